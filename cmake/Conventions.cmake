@@ -1,0 +1,56 @@
+# Flags, output directories and kinds of target that the whole tree shares.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+set(CHERI_JNI_WARNINGS -Wall -Wextra -Wshadow -Werror)
+add_compile_options(${CHERI_JNI_WARNINGS} -O2 -gline-tables-only -fstack-protector-strong)
+add_link_options(-fuse-ld=lld LINKER:-z,relro,-z,now,-z,noexecstack)
+include_directories("${PROJECT_SOURCE_DIR}")
+
+# The build directory has the layout of an installation, and programs find each other by relative paths.
+set(CHERI_JNI_BIN "${CMAKE_BINARY_DIR}/bin")
+set(CHERI_JNI_LIB "${CMAKE_BINARY_DIR}/lib/cheri-jni")
+set(CHERI_JNI_SYSROOT "${CHERI_JNI_LIB}/sysroot")
+
+set(CHERI_JNI_JDK "" CACHE PATH "The JDK whose jni.h and jvmti.h to build with")
+set(CHERI_JNI_TEST_JDK "${CHERI_JNI_JDK}" CACHE PATH "The newest JDK, whose jni.h the tests' C uses")
+add_library(jni_headers INTERFACE)
+target_include_directories(jni_headers SYSTEM INTERFACE "${CHERI_JNI_JDK}/include" "${CHERI_JNI_JDK}/include/linux")
+
+find_package(GTest REQUIRED)
+
+# Every source in this directory, except tests and fuzz targets.
+function(cheri_jni_sources variable)
+  file(GLOB sources CONFIGURE_DEPENDS *.cc *.S)
+  list(FILTER sources EXCLUDE REGEX "_(test|fuzz)\\.cc$")
+  set(${variable} ${sources} PARENT_SCOPE)
+endfunction()
+
+# A static library of this directory's sources. The other arguments are what it links.
+function(cheri_jni_library name)
+  cheri_jni_sources(sources)
+  add_library(${name} STATIC ${sources})
+  target_link_libraries(${name} PUBLIC ${ARGN})
+endfunction()
+
+# `make check` builds this, and `make` does not.
+add_custom_target(test_programs)
+
+# A GoogleTest program of this directory's *_test.cc. The other arguments are what it links.
+function(cheri_jni_tests name)
+  file(GLOB sources CONFIGURE_DEPENDS *_test.cc)
+  add_executable(${name} EXCLUDE_FROM_ALL ${sources})
+  target_link_libraries(${name} PRIVATE GTest::gmock GTest::gtest_main ${ARGN})
+  target_compile_options(${name} PRIVATE -O0)
+  target_compile_definitions(${name} PRIVATE CHERI_JNI_TOOLS="${CHERI_JNI_TOOLS}"
+                                             CHERI_JNI_SOURCE="${PROJECT_SOURCE_DIR}")
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/tests/bin")
+  add_dependencies(test_programs ${name})
+  add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
+endfunction()

@@ -1,0 +1,3 @@
+add_subdirectory(boundary)
+add_subdirectory(agent)
+add_subdirectory(launcher)

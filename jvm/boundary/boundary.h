@@ -1,0 +1,120 @@
+// The checked JNI boundary, as the agent sees it. It is the same for both kinds of sandbox.
+#pragma once
+
+#include <jni.h>
+#include <jvmti.h>
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "libcheri-jni/compartment.h"
+#include "libcheri-jni/policy/authority.h"
+
+namespace cheri_jni::boundary {
+
+// From Agent_OnLoad. `jvmti` can tag objects and reports native method binds. Throws SetupError.
+void on_agent_load(JavaVM* vm, jvmtiEnv* jvmti);
+
+// From every NativeMethodBind event, in any phase: gives the address to bind. The boundary wraps the JDK's functions
+// that allocate, free and unmap direct memory.
+void* on_native_bind(JNIEnv* env, jmethodID method, void* address);
+
+// Before the first Library, on a Java thread that holds no lock of ours. More often does no harm. Throws SetupError.
+void prepare(JNIEnv* env);
+
+// A native method's declaration.
+class NativeMethod {
+ public:
+  // Runs no Java code and loads no class, so that a ClassPrepare event may call it. Needs no `prepare`, and does not
+  // keep the method's class alive.
+  static std::unique_ptr<NativeMethod> describe(JNIEnv* env, jmethodID method);
+
+  virtual ~NativeMethod() = default;
+
+  // Of its C function, as in abi/arguments.h.
+  [[nodiscard]] virtual const std::string& signature() const = 0;
+};
+
+class Realm;
+
+// What the boundary needs from the agent, for one sandbox class.
+class Delegate {
+ public:
+  virtual ~Delegate() = default;
+
+  // RegisterNatives and UnregisterNatives, once the boundary has checked that the sandbox may bind these methods.
+  // They throw Fault if a method belongs to another sandbox.
+  virtual void register_native(JNIEnv* env, Realm& realm, jmethodID method, EntryPoint function) = 0;
+  virtual void unregister_natives(JNIEnv* env, Realm& realm, jclass declaring) = 0;
+
+  // As in Host. The boundary calls `permits` with no exception pending and no array held.
+  [[nodiscard]] virtual bool wants_requests(JNIEnv* env) = 0;
+  [[nodiscard]] virtual bool permits(JNIEnv* env, const Request& request) = 0;
+};
+
+struct Holdings {
+  std::uint64_t references = 0;  // Global and weak global.
+  std::uint64_t buffers = 0;     // Arrays, strings and direct buffers on loan.
+  std::uint64_t exports = 0;     // Direct buffers over the sandbox's memory that Java has not yet collected.
+};
+
+struct Leaks {
+  std::uint64_t buffers = 0;     // Let go by this scan.
+  std::uint64_t references = 0;  // Found by this scan for the first time; deleted if the policy sweeps them.
+};
+
+// All that one instance holds of Java. Thread-safe. Wherever these throw Fault, the instance has ended, the call's
+// monitors, frames and arrays are released, and a Java exception that was pending is still pending.
+class Realm {
+ public:
+  // With no call in progress, on a thread attached to the JVM. Releases everything, and ends the instance's loans.
+  virtual ~Realm() = default;
+
+  // Runs the instance's constructors and its JNI_OnLoad, if any. May leave a Java exception pending. Gives the JNI
+  // version that the library asks for. Once, and once more after each `clear` and Instance::recycle.
+  virtual jint start(JNIEnv* env) = 0;
+
+  // Runs JNI_OnUnload, if there is one.
+  virtual void unload(JNIEnv* env) = 0;
+
+  // `arguments` are as the JVM passed them, JNIEnv first; `stack_words` is not set. Gives what the JVM expects back.
+  virtual abi::Result call(const NativeMethod& method, EntryPoint function, const abi::Arguments& arguments) = 0;
+
+  // For Owner::adopt_thread. The thread attaches to the JVM when the sandbox asks, and is detached by the end.
+  virtual void adopt_thread(const std::function<void(Host&)>& serve) = 0;
+
+  // Ends every reference and loan, those of calls in progress too. The instance keeps its own state.
+  virtual void revoke(JNIEnv* env) = 0;
+
+  // With no call in progress: makes this a new realm for the same instance. Cheap when nothing is held.
+  virtual void clear(JNIEnv* env) = 0;
+
+  // Scans the instance, and lets go of what it no longer mentions. Calls may be in progress on other threads.
+  virtual Leaks scan(JNIEnv* env) = 0;
+
+  [[nodiscard]] virtual Holdings holdings() const = 0;
+};
+
+// What all instances of one sandbox class share: which members they reach. Thread-safe.
+class Library {
+ public:
+  // The arguments outlive the library, and the library outlives its realms.
+  static std::unique_ptr<Library> create(const SandboxClass& code, Authority& authority, Delegate& delegate);
+
+  virtual ~Library() = default;
+
+  // `home` declares this sandbox's natives, or loaded its library: its jar or class folder is the sandbox's own. May
+  // run Java code. Does not keep the class alive.
+  virtual void add_home(JNIEnv* env, jclass home) = 0;
+
+  // `instance` outlives the realm.
+  virtual std::unique_ptr<Realm> create_realm(Instance& instance) = 0;
+};
+
+// About once a second, from the scanner's thread: frees what had to outlive its realm, such as memory under a direct
+// buffer that Java has since collected.
+void collect_orphans(JNIEnv* env);
+
+}  // namespace cheri_jni::boundary

@@ -1,0 +1,5 @@
+add_subdirectory(support)
+add_subdirectory(policy)
+add_subdirectory(system)
+add_subdirectory(capability)
+add_subdirectory(process)

@@ -1,0 +1,93 @@
+// Sandbox classes and their instances, whatever their kind.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "libcheri-jni/abi/arguments.h"
+#include "libcheri-jni/fault.h"
+#include "libcheri-jni/guest.h"
+
+namespace cheri_jni {
+
+// A function that the host may enter. It is valid in the instance that gave it, and in all instances of a class whose
+// `has_stable_symbols` says so.
+struct EntryPoint {
+  Word value;
+};
+
+// Whoever created an instance. It outlives the instance.
+class Owner {
+ public:
+  virtual ~Owner() = default;
+
+  // A thread that the sandbox started needs the embedder. Called on a new host thread, to run `serve` on it.
+  virtual void adopt_thread(const std::function<void(Host&)>& serve) = 0;
+
+  // The instance died with no call in progress to report it. Must not destroy the instance before returning.
+  virtual void report(const Fault& fault) = 0;
+};
+
+struct Usage {
+  std::uint64_t memory = 0;             // Bytes that count against the limit.
+  std::uint64_t quarantined_slots = 0;  // Revoked, and waiting for a scan.
+};
+
+// One copy of a class's state. Thread-safe. Its owner destroys it only when no call is in progress.
+class Instance {
+ public:
+  virtual ~Instance() = default;
+
+  // Runs the C constructors. Once, before any call; throws Fault.
+  virtual void start(Host& host) = 0;
+
+  // Exported symbols. `signature` is as in abi/arguments.h; where a function is known to disagree with it, these throw
+  // SetupError and Fault respectively. A function may leave out trailing parameters.
+  virtual std::optional<EntryPoint> find_function(std::string_view name, std::string_view signature) = 0;
+  virtual EntryPoint check_function(GuestPointer function, std::string_view signature) = 0;
+  virtual std::optional<Word> find_data(std::string_view name) = 0;
+
+  // Calls may nest and run in parallel. A Fault ends the instance: its other calls, and all later ones, throw too.
+  virtual abi::Result call(EntryPoint function, const abi::Arguments& arguments, Host& host) = 0;
+
+  // Ends the instance from any thread. Each call in progress throws `cause` as soon as it is not inside Host::serve.
+  // Does not wait for them.
+  virtual void terminate(const Fault& cause) = 0;
+  [[nodiscard]] virtual bool has_ended() const = 0;
+
+  // Returns an idle instance to how it was before `start`, or says that it cannot. Old pointers stay dead.
+  virtual bool recycle() = 0;
+
+  // Revokes a loan from `lend_copy` or `lend_fixed`, from any thread. Throws Fault, with the loan ended, if the sandbox
+  // is only now found to have written outside it.
+  virtual void end_loan(Word pointer) = 0;
+
+  // Says which of `candidates` (sealed handles, and loans' pointers) the sandbox's memory or threads still mention,
+  // and frees revoked slots that nothing mentions. A kind that cannot tell says that all are mentioned. Never called
+  // from inside a call.
+  virtual std::vector<bool> scan(std::span<const Word> candidates) = 0;
+
+  [[nodiscard]] virtual Usage usage() const = 0;
+};
+
+// Loaded code. Thread-safe, and outlives its instances.
+class SandboxClass {
+ public:
+  virtual ~SandboxClass() = default;
+
+  // Pointers that `predecessor` gave out name nothing in the new instance. Throws SetupError or Fault.
+  virtual std::unique_ptr<Instance> instantiate(Owner& owner, Instance* predecessor) = 0;
+
+  // Whether the class's file holds `text` followed by a NUL, outside what we added to it ourselves.
+  [[nodiscard]] virtual bool contains_string(std::string_view text) const = 0;
+
+  // Whether entry points and data symbols are the same in every instance.
+  [[nodiscard]] virtual bool has_stable_symbols() const = 0;
+};
+
+}  // namespace cheri_jni

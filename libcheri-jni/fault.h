@@ -1,0 +1,64 @@
+// The two ways in which using a sandbox fails.
+#pragma once
+
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace cheri_jni {
+
+// Java sees these as SandboxException.Reason, in the same order.
+enum class Reason : std::uint8_t {
+  kOutOfBounds,
+  kNullPointer,
+  kUseAfterFree,    // Also a released buffer, a revoked one, and a local whose function has returned.
+  kInvalidFree,     // Twice, or of something that malloc did not return.
+  kInvalidPointer,  // Forged, sealed, or another thread's.
+  kPermission,      // A write to read-only memory, or a pointer loaded from or stored in a Java buffer.
+  kBadIndirectCall,
+  kStackOverflow,
+  kArithmetic,
+  kUndefinedBehavior,
+  kAbort,  // Also a failed assertion, and JNI's FatalError.
+  kExit,
+  kBusError,       // A mapped file was truncated.
+  kInvalidHandle,  // A reference or ID that is forged, of the wrong kind, someone else's, or ended.
+  kTypeMismatch,
+  kJniMisuse,  // Any other breach of JNI's rules.
+  kAccessDenied,
+  kLimitExceeded,
+  kTimeout,
+  kTerminated,  // By Java, or because another call in the same instance faulted.
+  kCrash,       // A process sandbox died of a signal, or broke the protocol.
+  kUnavailable  // The sandbox class or the function could not be loaded.
+};
+
+struct NativeFrame {
+  std::string function;
+  std::string file;  // Empty if unknown.
+  std::uint32_t line = 0;
+};
+
+// Ends a call, and the instance that it ran in. The message does not name the sandbox: whoever reports it does.
+class Fault : public std::runtime_error {
+ public:
+  Fault(Reason reason, const std::string& message) : std::runtime_error(message), reason_(reason) {}
+
+  [[nodiscard]] Reason reason() const { return reason_; }
+  [[nodiscard]] const std::vector<NativeFrame>& frames() const { return frames_; }  // Innermost first.
+  void set_frames(std::vector<NativeFrame> frames) { frames_ = std::move(frames); }
+
+ private:
+  Reason reason_;
+  std::vector<NativeFrame> frames_;
+};
+
+// A file, an option or the machine is not usable. No sandbox did anything wrong.
+class SetupError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+}  // namespace cheri_jni

@@ -1,0 +1,95 @@
+// The two sides of one call into a sandbox, whatever its kind.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "libcheri-jni/policy/request.h"
+#include "libcheri-jni/untrusted.h"
+
+namespace cheri_jni {
+
+// A sandbox's memory, as one of its threads sees it. A range that the sandbox could not access itself throws Fault.
+class GuestMemory {
+ public:
+  virtual ~GuestMemory() = default;
+
+  virtual void read(GuestPointer from, std::span<std::byte> to) = 0;
+  virtual void write(GuestPointer to, std::span<const std::byte> from) = 0;
+
+  // Copies a C string, or gives nothing if it is longer than `limit`.
+  virtual std::optional<std::string> read_string(GuestPointer from, std::size_t limit) = 0;
+};
+
+// What is lent. It never carries the permission to load or store pointers.
+struct LoanTerms {
+  std::size_t size;  // In bytes.
+  bool writable;
+  const char* element_name;  // For fault messages, as "int" in "int[18] (72 bytes)". A string literal.
+  std::uint8_t element_size;
+};
+
+// Memory that both sides can reach. The sandbox may change it at any moment.
+struct SharedMemory {
+  Word pointer;  // For the sandbox.
+  std::span<std::byte> bytes;
+  bool writable;
+  std::shared_ptr<void> keep_alive;  // `bytes` stays mapped, and no one else's, while a copy lives: even past a reset.
+};
+
+// One thread's stay in a sandbox. Used only on that thread, while the sandbox waits for a host call.
+class Guest : public GuestMemory {
+ public:
+  // Fresh zeroed memory for the host to fill, valid on all of the instance's threads until Instance::end_loan. It
+  // counts against the memory limit.
+  virtual SharedMemory lend_copy(const LoanTerms& terms) = 0;
+
+  // Host memory that does not move, valid on all threads until Instance::end_loan. `keep_alive` is dropped once no
+  // thread can reach the memory any more: on any thread, and with no lock held.
+  virtual Word lend_fixed(std::byte* address, const LoanTerms& terms, std::shared_ptr<void> keep_alive) = 0;
+
+  // A pointer for memory that moves, valid on this thread only. It allows nothing until it is placed. Gives nothing if
+  // this kind of sandbox cannot lend in place, or has no room.
+  virtual std::optional<Word> reserve_in_place() = 0;
+
+  // Points an in-place loan at `address`. A loan reserved in an earlier call on this thread may be placed again.
+  virtual void place(Word pointer, std::byte* address, const LoanTerms& terms) = 0;
+
+  // Takes an in-place loan's access away at once. The host does so for each placed loan before the call ends, in
+  // Host::end at the latest.
+  virtual void withdraw(Word pointer) noexcept = 0;
+
+  // Opens a range of the sandbox's own memory to the host. Throws Fault for anything else, loans included.
+  virtual SharedMemory share(GuestPointer pointer, std::size_t size) = 0;
+};
+
+using HostArguments = std::array<Word, 5>;
+
+// The embedder's side of one call. Every method runs on the calling thread.
+class Host {
+ public:
+  virtual ~Host() = default;
+
+  // Before the sandbox's first instruction, and after its last, fault or not. `end` follows even a `begin` that threw.
+  virtual void begin(Guest& guest) = 0;
+  virtual void end(Guest& guest) noexcept = 0;
+
+  // Serves an operation from CHERI_JNI_FIRST_EMBEDDER_OPERATION up. Throws Fault.
+  virtual Word serve(Guest& guest, Word operation, const HostArguments& arguments) = 0;
+
+  // Bracket anything that may block, so that the embedder holds nothing meanwhile that others wait for. In-place loans
+  // allow nothing in between. They nest. `after_wait` may throw Fault.
+  virtual void before_wait(Guest& guest) = 0;
+  virtual void after_wait(Guest& guest) = 0;
+
+  // The application's say on a request that the policy allows. Ask only if `wants_requests`, and within a wait.
+  [[nodiscard]] virtual bool wants_requests() = 0;
+  [[nodiscard]] virtual bool permits(const Request& request) = 0;
+};
+
+}  // namespace cheri_jni

@@ -1,0 +1,22 @@
+// One sandbox class's policy, and what happens when it asks for more.
+#pragma once
+
+#include "libcheri-jni/policy/policy.h"
+#include "libcheri-jni/policy/request.h"
+
+namespace cheri_jni {
+
+// Thread-safe.
+class Authority {
+ public:
+  virtual ~Authority() = default;
+
+  [[nodiscard]] virtual const Policy& policy() const = 0;
+  [[nodiscard]] virtual bool is_learning() const = 0;
+
+  // For a request that a grant could allow, and none does. Normally logs the denial once, with the line that would
+  // allow it, and says no. Under learn= it records the request and says yes.
+  [[nodiscard]] virtual bool appeal(const Request& request) = 0;
+};
+
+}  // namespace cheri_jni

@@ -1,0 +1,26 @@
+// Something that a sandbox asks for, in the policy's terms.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace cheri_jni {
+
+struct Request {
+  // Java sees these as SandboxRequest.Kind, in the same order.
+  enum class Kind : std::uint8_t {
+    kSystemCall,       // Its name.
+    kReadPath,         // An absolute path.
+    kWritePath,        //
+    kReadDescriptor,   // The sandbox's number for it.
+    kWriteDescriptor,  //
+    kConnect,          // ADDRESS:PORT
+    kListen,           //
+    kJavaMember,       // As "java.lang.System.getenv"; a constructor is "<init>".
+  };
+
+  Kind kind;
+  std::string target;
+};
+
+}  // namespace cheri_jni

@@ -1,0 +1,16 @@
+// The way in to process sandboxes.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "libcheri-jni/compartment.h"
+#include "libcheri-jni/policy/authority.h"
+
+namespace cheri_jni::process {
+
+// Opens a shared library without mapping it, or throws SetupError. The file may be deleted afterwards. `authority`
+// outlives the class.
+std::unique_ptr<SandboxClass> load(const std::string& path, const std::string& host_program, Authority& authority);
+
+}  // namespace cheri_jni::process

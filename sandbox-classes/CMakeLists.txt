@@ -1,0 +1,3 @@
+add_subdirectory(libc)
+add_subdirectory(jni)
+add_subdirectory(process-host)

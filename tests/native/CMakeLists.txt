@@ -1,0 +1,26 @@
+# The C halves of the Java tests. AREA/NAME.c becomes the sandbox class NAME, in build/tests/capability as NAME.sandbox
+# and in build/tests/plain as libNAME.so. NAME.capability.c and NAME.plain.c are built one way only.
+# The target native_AREA builds one area.
+file(GLOB sources CONFIGURE_DEPENDS */*.c)
+foreach(source IN LISTS sources)
+  get_filename_component(name "${source}" NAME_WE)
+  get_filename_component(directory "${source}" DIRECTORY)
+  get_filename_component(area "${directory}" NAME)
+  file(GLOB headers CONFIGURE_DEPENDS "${directory}/*.h")
+  set(recipe SOURCES "${source}" DEPENDS ${headers} OPTIONS ${CHERI_JNI_WARNINGS} -Wno-unused-parameter
+             "-I${CHERI_JNI_TEST_JDK}/include" "-I${CHERI_JNI_TEST_JDK}/include/linux")
+  set(outputs "")
+  if(NOT source MATCHES "\\.plain\\.c$")
+    cheri_jni_sandbox_class("${CMAKE_BINARY_DIR}/tests/capability/${name}.sandbox" ${recipe})
+    list(APPEND outputs "${CMAKE_BINARY_DIR}/tests/capability/${name}.sandbox")
+  endif()
+  if(NOT source MATCHES "\\.capability\\.c$")
+    cheri_jni_plain_library("${CMAKE_BINARY_DIR}/tests/plain/lib${name}.so" ${recipe})
+    list(APPEND outputs "${CMAKE_BINARY_DIR}/tests/plain/lib${name}.so")
+  endif()
+  if(NOT TARGET native_${area})
+    add_custom_target(native_${area})
+    add_dependencies(test_programs native_${area})
+  endif()
+  target_sources(native_${area} PRIVATE ${outputs})
+endforeach()
