@@ -1,5 +1,6 @@
 add_subdirectory(support)
 add_subdirectory(policy)
 add_subdirectory(system)
+add_subdirectory(confinement)
 add_subdirectory(capability)
 add_subdirectory(process)

@@ -1,0 +1,39 @@
+// The half of confinement that runs in the sandbox's own process, before any library code. C and C++ share this file.
+#ifndef CHERI_JNI_CONFINEMENT_ENTER_H
+#define CHERI_JNI_CONFINEMENT_ENTER_H
+
+#include <linux/filter.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// Stands for the process's own ID in a plan's filter. No real ID is this large.
+#define CHERI_JNI_OWN_PROCESS 0x7E57C0DEU
+
+// Plain bytes, the same for every instance of a class.
+struct cheri_jni_confinement_plan {
+  uint32_t landlock_abi;
+  uint32_t filter_length;
+  struct sock_filter filter[1024];
+  char temporary_root[1024];  // Each instance has a directory in it, named after its process ID.
+};
+
+// Confines the calling process, which must have one thread, for good. Points descriptors 0 to 2 at /dev/null, and sets
+// TMPDIR unless it is set. Gives the descriptor for Confinement::supervise, or -1 with errno set and `*failed_step`
+// naming the step.
+//
+// The caller sends that descriptor with sendmsg, and closes it and every other one that a library must not have. Until
+// the supervisor runs, path calls, getpid, new threads and writes to descriptors 1 and 2 wait for it.
+int cheri_jni_confine(const struct cheri_jni_confinement_plan* plan, const char** failed_step);
+
+// Deletes a directory and all in it, following no link. An unconfined process that outlives the JVM calls this on
+// `temporary_root`.
+void cheri_jni_remove_tree(const char* path);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
