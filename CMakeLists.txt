@@ -10,6 +10,7 @@ enable_testing()
 
 add_subdirectory(libcheri-jni)
 if(NOT CHERI_JNI_RUNTIME_ONLY)
+  add_subdirectory(classpath)
   add_subdirectory(compiler)
   add_subdirectory(sandbox-classes)
   add_subdirectory(jvm)

@@ -80,8 +80,12 @@ class SandboxClass {
  public:
   virtual ~SandboxClass() = default;
 
-  // Pointers that `predecessor` gave out name nothing in the new instance. Throws SetupError or Fault.
+  // Runs none of the class's code. Pointers that `predecessor` gave out name nothing in the new instance; it may still
+  // have calls in progress. Throws SetupError or Fault.
   virtual std::unique_ptr<Instance> instantiate(Owner& owner, Instance* predecessor) = 0;
+
+  // Whether the class exports a symbol of this name.
+  [[nodiscard]] virtual bool exports(std::string_view name) const = 0;
 
   // Whether the class's file holds `text` followed by a NUL, outside what we added to it ourselves.
   [[nodiscard]] virtual bool contains_string(std::string_view text) const = 0;

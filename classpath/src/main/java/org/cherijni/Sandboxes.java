@@ -1,0 +1,131 @@
+package org.cherijni;
+
+import java.nio.charset.StandardCharsets;
+import java.util.Objects;
+
+/**
+ * Controls sandboxes, by the names of their classes.
+ *
+ * <p>Every method but {@link #isEnabled} throws {@link IllegalStateException} if the JVM was started without {@code
+ * -Xsandbox-jni}, and {@link IllegalArgumentException} for a name that no sandbox class has.
+ */
+public final class Sandboxes {
+  private static final boolean ENABLED = findAgent();
+
+  private Sandboxes() {}
+
+  /**
+   * Says whether {@link Sandbox} has any effect in this JVM.
+   *
+   * @return whether it was started with {@code -Xsandbox-jni}
+   */
+  public static boolean isEnabled() {
+    return ENABLED;
+  }
+
+  /**
+   * Puts a Global sandbox back in its initial state. Calls in progress finish with the old state.
+   *
+   * @param sandbox the sandbox class's name
+   * @throws SecurityException without {@code RuntimePermission("resetSandbox")}
+   */
+  public static void resetGlobalSandbox(String sandbox) {
+    require("resetSandbox");
+    reset(encode(sandbox));
+  }
+
+  /**
+   * Takes every Java reference and buffer from a Global sandbox. It keeps its C state, and faults if it uses one.
+   *
+   * @param sandbox the sandbox class's name
+   * @throws SecurityException without {@code RuntimePermission("revokeSandbox")}
+   */
+  public static void revokeGlobalSandbox(String sandbox) {
+    require("revokeSandbox");
+    revoke(encode(sandbox));
+  }
+
+  /**
+   * Ends a sandbox class's calls in progress, in every scope, and resets its Global sandbox. Does not wait for the calls,
+   * which throw {@link SandboxException} as soon as they are not running Java code.
+   *
+   * @param sandbox the sandbox class's name
+   * @throws SecurityException without {@code RuntimePermission("resetSandbox")}
+   */
+  public static void terminate(String sandbox) {
+    require("resetSandbox");
+    end(encode(sandbox));
+  }
+
+  /**
+   * Frees an object's sandboxes without waiting for it to be collected. Calls in progress finish first, and a later call
+   * gets a fresh sandbox.
+   *
+   * @param owner the receiver of methods in Object scope; if it has no sandbox, nothing happens
+   * @throws SecurityException without {@code RuntimePermission("resetSandbox")}
+   */
+  public static void close(Object owner) {
+    require("resetSandbox");
+    release(Objects.requireNonNull(owner, "owner"));
+  }
+
+  /**
+   * Reports on a sandbox class.
+   *
+   * @param sandbox the sandbox class's name
+   * @return the figures of this moment, over all scopes
+   */
+  public static SandboxStatistics statistics(String sandbox) {
+    requireAgent();
+    return new SandboxStatistics(measure(encode(sandbox)));
+  }
+
+  /**
+   * Installs the application's policy, in place of any earlier one.
+   *
+   * @param policy the policy, or null for none
+   * @throws SecurityException without {@code RuntimePermission("setSandboxPolicy")}
+   */
+  public static void setPolicy(SandboxPolicy policy) {
+    require("setSandboxPolicy");
+    install(policy == null ? null : new Gatekeeper(policy));
+  }
+
+  private static void require(String permission) {
+    Gatekeeper.check(permission);
+    requireAgent();
+  }
+
+  private static void requireAgent() {
+    if (!ENABLED) {
+      throw new IllegalStateException("this JVM has no sandboxes. Start it with -Xsandbox-jni.");
+    }
+  }
+
+  private static byte[] encode(String sandbox) {
+    return Objects.requireNonNull(sandbox, "sandbox").getBytes(StandardCharsets.UTF_8);
+  }
+
+  // The JVM looks for native methods in its agents, so there is no library to load.
+  private static boolean findAgent() {
+    try {
+      return isPresent();
+    } catch (UnsatisfiedLinkError absent) {
+      return false;
+    }
+  }
+
+  private static native boolean isPresent();
+
+  private static native void reset(byte[] sandbox);
+
+  private static native void revoke(byte[] sandbox);
+
+  private static native void end(byte[] sandbox);
+
+  private static native void release(Object owner);
+
+  private static native long[] measure(byte[] sandbox);
+
+  private static native void install(Gatekeeper gatekeeper);
+}
