@@ -23,8 +23,8 @@ class Approver {
   [[nodiscard]] virtual bool permits(pid_t sandbox_thread, const Request& request) = 0;
 };
 
-// Answers one process's path and network calls, on threads of its own that sleep in between. Destroy it once the process
-// is killed: that waits for those threads, and deletes the process's temporary directory.
+// Answers one process's path and network calls, on threads of its own that sleep in between. Destroy it once the
+// process is killed: that waits for those threads, and deletes the process's temporary directory.
 class Supervisor {
  public:
   virtual ~Supervisor() = default;

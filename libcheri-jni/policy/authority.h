@@ -17,6 +17,9 @@ class Authority {
   // For a request that a grant could allow, and none does. Normally logs the denial once, with the line that would
   // allow it, and says no. Under learn= it records the request and says yes.
   [[nodiscard]] virtual bool appeal(const Request& request) = 0;
+
+  // The same, for the metadata of a path. The ancestors of a granted path need no grant for that.
+  [[nodiscard]] virtual bool appeal_to_look(const std::string& path) { return appeal({Request::Kind::kReadPath, path}); }
 };
 
 }  // namespace cheri_jni

@@ -1,0 +1,1 @@
+cheri_jni_library(cheri_system cheri_support)

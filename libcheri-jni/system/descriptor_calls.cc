@@ -1,0 +1,252 @@
+#include "libcheri-jni/system/descriptor_calls.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+
+#include "libcheri-jni/support/text.h"
+#include "libcheri-jni/system/signal_shield.h"
+
+namespace cheri_jni::system_calls {
+namespace {
+
+class DescriptorCall {
+ public:
+  DescriptorCall(DescriptorTable& table, Cancellation& cancellation, Caller& caller, const CallArguments& arguments)
+      : table_(table), cancellation_(cancellation), caller_(caller), arguments_(arguments) {}
+
+  std::optional<std::int64_t> serve(Word number) {
+    const CallArguments& given = arguments_;
+    // clang-format off
+    switch (number) {
+      case SYS_close:      return close();
+      case SYS_dup:        return table_.add(file(), false);
+      case SYS_dup2:       return duplicate_onto(given.integer(1), 0, true);
+      case SYS_dup3:       return duplicate_onto(given.integer(1), given.integer(2), false);
+      case SYS_pipe:       return make_pipe(0);
+      case SYS_pipe2:      return make_pipe(given.integer(1));
+      case SYS_lseek:      return seek();
+      case SYS_getdents64: return read_directory();
+      case SYS_fcntl:      return control(given.integer(1));
+      case SYS_ioctl:      return control_device(given.integer(1));
+      case SYS_flock:      return lock_whole_file(given.integer(1));
+      case SYS_poll:       return poll(given.pointer(0), given.size(1), given.integer(2));
+      case SYS_fsync:
+      case SYS_fdatasync:
+      case SYS_fadvise64:  return pass_on(number);
+      case SYS_ftruncate:
+      case SYS_fallocate:  return resize(number);
+      default:             return std::nullopt;
+    }
+    // clang-format on
+  }
+
+ private:
+  std::shared_ptr<OpenFile> file() { return table_.get(arguments_.integer(0)); }
+
+  // For calls whose other arguments are all numbers.
+  std::int64_t pass_on(Word number) {
+    return caller_.waiting([&] {
+      return checked(syscall(static_cast<long>(number), file()->get(), arguments_.offset(1), arguments_.offset(2),
+                             arguments_.offset(3)));
+    });
+  }
+
+  std::int64_t resize(Word number) {
+    caller_.ask_application(Request::Kind::kWriteDescriptor, text(arguments_.integer(0)));
+    const SignalShield shield;
+    return pass_on(number);
+  }
+
+  int close() {
+    return caller_.waiting([&] {
+      table_.close(arguments_.integer(0));
+      return 0;
+    });
+  }
+
+  int duplicate_onto(int number, int flags, bool may_be_same) {
+    const bool is_same = number == arguments_.integer(0);
+    require((flags & ~O_CLOEXEC) == 0 && (may_be_same || !is_same), EINVAL);
+    return caller_.waiting([&] {
+      if (auto source = file(); !is_same) {
+        table_.replace(number, std::move(source), flags != 0);
+      }
+      return number;
+    });
+  }
+
+  int make_pipe(int flags) {
+    require((flags & ~(O_CLOEXEC | O_NONBLOCK)) == 0, EINVAL);
+    std::array<int, 2> ends{};
+    checked(pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK));
+    return install_pair(table_, caller_, ends, flags, arguments_.pointer(0));
+  }
+
+  std::int64_t seek() {
+    require(!file()->is_standard_stream(), ESPIPE);
+    return pass_on(SYS_lseek);
+  }
+
+  std::int64_t read_directory() {
+    caller_.ask_application(Request::Kind::kReadDescriptor, text(arguments_.integer(0)));
+    // Zeroed, as the kernel skips the padding between entries.
+    std::vector<std::byte> entries(std::min<std::size_t>(arguments_.size(2), std::size_t{64} << 10));
+    const auto size = caller_.waiting(
+        [&] { return checked(syscall(SYS_getdents64, file()->get(), entries.data(), entries.size())); });
+    caller_.memory().write(arguments_.pointer(1), std::span(entries).first(size));
+    return size;
+  }
+
+  static int status_flags(const OpenFile& target) {
+    const int stream_flags = target.kind() == OpenFile::Kind::kStandardInput ? O_RDONLY : O_WRONLY;
+    const int flags = target.is_standard_stream() ? stream_flags : checked(fcntl(target.get(), F_GETFL));
+    return target.emulates_blocking() ? flags & ~O_NONBLOCK : flags | O_NONBLOCK;
+  }
+
+  // Leases, owners, notifications and O_ASYNC would have the kernel signal the JVM, and are not offered.
+  int control(int command) {
+    const auto target = file();
+    const int value = arguments_.integer(2);
+    switch (command) {
+      case F_DUPFD:
+      case F_DUPFD_CLOEXEC:
+        return table_.add(target, command == F_DUPFD_CLOEXEC, value);
+      case F_GETFD:
+        return table_.is_close_on_exec(arguments_.integer(0)) ? FD_CLOEXEC : 0;
+      case F_SETFD:
+        table_.set_close_on_exec(arguments_.integer(0), (value & FD_CLOEXEC) != 0);
+        return 0;
+      case F_GETFL:
+        return status_flags(*target);
+      case F_SETFL:
+        if (!target->is_standard_stream()) {
+          checked(fcntl(target->get(), F_SETFL, (value & O_APPEND) | O_NONBLOCK));
+        }
+        target->set_emulates_blocking((value & O_NONBLOCK) == 0);
+        return 0;
+      case F_GETLK:
+      case F_SETLK:
+      case F_SETLKW:
+        return lock_record(*target, command);
+      default:
+        throw CallError{EINVAL};
+    }
+  }
+
+  int control_device(int request) {
+    const auto target = file();
+    if (request == FIONBIO) {
+      target->set_emulates_blocking(caller_.load<int>(arguments_.pointer(2)) == 0);
+      return 0;
+    }
+    require(request == FIONREAD && !target->is_standard_stream(), ENOTTY);
+    int available = 0;
+    checked(ioctl(target->get(), FIONREAD, &available));
+    caller_.store(arguments_.pointer(2), available);
+    return 0;
+  }
+
+  // The kernel's own wait for a lock could not be cancelled.
+  template <typename Attempt>
+  int acquire(bool blocks, const Attempt& attempt) {
+    for (std::chrono::microseconds pause(100); attempt() != 0; pause = std::min(2 * pause, kLongestPause)) {
+      require(blocks && errno == EAGAIN, errno);
+      cancellation_.sleep(pause);
+    }
+    return 0;
+  }
+
+  int lock_whole_file(int operation) {
+    const auto target = file();
+    return caller_.waiting(
+        [&] { return acquire((operation & LOCK_NB) == 0, [&] { return flock(target->get(), operation | LOCK_NB); }); });
+  }
+
+  int lock_record(const OpenFile& target, int command) {
+    auto record = caller_.load<struct flock>(arguments_.pointer(2));
+    require(target.kind() == OpenFile::Kind::kStored, EINVAL);
+    // The holder may be open for more than the sandbox's descriptor is, so the kernel cannot make this check.
+    const int unfit_mode = record.l_type == F_WRLCK ? O_RDONLY : O_WRONLY;
+    require(command == F_GETLK || record.l_type == F_UNLCK || (status_flags(target) & O_ACCMODE) != unfit_mode, EBADF);
+    record.l_pid = 0;
+    caller_.waiting([&] {
+      if (record.l_whence == SEEK_CUR) {
+        require(!__builtin_add_overflow(record.l_start, checked(lseek(target.get(), 0, SEEK_CUR)), &record.l_start),
+                EOVERFLOW);
+        record.l_whence = SEEK_SET;
+      }
+      const auto holder = table_.lock_holder(target);
+      return acquire(command == F_SETLKW,
+                     [&] { return fcntl(holder->get(), command == F_GETLK ? F_OFD_GETLK : F_OFD_SETLK, &record); });
+    });
+    if (command == F_GETLK) {
+      caller_.store(arguments_.pointer(2), record);
+    }
+    return 0;
+  }
+
+  std::int64_t poll(GuestPointer list, std::size_t count, int milliseconds) {
+    require(count <= DescriptorTable::kCapacity, EINVAL);
+    std::vector<pollfd> asked(count);
+    if (count > 0) {
+      caller_.memory().read(list, std::as_writable_bytes(std::span(asked)));
+    }
+    std::vector<std::shared_ptr<OpenFile>> files;
+    std::vector<pollfd> real;
+    for (pollfd& entry : asked) {
+      const auto& found = files.emplace_back(table_.find(entry.fd));
+      real.push_back({found != nullptr ? found->get() : -1, entry.events, 0});
+      entry.revents = immediate_events(entry, found.get());
+      milliseconds = entry.revents != 0 ? 0 : milliseconds;
+    }
+    const auto timeout = milliseconds < 0 ? Cancellation::Timeout() : std::chrono::milliseconds(milliseconds);
+    caller_.waiting([&] { return cancellation_.poll(real, timeout); });
+    for (std::size_t i = 0; i < count; ++i) {
+      asked[i].revents = static_cast<short>(asked[i].revents | real[i].revents);
+    }
+    if (count > 0) {
+      caller_.memory().write(list, std::as_bytes(std::span(asked)));
+    }
+    return std::count_if(asked.begin(), asked.end(), [](const pollfd& entry) { return entry.revents != 0; });
+  }
+
+  static short immediate_events(const pollfd& entry, const OpenFile* found) {
+    if (found == nullptr) {
+      return entry.fd < 0 ? 0 : POLLNVAL;
+    }
+    const int ready = found->kind() == OpenFile::Kind::kStandardInput ? POLLIN : POLLOUT;
+    return static_cast<short>(found->is_standard_stream() ? entry.events & ready : 0);
+  }
+
+  static constexpr std::chrono::microseconds kLongestPause{20'000};
+
+  DescriptorTable& table_;
+  Cancellation& cancellation_;
+  Caller& caller_;
+  const CallArguments& arguments_;
+};
+
+}  // namespace
+
+int install_pair(DescriptorTable& table, Caller& caller, std::array<int, 2> ends, int flags, GuestPointer result) {
+  Descriptor second(ends[1]);
+  const int first = caller.install(Descriptor(ends[0]), flags);
+  try {
+    caller.store(result, std::array{first, caller.install(std::move(second), flags)});
+  } catch (const CallError&) {
+    table.close(first);
+    throw;
+  }
+  return 0;
+}
+
+std::optional<std::int64_t> serve_descriptor_call(DescriptorTable& table, Cancellation& cancellation, Caller& caller,
+                                                  Word number, const CallArguments& arguments) {
+  return DescriptorCall(table, cancellation, caller, arguments).serve(number);
+}
+
+}  // namespace cheri_jni::system_calls

@@ -1,0 +1,282 @@
+#include "libcheri-jni/system/file_system.h"
+
+#include <fcntl.h>
+#include <linux/limits.h>
+
+#include <cstdlib>
+
+#include "libcheri-jni/support/text.h"
+#include "libcheri-jni/system/forbidden.h"
+
+namespace cheri_jni::system_calls {
+namespace {
+
+// Not O_ASYNC, which has the kernel send signals.
+constexpr int kPassedOpenFlags = O_ACCMODE | O_APPEND | O_DIRECT | O_DIRECTORY | O_SYNC | O_TMPFILE | O_TRUNC;
+
+// umask(2) cannot read the mask without changing it under the JVM's other threads.
+mode_t read_process_mask() {
+  const Descriptor file(::open("/proc/self/status", O_RDONLY | O_CLOEXEC));
+  std::string status(512, '\0');
+  constexpr std::string_view kLabel = "\nUmask:";
+  const bool was_read = read(file.get(), status.data(), status.size()) > 0;
+  const std::size_t label = was_read ? status.find(kLabel) : std::string::npos;
+  return label == std::string::npos ? S_IWGRP | S_IWOTH : std::strtoul(&status[label + kLabel.size()], nullptr, 8);
+}
+
+std::string describe_access(Access access, const std::string& canonical) {
+  return text(access == Access::kWrite ? "write " : "read ", canonical);
+}
+
+Request::Kind request_kind(Access access) {
+  return access == Access::kWrite ? Request::Kind::kWritePath : Request::Kind::kReadPath;
+}
+
+Access access_for_flags(int flags) {
+  return (flags & (O_ACCMODE | O_CREAT | O_TRUNC)) != 0 ? Access::kWrite : Access::kRead;
+}
+
+struct stat status_of(int descriptor) {
+  struct stat status{};
+  checked(fstat(descriptor, &status));
+  return status;
+}
+
+bool exists(const std::string& canonical) { return open_exactly(canonical, O_PATH | O_NOFOLLOW).is_open(); }
+
+}  // namespace
+
+FileSystem::FileSystem(Authority& authority, Baseline& baseline, Cancellation& cancellation)
+    : authority_(authority), baseline_(baseline), cancellation_(cancellation) {
+  static const mode_t process_mask = read_process_mask();
+  mask_ = process_mask;
+  std::array<char, PATH_MAX> directory{};
+  working_directory_ = getcwd(directory.data(), directory.size()) != nullptr ? directory.data() : "/";
+  for (const std::string& path : authority.policy().read) {
+    grants_.add(path, Access::kRead);
+  }
+  for (const std::string& path : authority.policy().write) {
+    grants_.add(path, Access::kWrite);
+  }
+}
+
+FileSystem::Location FileSystem::locate(Caller& caller, const NamedPath& name, LastLink last) {
+  require(!name.path.empty(), ENOENT);
+  std::string base;
+  if (!name.path.starts_with('/')) {
+    // A directory descriptor is only short for its path. It carries no authority.
+    base = name.directory == AT_FDCWD ? working_directory() : path_of(caller.file(name.directory)->get());
+    require(base.starts_with('/'), ENOTDIR);
+  }
+  // The links of procfs lead to the JVM's descriptors and directories.
+  const auto read_link = [&](const std::string& path, int link) {
+    return is_on_procfs(link) ? baseline_.read_procfs_link(path, link) : link_target(link);
+  };
+  return {resolve(text(base, '/', name.path), last, read_link), name.path.ends_with('/') || name.path.ends_with("/.")};
+}
+
+void FileSystem::authorize(Caller& caller, const std::string& canonical, Access access) {
+  if (baseline_.is_own_process_entry(canonical, access)) {
+    return;
+  }
+  if (is_forbidden_path(canonical, access)) {
+    refuse(describe_access(access, canonical));
+  }
+  if (baseline_.allows(canonical, access) || (access == Access::kLook && grants_.leads_through(canonical))) {
+    return;
+  }
+  if (access != Access::kWrite && baseline_.is_probe(canonical)) {
+    require(exists(canonical), ENOENT);
+  }
+  if (!grants_.covers(canonical, access)) {
+    require(access == Access::kLook ? authority_.appeal_to_look(canonical)
+                                    : authority_.appeal({request_kind(access), canonical}),
+            EACCES);
+  }
+  caller.ask_application(request_kind(access), canonical);
+}
+
+void FileSystem::check_file(int descriptor, const std::string& canonical, Access access) {
+  if (!baseline_.is_own_process_entry(canonical, access) && is_forbidden_file(descriptor, canonical, access)) {
+    refuse(describe_access(access, canonical));
+  }
+}
+
+// A grant of a directory is meant for files. A terminal or another device in it needs a grant of its own.
+void FileSystem::check_device(const struct stat& status, const std::string& canonical, Access access) {
+  if (is_forbidden_device(status)) {
+    refuse(describe_access(access, canonical));
+  }
+  if (S_ISCHR(status.st_mode) && !is_harmless_device(status) && !grants_.names(canonical, access)) {
+    require(authority_.appeal({request_kind(access), canonical}), EACCES);
+  }
+}
+
+// Not open if the file does not exist.
+Descriptor FileSystem::try_pin(const Location& location, Access access) {
+  if (access != Access::kWrite) {
+    if (Descriptor substitute = baseline_.substitute(location.canonical); substitute.is_open()) {
+      return substitute;
+    }
+  }
+  Descriptor pinned =
+      open_exactly(location.canonical, O_PATH | O_NOFOLLOW | (location.must_be_directory ? O_DIRECTORY : 0));
+  if (pinned.is_open()) {
+    check_file(pinned.get(), location.canonical, access);
+  } else {
+    require(errno == ENOENT, errno);
+  }
+  return pinned;
+}
+
+Descriptor FileSystem::pin(Caller& caller, const NamedPath& name, LastLink last, Access access) {
+  const Location location = locate(caller, name, name.path.ends_with('/') ? LastLink::kFollow : last);
+  authorize(caller, location.canonical, access);
+  Descriptor pinned = try_pin(location, access);
+  require(pinned.is_open(), ENOENT);
+  // A link here was swapped in since, or was not to be followed. Callers must not follow it either.
+  require(last == LastLink::kKeep || !S_ISLNK(status_of(pinned.get()).st_mode), ELOOP);
+  return pinned;
+}
+
+Descriptor FileSystem::open(Caller& caller, const NamedPath& name, int flags, mode_t mode) {
+  if ((flags & O_PATH) != 0) {
+    flags &= O_DIRECTORY | O_NOFOLLOW;  // The kernel cannot hand an O_PATH descriptor to a process sandbox.
+  }
+  require((flags & O_ACCMODE) != O_ACCMODE, EINVAL);
+  const bool creates = (flags & O_CREAT) != 0;
+  const bool exclusive = creates && (flags & O_EXCL) != 0;
+  const Access access = access_for_flags(flags);
+  const Location location =
+      locate(caller, name, exclusive || (flags & O_NOFOLLOW) != 0 ? LastLink::kKeep : LastLink::kFollow);
+  authorize(caller, location.canonical, access);
+
+  // An existing file is examined before it is opened, as opening can truncate, block or start a device.
+  while (true) {
+    if (const Descriptor pinned = try_pin(location, access); pinned.is_open()) {
+      require(!exclusive, EEXIST);
+      return reopen(pinned, location.canonical, flags, mode);
+    }
+    require(creates, ENOENT);
+    require(!location.must_be_directory, EISDIR);
+    const DirectoryEntry entry = open_entry(location);
+    Descriptor created(openat(entry.directory.get(), entry.name.c_str(),
+                              (flags & kPassedOpenFlags) | O_CREAT | O_EXCL | O_NONBLOCK | O_CLOEXEC,
+                              creation_mode(mode)));
+    if (created.is_open()) {
+      return created;
+    }
+    require(errno == EEXIST, errno);
+    cancellation_.check();
+  }
+}
+
+Descriptor FileSystem::reopen(const Descriptor& pinned, const std::string& canonical, int flags, mode_t mode) {
+  const struct stat status = status_of(pinned.get());
+  const Access access = access_for_flags(flags);
+  require(!S_ISLNK(status.st_mode), ELOOP);
+  check_device(status, canonical, access);
+  if (S_ISFIFO(status.st_mode)) {
+    return open_fifo(pinned, flags);
+  }
+  Descriptor opened(
+      checked(::open(alias_of(pinned.get()).c_str(), (flags & kPassedOpenFlags) | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
+                     creation_mode(mode))));
+  if (access == Access::kRead && S_ISREG(status.st_mode)) {
+    baseline_.note_opened(canonical, opened.get());
+  }
+  return opened;
+}
+
+// A blocking open of a FIFO could not be cancelled. A reader therefore waits for data, and a writer keeps trying.
+Descriptor FileSystem::open_fifo(const Descriptor& pinned, int flags) {
+  const bool blocks = (flags & O_NONBLOCK) == 0;
+  while (true) {
+    Descriptor opened(::open(alias_of(pinned.get()).c_str(), (flags & kPassedOpenFlags) | O_NONBLOCK | O_CLOEXEC, 0));
+    if (opened.is_open()) {
+      if (blocks && (flags & O_ACCMODE) == O_RDONLY) {
+        cancellation_.wait_until_ready(opened.get(), POLLIN);
+      }
+      return opened;
+    }
+    require(blocks && errno == ENXIO, errno);
+    cancellation_.sleep(std::chrono::milliseconds(10));
+  }
+}
+
+DirectoryEntry FileSystem::open_entry(const Location& location) {
+  require(location.canonical != "/", EBUSY);
+  Descriptor directory = open_exactly(std::string(parent_of(location.canonical)), O_PATH | O_DIRECTORY);
+  check_file(checked(directory.get()), location.canonical, Access::kWrite);
+  return {std::move(directory), text(name_of(location.canonical), location.must_be_directory ? "/" : ""),
+          location.canonical};
+}
+
+DirectoryEntry FileSystem::entry(Caller& caller, const NamedPath& name) {
+  const Location location = locate(caller, name, LastLink::kKeep);
+  authorize(caller, location.canonical, Access::kWrite);
+  // The right to write to a device, as to /dev/null, is no right to remove it.
+  const Descriptor existing = open_exactly(location.canonical, O_PATH | O_NOFOLLOW);
+  if (const mode_t type = existing.is_open() ? status_of(existing.get()).st_mode : 0; S_ISCHR(type) || S_ISBLK(type)) {
+    refuse(text("replace the device ", location.canonical));
+  }
+  return open_entry(location);
+}
+
+void FileSystem::authorize_change(Caller& caller, int descriptor) {
+  const mode_t type = status_of(descriptor).st_mode;
+  require(S_ISREG(type) || S_ISDIR(type), EPERM);
+  const std::string canonical = path_of(descriptor);
+  require(canonical.starts_with('/'), EPERM);
+  authorize(caller, canonical, Access::kWrite);
+  check_file(descriptor, canonical, Access::kWrite);
+}
+
+// Programs make each directory of a path in turn, so those on the way to a grant say that they exist, or can be made.
+void FileSystem::make_directory(Caller& caller, const NamedPath& name, mode_t mode) {
+  const Location location = locate(caller, name, LastLink::kKeep);
+  if (exists(location.canonical)) {
+    authorize(caller, location.canonical, Access::kLook);
+    throw CallError{EEXIST};
+  }
+  if (grants_.leads_through(location.canonical, Access::kWrite)) {
+    caller.ask_application(Request::Kind::kWritePath, location.canonical);
+  } else {
+    authorize(caller, location.canonical, Access::kWrite);
+  }
+  const DirectoryEntry entry = open_entry(location);
+  checked(mkdirat(entry.directory.get(), entry.name.c_str(), creation_mode(mode)));
+}
+
+std::string FileSystem::read_link(Caller& caller, const NamedPath& name) {
+  const Descriptor link = pin(caller, name, LastLink::kKeep, Access::kLook);
+  require(S_ISLNK(status_of(link.get()).st_mode), EINVAL);
+  if (!is_on_procfs(link.get())) {
+    return link_target(link.get());
+  }
+  if (auto target = baseline_.read_procfs_link(path_of(link.get()), link.get())) {
+    return *target;
+  }
+  throw CallError{EACCES};
+}
+
+bool FileSystem::would_redirect_grant(const std::string& canonical) const { return grants_.leads_through(canonical); }
+
+void FileSystem::refuse(std::string_view action, int error_number) const {
+  log_refusal(authority_.policy().name, action);
+  throw CallError{error_number};
+}
+
+std::string FileSystem::working_directory() {
+  const std::lock_guard lock(mutex_);
+  return working_directory_;
+}
+
+void FileSystem::change_directory(int directory) {
+  require(S_ISDIR(status_of(directory).st_mode), ENOTDIR);
+  std::string path = path_of(directory);
+  const std::lock_guard lock(mutex_);
+  working_directory_ = std::move(path);
+}
+
+}  // namespace cheri_jni::system_calls

@@ -1,0 +1,85 @@
+// One instance's view of the file system. Every path that a sandbox names is checked here.
+#pragma once
+
+#include <mutex>
+#include <string>
+
+#include "libcheri-jni/policy/authority.h"
+#include "libcheri-jni/system/baseline.h"
+#include "libcheri-jni/system/caller.h"
+#include "libcheri-jni/system/cancellation.h"
+#include "libcheri-jni/system/paths.h"
+
+namespace cheri_jni::system_calls {
+
+// A path as the sandbox gave it, copied.
+struct NamedPath {
+  int directory;  // The sandbox's descriptor, or AT_FDCWD.
+  std::string path;
+};
+
+// A name in a directory, to create, remove or rename. Those calls do not follow it if it is a link.
+struct DirectoryEntry {
+  Descriptor directory;
+  std::string name;
+  std::string canonical;
+};
+
+// Thread-safe. Whatever takes a Caller may block, and throws CallError.
+class FileSystem {
+ public:
+  FileSystem(Authority& authority, Baseline& baseline, Cancellation& cancellation);
+
+  // The result is non-blocking, whatever `flags` say.
+  Descriptor open(Caller& caller, const NamedPath& name, int flags, mode_t mode);
+
+  // Opens with O_PATH, so that the file that was checked is the one that is used.
+  Descriptor pin(Caller& caller, const NamedPath& name, LastLink last, Access access);
+
+  // Needs the right to write.
+  DirectoryEntry entry(Caller& caller, const NamedPath& name);
+
+  // Throws unless the sandbox may change the open file's mode and times: having it open to read is not enough.
+  void authorize_change(Caller& caller, int descriptor);
+
+  void make_directory(Caller& caller, const NamedPath& name, mode_t mode);
+  std::string read_link(Caller& caller, const NamedPath& name);
+
+  // Whether a link at `canonical` would change what the policy grants to later instances and runs.
+  [[nodiscard]] bool would_redirect_grant(const std::string& canonical) const;
+
+  // Logs that no policy allows `action`, and throws.
+  [[noreturn]] void refuse(std::string_view action, int error_number = EACCES) const;
+
+  std::string working_directory();
+  void change_directory(int directory);
+  mode_t exchange_mask(mode_t mask) { return mask_.exchange(mask & ACCESSPERMS); }
+
+ private:
+  struct Location {
+    std::string canonical;
+    bool must_be_directory;
+  };
+
+  Location locate(Caller& caller, const NamedPath& name, LastLink last);
+  void authorize(Caller& caller, const std::string& canonical, Access access);
+  void check_file(int descriptor, const std::string& canonical, Access access);
+  void check_device(const struct stat& status, const std::string& canonical, Access access);
+  Descriptor try_pin(const Location& location, Access access);
+  DirectoryEntry open_entry(const Location& location);
+  Descriptor reopen(const Descriptor& pinned, const std::string& canonical, int flags, mode_t mode);
+  Descriptor open_fifo(const Descriptor& pinned, int flags);
+
+  // Never set-user-ID or set-group-ID.
+  [[nodiscard]] mode_t creation_mode(mode_t mode) const { return mode & ACCESSPERMS & ~mask_; }
+
+  Authority& authority_;
+  Baseline& baseline_;
+  Cancellation& cancellation_;
+  Grants grants_;
+  std::atomic<mode_t> mask_;
+  std::mutex mutex_;
+  std::string working_directory_;
+};
+
+}  // namespace cheri_jni::system_calls

@@ -1,0 +1,302 @@
+#include "libcheri-jni/system/path_calls.h"
+
+#include <fcntl.h>
+#include <linux/limits.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <sys/vfs.h>
+#include <utime.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include "libcheri-jni/support/text.h"
+#include "libcheri-jni/system/signal_shield.h"
+
+namespace cheri_jni::system_calls {
+namespace {
+
+using FileTimes = std::optional<std::array<timespec, 2>>;  // Nothing means now.
+
+// Held by every sandbox's calls that can put a link somewhere, so that what one has checked, none can swap.
+std::mutex link_placement;
+
+class PathCall {
+ public:
+  PathCall(FileSystem& files, Caller& caller, const CallArguments& arguments)
+      : files_(files), caller_(caller), arguments_(arguments) {}
+
+  std::optional<std::int64_t> serve(Word number) {
+    const CallArguments& given = arguments_;
+    // clang-format off
+    switch (number) {
+      case SYS_open:       return open(path(0), given.integer(1), given.integer(2));
+      case SYS_openat:     return open(path_at(0), given.integer(2), given.integer(3));
+      case SYS_creat:      return open(path(0), O_CREAT | O_WRONLY | O_TRUNC, given.integer(1));
+      case SYS_stat:       return get_status(path(0), 0, given.pointer(1));
+      case SYS_lstat:      return get_status(path(0), AT_SYMLINK_NOFOLLOW, given.pointer(1));
+      case SYS_fstat:      return get_status(descriptor(0), AT_EMPTY_PATH, given.pointer(1));
+      case SYS_newfstatat: return get_status(path_at(0), given.integer(3), given.pointer(2));
+      case SYS_statx:      return get_extended_status(path_at(0), given.integer(2), given.integer(3), given.pointer(4));
+      case SYS_statfs:     return get_volume_status(path(0), 0, given.pointer(1));
+      case SYS_fstatfs:    return get_volume_status(descriptor(0), AT_EMPTY_PATH, given.pointer(1));
+      case SYS_access:     return check_access(path(0), given.integer(1), 0);
+      case SYS_faccessat:  return check_access(path_at(0), given.integer(2), 0);
+      case SYS_faccessat2: return check_access(path_at(0), given.integer(2), given.integer(3));
+      case SYS_readlink:   return read_link(path(0), given.pointer(1), given.integer(2));
+      case SYS_readlinkat: return read_link(path_at(0), given.pointer(2), given.integer(3));
+      case SYS_mkdir:      return make_directory(path(0), given.integer(1));
+      case SYS_mkdirat:    return make_directory(path_at(0), given.integer(2));
+      case SYS_rmdir:      return remove(path(0), AT_REMOVEDIR);
+      case SYS_unlink:     return remove(path(0), 0);
+      case SYS_unlinkat:   return remove(path_at(0), given.integer(2));
+      case SYS_rename:     return rename(path(0), path(1), 0);
+      case SYS_renameat:   return rename(path_at(0), path_at(2), 0);
+      case SYS_renameat2:  return rename(path_at(0), path_at(2), given.integer(4));
+      case SYS_link:       return link(path(0), path(1), 0);
+      case SYS_linkat:     return link(path_at(0), path_at(2), given.integer(4));
+      case SYS_symlink:    return make_symbolic_link(string(0), path(1));
+      case SYS_symlinkat:  return make_symbolic_link(string(0), path_at(1));
+      case SYS_truncate:   return truncate(path(0), given.offset(1));
+      case SYS_chmod:      return change_mode(path(0), 0, given.integer(1));
+      case SYS_fchmod:     return change_mode(descriptor(0), AT_EMPTY_PATH, given.integer(1));
+      case SYS_fchmodat:   return change_mode(path_at(0), 0, given.integer(2));
+      case SYS_chown:      return keep_owner(path(0), 0, 1);
+      case SYS_lchown:     return keep_owner(path(0), AT_SYMLINK_NOFOLLOW, 1);
+      case SYS_fchown:     return keep_owner(descriptor(0), AT_EMPTY_PATH, 1);
+      case SYS_fchownat:   return keep_owner(path_at(0), given.integer(4), 2);
+      case SYS_utime:      return set_times(path(0), 0, times_in_seconds(given.pointer(1)));
+      case SYS_utimes:     return set_times(path(0), 0, times_in_microseconds(given.pointer(1)));
+      case SYS_utimensat:  return set_times_in_nanoseconds();
+      case SYS_chdir:      return change_directory(path(0), 0);
+      case SYS_fchdir:     return change_directory(descriptor(0), AT_EMPTY_PATH);
+      case SYS_getcwd:     return get_working_directory(given.pointer(0), given.size(1));
+      case SYS_umask:      return files_.exchange_mask(given.integer(0));
+      default:             return std::nullopt;
+    }
+    // clang-format on
+  }
+
+ private:
+  std::string string(std::size_t index) {
+    if (auto copy = caller_.memory().read_string(arguments_.pointer(index), PATH_MAX - 1)) {
+      return *copy;
+    }
+    throw CallError{ENAMETOOLONG};
+  }
+
+  NamedPath path(std::size_t index) { return {AT_FDCWD, string(index)}; }
+  NamedPath path_at(std::size_t index) { return {arguments_.integer(index), string(index + 1)}; }
+
+  NamedPath descriptor(std::size_t index) {
+    require(arguments_.integer(index) >= 0, EBADF);
+    return {arguments_.integer(index), ""};
+  }
+
+  // The file that a path and its AT_ flags name. Within a wait.
+  std::shared_ptr<OpenFile> find(const NamedPath& name, int flags, Access access) {
+    const bool is_descriptor = name.path.empty() && (flags & AT_EMPTY_PATH) != 0;
+    if (is_descriptor && name.directory != AT_FDCWD) {
+      return caller_.file(name.directory);
+    }
+    const LastLink last = (flags & AT_SYMLINK_NOFOLLOW) != 0 ? LastLink::kKeep : LastLink::kFollow;
+    return std::make_shared<OpenFile>(
+        files_.pin(caller_, is_descriptor ? NamedPath{AT_FDCWD, "."} : name, last, access), false);
+  }
+
+  // Runs `action` on a name for the file, if the sandbox may change it.
+  template <typename Action>
+  int change(const NamedPath& name, int flags, const Action& action) {
+    return caller_.waiting([&] {
+      const auto file = find(name, flags, Access::kWrite);
+      files_.authorize_change(caller_, file->get());
+      return checked(action(alias_of(file->get()).c_str()));
+    });
+  }
+
+  int open(const NamedPath& name, int flags, mode_t mode) {
+    return caller_.install(caller_.waiting([&] { return files_.open(caller_, name, flags, mode); }), flags);
+  }
+
+  int get_status(const NamedPath& name, int flags, GuestPointer result) {
+    caller_.store(result, caller_.waiting([&] { return find(name, flags, Access::kLook)->status(); }));
+    return 0;
+  }
+
+  int get_extended_status(const NamedPath& name, int flags, unsigned wanted, GuestPointer result) {
+    struct statx status{};
+    caller_.waiting(
+        [&] { return checked(statx(find(name, flags, Access::kLook)->get(), "", AT_EMPTY_PATH, wanted, &status)); });
+    caller_.store(result, status);
+    return 0;
+  }
+
+  int get_volume_status(const NamedPath& name, int flags, GuestPointer result) {
+    struct statfs status{};
+    caller_.waiting([&] { return checked(fstatfs(find(name, flags, Access::kLook)->get(), &status)); });
+    caller_.store(result, status);
+    return 0;
+  }
+
+  int check_access(const NamedPath& name, int mode, int flags) {
+    const Access access = (mode & W_OK) != 0 ? Access::kWrite : ((mode & R_OK) != 0 ? Access::kRead : Access::kLook);
+    return caller_.waiting(
+        [&] { return checked(faccessat(find(name, flags, access)->get(), "", mode, AT_EMPTY_PATH | AT_EACCESS)); });
+  }
+
+  std::int64_t read_link(const NamedPath& name, GuestPointer buffer, int size) {
+    require(size > 0, EINVAL);
+    const std::string target = caller_.waiting([&] { return files_.read_link(caller_, name); }).substr(0, size);
+    caller_.memory().write(buffer, std::as_bytes(std::span(target)));
+    return std::ssize(target);
+  }
+
+  int make_directory(const NamedPath& name, mode_t mode) {
+    return caller_.waiting([&] {
+      files_.make_directory(caller_, name, mode);
+      return 0;
+    });
+  }
+
+  int remove(const NamedPath& name, int flags) {
+    return caller_.waiting([&] {
+      const DirectoryEntry entry = files_.entry(caller_, name);
+      return checked(unlinkat(entry.directory.get(), entry.name.c_str(), flags));
+    });
+  }
+
+  // The policy's paths are resolved anew for each instance, so a link in the place of one would move the grant.
+  void refuse_link_at(const DirectoryEntry& place) {
+    if (files_.would_redirect_grant(place.canonical)) {
+      files_.refuse(text("put a symbolic link at the granted path ", place.canonical), EPERM);
+    }
+  }
+
+  void check_move(const DirectoryEntry& from, const DirectoryEntry& to) {
+    struct stat status{};
+    if (fstatat(from.directory.get(), from.name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        S_ISLNK(status.st_mode)) {
+      refuse_link_at(to);
+    }
+  }
+
+  // Both ends need the right to write, for this and for `link`, or a file could be moved to where it can be written.
+  int rename(const NamedPath& old_name, const NamedPath& new_name, unsigned flags) {
+    require((flags & ~(RENAME_NOREPLACE | RENAME_EXCHANGE)) == 0, EINVAL);
+    return caller_.waiting([&] {
+      const DirectoryEntry from = files_.entry(caller_, old_name);
+      const DirectoryEntry to = files_.entry(caller_, new_name);
+      const std::lock_guard lock(link_placement);
+      check_move(from, to);
+      if ((flags & RENAME_EXCHANGE) != 0) {
+        check_move(to, from);
+      }
+      return checked(renameat2(from.directory.get(), from.name.c_str(), to.directory.get(), to.name.c_str(), flags));
+    });
+  }
+
+  int link(const NamedPath& old_name, const NamedPath& new_name, int flags) {
+    require((flags & ~AT_SYMLINK_FOLLOW) == 0, EINVAL);
+    return caller_.waiting([&] {
+      const auto file = find(old_name, flags == 0 ? AT_SYMLINK_NOFOLLOW : 0, Access::kWrite);
+      require(S_ISREG(file->status().st_mode), EPERM);
+      const DirectoryEntry to = files_.entry(caller_, new_name);
+      return checked(
+          linkat(AT_FDCWD, alias_of(file->get()).c_str(), to.directory.get(), to.name.c_str(), AT_SYMLINK_FOLLOW));
+    });
+  }
+
+  // The sandbox could not follow a link out of its grants, but the JVM would, with all of its own authority. A link
+  // that only leads down stays inside wherever it is moved.
+  int make_symbolic_link(const std::string& target, const NamedPath& name) {
+    return caller_.waiting([&] {
+      const DirectoryEntry entry = files_.entry(caller_, name);
+      if (target.starts_with('/') || has_parent_component(target)) {
+        files_.refuse("make a symbolic link that is absolute or contains \"..\"", EPERM);
+      }
+      refuse_link_at(entry);
+      const std::lock_guard lock(link_placement);
+      return checked(symlinkat(target.c_str(), entry.directory.get(), entry.name.c_str()));
+    });
+  }
+
+  int truncate(const NamedPath& name, off_t length) {
+    return change(name, 0, [&](const char* alias) {
+      const SignalShield shield;
+      return ::truncate(alias, length);
+    });
+  }
+
+  int change_mode(const NamedPath& name, int flags, mode_t mode) {
+    return change(name, flags, [&](const char* alias) { return chmod(alias, mode & (ACCESSPERMS | S_ISVTX)); });
+  }
+
+  // Succeeds if it would change nothing, which is all that SQLite asks when it runs as root.
+  int keep_owner(const NamedPath& name, int flags, std::size_t owner_index) {
+    const struct stat status = caller_.waiting([&] { return find(name, flags, Access::kLook)->status(); });
+    const auto keeps = [](int wanted, unsigned now) { return wanted == -1 || static_cast<unsigned>(wanted) == now; };
+    require(keeps(arguments_.integer(owner_index), status.st_uid) &&
+                keeps(arguments_.integer(owner_index + 1), status.st_gid),
+            EPERM);
+    return 0;
+  }
+
+  FileTimes times_in_seconds(GuestPointer from) {
+    if (from.is_null()) {
+      return std::nullopt;
+    }
+    const auto times = caller_.load<utimbuf>(from);
+    return {{{{times.actime, 0}, {times.modtime, 0}}}};
+  }
+
+  FileTimes times_in_microseconds(GuestPointer from) {
+    if (from.is_null()) {
+      return std::nullopt;
+    }
+    const auto convert = [](const timeval& time) {
+      require(time.tv_usec >= 0 && time.tv_usec < 1'000'000, EINVAL);
+      return timespec{time.tv_sec, time.tv_usec * 1000};
+    };
+    const auto times = caller_.load<std::array<timeval, 2>>(from);
+    return {{convert(times[0]), convert(times[1])}};
+  }
+
+  int set_times_in_nanoseconds() {
+    const GuestPointer from = arguments_.pointer(2);
+    const FileTimes times = from.is_null() ? FileTimes() : caller_.load<FileTimes::value_type>(from);
+    return arguments_.pointer(1).is_null() ? set_times(descriptor(0), AT_EMPTY_PATH, times)
+                                           : set_times(path_at(0), arguments_.integer(3), times);
+  }
+
+  int set_times(const NamedPath& name, int flags, const FileTimes& times) {
+    return change(name, flags,
+                  [&](const char* alias) { return utimensat(AT_FDCWD, alias, times ? times->data() : nullptr, 0); });
+  }
+
+  int change_directory(const NamedPath& name, int flags) {
+    return caller_.waiting([&] {
+      files_.change_directory(find(name, flags, Access::kLook)->get());
+      return 0;
+    });
+  }
+
+  std::int64_t get_working_directory(GuestPointer buffer, std::size_t size) {
+    const std::string terminated = files_.working_directory() + '\0';
+    require(terminated.size() <= size, ERANGE);
+    caller_.memory().write(buffer, std::as_bytes(std::span(terminated)));
+    return std::ssize(terminated);
+  }
+
+  FileSystem& files_;
+  Caller& caller_;
+  const CallArguments& arguments_;
+};
+
+}  // namespace
+
+std::optional<std::int64_t> serve_path_call(FileSystem& files, Caller& caller, Word number,
+                                            const CallArguments& arguments) {
+  return PathCall(files, caller, arguments).serve(number);
+}
+
+}  // namespace cheri_jni::system_calls
