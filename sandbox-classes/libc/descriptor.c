@@ -1,0 +1,76 @@
+// System calls on descriptors.
+#include <fcntl.h>
+#include <poll.h>
+#include <stdarg.h>
+#include <sys/file.h>
+#include <sys/ioctl.h>
+#include <sys/select.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "sandbox-classes/libc/host.h"
+
+ssize_t read(int file, void* buffer, size_t size) { return SYSTEM_CALL(SYS_read, file, buffer, size); }
+ssize_t write(int file, const void* buffer, size_t size) { return SYSTEM_CALL(SYS_write, file, buffer, size); }
+ssize_t readv(int file, const struct iovec* parts, int count) { return SYSTEM_CALL(SYS_readv, file, parts, count); }
+ssize_t writev(int file, const struct iovec* parts, int count) { return SYSTEM_CALL(SYS_writev, file, parts, count); }
+
+ssize_t pread(int file, void* buffer, size_t size, off_t offset) {
+  return SYSTEM_CALL(SYS_pread64, file, buffer, size, offset);
+}
+
+ssize_t pwrite(int file, const void* buffer, size_t size, off_t offset) {
+  return SYSTEM_CALL(SYS_pwrite64, file, buffer, size, offset);
+}
+
+off_t lseek(int file, off_t offset, int whence) { return SYSTEM_CALL(SYS_lseek, file, offset, whence); }
+int close(int file) { return (int)SYSTEM_CALL(SYS_close, file); }
+int dup(int file) { return (int)SYSTEM_CALL(SYS_dup, file); }
+int dup2(int file, int copy) { return (int)SYSTEM_CALL(SYS_dup2, file, copy); }
+int dup3(int file, int copy, int flags) { return (int)SYSTEM_CALL(SYS_dup3, file, copy, flags); }
+int pipe(int ends[2]) { return (int)SYSTEM_CALL(SYS_pipe2, ends, 0); }
+int pipe2(int ends[2], int flags) { return (int)SYSTEM_CALL(SYS_pipe2, ends, flags); }
+int fsync(int file) { return (int)SYSTEM_CALL(SYS_fsync, file); }
+int fdatasync(int file) { return (int)SYSTEM_CALL(SYS_fdatasync, file); }
+int ftruncate(int file, off_t length) { return (int)SYSTEM_CALL(SYS_ftruncate, file, length); }
+int flock(int file, int operation) { return (int)SYSTEM_CALL(SYS_flock, file, operation); }
+int fstat(int file, struct stat* status) { return (int)SYSTEM_CALL(SYS_fstat, file, status); }
+int fchdir(int file) { return (int)SYSTEM_CALL(SYS_fchdir, file); }
+int fchmod(int file, mode_t mode) { return (int)SYSTEM_CALL(SYS_fchmod, file, mode); }
+int fchown(int file, uid_t user, gid_t group) { return (int)SYSTEM_CALL(SYS_fchown, file, user, group); }
+int futimens(int file, const struct timespec times[2]) { return (int)SYSTEM_CALL(SYS_utimensat, file, 0, times, 0); }
+int poll(struct pollfd* files, nfds_t count, int timeout) { return (int)SYSTEM_CALL(SYS_poll, files, count, timeout); }
+
+int select(int count, fd_set* readable, fd_set* writable, fd_set* exceptional, struct timeval* timeout) {
+  return (int)SYSTEM_CALL(SYS_select, count, readable, writable, exceptional, timeout);
+}
+
+int posix_fallocate(int file, off_t offset, off_t length) {
+  return (int)-RAW_SYSTEM_CALL(SYS_fallocate, file, 0, offset, length);
+}
+
+int posix_fadvise(int file, off_t offset, off_t length, int advice) {
+  return (int)-RAW_SYSTEM_CALL(SYS_fadvise64, file, offset, length, advice);
+}
+
+// A sandbox is never given control of a terminal.
+int isatty(int file) {
+  errno = RAW_SYSTEM_CALL(SYS_fcntl, file, F_GETFD) == -EBADF ? EBADF : ENOTTY;
+  return 0;
+}
+
+int fcntl(int file, int command, ...) {
+  va_list list;
+  va_start(list, command);
+  const word argument = optional_argument(list);
+  va_end(list);
+  return (int)SYSTEM_CALL(SYS_fcntl, file, command, argument);
+}
+
+int ioctl(int file, unsigned long request, ...) {
+  va_list list;
+  va_start(list, request);
+  const word argument = optional_argument(list);
+  va_end(list);
+  return (int)SYSTEM_CALL(SYS_ioctl, file, request, argument);
+}

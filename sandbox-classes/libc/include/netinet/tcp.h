@@ -1,0 +1,9 @@
+#ifndef _CHERI_JNI_NETINET_TCP_H
+#define _CHERI_JNI_NETINET_TCP_H
+
+#define TCP_NODELAY 1
+#define TCP_KEEPIDLE 4
+#define TCP_KEEPINTVL 5
+#define TCP_KEEPCNT 6
+
+#endif

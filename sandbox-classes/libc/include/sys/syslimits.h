@@ -1,0 +1,16 @@
+#ifndef _CHERI_JNI_SYS_SYSLIMITS_H
+#define _CHERI_JNI_SYS_SYSLIMITS_H
+
+#define PATH_MAX 4096
+#define NAME_MAX 255
+#define HOST_NAME_MAX 64
+#define PIPE_BUF 4096
+#define IOV_MAX 1024
+#define LINE_MAX 2048
+#define RE_DUP_MAX 255
+#define PTHREAD_KEYS_MAX 128
+#define SSIZE_MAX __LONG_MAX__
+#define _POSIX_PATH_MAX 256
+#define _POSIX2_RE_DUP_MAX 255
+
+#endif

@@ -1,0 +1,31 @@
+/* newlib's header, with Linux's clock numbers. */
+#ifndef _CHERI_JNI_TIME_H
+#define _CHERI_JNI_TIME_H
+
+#include <newlib/time.h>
+
+#undef CLOCK_REALTIME
+#undef CLOCK_MONOTONIC
+#undef CLOCK_MONOTONIC_RAW
+#undef CLOCK_REALTIME_COARSE
+#undef CLOCK_MONOTONIC_COARSE
+#undef CLOCK_BOOTTIME
+#undef TIMER_ABSTIME
+
+#define CLOCK_REALTIME 0
+#define CLOCK_MONOTONIC 1
+#define CLOCK_PROCESS_CPUTIME_ID 2
+#define CLOCK_THREAD_CPUTIME_ID 3
+#define CLOCK_MONOTONIC_RAW 4
+#define CLOCK_REALTIME_COARSE 5
+#define CLOCK_MONOTONIC_COARSE 6
+#define CLOCK_BOOTTIME 7
+#define TIMER_ABSTIME 1
+#define TIME_UTC 1
+
+int timespec_get(struct timespec*, int);
+#if __MISC_VISIBLE
+time_t timegm(struct tm*);
+#endif
+
+#endif
