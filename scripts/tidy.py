@@ -89,7 +89,10 @@ def main(arguments: list[str]) -> int:
         return list(dict.fromkeys(flags))
 
     jobs = [(unit_for(directory, files), flags_of(files)) for directory, files in groups.items()]
-    jobs += [(file, flags_of([file]) if file.suffix == ".cc" else recorded.get(file) or fallback_flags(file)) for file in singles]
+    jobs += [
+        (file, flags_of([file]) if file.suffix == ".cc" else recorded.get(file) or fallback_flags(file))
+        for file in singles
+    ]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return 0 if all(list(pool.map(tidy, jobs))) else 1
 

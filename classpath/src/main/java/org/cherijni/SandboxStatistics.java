@@ -3,7 +3,18 @@ package org.cherijni;
 /** What one sandbox class has done since the JVM started, and what its instances hold now. */
 public final class SandboxStatistics {
   // In the order of Statistics in jvm/agent/sandbox.h. A class, not a record, so that figures can be added.
-  private enum Figure { calls, faults, resets, instances, memory, references, buffers, scans, leakedBuffers, leakedReferences }
+  private enum Figure {
+    calls,
+    faults,
+    resets,
+    instances,
+    memory,
+    references,
+    buffers,
+    scans,
+    leakedBuffers,
+    leakedReferences
+  }
 
   private final long[] figures;
 

@@ -46,8 +46,8 @@ public final class Sandboxes {
   }
 
   /**
-   * Ends a sandbox class's calls in progress, in every scope, and resets its Global sandbox. Does not wait for the calls,
-   * which throw {@link SandboxException} as soon as they are not running Java code.
+   * Ends a sandbox class's calls in progress, in every scope, and resets its Global sandbox. Does not wait for the
+   * calls, which throw {@link SandboxException} as soon as they are not running Java code.
    *
    * @param sandbox the sandbox class's name
    * @throws SecurityException without {@code RuntimePermission("resetSandbox")}
@@ -58,8 +58,8 @@ public final class Sandboxes {
   }
 
   /**
-   * Frees an object's sandboxes without waiting for it to be collected. Calls in progress finish first, and a later call
-   * gets a fresh sandbox.
+   * Frees an object's sandboxes without waiting for it to be collected. Calls in progress finish first, and a later
+   * call gets a fresh sandbox.
    *
    * @param owner the receiver of methods in Object scope; if it has no sandbox, nothing happens
    * @throws SecurityException without {@code RuntimePermission("resetSandbox")}
