@@ -71,6 +71,7 @@ class Instance {
   // and frees revoked slots that nothing mentions. A kind that cannot tell says that all are mentioned. Never called
   // from inside a call.
   virtual std::vector<bool> scan(std::span<const Word> candidates) = 0;
+  [[nodiscard]] virtual bool can_tell_mentions() const { return true; }
 
   [[nodiscard]] virtual Usage usage() const = 0;
 };
