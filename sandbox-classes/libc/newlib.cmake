@@ -43,7 +43,7 @@ use_newlib(libc/stdlib abs atof atoi atol atoll btowc div drand48 envlock erand4
 use_newlib(libc/string EXCEPT "[a-z]*_l" "fls[l]*" bcmp "mem(ccpy|chr|cmp|cpy|move|pcpy|rchr|set)" rawmemchr "stpn?cpy"
            "strn?(cat|cmp|cpy|len)" "strr?chr" strchrnul strlwr strupr)
 use_newlib(libc/string strncasecmp_l)
-use_newlib(libc/ctype EXCEPT "(is|to)[^w][a-z_]*" "(iswx?digit|i?s?wctype|wctrans|towlower|towupper)_l" categories ctype_ jp2uc)
+use_newlib(libc/ctype EXCEPT "(is|to)[^w][a-z_]*" "(iswx?digit|i?s?wctype|wctrans|towlower|towupper|towctrans)_l" categories ctype_ jp2uc towctrans wctrans)
 use_newlib(libc/time EXCEPT clock time)
 use_newlib(libc/locale lmessages lmonetary lnumeric locale localeconv nl_langinfo timelocal)
 use_newlib(libc/search bsearch qsort qsort_r tdelete tdestroy tfind tsearch twalk)

@@ -1,0 +1,162 @@
+#include "libcheri-jni/policy/configuration.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+
+#include "libcheri-jni/fault.h"
+#include "libcheri-jni/policy/learned_file.h"
+#include "libcheri-jni/policy/library_name.h"
+#include "libcheri-jni/policy/options.h"
+#include "libcheri-jni/policy/path.h"
+#include "libcheri-jni/policy/policy_file.h"
+#include "libcheri-jni/policy/policy_writer.h"
+#include "libcheri-jni/policy/sandbox_authority.h"
+#include "libcheri-jni/support/text.h"
+
+namespace cheri_jni::policy {
+namespace {
+
+struct LibraryPattern {
+  std::string glob;
+  std::string sandbox;  // Empty for libs=, which gives each library its own.
+  bool matched = false;
+};
+
+class MergedConfiguration final : public Configuration {
+ public:
+  explicit MergedConfiguration(std::string_view written) : base_(working_directory()) {
+    const Options options = parse_options(written, base_);
+    for (const std::string& path : options.policy_files) {
+      add(parse_policy(read_policy_text(path), written_path(path, base_), real_path(parent_path(path))).settings);
+    }
+    add(options.settings);
+    check_sandbox_files();
+    learn_file_ = options.learn_file;
+    if (!learn_file_.empty()) {
+      check_learned_file(learn_file_);
+      log_line(text("learn= enforces no policy: sandboxes get every file, address and Java member that they ask for. ",
+                    "What they use is written to ", printable(written_path(learn_file_, base_)), " at exit."));
+    }
+  }
+
+  [[nodiscard]] const std::vector<std::string>& search_path() const override { return search_path_; }
+
+  Authority& authority(const std::string& sandbox) override {
+    const std::lock_guard lock(mutex_);
+    if (const auto found = authorities_.find(sandbox); found != authorities_.end()) {
+      return found->second;
+    }
+    return authorities_.try_emplace(sandbox, policy_for(sandbox, settings_), !learn_file_.empty(), base_).first->second;
+  }
+
+  std::optional<std::string> sandbox_for_library(const std::string& file_name) override {
+    const std::lock_guard lock(mutex_);
+    std::optional<std::string> sandbox;
+    for (LibraryPattern& pattern : patterns_) {
+      if (fnmatch(pattern.glob.c_str(), file_name.c_str(), 0) == 0) {
+        pattern.matched = true;
+        sandbox = sandbox.value_or("").empty() ? pattern.sandbox : sandbox;
+      }
+    }
+    return sandbox == "" ? sandbox_of_its_own(file_name) : sandbox;
+  }
+
+  void finish() override {
+    const std::lock_guard lock(mutex_);
+    if (std::exchange(finished_, true)) {
+      return;
+    }
+    for (const LibraryPattern& pattern : patterns_) {
+      if (!pattern.matched) {
+        log_line(printable(text("no library matched ", pattern.sandbox.empty() ? "libs=" : "", pattern.glob,
+                                pattern.sandbox.empty() ? "" : " under " + table_header(pattern.sandbox),
+                                ", so that pattern sandboxed nothing.")));
+      }
+    }
+    if (!learn_file_.empty()) {
+      write_learned_policy();
+    }
+  }
+
+ private:
+  void add(const Settings& settings) {
+    for (const Setting& setting : settings) {
+      if (setting.key->name == "path") {
+        search_path_.push_back(setting.value);
+      } else if (setting.key->name == "libs" || setting.key->name == "libraries") {
+        patterns_.push_back({setting.value, setting.sandbox});
+      }
+      settings_.push_back(setting);
+    }
+  }
+
+  [[nodiscard]] bool has_patterns(const std::string& sandbox) const {
+    return std::ranges::find(patterns_, sandbox, &LibraryPattern::sandbox) != patterns_.end();
+  }
+
+  void check_sandbox_files() const {
+    for (const Setting& setting : settings_) {
+      if (setting.key->name == "sandbox_file" && !has_patterns(setting.sandbox)) {
+        throw SetupError(printable(
+            text(table_header(setting.sandbox), " has a sandbox_file, but no libraries for it to stand in for")));
+      }
+    }
+  }
+
+  // A table that lists its libraries is for those alone, so its name is never given to another.
+  std::string sandbox_of_its_own(const std::string& file_name) {
+    const std::string library = without_random_parts(file_name);
+    const std::string stem = short_library_name(file_name);
+    for (int number = 1;; ++number) {
+      std::string name = number == 1 ? stem : text(stem, '-', number);
+      if (!has_patterns(name) && library_of_.try_emplace(name, library).first->second == library) {
+        return name;
+      }
+    }
+  }
+
+  // The settings in force go in too, so that the file alone runs the program again.
+  void write_learned_policy() {
+    try {
+      update_learned_file(learn_file_, [&](Settings known) {
+        known.insert(known.end(), settings_.begin(), settings_.end());
+        Settings additions = settings_;
+        for (const auto& [sandbox, authority] : authorities_) {
+          const Settings learned = authority.learned(policy_for(sandbox, known));
+          additions.insert(additions.end(), learned.begin(), learned.end());
+        }
+        return additions;
+      });
+      const std::string name = printable(written_path(learn_file_, base_));
+      log_line(text("wrote ", name, ". Review it, then enforce it with policy=", escape_option_value(name), '.'));
+    } catch (const SetupError& error) {
+      log_line(error.what());
+    }
+  }
+
+  // Constant once constructed.
+  std::string base_;
+  Settings settings_;
+  std::vector<std::string> search_path_;
+  std::string learn_file_;
+
+  std::mutex mutex_;
+  std::vector<LibraryPattern> patterns_;
+  std::map<std::string, std::string> library_of_;  // By the name that it was given.
+  std::map<std::string, SandboxAuthority> authorities_;
+  bool finished_ = false;
+};
+
+}  // namespace
+}  // namespace cheri_jni::policy
+
+namespace cheri_jni {
+
+std::unique_ptr<Configuration> Configuration::parse(std::string_view options) {
+  return std::make_unique<policy::MergedConfiguration>(options);
+}
+
+}  // namespace cheri_jni

@@ -1,0 +1,43 @@
+// The two things that can happen to a request that no grant covers.
+#pragma once
+
+#include <mutex>
+#include <set>
+#include <utility>
+
+#include "libcheri-jni/policy/authority.h"
+#include "libcheri-jni/policy/path_grants.h"
+#include "libcheri-jni/policy/setting.h"
+
+namespace cheri_jni::policy {
+
+class SandboxAuthority final : public Authority {
+ public:
+  // Denials show paths relative to `base`.
+  SandboxAuthority(Policy policy, bool is_learning, std::string base)
+      : policy_(std::move(policy)), is_learning_(is_learning), base_(std::move(base)) {}
+
+  [[nodiscard]] const Policy& policy() const override { return policy_; }
+  [[nodiscard]] bool is_learning() const override { return is_learning_; }
+  [[nodiscard]] bool appeal(const Request& request) override;
+  [[nodiscard]] bool appeal_to_look(const std::string& path) override;
+
+  // What must be added to `granted` to allow all that has been appealed for.
+  [[nodiscard]] Settings learned(const Policy& granted) const;
+
+ private:
+  // With the mutex held.
+  void deny(const Request& request, const Key& key);
+  bool has_room_to_learn(const std::string& target);
+
+  const Policy policy_;
+  const bool is_learning_;
+  const std::string base_;
+
+  mutable std::mutex mutex_;
+  std::set<std::pair<const Key*, std::string>> requests_;  // Those denied; or those learned, except for paths.
+  UsedPaths paths_;
+  std::size_t learned_bytes_ = 0;
+};
+
+}  // namespace cheri_jni::policy
