@@ -1,0 +1,239 @@
+// Entering and leaving a call, and turning what goes wrong in it into a Fault.
+#include "libcheri-jni/capability/activation.h"
+
+#include <algorithm>
+#include <new>
+
+#include "libcheri-jni/abi/operations.h"
+#include "libcheri-jni/capability/diagnosis.h"
+#include "libcheri-jni/capability/signals.h"
+#include "libcheri-jni/support/fence.h"
+
+namespace cheri_jni::capability {
+namespace {
+
+// Contexts deeper than this give their memory back as soon as they lose their owner.
+constexpr unsigned kCachedContexts = 4;
+
+Registers caller_of(const ExitFrame& frame) {
+  return {frame.return_address - 1, reinterpret_cast<std::uintptr_t>(&frame + 1), frame.frame_pointer};
+}
+
+}  // namespace
+
+[[gnu::always_inline]] inline void Activation::claim(Context& context, std::uintptr_t stack) {
+  const std::uint64_t size = instance_.stack_size();
+  context.prepare(size);
+  context_ = &context;
+  abi::ThreadBlock& block = thread_.block;
+  block.instance_table = instance_.table();
+  block.thread_table = context.table();
+  block.data = instance_.globals().data().data();
+  block.stack_limit = stack - std::min(size, stack - thread_.stack_floor);
+  block.data_stack_top = reinterpret_cast<std::uintptr_t>(context.stack().data() + context.stack().size());
+  block.data_stack_limit = block.data_stack_top - size;
+  block.local_top = 0;
+  context.owner.store(attention, std::memory_order_release);
+}
+
+void Activation::nest(std::uintptr_t stack) {
+  outer_block_ = thread_.block;
+  Context* context = thread_.outermost_context;
+  while (context->owner != nullptr && !context->serves(*attention)) {
+    context = &context->deeper();
+  }
+  if (context->owner == nullptr) {
+    claim(*context, stack);
+    return;
+  }
+  // Go on from where the instance's innermost call stands. The call nested directly in that one saved its block.
+  context_ = context;
+  outer_in_context_ = context->innermost_gate;
+  const Activation* saver = this;
+  while (saver->outer_ != outer_in_context_) {
+    saver = &of(*saver->outer_);
+  }
+  thread_.block = saver->outer_block_;
+  thread_.block.local_generation = outer_block_.local_generation;
+}
+
+void Activation::unnest() noexcept {
+  outer_block_.local_generation = thread_.block.local_generation;
+  thread_.block = outer_block_;
+  const Context* cached = thread_.outermost_context;
+  for (unsigned depth = 1; depth < kCachedContexts && cached != context_; ++depth) {
+    cached = cached->deeper_or_null();
+  }
+  if (cached != context_ && outer_in_context_ == nullptr) {
+    context_->release();
+  }
+}
+
+[[gnu::always_inline]] inline Activation::Activation(CapabilityInstance& instance, Host& host)
+    : Gate{&instance.attention()}, instance_(instance), host_(host), thread_(Thread::current()), outer_(thread_.gate) {
+  // A function that needs little stack does not check it, so the reserve must be whole here.
+  const auto stack = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
+  if (stack < thread_.stack_floor || stack >= thread_.stack_ceiling) [[unlikely]] {
+    throw no_stack_fault();
+  }
+  if (outer_ == nullptr) [[likely]] {
+    claim(*thread_.outermost_context, stack);
+  } else {
+    nest(stack);
+  }
+  std::fill_n(thread_.block.scratch, std::size(thread_.block.scratch), 0);
+  thread_.gate = this;
+  context_->innermost_gate.store(this, std::memory_order_release);
+}
+
+[[gnu::always_inline]] inline Activation::~Activation() {
+  context_->innermost_gate.store(outer_in_context_, std::memory_order_release);
+  if (outer_in_context_ == nullptr) {
+    context_->owner.store(nullptr, std::memory_order_release);
+  }
+  // Either a scan that begins now does not find this call, or we see the scan and stay until it has done with us.
+  light_fence();
+  if ((*attention & kScanning) != 0) [[unlikely]] {
+    wait_while_scanning(*attention);
+  }
+  if (outer_in_context_ == nullptr) {
+    context_->tidy();
+  }
+  thread_.gate = outer_;
+  if (outer_ != nullptr) [[unlikely]] {
+    unnest();
+  }
+  reclaim_if_awaited();
+}
+
+[[gnu::always_inline]] inline abi::Result Activation::run(EntryPoint function, const abi::Arguments& arguments) {
+  try {
+    host_.begin(*this);
+  } catch (...) {
+    record_failure({});
+  }
+  abi::Result result{};
+  if (!failure_) [[likely]] {
+    result = cheri_jni_enter(this, function.value, &arguments);
+  }
+  if (failure_) [[unlikely]] {
+    context_->wipe();  // Its locals never ended, and a signal may have landed halfway through writing a slot.
+  }
+  host_.end(*this);
+  if (instance_.has_ended()) [[unlikely]] {
+    failure_ ? std::rethrow_exception(failure_) : instance_.throw_cause();
+  }
+  return result;
+}
+
+abi::Result CapabilityInstance::call(EntryPoint function, const abi::Arguments& arguments, Host& host) {
+  try {
+    if (arguments.stack_words > abi::kMaximumStackWords) [[unlikely]] {
+      throw Fault(Reason::kLimitExceeded, "the call has too many arguments");
+    }
+    return Activation(*this, host).run(function, arguments);
+  } catch (const std::exception& fault) {
+    end_after(fault);
+    throw;
+  }
+}
+
+// The flag does not say whose grace period it was, but that instance has a call on this thread.
+void Activation::reclaim_for_all() noexcept {
+  thread_.is_awaited = false;
+  for (Gate* gate = this; gate != nullptr; gate = of(*gate).outer_) {
+    of(*gate).instance_.heap().reclaim();
+  }
+}
+
+// From a catch block, while the sandbox's frames are still on the stack.
+void Activation::record_failure(const Registers& registers) noexcept {
+  failure_ = std::current_exception();
+  try {
+    throw;
+  } catch (Fault& fault) {
+    if (fault.frames().empty()) {
+      fault.set_frames(trace_stack(instance_.image(), registers, entry_stack));
+    }
+    instance_.end_after(fault);
+  } catch (const std::bad_alloc&) {
+    const Fault fault(Reason::kLimitExceeded, "the machine is out of memory");
+    failure_ = std::make_exception_ptr(fault);
+    instance_.end_after(fault);
+  } catch (...) {
+    instance_.end_after(std::runtime_error("its host failed"));
+  }
+}
+
+bool Activation::on_host_call(const ExitFrame& frame) noexcept {
+  try {
+    reclaim_if_awaited();
+    if (instance_.has_ended()) [[unlikely]] {
+      instance_.throw_cause();
+    }
+    const Word result = frame.operation >= CHERI_JNI_FIRST_EMBEDDER_OPERATION
+                            ? host_.serve(*this, frame.operation, frame.arguments)
+                            : serve(frame.operation, frame.arguments);
+    in_flight.store(result, std::memory_order_release);
+    reclaim_if_awaited();
+    return true;
+  } catch (...) {
+    record_failure(caller_of(frame));
+    return false;
+  }
+}
+
+bool Activation::on_trap(const ExitFrame& frame) noexcept {
+  try {
+    throw trap_fault(static_cast<abi::Trap>(frame.operation), frame.arguments);
+  } catch (...) {
+    record_failure(caller_of(frame));
+    return false;
+  }
+}
+
+bool Activation::on_attention(const ExitFrame* frame) noexcept {
+  wait_while_scanning(*attention);
+  try {
+    reclaim_if_awaited();
+    if (instance_.has_ended()) {
+      instance_.throw_cause();
+    }
+    return true;
+  } catch (...) {
+    record_failure(frame != nullptr ? caller_of(*frame) : Registers{});
+    return false;
+  }
+}
+
+bool Activation::on_interrupt() noexcept {
+  if (__builtin_cpu_supports("avx")) {
+    asm volatile("vzeroupper");  // Dirty upper halves slow the host's SSE code down.
+  }
+  try {
+    if (interruption_.is_bus_error) {
+      throw bus_error_fault();
+    }
+    instance_.throw_cause();
+  } catch (...) {
+    record_failure(interruption_.registers);
+    return false;
+  }
+}
+
+extern "C" {
+
+bool cheri_jni_on_host_call(Gate* gate, const ExitFrame* frame) noexcept {
+  return Activation::of(*gate).on_host_call(*frame);
+}
+
+bool cheri_jni_on_trap(Gate* gate, const ExitFrame* frame) noexcept { return Activation::of(*gate).on_trap(*frame); }
+
+bool cheri_jni_on_attention(Gate* gate, const ExitFrame* frame) noexcept {
+  return Activation::of(*gate).on_attention(frame);
+}
+
+bool cheri_jni_on_interrupt(Gate* gate) noexcept { return Activation::of(*gate).on_interrupt(); }
+}
+
+}  // namespace cheri_jni::capability

@@ -1,0 +1,116 @@
+#include "libcheri-jni/capability/instance.h"
+
+#include <chrono>
+#include <thread>
+
+#include "libcheri-jni/capability/signals.h"
+#include "libcheri-jni/support/text.h"
+
+namespace cheri_jni::capability {
+
+CapabilityInstance::CapabilityInstance(const Image& image, Authority& authority, CapabilityInstance* predecessor)
+    : image_(image),
+      authority_(authority),
+      stack_size_(authority.policy().limits.stack),
+      heap_(attention_, abi::kFirstGlobalSlot + static_cast<std::uint32_t>(image.file().globals.size()),
+            authority.policy().limits.memory),
+      globals_(image, heap_.slots()) {
+  table_ = heap_.slots();
+  heap_.charge_globals(globals_.data().size());
+  if (predecessor != nullptr && &predecessor->image_ == &image) {
+    heap_.inherit(predecessor->heap_, !predecessor->has_ended());
+  }
+}
+
+void CapabilityInstance::start(Host& host) {
+  for (const EntryPoint constructor : image_.constructors()) {
+    call(constructor, {}, host);  // One that declares argc, argv and envp gets zeros.
+  }
+}
+
+std::optional<EntryPoint> CapabilityInstance::find_function(std::string_view name, std::string_view signature) {
+  return image_.find_function(name, signature);
+}
+
+EntryPoint CapabilityInstance::check_function(GuestPointer function, std::string_view signature) {
+  return image_.check_function(function, signature);
+}
+
+std::optional<Word> CapabilityInstance::find_data(std::string_view name) { return image_.find_data(name); }
+
+void CapabilityInstance::terminate(const Fault& cause) {
+  const std::scoped_lock lock(mutex_);
+  if (cause_) {
+    return;
+  }
+  cause_.emplace(cause);
+  demand_attention(attention_, kEnded);
+  waits_.cancel();
+  if (broker_) {
+    broker_->cancel();
+  }
+}
+
+void CapabilityInstance::end_after(const std::exception& fault) {
+  terminate(Fault(Reason::kTerminated, text("ended because another call faulted: ", fault.what())));
+}
+
+void CapabilityInstance::throw_cause() {
+  const std::scoped_lock lock(mutex_);
+  throw cause_.value_or(Fault(Reason::kTerminated, "ended"));
+}
+
+Broker& CapabilityInstance::broker() {
+  if (Broker* broker = published_broker_.load(std::memory_order_acquire)) {
+    return *broker;
+  }
+  const std::scoped_lock lock(mutex_);
+  if (!broker_) {
+    broker_ = Broker::create(authority_);
+    if (cause_) {
+      broker_->cancel();
+    }
+    published_broker_.store(broker_.get(), std::memory_order_release);
+  }
+  return *broker_;
+}
+
+bool CapabilityInstance::recycle() {
+  const std::scoped_lock scans_excluded(scan_mutex_);
+  if (has_ended() || !globals_.reset()) {
+    return false;
+  }
+  heap_.recycle();
+  thread_locals_.clear();
+  if (published_broker_.load(std::memory_order_relaxed) != nullptr) {
+    const std::scoped_lock lock(mutex_);
+    published_broker_ = nullptr;
+    broker_.reset();
+  }
+  return true;
+}
+
+void CapabilityInstance::end_loan(Word pointer) {
+  if (!is_thread_pointer(pointer)) {
+    heap_.end_loan(pointer);
+  } else if (Thread* thread = Thread::current_or_null()) {
+    thread->loan_slots.give_back(pointer);
+  } else {
+    LoanSlots::abandon(pointer);
+  }
+}
+
+// Cheapest first: the caches, then a scan, then a little patience with threads that may hold freed memory's bounds.
+bool CapabilityInstance::make_room(unsigned failures) {
+  constexpr unsigned kMostFailures = 3;
+  constexpr unsigned kMostMilliseconds = 500;
+  if (failures == 1) {
+    scan({}, true);
+  }
+  for (unsigned waited = 0; !heap_.trim() && failures > 0 && waited < kMostMilliseconds && !has_ended(); ++waited) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  return failures < kMostFailures;
+}
+
+}  // namespace cheri_jni::capability

@@ -1,0 +1,93 @@
+// One copy of a capability sandbox's state.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "libcheri-jni/capability/gates.h"
+#include "libcheri-jni/capability/globals.h"
+#include "libcheri-jni/capability/heap.h"
+#include "libcheri-jni/capability/image.h"
+#include "libcheri-jni/capability/thread_locals.h"
+#include "libcheri-jni/capability/wait_queue.h"
+#include "libcheri-jni/compartment.h"
+#include "libcheri-jni/system/broker.h"
+
+namespace cheri_jni::capability {
+
+class CapabilityInstance final : public Instance {
+ public:
+  CapabilityInstance(const Image& image, Authority& authority, CapabilityInstance* predecessor);
+
+  void start(Host& host) override;
+  std::optional<EntryPoint> find_function(std::string_view name, std::string_view signature) override;
+  EntryPoint check_function(GuestPointer function, std::string_view signature) override;
+  std::optional<Word> find_data(std::string_view name) override;
+  abi::Result call(EntryPoint function, const abi::Arguments& arguments, Host& host) override;  // In activation.cc.
+  void terminate(const Fault& cause) override;
+  [[nodiscard]] bool has_ended() const override { return (attention_ & kEnded) != 0; }
+  bool recycle() override;
+  void end_loan(Word pointer) override;
+  std::vector<bool> scan(std::span<const Word> candidates) override { return scan(candidates, false); }
+  [[nodiscard]] Usage usage() const override { return heap_.usage(); }
+
+  // The rest is for calls in progress.
+  [[nodiscard]] Attention& attention() { return attention_; }
+  [[nodiscard]] const Image& image() const { return image_; }
+  [[nodiscard]] const Policy& policy() const { return authority_.policy(); }
+  [[nodiscard]] std::uint64_t stack_size() const { return stack_size_; }
+  [[nodiscard]] abi::Slot* table() const { return table_; }
+  [[nodiscard]] const Globals& globals() const { return globals_; }
+  [[nodiscard]] Heap& heap() { return heap_; }
+  [[nodiscard]] ThreadLocals& thread_locals() { return thread_locals_; }
+  [[nodiscard]] WaitQueue& waits() { return waits_; }
+  [[nodiscard]] Broker& broker();
+
+  // One call has faulted: ends the others.
+  void end_after(const std::exception& fault);
+
+  // Once it has ended.
+  [[noreturn]] void throw_cause();
+
+  // Runs something that takes from the heap, and tries all that could make room before it lets a Shortage through.
+  template <typename Attempt>
+  auto with_room(const Attempt& attempt) {
+    if (heap_.wants_scan()) [[unlikely]] {
+      scan({}, false);
+    }
+    for (unsigned failures = 0;; ++failures) {
+      try {
+        return attempt();
+      } catch (const Shortage&) {
+        if (!make_room(failures)) {
+          throw;
+        }
+      }
+    }
+  }
+
+ private:
+  bool make_room(unsigned failures);
+  std::vector<bool> scan(std::span<const Word> candidates, bool is_desperate);  // In scan.cc.
+
+  // Every call reads these, so they stay off the cache lines that allocation writes.
+  Attention attention_ = 0;
+  const Image& image_;
+  Authority& authority_;
+  const std::uint64_t stack_size_;
+  abi::Slot* table_ = nullptr;
+  std::atomic<Broker*> published_broker_ = nullptr;
+  ThreadLocals thread_locals_;
+
+  mutable Heap heap_;
+  Globals globals_;
+  WaitQueue waits_;
+  std::mutex scan_mutex_;
+  std::mutex mutex_;  // For the two below.
+  std::optional<Fault> cause_;
+  std::unique_ptr<Broker> broker_;
+};
+
+}  // namespace cheri_jni::capability

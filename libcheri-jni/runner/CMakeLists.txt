@@ -1,0 +1,5 @@
+cheri_jni_sources(sources)
+add_executable(cheri-jni-run ${sources})
+target_link_libraries(cheri-jni-run PRIVATE cheri_capability cheri_policy)
+target_compile_definitions(cheri-jni-run PRIVATE CHERI_JNI_VERSION="${PROJECT_VERSION}")
+set_target_properties(cheri-jni-run PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CHERI_JNI_LIB}")
