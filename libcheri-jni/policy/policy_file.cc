@@ -35,18 +35,17 @@ std::vector<Entry> in_written_order(const toml::table& table) {
   return entries;
 }
 
-// Nothing if the node has the wrong type. An integer is let through as a string, as its key gives the better error.
-std::optional<std::string> scalar_text(const toml::node& node, Key::Shape shape) {
-  if (const auto* boolean = node.as_boolean(); boolean != nullptr && shape == Key::Shape::kBoolean) {
-    return boolean->get() ? "true" : "false";
+// Nothing if the node has the wrong type. An integer passes for a quantity, whose parser then gives the better error.
+std::optional<std::string> scalar_text(const toml::node& node, const Key& key) {
+  using enum Key::Shape;
+  if (node.is_boolean() && key.shape == kBoolean) {
+    return node.as_boolean()->get() ? "true" : "false";
   }
-  if (const auto* integer = node.as_integer();
-      integer != nullptr && (shape == Key::Shape::kNumber || shape == Key::Shape::kString)) {
-    return text(integer->get());
+  if (node.is_integer() && (key.shape == kNumber || (key.shape == kString && !key.is_path))) {
+    return text(node.as_integer()->get());
   }
-  if (const auto* string = node.as_string();
-      string != nullptr && (shape == Key::Shape::kList || shape == Key::Shape::kString)) {
-    return string->get();
+  if (node.is_string() && (key.shape == kList || key.shape == kString)) {
+    return node.as_string()->get();
   }
   return std::nullopt;
 }
@@ -208,7 +207,7 @@ class PolicyReader {
   }
 
   void read_value(const std::string& sandbox, const Key& key, const toml::node& node) {
-    const std::optional<std::string> written = scalar_text(node, key.shape);
+    const std::optional<std::string> written = scalar_text(node, key);
     if (!written) {
       fail(node, text(key.name, " must be ", expected_form(key.shape)));
     }

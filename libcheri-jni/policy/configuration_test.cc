@@ -1,0 +1,199 @@
+#include <random>
+
+#include "libcheri-jni/policy/library_name.h"
+#include "libcheri-jni/policy/options.h"
+#include "libcheri-jni/policy/scratch_test.h"
+#include "libcheri-jni/support/text.h"
+
+namespace cheri_jni::policy {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Pair;
+using testing::StartsWith;
+
+using ConfigurationTest = ScratchTest;
+
+TEST_F(ConfigurationTest, OptionsApplyToEverySandbox) {
+  const auto configuration =
+      Configuration::parse("path=a,path=/b,read=in, write=out/,timeout=1s,timeout=250ms,memory=1.5g,arrays=shared,");
+  EXPECT_THAT(configuration->search_path(), ElementsAre(here + "/a", "/b"));
+  const Policy& policy = configuration->authority("any").policy();
+  EXPECT_THAT(policy.read, ElementsAre(here + "/in"));
+  EXPECT_THAT(policy.write, ElementsAre(here + "/out"));
+  EXPECT_EQ(policy.limits.timeout, 250ms);
+  EXPECT_EQ(policy.limits.memory, 1536U << 20);
+  EXPECT_EQ(policy.arrays, ArrayMode::kShared);
+  EXPECT_EQ(&policy, &configuration->authority("any").policy());
+}
+
+TEST_F(ConfigurationTest, AnyPathCanBeWrittenInAnOption) {
+  std::mt19937 random(1);
+  for (int round = 0; round < 300; ++round) {
+    std::string path = "/a";
+    for (int i = 0; i < 6; ++i) {
+      path += std::string_view(",\\= a~")[random() % 6];
+    }
+    EXPECT_THAT(policy_of(text("read=", escape_option_value(path), ",read=/b")).read, ElementsAre(path, "/b"));
+  }
+}
+
+TEST_F(ConfigurationTest, TildeIsHomeAndDotDotAfterANameIsLeftToTheBroker) {
+  setenv("HOME", "/home/someone", 1);
+  EXPECT_THAT(policy_of("read=~/a,read=./~,read=link/../b").read,
+              ElementsAre("/home/someone/a", here + "/~", here + "/link/../b"));
+}
+
+TEST_F(ConfigurationTest, BadOptionsNameTheCause) {
+  for (const auto& [option, cause] : std::initializer_list<std::pair<const char*, const char*>>{
+           {"wirte=a", R"(there is no such option. Did you mean "write"?)"},
+           {"verbose=1", "there is no such option. Choose from path, libs,"},
+           {"strict=true", "this can only be set in a policy file"},
+           {"data", "expected NAME=VALUE"},
+           {"write=", "expected a path"},
+           {"timeout=30", "expected a number and a unit"},
+           {"timeout=-1s", "expected a number and a unit"},
+           {"timeout=99999999999h", "it is too large"},
+           {"memory=512", "the smallest size is 16K"},
+           {"memory=lots", "expected a size"},
+           {"arrays=fast", "expected auto, shared or copy"},
+           {"libs=/usr/lib/libz.so", "expected a pattern for a file name"}}) {
+    EXPECT_THAT(error_of(option), StartsWith(text("bad option \"", option, "\": ", cause)));
+  }
+}
+
+void expect_version_1(const std::string& here) {
+  setenv("CHERI_JNI_TEST_INHERITED", "passed on", 1);
+  const auto configuration = Configuration::parse("policy=etc/policy.toml");
+  EXPECT_THAT(configuration->search_path(), ElementsAre(here + "/etc/sandboxes", "/opt/app/native"));
+  EXPECT_EQ(configuration->sandbox_for_library("libsqlitejdbc.so"), "sqlite");
+  EXPECT_EQ(configuration->sandbox_for_library("libzstd.so"), "zstd");
+
+  const Policy& policy = configuration->authority("sqlite").policy();
+  EXPECT_THAT(policy.libraries, ElementsAre("*sqlitejdbc*"));
+  EXPECT_EQ(policy.sandbox_file, here + "/etc/sandboxes/sqlite.sandbox");
+  EXPECT_THAT(policy.read, ElementsAre("/usr/share/zoneinfo", here + "/etc/résumés and letters"));
+  EXPECT_THAT(policy.write, ElementsAre(here + "/etc/data", here + "/shared/cache"));
+  EXPECT_THAT(policy.connect, ElementsAre("127.0.0.1:5432", "[::1]:*"));
+  EXPECT_THAT(policy.listen, ElementsAre("*:8080"));
+  EXPECT_THAT(policy.environment,
+              ElementsAre(Pair("CHERI_JNI_TEST_INHERITED", "passed on"), Pair("LANG", "C"), Pair("OPTIONS", "a=b")));
+  EXPECT_THAT(policy.system_calls, ElementsAre("getuid", "uname"));
+  EXPECT_THAT(policy.java_classes, ElementsAre("org.sqlite.Function$Aggregate"));
+  EXPECT_THAT(policy.java_members, ElementsAre("java.lang.System.getenv", "java.sql.SQLException.<init>"));
+  EXPECT_TRUE(policy.strict && policy.sweep_references && policy.log_sloppy_jni);
+  EXPECT_EQ(policy.arrays, ArrayMode::kCopy);
+  EXPECT_EQ(policy.limits.timeout, 90s);
+  EXPECT_EQ(policy.limits.memory, 2UL << 30);
+  EXPECT_EQ(policy.limits.stack, 256U << 10);
+  EXPECT_EQ(policy.limits.references, 1000U);
+  EXPECT_EQ(policy.limits.instances, 7U);
+
+  const Policy& other = configuration->authority("other").policy();
+  EXPECT_THAT(other.read, ElementsAre("/usr/share/zoneinfo"));
+  EXPECT_THAT(other.write, IsEmpty());
+  EXPECT_FALSE(other.strict);
+  EXPECT_EQ(other.limits.timeout, 30s);
+}
+
+TEST_F(ConfigurationTest, Version1KeepsItsMeaningHoweverItIsSaved) {
+  const std::string contents = read_policy_text(CHERI_JNI_SOURCE "/libcheri-jni/policy/version-1.toml");
+  std::string windows = "\xEF\xBB\xBF";
+  for (const char character : contents) {
+    windows += text(character == '\n' ? "\r" : "", character);
+  }
+  for (const std::string& saved : {contents, windows, contents.substr(0, contents.size() - 1)}) {
+    save("etc/policy.toml", saved);
+    expect_version_1(here);
+  }
+}
+
+TEST_F(ConfigurationTest, OwnTableBeatsOptionsWhichBeatDefaults) {
+  save("a.toml", "version = 1\n[defaults]\ntimeout = '1s'\nmemory = '1M'\nread = '/a'\n[sandbox.x]\ntimeout = '2s'");
+  save("b.toml", "version = 1\n[defaults]\nmemory = '2M'\nread = ['/b', '/a']");
+  const std::string options = "timeout=3s,read=/c,policy=a.toml,policy=b.toml";
+  EXPECT_EQ(policy_of(options, "x").limits.timeout, 2s);
+  EXPECT_EQ(policy_of(options, "y").limits.timeout, 3s);
+  EXPECT_EQ(policy_of(options).limits.memory, 2U << 20);
+  EXPECT_THAT(policy_of(options).read, ElementsAre("/a", "/b", "/c"));
+}
+
+TEST_F(ConfigurationTest, BadFilesNameTheFileLineAndCause) {
+  const std::string head = "version = 1\n[sandbox.x]\n";
+  for (const auto& [contents, error] : std::initializer_list<std::pair<std::string, const char*>>{
+           {"", "1: the file must start with the line: version = 1"},
+           {"\nversion = 2", "2: this cheri-jni reads only version = 1"},
+           {"\xFF\xFEv", "1: the file is in UTF-16"},
+           {head + "read = ['a'", "3: not valid TOML"},
+           {head + "read = 'caf\xE9'", "3: not valid TOML"},
+           {head + "read = 'a'\nread = 'b'", "4: not valid TOML"},
+           {head + "java-members = []", R"(3: unknown key "java-members". Did you mean "java_members"?)"},
+           {"version = 1\n[sandboxes.x]", R"(2: unknown key "sandboxes". Did you mean "sandbox"?)"},
+           {"version = 1\nread = []", "2: read belongs under [defaults] or [sandbox.NAME]"},
+           {"version = 1\n[defaults]\nlibraries = []", "3: libraries belongs under [sandbox.NAME]"},
+           {"version = 1\n[sandbox.'*']", "2: expected one sandbox's name"},
+           {"version = 1\n[sandbox]\nread = []", "3: expected a table"},
+           {head + "path = []", "3: path belongs above the first table"},
+           {head + "strict = 'true'", "3: strict must be true or false"},
+           {head + "write = [\n'a',\n7]", "5: write must be a list of strings"},
+           {head + R"(write = "a\u0000b")", R"(3: bad value "a\x00b" for write: it contains a NUL)"},
+           {head + "sandbox_file = 7", "3: sandbox_file must be a string"},
+           {head + "timeout = 30", R"(3: bad value "30" for timeout: expected a number and a unit)"},
+           {head + "instances = 0", R"(3: bad value "0" for instances: expected a whole number above zero)"},
+           {head + "connect = 'db:5432'", R"(3: bad value "db:5432" for connect: the address must be numeric)"},
+           {head + "listen = '*:65536'", R"(3: bad value "*:65536" for listen: the port must be a number)"},
+           {head + "system_calls = 'execve'", R"(3: bad value "execve" for system_calls: a policy cannot grant)"},
+           {head + "java_classes = 'java.io.*'", R"(3: bad value "java.io.*" for java_classes: expected a class)"},
+           {head + "java_members = 'exit'", R"(3: bad value "exit" for java_members: expected CLASS.MEMBER)"},
+           {head + "environment = '=a'", R"(3: bad value "=a" for environment: expected NAME=VALUE)"},
+           {head + std::string(2000, '.'), "3: the line is too long"},
+           {head + std::string(2 << 20, '#'), "3: the file is larger than the limit of 1 MiB"}}) {
+    save("p.toml", contents);
+    EXPECT_THAT(error_of("policy=p.toml"), StartsWith(text("p.toml:", error)));
+  }
+  EXPECT_EQ(error_of("policy=none"), "cannot read the policy file " + here + "/none: No such file or directory");
+  EXPECT_THAT(error_of("policy=."), HasSubstr("Is a directory"));
+  save("p.toml", head + "sandbox_file = 'x.sandbox'");
+  EXPECT_THAT(error_of("policy=p.toml"), StartsWith("[sandbox.x] has a sandbox_file, but no libraries"));
+}
+
+TEST_F(ConfigurationTest, LibrariesGetShortNamesThatLast) {
+  for (const auto& [file, name] : std::initializer_list<std::pair<const char*, const char*>>{
+           {"sqlite-3.54.1.0-f47ac10b-58cc-4372-a567-0e02b2c3d479-libsqlitejdbc.so", "sqlite"},
+           {"libzstd-jni-1.5.7-612345678901234567890.so", "zstd-jni"},
+           {"liblz4-java-9876543210987654321.so", "lz4-java"},
+           {"libduckdb_java1234567890123456789.so", "duckdb_java"},
+           {"libconscrypt_openjdk_jni-linux-x86_641766656400000.so", "conscrypt_openjdk_jni"},
+           {"f47ac10b-58cc-4372-a567-0e02b2c3d479-libcodec.so", "codec"},
+           {"libsqlite3.so.0", "sqlite3"},
+           {"lib.so", "library"}}) {
+    EXPECT_EQ(short_library_name(file), name);
+  }
+}
+
+TEST_F(ConfigurationTest, DifferentLibrariesGetDifferentSandboxes) {
+  save("p.toml", "version = 1\n[sandbox.taken]\nlibraries = ['libspecial.so']");
+  const auto configuration = Configuration::parse("libs=lib*,policy=p.toml");
+  EXPECT_EQ(configuration->sandbox_for_library("libcodec-1.0-123456789.so"), "codec");
+  EXPECT_EQ(configuration->sandbox_for_library("libcodec-2.0-123456789.so"), "codec-2");
+  EXPECT_EQ(configuration->sandbox_for_library("libcodec-1.0-987654321.so"), "codec");
+  EXPECT_EQ(configuration->sandbox_for_library("libspecial.so"), "taken");
+  EXPECT_EQ(configuration->sandbox_for_library("libtaken.so"), "taken-2");
+  EXPECT_EQ(configuration->sandbox_for_library("other.so"), std::nullopt);
+}
+
+TEST_F(ConfigurationTest, WarnsOfPatternsThatMatchedNothing) {
+  save("p.toml", "version = 1\n[sandbox.x]\nlibraries = ['*b*']");
+  const auto configuration = Configuration::parse("libs=*a*,libs=*z*,policy=p.toml");
+  EXPECT_EQ(configuration->sandbox_for_library("a.so"), "a");
+  configuration->finish();
+  EXPECT_EQ(logged(),
+            "cheri-jni: no library matched *b* under [sandbox.x], so that pattern sandboxed nothing.\n"
+            "cheri-jni: no library matched libs=*z*, so that pattern sandboxed nothing.\n");
+}
+
+}  // namespace
+}  // namespace cheri_jni::policy

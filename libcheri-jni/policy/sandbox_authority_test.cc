@@ -1,0 +1,176 @@
+#include <random>
+
+#include "libcheri-jni/policy/path.h"
+#include "libcheri-jni/policy/scratch_test.h"
+#include "libcheri-jni/support/text.h"
+
+namespace cheri_jni::policy {
+namespace {
+
+using enum Request::Kind;
+using testing::EndsWith;
+using testing::HasSubstr;
+
+class AuthorityTest : public ScratchTest {
+ protected:
+  // Returns the text of the file, without the comment that a new one starts with.
+  static std::string learn(const std::vector<Request>& requests, const std::string& options = "",
+                           const std::vector<std::string>& looked_at = {}) {
+    const auto configuration = Configuration::parse("learn=p.toml," + options);
+    for (const Request& request : requests) {
+      EXPECT_TRUE(configuration->authority("x").appeal(request));
+    }
+    for (const std::string& path : looked_at) {
+      EXPECT_TRUE(configuration->authority("x").appeal_to_look(path));
+    }
+    configuration->finish();
+    const std::string contents = read_policy_text("p.toml");
+    return contents.substr(contents.starts_with("# Learned") ? contents.find('\n') + 1 : 0);
+  }
+
+  [[nodiscard]] Request existing(Request::Kind kind, const std::string& name) const {
+    save(name);
+    return {kind, here + '/' + name};
+  }
+};
+
+TEST_F(AuthorityTest, EachDenialIsLoggedOnceWithItsCure) {
+  const auto configuration = Configuration::parse("");
+  const std::string in_file = " under [sandbox.x] in the policy file.";
+  for (const auto& [request, line] : std::initializer_list<std::pair<Request, std::string>>{
+           {{kWritePath, here + "/data/app.db"}, "write data/app.db. To allow it, add write=data."},
+           {{kWritePath, here + "/app.db"}, "write app.db. To allow it, add write=app.db."},
+           {{kWritePath, "/tmp/a"}, "write /tmp/a. To allow it, add write=/tmp/a."},
+           {{kReadPath, "/etc/a,b"}, "read /etc/a,b. To allow it, add read=/etc/a\\,b."},
+           {{kReadPath, "/a\n\x1b[2J\xFF"}, R"(read /a\x0a\x1b[2J\xff.)"},
+           {{kSystemCall, "getuid"}, R"(call getuid. To allow it, add system_calls = ["getuid"])" + in_file},
+           {{kConnect, "[::1]:80"}, R"(connect to [::1]:80. To allow it, add connect = ["[::1]:80"])" + in_file},
+           {{kListen, "0.0.0.0:0"}, R"(listen on 0.0.0.0:0. To allow it, add listen = ["0.0.0.0:0"])" + in_file},
+           {{kJavaMember, "a.B.<init>"},
+            R"(use a.B.<init>. To allow it, add java_members = ["a.B.<init>"])" + in_file}}) {
+    EXPECT_FALSE(configuration->authority("x").appeal(request));
+    EXPECT_FALSE(configuration->authority("x").appeal(request));
+    EXPECT_EQ(logged(), "cheri-jni: sandbox \"x\" may not " + line + '\n');
+  }
+}
+
+TEST_F(AuthorityTest, ASandboxCannotFloodTheLog) {
+  const auto configuration = Configuration::parse("");
+  for (int i = 0; i < 1000; ++i) {
+    EXPECT_FALSE(configuration->authority("x").appeal({kReadPath, text('/', i)}));
+  }
+  const std::string lines = logged();
+  EXPECT_EQ(std::ranges::count(lines, '\n'), 101);
+  EXPECT_THAT(lines, EndsWith("has had 100 different denials. Further ones are not logged.\n"));
+}
+
+TEST_F(AuthorityTest, LearnsTheSmallestPolicyAndWarns) {
+  EXPECT_EQ(learn({existing(kWritePath, "data/app.db"),
+                   {kWritePath, here + "/data/app.db-journal"},
+                   existing(kReadPath, "data/app.db"),
+                   existing(kWritePath, "logs/only.txt"),
+                   existing(kReadPath, "etc/one"),
+                   existing(kReadPath, "fonts/a"),
+                   existing(kReadPath, "fonts/b"),
+                   existing(kReadPath, "fonts/c"),
+                   existing(kReadPath, "fonts/d"),
+                   {kSystemCall, "uname"},
+                   {kConnect, "127.0.0.1:80"},
+                   {kJavaMember, "a.B.c"}},
+                  "libs=*a*,timeout=5s", {"/", here, here + "/data", here + "/seen"}),
+            R"(version = 1
+libs = ["*a*"]
+
+[defaults]
+timeout = "5s"
+
+[sandbox.x]
+read = ["etc/one", "fonts", "seen"]
+write = ["data", "logs/only.txt"]
+connect = ["127.0.0.1:80"]
+system_calls = ["uname"]
+java_members = ["a.B.c"]
+)");
+  EXPECT_THAT(logged(), HasSubstr("learn= enforces no policy"));
+}
+
+TEST_F(AuthorityTest, NeverFoldsIntoTheWorkingDirectoryOrDevicesIntoTheirs) {
+  EXPECT_THAT(learn({existing(kWritePath, "a.db"),
+                     {kWritePath, here + "/a.db-journal"},
+                     {kReadPath, "/dev"},
+                     {kReadPath, "/dev/full"}}),
+              EndsWith("read = [\"/dev\", \"/dev/full\"]\nwrite = [\"a.db\", \"a.db-journal\"]\n"));
+}
+
+TEST_F(AuthorityTest, ARandomNameIsLearnedAsItsDirectory) {
+  EXPECT_THAT(learn({existing(kWritePath, "out/report-1766656400.txt"), {kWritePath, here + "/work/tmpA9xQ2z"}}),
+              EndsWith("write = [\"out\", \"work\"]\n"));
+}
+
+TEST_F(AuthorityTest, KeepsAnExistingFileWithItsCommentsAndLineEndings) {
+  save("p.toml",
+       "\xEF\xBB\xBFversion = 1 # é\r\n[defaults]\r\ntimeout = '1s' # brief\r\n[sandbox.x] # ours\r\n"
+       "read = ['/é'] # why\r\nconnect = '*:1'\r\njava_classes = ['a.B']\r\n");
+  const std::vector<Request> requests = {{kReadPath, "/é/under"},
+                                         {kReadPath, "/new"},
+                                         {kConnect, "127.0.0.1:2"},
+                                         {kJavaMember, "a.B.c"},
+                                         {kSystemCall, "uname"}};
+  const std::string expected =
+      "\xEF\xBB\xBFversion = 1 # é\r\n[defaults]\r\ntimeout = \"2s\" # brief\r\n[sandbox.x] # ours\r\n"
+      "system_calls = [\"uname\"]\r\nread = [\"/new\", '/é'] # why\r\nconnect = ['*:1', \"127.0.0.1:2\"]\r\n"
+      "java_classes = ['a.B']\r\n";
+  EXPECT_EQ(learn(requests, "timeout=2s"), expected);
+  EXPECT_EQ(learn(requests, "policy=p.toml"), expected);
+}
+
+TEST_F(AuthorityTest, RewritesInlineTablesAndKeepsTheOldText) {
+  save("p.toml", "version = 1\nsandbox.x = { strict = true } # note\n");
+  EXPECT_THAT(learn({{kReadPath, "/new"}}), HasSubstr("# sandbox.x = { strict = true } # note\n"));
+  EXPECT_TRUE(policy_of("policy=p.toml").strict);
+  EXPECT_THAT(policy_of("policy=p.toml").read, testing::ElementsAre("/new"));
+}
+
+TEST_F(AuthorityTest, CarriesOverThePolicyInForceButNoSecret) {
+  setenv("CHERI_JNI_TEST_INHERITED", "secret", 1);
+  save("etc/old.toml", "version = 1\n[sandbox.y]\nwrite = 'data'\nenvironment = 'CHERI_JNI_TEST_INHERITED'");
+  EXPECT_THAT(learn({}, "policy=etc/old.toml"),
+              EndsWith("[sandbox.y]\nwrite = [\"etc/data\"]\nenvironment = [\"CHERI_JNI_TEST_INHERITED\"]\n"));
+}
+
+TEST_F(AuthorityTest, RefusesAtStartUpWhatItCouldNotWriteAtExit) {
+  save("notes.txt", "not a policy");
+  EXPECT_THAT(error_of("learn=notes.txt"), HasSubstr("notes.txt:1: not valid TOML"));
+  EXPECT_EQ(read_policy_text("notes.txt"), "not a policy");
+  EXPECT_THAT(error_of("learn=missing/p.toml"), EndsWith("No such file or directory"));
+  EXPECT_THAT(error_of("learn=."), EndsWith("it is not a regular file"));
+}
+
+TEST_F(AuthorityTest, WhateverIsAskedTheLearnedPolicyCoversItAndGrantsNothingElse) {
+  const std::vector<std::string> names = {"a", "b", "c", "d", "~", "é", "\"]\nconnect = [\"*:*", "\\", "\xFF", "' #"};
+  std::mt19937 random(2);
+  for (int round = 0; round < 40; ++round) {
+    std::vector<Request> requests;
+    for (int i = 0; i < 12; ++i) {
+      std::string path = here + "/under";
+      for (auto depth = random() % 3; depth < 3; ++depth) {
+        path += '/' + names[random() % names.size()];
+      }
+      requests.push_back({random() % 4 == 0 ? kWritePath : kReadPath, path});
+    }
+    std::filesystem::remove("p.toml");
+    learn(requests);
+    const Policy policy = policy_of("policy=p.toml");
+    const auto covers = [](const std::vector<std::string>& grants, const std::string& path) {
+      return std::ranges::any_of(grants, [&](const std::string& grant) { return is_under(path, grant); });
+    };
+    for (const auto& [kind, path] : requests) {
+      EXPECT_TRUE(covers(policy.write, path) || (kind == kReadPath && covers(policy.read, path))) << path;
+    }
+    EXPECT_FALSE(covers(policy.read, here) || covers(policy.write, here));
+    EXPECT_THAT(policy.connect, testing::IsEmpty());
+  }
+}
+
+}  // namespace
+}  // namespace cheri_jni::policy
