@@ -41,7 +41,7 @@ struct NativeFrame {
   std::uint32_t line = 0;
 };
 
-// Ends a call, and the instance that it ran in. The message does not name the sandbox: whoever reports it does.
+// Ends a call, and as a rule its instance. The message does not name the sandbox: whoever reports it does.
 class Fault : public std::runtime_error {
  public:
   Fault(Reason reason, const std::string& message) : std::runtime_error(message), reason_(reason) {}
@@ -50,9 +50,14 @@ class Fault : public std::runtime_error {
   [[nodiscard]] const std::vector<NativeFrame>& frames() const { return frames_; }  // Innermost first.
   void set_frames(std::vector<NativeFrame> frames) { frames_ = std::move(frames); }
 
+  // False if the instance gave up this one call and carries on.
+  [[nodiscard]] bool ends_instance() const { return ends_instance_; }
+  void spare_instance() { ends_instance_ = false; }
+
  private:
   Reason reason_;
   std::vector<NativeFrame> frames_;
+  bool ends_instance_ = true;
 };
 
 // A file, an option or the machine is not usable. No sandbox did anything wrong.

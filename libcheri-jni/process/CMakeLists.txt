@@ -1,0 +1,6 @@
+add_library(cheri_warden_protocol STATIC warden/protocol.c)
+add_library(cheri_warden STATIC warden/birth.c warden/footprint.c warden/main.c)
+target_compile_definitions(cheri_warden_protocol PUBLIC $<$<COMPILE_LANGUAGE:C>:_GNU_SOURCE>)
+target_link_libraries(cheri_warden PUBLIC cheri_warden_protocol cheri_confine)
+
+cheri_jni_library(cheri_process cheri_warden_protocol cheri_confinement cheri_support)

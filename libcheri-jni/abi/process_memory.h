@@ -1,0 +1,129 @@
+// The one file that a process sandbox shares with the JVM, and the messages in it. C and C++ share this header.
+//
+//   | control | channels | one state byte for each page of the heap | heap |
+//
+// The file is sparse, and sealed so that its size cannot change. The sandbox can rewrite any of it at any moment. The
+// "heap" is all that the library maps: its image, its threads' stacks and what malloc hands out.
+#ifndef CHERI_JNI_ABI_PROCESS_MEMORY_H
+#define CHERI_JNI_ABI_PROCESS_MEMORY_H
+
+#include <stdint.h>
+
+enum {
+  CHERI_JNI_PAGE = 4096,
+  CHERI_JNI_LOAN_GUARD = 64 << 10,  // Inaccessible bytes after a guarded loan.
+  CHERI_JNI_BUFFER_SIZE = 32 << 10,
+  CHERI_JNI_TRACE_DEPTH = 64,
+
+  // The sandbox's first thread serves channel 0, and only opens others. The JVM numbers the channels of its own threads,
+  // and the sandbox those of threads that the library started.
+  CHERI_JNI_RECEPTION = 0,
+  CHERI_JNI_FIRST_LIBRARY_CHANNEL = 3072,
+  CHERI_JNI_CHANNELS = 4096,
+
+  // The sandbox writes 32-bit words to a pipe, its bell: this, or the number of a library thread's new channel.
+  CHERI_JNI_BELL_DYING = 0,
+};
+
+// A page's state. Zero is a page of the file that the sandbox cannot access.
+enum cheri_jni_page_state {
+  CHERI_JNI_PAGE_READABLE = 1,  // The file has what the sandbox sees there.
+  CHERI_JNI_PAGE_WRITABLE = 2,  // And the sandbox sees what is written to the file.
+  CHERI_JNI_PAGE_OVERLAID = 4,  // The sandbox has mapped something else there.
+  CHERI_JNI_PAGE_CONSTANT = 8,  // Which cannot change, so that a copy in the file will do.
+  CHERI_JNI_PAGE_LOAN = 16,
+};
+
+enum cheri_jni_message {
+  // From the JVM. Each is answered by a RESULT.
+  CHERI_JNI_OPEN_CHANNEL = 1,  // (number) -> 0 or errno
+  CHERI_JNI_CLOSE_CHANNEL,     // ()
+  CHERI_JNI_LOAD,              // (), a path in the buffer -> whether it loaded; if not, the buffer says why
+  CHERI_JNI_FIND,              // (), a symbol in the buffer -> address or 0
+  CHERI_JNI_CALL,              // (function, six integers), and `extra` -> rax, xmm0. Or answered by ABANDONED.
+  CHERI_JNI_READ,              // (address, size) -> how many bytes it could copy to the buffer
+  CHERI_JNI_WRITE,             // (address, size) -> how many bytes it could copy from the buffer
+  CHERI_JNI_EXPOSE,            // (address, size) -> where in the heap those constant bytes now are, or 0
+  CHERI_JNI_MAP_LOAN,          // (size, writable, guarded) -> address or 0
+
+  // From the sandbox. Each is answered by a RESULT, after any number of the above.
+  CHERI_JNI_HOST_CALL,  // (operation, five words) -> word
+  CHERI_JNI_GOODBYE,    // (): a library thread is ending
+
+  CHERI_JNI_RESULT,
+  CHERI_JNI_ABANDONED,  // (address), and `trace`: the call touched the memory of an instance that has ended
+};
+
+// Strings need not end in NUL.
+struct cheri_jni_trace {
+  uint32_t depth;
+  struct {
+    char function[192];
+    char place[96];
+  } frames[CHERI_JNI_TRACE_DEPTH];
+};
+
+// A conversation between one thread of each side. Most messages fit the first cache line.
+struct __attribute__((aligned(CHERI_JNI_PAGE))) cheri_jni_channel {
+  uint32_t turn;  // See process_turn.h.
+  uint8_t message;
+  uint8_t crowded;  // The JVM's hint that there is no core to spin on.
+  uint16_t cpu;     // Where the sender ran.
+  uint64_t words[7];
+
+  struct {
+    uint64_t floats[8];
+    uint64_t stack_words;  // They are in the buffer.
+  } extra;
+  uint32_t thread;  // The ID of the sandbox's thread.
+
+  unsigned char buffer[CHERI_JNI_BUFFER_SIZE];
+  struct cheri_jni_trace trace;  // Where the sandbox's thread was when it was stopped.
+};
+
+enum cheri_jni_death {
+  CHERI_JNI_ALIVE,
+  CHERI_JNI_DIED_OF_SIGNAL,
+  CHERI_JNI_DIED_OF_STACK_OVERFLOW,
+  CHERI_JNI_DIED_OF_EXIT,
+  CHERI_JNI_DIED_OF_THREADS,  // Too many of the library's threads use JNI.
+};
+
+// What a dying sandbox says of itself.
+struct cheri_jni_last_words {
+  uint32_t death;
+  int32_t number;  // The signal, or the exit status.
+  int32_t code;    // si_code
+  uint32_t was_write;
+  uint64_t address;
+};
+
+struct cheri_jni_shared {
+  uint64_t heap_used;  // No address beyond this offset has been given out.
+  struct cheri_jni_last_words last_words;
+  struct cheri_jni_trace trace;
+  struct cheri_jni_channel channels[CHERI_JNI_CHANNELS];
+};
+
+// What an instance starts with. All addresses are the sandbox's.
+struct cheri_jni_layout {
+  uint64_t heap;       // A multiple of the page size.
+  uint64_t heap_size;  // A multiple of its square.
+  uint64_t stale_begin;
+  uint64_t stale_end;  // Its predecessors had their heaps in this range.
+  uint64_t stack_size;
+};
+
+static inline uint64_t cheri_jni_heap_offset(const struct cheri_jni_layout* layout) {
+  return sizeof(struct cheri_jni_shared) + layout->heap_size / CHERI_JNI_PAGE;
+}
+
+// The only descriptors, besides the standard streams, that an instance starts with.
+enum { CHERI_JNI_MEMORY_DESCRIPTOR = 3, CHERI_JNI_BELL_DESCRIPTOR = 4, CHERI_JNI_LIBRARY_DESCRIPTOR = 5 };
+
+// The host program's two entries, which the warden calls in a new process: before confining it, and after. The first
+// gives null, or the step that failed with errno set.
+const char* cheri_jni_host_prepare(const struct cheri_jni_layout* layout);
+__attribute__((noreturn)) void cheri_jni_host_serve(void);
+
+#endif

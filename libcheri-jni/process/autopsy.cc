@@ -1,0 +1,116 @@
+#include "libcheri-jni/process/autopsy.h"
+
+#include <algorithm>
+#include <csignal>
+#include <cstring>
+
+#include "libcheri-jni/support/text.h"
+
+namespace cheri_jni::process {
+namespace {
+
+constexpr Word kNullRegion = 64 << 10;  // Linux maps nothing below this.
+constexpr Word kHighestAddress = Word{1} << 47;
+
+template <std::size_t kSize>
+std::string hostile_text(const char (&shared)[kSize]) {
+  std::array<char, kSize> copy;
+  copy_once(copy.data(), shared, kSize);
+  return printable({copy.data(), strnlen(copy.data(), kSize)});
+}
+
+std::string signal_name(int signal) {
+  const char* name = signal > 0 && signal < NSIG ? sigabbrev_np(signal) : nullptr;
+  return name != nullptr ? text("SIG", name) : text("signal ", signal);
+}
+
+Fault explain_signal(const cheri_jni_last_words& words, const Window& window, Loans& loans) {
+  const std::string name = signal_name(words.number);
+  const bool by_instruction = words.code > 0;
+  if ((words.number == SIGSEGV || words.number == SIGBUS) && words.code == SI_KERNEL) {
+    return {Reason::kInvalidPointer, text(name, ": access through something that is no address, such as a JNI handle")};
+  }
+  if (words.number == SIGSEGV && by_instruction) {
+    const Fault access = explain_access(words.address, words.was_write != 0, window, loans, Reason::kCrash);
+    return {access.reason(), text(name, ": ", access.what())};
+  }
+  if (words.number == SIGBUS && by_instruction) {
+    return {Reason::kBusError, text(name, ": access at ", hexadecimal(words.address), " beyond the end of a mapped file")};
+  }
+  if (words.number == SIGFPE) {
+    return {Reason::kArithmetic, text(name, ": division by zero, or another arithmetic error")};
+  }
+  if (words.number == SIGABRT) {
+    return {Reason::kAbort, text(name, ": the library aborted")};
+  }
+  return {Reason::kCrash, text("the process died of ", name)};
+}
+
+Fault explain_exit(int status) { return {Reason::kExit, text("the library called exit(", status, ")")}; }
+
+Fault explain_ending(const cheri_jni_news& news, const Window& window, Loans& loans, const Limits& limits) {
+  if (news.kind == CHERI_JNI_KILLED_FOR_MEMORY) {
+    return {Reason::kLimitExceeded,
+            text("the process passed the memory limit of ", limits.memory, " bytes. To allow it, raise memory=")};
+  }
+  if (news.kind == CHERI_JNI_KILLED_FOR_THREADS) {
+    return {Reason::kLimitExceeded, text("the process has more than ", int{CHERI_JNI_MOST_THREADS}, " threads")};
+  }
+  cheri_jni_last_words words;
+  copy_once(&words, &window.shared().last_words, sizeof words);
+  switch (words.death) {
+    case CHERI_JNI_DIED_OF_SIGNAL:
+      return explain_signal(words, window, loans);
+    case CHERI_JNI_DIED_OF_STACK_OVERFLOW:
+      return {Reason::kStackOverflow, text("SIGSEGV: stack overflow; the limit is ", limits.stack, " bytes")};
+    case CHERI_JNI_DIED_OF_EXIT:
+      return explain_exit(words.number);
+    case CHERI_JNI_DIED_OF_THREADS:
+      return {Reason::kLimitExceeded, text("more than ", CHERI_JNI_CHANNELS - CHERI_JNI_FIRST_LIBRARY_CHANNEL,
+                                           " of the library's own threads use JNI")};
+    default:
+      return news.kind == CHERI_JNI_EXITED ? explain_exit(news.number)
+                                           : Fault(Reason::kCrash, text("the process died of ", signal_name(news.number)));
+  }
+}
+
+}  // namespace
+
+Fault explain_death(const cheri_jni_news& news, Window& window, Loans& loans, const Limits& limits) {
+  Fault fault = explain_ending(news, window, loans, limits);
+  fault.set_frames(take_frames(window.shared().trace));
+  return fault;
+}
+
+Fault explain_access(Word address, bool is_write, const Window& window, Loans& loans, Reason otherwise) {
+  const std::string access = text(is_write ? "write" : "read", " at ", hexadecimal(address));
+  const cheri_jni_layout& layout = window.layout();
+  if (address < kNullRegion) {
+    return {Reason::kNullPointer, text(access, ", through a null pointer")};
+  }
+  if (address >= kHighestAddress) {
+    return {Reason::kInvalidPointer, text(access, ", which is no address")};
+  }
+  if (window.find(address, 1) == nullptr && address >= layout.stale_begin && address < layout.stale_end) {
+    return {Reason::kUseAfterFree, text(access, ", through a pointer from before the sandbox was restarted")};
+  }
+  if (std::optional<Fault> fault = loans.explain(address, is_write)) {
+    return *fault;
+  }
+  if (is_write && (window.states(address, 1).all & (CHERI_JNI_PAGE_READABLE | CHERI_JNI_PAGE_CONSTANT)) != 0) {
+    return {Reason::kPermission, text(access, ", which is read-only")};
+  }
+  return {otherwise, text(access, ", which is not accessible")};
+}
+
+std::vector<NativeFrame> take_frames(cheri_jni_trace& trace) {
+  const std::uint32_t depth = __atomic_exchange_n(&trace.depth, 0, __ATOMIC_RELAXED);
+  std::vector<NativeFrame> frames;
+  for (const auto& frame : std::span(trace.frames).first(std::min<std::size_t>(depth, CHERI_JNI_TRACE_DEPTH))) {
+    const std::string function = hostile_text(frame.function);
+    frames.push_back({function.empty() ? "??" : function, hostile_text(frame.place)});
+  }
+  return frames;
+}
+
+}  // namespace cheri_jni::process

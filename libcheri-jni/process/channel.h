@@ -1,0 +1,64 @@
+// The JVM's end of one channel.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <initializer_list>
+#include <optional>
+#include <span>
+
+#include "libcheri-jni/abi/arguments.h"
+#include "libcheri-jni/abi/process_turn.h"
+#include "libcheri-jni/fault.h"
+#include "libcheri-jni/untrusted.h"
+
+namespace cheri_jni::process {
+
+// A private copy of what the sandbox sent.
+struct Message {
+  std::uint8_t kind;
+  std::array<Word, 6> words;
+};
+
+using Deadline = std::optional<std::chrono::steady_clock::time_point>;
+
+// One thread uses it at a time, except as noted. It keeps no state in shared memory that it would believe.
+class alignas(64) Channel {
+ public:
+  explicit Channel(cheri_jni_channel& shared) : shared_(shared) {}
+
+  void send(cheri_jni_message kind, std::initializer_list<Word> words);
+  void send_call(Word function, const abi::Arguments& arguments);
+
+  // Gives nothing if it was interrupted. Throws Fault if the sandbox breaks the rules of turns, or at the deadline.
+  std::optional<Message> receive(const Deadline& deadline);
+
+  // From any thread: makes the present or next `receive` give nothing.
+  void interrupt();
+
+  // Tells both sides whether spinning would take a core from a thread with work.
+  void set_crowded(bool crowded) { spinner_.crowded = crowded; }
+
+  [[nodiscard]] bool has_turn() const { return cheri_jni_has_turn(&shared_, CHERI_JNI_JVM_TURN); }
+  [[nodiscard]] cheri_jni_channel& shared() const { return shared_; }
+
+  // At most CHERI_JNI_BUFFER_SIZE bytes.
+  void read_buffer(std::span<std::byte> to) const;
+  void write_buffer(std::span<const std::byte> from);
+
+  // For Questions. The first is set while the thread waits for the sandbox, with a Host at hand.
+  std::atomic<bool> takes_questions = false;
+  bool is_answering_question = false;
+
+ private:
+  [[nodiscard]] bool sleep(const Deadline& deadline);
+
+  cheri_jni_channel& shared_;
+  cheri_jni_spinner spinner_{.credit = 0, .other_cpu = 0, .crowded = true};
+  std::atomic<bool> is_interrupted_ = false;
+};
+
+Fault broken_protocol(std::string_view how);
+
+}  // namespace cheri_jni::process

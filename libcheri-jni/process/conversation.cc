@@ -1,0 +1,249 @@
+#include "libcheri-jni/process/conversation.h"
+
+#include <bit>
+#include <cstring>
+
+#include "libcheri-jni/abi/operations.h"
+#include "libcheri-jni/process/autopsy.h"
+#include "libcheri-jni/process/process_guest.h"
+#include "libcheri-jni/support/text.h"
+
+namespace cheri_jni::process {
+namespace {
+
+// Counts the JVM's threads that are inside any process sandbox. Each takes two cores if it spins.
+class Crowd {
+ public:
+  Crowd() {
+    if (depth_++ == 0) {
+      threads_.fetch_add(1, std::memory_order_relaxed);
+    }
+  }
+  Crowd(const Crowd&) = delete;
+  Crowd& operator=(const Crowd&) = delete;
+  ~Crowd() {
+    if (--depth_ == 0) {
+      threads_.fetch_sub(1, std::memory_order_relaxed);
+    }
+  }
+
+  [[nodiscard]] static bool is_dense() {
+    static const unsigned cores = [] {
+      cpu_set_t set;
+      return sched_getaffinity(0, sizeof set, &set) == 0 ? static_cast<unsigned>(CPU_COUNT(&set)) : CPU_SETSIZE;
+    }();
+    return 2 * threads_.load(std::memory_order_relaxed) > cores;
+  }
+
+ private:
+  static inline std::atomic<unsigned> threads_ = 0;
+  static inline thread_local unsigned depth_ = 0;
+};
+
+class CallInProgress {
+ public:
+  explicit CallInProgress(Session& session) : session_(session) { ++session.calls; }
+  CallInProgress(const CallInProgress&) = delete;
+  CallInProgress& operator=(const CallInProgress&) = delete;
+  ~CallInProgress() { --session_.calls; }
+
+ private:
+  Session& session_;
+  Crowd crowd_;
+};
+
+// Within a catch block. The sandbox's thread is left waiting, so any exception ends the session.
+Fault current_fault() {
+  try {
+    throw;
+  } catch (const Fault& fault) {
+    return fault;
+  } catch (const std::bad_alloc&) {
+    return {Reason::kLimitExceeded, "the JVM's process is out of memory"};
+  } catch (const std::exception& error) {
+    return {Reason::kUnavailable, error.what()};
+  }
+}
+
+// Ends the session for a fault that this thread met, and adds the sandbox's frames to the fault.
+Session::Ending end_for(Session& session, Channel* channel, Fault& fault) {
+  const Session::Ending ending =
+      session.end({Reason::kTerminated, text("another call faulted: ", fault.what())}, channel != nullptr);
+  if (channel != nullptr && fault.frames().empty()) {
+    fault.set_frames(session.await_frames(*channel));
+  }
+  return ending;
+}
+
+Channel& open_channel(Session& session) {
+  try {
+    return session.switchboard().connect([&](Channel& reception, std::uint32_t number) {
+      if (ProcessGuest(session, reception, nullptr).ask(CHERI_JNI_OPEN_CHANNEL, {number}) != 0) {
+        throw Fault(Reason::kLimitExceeded, "the process cannot start another thread");
+      }
+    });
+  } catch (const std::exception&) {
+    Fault fault = current_fault();
+    end_for(session, nullptr, fault);
+    throw Fault(fault);
+  }
+}
+
+// Runs `talk` with this thread's channel, between the host's `begin` and `end`.
+template <typename Talk>
+Message converse(Session& session, Host* host, const Talk& talk) {
+  Message answer;
+  {
+    const CallInProgress call(session);
+    session.throw_if_ended();
+    Channel* own = session.switchboard().own_channel();
+    Channel& channel = own != nullptr ? *own : open_channel(session);
+    ProcessGuest guest(session, channel, host);
+    try {
+      if (channel.is_answering_question) {
+        throw Fault(Reason::kAccessDenied, "Java called the sandbox while it was deciding on one of its system calls");
+      }
+      channel.set_crowded(Crowd::is_dense());
+      if (host != nullptr) {
+        host->begin(guest);
+        session.questions().set_wanted(host->wants_requests());
+      }
+      answer = talk(channel, guest);
+    } catch (const std::exception&) {
+      Fault fault = current_fault();
+      end_for(session, &channel, fault);
+      if (host != nullptr) {
+        host->end(guest);
+      }
+      throw Fault(fault);
+    }
+    if (host != nullptr) {
+      host->end(guest);
+    }
+  }
+  session.throw_if_ended();
+  return answer;
+}
+
+void serve_host_call(Session& session, Channel& channel, ProcessGuest& guest, Host& host, const Message& call) {
+  const auto& words = call.words;
+  if (words[0] < CHERI_JNI_FIRST_EMBEDDER_OPERATION) {
+    throw broken_protocol(text("there is no operation ", words[0]));
+  }
+  session.loans().carry_to_jvm();
+  const Word result = host.serve(guest, words[0], {words[1], words[2], words[3], words[4], words[5]});
+  // A nested call that faulted has left the channel in the middle of its own conversation.
+  session.throw_if_ended();
+  session.loans().carry_to_sandbox();
+  channel.send(CHERI_JNI_RESULT, {result});
+}
+
+Message await_answer(Session& session, Channel& channel, ProcessGuest& guest, Host& host) {
+  Message message = guest.receive();
+  for (; message.kind == CHERI_JNI_HOST_CALL; message = guest.receive()) {
+    serve_host_call(session, channel, guest, host, message);
+  }
+  if (message.kind != CHERI_JNI_RESULT && message.kind != CHERI_JNI_ABANDONED) {
+    throw broken_protocol(text("message ", message.kind, " is no answer"));
+  }
+  session.loans().carry_to_jvm();
+  return message;
+}
+
+void write_text(Channel& channel, const std::string& text) {
+  channel.write_buffer(std::as_bytes(std::span(text.c_str(), text.size() + 1)));
+}
+
+void serve_until_goodbye(Session& session, Channel& channel, ProcessGuest& guest, Host& host) {
+  Message message = guest.receive();
+  for (; message.kind == CHERI_JNI_HOST_CALL; message = guest.receive()) {
+    const Crowd crowd;
+    channel.set_crowded(Crowd::is_dense());
+    serve_host_call(session, channel, guest, host, message);
+  }
+  if (message.kind != CHERI_JNI_GOODBYE) {
+    throw broken_protocol(text("a thread of the library sent message ", message.kind));
+  }
+  session.loans().carry_to_jvm();
+}
+
+}  // namespace
+
+void load_library(Session& session, const std::string& path, Host& host) {
+  converse(session, &host, [&](Channel& channel, ProcessGuest& guest) {
+    write_text(channel, path);
+    channel.send(CHERI_JNI_LOAD, {});
+    const Message answer = await_answer(session, channel, guest, host);
+    if (answer.words[0] == 0) {
+      std::array<char, 1024> why;
+      channel.read_buffer(std::as_writable_bytes(std::span(why)));
+      throw Fault(Reason::kUnavailable, printable({why.data(), strnlen(why.data(), why.size())}));
+    }
+    return answer;
+  });
+}
+
+Word find_symbol(Session& session, std::string_view name) {
+  if (name.size() >= CHERI_JNI_BUFFER_SIZE) {
+    return 0;
+  }
+  const Message answer = converse(session, nullptr, [&](Channel& channel, ProcessGuest& guest) {
+    write_text(channel, std::string(name));
+    return Message{CHERI_JNI_RESULT, {guest.ask(CHERI_JNI_FIND, {})}};
+  });
+  return answer.words[0];
+}
+
+abi::Result call_function(Session& session, Word function, const abi::Arguments& arguments, Host& host) {
+  std::vector<NativeFrame> frames;
+  const Message answer = converse(session, &host, [&](Channel& channel, ProcessGuest& guest) {
+    session.loans().carry_to_sandbox();
+    channel.send_call(function, arguments);
+    const Message message = await_answer(session, channel, guest, host);
+    if (message.kind == CHERI_JNI_ABANDONED) {
+      frames = take_frames(channel.shared().trace);
+    }
+    return message;
+  });
+  if (answer.kind == CHERI_JNI_ABANDONED) {
+    Fault fault(Reason::kUseAfterFree, text("access at ", hexadecimal(answer.words[0]),
+                                            ", through a pointer from before the sandbox was restarted"));
+    fault.set_frames(std::move(frames));
+    fault.spare_instance();
+    throw Fault(fault);
+  }
+  return {answer.words[0], std::bit_cast<double>(answer.words[1])};
+}
+
+void serve_library_thread(Session& session, Channel& channel) {
+  const auto fail = [&] {
+    Fault fault = current_fault();
+    if (end_for(session, &channel, fault) == Session::Ending::kUnseen) {
+      session.owner().report(fault);
+    }
+  };
+  try {
+    session.switchboard().bind_own_thread(channel);
+    bool said_goodbye = false;
+    session.owner().adopt_thread([&](Host& host) {
+      ProcessGuest guest(session, channel, &host);
+      try {
+        host.begin(guest);
+        serve_until_goodbye(session, channel, guest, host);
+        said_goodbye = true;
+      } catch (const std::exception&) {
+        fail();
+      }
+      host.end(guest);
+    });
+    session.switchboard().release_own_channel();
+    if (!said_goodbye) {
+      throw Fault(Reason::kUnavailable, "a thread of the library cannot be served");
+    }
+    channel.send(CHERI_JNI_RESULT, {});
+  } catch (const std::exception&) {
+    fail();
+  }
+}
+
+}  // namespace cheri_jni::process

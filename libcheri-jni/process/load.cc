@@ -1,0 +1,140 @@
+#include "libcheri-jni/process/load.h"
+
+#include "libcheri-jni/process/conversation.h"
+#include "libcheri-jni/process/session.h"
+
+namespace cheri_jni::process {
+namespace {
+
+// It has no process until it is started.
+class ProcessInstance final : public Instance {
+ public:
+  ProcessInstance(std::shared_ptr<Origin> origin, Owner& owner, const ProcessInstance* predecessor)
+      : origin_(std::move(origin)),
+        owner_(owner),
+        lineage_(predecessor != nullptr ? predecessor->lineage_ : std::make_shared<Lineage>()) {}
+
+  ~ProcessInstance() override {
+    if (session_ != nullptr) {
+      session_->shut_down();
+    }
+  }
+
+  void start(Host& host) override {
+    try {
+      session_ = Session::start(origin_, owner_, lineage_);
+    } catch (const SetupError& error) {
+      terminate({Reason::kUnavailable, error.what()});
+    }
+    {
+      const std::lock_guard lock(mutex_);
+      if (early_ending_ && session_ != nullptr) {
+        session_->end(*early_ending_, false);
+      }
+      started_ = session_.get();
+    }
+    load_library(session(), origin_->library.path(), host);
+  }
+
+  // A shared library does not say what its functions take.
+  std::optional<EntryPoint> find_function(std::string_view name, std::string_view /*signature*/) override {
+    const std::optional<Word> address = find_data(name);
+    return address ? std::optional(EntryPoint{*address}) : std::nullopt;
+  }
+
+  // Only the sandbox ever jumps there.
+  EntryPoint check_function(GuestPointer function, std::string_view /*signature*/) override {
+    if (function.is_null()) {
+      throw Fault(Reason::kBadIndirectCall, "the function pointer is null");
+    }
+    return {function.unchecked()};
+  }
+
+  std::optional<Word> find_data(std::string_view name) override {
+    const Word address = find_symbol(session(), name);
+    return address != 0 ? std::optional(address) : std::nullopt;
+  }
+
+  abi::Result call(EntryPoint function, const abi::Arguments& arguments, Host& host) override {
+    return call_function(session(), function.value, arguments, host);
+  }
+
+  // Where the threads were is worth a moment's wait, unless Java simply wants the instance gone.
+  void terminate(const Fault& cause) override {
+    const std::lock_guard lock(mutex_);
+    if (Session* running = started_) {
+      running->end(cause, cause.reason() != Reason::kTerminated && running->calls != 0);
+    } else if (!early_ending_) {
+      early_ending_ = cause;
+    }
+  }
+
+  [[nodiscard]] bool has_ended() const override {
+    if (const Session* running = started_) {
+      return running->has_ended();
+    }
+    const std::lock_guard lock(mutex_);
+    return early_ending_.has_value();
+  }
+
+  bool recycle() override { return false; }
+
+  void end_loan(Word pointer) override { session().loans().end_loan(pointer); }
+
+  // Java may hold a loan's address as a number, and hand it back at any time.
+  [[nodiscard]] bool can_tell_mentions() const override { return false; }
+  std::vector<bool> scan(std::span<const Word> candidates) override {
+    std::vector<bool> mentioned(candidates.size(), true);
+    return mentioned;
+  }
+
+  [[nodiscard]] Usage usage() const override {
+    const Session* running = started_;
+    return {.memory = running != nullptr ? running->window()->bytes_in_use() : 0};
+  }
+
+ private:
+  Session& session() {
+    if (Session* running = started_) {
+      return *running;
+    }
+    const std::lock_guard lock(mutex_);
+    throw early_ending_.value_or(Fault(Reason::kUnavailable, "the instance has not been started"));
+  }
+
+  const std::shared_ptr<Origin> origin_;
+  Owner& owner_;
+  const std::shared_ptr<Lineage> lineage_;
+  std::shared_ptr<Session> session_;
+  std::atomic<Session*> started_ = nullptr;  // The same, for other threads.
+  mutable std::mutex mutex_;
+  std::optional<Fault> early_ending_;
+};
+
+class ProcessClass final : public SandboxClass {
+ public:
+  explicit ProcessClass(std::shared_ptr<Origin> origin) : origin_(std::move(origin)) {}
+
+  std::unique_ptr<Instance> instantiate(Owner& owner, Instance* predecessor) override {
+    return std::make_unique<ProcessInstance>(origin_, owner, static_cast<const ProcessInstance*>(predecessor));
+  }
+
+  [[nodiscard]] bool exports(std::string_view name) const override { return origin_->library.exports(name); }
+  [[nodiscard]] bool contains_string(std::string_view text) const override {
+    return origin_->library.contains_string(text);
+  }
+
+  // Each instance has the library somewhere else, on purpose.
+  [[nodiscard]] bool has_stable_symbols() const override { return false; }
+
+ private:
+  const std::shared_ptr<Origin> origin_;
+};
+
+}  // namespace
+
+std::unique_ptr<SandboxClass> load(const std::string& path, const std::string& host_program, Authority& authority) {
+  return std::make_unique<ProcessClass>(std::make_shared<Origin>(path, host_program, authority));
+}
+
+}  // namespace cheri_jni::process

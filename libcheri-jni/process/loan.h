@@ -1,0 +1,44 @@
+// A copy of something lent, in a slot of its own.
+#pragma once
+
+#include <optional>
+
+#include "libcheri-jni/fault.h"
+#include "libcheri-jni/guest.h"
+#include "libcheri-jni/process/slots.h"
+
+namespace cheri_jni::process {
+
+//   | unused | canary | bytes | canary | guard
+//
+// A write that runs off the end changes the canary, and faults at the guard before it can reach another loan. Reads of a
+// few bytes too many are harmless on plain JNI, and are here too.
+class Loan {
+ public:
+  // `alignment` is a power of two up to the page size. The bytes are not cleared. Throws Fault.
+  Loan(std::shared_ptr<SlotPool> pool, const LoanTerms& terms, std::size_t alignment, const SlotMapper& map);
+  Loan(const Loan&) = delete;
+  Loan& operator=(const Loan&) = delete;
+  ~Loan();
+
+  [[nodiscard]] Word pointer() const { return slot_.address + offset_; }
+  [[nodiscard]] std::span<std::byte> bytes() const { return slot_.bytes.subspan(offset_, terms_.size); }
+  [[nodiscard]] const LoanTerms& terms() const { return terms_; }
+
+  // Throws Fault if either has changed.
+  void check_canaries() const;
+
+  // Why an access to `address` would fault, if that is in this slot or its guard.
+  [[nodiscard]] std::optional<Fault> explain(Word address, bool is_write) const;
+
+ private:
+  [[nodiscard]] Fault describe(Reason reason, Word address, bool is_write) const;
+
+  const std::shared_ptr<SlotPool> pool_;
+  const LoanTerms terms_;
+  const std::size_t footprint_;
+  const Slot slot_;
+  const std::size_t offset_;
+};
+
+}  // namespace cheri_jni::process

@@ -1,0 +1,134 @@
+#include "libcheri-jni/process/process_guest.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "libcheri-jni/process/autopsy.h"
+#include "libcheri-jni/support/text.h"
+
+namespace cheri_jni::process {
+namespace {
+
+// Such requests take microseconds. This only has to tell silence from a very busy machine.
+constexpr std::chrono::seconds kPatience{60};
+
+}  // namespace
+
+Message ProcessGuest::receive(const Deadline& deadline) {
+  for (;;) {
+    session_.throw_if_ended();
+    channel_.takes_questions.store(host_ != nullptr, std::memory_order_relaxed);
+    const std::optional<Message> message = channel_.receive(deadline);
+    session_.throw_if_ended();
+    if (message) {
+      channel_.takes_questions.store(false, std::memory_order_relaxed);
+      return *message;
+    }
+    if (host_ != nullptr) {
+      session_.questions().answer(channel_, *this, *host_);
+    }
+  }
+}
+
+Word ProcessGuest::ask(cheri_jni_message kind, std::initializer_list<Word> words) {
+  channel_.send(kind, words);
+  // The host may be in the middle of an operation, so it is not asked questions.
+  const Message answer = ProcessGuest(session_, channel_, nullptr).receive(std::chrono::steady_clock::now() + kPatience);
+  if (answer.kind != CHERI_JNI_RESULT) {
+    throw broken_protocol(text("message ", answer.kind, " is no answer"));
+  }
+  return answer.words[0];
+}
+
+std::byte* ProcessGuest::find(Word address, std::size_t size, cheri_jni_page_state state) const {
+  const Window& window = *session_.window();
+  return (window.states(address, size).all & state) != 0 ? window.find(address, size) : nullptr;
+}
+
+void ProcessGuest::refuse(Word address, bool is_write) const {
+  throw explain_access(address, is_write, *session_.window(), session_.loans(), Reason::kOutOfBounds);
+}
+
+void ProcessGuest::read(GuestPointer from, std::span<std::byte> to) {
+  if (const std::byte* direct = to.empty() ? nullptr : find(from.unchecked(), to.size(), CHERI_JNI_PAGE_READABLE)) {
+    copy_once(to.data(), direct, to.size());
+    return;
+  }
+  for (std::size_t done = 0; done < to.size(); done += CHERI_JNI_BUFFER_SIZE) {
+    const auto piece = to.subspan(done, std::min<std::size_t>(to.size() - done, CHERI_JNI_BUFFER_SIZE));
+    if (const Word copied = ask(CHERI_JNI_READ, {from.unchecked() + done, piece.size()}); copied != piece.size()) {
+      refuse(from.unchecked() + done + copied, false);
+    }
+    channel_.read_buffer(piece);
+  }
+}
+
+void ProcessGuest::write(GuestPointer to, std::span<const std::byte> from) {
+  if (std::byte* direct = from.empty() ? nullptr : find(to.unchecked(), from.size(), CHERI_JNI_PAGE_WRITABLE)) {
+    std::memcpy(direct, from.data(), from.size());
+    return;
+  }
+  for (std::size_t done = 0; done < from.size(); done += CHERI_JNI_BUFFER_SIZE) {
+    const auto piece = from.subspan(done, std::min<std::size_t>(from.size() - done, CHERI_JNI_BUFFER_SIZE));
+    channel_.write_buffer(piece);
+    if (const Word copied = ask(CHERI_JNI_WRITE, {to.unchecked() + done, piece.size()}); copied != piece.size()) {
+      refuse(to.unchecked() + done + copied, true);
+    }
+  }
+}
+
+// No piece crosses a page, as the next one need not be there.
+std::optional<std::string> ProcessGuest::read_string(GuestPointer from, std::size_t limit) {
+  std::string result;
+  for (std::size_t piece = 128; result.size() <= limit; piece = CHERI_JNI_PAGE) {
+    const std::size_t done = result.size();
+    const Word address = from.unchecked() + done;
+    result.resize(done + std::min<std::size_t>(piece, CHERI_JNI_PAGE - address % CHERI_JNI_PAGE));
+    read(GuestPointer(address), std::as_writable_bytes(std::span(result).subspan(done)));
+    if (const std::size_t end = result.find('\0', done); end != std::string::npos) {
+      result.resize(end);
+      return end <= limit ? std::optional(std::move(result)) : std::nullopt;
+    }
+  }
+  return std::nullopt;
+}
+
+SlotMapper ProcessGuest::slot_mapper() {
+  return [this](std::size_t size, bool writable, bool guarded) {
+    return ask(CHERI_JNI_MAP_LOAN, {size, Word{writable}, Word{guarded}});
+  };
+}
+
+SharedMemory ProcessGuest::lend_copy(const LoanTerms& terms) { return session_.loans().lend_copy(terms, slot_mapper()); }
+
+Word ProcessGuest::lend_fixed(std::byte* address, const LoanTerms& terms, std::shared_ptr<void> keep_alive) {
+  return session_.loans().lend_fixed(address, terms, std::move(keep_alive), slot_mapper());
+}
+
+// Whatever the sandbox claims, the result lies within the window, which `keep_alive` keeps mapped.
+SharedMemory ProcessGuest::share(GuestPointer pointer, std::size_t size) {
+  const std::shared_ptr<Window>& window = session_.window();
+  const Word address = pointer.unchecked();
+  if (size == 0) {
+    return {address, {}, true, window};
+  }
+  const Window::States states = window->states(address, size);
+  if ((states.any & CHERI_JNI_PAGE_LOAN) != 0) {
+    throw Fault(Reason::kPermission, text("the memory at ", hexadecimal(address), " is on loan, and cannot be shared"));
+  }
+  const bool is_visible = (states.all & CHERI_JNI_PAGE_READABLE) != 0;
+  std::byte* bytes = window->find(is_visible ? address : ask(CHERI_JNI_EXPOSE, {address, size}), size);
+  if (bytes == nullptr) {
+    for (const Word end : {address, address + size - 1}) {
+      std::byte probe{};
+      read(GuestPointer(end), {&probe, 1});
+    }
+    throw Fault(Reason::kPermission,
+                text("the ", size, " bytes at ", hexadecimal(address),
+                     " cannot be shared: they are not all mapped, or are a shared mapping of a file"));
+  }
+  window->mark_exported({bytes, size});
+  return {address, {bytes, size}, (states.all & CHERI_JNI_PAGE_WRITABLE) != 0, window};
+}
+
+}  // namespace cheri_jni::process

@@ -1,0 +1,46 @@
+// A process sandbox's thread, as the host sees it while the thread waits.
+#pragma once
+
+#include "libcheri-jni/guest.h"
+#include "libcheri-jni/process/session.h"
+
+namespace cheri_jni::process {
+
+// Memory in the window is copied directly. The sandbox's thread copies the rest, through its channel: so the JVM needs no
+// right to trace the process.
+class ProcessGuest final : public Guest {
+ public:
+  // `host` is null for requests that must not call it.
+  ProcessGuest(Session& session, Channel& channel, Host* host) : session_(session), channel_(channel), host_(host) {}
+
+  // The sandbox's next message. Meanwhile answers the supervisor's questions.
+  Message receive(const Deadline& deadline = std::nullopt);
+
+  // For a request that runs no library code, and so has a deadline. Gives the answer's first word, which is hostile.
+  Word ask(cheri_jni_message kind, std::initializer_list<Word> words);
+
+  void read(GuestPointer from, std::span<std::byte> to) override;
+  void write(GuestPointer to, std::span<const std::byte> from) override;
+  std::optional<std::string> read_string(GuestPointer from, std::size_t limit) override;
+
+  SharedMemory lend_copy(const LoanTerms& terms) override;
+  Word lend_fixed(std::byte* address, const LoanTerms& terms, std::shared_ptr<void> keep_alive) override;
+  SharedMemory share(GuestPointer pointer, std::size_t size) override;
+
+  // Another process cannot be given the JVM's pages.
+  std::optional<Word> reserve_in_place() override { return std::nullopt; }
+  void place(Word /*pointer*/, std::byte* /*address*/, const LoanTerms& /*terms*/) override {}
+  void withdraw(Word /*pointer*/) noexcept override {}
+
+ private:
+  // The JVM's address for a range that is not empty, if all its pages have `state`.
+  [[nodiscard]] std::byte* find(Word address, std::size_t size, cheri_jni_page_state state) const;
+  [[nodiscard]] SlotMapper slot_mapper();
+  [[noreturn]] void refuse(Word address, bool is_write) const;
+
+  Session& session_;
+  Channel& channel_;
+  Host* const host_;
+};
+
+}  // namespace cheri_jni::process

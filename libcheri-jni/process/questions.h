@@ -1,0 +1,55 @@
+// Takes the supervisor's questions to the application.
+#pragma once
+
+#include <condition_variable>
+#include <list>
+#include <mutex>
+
+#include "libcheri-jni/compartment.h"
+#include "libcheri-jni/confinement/confinement.h"
+#include "libcheri-jni/process/switchboard.h"
+
+namespace cheri_jni::process {
+
+// A SecurityManager judges by the Java stack, so a question goes to the thread whose call made the system call. If no
+// such thread is waiting, it is asked on the supervisor's. Thread-safe.
+class Questions final : public Approver {
+ public:
+  Questions(Owner& owner, Switchboard& switchboard) : owner_(owner), switchboard_(switchboard) {}
+
+  // As each call begins.
+  void set_wanted(bool wanted) {
+    if (is_wanted_.load(std::memory_order_relaxed) != wanted) {
+      is_wanted_ = wanted;
+    }
+  }
+
+  // For a thread that was interrupted while it waited on `channel`.
+  void answer(Channel& channel, Guest& guest, Host& host);
+
+  // Refuses all that is not being answered yet, and all that comes later.
+  void close();
+
+  bool wants_requests() override { return is_wanted_; }
+  bool permits(pid_t sandbox_thread, const Request& request) override;
+
+ private:
+  struct Question {
+    const Channel* channel;
+    const Request& request;
+    bool is_taken = false;
+    std::optional<bool> answer = std::nullopt;
+  };
+
+  std::optional<bool> ask_on(Channel& channel, const Request& request);
+
+  Owner& owner_;
+  Switchboard& switchboard_;
+  std::atomic<bool> is_wanted_ = false;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::list<Question> questions_;
+  bool is_closed_ = false;
+};
+
+}  // namespace cheri_jni::process

@@ -1,0 +1,85 @@
+// A started instance: its process, all that the JVM keeps for it, and how it ends.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <memory>
+#include <thread>
+
+#include "libcheri-jni/process/child.h"
+#include "libcheri-jni/process/library_file.h"
+#include "libcheri-jni/process/lineage.h"
+#include "libcheri-jni/process/loans.h"
+#include "libcheri-jni/process/owner_link.h"
+#include "libcheri-jni/process/questions.h"
+
+namespace cheri_jni::process {
+
+// What a class's instances are made from.
+struct Origin {
+  Origin(const std::string& path, const std::string& host_program, Authority& authority);
+
+  const Limits limits;
+  const std::unique_ptr<Confinement> confinement;
+  Warden warden;  // It starts up while the library is read.
+  const LibraryFile library;
+};
+
+// A thread of its own watches the process until it is dead, and starts one more for each of the library's threads that
+// calls the JVM. Those threads share the session, as it can outlive its instance by a moment. Thread-safe.
+class Session : public std::enable_shared_from_this<Session> {
+ public:
+  // Throws SetupError.
+  static std::shared_ptr<Session> start(const std::shared_ptr<Origin>& origin, Owner& owner,
+                                        std::shared_ptr<Lineage> lineage);
+  Session(Origin& origin, Owner& owner, std::shared_ptr<Lineage> lineage);
+  ~Session();
+
+  // In place of destroying it. Waits for the process to die, and no longer uses the owner.
+  void shut_down();
+
+  enum class Ending : std::uint8_t { kTooLate, kSeenByCall, kUnseen };
+
+  // With `wants_traces`, the process lives up to half a second longer, but is no longer served.
+  Ending end(const Fault& cause, bool wants_traces);
+  [[nodiscard]] bool has_ended() const { return has_ended_; }
+  void throw_if_ended() const;
+
+  // Once it has ended: where the sandbox's thread for this channel was, if the process was asked and has said.
+  std::vector<NativeFrame> await_frames(Channel& channel);
+
+  [[nodiscard]] const std::shared_ptr<Window>& window() const { return window_; }
+  [[nodiscard]] Loans& loans() { return loans_; }
+  [[nodiscard]] Switchboard& switchboard() { return *switchboard_; }
+  [[nodiscard]] Questions& questions() { return questions_; }
+  [[nodiscard]] Owner& owner() { return owner_; }
+  [[nodiscard]] const Limits& limits() const { return limits_; }
+
+  // A call counts itself before it first looks at `has_ended`, and looks again after it has stopped counting. So an
+  // ending is thrown by a call, or else is kUnseen.
+  std::atomic<unsigned> calls = 0;
+
+ private:
+  void watch();
+  void answer_bell(std::uint32_t hostile_word);
+  bool await_death(std::chrono::seconds patience);
+
+  const Limits limits_;
+  const std::shared_ptr<Lineage> lineage_;
+  OwnerLink owner_;
+  const std::shared_ptr<Window> window_;
+  Loans loans_;
+  const std::shared_ptr<Switchboard> switchboard_;
+  Questions questions_;
+  Child child_;
+  std::thread watcher_;
+
+  std::mutex mutex_;
+  std::condition_variable died_;
+  std::optional<Fault> cause_;  // Set once, before `has_ended_`.
+  std::atomic<bool> has_ended_ = false;
+  bool is_tracing_ = false;
+  bool is_dead_ = false;
+};
+
+}  // namespace cheri_jni::process

@@ -1,0 +1,69 @@
+#include "libcheri-jni/process/slots.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "libcheri-jni/process/channel.h"
+#include "libcheri-jni/support/text.h"
+
+namespace cheri_jni::process {
+namespace {
+
+// Each guard costs two of the 65,530 mappings that a process may have. Later slots have only their canaries.
+constexpr std::size_t kMostGuardedSlots = 8192;
+
+constexpr std::uint64_t kMostSpareBytes = std::uint64_t{64} << 20;
+
+}  // namespace
+
+SlotPool::SlotPool(std::shared_ptr<Window> window, std::uint64_t memory_limit)
+    : window_(std::move(window)), memory_limit_(std::min(memory_limit, window_->layout().heap_size)) {}
+
+SlotPool::~SlotPool() { window_->shrink_to_exports(); }
+
+std::vector<SlotPool::Spare>& SlotPool::spares(std::size_t capacity, bool writable) {
+  return spares_[writable ? 1 : 0][std::countr_zero(capacity)];
+}
+
+Slot SlotPool::take(std::size_t size, bool writable, const SlotMapper& map) {
+  std::unique_lock lock(mutex_);
+  if (size > memory_limit_ - bytes_lent_) {
+    throw Fault(Reason::kLimitExceeded, text("borrowing ", size, " more bytes would pass the memory limit of ",
+                                             memory_limit_, " bytes. To allow it, raise memory="));
+  }
+  bytes_lent_ += size;
+  const std::size_t capacity = std::bit_ceil(std::max<std::size_t>(size, CHERI_JNI_PAGE));
+  if (std::vector<Spare>& ready = spares(capacity, writable); !ready.empty()) {
+    const Spare spare = ready.back();
+    ready.pop_back();
+    bytes_spare_ -= spare.touched;
+    return spare.slot;
+  }
+  const bool guarded = ++slots_mapped_ <= kMostGuardedSlots;
+  lock.unlock();
+  const Word address = map(capacity, writable, guarded);
+  if (address == 0) {
+    throw Fault(Reason::kLimitExceeded, text("the process has no room to borrow ", size, " bytes"));
+  }
+  // A slot that overlaps another, or the library's data, spoils only what the sandbox could spoil anyway.
+  std::byte* bytes = window_->find(address, capacity);
+  if (bytes == nullptr || address % CHERI_JNI_PAGE != 0) {
+    throw broken_protocol("it put a loan outside its heap");
+  }
+  return {address, {bytes, capacity}, writable};
+}
+
+void SlotPool::give_back(const Slot& slot, std::size_t size) noexcept {
+  std::unique_lock lock(mutex_);
+  bytes_lent_ -= size;
+  if (bytes_spare_ + size > std::min(kMostSpareBytes, memory_limit_ / 8)) {
+    lock.unlock();
+    Window::discard(slot.bytes);
+    size = 0;
+    lock.lock();
+  }
+  bytes_spare_ += size;
+  spares(slot.bytes.size(), slot.writable).push_back({slot, size});
+}
+
+}  // namespace cheri_jni::process

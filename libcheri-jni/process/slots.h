@@ -1,0 +1,53 @@
+// Places in the sandbox's heap for what it is lent.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "libcheri-jni/process/window.h"
+
+namespace cheri_jni::process {
+
+// Whole pages that the sandbox has mapped with the right protection, with a guard after them.
+struct Slot {
+  Word address;
+  std::span<std::byte> bytes;
+  bool writable;
+};
+
+// As CHERI_JNI_MAP_LOAN. The answer is hostile.
+using SlotMapper = std::function<Word(std::size_t size, bool writable, bool guarded)>;
+
+// Mapping a slot takes a round trip, so slots are used again, by size. The pool lives until the instance and its last
+// loan are gone, and then shrinks the window. Thread-safe.
+class SlotPool {
+ public:
+  SlotPool(std::shared_ptr<Window> window, std::uint64_t memory_limit);
+  SlotPool(const SlotPool&) = delete;
+  SlotPool& operator=(const SlotPool&) = delete;
+  ~SlotPool();
+
+  // The caller touches only the last `size` bytes. Throws Fault.
+  Slot take(std::size_t size, bool writable, const SlotMapper& map);
+  void give_back(const Slot& slot, std::size_t size) noexcept;
+
+ private:
+  struct Spare {
+    Slot slot;
+    std::size_t touched;  // Bytes at its end that may be in memory.
+  };
+  std::vector<Spare>& spares(std::size_t capacity, bool writable);
+
+  const std::shared_ptr<Window> window_;
+  const std::uint64_t memory_limit_;
+  std::mutex mutex_;
+  std::array<std::array<std::vector<Spare>, 64>, 2> spares_;
+  std::uint64_t bytes_lent_ = 0;
+  std::uint64_t bytes_spare_ = 0;
+  std::size_t slots_mapped_ = 0;
+};
+
+}  // namespace cheri_jni::process

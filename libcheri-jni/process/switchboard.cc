@@ -1,0 +1,163 @@
+#include "libcheri-jni/process/switchboard.h"
+
+#include <pthread.h>
+
+#include <unordered_map>
+
+#include "libcheri-jni/support/text.h"
+
+namespace cheri_jni::process {
+
+// One thread's channels, by their switchboard's identity. It hangs on a POSIX key rather than in a thread_local object,
+// as other destructors may still call a sandbox while the thread ends.
+class Switchboard::ThreadTable {
+ public:
+  static ThreadTable& own() {
+    static const pthread_key_t key = [] {
+      pthread_key_t created = 0;
+      if (pthread_key_create(&created, [](void* table) { delete static_cast<ThreadTable*>(table); }) != 0) {
+        throw SetupError("cannot start a process sandbox: no key for thread-specific data is left");
+      }
+      return created;
+    }();
+    auto* table = static_cast<ThreadTable*>(pthread_getspecific(key));
+    if (table == nullptr) {
+      table = new ThreadTable;
+      pthread_setspecific(key, table);
+    }
+    return *table;
+  }
+
+  ~ThreadTable() {
+    for (const auto& [identity, entry] : entries_) {
+      if (const auto switchboard = entry.switchboard.lock()) {
+        switchboard->close(*entry.channel);
+      }
+    }
+  }
+
+  Channel* find(std::uint64_t identity) {
+    if (identity != last_identity_) {
+      const auto entry = entries_.find(identity);
+      if (entry == entries_.end()) {
+        return nullptr;
+      }
+      last_identity_ = identity;
+      last_channel_ = entry->second.channel;
+    }
+    return last_channel_;
+  }
+
+  void add(Switchboard& switchboard, Channel& channel) {
+    std::erase_if(entries_, [](const auto& entry) { return entry.second.switchboard.expired(); });
+    entries_[switchboard.identity_] = {switchboard.weak_from_this(), &channel};
+  }
+
+  void remove(std::uint64_t identity) {
+    entries_.erase(identity);
+    last_identity_ = 0;
+  }
+
+ private:
+  struct Entry {
+    std::weak_ptr<Switchboard> switchboard;
+    Channel* channel = nullptr;
+  };
+  std::unordered_map<std::uint64_t, Entry> entries_;
+  std::uint64_t last_identity_ = 0;
+  Channel* last_channel_ = nullptr;
+};
+
+namespace {
+
+std::atomic<std::uint64_t> switchboards_made = 0;
+
+}  // namespace
+
+Switchboard::Switchboard(std::shared_ptr<Window> window) : identity_(++switchboards_made), window_(std::move(window)) {}
+
+Channel* Switchboard::own_channel() const { return ThreadTable::own().find(identity_); }
+
+// With the mutex held, and a number below CHERI_JNI_CHANNELS.
+Switchboard::Line& Switchboard::line(std::uint32_t number) {
+  return lines_.try_emplace(number, window_->shared().channels[number]).first->second;
+}
+
+Switchboard::Line& Switchboard::line_of(const Channel& channel) {
+  return line(static_cast<std::uint32_t>(&channel.shared() - window_->shared().channels));
+}
+
+std::uint32_t Switchboard::take_free_line() {
+  for (std::uint32_t number = CHERI_JNI_RECEPTION + 1; number < CHERI_JNI_FIRST_LIBRARY_CHANNEL; ++number) {
+    Line& candidate = line(number);
+    // The thread that served a closed channel gives the turn back as the last thing that it does there.
+    if (!candidate.is_taken && candidate.channel.has_turn()) {
+      candidate.is_taken = true;
+      return number;
+    }
+  }
+  throw Fault(Reason::kLimitExceeded,
+              text("more than ", CHERI_JNI_FIRST_LIBRARY_CHANNEL - 1, " live threads have called one instance"));
+}
+
+Channel& Switchboard::connect(const std::function<void(Channel&, std::uint32_t)>& open) {
+  const std::lock_guard reception_lock(reception_mutex_);
+  std::unique_lock lock(mutex_);
+  const std::uint32_t number = take_free_line();
+  Channel& channel = line(number).channel;
+  Channel& reception = line(CHERI_JNI_RECEPTION).channel;
+  lock.unlock();
+  open(reception, number);
+  bind_own_thread(channel);
+  return channel;
+}
+
+Channel& Switchboard::accept(std::uint32_t hostile_number) {
+  const std::lock_guard lock(mutex_);
+  if (hostile_number < CHERI_JNI_FIRST_LIBRARY_CHANNEL || hostile_number >= CHERI_JNI_CHANNELS ||
+      std::exchange(line(hostile_number).is_taken, true)) {
+    throw broken_protocol("it announced a channel that is not free");
+  }
+  return line(hostile_number).channel;
+}
+
+void Switchboard::bind_own_thread(Channel& channel) { ThreadTable::own().add(*this, channel); }
+
+void Switchboard::release_own_channel() {
+  const Channel* channel = own_channel();
+  ThreadTable::own().remove(identity_);
+  const std::lock_guard lock(mutex_);
+  line_of(*channel).is_taken = false;
+}
+
+void Switchboard::close(Channel& channel) {
+  const std::lock_guard lock(mutex_);
+  if (window_ != nullptr) {
+    channel.send(CHERI_JNI_CLOSE_CHANNEL, {});
+    line_of(channel).is_taken = false;
+  }
+}
+
+Channel* Switchboard::find_by_thread(pid_t thread) {
+  const std::lock_guard lock(mutex_);
+  for (auto& [number, candidate] : lines_) {
+    if (candidate.is_taken && read_once(candidate.channel.shared().thread) == static_cast<std::uint32_t>(thread)) {
+      return &candidate.channel;
+    }
+  }
+  return nullptr;
+}
+
+void Switchboard::interrupt_all() {
+  const std::lock_guard lock(mutex_);
+  for (auto& [number, each] : lines_) {
+    each.channel.interrupt();
+  }
+}
+
+void Switchboard::disconnect() {
+  const std::lock_guard lock(mutex_);
+  window_.reset();
+}
+
+}  // namespace cheri_jni::process

@@ -1,0 +1,59 @@
+// Which thread of the JVM uses which channel of an instance.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "libcheri-jni/process/channel.h"
+#include "libcheri-jni/process/window.h"
+
+namespace cheri_jni::process {
+
+// A thread's channel is closed when the thread ends, and the sandbox's thread ends with it. Thread-safe.
+class Switchboard : public std::enable_shared_from_this<Switchboard> {
+ public:
+  explicit Switchboard(std::shared_ptr<Window> window);
+
+  // Null if this thread has none.
+  [[nodiscard]] Channel* own_channel() const;
+
+  // Gives this thread a channel. `open` has the sandbox start a thread for that number, through the reception; one such
+  // call runs at a time. Throws Fault.
+  Channel& connect(const std::function<void(Channel& reception, std::uint32_t number)>& open);
+
+  // Takes the channel that a library thread has announced. Throws Fault for any other number.
+  Channel& accept(std::uint32_t hostile_number);
+  void bind_own_thread(Channel& channel);
+  void release_own_channel();
+
+  // The channel whose sandbox thread claims this ID, or null.
+  [[nodiscard]] Channel* find_by_thread(pid_t thread);
+
+  void interrupt_all();
+
+  // For good: after this, nothing here touches the window.
+  void disconnect();
+
+ private:
+  struct Line {
+    explicit Line(cheri_jni_channel& shared) : channel(shared) {}
+    Channel channel;
+    bool is_taken = false;
+  };
+  class ThreadTable;
+
+  Line& line(std::uint32_t number);
+  Line& line_of(const Channel& channel);
+  std::uint32_t take_free_line();
+  void close(Channel& channel);
+
+  const std::uint64_t identity_;  // Unlike the address, never used again.
+  std::mutex reception_mutex_;
+  std::mutex mutex_;
+  std::shared_ptr<Window> window_;
+  std::map<std::uint32_t, Line> lines_;  // Only grows.
+};
+
+}  // namespace cheri_jni::process

@@ -1,0 +1,69 @@
+#include "libcheri-jni/process/warden/birth.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+enum { FIRST_ORDERED = CHERI_JNI_MEMORY_DESCRIPTOR, FIRST_UNUSED = FIRST_ORDERED + CHERI_JNI_ORDER_DESCRIPTORS };
+_Static_assert(FIRST_ORDERED + CHERI_JNI_ORDER_BELL == CHERI_JNI_BELL_DESCRIPTOR, "descriptors keep their order");
+_Static_assert(FIRST_ORDERED + CHERI_JNI_ORDER_LIBRARY == CHERI_JNI_LIBRARY_DESCRIPTOR, "descriptors keep their order");
+
+void report_failure(int socket, const char* step) {
+  struct cheri_jni_news news = {.kind = CHERI_JNI_NOT_STARTED, .number = errno};
+  snprintf(news.failed_step, sizeof news.failed_step, "%s", step);
+  cheri_jni_send_packet(socket, &news, sizeof news, NULL, 0);
+}
+
+// The warden's other descriptors include the memory of every other instance.
+static bool keep_only(const int* descriptors) {
+  int moved[CHERI_JNI_ORDER_DESCRIPTORS];
+  for (int i = 0; i < CHERI_JNI_ORDER_DESCRIPTORS; ++i) {
+    moved[i] = fcntl(descriptors[i], F_DUPFD, FIRST_UNUSED);
+  }
+  for (int i = 0; i < CHERI_JNI_ORDER_DESCRIPTORS; ++i) {
+    if (dup2(moved[i], FIRST_ORDERED + i) < 0) {
+      return false;
+    }
+  }
+  return close_range(FIRST_UNUSED, ~0U, 0) == 0;
+}
+
+// When memory runs out, the kernel should pick a sandbox before the JVM.
+static void volunteer_for_out_of_memory_kill(void) {
+  const int score = open("/proc/self/oom_score_adj", O_WRONLY);
+  if (score >= 0) {
+    dprintf(score, "1000");
+    close(score);
+  }
+}
+
+void become_instance(const struct cheri_jni_confinement_plan* plan, const struct cheri_jni_order* order,
+                     const int* descriptors, pid_t warden) {
+  // This signal follows the thread that forked. The warden has only one, which the JVM could not promise.
+  if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != warden || !keep_only(descriptors)) {
+    _exit(1);
+  }
+  volunteer_for_out_of_memory_kill();
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, NULL);
+
+  const int socket = FIRST_ORDERED + CHERI_JNI_ORDER_SOCKET;
+  const struct cheri_jni_news started = {.kind = CHERI_JNI_STARTED, .number = getpid()};
+  const char* failed_step = cheri_jni_host_prepare(&order->layout);
+  const int listener = failed_step == NULL ? cheri_jni_confine(plan, &failed_step) : -1;
+  if (listener < 0) {
+    report_failure(socket, failed_step);
+    _exit(1);
+  }
+  // With the listener, a library could answer its own system calls.
+  if (cheri_jni_send_packet(socket, &started, sizeof started, &listener, 1) < 0 || close(listener) != 0 ||
+      close(socket) != 0) {
+    _exit(1);
+  }
+  cheri_jni_host_serve();
+}

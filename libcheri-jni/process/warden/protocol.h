@@ -1,0 +1,68 @@
+// What the JVM and a warden say to each other. C and C++ share this header. No library code can reach these sockets.
+//
+// A warden is the host program's first process, one for each sandbox class. It is trusted and unconfined, and never
+// loads the library. It forks the instances, watches their memory, kills them, and cleans up when the JVM is gone.
+#ifndef CHERI_JNI_PROCESS_WARDEN_PROTOCOL_H
+#define CHERI_JNI_PROCESS_WARDEN_PROTOCOL_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "libcheri-jni/abi/process_memory.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum {
+  // The warden's socket brings a cheri_jni_confinement_plan, then any number of orders.
+  CHERI_JNI_WARDEN_SOCKET = 3,
+  CHERI_JNI_MOST_THREADS = 8192,
+};
+
+// The descriptors that come with an order.
+enum {
+  CHERI_JNI_ORDER_MEMORY,
+  CHERI_JNI_ORDER_BELL,
+  CHERI_JNI_ORDER_LIBRARY,
+  CHERI_JNI_ORDER_SOCKET,  // For commands and news. Once the JVM closes it, the instance is killed and reaped.
+  CHERI_JNI_ORDER_DESCRIPTORS,
+};
+
+struct cheri_jni_order {
+  struct cheri_jni_layout layout;
+  uint64_t memory_limit;
+};
+
+// One byte each.
+enum cheri_jni_command {
+  CHERI_JNI_KILL,
+  CHERI_JNI_KILL_SOON,       // In half a second, so that it can finish its last words.
+  CHERI_JNI_TRACE_AND_KILL,  // The same, and asks it to say where its threads are.
+};
+
+enum cheri_jni_news_kind {
+  CHERI_JNI_STARTED,  // `number` is its process ID. Comes with the descriptor for its supervisor.
+  CHERI_JNI_NOT_STARTED,  // `number` is errno.
+  CHERI_JNI_EXITED,       // `number` is the status.
+  CHERI_JNI_KILLED,       // `number` is the signal.
+  CHERI_JNI_KILLED_FOR_MEMORY,
+  CHERI_JNI_KILLED_FOR_THREADS,
+};
+
+struct cheri_jni_news {
+  int32_t kind;
+  int32_t number;
+  char failed_step[64];
+};
+
+// One packet and its descriptors, as send and recv. Places in `descriptors` that receive none are set to -1.
+ssize_t cheri_jni_send_packet(int socket, const void* packet, size_t size, const int* descriptors, size_t count);
+ssize_t cheri_jni_receive_packet(int socket, void* packet, size_t size, int* descriptors, size_t count);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

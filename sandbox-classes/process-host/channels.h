@@ -1,0 +1,23 @@
+// The sandbox's end of the channels: a thread for each of the JVM's, and a channel for each of the library's that calls
+// the JVM.
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "libcheri-jni/abi/process_memory.h"
+
+// Sets errno if it fails.
+bool prepare_channels(void);
+
+// Answers the JVM on this thread until it closes the channel.
+void serve_channel(uint32_t number);
+
+// Starts a thread for the above. Gives 0 or errno.
+int open_channel(uint32_t number);
+
+// This thread's, or null.
+struct cheri_jni_channel* own_channel(void);
+
+// Visits the threads that are serving a request or waiting for an answer, except this one.
+void for_each_other_busy_thread(void (*visit)(pid_t thread));

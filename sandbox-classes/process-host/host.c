@@ -1,0 +1,39 @@
+#include "sandbox-classes/process-host/host.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "sandbox-classes/process-host/channels.h"
+#include "sandbox-classes/process-host/death.h"
+#include "sandbox-classes/process-host/memory.h"
+#include "sandbox-classes/process-host/signals.h"
+#include "sandbox-classes/process-host/threads.h"
+#include "sandbox-classes/process-host/traps.h"
+
+struct cheri_jni_layout layout;
+struct cheri_jni_shared* shared;
+
+const char* cheri_jni_host_prepare(const struct cheri_jni_layout* wanted) {
+  layout = *wanted;
+  prepare_for_death();
+  if (!prepare_memory()) {
+    return "mapping its memory";
+  }
+  if (!prepare_threads() || !prepare_channels()) {
+    return "preparing for threads";
+  }
+  if (!install_signal_handlers() || !install_traps()) {
+    return "trapping system calls with seccomp";
+  }
+  move_malloc_to_heap();
+  return NULL;
+}
+
+void cheri_jni_host_serve(void) {
+  setvbuf(stdout, NULL, _IOLBF, 0);
+  // This thread's stack is outside the heap, so it runs none of the library's code, not even its signal handlers.
+  const sigset_t blocked = asynchronous_signals();
+  sigprocmask(SIG_BLOCK, &blocked, NULL);
+  serve_channel(CHERI_JNI_RECEPTION);
+  _exit(0);
+}

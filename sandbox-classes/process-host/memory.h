@@ -1,0 +1,30 @@
+// Keeps all that the library maps inside the heap, and all its data in the file that the JVM sees. A direct buffer over
+// any of it, be it malloc's, a stack or a global, is then the same memory on both sides.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+// Maps the shared file. Sets errno if it fails.
+bool prepare_memory(void);
+
+// Once system calls are trapped: uses up what malloc had before.
+void move_malloc_to_heap(void);
+
+// In place of the system calls. They give the result or -errno.
+long emulate_mmap(uint64_t address, uint64_t size, int protection, int flags, int file, uint64_t offset);
+long emulate_munmap(uint64_t address, uint64_t size);
+long emulate_mprotect(uint64_t address, uint64_t size, int protection);
+long emulate_madvise(uint64_t address, uint64_t size, int advice);
+long emulate_mremap(uint64_t address, uint64_t size, uint64_t new_size, int flags);
+
+bool is_in_heap(uint64_t address, uint64_t size);
+
+// For an address in the heap.
+uint8_t page_state(uint64_t address);
+
+// Copies the constant pages of a range in the heap to the file. Says whether the JVM can then read all of the range.
+bool expose_constants(uint64_t address, uint64_t size);
+
+// As CHERI_JNI_MAP_LOAN.
+uint64_t map_loan(uint64_t size, bool writable, bool guarded);

@@ -1,0 +1,7 @@
+// What the host does for each of the JVM's messages.
+#pragma once
+
+#include "libcheri-jni/abi/process_memory.h"
+
+// Leaves the answer's words in the channel, and gives its message.
+uint8_t serve_request(struct cheri_jni_channel* channel, uint8_t message);

@@ -1,0 +1,145 @@
+#include "sandbox-classes/process-host/signals.h"
+
+#include <errno.h>
+#include <setjmp.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/syscall.h>
+
+#include "sandbox-classes/process-host/death.h"
+#include "sandbox-classes/process-host/host.h"
+#include "sandbox-classes/process-host/memory.h"
+#include "sandbox-classes/process-host/stale.h"
+
+#define BIT(signal) (UINT64_C(1) << ((signal) - 1))
+
+static const uint64_t synchronous = BIT(SIGSEGV) | BIT(SIGBUS) | BIT(SIGFPE) | BIT(SIGILL) | BIT(SIGTRAP) | BIT(SIGSYS);
+static const uint64_t kept = synchronous | BIT(SIGABRT);
+
+enum { PAGE_FAULT_WAS_WRITE = 2, STACK_NEEDED_FOR_REPORT = 48 << 10 };
+
+// What the library believes to be installed for the signals that the host keeps.
+static struct kernel_action library_actions[SIGSYS + 1];
+
+static _Thread_local jmp_buf* failed_copy;
+
+size_t try_copy(void* to, const void* from, size_t size) {
+  jmp_buf failure;
+  volatile size_t done = 0;
+  if (_setjmp(failure) == 0) {
+    failed_copy = &failure;
+    while (done < size) {
+      const size_t left_of_to = CHERI_JNI_PAGE - ((uint64_t)to + done) % CHERI_JNI_PAGE;
+      const size_t left_of_from = CHERI_JNI_PAGE - ((uint64_t)from + done) % CHERI_JNI_PAGE;
+      const size_t piece = MIN(size - done, MIN(left_of_to, left_of_from));
+      __atomic_signal_fence(__ATOMIC_SEQ_CST);
+      memcpy((char*)to + done, (const char*)from + done, piece);
+      __atomic_signal_fence(__ATOMIC_SEQ_CST);
+      done += piece;
+    }
+  }
+  failed_copy = NULL;
+  return done;
+}
+
+sigset_t asynchronous_signals(void) {
+  sigset_t set;
+  sigemptyset(&set);
+  const uint64_t bits = ~synchronous;
+  memcpy(&set, &bits, sizeof bits);
+  return set;
+}
+
+static bool is_stack_overflow(int signal, uint64_t address, const ucontext_t* context) {
+  const uint64_t top = (uint64_t)context->uc_mcontext.gregs[REG_RSP];
+  return signal == SIGSEGV && is_in_heap(address, 1) && is_in_heap(top, 1) &&
+         (top - address <= CHERI_JNI_PAGE || (page_state(top) & CHERI_JNI_PAGE_WRITABLE) == 0);
+}
+
+// A handler that faults itself is entered again and again, until this holds.
+static bool is_signal_stack_nearly_full(const ucontext_t* context) {
+  const uint64_t left = (uint64_t)context->uc_mcontext.gregs[REG_RSP] - (uint64_t)context->uc_stack.ss_sp;
+  return left < context->uc_stack.ss_size && left < STACK_NEEDED_FOR_REPORT;
+}
+
+static void call_library_handler(struct kernel_action action, int signal, siginfo_t* information, void* context) {
+  if ((action.flags & SA_RESETHAND) != 0) {
+    library_actions[signal].handler = SIG_DFL;
+  }
+  const uint64_t mask = action.mask & ~synchronous;
+  GATE(SYS_rt_sigprocmask, SIG_BLOCK, &mask, NULL, sizeof mask);
+  action.informed_handler(signal, information, context);
+}
+
+static void on_crash(int signal, siginfo_t* information, void* raw_context) {
+  ucontext_t* context = raw_context;
+  const bool by_instruction = information->si_code > 0;
+  const uint64_t address = by_instruction ? (uint64_t)information->si_addr : 0;
+  if (by_instruction && failed_copy != NULL) {
+    _longjmp(*failed_copy, 1);
+  }
+  if (signal == SIGSEGV) {
+    abandon_call_if_stale(address, context);
+  }
+  const bool overflowed = is_stack_overflow(signal, address, context);
+  const struct kernel_action action = library_actions[signal];
+  if (action.handler == SIG_IGN && !by_instruction) {
+    return;
+  }
+  if (action.handler != SIG_DFL && action.handler != SIG_IGN && !is_dying() && !is_signal_stack_nearly_full(context) &&
+      (!overflowed || (action.flags & SA_ONSTACK) != 0)) {
+    call_library_handler(action, signal, information, context);
+    return;
+  }
+  const struct cheri_jni_last_words words = {
+      .death = overflowed ? CHERI_JNI_DIED_OF_STACK_OVERFLOW : CHERI_JNI_DIED_OF_SIGNAL,
+      .number = signal,
+      .code = information->si_code,
+      .was_write = (context->uc_mcontext.gregs[REG_ERR] & PAGE_FAULT_WAS_WRITE) != 0,
+      .address = address};
+  die(&words, context);
+}
+
+bool install_signal_handlers(void) {
+  const struct sigaction action = {.sa_sigaction = on_crash, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER};
+  for (int number = 1; number < SIGSYS; ++number) {
+    if ((kept & BIT(number)) != 0 && sigaction(number, &action, NULL) != 0) {
+      return false;
+    }
+  }
+  // As in a JVM, these leave it to the failing call to report an error.
+  return signal(SIGPIPE, SIG_IGN) != SIG_ERR && signal(SIGXFSZ, SIG_IGN) != SIG_ERR;
+}
+
+long emulate_sigaction(int signal, const struct kernel_action* action, struct kernel_action* previous) {
+  struct kernel_action wanted = action != NULL ? *action : (struct kernel_action){0};
+  if (signal < 1 || signal > SIGSYS || (kept & BIT(signal)) == 0) {
+    wanted.mask &= ~synchronous;
+    return GATE(SYS_rt_sigaction, signal, action != NULL ? &wanted : NULL, previous, sizeof wanted.mask);
+  }
+  if (previous != NULL) {
+    *previous = library_actions[signal];
+  }
+  if (action != NULL) {
+    library_actions[signal] = wanted;
+  }
+  return 0;
+}
+
+// The mask that counts is the one that the return from this handler restores.
+long emulate_sigprocmask(int how, const uint64_t* mask, uint64_t* previous, ucontext_t* context) {
+  uint64_t before = 0;
+  memcpy(&before, &context->uc_sigmask, sizeof before);
+  if (mask != NULL) {
+    if (how != SIG_BLOCK && how != SIG_UNBLOCK && how != SIG_SETMASK) {
+      return -EINVAL;
+    }
+    const uint64_t wanted = how == SIG_BLOCK ? before | *mask : how == SIG_UNBLOCK ? before & ~*mask : *mask;
+    const uint64_t after = wanted & ~synchronous;
+    memcpy(&context->uc_sigmask, &after, sizeof after);
+  }
+  if (previous != NULL) {
+    *previous = before;
+  }
+  return 0;
+}

@@ -1,0 +1,8 @@
+// Gives every thread the policy's stack size, and a second stack on which to report an overflow of the first. The host
+// stands in for pthread_create to do so.
+#pragma once
+
+#include <stdbool.h>
+
+// Sets errno if it fails.
+bool prepare_threads(void);
