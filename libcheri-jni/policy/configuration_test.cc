@@ -127,6 +127,8 @@ TEST_F(ConfigurationTest, BadFilesNameTheFileLineAndCause) {
            {"", "1: the file must start with the line: version = 1"},
            {"\nversion = 2", "2: this cheri-jni reads only version = 1"},
            {"\xFF\xFEv", "1: the file is in UTF-16"},
+           {head + "[:", "3: not valid TOML"},
+           {head + "[sandbox.café]", "3: not valid TOML"},
            {head + "read = ['a'", "3: not valid TOML"},
            {head + "read = 'caf\xE9'", "3: not valid TOML"},
            {head + "read = 'a'\nread = 'b'", "4: not valid TOML"},

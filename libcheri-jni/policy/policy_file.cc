@@ -5,12 +5,8 @@
 #include <algorithm>
 #include <cerrno>
 
-// In headers alone, so that the agent needs no library at run time.
-#define TOML_HEADER_ONLY 1
-#define TOML_ENABLE_FORMATTERS 0
-#include <toml++/toml.h>
-
 #include "libcheri-jni/fault.h"
+#include "libcheri-jni/policy/toml.h"
 #include "libcheri-jni/support/descriptor.h"
 #include "libcheri-jni/support/text.h"
 
