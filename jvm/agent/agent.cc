@@ -1,0 +1,141 @@
+// The agent's entry point, and the JVM's events.
+#include "jvm/agent/agent.h"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <string_view>
+
+#include "jvm/agent/annotated_classes.h"
+#include "jvm/agent/exceptions.h"
+#include "jvm/agent/gatekeeper.h"
+#include "jvm/agent/java_support.h"
+#include "jvm/agent/libraries.h"
+#include "jvm/agent/object_scope.h"
+#include "jvm/boundary/boundary.h"
+#include "libcheri-jni/support/fence.h"
+#include "libcheri-jni/support/text.h"
+
+namespace cheri_jni::agent {
+namespace {
+
+// For steps that decide whether native code is confined. If one fails, carrying on could run that code unconfined.
+template <typename Step>
+void or_exit(const Step& step) noexcept {
+  try {
+    step();
+  } catch (const std::exception& error) {
+    log_line(error.what());
+    std::_Exit(1);
+  }
+}
+
+void JNICALL on_initialized(jvmtiEnv* /*jvmti*/, JNIEnv* env, jthread /*thread*/) {
+  or_exit([&] {
+    prepare_exceptions(env);
+    prepare_gatekeeper(env);
+  });
+}
+
+void JNICALL on_death(jvmtiEnv* /*jvmti*/, JNIEnv* /*env*/) {
+  try {
+    the_agent.configuration->finish();
+  } catch (const std::exception& error) {
+    log_line(error.what());
+  }
+}
+
+void JNICALL on_class_file(jvmtiEnv* /*jvmti*/, JNIEnv* env, jclass redefined, jobject loader, const char* name,
+                           jobject /*domain*/, jint size, const unsigned char* bytes, jint* /*new_size*/,
+                           unsigned char** /*new_bytes*/) {
+  if (redefined == nullptr) {
+    const std::string_view file(reinterpret_cast<const char*>(bytes), size);
+    or_exit([&] { note_class_file(env, loader, name, file); });
+  }
+}
+
+void JNICALL on_class_prepared(jvmtiEnv* /*jvmti*/, JNIEnv* env, jthread /*thread*/, jclass prepared) {
+  or_exit([&] {
+    bind_annotated_methods(env, prepared);
+    notice_security_manager(prepared);
+  });
+}
+
+void JNICALL on_bind(jvmtiEnv* /*jvmti*/, JNIEnv* env, jthread /*thread*/, jmethodID method, void* address,
+                     void** new_address) {
+  or_exit([&] {
+    void* stub = env == nullptr ? nullptr : annotated_stub(env, method);
+    if (stub == nullptr) {
+      stub = library_stub(env, method, address);
+    }
+    *new_address = stub != nullptr ? stub : boundary::on_native_bind(env, method, address);
+  });
+}
+
+void listen(jvmtiEnv* jvmti) {
+  jvmtiCapabilities capabilities{};
+  capabilities.can_tag_objects = 1;
+  capabilities.can_generate_native_method_bind_events = 1;
+  check(jvmti->AddCapabilities(&capabilities), "AddCapabilities");
+
+  jvmtiEventCallbacks callbacks{};
+  callbacks.VMInit = on_initialized;
+  callbacks.VMDeath = on_death;
+  callbacks.ClassFileLoadHook = on_class_file;
+  callbacks.ClassPrepare = on_class_prepared;
+  callbacks.NativeMethodBind = on_bind;
+  check(jvmti->SetEventCallbacks(&callbacks, sizeof callbacks), "SetEventCallbacks");
+  for (const jvmtiEvent event : {JVMTI_EVENT_VM_INIT, JVMTI_EVENT_VM_DEATH, JVMTI_EVENT_CLASS_FILE_LOAD_HOOK,
+                                 JVMTI_EVENT_CLASS_PREPARE, JVMTI_EVENT_NATIVE_METHOD_BIND}) {
+    check(jvmti->SetEventNotificationMode(JVMTI_ENABLE, event, nullptr), "SetEventNotificationMode");
+  }
+}
+
+std::string own_directory() {
+  Dl_info self{};
+  dladdr(&the_agent, &self);
+  const std::unique_ptr<char, decltype(&std::free)> path(realpath(self.dli_fname, nullptr), &std::free);
+  if (path == nullptr) {
+    throw SetupError(text("cannot find the agent's own file, ", self.dli_fname, ": ", error_text(errno)));
+  }
+  const std::string_view file = path.get();
+  return std::string(file.substr(0, file.rfind('/')));
+}
+
+// On the boot class path, every class loader sees the same API, and a security manager trusts it.
+void add_api_to_class_path() {
+  const std::string jar = the_agent.directory + "/../../share/java/cheri-jni.jar";
+  if (access(jar.c_str(), R_OK) != 0) {
+    throw SetupError(text("the installation is incomplete: ", jar, ": ", error_text(errno)));
+  }
+  check(the_agent.jvmti->AddToBootstrapClassLoaderSearch(jar.c_str()), "AddToBootstrapClassLoaderSearch");
+}
+
+void load(JavaVM* vm, std::string_view options) {
+  // The JVM loads the agent once for each flag, as when JAVA_TOOL_OPTIONS has one too. Their options add up.
+  static std::string all_options;
+  all_options += text(all_options.empty() || options.empty() ? "" : ",", options);
+  the_agent.configuration = Configuration::parse(all_options);
+  if (the_agent.vm != nullptr) {
+    return;
+  }
+  the_agent.vm = vm;
+  the_agent.jvmti = new_jvmti_environment();
+  the_agent.directory = own_directory();
+  prepare_fences();
+  listen(the_agent.jvmti);
+  add_api_to_class_path();
+  prepare_object_scope();
+  intercept_library_loading();
+  boundary::on_agent_load(vm, the_agent.jvmti);
+}
+
+}  // namespace
+}  // namespace cheri_jni::agent
+
+extern "C" JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM* vm, char* options, void* /*reserved*/) {
+  // Exits by itself: given an error, the JVM would add its own message on standard output.
+  cheri_jni::agent::or_exit([&] { cheri_jni::agent::load(vm, options == nullptr ? "" : options); });
+  return JNI_OK;
+}

@@ -1,0 +1,147 @@
+#include "jvm/agent/binding.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <mutex>
+#include <unordered_map>
+#include <utility>
+
+#include "jvm/agent/exceptions.h"
+#include "jvm/agent/object_scope.h"
+#include "jvm/agent/sandbox_registry.h"
+#include "jvm/agent/scanner.h"
+#include "jvm/agent/scopes.h"
+#include "jvm/agent/stubs.h"
+#include "libcheri-jni/support/text.h"
+
+extern "C" void cheri_jni_native_entry();
+
+namespace cheri_jni::agent {
+namespace {
+
+// native_entry.S fills one in.
+static_assert(offsetof(abi::Arguments, floats) == 48 && offsetof(abi::Arguments, stack) == 112 &&
+              sizeof(abi::Arguments) == 128);
+
+std::mutex bindings_mutex;
+[[clang::no_destroy]] std::unordered_map<jmethodID, Binding*> all_bindings;
+
+std::string declaring_class_name(JNIEnv* env, jmethodID method) {
+  const LocalFrame frame(env);
+  return class_name(declaring_class(method));
+}
+
+}  // namespace
+
+Binding::Binding(JNIEnv* env, jmethodID method, Sandbox& sandbox, Scope scope, std::string problem)
+    : sandbox_(sandbox),
+      scope_(scope),
+      index_(sandbox.new_binding_index()),
+      declaration_(boundary::NativeMethod::describe(env, method)),
+      method_(method),
+      class_name_(declaring_class_name(env, method)),
+      method_name_(name_of(method)),
+      problem_(std::move(problem)),
+      stub_(make_stub(this, cheri_jni_native_entry)) {}
+
+Binding& Binding::create(JNIEnv* env, jmethodID method, Sandbox& sandbox, Scope scope, std::string problem) {
+  auto* binding = new Binding(env, method, sandbox, scope, std::move(problem));
+  const std::lock_guard lock(bindings_mutex);
+  all_bindings[method] = binding;
+  return *binding;
+}
+
+Binding* Binding::find(jmethodID method) {
+  const std::lock_guard lock(bindings_mutex);
+  const auto found = all_bindings.find(method);
+  return found == all_bindings.end() ? nullptr : found->second;
+}
+
+std::string Binding::name() const {
+  std::string name = text(class_name_, '.', method_name_.name);
+  std::ranges::replace(name, '/', '.');
+  return printable(name);
+}
+
+void Binding::install(JNIEnv* env) const {
+  const ExceptionAside aside(env);
+  const LocalFrame frame(env);
+  const JNINativeMethod entry{const_cast<char*>(method_name_.name.c_str()), const_cast<char*>(descriptor().c_str()),
+                              stub_};
+  if (env->RegisterNatives(declaring_class(method_), &entry, 1) != JNI_OK) {
+    throw SetupError(text("the JVM refused to bind ", name()));
+  }
+}
+
+inline abi::Result Binding::dispatch(const abi::Arguments& arguments) noexcept {
+  auto* env = reinterpret_cast<JNIEnv*>(arguments.integers[0]);
+  try {
+    return settled_.load(std::memory_order_acquire) ? call_in_scope(env, arguments) : call_early(env, arguments);
+  } catch (...) {
+    throw_to_java(env, sandbox_.name(), current_fault());
+    return {};
+  }
+}
+
+abi::Result Binding::call_early(JNIEnv* env, const abi::Arguments& arguments) {
+  if (!problem_.empty()) {
+    throw SetupError(problem_);
+  }
+  if (is_annotated()) {
+    sandbox_.load(env, [&] { return open_sandbox_class(find_sandbox_class(sandbox_.name()), sandbox_.authority()); });
+  }
+  {
+    const LocalFrame frame(env);
+    sandbox_.code()->library->add_home(env, declaring_class(method_));
+  }
+  const bool initializing = scope_ == Scope::kGlobal && is_static(method_) && Initializers::can_replay(descriptor()) &&
+                            Initializers::is_initializing(env, method_);
+  if (!initializing) {
+    settled_ = true;
+  }
+  const abi::Result result = call_in_scope(env, arguments);
+  if (initializing && !env->ExceptionCheck() && !sandbox_.initializers().record(env, *this, arguments)) {
+    settled_ = true;
+  }
+  return result;
+}
+
+[[gnu::always_inline]] inline abi::Result Binding::call_in_scope(JNIEnv* env, const abi::Arguments& arguments) {
+  const auto call = [&](Cell& cell) { return call_in(cell, arguments); };
+  Visit visit(sandbox_.index());
+  visit.count();
+  if (scope_ == Scope::kMethod) {
+    return in_fresh_cell(env, visit, sandbox_, call);
+  }
+  Seat& seat = scope_ == Scope::kGlobal
+                   ? sandbox_.global_seat()
+                   : seat_of_object(env, reinterpret_cast<jobject>(arguments.integers[1]), sandbox_);
+  return in_seat(env, visit, seat, call);
+}
+
+abi::Result Binding::call_in(Cell& cell, const abi::Arguments& arguments) {
+  note_activity(cell);
+  std::optional<EntryPoint> function = cell.entries().find(index_);
+  if (!function) {
+    function = exported_.load();
+  }
+  return cell.realm().call(*declaration_, function ? *function : look_up(cell), arguments);
+}
+
+EntryPoint Binding::look_up(Cell& cell) {
+  const JniNames names = jni_names(class_name_, method_name_.name, descriptor());
+  for (const std::string& symbol : {names.plain, names.overloaded}) {
+    if (const std::optional<EntryPoint> function = cell.instance().find_function(symbol, declaration_->signature())) {
+      cell.sandbox_class().has_stable_symbols() ? exported_.store(function) : cell.entries().set(index_, function);
+      return *function;
+    }
+  }
+  throw SetupError(text("has no function for ", name(), ". It would be ", names.plain, " or ", names.overloaded, '.'));
+}
+
+}  // namespace cheri_jni::agent
+
+extern "C" cheri_jni::abi::Result cheri_jni_dispatch(cheri_jni::agent::Binding& binding,
+                                                     const cheri_jni::abi::Arguments& arguments) noexcept {
+  return binding.dispatch(arguments);
+}

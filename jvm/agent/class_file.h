@@ -1,0 +1,36 @@
+// Reads @Sandbox out of a class file. Reflection would load classes, and would overlook the annotation wherever the
+// class's loader cannot see it.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace cheri_jni::agent {
+
+enum class Scope : std::uint8_t { kGlobal, kObject, kMethod };
+
+struct AnnotatedMethod {
+  std::string name;
+  std::string descriptor;
+  std::string sandbox;
+  Scope scope = Scope::kGlobal;
+  std::string problem;  // Why the annotation cannot be obeyed, if it cannot.
+};
+
+struct AnnotatedClass {
+  std::string name;
+  std::vector<AnnotatedMethod> methods;
+};
+
+// A quick test that nearly every class fails.
+bool mentions_annotation(std::string_view class_file);
+
+// Throws SetupError if the file is malformed.
+AnnotatedClass read_annotations(std::string_view class_file);
+
+// The name of a class whose annotations cannot be read, or "" if that cannot be read either.
+std::string read_class_name(std::string_view class_file);
+
+}  // namespace cheri_jni::agent

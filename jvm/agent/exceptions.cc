@@ -1,0 +1,106 @@
+#include "jvm/agent/exceptions.h"
+
+#include <algorithm>
+#include <new>
+#include <vector>
+
+#include "jvm/agent/java_support.h"
+#include "libcheri-jni/support/text.h"
+
+namespace cheri_jni::agent {
+namespace {
+
+constexpr const char* kExceptionClass = "org/cherijni/SandboxException";
+constexpr std::size_t kMostNativeFrames = 256;
+
+jclass default_exception_class;
+
+// The class that the calling code would catch: a module or a child-first class loader may have its own copy of the API.
+jclass exception_class(JNIEnv* env) {
+  jclass own = env->FindClass(kExceptionClass);
+  return take_exception(env) == nullptr && own != nullptr ? own : default_exception_class;
+}
+
+jobject new_string(JNIEnv* env, const std::string& utf8) {
+  jclass string = env->FindClass("java/lang/String");
+  jbyteArray bytes = to_bytes(env, utf8);
+  jstring charset = bytes == nullptr ? nullptr : env->NewStringUTF("UTF-8");
+  return charset == nullptr
+             ? nullptr
+             : env->NewObject(string, env->GetMethodID(string, "<init>", "([BLjava/lang/String;)V"), bytes, charset);
+}
+
+// If Java cannot make the exception, the error that says why is pending instead.
+template <typename... Arguments>
+void throw_new(JNIEnv* env, jclass type, const char* constructor, Arguments... arguments) {
+  jmethodID method = env->ExceptionCheck() ? nullptr : env->GetMethodID(type, "<init>", constructor);
+  jobject exception = method == nullptr ? nullptr : env->NewObject(type, method, arguments...);
+  if (!env->ExceptionCheck()) {
+    env->Throw(static_cast<jthrowable>(exception));
+  }
+}
+
+}  // namespace
+
+void prepare_exceptions(JNIEnv* env) {
+  jclass found = env->FindClass(kExceptionClass);
+  if (found == nullptr) {
+    throw SetupError("cannot load SandboxException from cheri-jni.jar");
+  }
+  default_exception_class = static_cast<jclass>(env->NewGlobalRef(found));
+}
+
+Fault current_fault() {
+  try {
+    throw;
+  } catch (const Fault& fault) {
+    return fault;
+  } catch (const SetupError& error) {
+    return {Reason::kUnavailable, error.what()};
+  } catch (const std::bad_alloc&) {
+    return {Reason::kLimitExceeded, "the JVM's process is out of native memory"};
+  } catch (const std::exception& error) {
+    return {Reason::kLimitExceeded, text("the JVM's process could not serve it: ", error.what())};
+  }
+}
+
+void throw_to_java(JNIEnv* env, const std::string& sandbox, const Fault& fault) noexcept {
+  // One piece to a line, as SandboxException reads them. `printable` escapes line ends.
+  std::string pieces = text(printable(sandbox), '\n', printable(fault.what()));
+  std::vector<jint> lines;
+  for (const NativeFrame& frame : fault.frames()) {
+    if (lines.size() < kMostNativeFrames) {
+      pieces += text('\n', printable(frame.function), '\n', printable(frame.file));
+      lines.push_back(frame.line == 0 || frame.line > INT32_MAX ? -1 : static_cast<jint>(frame.line));
+    }
+  }
+  const LocalFrame frame(env);
+  jthrowable cause = take_exception(env);
+  jclass type = exception_class(env);
+  jbyteArray bytes = to_bytes(env, pieces);
+  const auto count = static_cast<jsize>(lines.size());
+  jintArray numbers = bytes == nullptr ? nullptr : env->NewIntArray(count);
+  if (numbers != nullptr) {
+    env->SetIntArrayRegion(numbers, 0, count, lines.data());
+    throw_new(env, type, "([BI[ILjava/lang/Throwable;)V", bytes, static_cast<jint>(fault.reason()), numbers, cause);
+  }
+}
+
+void throw_to_java(JNIEnv* env, const char* type, const std::string& message) noexcept {
+  const LocalFrame frame(env);
+  env->ExceptionClear();
+  if (jclass found = env->FindClass(type)) {
+    throw_new(env, found, "(Ljava/lang/String;)V", new_string(env, message));
+  }
+}
+
+void log_fault(const std::string& sandbox, const Fault& fault) {
+  std::string message = text("sandbox \"", printable(sandbox), "\" failed between calls: ", printable(fault.what()));
+  for (const NativeFrame& frame : fault.frames()) {
+    message += text("\n    at ", printable(sandbox), '.', printable(frame.function), '(', printable(frame.file),
+                    frame.line == 0 ? "" : text(':', frame.line), ')');
+  }
+  log_line(message);
+}
+
+}  // namespace cheri_jni::agent

@@ -1,0 +1,85 @@
+// JNI and JVMTI chores. The agent's own calls need no checking, unlike a sandbox's.
+#pragma once
+
+#include <jni.h>
+#include <jvmti.h>
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace cheri_jni::agent {
+
+// Throws SetupError unless `error` is none.
+void check(jvmtiError error, const char* function);
+
+jvmtiEnv* new_jvmti_environment();
+JNIEnv* current_env();
+std::string system_property(const char* name);
+
+// Starts a daemon thread, known to the JVM by `name`, that takes `step` again and again. A step that throws is logged.
+void start_daemon(const char* name, std::function<void(JNIEnv*)> step);
+
+// As "java/lang/String".
+std::string class_name(jclass type);
+std::vector<jmethodID> methods_of(jclass type);
+jclass declaring_class(jmethodID method);  // A new local reference.
+
+struct MethodName {
+  std::string name;
+  std::string descriptor;
+};
+MethodName name_of(jmethodID method);
+
+bool is_native(jmethodID method);
+bool is_static(jmethodID method);
+
+// The methods that this thread is in, innermost first.
+std::vector<jmethodID> callers(int limit);
+
+// Text crosses as UTF-8 bytes, because JNI's string functions trust their input to be modified UTF-8. `to_bytes` gives
+// null if it leaves an exception pending.
+jbyteArray to_bytes(JNIEnv* env, std::string_view bytes);
+std::string from_bytes(JNIEnv* env, jbyteArray array);
+
+// Frees the local references that are made while it lives.
+class LocalFrame {
+ public:
+  explicit LocalFrame(JNIEnv* env) : env_(env), pushed_(env->PushLocalFrame(kCapacity) == JNI_OK) {}
+  LocalFrame(const LocalFrame&) = delete;
+  LocalFrame& operator=(const LocalFrame&) = delete;
+  ~LocalFrame() {
+    if (pushed_) {
+      env_->PopLocalFrame(nullptr);
+    }
+  }
+
+ private:
+  static constexpr jint kCapacity = 32;
+  JNIEnv* env_;
+  bool pushed_;
+};
+
+// Takes away the pending exception, if any, and gives it.
+jthrowable take_exception(JNIEnv* env);
+
+// Sets a pending exception aside while it lives, so that any JNI function may be called.
+class ExceptionAside {
+ public:
+  explicit ExceptionAside(JNIEnv* env) : env_(env), pending_(take_exception(env)) {}
+  ExceptionAside(const ExceptionAside&) = delete;
+  ExceptionAside& operator=(const ExceptionAside&) = delete;
+  ~ExceptionAside() {
+    if (pending_ != nullptr) {
+      env_->Throw(pending_);
+      env_->DeleteLocalRef(pending_);
+    }
+  }
+
+ private:
+  JNIEnv* env_;
+  jthrowable pending_;
+};
+
+}  // namespace cheri_jni::agent

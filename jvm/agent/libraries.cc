@@ -1,0 +1,219 @@
+// The JDK loads libraries through three functions of the JVM, which libjava imports. With those redirected, the JDK
+// itself still decides which class loader owns a library, calls JNI_OnLoad in the right context, and unloads.
+#include "jvm/agent/libraries.h"
+
+#include <dlfcn.h>
+
+#include <cstdlib>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+#include "jvm/agent/agent.h"
+#include "jvm/agent/binding.h"
+#include "jvm/agent/exceptions.h"
+#include "jvm/agent/imports.h"
+#include "jvm/agent/sandbox_registry.h"
+#include "jvm/agent/scopes.h"
+#include "jvm/agent/stubs.h"
+#include "libcheri-jni/support/text.h"
+
+namespace cheri_jni::agent {
+namespace {
+
+constexpr const char* kLinkError = "java/lang/UnsatisfiedLinkError";
+constexpr int kLoaderDepth = 64;
+
+void* (*jvm_load_library)(const char*, jboolean);
+void* (*jvm_find_library_entry)(void*, const char*);
+void (*jvm_unload_library)(void*);
+[[clang::no_destroy]] std::string jdk_libraries;  // Their directory, with a slash.
+
+// One address serves as a library's handle, and as the address of each of its native methods' functions.
+std::mutex handles_mutex;
+[[clang::no_destroy]] std::unordered_map<void*, Sandbox*> library_handles;
+
+// JNI_OnLoad and JNI_OnUnload are not told which library they are for, but the JDK calls one as soon as it has found
+// it.
+thread_local Sandbox* last_looked_up;
+
+Sandbox* sandbox_of_handle(void* handle) {
+  const std::lock_guard lock(handles_mutex);
+  const auto found = library_handles.find(handle);
+  return found == library_handles.end() ? nullptr : found->second;
+}
+
+// The JVM never calls this, as library_stub replaces it. Only a foreign-function call to a Java_ symbol gets here.
+void refuse_direct_call() {
+  log_line("a sandboxed library's JNI function was called through the foreign-function API, and did not run.");
+}
+
+std::string foreign_function_error(const std::string& sandbox, std::string_view what) {
+  return text(
+      "sandbox \"", sandbox, "\": Java asked for ", printable(what),
+      " through the foreign-function API. Only calls through JNI can be sandboxed. Use a release or a setting of "
+      "the library that uses JNI (often -Djdk.util.jar.enableMultiRelease=false), or leave it out of libs=.");
+}
+
+// Libraries catch UnsatisfiedLinkError to try their next candidate. It is also logged, as they often swallow it.
+void fail_to_link(JNIEnv* env, const std::string& message) {
+  log_line(printable(message));
+  throw_to_java(env, kLinkError, message);
+}
+
+bool is_foreign_function_load(JNIEnv* env) {
+  const LocalFrame frame(env);
+  const std::vector<jmethodID> stack = callers(1);
+  return !stack.empty() && class_name(declaring_class(stack[0])) == "jdk/internal/loader/RawNativeLibraries";
+}
+
+// The class that called System.load: the nearest one that is not the JDK's.
+jclass loading_class(JNIEnv* env) {
+  for (jmethodID method : callers(kLoaderDepth)) {
+    jclass declaring = declaring_class(method);
+    jobject loader = nullptr;
+    check(the_agent.jvmti->GetClassLoader(declaring, &loader), "GetClassLoader");
+    if (loader != nullptr) {
+      return declaring;
+    }
+    env->DeleteLocalRef(declaring);
+  }
+  return nullptr;
+}
+
+void* load_into_sandbox(JNIEnv* env, const std::string& name, const std::string& path) {
+  Sandbox& sandbox = new_library_sandbox(name);
+  const std::string& rebuilt = sandbox.authority().policy().sandbox_file;
+  sandbox.load(env, [&] { return open_sandbox_class(rebuilt.empty() ? path : rebuilt, sandbox.authority()); });
+  const LocalFrame frame(env);
+  if (jclass home = loading_class(env)) {
+    sandbox.code()->library->add_home(env, home);
+  }
+  void* handle = make_stub(nullptr, refuse_direct_call);
+  const std::lock_guard lock(handles_mutex);
+  library_handles[handle] = &sandbox;
+  return handle;
+}
+
+void* load_library(const char* path, jboolean may_throw) noexcept {
+  const std::string_view whole = path;
+  const std::optional<std::string> name =
+      whole.starts_with(jdk_libraries)
+          ? std::nullopt
+          : the_agent.configuration->sandbox_for_library(std::string(whole.substr(whole.rfind('/') + 1)));
+  if (!name) {
+    return jvm_load_library(path, may_throw);
+  }
+  JNIEnv* env = current_env();
+  try {
+    if (!is_foreign_function_load(env)) {
+      return load_into_sandbox(env, *name, path);
+    }
+    fail_to_link(env, foreign_function_error(*name, path));
+  } catch (const std::exception& error) {
+    fail_to_link(env, text("sandbox \"", *name, "\": ", error.what()));
+  }
+  return nullptr;
+}
+
+jint JNICALL on_library_load(JavaVM* /*vm*/, void* /*reserved*/) noexcept {
+  Sandbox& sandbox = *last_looked_up;
+  JNIEnv* env = current_env();
+  try {
+    Visit visit(sandbox.index());
+    return in_seat(env, visit, sandbox.global_seat(), [](Cell& cell) { return cell.jni_version(); });
+  } catch (...) {
+    const Fault fault = current_fault();
+    if (fault.reason() != Reason::kUnavailable) {
+      throw_to_java(env, sandbox.name(), fault);
+    } else if (!env->ExceptionCheck()) {  // What JNI_OnLoad itself threw goes to System.load's caller, as ever.
+      fail_to_link(env, text("sandbox \"", sandbox.name(), "\": ", fault.what()));
+    }
+    return JNI_ERR;
+  }
+}
+
+void JNICALL on_library_unload(JavaVM* /*vm*/, void* /*reserved*/) noexcept {
+  Sandbox& sandbox = *last_looked_up;
+  JNIEnv* env = current_env();
+  try {
+    // One that was reset since its last call has nothing to clean up, and its classes are gone.
+    if (const std::shared_ptr<Cell> occupant = sandbox.global_seat().occupant(); occupant && !occupant->is_closed()) {
+      Visit visit(sandbox.index());
+      in_seat(env, visit, sandbox.global_seat(), [&](Cell& cell) {
+        cell.realm().unload(env);
+        return true;
+      });
+    }
+  } catch (...) {
+    log_fault(sandbox.name(), current_fault());
+  }
+}
+
+void* find_library_entry(void* handle, const char* symbol) noexcept {
+  Sandbox* sandbox = sandbox_of_handle(handle);
+  if (sandbox == nullptr) {
+    return jvm_find_library_entry(handle, symbol);
+  }
+  const std::string_view name = symbol;
+  if (name == "JNI_OnLoad" || name == "JNI_OnUnload") {
+    last_looked_up = sandbox;
+    return name == "JNI_OnLoad" ? reinterpret_cast<void*>(on_library_load) : reinterpret_cast<void*>(on_library_unload);
+  }
+  try {
+    if (!sandbox->code()->sandbox_class->exports(name)) {
+      return nullptr;
+    }
+    if (name.starts_with("Java_")) {
+      return handle;
+    }
+    fail_to_link(current_env(), foreign_function_error(sandbox->name(), name));
+  } catch (const std::exception& error) {
+    fail_to_link(current_env(), text("sandbox \"", sandbox->name(), "\": ", error.what()));
+  }
+  return nullptr;
+}
+
+void unload_library(void* handle) noexcept {
+  if (Sandbox* sandbox = sandbox_of_handle(handle)) {
+    sandbox->unload(current_env());
+  } else {
+    jvm_unload_library(handle);
+  }
+}
+
+template <typename Function, typename Replacement>
+void intercept(void* libjava, const char* symbol, Function*& original, Replacement* replacement) {
+  original = reinterpret_cast<Function*>(dlsym(libjava, symbol));
+  redirect_import(libjava, symbol, reinterpret_cast<void*>(replacement));
+}
+
+}  // namespace
+
+void intercept_library_loading() {
+  // libjava is not loaded yet. When the JVM opens it, it gets this same copy.
+  const std::string boot_path = system_property("sun.boot.library.path");
+  const std::string directory = boot_path.substr(0, boot_path.find(':'));
+  void* libjava = dlopen((directory + "/libjava.so").c_str(), RTLD_NOW);
+  if (libjava == nullptr) {
+    throw SetupError(text("cannot open the JDK's libjava: ", dlerror()));
+  }
+  jdk_libraries = directory + '/';
+  intercept(libjava, "JVM_LoadLibrary", jvm_load_library, load_library);
+  intercept(libjava, "JVM_FindLibraryEntry", jvm_find_library_entry, find_library_entry);
+  intercept(libjava, "JVM_UnloadLibrary", jvm_unload_library, unload_library);
+}
+
+void* library_stub(JNIEnv* env, jmethodID method, void* address) {
+  Sandbox* sandbox = sandbox_of_handle(address);
+  if (sandbox == nullptr) {
+    return nullptr;
+  }
+  const Binding* known = Binding::find(method);
+  return known != nullptr && &known->sandbox() == sandbox
+             ? known->stub()
+             : Binding::create(env, method, *sandbox, Scope::kGlobal, "").stub();
+}
+
+}  // namespace cheri_jni::agent

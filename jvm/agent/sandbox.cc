@@ -1,0 +1,223 @@
+#include "jvm/agent/sandbox.h"
+
+#include <utility>
+
+#include "jvm/agent/agent.h"
+#include "jvm/agent/binding.h"
+#include "jvm/agent/gatekeeper.h"
+#include "jvm/agent/graveyard.h"
+#include "jvm/agent/java_support.h"
+#include "jvm/agent/object_scope.h"
+#include "jvm/agent/scanner.h"
+#include "jvm/agent/watchdog.h"
+#include "libcheri-jni/support/text.h"
+
+namespace cheri_jni::agent {
+namespace {
+
+// Enough for the calls that run at once on a large machine. A burst beyond that leaves nothing behind.
+constexpr std::size_t kMostUnusedCells = 64;
+
+}  // namespace
+
+Sandbox::Sandbox(std::string name, Origin origin, std::size_t index)
+    : name_(std::move(name)),
+      origin_(origin),
+      index_(index),
+      authority_(the_agent.configuration->authority(name_)),
+      global_seat_(*this, &initializers_) {}
+
+void Sandbox::load(JNIEnv* env, const std::function<std::unique_ptr<SandboxClass>()>& open) {
+  boundary::prepare(env);
+  start_scanner();
+  enforce_timeout(authority_.policy().limits.timeout);
+  const std::lock_guard lock(code_mutex_);
+  if (code_ == nullptr) {
+    auto code = std::make_shared<Code>();
+    code->sandbox_class = open();
+    code->library = boundary::Library::create(*code->sandbox_class, authority_, *this);
+    code_ = std::move(code);
+  }
+}
+
+void Sandbox::unload(JNIEnv* env) {
+  {
+    const std::lock_guard lock(code_mutex_);
+    code_ = nullptr;
+  }
+  global_seat_.vacate();
+  initializers_.clear();
+  reap(env);
+}
+
+bool Sandbox::is_loaded() {
+  const std::lock_guard lock(code_mutex_);
+  return code_ != nullptr;
+}
+
+std::shared_ptr<Code> Sandbox::code() {
+  const std::lock_guard lock(code_mutex_);
+  if (code_ == nullptr) {
+    throw SetupError("its library is not loaded");
+  }
+  return code_;
+}
+
+std::shared_ptr<Cell> Sandbox::create_cell(Cell* predecessor) {
+  auto cell = std::make_shared<Cell>(*this, code(), predecessor);
+  const std::lock_guard lock(cells_mutex_);
+  cells_[&cell->realm()] = cell;
+  return cell;
+}
+
+void Sandbox::forget(const boundary::Realm& realm) {
+  const std::lock_guard lock(cells_mutex_);
+  cells_.erase(&realm);
+}
+
+std::shared_ptr<Cell> Sandbox::cell_of(const boundary::Realm& realm) {
+  const std::lock_guard lock(cells_mutex_);
+  return std::shared_ptr<Cell>(cells_.at(&realm));
+}
+
+std::shared_ptr<Cell> Sandbox::take_unused_cell() {
+  {
+    const std::lock_guard lock(cells_mutex_);
+    if (!unused_cells_.empty()) {
+      std::shared_ptr<Cell> cell = std::move(unused_cells_.back());
+      unused_cells_.pop_back();
+      return cell;
+    }
+  }
+  return create_cell(nullptr);
+}
+
+void Sandbox::give_back(JNIEnv* env, std::shared_ptr<Cell> cell) {
+  if (cell->recycle(env)) {
+    const std::lock_guard lock(cells_mutex_);
+    if (unused_cells_.size() < kMostUnusedCells) {
+      unused_cells_.push_back(std::move(cell));
+      return;
+    }
+  }
+  bury(std::move(cell));
+  reap(env);
+}
+
+void Sandbox::admit_instance(JNIEnv* env) {
+  const std::uint64_t limit = authority_.policy().limits.instances;
+  const auto admit = [&] {
+    std::uint64_t count = instances_;
+    while (count < limit && !instances_.compare_exchange_weak(count, count + 1)) {
+    }
+    return count < limit;
+  };
+  if (!admit() && !collect_objects_until(env, admit)) {
+    throw Fault(
+        Reason::kLimitExceeded,
+        text("already has ", limit, " instances, which is its limit. Sandboxes.close frees an object's early."));
+  }
+}
+
+void Sandbox::count_loss(bool to_fault) {
+  faults_ += to_fault ? 1 : 0;
+  ++resets_;
+}
+
+void Sandbox::count_scan(const boundary::Leaks& leaks) {
+  ++scans_;
+  leaked_buffers_ += leaks.buffers;
+  if (leaks.references != 0 && leaked_references_.fetch_add(leaks.references) == 0) {
+    log_line(
+        text("sandbox \"", name_, "\" no longer mentions ", leaks.references, " of its global references. ",
+             authority_.policy().sweep_references
+                 ? "They were deleted."
+                 : "Unless Java keeps them in a long, they have leaked; sweep_references in a policy deletes them.",
+             " Later leaks are only counted, in Sandboxes.statistics."));
+  }
+}
+
+void Sandbox::reset(JNIEnv* env) {
+  if (const std::shared_ptr<Cell> cell = global_seat_.occupant()) {
+    cell->close(Cell::Loss::kReset);
+    global_seat_.renew();
+  }
+  reap(env);
+}
+
+void Sandbox::revoke(JNIEnv* env) {
+  if (const std::shared_ptr<Cell> cell = global_seat_.occupant()) {
+    cell->revoke(env);
+  }
+}
+
+void Sandbox::terminate(JNIEnv* env) {
+  // The reset comes first: after it and the fence, every call that got into the old cell is visible.
+  const std::shared_ptr<Cell> global = global_seat_.occupant();
+  if (global != nullptr) {
+    global->close(Cell::Loss::kReset);
+  }
+  heavy_fence();
+  for (const CallInProgress& call : calls_in_progress()) {
+    if (&call.cell->sandbox() == this) {
+      call.cell->interrupt(call, Fault(Reason::kTerminated, "was terminated from Java"), Cell::Loss::kReset);
+    }
+  }
+  global_seat_.renew();
+  reap(env);
+}
+
+void Sandbox::add_to(Statistics& statistics) {
+  const auto add = [&](Figure figure, std::uint64_t amount) { statistics[figure] += static_cast<jlong>(amount); };
+  add(kCalls, calls_made(index_));
+  add(kFaults, faults_);
+  add(kResets, resets_);
+  add(kInstances, instances_);
+  add(kScans, scans_);
+  add(kLeakedBuffers, leaked_buffers_);
+  add(kLeakedReferences, leaked_references_);
+
+  std::unique_lock lock(cells_mutex_);
+  const auto cells = cells_;
+  lock.unlock();
+  for (const auto& [realm, known] : cells) {
+    if (const std::shared_ptr<Cell> cell = known.lock()) {
+      const Cell::Measures measures = cell->measure();
+      add(kMemory, measures.usage.memory);
+      add(kReferences, measures.holdings.references);
+      add(kBuffers, measures.holdings.buffers);
+    }
+  }
+}
+
+void Sandbox::register_native(JNIEnv* env, boundary::Realm& realm, jmethodID method, EntryPoint function) {
+  Binding* binding = Binding::find(method);
+  if (binding == nullptr && origin_ == Origin::kAnnotation) {
+    return;  // A table may list methods that have no annotation. They are not ours to bind.
+  }
+  if (binding == nullptr || (!binding->is_annotated() && !binding->sandbox().is_loaded())) {
+    binding = &Binding::create(env, method, *this, Scope::kGlobal, "");
+  }
+  if (&binding->sandbox() != this) {
+    throw Fault(Reason::kAccessDenied,
+                text("RegisterNatives: ", binding->name(), " belongs to sandbox \"", binding->sandbox().name(), '"'));
+  }
+  // Only in this instance: otherwise it could choose what another one runs.
+  cell_of(realm)->entries().set(binding->index(), function);
+  binding->install(env);
+}
+
+void Sandbox::unregister_natives(JNIEnv* /*env*/, boundary::Realm& realm, jclass declaring) {
+  const std::shared_ptr<Cell> cell = cell_of(realm);
+  for (jmethodID method : methods_of(declaring)) {
+    if (const Binding* binding = Binding::find(method); binding != nullptr && &binding->sandbox() == this) {
+      cell->entries().set(binding->index(), std::nullopt);
+    }
+  }
+}
+
+bool Sandbox::wants_requests(JNIEnv* /*env*/) { return gatekeeper_is_needed(); }
+
+bool Sandbox::permits(JNIEnv* env, const Request& request) { return gatekeeper_permits(env, name_, request); }
+
+}  // namespace cheri_jni::agent

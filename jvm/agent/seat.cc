@@ -1,0 +1,84 @@
+#include "jvm/agent/seat.h"
+
+#include <utility>
+
+#include "jvm/agent/graveyard.h"
+#include "jvm/agent/sandbox.h"
+
+namespace cheri_jni::agent {
+
+Cell& Seat::enter_slowly(JNIEnv* env, Visit& visit) {
+  visit.leave();
+  std::unique_lock lock(mutex_);
+  // JNI_OnLoad may call Java code that calls this sandbox. As on plain JNI, that finds it half set up.
+  started_.wait(lock, [&] { return starting_ == nullptr || starter_ == std::this_thread::get_id(); });
+  if (starting_ == nullptr) {
+    replace_if_closed();
+    if (cell_ == nullptr) {
+      cell_ = sandbox_.create_cell(nullptr);
+    }
+  }
+  Cell& cell = starting_ != nullptr ? *starting_ : *cell_;
+  visit.guard(&cell);
+  visit.enter(cell);
+  if (starting_ == nullptr && ready_ != &cell) {
+    start(env, cell, lock);
+  }
+  return cell;
+}
+
+void Seat::start(JNIEnv* env, Cell& cell, std::unique_lock<std::mutex>& lock) {
+  starting_ = &cell;
+  starter_ = std::this_thread::get_id();
+  const auto finish = [&] {
+    lock.lock();
+    starting_ = nullptr;
+    started_.notify_all();
+  };
+  lock.unlock();
+  try {
+    reap(env);  // A predecessor may hold what the new cell needs: a file lock, or a place under the limit.
+    cell.start(env);
+    if (initializers_ != nullptr) {
+      initializers_->replay(env, cell);
+    }
+  } catch (...) {
+    cell.close(Cell::loss_from_current_exception());
+    finish();
+    throw;
+  }
+  finish();
+  if (cell_.get() == &cell) {
+    ready_.store(&cell, std::memory_order_release);
+  }
+}
+
+void Seat::replace_if_closed() {
+  if (cell_ != nullptr && cell_->is_closed()) {
+    ready_ = nullptr;
+    bury(std::exchange(cell_, sandbox_.create_cell(cell_.get())));
+  }
+}
+
+void Seat::renew() {
+  const std::lock_guard lock(mutex_);
+  try {
+    replace_if_closed();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next call tries again, and reports the cause.
+  }
+}
+
+void Seat::vacate() {
+  const std::lock_guard lock(mutex_);
+  ready_ = nullptr;
+  if (cell_ != nullptr) {
+    bury(std::move(cell_));
+  }
+}
+
+std::shared_ptr<Cell> Seat::occupant() {
+  const std::lock_guard lock(mutex_);
+  return ready_ == cell_.get() || starting_ == cell_.get() ? cell_ : nullptr;
+}
+
+}  // namespace cheri_jni::agent

@@ -1,0 +1,64 @@
+// The place of a sandbox that keeps its state between calls: a class's Global one, or an object's.
+#pragma once
+
+#include <jni.h>
+
+#include <atomic>
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <thread>
+
+#include "jvm/agent/calls.h"
+#include "jvm/agent/cell.h"
+#include "jvm/agent/initializers.h"
+
+namespace cheri_jni::agent {
+
+// A reset puts a new cell in the seat, so no call ever waits for a thread that is stuck in the old one.
+class Seat {
+ public:
+  // `initializers`, if any, are replayed in each new cell.
+  Seat(Sandbox& sandbox, Initializers* initializers) : sandbox_(sandbox), initializers_(initializers) {}
+
+  // Enters the seat's cell, starting one if need be. Throws Fault or SetupError.
+  Cell& enter(JNIEnv* env, Visit& visit) {
+    Cell* cell = ready_.load(std::memory_order_acquire);
+    visit.guard(cell);
+    if (cell != nullptr && cell == ready_.load(std::memory_order_acquire)) [[likely]] {
+      visit.enter(*cell);
+      if (!cell->is_closed()) [[likely]] {  // After entering, so that whoever closes it either sees us or is seen.
+        return *cell;
+      }
+    }
+    return enter_slowly(env, visit);
+  }
+
+  // If the cell is closed, buries it and seats its successor, which starts at the next call.
+  void renew();
+
+  // Buries the cell, with no successor.
+  void vacate();
+
+  // The cell, if it has started or is starting.
+  std::shared_ptr<Cell> occupant();
+
+  [[nodiscard]] Sandbox& sandbox() const { return sandbox_; }
+
+ private:
+  Cell& enter_slowly(JNIEnv* env, Visit& visit);
+  void start(JNIEnv* env, Cell& cell, std::unique_lock<std::mutex>& lock);
+  void replace_if_closed();
+
+  Sandbox& sandbox_;
+  Initializers* initializers_;
+  std::atomic<Cell*> ready_ = nullptr;  // `cell_`, once it has started.
+
+  std::mutex mutex_;
+  std::condition_variable started_;
+  std::shared_ptr<Cell> cell_;
+  Cell* starting_ = nullptr;  // Guarded by its starter.
+  std::thread::id starter_;
+};
+
+}  // namespace cheri_jni::agent

@@ -1,0 +1,9 @@
+// Small functions made at run time, because the JVM tells a native function nothing about which method it stands for.
+#pragma once
+
+namespace cheri_jni::agent {
+
+// Gives a function that puts `context` in r10 and jumps to `target`. It is never freed. Throws SetupError.
+void* make_stub(void* context, void (*target)());
+
+}  // namespace cheri_jni::agent
