@@ -37,3 +37,14 @@ function(cheri_jni_plain_library output)
     WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
     VERBATIM)
 endfunction()
+
+# An example, built both ways into build/examples. PLAIN_OPTIONS are for the plain library only.
+function(cheri_jni_example name)
+  cmake_parse_arguments(PARSE_ARGV 1 example "" "" "SOURCES;OPTIONS;PLAIN_OPTIONS;DEPENDS")
+  set(class "${CMAKE_BINARY_DIR}/examples/capability/${name}.sandbox")
+  set(library "${CMAKE_BINARY_DIR}/examples/plain/lib${name}.so")
+  set(recipe SOURCES ${example_SOURCES} DEPENDS ${example_DEPENDS} OPTIONS ${example_OPTIONS})
+  cheri_jni_sandbox_class("${class}" ${recipe})
+  cheri_jni_plain_library("${library}" ${recipe} ${example_PLAIN_OPTIONS})
+  add_custom_target(example_${name} ALL DEPENDS "${class}" "${library}")
+endfunction()
