@@ -1,14 +1,51 @@
-# The front door. CMake builds the native parts and Maven the jars.
+# The front door. CMake builds the native parts and Maven the jars. Each target first installs what it lacks.
 
 .DEFAULT_GOAL := all
-.PHONY: all configure
+.PHONY: all configure run check check-sanitizers lint format soak clean
+.NOTPARALLEL:
+
+JOBS ?= $(shell nproc)
+CMAKE = cmake -S . -G Ninja --log-level=WARNING -DCMAKE_C_COMPILER=clang-19 -DCMAKE_CXX_COMPILER=clang++-19 \
+  -DCHERI_JNI_JDK="$$(scripts/find-jdk 17)" -DCHERI_JNI_TEST_JDK="$$(scripts/find-jdk 25 || scripts/find-jdk 17)" \
+  -DCMAKE_C_COMPILER_LAUNCHER="$$(command -v ccache)" -DCMAKE_CXX_COMPILER_LAUNCHER="$$(command -v ccache)"
 
 all: configure
-	ninja -C build
+	ninja -C build -j $(JOBS)
 
-configure: build/build.ninja
+configure: packages-build
+	@$(CMAKE) -B build > /dev/null
 
-build/build.ninja:
-	cmake -S . -B build -G Ninja -DCMAKE_C_COMPILER=clang-19 -DCMAKE_CXX_COMPILER=clang++-19 \
-	  -DCHERI_JNI_JDK=$$(scripts/find-jdk 17) -DCHERI_JNI_TEST_JDK=$$(scripts/find-jdk 25) \
-	  -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_C_COMPILER_LAUNCHER=ccache
+packages-%:
+	@scripts/install-packages $*
+
+# FILE=path picks the file to compress.
+export FILE
+run: all
+	@scripts/run-demo "$$FILE"
+
+check: packages-check all
+	ninja -C build -j $(JOBS) test_programs
+	ctest --test-dir build -j $(JOBS) --output-on-failure
+	scripts/java-tests
+	$(MAKE) check-sanitizers
+
+check-sanitizers: packages-check all sanitize-address,undefined sanitize-thread
+
+# The runtime's own tests again. They use the ordinary build's compiler and sandbox classes.
+sanitize-%:
+	@$(CMAKE) -B build/$@ -DCHERI_JNI_RUNTIME_ONLY=ON -DCHERI_JNI_TOOLS="$(CURDIR)/build" -DCHERI_JNI_SANITIZERS=$* > /dev/null
+	ninja -C build/$@ -j $(JOBS) test_programs
+	ctest --test-dir build/$@ -j $(JOBS) --output-on-failure
+
+lint: packages-lint all
+	scripts/lint
+
+format: packages-lint
+	scripts/lint --fix
+
+soak: packages-check all
+	ninja -C build -j $(JOBS) native_lifecycle
+	scripts/java-tests lifecycle.Soak
+
+clean:
+	rm -rf build annotations/target classpath/target

@@ -13,6 +13,14 @@ add_compile_options(${CHERI_JNI_WARNINGS} -O2 -gline-tables-only -fstack-protect
 add_link_options(-fuse-ld=lld LINKER:-z,relro,-z,now,-z,noexecstack)
 include_directories("${PROJECT_SOURCE_DIR}")
 
+set(CHERI_JNI_SANITIZERS "" CACHE STRING "What to pass to -fsanitize=")
+if(CHERI_JNI_SANITIZERS)
+  set(CMAKE_UNITY_BUILD ON)  # These builds are only ever made from scratch.
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+  add_compile_options(-O1 -fsanitize=${CHERI_JNI_SANITIZERS} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${CHERI_JNI_SANITIZERS})
+endif()
+
 # The build directory has the layout of an installation, and programs find each other by relative paths.
 set(CHERI_JNI_BIN "${CMAKE_BINARY_DIR}/bin")
 set(CHERI_JNI_LIB "${CMAKE_BINARY_DIR}/lib/cheri-jni")
