@@ -24,7 +24,10 @@ static bool detach_standard_streams(void) {
   return null <= STDERR_FILENO || close(null) == 0;
 }
 
-static bool name_temporary_directory(const struct cheri_jni_confinement_plan* plan) {
+static bool settle_environment(const struct cheri_jni_confinement_plan* plan) {
+  if (plan->hides_library_path) {
+    unsetenv("LD_LIBRARY_PATH");
+  }
   char path[sizeof plan->temporary_root + 16];
   return snprintf(path, sizeof path, "%s/%d", plan->temporary_root, getpid()) > 0 && setenv("TMPDIR", path, 0) == 0;
 }
@@ -82,7 +85,7 @@ static int install_filter(const struct cheri_jni_confinement_plan* plan) {
 int cheri_jni_confine(const struct cheri_jni_confinement_plan* plan, const char** failed_step) {
   if (!detach_standard_streams()) {
     *failed_step = "opening /dev/null";
-  } else if (!name_temporary_directory(plan)) {
+  } else if (!settle_environment(plan)) {
     *failed_step = "setting TMPDIR";
   } else if (!forbid_core_dumps()) {
     *failed_step = "forbidding core dumps";

@@ -15,6 +15,7 @@ extern "C" {
 // Plain bytes, the same for every instance of a class.
 struct cheri_jni_confinement_plan {
   uint32_t landlock_abi;
+  uint32_t hides_library_path;  // LD_LIBRARY_PATH is there for the loader, and not by the policy.
   uint32_t filter_length;
   struct sock_filter filter[1024];
   char temporary_root[1024];  // Each instance has a directory in it, named after its process ID.

@@ -1,1 +1,4 @@
 cheri_jni_library(cheri_system cheri_support)
+
+add_subdirectory(testing)
+cheri_jni_tests(system_test cheri_system cheri_system_shared_tests)

@@ -31,9 +31,6 @@ class Baseline {
 
   // A file that stands in for whatever is at `path`, for reading.
   virtual Descriptor substitute(const std::string& /*path*/) { return {}; }
-
-  // The sandbox has opened `path` for reading.
-  virtual void note_opened(const std::string& /*path*/, int /*descriptor*/) {}
 };
 
 }  // namespace cheri_jni::system_calls

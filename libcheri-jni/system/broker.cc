@@ -7,6 +7,7 @@
 #include "libcheri-jni/system/descriptor_calls.h"
 #include "libcheri-jni/system/network.h"
 #include "libcheri-jni/system/path_calls.h"
+#include "libcheri-jni/system/readiness_calls.h"
 #include "libcheri-jni/system/simple_calls.h"
 #include "libcheri-jni/system/socket_calls.h"
 #include "libcheri-jni/system/transfer.h"
@@ -87,6 +88,9 @@ class PolicyBroker final : public Broker {
     }
     DescriptorTable& table = table_.get();
     if (const auto result = serve_descriptor_call(table, cancellation_, caller, number, arguments)) {
+      return *result;
+    }
+    if (const auto result = serve_readiness_call(table, cancellation_, caller, number, arguments)) {
       return *result;
     }
     if (const auto result = serve_socket_call(authority_, table, cancellation_, caller, number, arguments)) {

@@ -9,6 +9,12 @@
 
 namespace cheri_jni::system_calls {
 
+std::chrono::nanoseconds duration_of(const timespec& time) {
+  constexpr time_t kCentury = 3'155'760'000;
+  require(time.tv_sec >= 0 && time.tv_nsec >= 0 && time.tv_nsec < std::nano::den, EINVAL);
+  return std::chrono::seconds(std::min(time.tv_sec, kCentury)) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
 void Cancellation::cancel() {
   const std::lock_guard lock(mutex_);
   cancelled_ = true;

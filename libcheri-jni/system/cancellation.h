@@ -13,6 +13,9 @@
 
 namespace cheri_jni::system_calls {
 
+// Throws EINVAL if `time` is not valid. A century or more counts as a century, so that two can be added.
+std::chrono::nanoseconds duration_of(const timespec& time);
+
 // Thread-safe. Once cancelled, every wait throws EINTR.
 class Cancellation {
  public:

@@ -33,7 +33,6 @@ class DescriptorCall {
       case SYS_fcntl:      return control(given.integer(1));
       case SYS_ioctl:      return control_device(given.integer(1));
       case SYS_flock:      return lock_whole_file(given.integer(1));
-      case SYS_poll:       return poll(given.pointer(0), given.size(1), given.integer(2));
       case SYS_fsync:
       case SYS_fdatasync:
       case SYS_fadvise64:  return pass_on(number);
@@ -187,39 +186,6 @@ class DescriptorCall {
       caller_.store(arguments_.pointer(2), record);
     }
     return 0;
-  }
-
-  std::int64_t poll(GuestPointer list, std::size_t count, int milliseconds) {
-    require(count <= DescriptorTable::kCapacity, EINVAL);
-    std::vector<pollfd> asked(count);
-    if (count > 0) {
-      caller_.memory().read(list, std::as_writable_bytes(std::span(asked)));
-    }
-    std::vector<std::shared_ptr<OpenFile>> files;
-    std::vector<pollfd> real;
-    for (pollfd& entry : asked) {
-      const auto& found = files.emplace_back(table_.find(entry.fd));
-      real.push_back({found != nullptr ? found->get() : -1, entry.events, 0});
-      entry.revents = immediate_events(entry, found.get());
-      milliseconds = entry.revents != 0 ? 0 : milliseconds;
-    }
-    const auto timeout = milliseconds < 0 ? Cancellation::Timeout() : std::chrono::milliseconds(milliseconds);
-    caller_.waiting([&] { return cancellation_.poll(real, timeout); });
-    for (std::size_t i = 0; i < count; ++i) {
-      asked[i].revents = static_cast<short>(asked[i].revents | real[i].revents);
-    }
-    if (count > 0) {
-      caller_.memory().write(list, std::as_bytes(std::span(asked)));
-    }
-    return std::count_if(asked.begin(), asked.end(), [](const pollfd& entry) { return entry.revents != 0; });
-  }
-
-  static short immediate_events(const pollfd& entry, const OpenFile* found) {
-    if (found == nullptr) {
-      return entry.fd < 0 ? 0 : POLLNVAL;
-    }
-    const int ready = found->kind() == OpenFile::Kind::kStandardInput ? POLLIN : POLLOUT;
-    return static_cast<short>(found->is_standard_stream() ? entry.events & ready : 0);
   }
 
   static constexpr std::chrono::microseconds kLongestPause{20'000};

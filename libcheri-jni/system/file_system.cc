@@ -173,19 +173,13 @@ Descriptor FileSystem::open(Caller& caller, const NamedPath& name, int flags, mo
 
 Descriptor FileSystem::reopen(const Descriptor& pinned, const std::string& canonical, int flags, mode_t mode) {
   const struct stat status = status_of(pinned.get());
-  const Access access = access_for_flags(flags);
   require(!S_ISLNK(status.st_mode), ELOOP);
-  check_device(status, canonical, access);
+  check_device(status, canonical, access_for_flags(flags));
   if (S_ISFIFO(status.st_mode)) {
     return open_fifo(pinned, flags);
   }
-  Descriptor opened(
-      checked(::open(alias_of(pinned.get()).c_str(), (flags & kPassedOpenFlags) | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
-                     creation_mode(mode))));
-  if (access == Access::kRead && S_ISREG(status.st_mode)) {
-    baseline_.note_opened(canonical, opened.get());
-  }
-  return opened;
+  const int host_flags = (flags & kPassedOpenFlags) | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
+  return Descriptor(checked(::open(alias_of(pinned.get()).c_str(), host_flags, creation_mode(mode))));
 }
 
 // A blocking open of a FIFO could not be cancelled. A reader therefore waits for data, and a writer keeps trying.

@@ -150,13 +150,12 @@ class NetworkCall {
 }  // namespace
 
 Cancellation::Timeout socket_timeout(int descriptor, int option) {
-  constexpr time_t kLongest = 1'000'000'000;  // Seconds that still fit in 64 bits as nanoseconds.
   timeval time{};
   socklen_t length = sizeof time;
   if (getsockopt(descriptor, SOL_SOCKET, option, &time, &length) != 0 || (time.tv_sec == 0 && time.tv_usec == 0)) {
     return std::nullopt;
   }
-  return std::chrono::seconds(std::min(time.tv_sec, kLongest)) + std::chrono::microseconds(time.tv_usec);
+  return duration_of({time.tv_sec, time.tv_usec * 1000});
 }
 
 std::optional<std::int64_t> serve_network_call(Authority& authority, Cancellation& cancellation, Caller& caller,

@@ -53,12 +53,6 @@ std::int64_t read_time_of_day(const SimpleCall& call) {
 
 std::int64_t read_seconds(const SimpleCall& call) { return report<time_t>(call, call.arguments.pointer(0), time); }
 
-std::chrono::nanoseconds duration_of(const timespec& time) {
-  constexpr time_t kLongest = 9'000'000'000;  // Seconds that still fit in 64 bits as nanoseconds.
-  require(time.tv_sec >= 0 && time.tv_nsec >= 0 && time.tv_nsec < std::nano::den, EINVAL);
-  return std::chrono::seconds(std::min(time.tv_sec, kLongest)) + std::chrono::nanoseconds(time.tv_nsec);
-}
-
 // Only cancellation ends a sleep early, and then nobody is left to read the time remaining.
 std::int64_t sleep_for(const SimpleCall& call, std::chrono::nanoseconds duration) {
   return call.caller.waiting([&] {

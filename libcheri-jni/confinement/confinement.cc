@@ -1,0 +1,94 @@
+#include "libcheri-jni/confinement/confinement.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "libcheri-jni/confinement/filter.h"
+#include "libcheri-jni/confinement/kernel_support.h"
+#include "libcheri-jni/confinement/supervisor.h"
+#include "libcheri-jni/fault.h"
+#include "libcheri-jni/support/text.h"
+
+namespace cheri_jni {
+namespace confinement {
+namespace {
+
+constexpr const char* kLibraryPath = "LD_LIBRARY_PATH";
+
+system_calls::Grants writable_places(const Policy& policy, const TemporaryDirectory& temporary_root) {
+  system_calls::Grants places;
+  places.add(temporary_root.path(), system_calls::Access::kWrite);
+  for (const std::string& path : policy.write) {
+    places.add(path, system_calls::Access::kWrite);
+  }
+  return places;
+}
+
+class ClassConfinement final : public Confinement {
+ public:
+  ClassConfinement(Authority& authority, std::uint32_t landlock_abi)
+      : authority_(authority),
+        environment_(authority.policy().environment),
+        libraries_(writable_places(authority.policy(), temporary_root_)) {
+    const std::vector<sock_filter>& program = filter_program();
+    if (program.size() > std::size(plan_.filter)) {
+      throw SetupError("libseccomp made a filter that is too long");
+    }
+    if (temporary_root_.path().size() >= sizeof plan_.temporary_root) {
+      throw SetupError("TMPDIR is too long");
+    }
+    plan_.landlock_abi = landlock_abi;
+    plan_.filter_length = program.size();
+    std::copy(program.begin(), program.end(), plan_.filter);
+    temporary_root_.path().copy(plan_.temporary_root, sizeof plan_.temporary_root);
+    prepare_loader_environment();
+  }
+
+  void add_library(const std::string& path, int file) override { libraries_.add(path, file); }
+
+  [[nodiscard]] std::vector<std::string> environment() const override {
+    std::vector<std::string> variables;
+    variables.reserve(environment_.size());
+    for (const auto& [name, value] : environment_) {
+      variables.push_back(text(name, '=', value));
+    }
+    return variables;
+  }
+
+  [[nodiscard]] const cheri_jni_confinement_plan& plan() const override { return plan_; }
+
+  std::unique_ptr<Supervisor> supervise(pid_t process, Descriptor listener, Approver& approver) override {
+    return start_supervisor(authority_, libraries_, approver, process, std::move(listener), temporary_root_);
+  }
+
+ private:
+  void prepare_loader_environment() {
+    for (const char* name : {"LD_AUDIT", "LD_PRELOAD"}) {
+      if (environment_.contains(name)) {
+        throw SetupError(text("the policy sets ", name, ", whose libraries would run before the process is confined"));
+      }
+    }
+    // Dependencies are found where the JVM would have found them.
+    if (const char* inherited = std::getenv(kLibraryPath)) {
+      plan_.hides_library_path = environment_.emplace(kLibraryPath, inherited).second ? 1 : 0;
+    }
+    if (const auto found = environment_.find(kLibraryPath); found != environment_.end()) {
+      libraries_.add_search_path(found->second, "");
+    }
+  }
+
+  Authority& authority_;
+  std::map<std::string, std::string> environment_;
+  TemporaryDirectory temporary_root_;
+  Libraries libraries_;
+  cheri_jni_confinement_plan plan_{};
+};
+
+}  // namespace
+}  // namespace confinement
+
+std::unique_ptr<Confinement> Confinement::create(Authority& authority) {
+  return std::make_unique<confinement::ClassConfinement>(authority, confinement::require_kernel_support());
+}
+
+}  // namespace cheri_jni

@@ -1,0 +1,158 @@
+#include "libcheri-jni/confinement/filter.h"
+
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include <cstdlib>
+
+#include "libcheri-jni/confinement/enter.h"
+#include "libcheri-jni/confinement/filter_builder.h"
+#include "libcheri-jni/support/text.h"
+#include "libcheri-jni/system/network.h"
+
+namespace cheri_jni::confinement {
+namespace {
+
+constexpr int kIoPriorityOfThread = 1;  // IOPRIO_WHO_PROCESS, whose header is not valid C++.
+
+void add_memory_rules(FilterBuilder& filter) {
+  // These act on the process's own address space. Executable memory is allowed, for generated code.
+  filter.allow({SYS_brk, SYS_madvise, SYS_membarrier, SYS_mincore, SYS_mprotect, SYS_mremap, SYS_msync, SYS_munlock,
+                SYS_munlockall, SYS_munmap, SYS_pkey_alloc, SYS_pkey_free, SYS_pkey_mprotect});
+  // Pages that are both shared and anonymous would escape the memory limit.
+  filter.allow_if(SYS_mmap, {lacks(3, MAP_SHARED)});
+  filter.allow_if(SYS_mmap, {bits_are(3, MAP_SHARED | MAP_ANONYMOUS, MAP_SHARED)});
+  // Allocators carry on as they do on a kernel without NUMA.
+  filter.fail({SYS_get_mempolicy, SYS_mbind, SYS_set_mempolicy}, ENOSYS);
+}
+
+void add_thread_rules(FilterBuilder& filter) {
+  // A thread's own life and state. clone goes to the supervisor, which counts threads.
+  filter.allow({SYS_arch_prctl, SYS_exit, SYS_exit_group, SYS_gettid, SYS_restart_syscall, SYS_rseq, SYS_sched_yield,
+                SYS_set_robust_list, SYS_set_tid_address});
+  // clone3 keeps its flags in memory, where a filter cannot see them. ENOSYS makes glibc fall back to clone.
+  filter.fail({SYS_clone3}, ENOSYS);
+  // Threads of the JVM wait on shared words. They may be woken, but not moved to another word or lent a priority.
+  filter.allow_if(SYS_futex, {bits_are(1, FUTEX_PRIVATE_FLAG, FUTEX_PRIVATE_FLAG)});
+  for (const unsigned operation : {FUTEX_WAIT, FUTEX_WAKE, FUTEX_WAIT_BITSET, FUTEX_WAKE_BITSET}) {
+    filter.allow_if(SYS_futex, {bits_are(1, UINT32_MAX & ~FUTEX_CLOCK_REALTIME, operation)});
+  }
+  // Zero names the calling thread. Any other number could be a thread of the JVM.
+  for (const int call : {SYS_sched_setaffinity, SYS_sched_setparam, SYS_sched_setscheduler}) {
+    filter.allow_if(call, {equals(0, 0)});
+  }
+  filter.allow_if(SYS_setpriority, {equals(0, PRIO_PROCESS), equals(1, 0)});
+  filter.allow_if(SYS_ioprio_set, {equals(0, kIoPriorityOfThread), equals(1, 0)});
+  filter.allow_if(SYS_prlimit64, {equals(0, 0), is_null(2)});
+  filter.allow_if(SYS_prlimit64, {equals(0, 0), equals(1, RLIMIT_NOFILE)});
+  // Not PR_SET_PDEATHSIG or PR_SET_DUMPABLE: the process must die with its parent, and stay open to its supervisor.
+  filter.allow_values(SYS_prctl, 0,
+                      {PR_CAPBSET_READ, PR_GET_DUMPABLE, PR_GET_NAME, PR_GET_NO_NEW_PRIVS, PR_GET_TIMERSLACK,
+                       PR_SET_NAME, PR_SET_TIMERSLACK, PR_SET_VMA});
+}
+
+void add_signal_rules(FilterBuilder& filter) {
+  // Handlers, masks and timers reach the process itself only.
+  filter.allow({SYS_alarm, SYS_getitimer, SYS_pause, SYS_rt_sigaction, SYS_rt_sigpending, SYS_rt_sigprocmask,
+                SYS_rt_sigreturn, SYS_rt_sigsuspend, SYS_rt_sigtimedwait, SYS_setitimer, SYS_sigaltstack, SYS_signalfd4,
+                SYS_timer_create, SYS_timer_delete, SYS_timer_getoverrun, SYS_timer_gettime, SYS_timer_settime});
+  // Landlock confines signals only from ABI 6.
+  for (const int call : {SYS_kill, SYS_rt_sigqueueinfo, SYS_rt_tgsigqueueinfo, SYS_tgkill}) {
+    filter.allow_if(call, {equals(0, CHERI_JNI_OWN_PROCESS)});
+  }
+}
+
+void add_fact_rules(FilterBuilder& filter) {
+  // Clocks, sleep and random bytes.
+  filter.allow({SYS_clock_getres, SYS_clock_gettime, SYS_clock_nanosleep, SYS_getrandom, SYS_gettimeofday,
+                SYS_nanosleep, SYS_time});
+  // What the C library and allocators ask about the machine and the process. They change nothing.
+  filter.allow({SYS_getcpu, SYS_getegid, SYS_geteuid, SYS_getgid, SYS_getgroups, SYS_getpriority, SYS_getresgid,
+                SYS_getresuid, SYS_getrlimit, SYS_getrusage, SYS_getuid, SYS_sched_get_priority_max,
+                SYS_sched_get_priority_min, SYS_sched_getaffinity, SYS_sched_getparam, SYS_sched_getscheduler,
+                SYS_sysinfo, SYS_times, SYS_uname});
+}
+
+void add_descriptor_rules(FilterBuilder& filter) {
+  // The supervisor opened each file for no more than the policy allows, and the kernel holds these calls to that.
+  filter.allow({SYS_copy_file_range, SYS_dup,      SYS_fadvise64, SYS_fallocate,      SYS_fdatasync,
+                SYS_flock,           SYS_fstat,    SYS_fstatfs,   SYS_fsync,          SYS_ftruncate,
+                SYS_getdents64,      SYS_lseek,    SYS_pread64,   SYS_preadv,         SYS_preadv2,
+                SYS_pwrite64,        SYS_pwritev,  SYS_pwritev2,  SYS_read,           SYS_readahead,
+                SYS_readv,           SYS_sendfile, SYS_splice,    SYS_sync_file_range});
+  // Making and waiting for descriptors that lead nowhere else.
+  filter.allow({SYS_epoll_create, SYS_epoll_create1, SYS_epoll_ctl, SYS_epoll_pwait, SYS_epoll_pwait2, SYS_epoll_wait,
+                SYS_eventfd2, SYS_pipe, SYS_pipe2, SYS_poll, SYS_ppoll, SYS_pselect6, SYS_select, SYS_timerfd_create,
+                SYS_timerfd_gettime, SYS_timerfd_settime});
+  // The supervisor serves the standard streams, by number, so those numbers never come to mean anything else. A number
+  // disguised by its upper half gets past these rules, and reaches /dev/null.
+  for (const int call : {SYS_close, SYS_close_range, SYS_write, SYS_writev}) {
+    filter.allow_if(call, {exceeds(0, STDERR_FILENO)});
+  }
+  filter.allow_if(SYS_dup2, {exceeds(1, STDERR_FILENO)});
+  filter.allow_if(SYS_dup3, {exceeds(1, STDERR_FILENO)});
+  // Not F_SETOWN, F_SETLEASE, F_NOTIFY or O_ASYNC, which signal or stall other processes.
+  filter.allow_values(SYS_fcntl, 1,
+                      {F_DUPFD, F_DUPFD_CLOEXEC, F_GETFD, F_GETFL, F_GETLK, F_GETPIPE_SZ, F_GET_SEALS, F_OFD_GETLK,
+                       F_OFD_SETLK, F_OFD_SETLKW, F_SETFD, F_SETLK, F_SETLKW});
+  filter.allow_if(SYS_fcntl, {equals(1, F_SETFL), lacks(2, O_ASYNC)});
+  filter.fail_if(SYS_fcntl, equals(1, F_SET_RW_HINT), EINVAL);  // Only a hint, and it would outlast the sandbox.
+  // Other requests can type into a terminal, or change a file that is open only for reading.
+  filter.allow_values(SYS_ioctl, 1, {FIOCLEX, FIONBIO, FIONCLEX, FIONREAD, TCGETS, TIOCGWINSZ});
+  // Libraries try these, and have a fallback. io_uring would make calls that no filter sees.
+  filter.fail({SYS_io_uring_setup, SYS_openat2}, ENOSYS);
+  filter.fail({SYS_fgetxattr, SYS_flistxattr, SYS_getxattr, SYS_lgetxattr, SYS_listxattr, SYS_llistxattr}, ENOTSUP);
+}
+
+void add_socket_rules(FilterBuilder& filter) {
+  constexpr std::uint32_t kType = ~static_cast<std::uint32_t>(SOCK_CLOEXEC | SOCK_NONBLOCK);
+  // Only sockets that ignore the address in a send. They reach nobody until the supervisor connects or binds them.
+  for (const unsigned family : {AF_INET, AF_INET6}) {
+    for (const unsigned protocol : {IPPROTO_IP, IPPROTO_TCP}) {
+      filter.allow_if(SYS_socket, {equals(0, family), bits_are(1, kType, SOCK_STREAM), equals(2, protocol)});
+    }
+  }
+  for (const unsigned type : {SOCK_STREAM, SOCK_SEQPACKET}) {
+    filter.allow_if(SYS_socketpair, {equals(0, AF_UNIX), bits_are(1, kType, type)});
+  }
+  filter.allow({SYS_accept, SYS_accept4, SYS_getpeername, SYS_getsockname, SYS_getsockopt, SYS_recvfrom, SYS_recvmmsg,
+                SYS_recvmsg, SYS_shutdown});
+  // MSG_FASTOPEN connects as it sends, and Landlock does not see it.
+  filter.allow_if(SYS_sendto, {lacks(3, MSG_FASTOPEN)});
+  filter.allow_if(SYS_sendmsg, {lacks(2, MSG_FASTOPEN)});
+  filter.allow_if(SYS_sendmmsg, {lacks(3, MSG_FASTOPEN)});
+  for (const system_calls::SocketOption& option : system_calls::kSocketOptions) {
+    filter.allow_if(SYS_setsockopt, {equals(1, option.level), equals(2, option.name)});
+  }
+}
+
+std::vector<sock_filter> build_filter() {
+  FilterBuilder filter;
+  add_memory_rules(filter);
+  add_thread_rules(filter);
+  add_signal_rules(filter);
+  add_fact_rules(filter);
+  add_descriptor_rules(filter);
+  add_socket_rules(filter);
+  return filter.compile();
+}
+
+}  // namespace
+
+const std::vector<sock_filter>& filter_program() {
+  static const auto& program = *new std::vector(build_filter());  // Sandboxes may still start while the JVM exits.
+  return program;
+}
+
+std::string system_call_name(int number) {
+  const std::unique_ptr<char, decltype(&std::free)> name(
+      number < 0 ? nullptr : seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, number), std::free);
+  return name != nullptr ? name.get() : text(number);
+}
+
+}  // namespace cheri_jni::confinement

@@ -1,0 +1,59 @@
+#include "libcheri-jni/confinement/kernel_support.h"
+
+#include <fcntl.h>
+#include <linux/landlock.h>
+#include <linux/seccomp.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+
+#include "libcheri-jni/fault.h"
+#include "libcheri-jni/support/text.h"
+#include "libcheri-jni/system/paths.h"
+
+namespace cheri_jni::confinement {
+namespace {
+
+constexpr long kOldestLandlockAbi = 2;
+
+[[noreturn]] void refuse_kernel(std::string_view cause) {
+  throw SetupError(text("this kernel cannot confine a process sandbox: ", cause));
+}
+
+long landlock_abi() {
+  const long abi = syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION);
+  if (abi < 0) {
+    refuse_kernel(errno == EOPNOTSUPP
+                      ? "Landlock is switched off. Add landlock to the lsm= boot parameter"
+                      : "it has no Landlock, or a container's seccomp profile hides it. Use Linux 5.19 or later");
+  }
+  const char* ceiling = std::getenv("CHERI_JNI_TEST_LANDLOCK_ABI");
+  return ceiling == nullptr ? abi : std::min(abi, std::strtol(ceiling, nullptr, 10));
+}
+
+// The kernel checks the flags before it reads the program, so EFAULT means that it knows them.
+bool has_seccomp_notification() {
+  constexpr unsigned kFlags = SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
+  return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, kFlags, nullptr) != 0 && errno == EFAULT;
+}
+
+}  // namespace
+
+std::uint32_t require_kernel_support() {
+  const long abi = landlock_abi();
+  if (abi < kOldestLandlockAbi) {
+    refuse_kernel(
+        text("it has Landlock ABI ", abi, ", and ", kOldestLandlockAbi, " is needed. Use Linux 5.19 or later"));
+  }
+  if (!has_seccomp_notification()) {
+    refuse_kernel("it has no seccomp user notification. Use Linux 5.19 or later, built with CONFIG_SECCOMP_FILTER");
+  }
+  if (!system_calls::open_exactly(text("/proc/", getpid(), "/fd"), O_PATH).is_open()) {
+    refuse_kernel(errno == ENOENT ? "procfs is not mounted at /proc" : text("openat2 fails: ", error_text(errno)));
+  }
+  return abi;
+}
+
+}  // namespace cheri_jni::confinement

@@ -1,0 +1,143 @@
+#include "libcheri-jni/confinement/libraries.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
+
+#include "libcheri-jni/fault.h"
+#include "libcheri-jni/support/text.h"
+#include "libcheri-jni/system/caller.h"
+#include "libcheri-jni/system/paths.h"
+
+namespace cheri_jni::confinement {
+namespace {
+
+using system_calls::Access;
+using system_calls::name_of;
+
+bool has_library_name(std::string_view path) {
+  return path.ends_with(".so") || name_of(path).find(".so.") != std::string_view::npos;
+}
+
+std::optional<SharedObject> read_shared_object_at(const std::string& path) {
+  const Descriptor pinned = system_calls::open_exactly(path, O_PATH);
+  struct stat status{};
+  if (fstat(pinned.get(), &status) != 0 || !S_ISREG(status.st_mode)) {
+    return std::nullopt;
+  }
+  const Descriptor file(open(system_calls::alias_of(pinned.get()).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  return read_shared_object(file.get());
+}
+
+std::string expand_origin(std::string_view directory, std::string_view origin) {
+  for (const std::string_view token : {"$ORIGIN", "${ORIGIN}"}) {
+    if (directory.starts_with(token)) {
+      return text(origin, directory.substr(token.size()));
+    }
+  }
+  return std::string(directory);
+}
+
+}  // namespace
+
+Libraries::Libraries(system_calls::Grants writable) : writable_(std::move(writable)) {
+  for (const char* directory : {"/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/usr/local/lib64"}) {
+    system_directories_.add(directory, Access::kRead);
+  }
+}
+
+void Libraries::add(const std::string& path, int file) {
+  std::string canonical;
+  Descriptor copy;
+  try {
+    canonical = resolve(path, system_calls::LastLink::kFollow,
+                        [](const std::string&, int link) { return system_calls::link_target(link); });
+    copy = Descriptor(system_calls::checked(fcntl(file, F_DUPFD_CLOEXEC, 0)));
+  } catch (const system_calls::CallError& error) {
+    throw SetupError(text("cannot open ", path, ": ", error_text(error.number)));
+  }
+  if (const auto object = read_shared_object(file)) {
+    note_needs(path, *object);
+  }
+  const std::lock_guard lock(mutex_);
+  search_directories_.add(path, Access::kLook);
+  own_.insert_or_assign(canonical, std::move(copy));
+}
+
+void Libraries::add_search_path(std::string_view directories, std::string_view origin) {
+  constexpr int kMostDirectories = 64;
+  const std::lock_guard lock(mutex_);
+  for (int count = 0; count < kMostDirectories && !directories.empty(); ++count) {
+    const std::string_view entry = directories.substr(0, directories.find(':'));
+    directories.remove_prefix(std::min(entry.size() + 1, directories.size()));
+    if (const std::string directory = expand_origin(entry, origin); directory.starts_with('/')) {
+      search_directories_.add(directory, Access::kLook);
+    }
+  }
+}
+
+void Libraries::note_needs(const std::string& path, const SharedObject& object) {
+  for (const std::string& directories : object.search_paths) {
+    add_search_path(directories, system_calls::parent_of(path));
+  }
+  const std::lock_guard lock(mutex_);
+  for (const std::string& needed : object.needed) {
+    needed_names_.emplace(name_of(needed));
+  }
+}
+
+bool Libraries::allows(const std::string& path, Access access) {
+  if (access == Access::kWrite) {
+    return false;
+  }
+  if (system_directories_.covers(path, access) && (access == Access::kLook || has_library_name(path))) {
+    return true;
+  }
+  {
+    const std::lock_guard lock(mutex_);
+    // The loader gives up on a directory that it cannot stat.
+    if (own_.contains(path) || dependencies_.contains(path) ||
+        (access == Access::kLook &&
+         (search_directories_.leads_through(path) || system_directories_.leads_through(path)))) {
+      return true;
+    }
+    if (!has_library_name(path) && !needed_names_.contains(name_of(path))) {
+      return false;
+    }
+  }
+  return is_dependency(path);
+}
+
+// The loader decides where to look. Wherever that is, this yields only a shared object with a name that is needed.
+bool Libraries::is_dependency(const std::string& path) {
+  if (writable_.covers(path, Access::kWrite)) {
+    return false;  // A forged library could name any other as its need. The sandbox can read this one anyway.
+  }
+  const auto object = read_shared_object_at(path);
+  {
+    const std::lock_guard lock(mutex_);
+    if (!object || !(needed_names_.contains(name_of(path)) || needed_names_.contains(object->name))) {
+      return false;
+    }
+  }
+  note_needs(path, *object);
+  const std::lock_guard lock(mutex_);
+  dependencies_.insert(path);
+  return true;
+}
+
+Descriptor Libraries::find_own(const std::string& path) {
+  const std::lock_guard lock(mutex_);
+  const auto found = own_.find(path);
+  return found == own_.end() ? Descriptor() : Descriptor(fcntl(found->second.get(), F_DUPFD_CLOEXEC, 0));
+}
+
+bool Libraries::is_loader_probe(std::string_view path) {
+  constexpr auto kVariants = std::to_array<std::string_view>(
+      {"avx512_1", "haswell", "tls", "x86-64-v2", "x86-64-v3", "x86-64-v4", "x86_64", "xeon_phi"});
+  return has_library_name(path) || std::find(kVariants.begin(), kVariants.end(), name_of(path)) != kVariants.end();
+}
+
+}  // namespace cheri_jni::confinement

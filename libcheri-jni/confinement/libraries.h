@@ -1,0 +1,50 @@
+// The shared libraries that a sandbox class may load with no grant.
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "libcheri-jni/confinement/shared_object.h"
+#include "libcheri-jni/support/descriptor.h"
+#include "libcheri-jni/system/grants.h"
+
+namespace cheri_jni::confinement {
+
+// They are its own, the system's, and those that its own need, directly or not. Queries take canonical paths.
+// Thread-safe.
+class Libraries {
+ public:
+  // `writable` is where the sandbox could have made a file itself.
+  explicit Libraries(system_calls::Grants writable);
+
+  void add(const std::string& path, int file);
+
+  // Directories, separated by colons, that the loader will search. $ORIGIN stands for `origin`.
+  void add_search_path(std::string_view directories, std::string_view origin);
+
+  [[nodiscard]] bool allows(const std::string& path, system_calls::Access access);
+
+  // The file that was added as `path`, if any.
+  Descriptor find_own(const std::string& path);
+
+  // Whether the loader tries `path` on its way through a search path.
+  static bool is_loader_probe(std::string_view path);
+
+ private:
+  bool is_dependency(const std::string& path);
+  void note_needs(const std::string& path, const SharedObject& object);
+
+  const system_calls::Grants writable_;
+  system_calls::Grants system_directories_;
+
+  std::mutex mutex_;
+  std::map<std::string, Descriptor> own_;
+  std::set<std::string> dependencies_;
+  std::set<std::string, std::less<>> needed_names_;
+  system_calls::Grants search_directories_;
+};
+
+}  // namespace cheri_jni::confinement

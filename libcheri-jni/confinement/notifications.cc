@@ -1,0 +1,123 @@
+#include "libcheri-jni/confinement/notifications.h"
+
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+
+#include <system_error>
+
+#include "libcheri-jni/fault.h"
+#include "libcheri-jni/support/text.h"
+
+namespace cheri_jni::confinement {
+namespace {
+
+constexpr std::size_t kMostWorkers = 64;
+
+// From Linux 6.6: wake the other side on the processor that is about to fall idle.
+constexpr unsigned long kSetListenerFlags = SECCOMP_IOW(4, __u64);
+constexpr unsigned long kSynchronousWakeUp = 1;
+
+}  // namespace
+
+NotificationServer::NotificationServer(Descriptor listener, Handler handler, std::function<void()> interrupt)
+    : listener_(std::move(listener)),
+      stop_(eventfd(0, EFD_CLOEXEC)),
+      events_(epoll_create1(EPOLL_CLOEXEC)),
+      handler_(std::move(handler)),
+      interrupt_(std::move(interrupt)) {
+  ioctl(listener_.get(), kSetListenerFlags, kSynchronousWakeUp);
+  epoll_event stop{EPOLLIN, {.fd = stop_.get()}};
+  const std::lock_guard lock(mutex_);
+  if (!stop_.is_open() || !events_.is_open() || epoll_ctl(events_.get(), EPOLL_CTL_ADD, stop_.get(), &stop) != 0 ||
+      !watch_listener(EPOLL_CTL_ADD) || !add_worker()) {
+    throw SetupError(text("cannot start the sandbox's supervisor: ", error_text(errno)));
+  }
+}
+
+NotificationServer::~NotificationServer() {
+  {
+    std::unique_lock lock(mutex_);
+    stopping_ = true;
+    eventfd_write(stop_.get(), 1);
+    // Repeatedly, as a handler may have been just about to block.
+    while (busy_ > 0) {
+      interrupt_();
+      worker_idle_.wait_for(lock, std::chrono::milliseconds(10));
+    }
+  }
+  for (std::thread& worker : workers_) {
+    worker.join();
+  }
+}
+
+// One worker at a time learns of a notification, so none blocks in receiving one that another has taken.
+bool NotificationServer::watch_listener(int operation) {
+  epoll_event event{EPOLLIN | EPOLLONESHOT, {.fd = listener_.get()}};
+  return epoll_ctl(events_.get(), operation, listener_.get(), &event) == 0;
+}
+
+bool NotificationServer::add_worker() {
+  try {
+    workers_.emplace_back(&NotificationServer::work, this);
+    return true;
+  } catch (const std::system_error&) {
+    return false;
+  }
+}
+
+void NotificationServer::work() {
+  pthread_setname_np(pthread_self(), "cheri-jni-calls");
+  for (seccomp_notif notification{}; receive(notification);) {
+    {
+      const std::lock_guard lock(mutex_);
+      if (stopping_) {
+        return;
+      }
+      if (++busy_ == workers_.size() && workers_.size() < kMostWorkers) {
+        add_worker();
+      }
+    }
+    const Answer answer = handler_(listener_.get(), notification);
+    {
+      const std::lock_guard lock(mutex_);
+      --busy_;  // Before the sandbox can make its next call, or that would start a worker for nothing.
+    }
+    worker_idle_.notify_one();
+    send(notification, answer);
+  }
+}
+
+// False once there will be no more.
+bool NotificationServer::receive(seccomp_notif& notification) {
+  while (true) {
+    epoll_event event{};
+    if (TEMP_FAILURE_RETRY(epoll_wait(events_.get(), &event, 1, -1)) != 1 || event.data.fd != listener_.get() ||
+        (event.events & EPOLLHUP) != 0) {
+      return false;
+    }
+    notification = {};
+    const bool received =
+        (event.events & EPOLLIN) != 0 && ioctl(listener_.get(), SECCOMP_IOCTL_NOTIF_RECV, &notification) == 0;
+    watch_listener(EPOLL_CTL_MOD);
+    if (received) {
+      return true;
+    }
+  }
+}
+
+// It fails only if the thread has been killed.
+void NotificationServer::send(const seccomp_notif& notification, const Answer& answer) {
+  seccomp_notif_resp response{};
+  response.id = notification.id;
+  if (answer.proceeds) {
+    response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+  } else if (answer.result < 0) {
+    response.error = static_cast<int>(answer.result);
+  } else {
+    response.val = answer.result;
+  }
+  TEMP_FAILURE_RETRY(ioctl(listener_.get(), SECCOMP_IOCTL_NOTIF_SEND, &response));
+}
+
+}  // namespace cheri_jni::confinement

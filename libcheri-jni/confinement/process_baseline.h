@@ -1,0 +1,30 @@
+// The paths that ordinary libraries need, which a process sandbox gets with no grant.
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+
+#include "libcheri-jni/confinement/libraries.h"
+#include "libcheri-jni/system/baseline.h"
+
+namespace cheri_jni::confinement {
+
+// For one process.
+class ProcessBaseline final : public system_calls::Baseline {
+ public:
+  ProcessBaseline(Libraries& libraries, pid_t process, std::string temporary_directory);
+
+  bool allows(const std::string& path, system_calls::Access access) override;
+  bool is_own_process_entry(const std::string& path, system_calls::Access access) override;
+  std::optional<std::string> read_procfs_link(const std::string& path, int link) override;
+  bool is_probe(const std::string& path) override;
+  Descriptor substitute(const std::string& path) override { return libraries_.find_own(path); }
+
+ private:
+  Libraries& libraries_;
+  const std::string process_directory_;  // In procfs.
+  const std::string temporary_directory_;
+};
+
+}  // namespace cheri_jni::confinement

@@ -1,0 +1,67 @@
+// A thread of a confined process that waits in a system call.
+#pragma once
+
+#include <linux/seccomp.h>
+
+#include <mutex>
+#include <vector>
+
+#include "libcheri-jni/confinement/confinement.h"
+#include "libcheri-jni/system/caller.h"
+
+namespace cheri_jni::confinement {
+
+// A confined process's memory and descriptors. They are reached through descriptors opened while it was known to live,
+// so nothing here can touch a later process that has the same ID. A bad address throws EFAULT. Thread-safe.
+class ConfinedProcess final : public GuestMemory {
+ public:
+  // Throws SetupError.
+  explicit ConfinedProcess(pid_t process);
+
+  void read(GuestPointer from, std::span<std::byte> to) override;
+  void write(GuestPointer to, std::span<const std::byte> from) override;
+  std::optional<std::string> read_string(GuestPointer from, std::size_t limit) override;
+
+  std::shared_ptr<system_calls::OpenFile> pin_file(int number);
+  std::shared_ptr<system_calls::OpenFile> borrow_socket(int number);
+
+  // Ends a connect that the supervisor is blocked in. The sandbox shares the socket, so it decides whether that blocks.
+  void shut_down_borrowed_sockets();
+
+  [[nodiscard]] std::size_t thread_count() const;
+
+ private:
+  Descriptor handle_;
+  Descriptor directory_;  // In procfs.
+  Descriptor memory_;
+  std::mutex mutex_;
+  std::vector<std::weak_ptr<system_calls::OpenFile>> borrowed_;
+};
+
+class ProcessCaller final : public system_calls::Caller {
+ public:
+  ProcessCaller(ConfinedProcess& process, int listener, const seccomp_notif& notification, Approver& approver)
+      : process_(process), listener_(listener), notification_(notification), approver_(approver) {}
+
+  GuestMemory& memory() override { return process_; }
+  std::shared_ptr<system_calls::OpenFile> file(int number) override { return process_.pin_file(number); }
+  std::shared_ptr<system_calls::OpenFile> socket(int number) override { return process_.borrow_socket(number); }
+  int install(Descriptor descriptor, int flags) override;
+
+  // Each call has a thread of the supervisor to itself.
+  void before_wait() override {}
+  void after_wait() override {}
+
+  bool wants_requests() override { return approver_.wants_requests(); }
+  bool permits(const Request& request) override {
+    return approver_.permits(static_cast<pid_t>(notification_.pid), request);
+  }
+
+ private:
+  ConfinedProcess& process_;
+  int listener_;
+  const seccomp_notif& notification_;
+  Approver& approver_;
+};
+
+}  // namespace cheri_jni::confinement

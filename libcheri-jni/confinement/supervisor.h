@@ -1,0 +1,20 @@
+// The answers to the system calls that the filter does not decide.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "libcheri-jni/confinement/confinement.h"
+#include "libcheri-jni/confinement/libraries.h"
+#include "libcheri-jni/confinement/temporary_directory.h"
+
+namespace cheri_jni::confinement {
+
+// Threads come out of the same budget as the JVM's own.
+inline constexpr std::size_t kMostThreads = 8192;
+
+// Throws SetupError.
+std::unique_ptr<Supervisor> start_supervisor(Authority& authority, Libraries& libraries, Approver& approver,
+                                             pid_t process, Descriptor listener, const TemporaryDirectory& root);
+
+}  // namespace cheri_jni::confinement

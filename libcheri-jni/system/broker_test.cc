@@ -1,0 +1,347 @@
+#include "libcheri-jni/system/broker.h"
+
+#include <dirent.h>
+#include <poll.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+
+#include <random>
+#include <thread>
+
+#include "libcheri-jni/fault.h"
+#include "libcheri-jni/support/descriptor.h"
+#include "libcheri-jni/system/descriptor_table.h"
+#include "libcheri-jni/system/testing/sandbox.h"
+
+namespace cheri_jni::system_calls {
+namespace {
+
+constexpr Word kMemoryStart = Word{1} << 44;
+
+// Both sides of one call. It checks that the broker keeps the rules about waits.
+class FakeCall final : public Guest, public Host {
+ public:
+  FakeCall(TestAuthority& authority, std::vector<std::byte>& memory) : authority_(authority), memory_(memory) {}
+  ~FakeCall() override { EXPECT_EQ(waits_, 0); }
+
+  void read(GuestPointer from, std::span<std::byte> to) override {
+    std::copy_n(find(from, to.size()), to.size(), to.begin());
+  }
+  void write(GuestPointer to, std::span<const std::byte> from) override {
+    std::copy(from.begin(), from.end(), find(to, from.size()));
+  }
+  std::optional<std::string> read_string(GuestPointer from, std::size_t limit) override {
+    for (std::string result; result.size() <= limit;) {
+      const auto next = static_cast<char>(*find(GuestPointer(from.unchecked() + result.size()), 1));
+      if (next == '\0') {
+        return result;
+      }
+      result += next;
+    }
+    return std::nullopt;
+  }
+
+  void before_wait(Guest&) override { ++waits_; }
+  void after_wait(Guest&) override { --waits_; }
+  bool wants_requests() override { return authority_.application != nullptr; }
+  bool permits(const Request& request) override {
+    EXPECT_GT(waits_, 0);
+    return authority_.ask_application(request);
+  }
+
+  SharedMemory lend_copy(const LoanTerms&) override { std::abort(); }
+  Word lend_fixed(std::byte*, const LoanTerms&, std::shared_ptr<void>) override { std::abort(); }
+  std::optional<Word> reserve_in_place() override { std::abort(); }
+  void place(Word, std::byte*, const LoanTerms&) override { std::abort(); }
+  void withdraw(Word) noexcept override { std::abort(); }
+  SharedMemory share(GuestPointer, std::size_t) override { std::abort(); }
+  void begin(Guest&) override { std::abort(); }
+  void end(Guest&) noexcept override { std::abort(); }
+  Word serve(Guest&, Word, const HostArguments&) override { std::abort(); }
+
+ private:
+  std::byte* find(GuestPointer pointer, std::size_t size) {
+    EXPECT_EQ(waits_, 0);
+    const Word offset = pointer.unchecked() - kMemoryStart;
+    if (offset > memory_.size() || size > memory_.size() - offset) {
+      throw Fault(Reason::kOutOfBounds, "outside the test's memory");
+    }
+    return memory_.data() + offset;
+  }
+
+  TestAuthority& authority_;
+  std::vector<std::byte>& memory_;
+  int waits_ = 0;
+};
+
+class BrokeredSandbox final : public TestSandbox {
+ public:
+  explicit BrokeredSandbox(TestAuthority& authority) : authority_(authority), broker_(Broker::create(authority)) {}
+
+  void end() override { broker_->cancel(); }
+
+ private:
+  std::int64_t run(TestCall& request) override {
+    std::array<Word, 6> words = request.words;
+    for (std::size_t i = 0; i < words.size(); ++i) {
+      words[i] += request.is_pointer[i] ? kMemoryStart : 0;
+    }
+    FakeCall call(authority_, request.memory);
+    return broker_->call(call, call, request.number, words);
+  }
+
+  TestAuthority& authority_;
+  std::unique_ptr<Broker> broker_;
+};
+
+// Lowers one of this process's limits for as long as it lives.
+class LoweredLimit {
+ public:
+  LoweredLimit(int resource, rlim_t value) : resource_(resource) {
+    getrlimit(resource, &previous_);
+    const rlimit lowered{value, previous_.rlim_max};
+    EXPECT_EQ(setrlimit(resource, &lowered), 0);
+  }
+  ~LoweredLimit() { setrlimit(resource_, &previous_); }
+
+ private:
+  int resource_;
+  rlimit previous_{};
+};
+
+int lowest_free_descriptor() { return Descriptor(open("/dev/null", O_RDONLY)).get(); }
+
+using BrokerTest = SandboxTest;
+
+TEST_F(BrokerTest, HarmlessCallsNeedNoGrant) {
+  timespec time{};
+  timespec pause{0, 1000};
+  std::array<Word, 4> random{};
+  EXPECT_EQ(call(SYS_getpid), getpid());
+  EXPECT_EQ(call(SYS_clock_gettime, CLOCK_REALTIME, &time), 0);
+  EXPECT_GT(time.tv_sec, 0);
+  EXPECT_EQ(call(SYS_clock_nanosleep, CLOCK_REALTIME, TIMER_ABSTIME, &time, 0), 0);
+  EXPECT_EQ(call(SYS_nanosleep, &pause, 0), 0);
+  EXPECT_EQ(call(SYS_getrandom, &random, sizeof random, 0), 32);
+  EXPECT_NE(random[0], random[3]);
+  EXPECT_EQ(call(SYS_clock_gettime, -6, &time), -EINVAL);
+  EXPECT_THAT(authority_.take_appeals(), testing::IsEmpty());
+}
+
+TEST_F(BrokerTest, AGrantedCallFillsItsStructure) {
+  authority_.granted.system_calls = {"uname"};
+  utsname name{};
+  EXPECT_EQ(call(SYS_uname, &name), 0);
+  EXPECT_STREQ(name.sysname, "Linux");
+  EXPECT_EQ(call(SYS_getuid), -ENOSYS);
+}
+
+TEST_F(BrokerTest, TheJvmsDescriptorsCannotBeNamed) {
+  const Descriptor held(open(at("secret").c_str(), O_RDWR));
+  std::array<char, 8> bytes{};
+  EXPECT_EQ(call(SYS_read, held.get(), &bytes, bytes.size()), -EBADF);
+  EXPECT_EQ(call(SYS_ftruncate, held.get(), 0), -EBADF);
+  EXPECT_EQ(call(SYS_close, held.get()), -EBADF);
+  EXPECT_EQ(read(held.get(), bytes.data(), bytes.size()), 6);
+}
+
+TEST_F(BrokerTest, DescriptorsAreCloseOnExecAndEndWithTheInstance) {
+  grant_directories();
+  const int next = lowest_free_descriptor();
+  ASSERT_EQ(call(SYS_open, at("in/file"), O_RDONLY), 3);
+  const int real = fcntl(next, F_GETFD) >= 0 ? next : next + 1;
+  EXPECT_EQ(fcntl(real, F_GETFD), FD_CLOEXEC);
+  EXPECT_EQ(call(SYS_fcntl, 3, F_SETFD, 0), 0);
+  EXPECT_EQ(fcntl(real, F_GETFD), FD_CLOEXEC);
+  restart();
+  EXPECT_EQ(fcntl(real, F_GETFD), -1);
+}
+
+TEST_F(BrokerTest, AnInstanceHasABoundedTable) {
+  for (int number = 3; number < DescriptorTable::kCapacity; ++number) {
+    ASSERT_EQ(call(SYS_dup, 0), number);
+  }
+  EXPECT_EQ(call(SYS_dup, 0), -EMFILE);
+  EXPECT_EQ(call(SYS_dup2, 0, 1 << 30), -EBADF);
+  std::array<int, 2> ends{};
+  EXPECT_EQ(call(SYS_close, 7), 0);
+  EXPECT_EQ(call(SYS_pipe, &ends), -EMFILE);
+  EXPECT_EQ(call(SYS_dup, 0), 7);
+}
+
+TEST_F(BrokerTest, SandboxesLeaveTheJvmHalfOfItsDescriptors) {
+  const LoweredLimit limit(RLIMIT_NOFILE, 100);
+  for (int count = 0; count < 50; ++count) {
+    ASSERT_GE(call(SYS_open, "/dev/null", O_RDONLY), 0);
+  }
+  EXPECT_EQ(TestSandbox::create(authority_)->call(SYS_open, "/dev/null", O_RDONLY), -ENFILE);
+  EXPECT_GE(lowest_free_descriptor(), 0);
+}
+
+TEST_F(BrokerTest, ACallKeepsItsFileThoughTheDescriptorIsClosedUnderIt) {
+  grant_directories();
+  const auto file = call(SYS_creat, at("out/file"), 0600);
+  std::vector<Descriptor> reused;
+  authority_.application = [&](const Request&) {
+    EXPECT_EQ(call(SYS_close, file), 0);
+    for (int count = 0; count < 4; ++count) {
+      reused.emplace_back(open(at("secret").c_str(), O_WRONLY));
+    }
+    return true;
+  };
+  EXPECT_EQ(call(SYS_write, file, "own", 3), 3);
+  EXPECT_EQ(contents("out/file"), "own");
+  EXPECT_EQ(contents("secret"), "secret");
+}
+
+TEST_F(BrokerTest, LargeAndScatteredTransfersAreWhole) {
+  grant_directories();
+  const auto file = call(SYS_open, at("out/file"), O_CREAT | O_RDWR, 0600);
+  const auto bytes = std::make_unique<std::array<char, 700'001>>();
+  bytes->back() = 'z';
+  EXPECT_EQ(call(SYS_pwrite64, file, bytes.get(), bytes->size(), 5), 700'001);
+  bytes->back() = 0;
+  EXPECT_EQ(call(SYS_pread64, file, bytes.get(), bytes->size(), 5), 700'001);
+  EXPECT_EQ(bytes->back(), 'z');
+
+  std::array<Word, 7> vector = {kMemoryStart + 49, 2, 0, 0, kMemoryStart + 48, 1, 'a' | 'b' << 8 | 'c' << 16};
+  EXPECT_EQ(call(SYS_writev, file, &vector, 3), 3);
+  EXPECT_EQ(contents("out/file").substr(0, 3), "bca");
+}
+
+TEST_F(BrokerTest, ADirectoryCanBeListed) {
+  grant_directories();
+  std::array<char, 512> entries{};
+  const auto size = call(SYS_getdents64, call(SYS_open, at("in"), O_DIRECTORY), &entries, entries.size());
+  ASSERT_GT(size, 0);
+  EXPECT_THAT(std::string(entries.data(), size), testing::HasSubstr("file"));
+}
+
+TEST_F(BrokerTest, ABadPointerFaults) {
+  EXPECT_THROW(call(SYS_write, STDOUT_FILENO, "short", 100), Fault);
+  EXPECT_THROW(call(SYS_open, 0, O_RDONLY), Fault);
+}
+
+TEST_F(BrokerTest, PipesBlockAndPoll) {
+  std::array<int, 2> ends{};
+  ASSERT_EQ(call(SYS_pipe2, &ends, 0), 0);
+  std::array<pollfd, 2> polled{{{ends[0], POLLIN, 0}, {99, POLLIN, 0}}};
+  EXPECT_EQ(call(SYS_poll, &polled, 2, -1), 1);
+  EXPECT_EQ(polled[1].revents, POLLNVAL);
+  Word readable = 1U << ends[0];
+  Word writable = 1U << ends[1];
+  EXPECT_EQ(call(SYS_select, 8, &readable, &writable, 0, 0), 1);
+  EXPECT_EQ(readable, 0U);
+  EXPECT_EQ(writable, 1U << ends[1]);
+
+  const std::jthread writer([&] { EXPECT_EQ(call(SYS_write, ends[1], std::string(200'000, 'x'), 200'000), 200'000); });
+  std::array<char, 8192> bytes{};
+  for (std::int64_t total = 0, size = 0; total < 200'000; total += size) {
+    size = call(SYS_read, ends[0], &bytes, bytes.size());
+    ASSERT_GT(size, 0);
+  }
+  EXPECT_EQ(call(SYS_fcntl, ends[0], F_SETFL, O_NONBLOCK), 0);
+  EXPECT_EQ(call(SYS_read, ends[0], &bytes, bytes.size()), -EAGAIN);
+}
+
+TEST_F(BrokerTest, CancellingEndsEveryWait) {
+  grant_directories();
+  std::array<int, 2> ends{};
+  ASSERT_EQ(call(SYS_pipe2, &ends, 0), 0);
+  const auto holder = TestSandbox::create(authority_);
+  struct flock lock = {F_WRLCK, SEEK_SET, 0, 0, 0};
+  ASSERT_EQ(holder->call(SYS_fcntl, holder->call(SYS_creat, at("out/db"), 0600), F_SETLK, &lock), 0);
+  const auto file = call(SYS_open, at("out/db"), O_RDWR);
+  timespec forever{INT64_MAX, 0};
+  int byte = 0;
+  const std::jthread reader([&] { EXPECT_EQ(call(SYS_read, ends[0], &byte, 1), -EINTR); });
+  const std::jthread sleeper([&] { EXPECT_EQ(call(SYS_nanosleep, &forever, 0), -EINTR); });
+  const std::jthread locker([&] { EXPECT_EQ(call(SYS_fcntl, file, F_SETLKW, &lock), -EINTR); });
+  EXPECT_EQ(call(SYS_poll, 0, 0, 20), 0);
+  sandbox().end();
+  EXPECT_EQ(call(SYS_poll, 0, 0, -1), -EINTR);
+}
+
+// Either signal would kill this test.
+TEST_F(BrokerTest, WritesRaiseNoSignal) {
+  grant_directories();
+  std::array<int, 2> ends{};
+  ASSERT_EQ(call(SYS_pipe, &ends), 0);
+  ASSERT_EQ(call(SYS_close, ends[0]), 0);
+  EXPECT_EQ(call(SYS_write, ends[1], "x", 1), -EPIPE);
+
+  const auto file = call(SYS_creat, at("out/file"), 0600);
+  const LoweredLimit limit(RLIMIT_FSIZE, 1 << 30);
+  EXPECT_EQ(call(SYS_pwrite64, file, "x", 1, 1 << 30), -EFBIG);
+  EXPECT_EQ(call(SYS_ftruncate, file, 1L << 31), -EFBIG);
+  EXPECT_EQ(call(SYS_truncate, at("out/file"), 1L << 31), -EFBIG);
+}
+
+TEST_F(BrokerTest, TheApplicationIsAskedAboutEachTransfer) {
+  grant_directories();
+  const auto file = call(SYS_open, at("out/file"), O_CREAT | O_RDWR, 0600);
+  authority_.application = [](const Request&) { return false; };
+  timespec time{};
+  EXPECT_EQ(call(SYS_write, file, "x", 1), -EACCES);
+  EXPECT_EQ(call(SYS_read, file, &time, 1), -EACCES);
+  EXPECT_EQ(call(SYS_clock_gettime, CLOCK_REALTIME, &time), -EPERM);
+  EXPECT_THAT(authority_.take_questions(),
+              testing::ElementsAre("write-descriptor 3", "read-descriptor 3", "call clock_gettime"));
+  EXPECT_EQ(contents("out/file"), "");
+}
+
+TEST_F(BrokerTest, RandomCallsHarmNothing) {
+  grant_directories();
+  const int next = lowest_free_descriptor();
+  ASSERT_EQ(call(SYS_chdir, at("out")), 0);
+  ASSERT_EQ(call(SYS_close, STDOUT_FILENO) + call(SYS_close, STDERR_FILENO), 0);
+  sandbox().end();  // So that none waits.
+  const LoweredLimit limit(RLIMIT_FSIZE, 1 << 20);
+  std::array<char, 256> memory{};
+  std::memcpy(memory.data(), "a\0b\0../secret\0../in/file", 25);
+  const std::vector<Word> values = {0,
+                                    1,
+                                    2,
+                                    3,
+                                    4,
+                                    8,
+                                    0777,
+                                    O_CREAT | O_RDWR,
+                                    AT_EMPTY_PATH,
+                                    Word{1} << 63,
+                                    ~Word{0},
+                                    static_cast<Word>(AT_FDCWD),
+                                    kMemoryStart,
+                                    kMemoryStart + 2,
+                                    kMemoryStart + 4,
+                                    kMemoryStart + 14,
+                                    kMemoryStart + 64};
+  std::mt19937 random(1);
+  const auto pick = [&] { return values[random() % values.size()]; };
+  int successes = 0;
+  testing::internal::CaptureStderr();
+  for (int round = 0; round < 20'000; ++round) {
+    try {
+      auto copy = memory;
+      const Word number = random() % 335;
+      const bool goes_on_network = number == SYS_connect || number == SYS_bind || number == SYS_listen;
+      successes += !goes_on_network && call(number, pick(), pick(), pick(), pick(), pick(), &copy) >= 0 ? 1 : 0;
+    } catch (const Fault& fault) {
+      EXPECT_EQ(fault.reason(), Reason::kOutOfBounds);
+    }
+  }
+  testing::internal::GetCapturedStderr();
+  restart();
+  EXPECT_GT(successes, 500);
+  EXPECT_EQ(contents("secret") + contents("in/file"), "secretpublic");
+  EXPECT_EQ(lowest_free_descriptor(), next);
+}
+
+}  // namespace
+
+std::unique_ptr<TestSandbox> TestSandbox::create(TestAuthority& authority) {
+  return std::make_unique<BrokeredSandbox>(authority);
+}
+
+}  // namespace cheri_jni::system_calls

@@ -1,0 +1,180 @@
+// What grants allow, in both kinds of sandbox.
+#include <sys/stat.h>
+
+#include <thread>
+
+#include "libcheri-jni/system/testing/sandbox.h"
+
+namespace cheri_jni::system_calls {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+using GrantedPaths = SandboxTest;
+
+TEST_F(GrantedPaths, ReadingNeedsAGrant) {
+  EXPECT_EQ(sandbox_reads(at("in/file")), "EACCES");
+  EXPECT_THAT(authority_.take_appeals(), ElementsAre("read " + at("in/file")));
+  restart();
+  grant_directories();
+  EXPECT_EQ(sandbox_reads(at("in/file")), "public");
+  EXPECT_EQ(sandbox_reads(at("in/missing")), "ENOENT");
+  EXPECT_EQ(sandbox_reads(at("in/file/")), "ENOTDIR");
+  EXPECT_THAT(authority_.take_appeals(), IsEmpty());
+}
+
+TEST_F(GrantedPaths, FilesAreMadeMovedAndRemovedUnderAWriteGrant) {
+  grant_directories();
+  ASSERT_EQ(call(SYS_mkdir, at("out/a/"), 0700), 0);
+  const auto file = call(SYS_open, at("out/a/new"), O_CREAT | O_EXCL | O_WRONLY, 0600);
+  EXPECT_EQ(call(SYS_write, file, "hello", 5), 5);
+  EXPECT_EQ(call(SYS_open, at("out/a/new"), O_CREAT | O_EXCL | O_WRONLY, 0600), -EEXIST);
+  EXPECT_EQ(call(SYS_rename, at("out/a/new"), at("out/moved")), 0);
+  EXPECT_EQ(call(SYS_link, at("out/moved"), at("out/linked")), 0);
+  EXPECT_EQ(call(SYS_symlink, "linked", at("out/symbolic")), 0);
+  EXPECT_EQ(call(SYS_truncate, at("out/symbolic"), 4), 0);
+  EXPECT_EQ(call(SYS_unlink, at("out/moved")), 0);
+  EXPECT_EQ(call(SYS_unlink, at("out/a")), -EISDIR);
+  EXPECT_EQ(call(SYS_rmdir, at("out/a")), 0);
+  EXPECT_EQ(sandbox_reads(at("out/symbolic")), "hell");
+  EXPECT_FALSE(has("out/moved") || has("out/a"));
+  EXPECT_THAT(authority_.take_appeals(), IsEmpty());
+}
+
+TEST_F(GrantedPaths, ModesAndTimesChangeButNeverToSetUserId) {
+  grant_directories();
+  EXPECT_GE(call(SYS_umask, 077), 0);
+  const auto file = call(SYS_open, at("out/new"), O_CREAT | O_WRONLY, 06777);
+  struct stat status{};
+  ASSERT_EQ(call(SYS_newfstatat, file, "", &status, AT_EMPTY_PATH), 0);
+  EXPECT_EQ(status.st_mode, S_IFREG | 0700);
+
+  std::array<timespec, 2> times{{{1, 0}, {2, 0}}};
+  EXPECT_EQ(call(SYS_fchmod, file, 06755), 0);
+  EXPECT_EQ(call(SYS_utimensat, AT_FDCWD, at("out/new"), &times, 0), 0);
+  EXPECT_EQ(call(SYS_fchown, file, status.st_uid, -1), 0);
+  EXPECT_EQ(call(SYS_fchown, file, status.st_uid + 1, -1), -EPERM);
+  ASSERT_EQ(stat(at("out/new").c_str(), &status), 0);
+  EXPECT_EQ(status.st_mode, S_IFREG | 0755);
+  EXPECT_EQ(status.st_mtime, 2);
+}
+
+TEST_F(GrantedPaths, AGrantMayNameOneFile) {
+  put("in/file2", "neighbour");
+  authority_.granted.read = {at("in/file")};
+  EXPECT_EQ(sandbox_reads(at("in/file2")), "EACCES");
+  EXPECT_EQ(sandbox_reads(at("in/file")), "public");
+}
+
+TEST_F(GrantedPaths, AGrantMayNameWhatDoesNotExistYet) {
+  authority_.granted.write = {at("new/data")};
+  EXPECT_EQ(call(SYS_mkdir, root_, 0700), -EEXIST);
+  EXPECT_EQ(call(SYS_mkdir, at("new"), 0700), 0);
+  EXPECT_EQ(call(SYS_mkdir, at("new/data"), 0700), 0);
+  EXPECT_GE(call(SYS_creat, at("new/data/file"), 0600), 0);
+  EXPECT_EQ(call(SYS_mkdir, at("new/other"), 0700), -EACCES);
+  EXPECT_TRUE(has("new/data/file"));
+}
+
+TEST_F(GrantedPaths, TheWayToAGrantCanBeFollowedButNotListed) {
+  put_link("alias", "in");
+  authority_.granted.read = {at("alias/file")};
+  struct stat status{};
+  std::array<char, 16> target{};
+  for (const std::string& step : {std::string("/"), root_, at("alias"), at("in")}) {
+    EXPECT_EQ(call(SYS_lstat, step, &status), 0) << step;
+  }
+  EXPECT_EQ(call(SYS_readlink, root_, &target, target.size()), -EINVAL);
+  EXPECT_EQ(call(SYS_readlink, at("alias"), &target, target.size()), 2);
+  EXPECT_EQ(sandbox_reads(at("alias/file")), "public");
+  EXPECT_THAT(authority_.take_appeals(), IsEmpty());
+  EXPECT_EQ(call(SYS_open, root_, O_RDONLY), -EACCES);
+  EXPECT_EQ(call(SYS_lstat, at("secret"), &status), -EACCES);
+}
+
+TEST_F(GrantedPaths, TheWorkingDirectoryIsTheSandboxesOwn) {
+  grant_directories();
+  std::array<char, 4096> before{};
+  std::array<char, 4096> after{};
+  ASSERT_NE(getcwd(before.data(), before.size()), nullptr);
+  ASSERT_GT(call(SYS_getcwd, &after, after.size()), 0);
+  EXPECT_STREQ(after.data(), before.data());
+
+  EXPECT_EQ(call(SYS_chdir, at("in")), 0);
+  EXPECT_EQ(sandbox_reads("file"), "public");
+  EXPECT_EQ(sandbox_reads("../secret"), "EACCES");
+  EXPECT_EQ(call(SYS_getcwd, &after, 2), -ERANGE);
+  EXPECT_STREQ(getcwd(after.data(), after.size()), before.data());
+}
+
+TEST_F(GrantedPaths, HarmlessDevicesNeedNoGrant) {
+  EXPECT_EQ(sandbox_reads("/dev/urandom").size(), 4096U);
+  EXPECT_EQ(call(SYS_write, call(SYS_open, "/dev/null", O_WRONLY | O_CREAT | O_TRUNC, 0600), "x", 1), 1);
+}
+
+TEST_F(GrantedPaths, LearningAllowsAndRecordsTheResolvedPath) {
+  authority_.learning = true;
+  put_link("in/link", "../secret");
+  EXPECT_EQ(sandbox_reads(at("in/link")), "secret");
+  EXPECT_GE(call(SYS_creat, at("in/../new"), 0600), 0);
+  EXPECT_THAT(authority_.take_appeals(), ElementsAre("read " + at("secret"), "write " + at("new")));
+}
+
+TEST_F(GrantedPaths, TheApplicationCanVetoButNotGrant) {
+  grant_directories();
+  authority_.application = [](const Request& request) { return request.kind != Request::Kind::kWritePath; };
+  EXPECT_EQ(call(SYS_creat, at("out/new"), 0600), -EACCES);
+  EXPECT_EQ(call(SYS_open, at("secret"), O_RDONLY), -EACCES);
+  EXPECT_GE(call(SYS_open, at("in/file"), O_RDONLY), 0);
+  EXPECT_THAT(authority_.take_questions(), ElementsAre("write " + at("out/new"), "read " + at("in/file")));
+  EXPECT_FALSE(has("out/new"));
+}
+
+TEST_F(GrantedPaths, AFifoCarriesData) {
+  grant_directories();
+  ASSERT_EQ(mkfifo(at("in/fifo").c_str(), 0600), 0);
+  const std::jthread writer([&] { put("in/fifo", "piped"); });
+  EXPECT_EQ(sandbox_reads(at("in/fifo")), "piped");
+}
+
+TEST_F(GrantedPaths, WaitingForAFifoEndsWithTheSandbox) {
+  grant_directories();
+  ASSERT_EQ(mkfifo(at("out/fifo").c_str(), 0600), 0);
+  for (const int mode : {O_RDONLY, O_WRONLY}) {
+    std::atomic<bool> asked = false;
+    authority_.application = [&](const Request&) {
+      asked = true;
+      asked.notify_one();
+      return true;
+    };
+    TestSandbox& target = sandbox();
+    std::thread opener([&] { EXPECT_EQ(target.call(SYS_open, at("out/fifo"), mode), -EINTR); });
+    asked.wait(false);
+    target.end();
+    opener.join();
+    restart();
+  }
+}
+
+TEST_F(GrantedPaths, RecordLocksBelongToTheInstance) {
+  grant_directories();
+  const auto other = TestSandbox::create(authority_);
+  const auto first = call(SYS_open, at("out/db"), O_CREAT | O_RDWR, 0600);
+  const auto second = call(SYS_open, at("out/db"), O_RDWR);
+  const auto foreign = other->call(SYS_open, at("out/db"), O_RDWR);
+  struct flock shared = {F_RDLCK, SEEK_SET, 0, 1, 0};
+  struct flock exclusive = {F_WRLCK, SEEK_SET, 0, 1, 0};
+
+  // SQLite takes a lock through one descriptor, and upgrades it through another.
+  EXPECT_EQ(call(SYS_fcntl, first, F_SETLK, &shared), 0);
+  EXPECT_EQ(call(SYS_fcntl, second, F_SETLK, &exclusive), 0);
+  EXPECT_EQ(other->call(SYS_fcntl, foreign, F_SETLK, &shared), -EAGAIN);
+  EXPECT_EQ(call(SYS_close, first), 0);
+  EXPECT_EQ(other->call(SYS_fcntl, foreign, F_SETLK, &exclusive), 0);
+  EXPECT_EQ(call(SYS_fcntl, second, F_GETLK, &shared), 0);
+  EXPECT_EQ(shared.l_type, F_WRLCK);
+  EXPECT_EQ(call(SYS_fcntl, call(SYS_open, at("in/file"), O_RDONLY), F_SETLK, &exclusive), -EBADF);
+}
+
+}  // namespace
+}  // namespace cheri_jni::system_calls

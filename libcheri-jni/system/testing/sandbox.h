@@ -1,0 +1,131 @@
+// A sandbox that makes whatever system call a test asks for. Each test program links one kind.
+#pragma once
+
+#include <fcntl.h>
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+#include <sys/syscall.h>
+
+#include <array>
+#include <cstring>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "libcheri-jni/policy/authority.h"
+#include "libcheri-jni/untrusted.h"
+
+namespace cheri_jni::system_calls {
+
+// Stands in for the policy's owner and for the application, and records what each is asked, as "write /a/b".
+class TestAuthority final : public Authority {
+ public:
+  [[nodiscard]] const Policy& policy() const override { return granted; }
+  [[nodiscard]] bool is_learning() const override { return learning; }
+  bool appeal(const Request& request) override;
+  bool ask_application(const Request& request);
+
+  // Each forgets what it gives.
+  std::vector<std::string> take_appeals();
+  std::vector<std::string> take_questions();
+
+  Policy granted;
+  bool learning = false;
+  std::function<bool(const Request&)> application;  // Empty if it has no say.
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::string> appeals_;
+  std::vector<std::string> questions_;
+};
+
+struct TestCall {
+  Word number = 0;
+  std::array<Word, 6> words{};
+  std::array<bool, 6> is_pointer{};  // Such a word is an offset in `memory`.
+  std::vector<std::byte> memory;
+};
+
+class TestSandbox {
+ public:
+  static std::unique_ptr<TestSandbox> create(TestAuthority& authority);
+
+  virtual ~TestSandbox() = default;
+
+  // Gives the result or -errno. Strings are copied in. What other pointers point to is copied in and out.
+  template <typename... Arguments>
+  std::int64_t call(Word number, const Arguments&... arguments) {
+    TestCall request{number, {}, {}, {}};
+    std::size_t index = 0;
+    (copy_in(request, index++, arguments), ...);
+    const std::int64_t result = run(request);
+    index = 0;
+    (copy_out(request, index++, arguments), ...);
+    return result;
+  }
+
+  // Makes calls that wait give up, as happens when an instance ends.
+  virtual void end() = 0;
+
+ protected:
+  virtual std::int64_t run(TestCall& request) = 0;
+
+ private:
+  static void add_bytes(TestCall& request, std::size_t index, const void* bytes, std::size_t size);
+
+  template <typename T>
+  static void copy_in(TestCall& request, std::size_t index, const T& argument) {
+    if constexpr (std::is_convertible_v<T, std::string>) {
+      const std::string copy = argument;
+      add_bytes(request, index, copy.c_str(), copy.size() + 1);
+    } else if constexpr (std::is_pointer_v<T>) {
+      add_bytes(request, index, argument, sizeof(std::remove_pointer_t<T>));
+    } else {
+      request.words[index] = static_cast<Word>(argument);
+    }
+  }
+
+  template <typename T>
+  static void copy_out(const TestCall& request, std::size_t index, const T& argument) {
+    if constexpr (std::is_pointer_v<T> && !std::is_convertible_v<T, std::string>) {
+      std::memcpy(argument, &request.memory[request.words[index]], sizeof(std::remove_pointer_t<T>));
+    }
+  }
+};
+
+// Makes a directory with in/file and out/ in it, and beside them the file `secret`.
+class SandboxTest : public testing::Test {
+ protected:
+  SandboxTest();
+  ~SandboxTest() override;
+
+  // The sandbox starts at the first call, so a test sets its policy before that.
+  template <typename... Arguments>
+  std::int64_t call(Word number, const Arguments&... arguments) {
+    return sandbox().call(number, arguments...);
+  }
+  TestSandbox& sandbox();
+  void restart() { sandbox_.reset(); }
+
+  // Grants read=in and write=out.
+  void grant_directories();
+
+  [[nodiscard]] std::string at(const std::string& name) const { return root_ + "/" + name; }
+  void put(const std::string& name, const std::string& bytes) const;
+  void put_link(const std::string& name, const std::string& target) const;
+  [[nodiscard]] std::string contents(const std::string& name) const;
+  [[nodiscard]] bool has(const std::string& name) const;
+
+  // Has the sandbox open and read a file. Gives the name of the error, as "EACCES", if it cannot.
+  std::string sandbox_reads(const std::string& path);
+
+  TestAuthority authority_;
+  std::string root_;
+
+ private:
+  std::unique_ptr<TestSandbox> sandbox_;
+};
+
+}  // namespace cheri_jni::system_calls
