@@ -3,3 +3,12 @@ add_library(cheri_confine STATIC enter.c remove_tree.c)
 
 find_library(SECCOMP_LIBRARY seccomp REQUIRED)
 cheri_jni_library(cheri_confinement cheri_confine cheri_system ${SECCOMP_LIBRARY})
+
+add_subdirectory(testing)
+cheri_jni_tests(confinement_test cheri_confinement cheri_system_shared_tests)
+add_dependencies(confinement_test confinement_puppet chain_top)
+target_compile_definitions(confinement_test PRIVATE CHERI_JNI_PUPPETS="${CMAKE_CURRENT_BINARY_DIR}/testing")
+
+# As on Debian 12's kernel, where Landlock covers neither truncation, sockets nor signals.
+add_test(NAME confinement_test_landlock_2 COMMAND confinement_test --gtest_brief=1)
+set_tests_properties(confinement_test_landlock_2 PROPERTIES ENVIRONMENT CHERI_JNI_TEST_LANDLOCK_ABI=2)

@@ -20,6 +20,7 @@ Grants make_system_grants() {
   for (const char* path : {
            // The loader and the C library.
            "/etc/ld.so.cache",
+           "/etc/locale.alias",
            "/etc/localtime",
            "/usr/lib/locale",
            "/usr/lib/x86_64-linux-gnu/gconv",
@@ -79,9 +80,8 @@ ProcessBaseline::ProcessBaseline(Libraries& libraries, pid_t process, std::strin
       temporary_directory_(std::move(temporary_directory)) {}
 
 bool ProcessBaseline::allows(const std::string& path, Access access) {
-  // The directory itself is not writable, or the sandbox could put a link in its place.
   if (is_within(path, temporary_directory_)) {
-    return path != temporary_directory_ || access != Access::kWrite;
+    return true;
   }
   if (access == Access::kLook && (is_within(temporary_directory_, path) || system_grants().leads_through(path))) {
     return true;

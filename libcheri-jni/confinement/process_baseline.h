@@ -16,6 +16,7 @@ class ProcessBaseline final : public system_calls::Baseline {
   ProcessBaseline(Libraries& libraries, pid_t process, std::string temporary_directory);
 
   bool allows(const std::string& path, system_calls::Access access) override;
+  bool is_writable_root(const std::string& path) override { return path == temporary_directory_; }
   bool is_own_process_entry(const std::string& path, system_calls::Access access) override;
   std::optional<std::string> read_procfs_link(const std::string& path, int link) override;
   bool is_probe(const std::string& path) override;

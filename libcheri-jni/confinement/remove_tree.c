@@ -53,7 +53,7 @@ static bool flatten(int root, const char* child_name) {
 
 // The sandbox chose the tree's depth, so this uses no recursion and no long path.
 void cheri_jni_remove_tree(const char* path) {
-  if (rmdir(path) == 0) {
+  if (remove_entry(AT_FDCWD, path)) {
     return;
   }
   DIR* root = open_directory(AT_FDCWD, path);

@@ -17,6 +17,9 @@ class Baseline {
   // The application is not asked about these.
   [[nodiscard]] virtual bool allows(const std::string& path, Access access);
 
+  // Whether the sandbox may write to `path`, and not to its parent.
+  [[nodiscard]] virtual bool is_writable_root(const std::string& /*path*/) { return false; }
+
   // Whether `path` is an entry of procfs about the sandbox's own process, and harmless. These alone are exempt from
   // forbidden.h.
   [[nodiscard]] virtual bool is_own_process_entry(const std::string& /*path*/, Access /*access*/) { return false; }

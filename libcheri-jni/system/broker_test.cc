@@ -44,7 +44,7 @@ class FakeCall final : public Guest, public Host {
 
   void before_wait(Guest&) override { ++waits_; }
   void after_wait(Guest&) override { --waits_; }
-  bool wants_requests() override { return authority_.application != nullptr; }
+  bool wants_requests() override { return authority_.has_application(); }
   bool permits(const Request& request) override {
     EXPECT_GT(waits_, 0);
     return authority_.ask_application(request);
@@ -183,13 +183,13 @@ TEST_F(BrokerTest, ACallKeepsItsFileThoughTheDescriptorIsClosedUnderIt) {
   grant_directories();
   const auto file = call(SYS_creat, at("out/file"), 0600);
   std::vector<Descriptor> reused;
-  authority_.application = [&](const Request&) {
+  authority_.set_application([&](const Request&) {
     EXPECT_EQ(call(SYS_close, file), 0);
     for (int count = 0; count < 4; ++count) {
       reused.emplace_back(open(at("secret").c_str(), O_WRONLY));
     }
     return true;
-  };
+  });
   EXPECT_EQ(call(SYS_write, file, "own", 3), 3);
   EXPECT_EQ(contents("out/file"), "own");
   EXPECT_EQ(contents("secret"), "secret");
@@ -281,7 +281,7 @@ TEST_F(BrokerTest, WritesRaiseNoSignal) {
 TEST_F(BrokerTest, TheApplicationIsAskedAboutEachTransfer) {
   grant_directories();
   const auto file = call(SYS_open, at("out/file"), O_CREAT | O_RDWR, 0600);
-  authority_.application = [](const Request&) { return false; };
+  authority_.set_application([](const Request&) { return false; });
   timespec time{};
   EXPECT_EQ(call(SYS_write, file, "x", 1), -EACCES);
   EXPECT_EQ(call(SYS_read, file, &time, 1), -EACCES);

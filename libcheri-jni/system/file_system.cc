@@ -254,7 +254,9 @@ std::string FileSystem::read_link(Caller& caller, const NamedPath& name) {
   throw CallError{EACCES};
 }
 
-bool FileSystem::would_redirect_grant(const std::string& canonical) const { return grants_.leads_through(canonical); }
+bool FileSystem::would_redirect_grant(const std::string& canonical) const {
+  return grants_.leads_through(canonical) || baseline_.is_writable_root(canonical);
+}
 
 void FileSystem::refuse(std::string_view action, int error_number) const {
   log_refusal(authority_.policy().name, action);

@@ -116,7 +116,7 @@ TEST_F(GrantedCalls, ListeningNeedsAGrant) {
 TEST_F(GrantedCalls, TheApplicationCanVetoAConnection) {
   LoopbackServer server;
   authority_.granted.connect = {"127.0.0.1:*"};
-  authority_.application = [](const Request&) { return false; };
+  authority_.set_application([](const Request&) { return false; });
   EXPECT_EQ(connect_to(server), -EACCES);
   EXPECT_FALSE(server.was_reached());
   EXPECT_THAT(authority_.take_questions(), ElementsAre("connect 127.0.0.1:" + server.port()));
@@ -145,7 +145,7 @@ TEST_F(GrantedCalls, OtherCallsCannotBeGrantedAndAreLoggedOnce) {
 
 TEST_F(GrantedCalls, TheApplicationCanVetoGetpidAndOutput) {
   std::atomic<bool> agrees = false;
-  authority_.application = [&](const Request&) { return agrees.load(); };
+  authority_.set_application([&](const Request&) { return agrees.load(); });
   EXPECT_EQ(call(SYS_getpid), -EPERM);
   EXPECT_EQ(call(SYS_write, STDOUT_FILENO, "x", 1), -EACCES);
   EXPECT_THAT(authority_.take_questions(), ElementsAre("call getpid", "write-descriptor 1"));

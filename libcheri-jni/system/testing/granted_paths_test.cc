@@ -122,7 +122,7 @@ TEST_F(GrantedPaths, LearningAllowsAndRecordsTheResolvedPath) {
 
 TEST_F(GrantedPaths, TheApplicationCanVetoButNotGrant) {
   grant_directories();
-  authority_.application = [](const Request& request) { return request.kind != Request::Kind::kWritePath; };
+  authority_.set_application([](const Request& request) { return request.kind != Request::Kind::kWritePath; });
   EXPECT_EQ(call(SYS_creat, at("out/new"), 0600), -EACCES);
   EXPECT_EQ(call(SYS_open, at("secret"), O_RDONLY), -EACCES);
   EXPECT_GE(call(SYS_open, at("in/file"), O_RDONLY), 0);
@@ -142,11 +142,11 @@ TEST_F(GrantedPaths, WaitingForAFifoEndsWithTheSandbox) {
   ASSERT_EQ(mkfifo(at("out/fifo").c_str(), 0600), 0);
   for (const int mode : {O_RDONLY, O_WRONLY}) {
     std::atomic<bool> asked = false;
-    authority_.application = [&](const Request&) {
+    authority_.set_application([&](const Request&) {
       asked = true;
       asked.notify_one();
       return true;
-    };
+    });
     TestSandbox& target = sandbox();
     std::thread opener([&] { EXPECT_EQ(target.call(SYS_open, at("out/fifo"), mode), -EINTR); });
     asked.wait(false);

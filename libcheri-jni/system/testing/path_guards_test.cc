@@ -18,6 +18,7 @@ class PathGuards : public SandboxTest {
   PathGuards() { grant_directories(); }
 
   void TearDown() override {
+    authority_.set_application(nullptr);
     EXPECT_EQ(contents("secret"), "secret");
     EXPECT_EQ(sandbox_reads(at("in/file")), "public");
   }
@@ -129,10 +130,10 @@ TEST_F(PathGuards, ADirectorySwappedForALinkAfterTheCheckIsNotFollowed) {
   std::filesystem::create_directory(at("out/a"));
   put_link("out/b", "..");
   const auto swap = [&] { renameat2(AT_FDCWD, at("out/a").c_str(), AT_FDCWD, at("out/b").c_str(), RENAME_EXCHANGE); };
-  authority_.application = [&](const Request&) {
+  authority_.set_application([&](const Request&) {
     swap();
     return true;
-  };
+  });
   EXPECT_EQ(call(SYS_open, at("out/a/secret"), O_RDWR | O_TRUNC), -ELOOP);
   swap();
   EXPECT_EQ(call(SYS_unlink, at("out/a/secret")), -ELOOP);

@@ -21,11 +21,21 @@ bool TestAuthority::appeal(const Request& request) {
   return learning;
 }
 
+void TestAuthority::set_application(Application application) {
+  const std::lock_guard lock(mutex_);
+  application_ = std::move(application);
+}
+
+bool TestAuthority::has_application() {
+  const std::lock_guard lock(mutex_);
+  return application_ != nullptr;
+}
+
 bool TestAuthority::ask_application(const Request& request) {
-  {
-    const std::lock_guard lock(mutex_);
-    questions_.push_back(describe(request));
-  }
+  std::unique_lock lock(mutex_);
+  questions_.push_back(describe(request));
+  const Application application = application_;
+  lock.unlock();
   return application(request);
 }
 

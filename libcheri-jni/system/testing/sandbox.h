@@ -25,6 +25,10 @@ class TestAuthority final : public Authority {
   [[nodiscard]] const Policy& policy() const override { return granted; }
   [[nodiscard]] bool is_learning() const override { return learning; }
   bool appeal(const Request& request) override;
+
+  using Application = std::function<bool(const Request&)>;
+  void set_application(Application application);
+  bool has_application();
   bool ask_application(const Request& request);
 
   // Each forgets what it gives.
@@ -33,10 +37,10 @@ class TestAuthority final : public Authority {
 
   Policy granted;
   bool learning = false;
-  std::function<bool(const Request&)> application;  // Empty if it has no say.
 
  private:
   std::mutex mutex_;
+  Application application_;
   std::vector<std::string> appeals_;
   std::vector<std::string> questions_;
 };

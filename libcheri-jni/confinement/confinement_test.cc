@@ -1,0 +1,223 @@
+// What a confined process gets with no grant, and the supervisor's own life.
+#include <elf.h>
+#include <sys/stat.h>
+
+#include <filesystem>
+#include <random>
+#include <thread>
+
+#include "libcheri-jni/confinement/shared_object.h"
+#include "libcheri-jni/confinement/testing/confined_puppet.h"
+#include "libcheri-jni/fault.h"
+#include "libcheri-jni/support/text.h"
+
+namespace cheri_jni {
+
+std::unique_ptr<system_calls::TestSandbox> system_calls::TestSandbox::create(TestAuthority& authority) {
+  return std::make_unique<confinement::ConfinedPuppet>(authority);
+}
+
+namespace confinement {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::ThrowsMessage;
+
+class ScopedVariable {
+ public:
+  ScopedVariable(const char* name, const std::string& value) : name_(name) {
+    if (const char* previous = std::getenv(name)) {
+      previous_ = previous;
+    }
+    setenv(name, value.c_str(), 1);
+  }
+  ~ScopedVariable() { previous_ ? setenv(name_, previous_->c_str(), 1) : unsetenv(name_); }
+
+ private:
+  const char* name_;
+  std::optional<std::string> previous_;
+};
+
+class Defaults : public ConfinedTest {
+ protected:
+  void copy_library(const std::string& name, const std::string& directory) {
+    std::filesystem::copy(CHERI_JNI_PUPPETS "/" + name, at(directory + name),
+                          std::filesystem::copy_options::copy_symlinks);
+  }
+
+  // Deletes the library, as some loaders do.
+  std::int64_t load_chain(const std::string& bottom_directory) {
+    for (const char* name : {"libchain_top.so", "libchain_middle.so.1", "libchain_middle.so.1.0"}) {
+      copy_library(name, "in/");
+    }
+    copy_library("libchain_bottom.so", bottom_directory);
+    const std::string top = at("in/libchain_top.so");
+    puppet().confinement().add_library(top, Descriptor(open(top.c_str(), O_RDONLY)).get());
+    std::filesystem::remove(top);
+    return call(PUPPET_LOAD, top);
+  }
+
+  std::string environment() {
+    std::array<char, 4096> lines{};
+    EXPECT_EQ(call(PUPPET_ENVIRONMENT, &lines), 0);
+    return lines.data();
+  }
+
+  std::string temporary_directory() {
+    return text(puppet().confinement().plan().temporary_root, '/', puppet().process());
+  }
+};
+
+TEST_F(Defaults, ALibraryLoadsWithItsDependenciesAndNoDenial) {
+  authority_.set_application([](const Request&) { return false; });
+  EXPECT_EQ(load_chain("in/"), 42);
+  EXPECT_EQ(call(PUPPET_LOAD, "libabsent.so"), -1);
+  EXPECT_THAT(authority_.take_appeals(), IsEmpty());
+  EXPECT_THAT(authority_.take_questions(), IsEmpty());
+}
+
+TEST_F(Defaults, DependenciesAreFoundOnTheJvmsLibraryPath) {
+  const ScopedVariable path("LD_LIBRARY_PATH", at("out"));
+  EXPECT_EQ(load_chain("out/"), 42);
+  EXPECT_THAT(authority_.take_appeals(), IsEmpty());
+  EXPECT_THAT(environment(), testing::Not(HasSubstr("LD_LIBRARY_PATH")));
+}
+
+TEST_F(Defaults, ALibrarysNeighboursStayClosed) {
+  std::filesystem::copy(CHERI_JNI_PUPPETS "/libchain_top.so", at("in/libother.so"));
+  put("libchain_bottom.so", "not a library");
+  ASSERT_EQ(load_chain("in/"), 42);
+  for (const char* name : {"in/file", "in/libother.so", "libchain_bottom.so"}) {
+    EXPECT_EQ(sandbox_reads(at(name)), "EACCES") << name;
+  }
+  EXPECT_EQ(call(SYS_open, at("in/libchain_top.so"), O_RDWR), -EACCES);
+  EXPECT_EQ(call(SYS_fchmod, call(SYS_open, at("in/libchain_top.so"), O_RDONLY), 0777), -EACCES);
+}
+
+TEST_F(Defaults, FactsAboutTheMachineAndItselfAreOpen) {
+  testing::internal::CaptureStderr();
+  EXPECT_EQ(call(PUPPET_USE_LIBC), 0);
+  for (const char* path : {"/proc/cpuinfo", "/proc/meminfo", "/proc/mounts", "/proc/self/cgroup", "/proc/self/maps",
+                           "/proc/sys/kernel/random/uuid", "/proc/sys/vm/overcommit_memory", "/sys/fs/cgroup/cpu.max",
+                           "/sys/devices/system/cpu/online", "/etc/localtime", "/etc/je_malloc.conf"}) {
+    EXPECT_NE(sandbox_reads(path), "EACCES") << path;
+  }
+  EXPECT_THAT(sandbox_reads("/proc/self/stat"), testing::StartsWith(text(puppet().process(), ' ')));
+  EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
+  EXPECT_THAT(authority_.take_appeals(), IsEmpty());
+
+  EXPECT_EQ(sandbox_reads("/etc/passwd"), "EACCES");
+  EXPECT_EQ(sandbox_reads("/sys/fs/cgroup/cgroup.procs"), "EACCES");
+  EXPECT_EQ(call(SYS_access, "/proc/sys/vm/overcommit_memory", W_OK), -EACCES);
+}
+
+TEST_F(Defaults, TheEnvironmentIsThePolicys) {
+  const ScopedVariable secret("CHERI_JNI_SECRET", "1");
+  authority_.granted.environment = {{"GREETING", "hello"}};
+  const std::string found = environment();
+  EXPECT_EQ(found, "GREETING=hello\nTMPDIR=" + temporary_directory() + "\n");
+}
+
+TEST_F(Defaults, NothingIsPreloadedIntoTheUnconfinedHost) {
+  authority_.granted.environment = {{"LD_PRELOAD", "libx.so"}};
+  EXPECT_THAT([&] { Confinement::create(authority_); }, ThrowsMessage<SetupError>(HasSubstr("sets LD_PRELOAD")));
+}
+
+TEST_F(Defaults, TheTemporaryDirectoryIsPrivateAndEndsWithTheProcess) {
+  const std::string directory = temporary_directory();
+  ASSERT_GE(call(SYS_creat, directory + "/file", 0600), 0);
+  EXPECT_GE(call(SYS_open, directory, O_TMPFILE | O_RDWR, 0600), 0);
+  EXPECT_EQ(call(SYS_mkdir, directory + "/../1", 0700), -EACCES);
+  EXPECT_EQ(call(SYS_rename, directory, directory + "0"), -EACCES);
+  EXPECT_EQ(ConfinedPuppet(authority_).call(SYS_open, directory + "/file", O_RDONLY), -EACCES);
+
+  // A tree deeper than any path can name, with a link out and a directory that its owner may not enter.
+  ASSERT_EQ(call(SYS_chdir, directory), 0);
+  ASSERT_EQ(call(SYS_mkdir, "tree", 0700), 0);
+  std::filesystem::create_symlink(root_, directory + "/tree/link");
+  for (int depth = 0; depth < 30; ++depth) {
+    ASSERT_EQ(call(SYS_mkdir, "next", 0700), 0);
+    ASSERT_EQ(call(SYS_rename, "tree", "next/" + std::string(200, 'd')), 0);
+    ASSERT_EQ(call(SYS_rename, "next", "tree"), 0);
+  }
+  ASSERT_EQ(call(SYS_chmod, "tree/" + std::string(200, 'd'), 0), 0);
+  sandbox().end();
+  EXPECT_FALSE(std::filesystem::exists(directory));
+  restart();
+  EXPECT_FALSE(std::filesystem::exists(std::filesystem::path(directory).parent_path()));
+  EXPECT_EQ(contents("secret"), "secret");
+}
+
+TEST_F(Defaults, AMemoryFileNeedsAGrant) {
+  EXPECT_EQ(call(SYS_memfd_create, "name", 0), -ENOSYS);
+  restart();
+  authority_.granted.system_calls = {"memfd_create"};
+  EXPECT_EQ(call(SYS_write, call(SYS_memfd_create, "name", 0), "x", 1), 1);
+}
+
+using Supervision = ConfinedTest;
+
+TEST_F(Supervision, AnOldKernelIsRefusedWithTheCause) {
+  const ScopedVariable abi("CHERI_JNI_TEST_LANDLOCK_ABI", "1");
+  EXPECT_THAT([&] { Confinement::create(authority_); },
+              ThrowsMessage<SetupError>(HasSubstr("it has Landlock ABI 1, and 2 is needed")));
+}
+
+TEST_F(Supervision, ABadAddressIsAnError) {
+  EXPECT_EQ(call(SYS_open, 8, O_RDONLY), -EFAULT);
+  EXPECT_EQ(call(SYS_stat, "/", -8), -EFAULT);
+  EXPECT_EQ(call(SYS_write, STDOUT_FILENO, 8, 1), -EFAULT);
+  EXPECT_EQ(call(SYS_openat, 99, "file", O_RDONLY), -EBADF);
+}
+
+TEST_F(Supervision, AnApplicationThatThrowsDenies) {
+  authority_.set_application([](const Request&) -> bool { throw std::runtime_error("no"); });
+  EXPECT_EQ(call(SYS_getpid), -EPERM);
+}
+
+TEST_F(Supervision, DescriptorsHaveTheFlagsThatWereAskedFor) {
+  const auto plain = call(SYS_open, "/dev/null", O_WRONLY | O_ASYNC);
+  const auto flagged = call(SYS_open, "/dev/null", O_WRONLY | O_NONBLOCK | O_CLOEXEC | O_APPEND);
+  EXPECT_EQ(call(SYS_fcntl, plain, F_GETFL) & (O_NONBLOCK | O_APPEND | O_ASYNC), 0);
+  EXPECT_EQ(call(SYS_fcntl, flagged, F_GETFL) & (O_NONBLOCK | O_APPEND), O_NONBLOCK | O_APPEND);
+  EXPECT_EQ(call(SYS_fcntl, plain, F_GETFD), 0);
+  EXPECT_EQ(call(SYS_fcntl, flagged, F_GETFD), FD_CLOEXEC);
+}
+
+// A thread that spun would take a good part of the sleep.
+TEST_F(Supervision, TakesNoProcessorTimeWhileIdleOrAfterTheProcessDies) {
+  ASSERT_GT(call(SYS_getpid), 0);
+  const std::clock_t start = std::clock();
+  std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  kill(puppet().process(), SIGKILL);
+  std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  EXPECT_LT(std::clock() - start, CLOCKS_PER_SEC / 50);
+}
+
+TEST_F(Supervision, DamagedLibrariesAreReadSafely) {
+  std::filesystem::copy(CHERI_JNI_PUPPETS "/libchain_middle.so.1.0", at("library"));
+  const Descriptor file(open(at("library").c_str(), O_RDWR));
+  const SharedObject intact = read_shared_object(file.get()).value_or(SharedObject());
+  EXPECT_EQ(intact.name, "libchain_middle.so.1");
+  EXPECT_THAT(intact.needed, testing::Contains("libchain_bottom.so"));
+  EXPECT_THAT(intact.search_paths, ElementsAre("/nonexistent/lib:$ORIGIN"));
+
+  const std::string bytes = contents("library");
+  std::mt19937_64 random(1);
+  int refused = 0;
+  for (int round = 0; round < 1000; ++round) {
+    std::string damaged = bytes;
+    for (int count = 0; count < 100; ++count) {
+      damaged[random() % damaged.size()] = static_cast<char>(random());
+    }
+    ASSERT_EQ(pwrite(file.get(), damaged.data(), damaged.size(), 0), std::ssize(damaged));
+    refused += read_shared_object(file.get()) ? 0 : 1;
+  }
+  EXPECT_THAT(refused, testing::AllOf(testing::Gt(0), testing::Lt(1000)));
+}
+
+}  // namespace
+}  // namespace confinement
+}  // namespace cheri_jni

@@ -1,0 +1,17 @@
+# What runs confined in the tests. A sanitizer's runtime would make system calls of its own.
+add_compile_options(-fno-sanitize=all)
+add_link_options(-fno-sanitize=all)
+
+add_executable(confinement_puppet EXCLUDE_FROM_ALL puppet.c ../enter.c)
+
+# libchain_top.so needs libchain_middle.so.1, a link to libchain_middle.so.1.0, which needs libchain_bottom.so and libm.
+foreach(link top middle bottom)
+  add_library(chain_${link} SHARED EXCLUDE_FROM_ALL library.c)
+  set_target_properties(chain_${link} PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "/nonexistent/lib:$ORIGIN")
+endforeach()
+set_target_properties(chain_middle PROPERTIES VERSION 1.0 SOVERSION 1)
+target_compile_definitions(chain_top PRIVATE OWN=answer NEXT=middle)
+target_compile_definitions(chain_middle PRIVATE OWN=middle NEXT=bottom)
+target_compile_definitions(chain_bottom PRIVATE OWN=bottom)
+target_link_libraries(chain_top PRIVATE chain_middle)
+target_link_libraries(chain_middle PRIVATE chain_bottom m)

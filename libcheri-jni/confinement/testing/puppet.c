@@ -1,0 +1,133 @@
+// Confines itself, then makes whatever calls a test sends.
+#define _GNU_SOURCE
+#include "libcheri-jni/confinement/testing/puppet.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <locale.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "libcheri-jni/confinement/enter.h"
+
+static long load(const char* path) {
+  void* library = dlopen(path, RTLD_NOW);
+  int (*answer)(void) = library == NULL ? NULL : (int (*)(void))dlsym(library, "answer");
+  return answer == NULL ? -1 : answer();
+}
+
+static void* sleep_forever(void* unused) {
+  pause();
+  return unused;
+}
+
+static long start_threads(long count) {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, 1 << 16);
+  long started = 0;
+  pthread_t thread;
+  while (started < count && pthread_create(&thread, &attributes, sleep_forever, NULL) == 0) {
+    if (++started == 1 && pthread_setname_np(thread, "named") != 0) {
+      return -1;
+    }
+  }
+  return started;
+}
+
+static volatile sig_atomic_t caught;
+static void note_signal(int number) { caught = number; }
+
+static long catch_signal(void) { return signal(SIGUSR1, note_signal) != SIG_ERR && raise(SIGUSR1) == 0 ? caught : -1; }
+
+static long generate(unsigned char value) {
+  const unsigned char code[] = {0xB8, value, 0, 0, 0, 0xC3};  // mov $value, %eax; ret
+  void* page = mmap(NULL, sizeof code, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  memcpy(page, code, sizeof code);
+  return mprotect(page, sizeof code, PROT_READ | PROT_EXEC) == 0 ? ((int (*)(void))page)() : -1;
+}
+
+static long list_environment(char* buffer) {
+  for (char** variable = environ; *variable != NULL; ++variable) {
+    buffer = stpcpy(stpcpy(buffer, *variable), "\n");
+  }
+  return 0;
+}
+
+static long call_as_32_bit(void) {
+  long result = 20;  // getpid
+  __asm__ volatile("int $0x80" : "+a"(result) : : "memory");
+  return result;
+}
+
+static long use_libc(void) {
+  const time_t now = time(NULL);
+  pthread_attr_t attributes;
+  return localtime(&now) != NULL && setlocale(LC_ALL, "C.UTF-8") != NULL &&
+                 pthread_getattr_np(pthread_self(), &attributes) == 0 && sysconf(_SC_NPROCESSORS_CONF) > 0
+             ? 0
+             : -1;
+}
+
+static long perform(long number, const uint64_t* words) {
+  switch (number) {
+    case PUPPET_LOAD:
+      return load((const char*)words[0]);
+    case PUPPET_THREADS:
+      return start_threads((long)words[0]);
+    case PUPPET_CATCH_SIGNAL:
+      return catch_signal();
+    case PUPPET_GENERATE:
+      return generate(words[0]);
+    case PUPPET_ENVIRONMENT:
+      return list_environment((char*)words[0]);
+    case PUPPET_32_BIT_CALL:
+      return call_as_32_bit();
+    case PUPPET_USE_LIBC:
+      return use_libc();
+    default: {
+      const long result = syscall(number, words[0], words[1], words[2], words[3], words[4], words[5]);
+      return result == -1 ? -errno : result;
+    }
+  }
+}
+
+static void send_listener(int listener) {
+  _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof listener)] = {0};
+  struct iovec byte = {control, 1};
+  const struct msghdr message = {
+      .msg_iov = &byte, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
+  struct cmsghdr* header = CMSG_FIRSTHDR(&message);
+  *header = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof listener), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+  memcpy(CMSG_DATA(header), &listener, sizeof listener);
+  sendmsg(PUPPET_CHANNEL, &message, 0);
+}
+
+int main(void) {
+  static struct cheri_jni_confinement_plan plan;
+  static struct puppet_message message;
+  const char* failed_step = NULL;
+  if (signal(SIGPIPE, SIG_IGN) == SIG_ERR || read(PUPPET_CHANNEL, &plan, sizeof plan) != sizeof plan) {
+    return 1;
+  }
+  const int listener = cheri_jni_confine(&plan, &failed_step);
+  if (listener < 0) {
+    return 1;
+  }
+  send_listener(listener);
+  closefrom(PUPPET_CHANNEL + 1);
+  for (ssize_t size = 0; (size = read(PUPPET_CHANNEL, &message, sizeof message)) > 0;) {
+    for (int i = 0; i < 6; ++i) {
+      message.words[i] += message.is_pointer[i] ? (uintptr_t)message.memory : 0;
+    }
+    message.number = perform(message.number, message.words);
+    send(PUPPET_CHANNEL, &message, size, 0);
+  }
+  return 0;
+}

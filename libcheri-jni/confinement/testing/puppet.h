@@ -1,0 +1,27 @@
+// The messages between a test and the confined program that it drives. C and C++ share this file.
+#ifndef CHERI_JNI_CONFINEMENT_TESTING_PUPPET_H
+#define CHERI_JNI_CONFINEMENT_TESTING_PUPPET_H
+
+#include <stdint.h>
+
+enum {
+  PUPPET_CHANNEL = 3,  // The test sends a plan and gets the listener. Then each message is a call, and comes back.
+
+  // Besides system calls:
+  PUPPET_LOAD = 1000,   // (path) -> what the library's `answer` returns, or -1
+  PUPPET_THREADS,       // (count) -> how many could be alive at once, each with a name
+  PUPPET_CATCH_SIGNAL,  // () -> the signal that its handler saw
+  PUPPET_GENERATE,      // (value) -> value, by way of generated code
+  PUPPET_ENVIRONMENT,   // (buffer of 4096 bytes) -> 0; one NAME=VALUE to a line
+  PUPPET_32_BIT_CALL,   // ()
+  PUPPET_USE_LIBC,      // () -> 0, once the C library has looked up time zone, locale, stack and processors
+};
+
+struct puppet_message {
+  int64_t number;  // Comes back as the result.
+  uint64_t words[6];
+  uint8_t is_pointer[8];  // Six, and padding that aligns `memory`.
+  char memory[16384];
+};
+
+#endif
