@@ -1,0 +1,109 @@
+#include "jvm/boundary/array_transfer.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+
+#include "jvm/boundary/failure.h"
+
+namespace cheri_jni::boundary {
+namespace {
+
+constexpr std::size_t kBlockSize = 1024;
+
+// Compiled Java code assumes that a boolean is 0 or 1, and may use one as an index. `from` is read once.
+void write_booleans(JNIEnv* env, jbooleanArray array, jsize start, jsize count, const std::byte* from) {
+  jboolean block[kBlockSize];
+  for (jsize done = 0; done < count;) {
+    const jsize step = std::min<jsize>(count - done, kBlockSize);
+    std::transform(from + done, from + done + step, block, [](std::byte each) { return each != std::byte{0}; });
+    env->SetBooleanArrayRegion(array, start + done, step, block);
+    done += step;
+  }
+}
+
+bool has_zero_byte(std::uint64_t word) { return ((word - 0x0101010101010101) & ~word & 0x8080808080808080) != 0; }
+
+void merge_block(std::byte* to, const std::byte* current, const std::byte* original, std::size_t size) {
+  for (std::size_t offset = 0; offset < size; offset += sizeof(std::uint64_t)) {
+    const std::size_t width = std::min(size - offset, sizeof(std::uint64_t));
+    if (width == sizeof(std::uint64_t)) {
+      std::uint64_t now = 0;
+      std::uint64_t before = 0;
+      std::memcpy(&now, current + offset, sizeof(now));
+      std::memcpy(&before, original + offset, sizeof(before));
+      if (now == before) {
+        continue;
+      }
+      if (!has_zero_byte(now ^ before)) {
+        std::memcpy(to + offset, &now, sizeof(now));
+        continue;
+      }
+    }
+    for (std::size_t index = offset; index < offset + width; ++index) {
+      if (current[index] != original[index]) {
+        to[index] = current[index];
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void read_elements(JNIEnv* env, jarray array, Type element, jsize start, jsize count, std::byte* to) {
+  switch (element) {
+#define CHERI_JNI_CASE(Name, c_type, member)                                            \
+  case Type::k##Name:                                                                   \
+    return env->Get##Name##ArrayRegion(static_cast<c_type##Array>(array), start, count, \
+                                       reinterpret_cast<std::add_pointer_t<c_type>>(to));
+    CHERI_JNI_EACH_PRIMITIVE(CHERI_JNI_CASE)
+#undef CHERI_JNI_CASE
+    default:
+      return;
+  }
+}
+
+void write_elements(JNIEnv* env, jarray array, Type element, jsize start, jsize count, const std::byte* from) {
+  if (element == Type::kBoolean) {
+    write_booleans(env, static_cast<jbooleanArray>(array), start, count, from);
+    return;
+  }
+  switch (element) {
+#define CHERI_JNI_CASE(Name, c_type, member)                                            \
+  case Type::k##Name:                                                                   \
+    return env->Set##Name##ArrayRegion(static_cast<c_type##Array>(array), start, count, \
+                                       reinterpret_cast<const c_type*>(from));
+    CHERI_JNI_EACH_PRIMITIVE(CHERI_JNI_CASE)
+#undef CHERI_JNI_CASE
+    default:
+      return;
+  }
+}
+
+void write_changes(JNIEnv* env, jarray array, Type element, std::span<const std::byte> current, std::byte* original) {
+  std::byte* elements = nullptr;  // Held from the first change on.
+  std::byte block[kBlockSize];
+  for (std::size_t offset = 0; offset < current.size(); offset += kBlockSize) {
+    const std::size_t size = std::min(current.size() - offset, kBlockSize);
+    if (std::memcmp(&current[offset], original + offset, size) == 0) {
+      continue;
+    }
+    if (elements == nullptr) {
+      elements = static_cast<std::byte*>(env->GetPrimitiveArrayCritical(array, nullptr));
+      if (elements == nullptr) {
+        fail(Reason::kLimitExceeded, "the JVM could not hold an array to update it");
+      }
+    }
+    std::memcpy(block, &current[offset], size);
+    if (element == Type::kBoolean) {
+      std::transform(block, block + size, block, [](std::byte each) { return std::byte{each != std::byte{0}}; });
+    }
+    merge_block(elements + offset, block, original + offset, size);
+    std::memcpy(original + offset, block, size);
+  }
+  if (elements != nullptr) {
+    env->ReleasePrimitiveArrayCritical(array, elements, 0);
+  }
+}
+
+}  // namespace cheri_jni::boundary

@@ -1,0 +1,22 @@
+// Moving a primitive array's elements between the Java heap and memory that a sandbox may be changing meanwhile.
+// `array` has this element type, and the range is within it.
+#pragma once
+
+#include <jni.h>
+
+#include <cstddef>
+#include <span>
+
+#include "jvm/boundary/descriptor.h"
+
+namespace cheri_jni::boundary {
+
+// These two never allocate or block. Given a range outside the array, they throw in Java and touch no memory.
+void read_elements(JNIEnv* env, jarray array, Type element, jsize start, jsize count, std::byte* to);
+void write_elements(JNIEnv* env, jarray array, Type element, jsize start, jsize count, const std::byte* from);
+
+// Writes only the bytes of `current` that differ from `original`, and updates that, because other threads may be
+// writing the rest of the array. Both have the array's size.
+void write_changes(JNIEnv* env, jarray array, Type element, std::span<const std::byte> current, std::byte* original);
+
+}  // namespace cheri_jni::boundary

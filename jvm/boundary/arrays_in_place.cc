@@ -1,0 +1,124 @@
+#include "jvm/boundary/arrays_in_place.h"
+
+#include "jvm/boundary/failure.h"
+#include "jvm/boundary/realm.h"
+
+namespace cheri_jni::boundary {
+namespace {
+
+// `terms` has the array's exact size, and the address stays good until `let_go_of` has withdrawn it.
+void hold_one(JNIEnv* env, Guest& guest, ArraysInPlace::Loan& loan) {
+  loan.address = env->GetPrimitiveArrayCritical(static_cast<jarray>(loan.array), nullptr);
+  if (loan.address == nullptr) {
+    fail(Reason::kLimitExceeded, "the JVM could not hold an array in place");
+  }
+  guest.place(loan.pointer, static_cast<std::byte*>(loan.address), loan.terms);
+}
+
+void let_go_of(JNIEnv* env, Guest& guest, ArraysInPlace::Loan& loan) {
+  if (loan.address != nullptr) {
+    guest.withdraw(loan.pointer);
+    env->ReleasePrimitiveArrayCritical(static_cast<jarray>(loan.array), std::exchange(loan.address, nullptr), 0);
+  }
+}
+
+}  // namespace
+
+void ArraysInPlace::add(JNIEnv* env, Guest& guest, Loan&& loan) {
+  hold_one(env, guest, loans_.emplace_back(std::move(loan)));
+}
+
+ArraysInPlace::Loan* ArraysInPlace::find(const CheckedRealm& realm, Word pointer) {
+  for (Loan& loan : loans_) {
+    if (loan.pointer == pointer && loan.realm == &realm) {
+      return &loan;
+    }
+  }
+  return nullptr;
+}
+
+void ArraysInPlace::erase(Loan& loan) noexcept {
+  if (!loan.kept) {
+    loan.realm->instance.end_loan(loan.pointer);
+  }
+  if (&loan != &loans_.back()) {
+    loan = std::move(loans_.back());
+  }
+  loans_.pop_back();
+}
+
+void ArraysInPlace::remove(JNIEnv* env, Guest& guest, Loan& loan) {
+  let_go_of(env, guest, loan);
+  if (loan.kept) {
+    loan.realm->ledger().kept_arrays.remove({thread_, loan.pointer});
+  }
+  erase(loan);
+}
+
+void ArraysInPlace::hold(JNIEnv* env, Guest& guest, const CheckedRealm& realm, std::uint64_t epoch) {
+  for (std::size_t index = loans_.size(); index-- > 0;) {
+    Loan& loan = loans_[index];
+    if (loan.realm == &realm && loan.epoch != epoch) {
+      remove(env, guest, loan);
+    } else if (loan.realm == &realm && loan.address == nullptr) {
+      hold_one(env, guest, loan);
+    }
+  }
+}
+
+void ArraysInPlace::let_go(JNIEnv* env, Guest& guest) noexcept {
+  for (Loan& loan : loans_) {
+    let_go_of(env, guest, loan);
+  }
+}
+
+void ArraysInPlace::before_deleting(JNIEnv* env, jobject local) {
+  for (Loan& loan : loans_) {
+    if (loan.array == local) {
+      loan.own_reference = GlobalReference(env, local, Strength::kStrong);
+      loan.array = loan.own_reference.get();
+    }
+  }
+}
+
+void ArraysInPlace::leave(JNIEnv* env, std::uint32_t call) noexcept {
+  for (std::size_t index = loans_.size(); index-- > 0;) {
+    Loan& loan = loans_[index];
+    if (loan.call < call) {
+      continue;
+    }
+    if (!loan.kept) {
+      try {
+        const ExceptionSetAside set_aside(env);
+        loan.kept =
+            std::make_shared<KeptArray>(loan.realm->instance, loan.pointer, loan.terms, loan.lender, loan.element,
+                                        loan.epoch, GlobalReference(env, loan.array, Strength::kStrong));
+        loan.realm->ledger().kept_arrays.add(thread_, loan.kept);
+        ++times_left_;
+      } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): revoked, or no room. The loan just ends.
+      }
+    }
+    erase(loan);
+  }
+}
+
+void ArraysInPlace::take_kept(CheckedRealm& realm, std::uint64_t epoch, std::uint32_t call) {
+  for (std::shared_ptr<KeptArray>& kept : realm.ledger().kept_arrays.of_thread(thread_)) {
+    // One from before a revocation may still be listed, for a moment, after the epoch has changed.
+    if (kept->epoch == epoch && find(realm, kept->pointer) == nullptr) {
+      loans_.push_back({kept->pointer,
+                        kept->array.get(),
+                        nullptr,
+                        kept->terms,
+                        kept->lender,
+                        kept->element,
+                        &realm,
+                        epoch,
+                        call,
+                        {},
+                        kept});
+    }
+  }
+}
+
+}  // namespace cheri_jni::boundary

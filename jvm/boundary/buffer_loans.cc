@@ -1,0 +1,208 @@
+#include "jvm/boundary/buffer_loans.h"
+
+#include "jvm/boundary/jvm.h"
+
+namespace cheri_jni::boundary {
+
+// Java may free the memory on any thread, even while the realm is being destroyed. `owner_` is valid until the loan
+// has ended, and the realm ends every loan, under its lock, before it goes.
+class BufferLoans::Loan : public Borrower {
+ public:
+  Loan(BufferLoans& owner, Word pointer, bool is_tracked, GlobalReference view)
+      : owner_(&owner), pointer_(pointer), is_tracked_(is_tracked), view_(std::move(view)) {}
+
+  [[nodiscard]] Word pointer() const { return pointer_; }
+
+  // Notes that the sandbox is being given the pointer. Refuses if the loan has ended; and unless `buffer` has just
+  // been secured, if it is not the one that the loan was made for.
+  bool lend_again(JNIEnv* env, const DirectBuffer& buffer, bool is_secured) {
+    const std::lock_guard lock(mutex_);
+    if (owner_ == nullptr || (!is_secured && !env->IsSameObject(view_.get(), buffer.object()))) {
+      return false;
+    }
+    ++times_lent_;
+    if (is_secured && view_.is_collected(env)) {
+      view_ = GlobalReference(env, buffer.object(), Strength::kWeak);
+    }
+    if (held_) {
+      return true;
+    }
+    // A sandbox that cannot be scanned would keep every buffer for ever. Java's free ends the loan in time, unless
+    // the memory is not the JDK's: then the loan holds whatever owns it, and `prune` ends it.
+    if (owner_->instance_.can_tell_mentions()) {
+      held_ = GlobalReference(env, buffer.object(), Strength::kStrong);
+      ++owner_->awake_;
+    } else if (!is_tracked_) {
+      const LocalReference parent = buffer.attachment(env);
+      held_ = GlobalReference(env, parent ? parent.get() : buffer.object(), Strength::kStrong);
+      ++owner_->awake_;
+    }
+    return true;
+  }
+
+  // Zero unless the loan keeps a buffer alive.
+  std::uint64_t times_lent_if_awake() {
+    const std::lock_guard lock(mutex_);
+    return held_ ? times_lent_ : 0;
+  }
+
+  bool let_go(std::uint64_t times_lent) {
+    const std::lock_guard lock(mutex_);
+    if (!held_ || times_lent != times_lent_) {
+      return false;
+    }
+    if (is_tracked_) {
+      stop_holding();
+    } else {
+      end_while_locked();
+    }
+    return true;
+  }
+
+  // Says whether the loan has ended.
+  bool end_if_abandoned(JNIEnv* env, bool is_crowded) {
+    const std::lock_guard lock(mutex_);
+    if (owner_ != nullptr && is_crowded && view_.is_collected(env)) {
+      end_while_locked();
+    }
+    return owner_ == nullptr;
+  }
+
+  void on_freed() noexcept override {
+    const std::lock_guard lock(mutex_);
+    end_while_locked();
+  }
+
+ private:
+  void stop_holding() {
+    if (held_) {
+      held_ = {};
+      --owner_->awake_;
+    }
+  }
+
+  void end_while_locked() {
+    if (owner_ == nullptr) {
+      return;
+    }
+    try {
+      owner_->instance_.end_loan(pointer_);
+    } catch (const Fault& fault) {
+      owner_->instance_.terminate(fault);
+    }
+    stop_holding();
+    view_ = {};
+    owner_->quota_.release();
+    owner_ = nullptr;
+  }
+
+  std::mutex mutex_;
+  BufferLoans* owner_;
+  const Word pointer_;
+  const bool is_tracked_;
+  GlobalReference view_;  // Weak.
+  GlobalReference held_;
+  std::uint64_t times_lent_ = 0;
+};
+
+BufferLoans::Lent BufferLoans::find(JNIEnv* env, const DirectBuffer& buffer) {
+  std::shared_ptr<Loan> loan;
+  {
+    const std::lock_guard lock(mutex_);
+    if (const auto found = loans_.find({buffer.address(), buffer.size(), buffer.is_writable()});
+        found != loans_.end()) {
+      loan = found->second;
+    }
+  }
+  return loan && loan->lend_again(env, buffer, false) ? Lent{loan->pointer(), loan} : Lent{};
+}
+
+BufferLoans::Lent BufferLoans::lend(JNIEnv* env, Guest& guest, const DirectBuffer& buffer, std::uint64_t epoch) {
+  const std::shared_ptr<DirectMemory> memory = buffer.secure(env);
+  const Range range{buffer.address(), buffer.size(), buffer.is_writable()};
+  const auto find_by_range = [&] {
+    const auto found = loans_.find(range);
+    return found != loans_.end() && found->second->lend_again(env, buffer, true) ? found->second : nullptr;
+  };
+  const bool at_limit = quota_.is_full();
+  if (at_limit) {
+    jvm.jvmti->ForceGarbageCollection();
+  }
+  {
+    const std::lock_guard lock(mutex_);
+    if (const std::shared_ptr<Loan> loan = find_by_range()) {
+      return {loan->pointer(), loan};
+    }
+    prune(env, at_limit);
+  }
+
+  // Memory that is not the JDK's has only its buffer to keep it alive, until no thread can be using the loan.
+  std::shared_ptr<void> keep_alive = memory;
+  if (!memory) {
+    const LocalReference parent = buffer.attachment(env);
+    keep_alive = std::make_shared<GlobalReference>(env, parent ? parent.get() : buffer.object(), Strength::kStrong);
+  }
+  GlobalReference view(env, buffer.object(), Strength::kWeak);
+  const TypeFacts& element = facts_of(buffer.element());
+  const Word pointer = guest.lend_fixed(reinterpret_cast<std::byte*>(buffer.address()),
+                                        {buffer.size(), buffer.is_writable(), element.name, element.size}, keep_alive);
+
+  const std::lock_guard lock(mutex_);
+  std::shared_ptr<Loan> loan;
+  try {
+    loan = find_by_range();  // Another thread may have been quicker.
+    if (!loan) {
+      quota_.admit(epoch);
+    }
+  } catch (const Fault&) {
+    instance_.end_loan(pointer);
+    throw;
+  }
+  if (loan) {
+    instance_.end_loan(pointer);
+    return {loan->pointer(), loan};
+  }
+  loan = std::make_shared<Loan>(*this, pointer, memory != nullptr, std::move(view));
+  loans_.insert_or_assign(range, loan);
+  if ((memory && !memory->add_borrower(loan)) || !loan->lend_again(env, buffer, true)) {
+    loan->on_freed();
+    fail(Reason::kUseAfterFree, "Java has just freed or unmapped this direct buffer's memory");
+  }
+  return {pointer, loan};
+}
+
+// Each slice of a pooled buffer is a loan of its own, and the pool may never be freed. So once there are many, those
+// whose slice Java has collected are ended.
+void BufferLoans::prune(JNIEnv* env, bool at_limit) {
+  constexpr std::size_t kFewLoans = 16;
+  constexpr std::size_t kCrowd = 1024;
+  if (at_limit || loans_.size() >= kFewLoans + 2 * size_after_pruning_) {
+    const bool is_crowded = at_limit || loans_.size() >= kCrowd;
+    std::erase_if(loans_, [&](const auto& entry) { return entry.second->end_if_abandoned(env, is_crowded); });
+    size_after_pruning_ = loans_.size();
+  }
+}
+
+void BufferLoans::end_all() {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [range, loan] : loans_) {
+    loan->on_freed();
+  }
+  loans_.clear();
+  size_after_pruning_ = 0;
+}
+
+std::vector<BufferLoans::Candidate> BufferLoans::list_idle() {
+  std::vector<Candidate> candidates;
+  const std::lock_guard lock(mutex_);
+  for (const auto& [range, loan] : loans_) {
+    if (const std::uint64_t times_lent = loan.use_count() == 1 ? loan->times_lent_if_awake() : 0; times_lent != 0) {
+      candidates.push_back({loan, loan->pointer(), times_lent});
+    }
+  }
+  return candidates;
+}
+
+bool BufferLoans::let_go(const Candidate& candidate) { return candidate.loan->let_go(candidate.times_lent); }
+
+}  // namespace cheri_jni::boundary

@@ -1,0 +1,215 @@
+// A call's life: serving it, waiting, and unwinding it.
+#include "jvm/boundary/call.h"
+
+#include "jvm/boundary/function_table.h"
+#include "jvm/boundary/jvm.h"
+
+namespace cheri_jni::boundary {
+
+void Call::begin(Guest& guest) {
+  guest_ = &guest;
+  hold();
+}
+
+void Call::end(Guest& /*guest*/) noexcept { let_go(); }
+
+void Call::hold() {
+  is_holding_ = true;
+  ArraysInPlace& arrays = thread_.arrays;
+  const Ledger* ledger = realm_.ledger_if_any();
+  if (ledger != nullptr && ledger->kept_arrays.size() != 0 &&
+      (!has_looked_for_kept_ || times_left_seen_ != arrays.times_left())) [[unlikely]] {
+    has_served_ = true;
+    has_looked_for_kept_ = true;
+    times_left_seen_ = arrays.times_left();
+    arrays.take_kept(realm_, realm_.quota.epoch(), first_frame_);
+  }
+  if (!arrays.is_empty()) {
+    arrays.hold(env_, *guest_, realm_, realm_.quota.epoch());
+  }
+}
+
+void Call::before_wait(Guest& guest) {
+  guest_ = &guest;
+  ++waits_;
+  let_go();
+}
+
+void Call::after_wait(Guest& /*guest*/) {
+  if (--waits_ == 0) {
+    hold();
+  }
+}
+
+bool Call::wants_requests() {
+  if (!attach_to_jvm(nullptr)) {
+    return true;  // And `permits` refuses.
+  }
+  if (!has_exception()) {
+    return library().delegate.wants_requests(env_);
+  }
+  const ExceptionSetAside set_aside(env_);
+  return library().delegate.wants_requests(env_);
+}
+
+bool Call::permits(const Request& request) {
+  if (!attach_to_jvm(nullptr)) {
+    return false;
+  }
+  const ExceptionSetAside set_aside(java());
+  return library().delegate.permits(env_, request);
+}
+
+void Call::check_state(const Function& function) {
+  if (!is_attached_ && function.needs_attachment) {
+    fail(Reason::kJniMisuse, "this thread is not attached to the JVM");
+  }
+  if (function.when_pending == WhenPending::kFault && has_exception()) {
+    fail(Reason::kJniMisuse, "called with an exception pending");
+  }
+  if (!extras_) {
+    return;
+  }
+  extras_->global_in_transit.reset();
+  extras_->loan_in_transit.reset();
+  if (function.when_pending == WhenPending::kFault && std::exchange(extras_->has_unchecked_call, false)) {
+    library().note(Sloppiness::kUncheckedException);
+  }
+  if (extras_->open_criticals != 0 && !std::string_view(function.name).ends_with("Critical")) {
+    library().note(Sloppiness::kCallWhileCritical);
+  }
+}
+
+Word Call::serve(Guest& guest, Word operation, const HostArguments& arguments) {
+  const Function& function = function_for(operation);
+  guest_ = &guest;
+  has_served_ = true;
+  if (const std::uint64_t epoch = realm_.quota.epoch(); epoch != epoch_) [[unlikely]] {
+    epoch_ = epoch;
+    hold();
+  }
+  Word result = 0;
+  try {
+    if (may_have_exception_ || extras_ || !is_attached_) {
+      check_state(function);
+    }
+    if (function.when_pending == WhenPending::kSetAside && has_exception()) [[unlikely]] {
+      const ExceptionSetAside set_aside(env_);
+      result = function.handler(*this, function.type, arguments);
+    } else {
+      result = function.handler(*this, function.type, arguments);
+    }
+  } catch (const JavaThrew&) {
+    may_have_exception_ = true;
+    result = function.failure_value;
+  } catch (const std::bad_alloc&) {
+    fail(Reason::kLimitExceeded, function.name, ": the JVM's process is out of memory");
+  } catch (const Fault& fault) {
+    if (!fault.ends_instance() || realm_.instance.has_ended()) {
+      throw;
+    }
+    fail(fault.reason(), function.name, ": ", fault.what());
+  }
+  if (!is_holding_) {
+    hold();
+  }
+  return result;
+}
+
+CallExtras& Call::extras() {
+  if (!extras_) {
+    extras_ = std::make_unique<CallExtras>();
+  }
+  return *extras_;
+}
+
+void Call::note_critical(bool opened) {
+  constexpr std::chrono::milliseconds kLongHold{16};
+  CallExtras& state = extras();
+  const auto now = std::chrono::steady_clock::now();
+  if (opened && state.open_criticals++ == 0) {
+    state.critical_since = now;
+  } else if (!opened && state.open_criticals != 0 && --state.open_criticals == 0 &&
+             now - state.critical_since > kLongHold) {
+    library().note(Sloppiness::kLongCritical);
+  }
+}
+
+void Call::note_java_call() {
+  if (policy().log_sloppy_jni) {
+    extras().has_unchecked_call = true;
+  }
+}
+
+void Call::check_extras_at_return() {
+  if (!extras_->monitors.empty()) {
+    fail(Reason::kJniMisuse, "returned without exiting a monitor that it entered");
+  }
+  if (extras_->open_criticals != 0) {
+    library().note(Sloppiness::kCriticalAtReturn);
+  }
+  for (const Word pointer : extras_->committed_criticals) {
+    realm_.ledger().copies.end(pointer, thread_.number);
+  }
+}
+
+void Call::release_frames_and_monitors() {
+  if (extras_) {
+    for (const GlobalReference& monitor : extras_->monitors) {
+      env_->MonitorExit(monitor.get());
+    }
+    extras_.reset();
+  }
+  if (native_owner_ == nullptr) {
+    while (thread_.locals.newest()->frame >= first_frame_) {
+      env_->DeleteLocalRef(thread_.locals.newest()->object);
+      thread_.locals.remove(*thread_.locals.newest());
+    }
+    thread_.frame = first_frame_;
+  }
+}
+
+void Call::clean_up() noexcept {
+  if (!thread_.arrays.is_empty()) {
+    thread_.arrays.leave(env_, first_frame_);
+  }
+  release_frames_and_monitors();
+  if (is_adopted_ && env_ != nullptr) {
+    env_->ExceptionClear();
+    jvm.machine->DetachCurrentThread();
+  }
+}
+
+// As a daemon, so that no sandbox can keep the JVM from exiting.
+bool Call::attach_to_jvm(const char* name) {
+  if (env_ == nullptr) {
+    has_served_ = true;
+    JavaVMAttachArgs arguments{JNI_VERSION_1_8, const_cast<char*>(name), nullptr};
+    void* env = nullptr;
+    if (jvm.machine->AttachCurrentThreadAsDaemon(&env, &arguments) == JNI_OK) {
+      env_ = static_cast<JNIEnv*>(env);
+    }
+  }
+  return env_ != nullptr;
+}
+
+jint Call::attach(const char* name) {
+  is_attached_ = attach_to_jvm(name);
+  return is_attached_ ? JNI_OK : JNI_ERR;
+}
+
+jint Call::detach() {
+  if (!is_adopted_) {
+    return JNI_ERR;
+  }
+  if (env_ != nullptr) {
+    release_frames_and_monitors();
+    jvm.machine->DetachCurrentThread();
+  }
+  env_ = nullptr;
+  is_attached_ = false;
+  may_have_exception_ = false;
+  return JNI_OK;
+}
+
+}  // namespace cheri_jni::boundary

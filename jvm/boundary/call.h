@@ -1,0 +1,190 @@
+// One call into a sandbox: the host that serves its JNI calls, and all that ends when it returns.
+#pragma once
+
+#include <jni.h>
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "jvm/boundary/failure.h"
+#include "jvm/boundary/object.h"
+#include "jvm/boundary/realm.h"
+#include "jvm/boundary/thread_state.h"
+#include "libcheri-jni/guest.h"
+
+namespace cheri_jni::boundary {
+
+struct Function;
+
+// What only some calls need.
+struct CallExtras {
+  std::vector<GlobalReference> monitors;
+  std::vector<Word> committed_criticals;  // HotSpot closes these, so libraries do not release them again.
+
+  // The last thing handed out, which the scanner must not sweep before the sandbox has it.
+  PinnedGlobal global_in_transit;
+  std::shared_ptr<void> loan_in_transit;
+
+  // Only for the log of sloppy uses.
+  bool has_unchecked_call = false;
+  std::uint32_t open_criticals = 0;
+  std::chrono::steady_clock::time_point critical_since;
+  std::uint64_t planned_locals = 0;
+};
+
+class Call final : public Host {
+ public:
+  // `env` is null on a thread that the sandbox started. `native_owner` is null unless this is a native method's call.
+  Call(CheckedRealm& realm, JNIEnv* env, const JavaClass* native_owner)
+      : realm_(realm),
+        thread_(ThreadState::current()),
+        env_(env),
+        native_owner_(native_owner),
+        epoch_(realm.quota.epoch()),
+        outer_locals_(thread_.locals.size()),
+        first_frame_(++thread_.frame),
+        is_attached_(env != nullptr),
+        is_adopted_(env == nullptr) {}
+  Call(const Call&) = delete;
+  ~Call() override {
+    if (has_served_) [[unlikely]] {
+      clean_up();
+    }
+    // The JVM frees a native method's own local references, and one of them may be its result.
+    while (thread_.locals.newest()->frame >= first_frame_) {
+      thread_.locals.remove(*thread_.locals.newest());
+    }
+    thread_.locals.trim();
+    thread_.frame = first_frame_ - 1;
+  }
+
+  void begin(Guest& guest) override;
+  void end(Guest& guest) noexcept override;
+  Word serve(Guest& guest, Word operation, const HostArguments& arguments) override;
+  void before_wait(Guest& guest) override;
+  void after_wait(Guest& guest) override;
+  [[nodiscard]] bool wants_requests() override;
+  [[nodiscard]] bool permits(const Request& request) override;
+
+  // Entering and leaving.
+  Local& seal_argument(jobject object) {
+    Local& local = thread_.locals.add(object, epoch_, first_frame_);
+    local.is_argument = true;
+    return local;
+  }
+  void check_return() {
+    if (extras_) [[unlikely]] {
+      check_extras_at_return();
+    }
+  }
+  jobject unseal_result(Untrusted<jobject> handle, const DeclaredType& type);
+
+  // The JVM and the sandbox take turns. `java` lets go of the arrays held in place, and `guest` takes them again,
+  // because an argument may point into one. So neither's result may be used once the other has been called. `jni` is
+  // for functions that never allocate, block, throw or run Java, and is good at any time.
+  [[nodiscard]] JNIEnv* jni() const { return env_; }
+  [[nodiscard]] JNIEnv* java() {
+    let_go();
+    may_have_exception_ = true;
+    return env_;
+  }
+  [[nodiscard]] Guest& guest() {
+    if (!is_holding_) {
+      hold();
+    }
+    return *guest_;
+  }
+
+  [[nodiscard]] CheckedRealm& realm() const { return realm_; }
+  [[nodiscard]] CheckedLibrary& library() const { return realm_.library; }
+  [[nodiscard]] Reach& reach() const { return realm_.library.reach; }
+  [[nodiscard]] const Policy& policy() const { return realm_.library.policy; }
+  [[nodiscard]] ThreadState& thread() const { return thread_; }
+  [[nodiscard]] std::uint64_t epoch() const { return epoch_; }
+  void catch_up_with_epoch() { epoch_ = realm_.quota.epoch(); }
+  [[nodiscard]] std::uint32_t first_frame() const { return first_frame_; }
+  [[nodiscard]] const JavaClass* native_owner() const { return native_owner_; }
+  [[nodiscard]] CallExtras& extras();
+
+  [[nodiscard]] bool has_exception() {
+    may_have_exception_ = may_have_exception_ && env_->ExceptionCheck();
+    return may_have_exception_;
+  }
+
+  // References. These throw Fault; `unseal` does so for null too.
+  [[nodiscard]] Object unseal_or_null(Untrusted<jobject> handle) {
+    Local* local = thread_.locals.find(handle.unchecked());
+    if (local != nullptr && local->epoch == epoch_ && local->frame >= first_frame_) [[likely]] {
+      return {env_, *local};
+    }
+    return unseal_other(handle.unchecked());
+  }
+  [[nodiscard]] Object unseal(Untrusted<jobject> handle) {
+    Object object = unseal_or_null(handle);
+    if (!object) [[unlikely]] {
+      fail(Reason::kNullPointer, handle.is_null() ? "a reference that must not be null is null"
+                                                  : "a weak reference's object has been collected");
+    }
+    return object;
+  }
+  void require_type(const Object& object, const DeclaredType& type, const JavaClass& user);
+
+  // Takes over one of the JVM's local references, which may be null.
+  Word seal(jobject local, const Knowledge& knowledge = {});
+  void delete_local(Local& local);
+  void push_frame();
+  void pop_frame();
+  [[nodiscard]] std::uint64_t locals_in_use() const {
+    return thread_.locals.size() - outer_locals_ + (thread_.frame - first_frame_);
+  }
+
+  // Threads. A thread that is not the sandbox's own is attached already, and cannot detach.
+  [[nodiscard]] bool is_attached() const { return is_attached_; }
+  jint attach(const char* name);
+  jint detach();
+
+  // For the log of sloppy uses.
+  void note_critical(bool opened);
+  void note_java_call();
+
+ private:
+  void hold();
+  void let_go() noexcept {
+    if (is_holding_ && !thread_.arrays.is_empty()) {
+      thread_.arrays.let_go(env_, *guest_);
+    }
+    is_holding_ = false;
+  }
+  void check_state(const Function& function);
+  void check_extras_at_return();
+  void release_frames_and_monitors();
+  void clean_up() noexcept;
+  void require_room_for_local();
+  bool attach_to_jvm(const char* name);
+  Object unseal_other(Word handle);
+
+  CheckedRealm& realm_;
+  ThreadState& thread_;
+  JNIEnv* env_;
+  const JavaClass* const native_owner_;
+  std::uint64_t epoch_;  // The realm's, as of the start of the JNI function in progress.
+  const std::size_t outer_locals_;
+  const std::uint32_t first_frame_;
+  bool is_attached_;  // As the sandbox sees it.
+  const bool is_adopted_;
+
+  Guest* guest_ = nullptr;
+  std::unique_ptr<CallExtras> extras_;
+  std::uint32_t times_left_seen_ = 0;
+  std::uint16_t waits_ = 0;
+  bool is_holding_ = false;
+  bool has_looked_for_kept_ = false;
+  bool may_have_exception_ = false;
+  bool has_served_ = false;
+};
+
+}  // namespace cheri_jni::boundary

@@ -1,0 +1,147 @@
+// JNI's functions on classes, and on their native methods.
+#include "jvm/boundary/call.h"
+#include "jvm/boundary/function_table.h"
+#include "jvm/boundary/guest_input.h"
+#include "jvm/boundary/jvm.h"
+
+namespace cheri_jni::boundary {
+namespace {
+
+std::string read_class_name(Call& call, GuestPointer pointer) {
+  std::string name = read_name(call, pointer, "the class name");
+  if (name.starts_with('L') && name.ends_with(';')) {
+    name = name.substr(1, name.size() - 2);  // HotSpot takes a descriptor too.
+  }
+  return name;
+}
+
+// Libraries probe for classes that may be missing, so any name that is not a class's gives the usual error.
+LocalReference load_for_sandbox(Call& call, const std::string& name) {
+  JNIEnv* env = call.java();
+  const JavaClass* context = call.native_owner() != nullptr ? call.native_owner() : call.reach().newest_home(env);
+  if (is_class_name(name)) {
+    try {
+      return (context != nullptr ? *context : JavaClass::of(env, jvm.object))
+          .load(env, binary_name(name.starts_with('[') ? name : text('L', name, ';')));
+    } catch (const JavaThrew&) {
+      const LocalReference thrown(env, env->ExceptionOccurred());
+      env->ExceptionClear();
+      if (!JavaClass::of_object(env, thrown.get()).extends("java.lang.ClassNotFoundException")) {
+        env->Throw(static_cast<jthrowable>(thrown.get()));
+        throw;
+      }
+    }
+  }
+  throw_java(env, "java/lang/NoClassDefFoundError", name);
+}
+
+Word find_class(Call& call, GuestPointer name) {
+  LocalReference found = load_for_sandbox(call, read_class_name(call, name));
+  JNIEnv* env = call.java();
+  const JavaClass& type = JavaClass::of(env, found.as_class());
+  if (!type.is_initialized(env) && call.reach().may_initialize(env, type)) {
+    type.initialize(env);
+  }
+  return call.seal(found.release(), {.sort = Sort::kClass, .denotes = &type});
+}
+
+// A class of the sandbox's making could do all that Java can, so no default allows this.
+Word define_class(Call& call, GuestPointer name_pointer, Untrusted<jobject> loader_handle, GuestPointer from,
+                  jsize length) {
+  const Object loader = call.unseal_or_null(loader_handle);
+  if (loader && !JavaClass::of_object(call.jni(), loader.get()).extends("java.lang.ClassLoader")) {
+    loader.fail_as_not("java.lang.ClassLoader");
+  }
+  static_cast<void>(call.java());  // A denial is logged, which may block.
+  call.reach().require_grant("java.lang.ClassLoader", "defineClass");
+  const std::string name = name_pointer.is_null() ? "" : read_name(call, name_pointer, "the class name");
+  const auto bytes = read_sequence<std::string>(call, from, require_size(length, "the length"));
+  return call.seal(call.java()->DefineClass(name_pointer.is_null() ? nullptr : name.c_str(), loader.get(),
+                                            reinterpret_cast<const jbyte*>(bytes.data()), length),
+                   {.sort = Sort::kClass});
+}
+
+Word get_object_class(Call& call, Untrusted<jobject> handle) {
+  return call.seal(call.jni()->GetObjectClass(call.unseal(handle).get()),
+                   {.sort = Sort::kClass, .is_class_of_held_object = true});
+}
+
+Word get_superclass(Call& call, Untrusted<jobject> handle) {
+  const Object type = call.unseal(handle);
+  return call.seal(call.jni()->GetSuperclass(type.as_class()),
+                   {.sort = Sort::kClass, .is_class_of_held_object = type.knowledge().is_class_of_held_object});
+}
+
+bool is_assignable_from(Call& call, Untrusted<jobject> from, Untrusted<jobject> to) {
+  return call.jni()->IsAssignableFrom(call.unseal(from).as_class(), call.unseal(to).as_class());
+}
+
+bool is_instance_of(Call& call, Untrusted<jobject> handle, Untrusted<jobject> type) {
+  return call.jni()->IsInstanceOf(call.unseal_or_null(handle).get(), call.unseal(type).as_class());
+}
+
+Word get_module(Call& call, Untrusted<jobject> type) {
+  return call.seal(call.java()->GetModule(call.unseal(type).as_class()));
+}
+
+const JavaClass& require_bindable(Call& call, const Object& class_object) {
+  const JavaClass& type = class_object.denoted_class();
+  if (class_object.knowledge().is_class_of_held_object) {
+    call.reach().add_held_class(call.java(), type);
+  }
+  call.reach().require_binding(call.java(), type);
+  return type;
+}
+
+// Only methods that the class itself declares: the JVM would also rebind those that it inherits, such as hashCode.
+jint register_natives(Call& call, Untrusted<jobject> class_handle, GuestPointer entries, jint count) {
+  struct Entry {
+    Word name;
+    Word descriptor;
+    Word function;
+  };
+  const Object class_object = call.unseal(class_handle);
+  const JavaClass& type = require_bindable(call, class_object);
+  for (std::size_t index = 0; index < require_size(count, "the count"); ++index) {
+    const auto entry = read_value<Entry>(call, advance(entries, index * sizeof(Entry)));
+    const std::string name = read_name(call, GuestPointer(entry.name), "a method's name");
+    const std::string descriptor = read_name(call, GuestPointer(entry.descriptor), "a method's signature");
+    if (entry.function == 0) {
+      fail(Reason::kNullPointer, "the function for ", printable(name), " is null");
+    }
+    JNIEnv* env = call.java();
+    const Declaration* method = type.find_declared(env, name, descriptor);
+    if (method == nullptr || method->method == nullptr || !method->is(kNative)) {
+      throw_java(env, "java/lang/NoSuchMethodError",
+                 text(type.name(), " declares no native method ", name, descriptor));
+    }
+    const EntryPoint function = call.realm().instance.check_function(
+        GuestPointer(entry.function), NativeMethod::describe(env, method->method)->signature());
+    call.library().delegate.register_native(env, call.realm(), method->method, function);
+    check_exception(env);
+  }
+  return JNI_OK;
+}
+
+jint unregister_natives(Call& call, Untrusted<jobject> class_handle) {
+  const Object class_object = call.unseal(class_handle);
+  require_bindable(call, class_object);
+  call.library().delegate.unregister_natives(call.java(), call.realm(), class_object.as_class());
+  return JNI_OK;
+}
+
+}  // namespace
+
+void add_class_functions(FunctionTable& table) {
+  table.add<find_class>(CHERI_JNI_SLOT(FindClass));
+  table.add<define_class>(CHERI_JNI_SLOT(DefineClass));
+  table.add<get_object_class>(CHERI_JNI_SLOT(GetObjectClass));
+  table.add<get_superclass>(CHERI_JNI_SLOT(GetSuperclass));
+  table.add<is_assignable_from>(CHERI_JNI_SLOT(IsAssignableFrom));
+  table.add<is_instance_of>(CHERI_JNI_SLOT(IsInstanceOf));
+  table.add<get_module>(CHERI_JNI_SLOT(GetModule));
+  table.add<register_natives>(CHERI_JNI_SLOT(RegisterNatives)).gives_status();
+  table.add<unregister_natives>(CHERI_JNI_SLOT(UnregisterNatives)).gives_status();
+}
+
+}  // namespace cheri_jni::boundary

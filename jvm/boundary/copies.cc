@@ -1,0 +1,63 @@
+#include "jvm/boundary/copies.h"
+
+namespace cheri_jni::boundary {
+
+std::uint64_t Copies::size() const {
+  std::uint64_t total = 0;
+  for (const Shard& shard : shards_) {
+    total += shard.size.load(std::memory_order_relaxed);
+  }
+  return total;
+}
+
+void Copies::add(const std::shared_ptr<Copy>& copy, std::uint64_t thread, std::uint64_t epoch) {
+  Shard& shard = shards_[thread % shards_.size()];
+  try {
+    const std::lock_guard lock(shard.mutex);
+    quota_.admit(epoch);
+    shard.copies.emplace(copy->memory.pointer, copy);
+    shard.size.store(shard.copies.size(), std::memory_order_relaxed);
+  } catch (...) {
+    instance_.end_loan(copy->memory.pointer);
+    throw;
+  }
+}
+
+std::shared_ptr<Copy> Copies::find(Word pointer, std::uint64_t thread) {
+  for (std::size_t step = 0; step < shards_.size(); ++step) {
+    Shard& shard = shards_[(thread + step) % shards_.size()];
+    const std::lock_guard lock(shard.mutex);
+    if (const auto found = shard.copies.find(pointer); found != shard.copies.end()) {
+      return found->second;
+    }
+  }
+  return nullptr;
+}
+
+bool Copies::end(Word pointer, std::uint64_t thread) {
+  for (std::size_t step = 0; step < shards_.size(); ++step) {
+    Shard& shard = shards_[(thread + step) % shards_.size()];
+    std::unique_lock lock(shard.mutex);
+    if (const auto entry = shard.copies.extract(pointer)) {
+      shard.size.store(shard.copies.size(), std::memory_order_relaxed);
+      lock.unlock();
+      quota_.release();
+      instance_.end_loan(pointer);
+      return true;
+    }
+  }
+  return false;
+}
+
+void Copies::list(std::vector<Word>& pointers, bool idle_only) {
+  for (Shard& shard : shards_) {
+    const std::lock_guard lock(shard.mutex);
+    for (const auto& [pointer, copy] : shard.copies) {
+      if (!idle_only || copy.use_count() == 1) {
+        pointers.push_back(pointer);
+      }
+    }
+  }
+}
+
+}  // namespace cheri_jni::boundary

@@ -1,0 +1,35 @@
+// The two ways in which a JNI function ends early.
+#pragma once
+
+#include <jni.h>
+
+#include "libcheri-jni/fault.h"
+#include "libcheri-jni/support/text.h"
+
+namespace cheri_jni::boundary {
+
+// The sandbox broke a rule.
+template <typename... Pieces>
+[[noreturn, gnu::cold, gnu::noinline]] void fail(Reason reason, const Pieces&... pieces) {
+  throw Fault(reason, text(pieces...));
+}
+
+// Java threw. The function gives the sandbox its failure value and leaves the exception pending, as plain JNI does.
+struct JavaThrew {};
+
+inline void check_exception(JNIEnv* env) {
+  if (env->ExceptionCheck()) {
+    throw JavaThrew{};
+  }
+}
+
+// `class_name` is one of the JDK's, and `message` is well-formed.
+[[noreturn]] inline void throw_java(JNIEnv* env, const char* class_name, const std::string& message) {
+  if (jclass type = env->FindClass(class_name)) {
+    env->ThrowNew(type, message.c_str());
+    env->DeleteLocalRef(type);
+  }
+  throw JavaThrew{};
+}
+
+}  // namespace cheri_jni::boundary

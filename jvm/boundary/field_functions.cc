@@ -1,0 +1,103 @@
+// Get<Type>Field, Set<Type>Field and their static forms.
+#include <bit>
+
+#include "jvm/boundary/call.h"
+#include "jvm/boundary/function_table.h"
+#include "jvm/boundary/member_use.h"
+
+namespace cheri_jni::boundary {
+namespace {
+
+// `target` is the class of a static field.
+Word read_field(Call& call, const Member& field, jobject target) {
+  JNIEnv* env = call.jni();
+  jfieldID id = field.declaration.field;
+  const bool is_static = field.declaration.is(kStatic);
+  auto* type = static_cast<jclass>(target);
+  jvalue value{.j = 0};
+  switch (field.type.type()) {
+#define CHERI_JNI_CASE(Name, c_type, member)                                                              \
+  case Type::k##Name:                                                                                     \
+    value.member = is_static ? env->GetStatic##Name##Field(type, id) : env->Get##Name##Field(target, id); \
+    return std::bit_cast<Word>(value);
+    CHERI_JNI_EACH_PRIMITIVE(CHERI_JNI_CASE)
+#undef CHERI_JNI_CASE
+    default:
+      return call.seal(is_static ? env->GetStaticObjectField(type, id) : env->GetObjectField(target, id),
+                       {.sort = field.type.sort()});
+  }
+}
+
+void write_field(Call& call, Member& field, jobject target, Untrusted<jvalue> word) {
+  if (field.declaration.is(kFinal)) {
+    static_cast<void>(call.java());  // A denial is logged, which may block.
+    call.reach().require_final_write(field);
+  }
+  JNIEnv* env = call.jni();
+  jfieldID id = field.declaration.field;
+  const bool is_static = field.declaration.is(kStatic);
+  auto* type = static_cast<jclass>(target);
+  auto value = std::bit_cast<jvalue>(word.unchecked());
+  if (field.type.type() == Type::kBoolean && value.z > JNI_TRUE) {
+    call.library().note(Sloppiness::kNonBoolean);
+    value.z &= 1;  // As HotSpot does for fields.
+  }
+  switch (field.type.type()) {
+#define CHERI_JNI_CASE(Name, c_type, member)                               \
+  case Type::k##Name:                                                      \
+    return is_static ? env->SetStatic##Name##Field(type, id, value.member) \
+                     : env->Set##Name##Field(target, id, value.member);
+    CHERI_JNI_EACH_PRIMITIVE(CHERI_JNI_CASE)
+#undef CHERI_JNI_CASE
+    default:
+      const Object object = call.unseal_or_null(Untrusted<jobject>(word.unchecked()));
+      call.require_type(object, field.type, field.owner());
+      return is_static ? env->SetStaticObjectField(type, id, object.get())
+                       : env->SetObjectField(target, id, object.get());
+  }
+}
+
+jobject check_instance_field(Call& call, const Object& object, Member& field, Type type) {
+  require_form(field, type, false);
+  jobject target = object.as_instance_of(field.owner());
+  require_reach(call, field);
+  return target;
+}
+
+Word get_field(Call& call, Type type, Untrusted<jobject> handle, Untrusted<jfieldID> id) {
+  Member& field = call.library().members.unseal(id);
+  const Object object = call.unseal(handle);
+  return read_field(call, field, check_instance_field(call, object, field, type));
+}
+
+void set_field(Call& call, Type type, Untrusted<jobject> handle, Untrusted<jfieldID> id, Untrusted<jvalue> value) {
+  Member& field = call.library().members.unseal(id);
+  const Object object = call.unseal(handle);
+  write_field(call, field, check_instance_field(call, object, field, type), value);
+}
+
+Word get_static_field(Call& call, Type type, Untrusted<jobject> class_handle, Untrusted<jfieldID> id) {
+  Member& field = call.library().members.unseal(id);
+  return read_field(call, field, prepare_static_use(call, class_handle, field, type).type);
+}
+
+void set_static_field(Call& call, Type type, Untrusted<jobject> class_handle, Untrusted<jfieldID> id,
+                      Untrusted<jvalue> value) {
+  Member& field = call.library().members.unseal(id);
+  write_field(call, field, prepare_static_use(call, class_handle, field, type).type, value);
+}
+
+}  // namespace
+
+void add_field_functions(FunctionTable& table) {
+#define CHERI_JNI_ADD(Name, ...)                                                         \
+  table.add<get_field>(CHERI_JNI_SLOT(Get##Name##Field)).of(Type::k##Name);              \
+  table.add<set_field>(CHERI_JNI_SLOT(Set##Name##Field)).of(Type::k##Name);              \
+  table.add<get_static_field>(CHERI_JNI_SLOT(GetStatic##Name##Field)).of(Type::k##Name); \
+  table.add<set_static_field>(CHERI_JNI_SLOT(SetStatic##Name##Field)).of(Type::k##Name);
+  CHERI_JNI_EACH_PRIMITIVE(CHERI_JNI_ADD)
+  CHERI_JNI_ADD(Object)
+#undef CHERI_JNI_ADD
+}
+
+}  // namespace cheri_jni::boundary

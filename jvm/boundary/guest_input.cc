@@ -1,0 +1,63 @@
+#include "jvm/boundary/guest_input.h"
+
+#include <limits>
+
+#include "jvm/boundary/modified_utf8.h"
+
+namespace cheri_jni::boundary {
+namespace {
+
+std::string read_modified_utf8(Call& call, GuestPointer from, std::size_t limit, const char* what) {
+  if (from.is_null()) {
+    fail(Reason::kNullPointer, what, " is null");
+  }
+  std::optional<std::string> bytes = call.guest().read_string(from, limit);
+  if (!bytes) {
+    fail(Reason::kJniMisuse, what, " is longer than ", limit, " bytes");
+  }
+  if (is_ascii(*bytes)) {
+    return std::move(*bytes);
+  }
+  const std::optional<std::u16string> characters = decode_modified_utf8(*bytes);
+  if (!characters) {
+    fail(Reason::kJniMisuse, what, " is not modified UTF-8: \"", printable(*bytes), '"');
+  }
+  bytes->clear();
+  append_modified_utf8(*bytes, *characters);
+  return std::move(*bytes);
+}
+
+}  // namespace
+
+// As in a class file.
+std::string read_name(Call& call, GuestPointer from, const char* what) {
+  return read_modified_utf8(call, from, std::numeric_limits<std::uint16_t>::max(), what);
+}
+
+// HotSpot counts a string's bytes in an int, and re-encoding may add half.
+std::string read_text(Call& call, GuestPointer from, const char* what) {
+  return read_modified_utf8(call, from, std::numeric_limits<jint>::max() / 2, what);
+}
+
+void report_is_copy(Call& call, GuestPointer is_copy, bool answer) {
+  if (!is_copy.is_null()) {
+    const std::byte value{answer};
+    call.guest().write(is_copy, {&value, 1});
+  }
+}
+
+std::size_t require_size(jlong size, const char* what) {
+  if (size < 0) {
+    fail(Reason::kJniMisuse, what, " is ", size);
+  }
+  return static_cast<std::size_t>(size);
+}
+
+void require_affordable(Call& call, std::size_t bytes) {
+  if (bytes > call.policy().limits.memory) {
+    fail(Reason::kLimitExceeded, "a Java object of ", bytes, " bytes is more than the sandbox's limit of ",
+         call.policy().limits.memory, ". To allow it, raise memory=");
+  }
+}
+
+}  // namespace cheri_jni::boundary

@@ -1,0 +1,50 @@
+// Copying a sandbox's arguments out of its memory. Each is checked only once it is the host's own.
+#pragma once
+
+#include <jni.h>
+
+#include <cstdint>
+#include <string>
+
+#include "jvm/boundary/call.h"
+
+namespace cheri_jni::boundary {
+
+template <typename T>
+T read_value(Call& call, GuestPointer from) {
+  T value;
+  call.guest().read(from, std::as_writable_bytes(std::span(&value, 1)));
+  return value;
+}
+
+inline GuestPointer advance(GuestPointer pointer, std::size_t bytes) {
+  return GuestPointer(pointer.unchecked() + bytes);
+}
+
+// These give canonical modified UTF-8, which the JVM can be trusted with. `what` is for messages.
+std::string read_name(Call& call, GuestPointer from, const char* what);
+std::string read_text(Call& call, GuestPointer from, const char* what);
+
+// Memory is taken only as fast as the sandbox proves to have it, whatever `count` it claims.
+template <typename String>
+String read_sequence(Call& call, GuestPointer from, std::size_t count) {
+  constexpr std::size_t kFirstStep = 1 << 16;
+  String sequence;
+  while (sequence.size() < count) {
+    const std::size_t done = sequence.size();
+    sequence.resize(std::min(count, kFirstStep + 2 * done));
+    call.guest().read(advance(from, done * sizeof(sequence[0])),
+                      std::as_writable_bytes(std::span(sequence).subspan(done)));
+  }
+  return sequence;
+}
+
+void report_is_copy(Call& call, GuestPointer is_copy, bool answer);
+
+// Throws Fault if `size` is negative.
+std::size_t require_size(jlong size, const char* what);
+
+// Throws Fault if one Java object of this size would pass the sandbox's memory limit.
+void require_affordable(Call& call, std::size_t bytes);
+
+}  // namespace cheri_jni::boundary

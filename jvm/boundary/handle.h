@@ -1,0 +1,80 @@
+// Sealed handles: what a sandbox holds in place of the JVM's references and IDs.
+//
+// A handle is [tag:8][number:54][kind:2]. It is valid only while a table of the host's holds that very word, so the
+// boundary's safety rests on a comparison, not on a secret. The secret makes an altered or guessed word miss.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "jvm/boundary/descriptor.h"
+#include "libcheri-jni/abi/pointer.h"
+#include "libcheri-jni/untrusted.h"
+
+namespace cheri_jni::boundary {
+
+class JavaClass;
+
+enum class HandleKind : std::uint8_t { kLocal, kGlobal, kWeak, kMember };
+
+inline constexpr unsigned kHandleKindBits = 2;
+inline constexpr Word kHandleTagBits = abi::kHandleTag << abi::kTagShift;
+inline constexpr Word kHandlePayloadMask = (Word{1} << abi::kTagShift) - 1;
+
+constexpr bool has_handle_tag(Word word) { return (word & ~kHandlePayloadMask) == kHandleTagBits; }
+constexpr HandleKind kind_of(Word handle) { return static_cast<HandleKind>(handle & ((1U << kHandleKindBits) - 1)); }
+
+// Where a handle goes in a table of `mask` + 1 slots.
+constexpr std::size_t slot_for(Word handle, std::size_t mask) { return (handle >> kHandleKindBits) & mask; }
+
+// Random bits from the kernel.
+Word random_word();
+
+// Gives numbers that no other source in this process gives, until 2^54 have been given in all: so a handle that has
+// ended, or is another thread's or sandbox's, names nothing. The numbers are a secret odd multiple of a counter, so
+// those of any 2^n in a row fall in different slots of a table of that size. Not thread-safe.
+class HandleSource {
+ public:
+  Word next(HandleKind kind) {
+    if (remaining_ == 0) [[unlikely]] {
+      refill();
+    }
+    --remaining_;
+    number_ += stride_;
+    return kHandleTagBits | (number_ & kHandlePayloadMask) | static_cast<Word>(kind);
+  }
+
+ private:
+  void refill();
+
+  Word number_ = 0;  // Shifted into place, as is the stride.
+  Word stride_ = 0;
+  std::uint32_t remaining_ = 0;
+};
+
+// A value that threads may read and replace at once, where every value written is as good as any other.
+template <typename T>
+class Relaxed {
+ public:
+  Relaxed(T value) : value_(value) {}
+  Relaxed(const Relaxed& other) : value_(other) {}
+  Relaxed& operator=(const Relaxed& other) {
+    value_.store(other, std::memory_order_release);
+    return *this;
+  }
+  operator T() const { return value_.load(std::memory_order_acquire); }
+
+ private:
+  std::atomic<T> value_;
+};
+
+// What has been proved about the object that a handle names, so that it is not asked of the JVM twice.
+struct Knowledge {
+  Relaxed<Sort> sort = Sort::kUnknown;
+  Relaxed<bool> is_class_of_held_object = false;  // It came from GetObjectClass.
+  Relaxed<std::int32_t> length = -1;              // Of an array.
+  Relaxed<const JavaClass*> instance_of = nullptr;
+  Relaxed<const JavaClass*> denotes = nullptr;  // Of a Class object.
+};
+
+}  // namespace cheri_jni::boundary

@@ -1,0 +1,87 @@
+#include "jvm/boundary/hotspot_flags.h"
+
+#include <dlfcn.h>
+
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <string>
+
+namespace cheri_jni::boundary {
+namespace {
+
+template <typename T>
+T load_at(std::uintptr_t address) {
+  T value;
+  std::memcpy(&value, reinterpret_cast<const void*>(address), sizeof(value));
+  return value;
+}
+
+// Each table is an array of rows that ends with a null type name. Exported words give the rows' size and columns.
+class DebuggerTables {
+ public:
+  explicit DebuggerTables(void* library) : library_(library) {}
+
+  // These give zero for what is missing.
+  [[nodiscard]] std::uintptr_t member(std::string_view name, const char* column) const {
+    return find("gHotSpotVMStruct", name, column);
+  }
+  [[nodiscard]] std::uintptr_t flag_size() const { return find("gHotSpotVMType", "", "Size"); }
+
+ private:
+  [[nodiscard]] std::uintptr_t exported(const std::string& name) const {
+    const void* address = dlsym(library_, name.c_str());
+    return address == nullptr ? 0 : *static_cast<const std::uintptr_t*>(address);
+  }
+
+  [[nodiscard]] std::uintptr_t find(const std::string& table, std::string_view member_name, const char* column) const {
+    const std::uintptr_t stride = exported(table + "EntryArrayStride");
+    const std::uintptr_t type_column = exported(table + "EntryTypeNameOffset");
+    const std::uintptr_t member_column = exported(table + "EntryFieldNameOffset");
+    for (std::uintptr_t row = exported(table + "s"); row != 0 && stride != 0; row += stride) {
+      const auto* type = load_at<const char*>(row + type_column);
+      if (type == nullptr) {
+        break;
+      }
+      if (std::strcmp(type, "JVMFlag") == 0 &&
+          (member_name.empty() || member_name == load_at<const char*>(row + member_column))) {
+        return load_at<std::uintptr_t>(row + exported(table + "Entry" + column + "Offset"));
+      }
+    }
+    return 0;
+  }
+
+  void* library_;
+};
+
+}  // namespace
+
+std::optional<bool> read_hotspot_flag(JavaVM* machine, std::string_view name) {
+  Dl_info origin{};
+  if (dladdr(machine->functions, &origin) == 0) {
+    return std::nullopt;
+  }
+  const std::unique_ptr<void, int (*)(void*)> library(dlopen(origin.dli_fname, RTLD_LAZY | RTLD_NOLOAD), dlclose);
+  if (!library) {
+    return std::nullopt;
+  }
+  const DebuggerTables tables(library.get());
+  const std::uintptr_t flags = tables.member("flags", "Address");
+  const std::uintptr_t count = tables.member("numFlags", "Address");
+  const std::uintptr_t name_offset = tables.member("_name", "Offset");
+  const std::uintptr_t value_offset = tables.member("_addr", "Offset");
+  const std::uintptr_t size = tables.flag_size();
+  if (flags == 0 || count == 0 || size == 0 || name_offset == value_offset) {
+    return std::nullopt;
+  }
+  for (std::size_t index = 0; index < load_at<std::size_t>(count); ++index) {
+    const std::uintptr_t flag = load_at<std::uintptr_t>(flags) + index * size;
+    const auto* flag_name = load_at<const char*>(flag + name_offset);
+    if (flag_name != nullptr && name == flag_name) {
+      return *load_at<const bool*>(flag + value_offset);
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace cheri_jni::boundary

@@ -1,0 +1,15 @@
+// HotSpot's -XX flags, read through the tables that it exports for debuggers. The management API would tell the same,
+// but it is an optional module and doubles the time that a JVM takes to start.
+#pragma once
+
+#include <jni.h>
+
+#include <optional>
+#include <string_view>
+
+namespace cheri_jni::boundary {
+
+// Gives nothing if this JVM has no such tables, or no such flag. `name` is a boolean flag's.
+std::optional<bool> read_hotspot_flag(JavaVM* machine, std::string_view name);
+
+}  // namespace cheri_jni::boundary

@@ -1,0 +1,43 @@
+// All that one instance holds of Java beyond a single call.
+#pragma once
+
+#include <atomic>
+#include <memory>
+
+#include "jvm/boundary/boundary.h"
+#include "jvm/boundary/buffer_loans.h"
+#include "jvm/boundary/copies.h"
+#include "jvm/boundary/exports.h"
+#include "jvm/boundary/globals.h"
+#include "jvm/boundary/kept_arrays.h"
+#include "jvm/boundary/quota.h"
+
+namespace cheri_jni::boundary {
+
+// Thread-safe. No lock in here is held while Java runs, while the JVM allocates, or while an array is being taken, so
+// a thread that holds an array in place may wait for any of them.
+class Ledger {
+ public:
+  Ledger(Instance& instance, Quota& quota);
+  Ledger(const Ledger&) = delete;
+  ~Ledger() { end_all(); }
+
+  // Ends every reference and loan. The caller has renewed the epoch, or no call is in progress.
+  void end_all();
+
+  Leaks scan(bool sweep_references);
+  [[nodiscard]] Holdings holdings() const;
+
+  Globals globals;
+  Copies copies;
+  KeptArrays kept_arrays;
+  BufferLoans buffers;
+  const std::shared_ptr<Exports> exports;  // The sandbox's own memory, so `end_all` leaves them alone.
+
+ private:
+  bool end_copy(Word pointer);
+
+  Instance& instance_;
+};
+
+}  // namespace cheri_jni::boundary

@@ -1,0 +1,73 @@
+#include "jvm/boundary/library.h"
+
+#include "jvm/boundary/failure.h"
+#include "jvm/boundary/realm.h"
+
+namespace cheri_jni::boundary {
+namespace {
+
+Symbols find_symbols(Instance& instance) {
+  const std::optional<Word> environment = instance.find_data("cheri_jni_environment");
+  const std::optional<Word> machine = instance.find_data("cheri_jni_virtual_machine");
+  if (!environment || !machine) {
+    fail(Reason::kUnavailable, "the sandbox class was linked without the JNI tables");
+  }
+  return {*environment, *machine, instance.find_function("JNI_OnLoad", "ill")};
+}
+
+const char* describe(Sloppiness sloppiness) {
+  switch (sloppiness) {
+    case Sloppiness::kUncheckedException:
+      return "calls JNI after a Java method without checking for an exception";
+    case Sloppiness::kCallWhileCritical:
+      return "calls JNI inside a critical section";
+    case Sloppiness::kLongCritical:
+      return "keeps a critical section open for more than 16 ms";
+    case Sloppiness::kCriticalAtReturn:
+      return "returns with a critical section open";
+    case Sloppiness::kUnplannedLocals:
+      return "makes more local references than it ensured capacity for";
+    case Sloppiness::kNonBoolean:
+      return "passes a jboolean that is neither 0 nor 1";
+    case Sloppiness::kUnmatchedPop:
+      return "pops a local frame that it did not push";
+  }
+  return "";
+}
+
+}  // namespace
+
+std::unique_ptr<Library> Library::create(const SandboxClass& code, Authority& authority, Delegate& delegate) {
+  return std::make_unique<CheckedLibrary>(code, authority, delegate);
+}
+
+void CheckedLibrary::add_home(JNIEnv* env, jclass home) {
+  const JavaClass& type = JavaClass::of(env, home);
+  try {
+    reach.add_home(env, type);
+  } catch (const JavaThrew&) {
+    fail(Reason::kUnavailable, "cannot tell which jar ", type.name(), " came from");
+  }
+}
+
+std::unique_ptr<Realm> CheckedLibrary::create_realm(Instance& instance) {
+  return std::make_unique<CheckedRealm>(*this, instance);
+}
+
+Symbols CheckedLibrary::symbols_of(Instance& instance) {
+  if (!code_.has_stable_symbols()) {
+    return find_symbols(instance);
+  }
+  std::call_once(has_stable_symbols_, [&] { stable_symbols_ = find_symbols(instance); });
+  return stable_symbols_;
+}
+
+void CheckedLibrary::note(Sloppiness sloppiness) {
+  const std::uint32_t bit = 1U << static_cast<unsigned>(sloppiness);
+  if (policy.log_sloppy_jni && (noted_.fetch_or(bit) & bit) == 0) {
+    log_line(
+        text("sandbox \"", policy.name, "\" ", describe(sloppiness), ". That breaks JNI's rules, and is tolerated."));
+  }
+}
+
+}  // namespace cheri_jni::boundary

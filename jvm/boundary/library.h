@@ -1,0 +1,58 @@
+// What all realms of one sandbox class share.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <optional>
+
+#include "jvm/boundary/boundary.h"
+#include "jvm/boundary/members.h"
+#include "jvm/boundary/reach.h"
+
+namespace cheri_jni::boundary {
+
+// Uses of JNI that break its rules, that real libraries rely on, and that do no harm here.
+enum class Sloppiness : std::uint8_t {
+  kUncheckedException,
+  kCallWhileCritical,
+  kLongCritical,
+  kCriticalAtReturn,
+  kUnplannedLocals,
+  kNonBoolean,
+  kUnmatchedPop,
+};
+
+struct Symbols {
+  Word environment;
+  Word machine;
+  std::optional<EntryPoint> on_load;
+};
+
+class CheckedLibrary final : public Library {
+ public:
+  CheckedLibrary(const SandboxClass& code, Authority& authority, Delegate& agent)
+      : policy(authority.policy()), delegate(agent), reach(code, authority), code_(code) {}
+
+  void add_home(JNIEnv* env, jclass home) override;
+  std::unique_ptr<Realm> create_realm(Instance& instance) override;
+
+  // For an instance that has been started. Throws Fault or SetupError.
+  Symbols symbols_of(Instance& instance);
+
+  // Logs each kind once, if the policy asks.
+  void note(Sloppiness sloppiness);
+
+  const Policy& policy;
+  Delegate& delegate;
+  Members members;
+  Reach reach;
+
+ private:
+  const SandboxClass& code_;
+  std::once_flag has_stable_symbols_;
+  Symbols stable_symbols_{};
+  std::atomic<std::uint32_t> noted_ = 0;
+};
+
+}  // namespace cheri_jni::boundary

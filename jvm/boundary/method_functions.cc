@@ -1,0 +1,208 @@
+// JNI's functions that call methods and make objects.
+#include <bit>
+#include <vector>
+
+#include "jvm/boundary/call.h"
+#include "jvm/boundary/direct_buffer.h"
+#include "jvm/boundary/function_table.h"
+#include "jvm/boundary/jvm.h"
+#include "jvm/boundary/member_use.h"
+
+namespace cheri_jni::boundary {
+namespace {
+
+// A method's arguments, checked against its descriptor. They stay valid while this lives.
+class CheckedArguments {
+ public:
+  CheckedArguments(Call& call, const Member& method, GuestPointer from) : call_(call), method_(method) {
+    const std::size_t count = method.parameters.size();
+    if (count != 0) {
+      call.guest().read(from, std::as_writable_bytes(std::span(values_, count)));
+    }
+    for (std::size_t index = 0; index < count; ++index) {
+      try {
+        check(values_[index], method.parameters[index]);
+      } catch (const Fault& fault) {
+        fail(fault.reason(), "argument ", index + 1, " of ", method.declaration.full_name(), ": ", fault.what());
+      }
+    }
+  }
+
+  [[nodiscard]] const jvalue* values() const { return values_; }
+
+  // The JDK's methods follow a direct buffer's address even when its memory has been freed.
+  void secure_if_buffer(const Object& object) {
+    if (method_.access <= Access::kListed && object.knowledge().sort == Sort::kUnknown &&
+        call_.jni()->IsInstanceOf(object.get(), jvm.buffer)) {
+      if (const std::optional<DirectBuffer> buffer = DirectBuffer::of(call_.java(), object.get())) {
+        memory_.push_back(buffer->secure(call_.java()));
+      }
+    }
+  }
+
+ private:
+  static constexpr std::size_t kMostParameters = 255;
+
+  void check(jvalue& value, const DeclaredType& type) {
+    const auto word = std::bit_cast<Word>(value);
+    if (type.type() == Type::kBoolean) {
+      value.z = to_boolean(call_, word);
+    } else if (type.type() == Type::kObject) {
+      Object object = call_.unseal_or_null(Untrusted<jobject>(word));
+      call_.require_type(object, type, method_.owner());
+      value.l = object.get();
+      if (object) {
+        secure_if_buffer(object);
+      }
+      if (object && object.local() == nullptr) {
+        globals_.push_back(std::move(object));
+      }
+    }
+  }
+
+  Call& call_;
+  const Member& method_;
+  std::vector<Object> globals_;
+  std::vector<std::shared_ptr<DirectMemory>> memory_;
+  jvalue values_[kMostParameters];
+};
+
+// `receiver` is null for a static method, and `type` is null for a virtual call.
+Word invoke(Call& call, const Member& method, jobject receiver, jclass type, const CheckedArguments& arguments) {
+  JNIEnv* env = call.java();
+  jmethodID id = method.declaration.method;
+  const jvalue* values = arguments.values();
+  call.note_java_call();
+#define CHERI_JNI_INVOKE(Name)                                            \
+  (receiver == nullptr ? env->CallStatic##Name##MethodA(type, id, values) \
+   : type == nullptr   ? env->Call##Name##MethodA(receiver, id, values)   \
+                       : env->CallNonvirtual##Name##MethodA(receiver, type, id, values))
+  jvalue result{.j = 0};
+  switch (method.type.type()) {
+#define CHERI_JNI_CASE(Name, c_type, member) \
+  case Type::k##Name:                        \
+    result.member = CHERI_JNI_INVOKE(Name);  \
+    break;
+    CHERI_JNI_EACH_PRIMITIVE(CHERI_JNI_CASE)
+#undef CHERI_JNI_CASE
+    case Type::kVoid:
+      CHERI_JNI_INVOKE(Void);
+      break;
+    case Type::kObject:
+      result.l = CHERI_JNI_INVOKE(Object);
+      break;
+  }
+#undef CHERI_JNI_INVOKE
+  call.catch_up_with_epoch();  // What a method returns after revoking is a new gift.
+  if (call.has_exception()) {
+    return 0;  // The JVM's result is then whatever its stack held.
+  }
+  return method.type.type() == Type::kObject ? call.seal(result.l, {.sort = method.type.sort()})
+                                             : std::bit_cast<Word>(result);
+}
+
+// A second run would change final fields, and break whatever the first established.
+void require_first_construction(Call& call, const Object& receiver, const Member& constructor) {
+  Local* local = receiver.local();
+  if (local == nullptr || !local->is_unconstructed ||
+      &JavaClass::of_object(call.jni(), receiver.get()) != &constructor.owner()) {
+    fail(Reason::kAccessDenied, "a constructor of ", constructor.owner().name(),
+         " may be called only once, on the reference that AllocObject gave for that class");
+  }
+  local->is_unconstructed = false;
+}
+
+Word call_on_object(Call& call, Type type, Untrusted<jobject> handle, const Object* class_object, Member& method,
+                    GuestPointer values) {
+  require_form(method, type, false);
+  const Object receiver = call.unseal(handle);
+  if (method.declaration.is_constructor()) {
+    require_first_construction(call, receiver, method);
+  }
+  jobject target = receiver.as_instance_of(method.owner());
+  require_reach(call, method);
+  if (method.access < Access::kListed) {
+    call.reach().require_receiver(call.java(), method, target);
+  }
+  PinnedClass exact{};
+  if (class_object != nullptr) {
+    require_subtype(call, *class_object, method);
+    static_cast<void>(receiver.as_instance_of(class_object->denoted_class()));
+    if (method.declaration.is_virtual()) {
+      call.reach().require_nonvirtual(call.java(), method, target);
+    }
+    exact = method.owner().pin(call.jni());
+  }
+  CheckedArguments arguments(call, method, values);
+  arguments.secure_if_buffer(receiver);
+  return invoke(call, method, target, exact.type, arguments);
+}
+
+Word call_method(Call& call, Type type, Untrusted<jobject> handle, Untrusted<jmethodID> id, GuestPointer values) {
+  return call_on_object(call, type, handle, nullptr, call.library().members.unseal(id), values);
+}
+
+Word call_nonvirtual_method(Call& call, Type type, Untrusted<jobject> handle, Untrusted<jobject> class_handle,
+                            Untrusted<jmethodID> id, GuestPointer values) {
+  const Object class_object = call.unseal(class_handle);
+  return call_on_object(call, type, handle, &class_object, call.library().members.unseal(id), values);
+}
+
+Word call_static_method(Call& call, Type type, Untrusted<jobject> class_handle, Untrusted<jmethodID> id,
+                        GuestPointer values) {
+  Member& method = call.library().members.unseal(id);
+  const PinnedClass owner = prepare_static_use(call, class_handle, method, type);
+  return invoke(call, method, nullptr, owner.type, CheckedArguments(call, method, values));
+}
+
+Word seal_new_object(Call& call, jobject made, const JavaClass& type) {
+  LocalReference object(call.jni(), made);
+  check_exception(call.jni());
+  call.reach().note_made(call.java(), made, type);
+  return call.seal(object.release(), {.instance_of = &type});
+}
+
+// With a superclass's constructor, the object would be left partly unconstructed.
+Word new_object(Call& call, Untrusted<jobject> class_handle, Untrusted<jmethodID> id, GuestPointer values) {
+  Member& constructor = call.library().members.unseal(id);
+  const Object class_object = call.unseal(class_handle);
+  const JavaClass& type = class_object.denoted_class();
+  if (!constructor.declaration.is_constructor() || &constructor.owner() != &type) {
+    fail(Reason::kTypeMismatch, constructor.declaration.full_name(), " is not a constructor of ", type.name());
+  }
+  require_instantiable(type);
+  require_reach(call, constructor);
+  const CheckedArguments arguments(call, constructor, values);
+  return seal_new_object(
+      call, call.java()->NewObjectA(class_object.as_class(), constructor.declaration.method, arguments.values()), type);
+}
+
+Word alloc_object(Call& call, Untrusted<jobject> class_handle) {
+  const Object class_object = call.unseal(class_handle);
+  const JavaClass& type = class_object.denoted_class();
+  require_instantiable(type);
+  if (class_object.knowledge().is_class_of_held_object) {
+    call.reach().add_held_class(call.java(), type);
+  }
+  call.reach().require_allocation(call.java(), type);
+  const Word handle = seal_new_object(call, call.java()->AllocObject(class_object.as_class()), type);
+  call.thread().locals.find(handle)->is_unconstructed = true;
+  return handle;
+}
+
+}  // namespace
+
+void add_method_functions(FunctionTable& table) {
+#define CHERI_JNI_ADD(Name, ...)                                                                              \
+  table.add<call_method>(CHERI_JNI_VARIADIC_SLOT(Call##Name##Method)).of(Type::k##Name);                      \
+  table.add<call_nonvirtual_method>(CHERI_JNI_VARIADIC_SLOT(CallNonvirtual##Name##Method)).of(Type::k##Name); \
+  table.add<call_static_method>(CHERI_JNI_VARIADIC_SLOT(CallStatic##Name##Method)).of(Type::k##Name);
+  CHERI_JNI_EACH_PRIMITIVE(CHERI_JNI_ADD)
+  CHERI_JNI_ADD(Object)
+  CHERI_JNI_ADD(Void)
+#undef CHERI_JNI_ADD
+  table.add<new_object>(CHERI_JNI_VARIADIC_SLOT(NewObject));
+  table.add<alloc_object>(CHERI_JNI_SLOT(AllocObject));
+}
+
+}  // namespace cheri_jni::boundary

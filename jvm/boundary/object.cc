@@ -1,0 +1,103 @@
+#include "jvm/boundary/object.h"
+
+#include "jvm/boundary/failure.h"
+#include "jvm/boundary/jvm.h"
+
+namespace cheri_jni::boundary {
+namespace {
+
+jclass class_for(Sort sort) {
+  switch (sort) {
+    case Sort::kString:
+      return jvm.string;
+    case Sort::kClass:
+      return jvm.class_class;
+    case Sort::kObjectArray:
+      return jvm.arrays[static_cast<int>(Type::kObject)];
+    default:
+      return jvm.arrays[static_cast<int>(element_of(sort))];
+  }
+}
+
+}  // namespace
+
+// The collector may clear a weak reference between a check and a use, so one is never passed on as it is.
+Object::Object(JNIEnv* env, PinnedGlobal global)
+    : env_(env), object_(global->reference.get()), knowledge_(&global->knowledge), global_(std::move(global)) {
+  if (global_->reference.is_weak()) {
+    strengthened_ = LocalReference(env, env->NewLocalRef(object_));
+    object_ = strengthened_.get();
+  }
+}
+
+std::string Object::class_name() const { return JavaClass::of_object(env_, object_).name(); }
+
+bool Object::find_if(Sort sort) const {
+  if (knowledge_->sort != Sort::kUnknown || !env_->IsInstanceOf(object_, class_for(sort))) {
+    return false;
+  }
+  knowledge_->sort = sort;
+  return true;
+}
+
+bool Object::find_if_instance_of(const JavaClass& type) const {
+  if (const JavaClass* known = knowledge_->instance_of; known != nullptr && known->is_subtype_of(type)) {
+    return true;
+  }
+  if (!env_->IsInstanceOf(object_, type.pin(env_).type)) {
+    return false;
+  }
+  knowledge_->instance_of = &type;
+  return true;
+}
+
+jobject Object::as_instance_of(const JavaClass& type) const {
+  if (!is_instance_of(type)) {
+    fail_as_not(type.name());
+  }
+  return object_;
+}
+
+const JavaClass& Object::denoted_type() const {
+  if (knowledge_->denotes == nullptr) {
+    knowledge_->denotes = &JavaClass::of(env_, as_class());
+  }
+  return *knowledge_->denotes;
+}
+
+const JavaClass& Object::denoted_class() const {
+  const JavaClass& type = denoted_type();
+  if (type.is_primitive()) {
+    fail(Reason::kTypeMismatch, "expected a class, but got the primitive type ", type.name());
+  }
+  return type;
+}
+
+Sort Object::array_sort() const {
+  if (const Sort known = knowledge_->sort; is_primitive_array(known) || known == Sort::kObjectArray) {
+    return known;
+  }
+  for (const Type element : {Type::kByte, Type::kObject, Type::kInt, Type::kLong, Type::kFloat, Type::kDouble,
+                             Type::kChar, Type::kShort, Type::kBoolean}) {
+    if (find_if(array_of(element))) {
+      return array_of(element);
+    }
+  }
+  fail_as_not("an array");
+}
+
+jsize Object::array_length() const {
+  if (knowledge_->length < 0) {
+    static_cast<void>(array_sort());
+    knowledge_->length = env_->GetArrayLength(static_cast<jarray>(object_));
+  }
+  return knowledge_->length;
+}
+
+void Object::fail_as_not(Sort sort) const { fail_as_not(JavaClass::of(env_, class_for(sort)).name()); }
+
+void Object::fail_as_not(const std::string& expected) const {
+  fail(Reason::kTypeMismatch, "expected ", expected, ", but got ", printable(class_name()));
+}
+
+}  // namespace cheri_jni::boundary

@@ -1,0 +1,263 @@
+#include "jvm/boundary/reach.h"
+
+#include <algorithm>
+
+#include "jvm/boundary/allow_list.h"
+#include "jvm/boundary/failure.h"
+#include "jvm/boundary/jvm.h"
+
+namespace cheri_jni::boundary {
+namespace {
+
+// The tag of an object that a sandbox made. Classes' and loaders' tags are positive.
+constexpr jlong kMadeBySandbox = -1;
+
+// An application may put our API in its own jar. Sandboxes.setPolicy must not come within reach that way.
+bool is_our_api(const JavaClass& type) {
+  constexpr std::string_view kPackage = "org.cherijni.";
+  return type.name().starts_with(kPackage) && type.name().find('.', kPackage.size()) == std::string::npos;
+}
+
+bool overrides(const Declaration& method, const Declaration& other) {
+  return method.is_virtual() && other.is_virtual() && method.name == other.name &&
+         parameters_of(method.descriptor) == parameters_of(other.descriptor);
+}
+
+const Declaration& implementation_for(JNIEnv* env, const Declaration& method, jobject receiver) {
+  const Declaration* found = JavaClass::of_object(env, receiver).find(env, method.name, method.descriptor);
+  return found != nullptr ? *found : method;
+}
+
+}  // namespace
+
+Reach::Reach(const SandboxClass& code, Authority& authority)
+    : code_(code),
+      authority_(authority),
+      is_strict_(authority.policy().strict),
+      granted_classes_(authority.policy().java_classes.begin(), authority.policy().java_classes.end()),
+      granted_members_(authority.policy().java_members.begin(), authority.policy().java_members.end()) {}
+
+void Reach::add_home(JNIEnv* env, const JavaClass& home) {
+  const std::string& origin = home.origin(env);
+  const std::lock_guard lock(mutex_);
+  std::erase_if(homes_, [&](const JavaClass* each) { return each == &home || each->is_unloaded(env); });
+  homes_.push_back(&home);
+  known_classes_.insert(&home);
+  if (!origin.empty()) {
+    own_origins_.insert(origin);
+  }
+}
+
+const JavaClass* Reach::newest_home(JNIEnv* env) {
+  const std::lock_guard lock(mutex_);
+  const auto found = std::find_if(homes_.rbegin(), homes_.rend(), [&](auto* each) { return !each->is_unloaded(env); });
+  return found == homes_.rend() ? nullptr : *found;
+}
+
+void Reach::add_held_class(JNIEnv* env, const JavaClass& type) {
+  if (!type.is_in_jdk()) {
+    const std::vector<const JavaClass*>& ancestry = type.ancestry(env);
+    const std::lock_guard lock(mutex_);
+    known_classes_.insert(ancestry.begin(), ancestry.end());
+  }
+}
+
+// The names asked about are those of real classes and members, so the cache is bounded.
+bool Reach::is_named(const std::string& name) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (const auto found = is_named_.find(name); found != is_named_.end()) {
+      return found->second;
+    }
+  }
+  const bool answer = code_.contains_string(name);
+  const std::lock_guard lock(mutex_);
+  return is_named_[name] = answer;
+}
+
+bool Reach::is_own(JNIEnv* env, const JavaClass& type) {
+  if (type.is_in_jdk() || is_our_api(type)) {
+    return false;
+  }
+  const std::string& origin = type.origin(env);
+  const std::lock_guard lock(mutex_);
+  return own_origins_.contains(origin);
+}
+
+bool Reach::is_own_and_known(JNIEnv* env, const JavaClass& type) {
+  if (!is_own(env, type)) {
+    return false;
+  }
+  {
+    const std::lock_guard lock(mutex_);
+    if (known_classes_.contains(&type)) {
+      return true;
+    }
+  }
+  return is_named(type.descriptor().substr(1, type.descriptor().size() - 2));
+}
+
+bool Reach::is_granted(const std::string& class_name, std::string_view member_name) const {
+  return granted_classes_.contains(class_name) || granted_members_.contains(text(class_name, '.', member_name));
+}
+
+bool Reach::may_initialize(JNIEnv* env, const JavaClass& type) {
+  return granted_classes_.contains(type.name()) || (!is_strict_ && is_own_and_known(env, type));
+}
+
+Access Reach::access_to(JNIEnv* env, const Declaration& member, const JavaClass& looked_up_in) {
+  const JavaClass& owner = *member.owner;
+  if (is_granted(owner.name(), member.name)) {
+    return Access::kGranted;
+  }
+  if (is_strict_) {
+    return Access::kNone;
+  }
+  if (owner.is_in_jdk()) {
+    switch (find_in_allow_list(member)) {
+      case Listing::kNotListed:
+        return Access::kNone;
+      case Listing::kOnHandedObjects:
+        return Access::kOnHandedObjects;
+      case Listing::kHarmless:
+        // A collection calls Object's methods on whatever is put in it, so nothing is gained by refusing them.
+        return !member.is_virtual() || owner.name() == "java.lang.Object" || is_named(member.name)
+                   ? Access::kListed
+                   : Access::kOnJdkObjects;
+    }
+  }
+  // Using an instance's member takes an instance, so its class is a type of an object that the sandbox holds.
+  const bool takes_receiver = !member.is(kStatic) && !member.is_constructor();
+  const bool is_own_member = is_own(env, owner) && is_named(member.name) &&
+                             (takes_receiver || is_own_and_known(env, owner) || is_own_and_known(env, looked_up_in));
+  return is_own_member ? Access::kOwn : Access::kNone;
+}
+
+void Reach::decide(JNIEnv* env, Member& member, const JavaClass& looked_up_in) {
+  Access widest = access_to(env, member.declaration, looked_up_in);
+  if (member.declaration.is_virtual()) {
+    for (const JavaClass* ancestor : member.owner().ancestry(env)) {
+      for (const Declaration& other : ancestor->declarations(env)) {
+        if (overrides(member.declaration, other)) {
+          widest = std::max(widest, access_to(env, other, looked_up_in));
+        }
+      }
+    }
+  }
+  Access before = member.access;
+  while (before < widest && !member.access.compare_exchange_weak(before, widest)) {
+  }
+}
+
+void Reach::require_grant(const std::string& class_name, std::string_view member_name, std::string_view why) {
+  const std::string full_name = text(class_name, '.', member_name);
+  if (!is_granted(class_name, member_name) && !authority_.appeal({Request::Kind::kJavaMember, full_name})) {
+    fail(Reason::kAccessDenied, "the policy does not allow ", printable(full_name), why);
+  }
+}
+
+// A home may have been added since the look-up.
+void Reach::require(JNIEnv* env, Member& member) {
+  decide(env, member, member.owner());
+  if (member.access == Access::kNone) {
+    require_grant(member.owner().name(), member.declaration.name);
+    member.access = Access::kGranted;
+  }
+}
+
+// A listed method is only as harmless as the override that the call lands in.
+void Reach::require_receiver(JNIEnv* env, Member& method, jobject receiver) {
+  jlong tag = 0;
+  if (method.access == Access::kOnHandedObjects && has_marked_objects_) {
+    check_jvmti(jvm.jvmti->GetTag(receiver, &tag));
+  }
+  const bool is_made = tag == kMadeBySandbox;
+  if (!is_made && (is_named(method.declaration.name) || JavaClass::of_object(env, receiver).is_in_jdk())) {
+    return;
+  }
+  const Declaration& target = implementation_for(env, method.declaration, receiver);
+  if (access_to(env, target, *target.owner) < Access::kOwn) {
+    require_grant(target.owner->name(), target.name,
+                  is_made ? " on an object that the sandbox made itself" : ", whose name is not in the library");
+  }
+}
+
+// Skipping an override skips its checks. The library's own classes may do that to one another, as `super` does.
+void Reach::require_nonvirtual(JNIEnv* env, Member& method, jobject receiver) {
+  const Declaration& skipped = implementation_for(env, method.declaration, receiver);
+  if (&skipped != &method.declaration && !is_own(env, *skipped.owner)) {
+    require_grant(method.owner().name(), method.declaration.name,
+                  text(" to be called in place of ", skipped.full_name()));
+  }
+}
+
+// The JIT compiles the values of these into code, so no grant makes writing them safe.
+void Reach::require_final_write(Member& field) {
+  const JavaClass& owner = field.owner();
+  if (field.declaration.is(kStatic) || owner.is_in_jdk() || owner.is_hidden() || owner.extends("java.lang.Record")) {
+    fail(Reason::kAccessDenied, field.declaration.full_name(), " is final, and the JVM trusts it not to change");
+  }
+  require_grant(owner.name(), field.declaration.name, " to be written, as it is final");
+}
+
+// ThrowNew implies the constructor, so a library that uses it need not contain the name.
+void Reach::require_throwing(JNIEnv* env, Member& constructor) {
+  if (constructor.access == Access::kNone && (is_strict_ || !is_own_and_known(env, constructor.owner()))) {
+    require(env, constructor);
+  }
+}
+
+// The JDK's classes, and the JVM, count on their constructors having run.
+void Reach::require_allocation(JNIEnv* env, const JavaClass& type) {
+  for (const JavaClass* each = &type; each->superclass() != nullptr; each = each->superclass()) {
+    if (each->is_in_jdk() || is_our_api(*each)) {
+      fail(Reason::kAccessDenied, "an object of class ", type.name(), " cannot be made without running ", each->name(),
+           "'s constructor");
+    }
+  }
+  for (const JavaClass* each = &type; each->superclass() != nullptr; each = each->superclass()) {
+    if (is_strict_ || !(each == &type ? is_own_and_known(env, type) : is_own(env, *each))) {
+      require_grant(each->name(), kConstructorName);
+    }
+  }
+}
+
+void Reach::require_binding(JNIEnv* env, const JavaClass& type) {
+  if (!is_own_and_known(env, type)) {
+    fail(Reason::kAccessDenied, "the native methods of ", type.name(), " are not this library's to bind");
+  }
+}
+
+// Any class can be found by name, and its lock would stop every thread that uses its static synchronized methods.
+void Reach::require_class_lock(JNIEnv* env, const JavaClass& type) {
+  if (!is_own_and_known(env, type) && !granted_classes_.contains(type.name())) {
+    fail(Reason::kAccessDenied, "class ", type.name(), " is not this library's to lock");
+  }
+}
+
+// Marks the few objects that have methods for handed objects only, so that no detour makes one count as handed.
+void Reach::note_made(JNIEnv* env, jobject object, const JavaClass& type) {
+  std::unique_lock lock(mutex_);
+  auto known = has_handed_only_methods_.find(&type);
+  if (known == has_handed_only_methods_.end()) {
+    lock.unlock();
+    bool has_any = false;
+    for (const JavaClass* ancestor : type.ancestry(env)) {
+      for (const Declaration& method : ancestor->declarations(env)) {
+        has_any = has_any || (ancestor->is_in_jdk() && find_in_allow_list(method) == Listing::kOnHandedObjects);
+      }
+    }
+    lock.lock();
+    known = has_handed_only_methods_.emplace(&type, has_any).first;
+  }
+  const bool must_mark = known->second;
+  lock.unlock();
+  if (must_mark) {
+    jlong tag = 0;
+    check_jvmti(jvm.jvmti->GetTag(object, &tag));
+    check_jvmti(jvm.jvmti->SetTag(object, tag > 0 ? tag : kMadeBySandbox));
+    has_marked_objects_ = true;
+  }
+}
+
+}  // namespace cheri_jni::boundary

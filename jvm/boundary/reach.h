@@ -1,0 +1,79 @@
+// Which Java members one sandbox class may use. Unless its policy is strict, it reaches without a grant:
+//
+//   - a member of its own jar or class folder whose name is in the library's file, if the class is named there too,
+//     declares its natives, or is a type of an object that the sandbox holds;
+//   - the JDK's members in allow_list.cc;
+//   - whatever overrides one of these.
+//
+// A look-up always succeeds, because libraries look up IDs that they never use. A use may be refused.
+#pragma once
+
+#include <jni.h>
+
+#include <atomic>
+#include <mutex>
+#include <string>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "jvm/boundary/members.h"
+#include "libcheri-jni/compartment.h"
+#include "libcheri-jni/policy/authority.h"
+
+namespace cheri_jni::boundary {
+
+// Thread-safe. Whatever takes a JNIEnv may run Java code, and the `require` functions throw Fault.
+class Reach {
+ public:
+  Reach(const SandboxClass& code, Authority& authority);
+
+  void add_home(JNIEnv* env, const JavaClass& home);
+
+  // The newest home that is still loaded, for FindClass where there is no native method to go by.
+  const JavaClass* newest_home(JNIEnv* env);
+
+  // Notes that the sandbox holds an object of this class.
+  void add_held_class(JNIEnv* env, const JavaClass& type);
+
+  [[nodiscard]] bool may_initialize(JNIEnv* env, const JavaClass& type);
+
+  // `looked_up_in` declares or inherits the member.
+  void decide(JNIEnv* env, Member& member, const JavaClass& looked_up_in);
+
+  void require(JNIEnv* env, Member& member);
+  void require_receiver(JNIEnv* env, Member& method, jobject receiver);  // Needed below Access::kListed.
+  void require_nonvirtual(JNIEnv* env, Member& method, jobject receiver);
+  void require_final_write(Member& field);
+  void require_throwing(JNIEnv* env, Member& constructor);
+  void require_allocation(JNIEnv* env, const JavaClass& type);
+  void require_binding(JNIEnv* env, const JavaClass& type);
+  void require_class_lock(JNIEnv* env, const JavaClass& type);
+  void require_grant(const std::string& class_name, std::string_view member_name, std::string_view why = "");
+
+  // For each object that the sandbox creates.
+  void note_made(JNIEnv* env, jobject object, const JavaClass& type);
+
+ private:
+  [[nodiscard]] bool is_named(const std::string& name);
+  [[nodiscard]] bool is_own(JNIEnv* env, const JavaClass& type);
+  [[nodiscard]] bool is_own_and_known(JNIEnv* env, const JavaClass& type);
+  [[nodiscard]] bool is_granted(const std::string& class_name, std::string_view member_name) const;
+  [[nodiscard]] Access access_to(JNIEnv* env, const Declaration& member, const JavaClass& looked_up_in);
+
+  const SandboxClass& code_;
+  Authority& authority_;
+  const bool is_strict_;
+  const std::unordered_set<std::string> granted_classes_;
+  const std::unordered_set<std::string> granted_members_;
+  std::atomic<bool> has_marked_objects_ = false;
+
+  std::mutex mutex_;  // Never held while Java runs.
+  std::vector<const JavaClass*> homes_;
+  std::unordered_set<std::string> own_origins_;
+  std::unordered_set<const JavaClass*> known_classes_;  // Homes, and the types of objects held.
+  std::unordered_map<std::string, bool> is_named_;
+  std::unordered_map<const JavaClass*, bool> has_handed_only_methods_;
+};
+
+}  // namespace cheri_jni::boundary

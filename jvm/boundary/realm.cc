@@ -1,0 +1,179 @@
+#include "jvm/boundary/realm.h"
+
+#include "jvm/boundary/call.h"
+#include "jvm/boundary/native_method.h"
+
+namespace cheri_jni::boundary {
+namespace {
+
+// The bits of a register beyond its argument's type may be the JVM's leftovers.
+Word narrow(Type type, Word word) {
+  switch (type) {
+    case Type::kBoolean:
+      return static_cast<jboolean>(word);
+    case Type::kByte:
+      return static_cast<Word>(jlong{static_cast<jbyte>(word)});
+    case Type::kChar:
+      return static_cast<jchar>(word);
+    case Type::kShort:
+      return static_cast<Word>(jlong{static_cast<jshort>(word)});
+    case Type::kInt:
+      return static_cast<Word>(jlong{static_cast<jint>(word)});
+    case Type::kFloat:
+      return static_cast<std::uint32_t>(word);
+    default:
+      return word;
+  }
+}
+
+}  // namespace
+
+Ledger& CheckedRealm::ledger() {
+  Ledger* current = ledger_.load();
+  if (current == nullptr) {
+    auto made = std::make_unique<Ledger>(instance, quota);
+    if (ledger_.compare_exchange_strong(current, made.get())) {
+      current = made.release();
+    }
+  }
+  return *current;
+}
+
+void CheckedRealm::end_and_rethrow() {
+  try {
+    throw;
+  } catch (const Fault& fault) {
+    if (fault.ends_instance()) {
+      instance.terminate(fault);
+    }
+    throw;
+  } catch (const std::exception& error) {
+    const bool is_memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
+    const Fault fault(is_memory ? Reason::kLimitExceeded : Reason::kUnavailable,
+                      is_memory ? "the JVM's process is out of memory" : error.what());
+    instance.terminate(fault);
+    throw Fault(fault);
+  }
+}
+
+abi::Result CheckedRealm::call_hook(JNIEnv* env, EntryPoint hook) {
+  Call call(*this, env, nullptr);
+  const abi::Result result =
+      instance.call(hook, {.integers = {symbols_.machine}, .floats = {}, .stack = nullptr, .stack_words = 0}, call);
+  call.check_return();
+  return result;
+}
+
+jint CheckedRealm::start(JNIEnv* env) {
+  try {
+    {
+      Call call(*this, env, nullptr);
+      instance.start(call);
+    }
+    symbols_ = library.symbols_of(instance);
+    return symbols_.on_load ? static_cast<jint>(call_hook(env, *symbols_.on_load).integer) : JNI_VERSION_1_1;
+  } catch (...) {
+    end_and_rethrow();
+  }
+}
+
+void CheckedRealm::unload(JNIEnv* env) {
+  try {
+    if (const std::optional<EntryPoint> hook = instance.find_function("JNI_OnUnload", "vll")) {
+      call_hook(env, *hook);
+    }
+  } catch (...) {
+    end_and_rethrow();
+  }
+}
+
+abi::Result CheckedRealm::call(const NativeMethod& method, EntryPoint function, const abi::Arguments& arguments) {
+  using Place = DescribedMethod::Place;
+  const auto& described = static_cast<const DescribedMethod&>(method);
+  auto* env = reinterpret_cast<JNIEnv*>(arguments.integers[0]);
+  try {
+    const JavaClass& owner = described.owner(env);
+    Call call(*this, env, &owner);
+
+    // Only what the method declares is copied: the other registers hold the JVM's addresses.
+    Word stack[abi::kMaximumStackWords];
+    abi::Arguments sealed{
+        .integers = {symbols_.environment}, .floats = {}, .stack = stack, .stack_words = described.stack_words};
+    Local& receiver = call.seal_argument(reinterpret_cast<jobject>(arguments.integers[1]));
+    if (described.is_static) {
+      receiver.knowledge.sort = Sort::kClass;
+      receiver.knowledge.denotes = &owner;
+    } else {
+      receiver.knowledge.instance_of = &owner;
+    }
+    sealed.integers[1] = receiver.handle;
+    for (const auto [type, sort, place, index] : described.parameters) {
+      const bool in_integer = place == Place::kIntegerRegister;
+      Word word = (in_integer               ? arguments.integers
+                   : place == Place::kStack ? arguments.stack
+                                            : arguments.floats)[index];
+      if (type != Type::kObject) {
+        word = narrow(type, word);
+      } else if (word != 0) {
+        Local& local = call.seal_argument(reinterpret_cast<jobject>(word));
+        local.knowledge.sort = sort;
+        word = local.handle;
+      }
+      (in_integer ? sealed.integers : place == Place::kStack ? stack : sealed.floats)[index] = word;
+    }
+
+    abi::Result result = instance.call(function, sealed, call);
+    call.check_return();
+    if (described.result.type() == Type::kObject) {
+      result.integer = reinterpret_cast<Word>(call.unseal_result(Untrusted<jobject>(result.integer), described.result));
+    }
+    return result;
+  } catch (...) {
+    end_and_rethrow();
+  }
+}
+
+void CheckedRealm::adopt_thread(const std::function<void(Host&)>& serve) {
+  try {
+    Call call(*this, nullptr, nullptr);
+    serve(call);
+  } catch (...) {
+    end_and_rethrow();
+  }
+}
+
+void CheckedRealm::revoke(JNIEnv* /*env*/) {
+  quota.renew_epoch();
+  if (Ledger* held = ledger_if_any()) {
+    held->end_all();
+  }
+}
+
+// With no call in progress there are no local references, so the epoch can stay.
+void CheckedRealm::clear(JNIEnv* /*env*/) {
+  if (Ledger* held = ledger_if_any()) {
+    if (!quota.is_empty()) {
+      held->end_all();
+    }
+    held->exports->renew_identity();
+  }
+}
+
+Leaks CheckedRealm::scan(JNIEnv* /*env*/) {
+  try {
+    if (Ledger* held = ledger_if_any()) {
+      return held->scan(library.policy.sweep_references);
+    }
+    instance.scan({});
+    return {};
+  } catch (...) {
+    end_and_rethrow();
+  }
+}
+
+Holdings CheckedRealm::holdings() const {
+  const Ledger* held = ledger_if_any();
+  return held != nullptr ? held->holdings() : Holdings{};
+}
+
+}  // namespace cheri_jni::boundary

@@ -1,0 +1,42 @@
+// What the boundary keeps for each thread of the operating system. A virtual thread cannot leave its carrier while it
+// is in a native method, so it uses its carrier's.
+#pragma once
+
+#include <jni.h>
+
+#include <cstdint>
+#include <optional>
+
+#include "jvm/boundary/arrays_in_place.h"
+#include "jvm/boundary/locals.h"
+
+namespace cheri_jni::boundary {
+
+class ThreadState {
+ public:
+  static ThreadState& current() {
+    ThreadState* state = current_;
+    return state != nullptr ? *state : create();
+  }
+
+  // Whether virtual threads run here. Runs no Java code.
+  bool is_carrier(JNIEnv* env) { return is_carrier_ ? *is_carrier_ : find_if_carrier(env); }
+
+  const std::uint64_t number;  // No other thread ever has it.
+  std::uint32_t frame = 0;     // Each call and each PushLocalFrame adds one.
+  Locals locals;
+  ArraysInPlace arrays;
+
+ private:
+  explicit ThreadState(std::uint64_t serial) : number(serial), arrays(serial) {}
+  static ThreadState& create();
+  bool find_if_carrier(JNIEnv* env);
+
+  static constinit inline thread_local ThreadState* current_ = nullptr;
+  std::optional<bool> is_carrier_;
+};
+
+// JNI's IsVirtualThread, which JDK 17 lacks.
+bool is_virtual_thread(JNIEnv* env, jobject thread);
+
+}  // namespace cheri_jni::boundary
