@@ -115,7 +115,7 @@ static uint32_t take_library_channel(void) {
   die(&(struct cheri_jni_last_words){.death = CHERI_JNI_DIED_OF_THREADS}, NULL);
 }
 
-unsigned long __cheri_jni_host_call(unsigned long operation, unsigned long first, unsigned long second,
+EXPORTED unsigned long __cheri_jni_host_call(unsigned long operation, unsigned long first, unsigned long second,
                                     unsigned long third, unsigned long fourth, unsigned long fifth) {
   const int saved_errno = errno;
   const uint32_t opened = channel == NULL ? take_library_channel() : 0;

@@ -1,0 +1,107 @@
+#include <csignal>
+
+#include "libcheri-jni/process/harness_test.h"
+
+namespace cheri_jni::process {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::StartsWith;
+
+struct Death {
+  const char* function;
+  Word argument;
+  Reason reason;
+  const char* message;
+  const char* frame;
+};
+
+class Deaths : public ProcessTest, public ::testing::WithParamInterface<Death> {};
+
+TEST_P(Deaths, AreExplained) {
+  start("crashes");
+  const Fault fault = fault_in(GetParam().function, GetParam().argument);
+  EXPECT_THAT(fault, IsFault(GetParam().reason, GetParam().message));
+  EXPECT_THAT(functions_of(fault), Contains(GetParam().frame));
+  EXPECT_THAT(fault_in("add", 1, 2), IsFault(GetParam().reason, GetParam().message));
+  expect_recovery();
+  EXPECT_TRUE(reports().empty());
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    All, Deaths,
+    ::testing::Values(
+        Death{"write_to_null", 0, Reason::kNullPointer, "SIGSEGV: write at 0x0, through a null", "static_helper"},
+        Death{"call_null", 0, Reason::kNullPointer, "SIGSEGV", "call_null"},
+        Death{"peek", 0x7F00'0000'0000'0010, Reason::kInvalidPointer, "such as a JNI handle", "peek"},
+        Death{"peek", 0x7654'3210, Reason::kCrash, "SIGSEGV: read at 0x76543210", "peek"},
+        Death{"divide", 1, Reason::kArithmetic, "SIGFPE", "divide"},
+        Death{"call_abort", 0, Reason::kAbort, "SIGABRT", "call_abort"},
+        Death{"free_twice", 0, Reason::kAbort, "SIGABRT", "free_twice"},
+        Death{"call_exit", 0, Reason::kExit, "exit(7)", "call_exit"},
+        Death{"trap", 0, Reason::kCrash, "SIGILL", "trap"},
+        Death{"recurse", 1'000'000, Reason::kStackOverflow, "stack overflow", "recurse"},
+        Death{"smash_stack", 0, Reason::kNullPointer, "SIGSEGV", "smash_stack"},
+        Death{"crash_with_signals_blocked", 0, Reason::kNullPointer, "SIGSEGV", "write_to_null"}),
+    [](const auto& death) { return text(death.param.function, "_", death.index); });
+
+using Crashes = ProcessTest;
+
+TEST_F(Crashes, FramesAreTheLibrarysAlone) {
+  start("crashes");
+  const Fault fault = fault_in("write_to_null");
+  ASSERT_THAT(functions_of(fault), ElementsAre("poke", "static_helper", "write_to_null"));
+  EXPECT_THAT(fault.frames()[0].file, StartsWith("libcrashes.so+0x"));
+}
+
+TEST_F(Crashes, FramesOfCxxAreDemangled) {
+  start("dependent");
+  EXPECT_THAT(functions_of(fault_in("crash_in_method")),
+              ElementsAre("shapes::Circle::draw(int volatile*)", "crash_in_method"));
+  restart();
+  EXPECT_THAT(functions_of(fault_in("throw_uncaught")), Contains("throw_uncaught"));
+}
+
+TEST_F(Crashes, TheLibrarysHandlersWork) {
+  start("crashes");
+  for (const int signal : {SIGSEGV, SIGSEGV, SIGUSR1, SIGUSR1, SIGABRT}) {
+    EXPECT_EQ(call("handle_own_signal", signal), static_cast<Word>(signal));
+  }
+}
+
+TEST_F(Crashes, TheLibrarysHandlersDoNotHideACrash) {
+  start("crashes");
+  call("install_reporter");
+  const Fault reported = fault_in("write_to_null");
+  EXPECT_THAT(reported, IsFault(Reason::kCrash, "SIGSEGV"));
+  EXPECT_THAT(functions_of(reported), Contains("static_helper"));
+
+  restart();
+  call("install_reporter");
+  EXPECT_THAT(fault_in("recurse", 1'000'000), IsFault(Reason::kStackOverflow, "SIGSEGV"));
+
+  restart();
+  call("install_faulty_handler");
+  EXPECT_THAT(functions_of(fault_in("write_to_null")), Contains("fault_again"));
+}
+
+TEST_F(Crashes, TheStackHasThePolicysSize) {
+  start("crashes", "stack = \"1M\"");
+  EXPECT_EQ(call("recurse", 800), 800U);
+  EXPECT_THAT(fault_in("recurse", 1200), IsFault(Reason::kStackOverflow, "1048576 bytes"));
+}
+
+TEST_F(Crashes, InTheBackgroundAreReported) {
+  start("crashes");
+  const GuestPointer flag(call("start_doomed_thread"));
+  SharedMemory shared{};
+  with_guest([&](Guest& guest) { shared = guest.share(flag, 1); });
+  shared.bytes[0] = std::byte{1};
+  ASSERT_TRUE(eventually([&] { return reports().size() == 1; }));
+  EXPECT_THAT(reports()[0], IsFault(Reason::kNullPointer, "SIGSEGV"));
+  EXPECT_THAT(functions_of(reports()[0]), Contains("crash_when_told"));
+  expect_recovery();
+}
+
+}  // namespace
+}  // namespace cheri_jni::process

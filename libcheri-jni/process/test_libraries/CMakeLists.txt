@@ -1,0 +1,11 @@
+# Ordinary shared libraries for process_test to run in sandboxes.
+add_custom_target(process_test_libraries)
+foreach(source crashes.c dependency.c dependent.cc hostile.c memory.c threads.c)
+  get_filename_component(name ${source} NAME_WE)
+  add_library(process_${name} SHARED EXCLUDE_FROM_ALL ${source})
+  target_compile_options(process_${name} PRIVATE -O0 -fvisibility=default $<$<COMPILE_LANGUAGE:C>:-D_GNU_SOURCE>)
+  set_target_properties(process_${name} PROPERTIES OUTPUT_NAME ${name} BUILD_RPATH_USE_ORIGIN ON
+                                                   LIBRARY_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/tests/process")
+  add_dependencies(process_test_libraries process_${name})
+endforeach()
+target_link_libraries(process_dependent PRIVATE process_dependency)

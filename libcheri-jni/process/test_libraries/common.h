@@ -1,0 +1,26 @@
+// What every test library exports.
+#pragma once
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "libcheri-jni/abi/operations.h"
+
+typedef unsigned long word;
+
+word __cheri_jni_host_call(word operation, word first, word second, word third, word fourth, word fifth);
+
+word call_host(word argument) { return __cheri_jni_host_call(CHERI_JNI_FIRST_EMBEDDER_OPERATION, argument, 0, 0, 0, 0); }
+
+word add(word first, word second) { return first + second; }
+word process_id(void) { return (word)getpid(); }
+void* allocate(word size) { return calloc(size, 1); }
+word peek(const volatile unsigned char* address) { return *address; }
+void poke(volatile unsigned char* address, word value) { *address = (unsigned char)value; }
+
+// Tells the host first.
+void spin_for_ever(void) {
+  call_host(0);
+  for (;;) {
+  }
+}

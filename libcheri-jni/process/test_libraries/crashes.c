@@ -1,0 +1,102 @@
+// One way to die for each function.
+#include <fcntl.h>
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "libcheri-jni/process/test_libraries/common.h"
+
+static void static_helper(void) { poke(NULL, 1); }
+void write_to_null(void) { static_helper(); }
+
+void call_null(void (*function)(void)) { function(); }
+word divide(int first, int second) { return (word)(first / second); }
+void call_abort(void) { abort(); }
+void call_exit(void) { exit(7); }
+void trap(void) { __builtin_trap(); }
+
+void free_twice(void) {
+  void* volatile block = malloc(5000);
+  void* volatile fence = malloc(5000);
+  free(block);
+  free(block);
+  free(fence);
+}
+
+word recurse(word depth) {
+  volatile char frame[1000] = {1};
+  return depth == 0 ? 0 : recurse(depth - 1) + (word)frame[0];
+}
+
+void smash_stack(void) {
+  memset((char*)__builtin_frame_address(0), 0x41, 256);
+  poke(NULL, 1);
+}
+
+void crash_with_signals_blocked(void) {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, NULL);
+  free(malloc(64 << 20));
+  write_to_null();
+}
+
+// As crash reporters do.
+static void raise_again(int number) {
+  signal(number, SIG_DFL);
+  raise(number);
+}
+void install_reporter(void) { signal(SIGSEGV, raise_again); }
+
+static void fault_again(int number) { poke(NULL, (word)number); }
+void install_faulty_handler(void) { signal(SIGSEGV, fault_again); }
+
+static sigjmp_buf recovery;
+static void recover(int number) { siglongjmp(recovery, number); }
+word handle_own_signal(int number) {
+  const sighandler_t before = signal(number, recover);
+  const int caught = sigsetjmp(recovery, 1);
+  if (caught == 0) {
+    number == SIGSEGV ? write_to_null() : (void)raise(number);
+  }
+  return signal(number, before) == recover && before == SIG_DFL ? (word)caught : 0;
+}
+
+static void* crash_when_told(void* flag) {
+  while (peek(flag) == 0) {
+    usleep(1000);
+  }
+  write_to_null();
+  return NULL;
+}
+
+// Gives the flag.
+void* start_doomed_thread(void) {
+  static char flag;
+  pthread_t thread;
+  pthread_create(&thread, NULL, crash_when_told, &flag);
+  return &flag;
+}
+
+word lock_file(const char* path) {
+  const struct flock lock = {.l_type = F_WRLCK};
+  return fcntl(open(path, O_RDWR | O_CREAT, 0600), F_SETLK, &lock) == 0;
+}
+
+const char* create_temporary_file(void) {
+  static char path[2048];
+  strcat(strcpy(path, getenv("TMPDIR")), "/XXXXXX");
+  return mkstemp(path) >= 0 ? path : NULL;
+}
+
+void release(void* block) { free(block); }
+
+word peek_with_lock(const unsigned char* address) {
+  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+  pthread_mutex_lock(&lock);
+  const word value = peek(address);
+  pthread_mutex_unlock(&lock);
+  return value;
+}

@@ -1,0 +1,141 @@
+// A peer that breaks the protocol. It maps the shared file for itself, as an exploit could.
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "libcheri-jni/abi/process_turn.h"
+#include "libcheri-jni/process/test_libraries/common.h"
+
+enum { STATES_MAPPED = 1 << 16 };
+
+static struct cheri_jni_shared* shared;
+
+__attribute__((constructor)) static void map_shared_file(void) {
+  shared = mmap(NULL, sizeof *shared + STATES_MAPPED, PROT_READ | PROT_WRITE, MAP_SHARED, CHERI_JNI_MEMORY_DESCRIPTOR, 0);
+}
+
+static struct cheri_jni_channel* own_channel(void) {
+  struct cheri_jni_channel* channel = shared->channels;
+  while (channel->thread != (uint32_t)gettid()) {
+    ++channel;
+  }
+  return channel;
+}
+
+static void wait_for_ever(void) {
+  for (;;) {
+    pause();
+  }
+}
+
+static void send_and_wait(struct cheri_jni_channel* channel, word message, word first) {
+  channel->message = (uint8_t)message;
+  channel->words[0] = first;
+  cheri_jni_pass_turn(channel, CHERI_JNI_JVM_TURN);
+  while (!cheri_jni_has_turn(channel, CHERI_JNI_SANDBOX_TURN)) {
+    sched_yield();
+  }
+}
+
+void send_message(word message, word first) {
+  send_and_wait(own_channel(), message, first);
+  wait_for_ever();
+}
+
+void overwrite_turn(void) {
+  own_channel()->turn = 0xDEAD;
+  cheri_jni_wake(own_channel());
+  wait_for_ever();
+}
+
+// Calls the host, and gives this answer to all that it asks.
+void answer_everything_with(word answer) {
+  send_and_wait(own_channel(), CHERI_JNI_HOST_CALL, CHERI_JNI_FIRST_EMBEDDER_OPERATION);
+  for (;;) {
+    send_and_wait(own_channel(), CHERI_JNI_RESULT, answer);
+  }
+}
+
+void ring_bell(uint32_t number, word times) {
+  while (times-- != 0 && write(CHERI_JNI_BELL_DESCRIPTOR, &number, sizeof number) > 0) {
+  }
+  wait_for_ever();
+}
+
+word can_resize_file(void) {
+  return ftruncate(CHERI_JNI_MEMORY_DESCRIPTOR, 0) == 0 || ftruncate(CHERI_JNI_MEMORY_DESCRIPTOR, 1L << 50) == 0 ||
+         fcntl(CHERI_JNI_MEMORY_DESCRIPTOR, F_ADD_SEALS, F_SEAL_FUTURE_WRITE) == 0;
+}
+
+word count_descriptors(void) {
+  word count = 0;
+  for (int descriptor = 0; descriptor < 1024; ++descriptor) {
+    count += fcntl(descriptor, F_GETFD) >= 0;
+  }
+  return count;
+}
+
+void lift_protection_and_write(char* address) {
+  mprotect((void*)((word)address & -(word)CHERI_JNI_PAGE), CHERI_JNI_PAGE, PROT_READ | PROT_WRITE);
+  *address = 'X';
+}
+
+void die_with_garbage(void) {
+  memset(&shared->trace, '\n', sizeof shared->trace);
+  shared->last_words = (struct cheri_jni_last_words){.death = CHERI_JNI_DIED_OF_SIGNAL, .number = -5};
+  raise(SIGKILL);
+}
+
+// Takes memory without the host's knowledge.
+void fill_file(void) {
+  static const char block[1 << 16] = {1};
+  for (off_t offset = 1L << 33;; offset += (off_t)sizeof block) {
+    pwrite(CHERI_JNI_MEMORY_DESCRIPTOR, block, sizeof block, offset);
+  }
+}
+
+// So that the JVM's wake-ups get lost.
+void keep_turn_asleep(void) {
+  volatile uint32_t* turn = &own_channel()->turn;
+  call_host(0);
+  for (;;) {
+    *turn = CHERI_JNI_SANDBOX_TURN | CHERI_JNI_ASLEEP;
+  }
+}
+
+static void* scribble(void* seed_word) {
+  unsigned seed = (unsigned)(word)seed_word;
+  for (;;) {
+    struct cheri_jni_channel* channel = &shared->channels[rand_r(&seed) % 4];
+    const word small = (word)rand_r(&seed) % 16;
+    const word values[] = {small, -small, (word)&seed + small, (word)rand_r(&seed) << small * 3,
+                           CHERI_JNI_FIRST_EMBEDDER_OPERATION};
+    const word value = values[rand_r(&seed) % 5];
+    switch (rand_r(&seed) % 8) {
+      case 0:
+        channel->turn = (uint32_t)small % 4;
+        cheri_jni_wake(channel);
+        break;
+      case 1:
+        channel->message = small % 2 != 0 ? CHERI_JNI_HOST_CALL : (uint8_t)small;
+        break;
+      case 2:
+        memset(shared + 1, (int)value, STATES_MAPPED);
+        break;
+      case 3:
+        shared->heap_used = shared->trace.depth = channel->trace.depth = channel->thread = (uint32_t)value;
+        usleep(1);
+        break;
+      default:
+        channel->words[small % 7] = value;
+    }
+  }
+}
+
+void start_scribbling(word seed) {
+  pthread_t thread;
+  pthread_create(&thread, NULL, scribble, (void*)seed);
+}
