@@ -14,6 +14,7 @@
 #include "libcheri-jni/policy/policy_file.h"
 #include "libcheri-jni/policy/policy_writer.h"
 #include "libcheri-jni/policy/sandbox_authority.h"
+#include "libcheri-jni/policy/trusted_libraries.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::policy {
@@ -35,6 +36,7 @@ class MergedConfiguration final : public Configuration {
     add(options.settings);
     check_sandbox_files();
     learn_file_ = options.learn_file;
+    trusted_ = TrustedLibraries(settings_, !learn_file_.empty());
     if (!learn_file_.empty()) {
       check_learned_file(learn_file_);
       log_line(text("learn= enforces no policy: sandboxes get every file, address and Java member that they ask for. ",
@@ -62,6 +64,11 @@ class MergedConfiguration final : public Configuration {
       }
     }
     return sandbox == "" ? sandbox_of_its_own(file_name) : sandbox;
+  }
+
+  [[nodiscard]] bool may_load_unsandboxed(const std::string& path) override {
+    const std::lock_guard lock(mutex_);
+    return trusted_.admit(path);
   }
 
   void finish() override {
@@ -124,9 +131,9 @@ class MergedConfiguration final : public Configuration {
       update_learned_file(learn_file_, [&](Settings known) {
         known.insert(known.end(), settings_.begin(), settings_.end());
         Settings additions = settings_;
+        std::ranges::copy(trusted_.learned(), std::back_inserter(additions));
         for (const auto& [sandbox, authority] : authorities_) {
-          const Settings learned = authority.learned(policy_for(sandbox, known));
-          additions.insert(additions.end(), learned.begin(), learned.end());
+          std::ranges::copy(authority.learned(policy_for(sandbox, known)), std::back_inserter(additions));
         }
         return additions;
       });
@@ -147,6 +154,7 @@ class MergedConfiguration final : public Configuration {
   std::vector<LibraryPattern> patterns_;
   std::map<std::string, std::string> library_of_;  // By the name that it was given.
   std::map<std::string, SandboxAuthority> authorities_;
+  TrustedLibraries trusted_;
   bool finished_ = false;
 };
 

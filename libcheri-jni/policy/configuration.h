@@ -28,6 +28,10 @@ class Configuration {
   // The name of the sandbox that a library with this file name belongs in, if any.
   virtual std::optional<std::string> sandbox_for_library(const std::string& file_name) = 0;
 
+  // For a library that no sandbox takes. False, with a line in the log, if the policy refuses such libraries and does
+  // not list this one as trusted.
+  [[nodiscard]] virtual bool may_load_unsandboxed(const std::string& path) = 0;
+
   // At exit: writes the learned policy, and warns of library patterns that matched nothing.
   virtual void finish() = 0;
 };

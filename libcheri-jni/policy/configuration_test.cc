@@ -71,6 +71,10 @@ void expect_version_1(const std::string& here) {
   EXPECT_THAT(configuration->search_path(), ElementsAre(here + "/etc/sandboxes", "/opt/app/native"));
   EXPECT_EQ(configuration->sandbox_for_library("libsqlitejdbc.so"), "sqlite");
   EXPECT_EQ(configuration->sandbox_for_library("libzstd.so"), "zstd");
+  EXPECT_TRUE(configuration->may_load_unsandboxed("/tmp/libok123.so"));
+  EXPECT_TRUE(configuration->may_load_unsandboxed("/opt/app/lib/liba.so"));
+  EXPECT_FALSE(configuration->may_load_unsandboxed("/opt/app/lib/../liba.so"));
+  EXPECT_FALSE(configuration->may_load_unsandboxed("/libok/liba.so"));
 
   const Policy& policy = configuration->authority("sqlite").policy();
   EXPECT_THAT(policy.libraries, ElementsAre("*sqlitejdbc*"));
@@ -185,6 +189,23 @@ TEST_F(ConfigurationTest, DifferentLibrariesGetDifferentSandboxes) {
   EXPECT_EQ(configuration->sandbox_for_library("libspecial.so"), "taken");
   EXPECT_EQ(configuration->sandbox_for_library("libtaken.so"), "taken-2");
   EXPECT_EQ(configuration->sandbox_for_library("other.so"), std::nullopt);
+}
+
+TEST_F(ConfigurationTest, RefusesUnsandboxedLibrariesOnlyWhenAskedAndLearnsThem) {
+  EXPECT_TRUE(Configuration::parse("")->may_load_unsandboxed("/tmp/liba.so"));
+  save("p.toml", "version = 1\nrefuse_unsandboxed = true");
+  const auto enforcing = Configuration::parse("policy=p.toml");
+  EXPECT_FALSE(enforcing->may_load_unsandboxed("/tmp/liba123456.so"));
+  EXPECT_FALSE(enforcing->may_load_unsandboxed("/tmp/liba654321.so"));
+  EXPECT_EQ(logged(),
+            "cheri-jni: refused to load /tmp/liba123456.so outside a sandbox. To sandbox it, add libs = [\"liba*.so\"] "
+            "at the top of the policy file; to trust it, add trusted_libs = [\"liba*.so\"].\n");
+
+  const auto learning = Configuration::parse("policy=p.toml,learn=p.toml");
+  EXPECT_TRUE(learning->may_load_unsandboxed("/tmp/lib[*]123456.so"));
+  learning->finish();
+  EXPECT_TRUE(Configuration::parse("policy=p.toml")->may_load_unsandboxed("/tmp/lib[*]654321.so"));
+  EXPECT_FALSE(Configuration::parse("policy=p.toml")->may_load_unsandboxed("/tmp/liba.so"));
 }
 
 TEST_F(ConfigurationTest, WarnsOfPatternsThatMatchedNothing) {

@@ -37,6 +37,11 @@ std::string library_pattern(Value value) {
   return value;
 }
 
+void check_trusted_pattern(Value value) {
+  expect(value.starts_with('/') || (!value.empty() && value.find('/') == std::string::npos),
+         "expected a pattern for a file name or for an absolute path, as in libjnidispatch* or /opt/app/lib/*");
+}
+
 // The broker compares endpoints as text, so this admits one spelling of an IPv4 address or a port.
 std::string endpoint(Value value) {
   const std::size_t colon = value.rfind(':');
@@ -98,6 +103,8 @@ using enum Key::Shape;
 constexpr auto kKeys = std::to_array<Key>({
     {"path", kTop, kList, true, [](Policy&, Value) {}},
     {"libs", kTop, kList, false, [](Policy&, Value value) { library_pattern(value); }},
+    {"refuse_unsandboxed", kTop, kBoolean, false, [](Policy&, Value value) { boolean(value); }},
+    {"trusted_libs", kTop, kList, false, [](Policy&, Value value) { check_trusted_pattern(value); }},
     {"libraries", kSandbox, kList, false,
      [](Policy& to, Value value) { add_once(to.libraries, library_pattern(value)); }},
     {"sandbox_file", kSandbox, kString, true, [](Policy& to, Value value) { to.sandbox_file = value; }},
