@@ -1,7 +1,9 @@
 // System calls on descriptors.
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/select.h>
@@ -41,8 +43,41 @@ int fchown(int file, uid_t user, gid_t group) { return (int)SYSTEM_CALL(SYS_fcho
 int futimens(int file, const struct timespec times[2]) { return (int)SYSTEM_CALL(SYS_utimensat, file, 0, times, 0); }
 int poll(struct pollfd* files, nfds_t count, int timeout) { return (int)SYSTEM_CALL(SYS_poll, files, count, timeout); }
 
+// The broker has only poll.
 int select(int count, fd_set* readable, fd_set* writable, fd_set* exceptional, struct timeval* timeout) {
-  return (int)SYSTEM_CALL(SYS_select, count, readable, writable, exceptional, timeout);
+  if (count < 0 || count > FD_SETSIZE) {
+    return fail(EINVAL);
+  }
+  fd_set* const sets[] = {readable, writable, exceptional};
+  static const short asked[] = {POLLIN, POLLOUT, POLLPRI};
+  static const short ready[] = {POLLIN | POLLHUP | POLLERR, POLLOUT | POLLERR, POLLPRI};
+  struct pollfd files[count + 1];
+  for (int file = 0; file < count; ++file) {
+    files[file] = (struct pollfd){.fd = -1};
+    for (int set = 0; set < 3; ++set) {
+      if (sets[set] != NULL && FD_ISSET(file, sets[set])) {
+        files[file] = (struct pollfd){.fd = file, .events = (short)(files[file].events | asked[set])};
+      }
+    }
+  }
+  const bool forever = timeout == NULL || timeout->tv_sec >= INT_MAX / 1000 - 1;
+  if (poll(files, count, forever ? -1 : (int)(timeout->tv_sec * 1000 + (timeout->tv_usec + 999) / 1000)) < 0) {
+    return -1;
+  }
+  int total = 0;
+  for (int file = 0; file < count; ++file) {
+    if (files[file].revents & POLLNVAL) {
+      return fail(EBADF);
+    }
+    for (int set = 0; set < 3; ++set) {
+      if ((files[file].events & asked[set]) && (files[file].revents & ready[set])) {
+        ++total;
+      } else if (sets[set] != NULL) {
+        FD_CLR(file, sets[set]);
+      }
+    }
+  }
+  return total;
 }
 
 int posix_fallocate(int file, off_t offset, off_t length) {

@@ -1,4 +1,5 @@
 // System calls on sockets.
+#include <stdbool.h>
 #include <sys/socket.h>
 
 #include "sandbox-classes/libc/host.h"
@@ -50,8 +51,31 @@ ssize_t recvfrom(int file, void* data, size_t size, int flags, struct sockaddr* 
   return SYSTEM_CALL(SYS_recvfrom, file, data, size, flags, from, from_size);
 }
 
-ssize_t sendmsg(int file, const struct msghdr* message, int flags) {
-  return SYSTEM_CALL(SYS_sendmsg, file, message, flags);
+// The broker has neither sendmsg nor recvmsg, as they can pass descriptors. Sockets are streams, so parts can go singly.
+static ssize_t transfer(long call, int file, const struct msghdr* message, int flags) {
+  ssize_t total = 0;
+  for (size_t i = 0; i < message->msg_iovlen; ++i) {
+    const struct iovec part = message->msg_iov[i];
+    const bool must_not_wait = total != 0 && call == SYS_recvfrom && !(flags & MSG_WAITALL);
+    const long count = RAW_SYSTEM_CALL(call, file, part.iov_base, part.iov_len, flags | (must_not_wait ? MSG_DONTWAIT : 0));
+    if (count < 0) {
+      return total != 0 ? total : with_errno(count);
+    }
+    total += count;
+    if ((size_t)count < part.iov_len || (count != 0 && (flags & MSG_PEEK))) {
+      break;
+    }
+  }
+  return total;
 }
 
-ssize_t recvmsg(int file, struct msghdr* message, int flags) { return SYSTEM_CALL(SYS_recvmsg, file, message, flags); }
+ssize_t sendmsg(int file, const struct msghdr* message, int flags) {
+  return message->msg_controllen != 0 ? fail(EOPNOTSUPP) : transfer(SYS_sendto, file, message, flags);
+}
+
+ssize_t recvmsg(int file, struct msghdr* message, int flags) {
+  message->msg_namelen = 0;
+  message->msg_controllen = 0;
+  message->msg_flags = 0;
+  return transfer(SYS_recvfrom, file, message, flags);
+}
