@@ -1,5 +1,7 @@
 #include "libcheri-jni/system/testing/sandbox.h"
 
+#include <sys/stat.h>
+
 #include <filesystem>
 #include <fstream>
 #include <iterator>
@@ -67,6 +69,11 @@ SandboxTest::SandboxTest() : root_(std::filesystem::canonical(testing::TempDir()
 
 SandboxTest::~SandboxTest() {
   restart();
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(root_)) {
+    if (!entry.is_symlink()) {
+      chmod(entry.path().c_str(), S_IRWXU);  // The sandbox may have locked a directory.
+    }
+  }
   std::filesystem::remove_all(root_);
 }
 
