@@ -11,6 +11,7 @@
 #include "jvm/agent/exceptions.h"
 #include "jvm/agent/gatekeeper.h"
 #include "jvm/agent/java_support.h"
+#include "jvm/agent/jdk_features.h"
 #include "jvm/agent/libraries.h"
 #include "jvm/agent/object_scope.h"
 #include "jvm/boundary/boundary.h"
@@ -33,6 +34,7 @@ void or_exit(const Step& step) noexcept {
 
 void JNICALL on_initialized(jvmtiEnv* /*jvmti*/, JNIEnv* env, jthread /*thread*/) {
   or_exit([&] {
+    notice_early_classes(env);
     prepare_exceptions(env);
     prepare_gatekeeper(env);
   });
@@ -58,7 +60,7 @@ void JNICALL on_class_file(jvmtiEnv* /*jvmti*/, JNIEnv* env, jclass redefined, j
 void JNICALL on_class_prepared(jvmtiEnv* /*jvmti*/, JNIEnv* env, jthread /*thread*/, jclass prepared) {
   or_exit([&] {
     bind_annotated_methods(env, prepared);
-    notice_security_manager(prepared);
+    notice_class(prepared);
   });
 }
 

@@ -128,9 +128,7 @@ void* annotated_stub(JNIEnv* env, jmethodID method) {
     // replaced when the class is prepared, which is before any call. This covers a thread that gets in between.
     const LocalFrame frame(env);
     jclass declaring = declaring_class(method);
-    jint status = 0;
-    check(the_agent.jvmti->GetClassStatus(declaring, &status), "GetClassStatus");
-    if ((status & JVMTI_CLASS_STATUS_PREPARED) != 0) {
+    if (is_prepared(declaring)) {
       bind_annotated_methods(env, declaring);
     }
   }

@@ -6,9 +6,9 @@
 #include <unordered_map>
 #include <utility>
 
+#include "jvm/agent/class_search.h"
 #include "jvm/agent/exceptions.h"
 #include "jvm/agent/object_scope.h"
-#include "jvm/agent/sandbox_registry.h"
 #include "jvm/agent/scanner.h"
 #include "jvm/agent/scopes.h"
 #include "jvm/agent/stubs.h"
@@ -75,24 +75,27 @@ void Binding::install(JNIEnv* env) const {
 
 inline abi::Result Binding::dispatch(const abi::Arguments& arguments) noexcept {
   auto* env = reinterpret_cast<JNIEnv*>(arguments.integers[0]);
+  abi::Result result{};
   try {
-    return settled_.load(std::memory_order_acquire) ? call_in_scope(env, arguments) : call_early(env, arguments);
+    result = settled_.load(std::memory_order_acquire) ? call_in_scope(env, arguments) : call_early(env, arguments);
   } catch (...) {
     throw_to_java(env, sandbox_.name(), current_fault());
-    return {};
   }
+  flush_events(env);
+  return result;
 }
 
 abi::Result Binding::call_early(JNIEnv* env, const abi::Arguments& arguments) {
   if (!problem_.empty()) {
     throw SetupError(problem_);
   }
-  if (is_annotated()) {
-    sandbox_.load(env, [&] { return open_sandbox_class(find_sandbox_class(sandbox_.name()), sandbox_.authority()); });
-  }
   {
     const LocalFrame frame(env);
-    sandbox_.code()->library->add_home(env, declaring_class(method_));
+    jclass declaring = declaring_class(method_);
+    if (is_annotated()) {
+      sandbox_.load(env, [&] { return open_annotated_class(env, declaring, sandbox_.name(), sandbox_.authority()); });
+    }
+    sandbox_.code()->library->add_home(env, declaring);
   }
   const bool initializing = scope_ == Scope::kGlobal && is_static(method_) && Initializers::can_replay(descriptor()) &&
                             Initializers::is_initializing(env, method_);

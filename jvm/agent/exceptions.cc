@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "jvm/agent/java_support.h"
+#include "jvm/agent/monitoring.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::agent {
@@ -21,13 +22,8 @@ jclass exception_class(JNIEnv* env) {
   return take_exception(env) == nullptr && own != nullptr ? own : default_exception_class;
 }
 
-jobject new_string(JNIEnv* env, const std::string& utf8) {
-  jclass string = env->FindClass("java/lang/String");
-  jbyteArray bytes = to_bytes(env, utf8);
-  jstring charset = bytes == nullptr ? nullptr : env->NewStringUTF("UTF-8");
-  return charset == nullptr
-             ? nullptr
-             : env->NewObject(string, env->GetMethodID(string, "<init>", "([BLjava/lang/String;)V"), bytes, charset);
+void post_fault(const std::string& sandbox, const Fault& fault) {
+  post_event({Event::Type::kFault, sandbox, printable(fault.what()), {static_cast<int>(fault.reason())}});
 }
 
 // If Java cannot make the exception, the error that says why is pending instead.
@@ -65,6 +61,7 @@ Fault current_fault() {
 }
 
 void throw_to_java(JNIEnv* env, const std::string& sandbox, const Fault& fault) noexcept {
+  post_fault(sandbox, fault);
   // One piece to a line, as SandboxException reads them. `printable` escapes line ends.
   std::string pieces = text(printable(sandbox), '\n', printable(fault.what()));
   std::vector<jint> lines;
@@ -90,11 +87,26 @@ void throw_to_java(JNIEnv* env, const char* type, const std::string& message) no
   const LocalFrame frame(env);
   env->ExceptionClear();
   if (jclass found = env->FindClass(type)) {
-    throw_new(env, found, "(Ljava/lang/String;)V", new_string(env, message));
+    throw_new(env, found, "(Ljava/lang/String;)V", to_string(env, message));
   }
 }
 
+std::string describe_exception(JNIEnv* env, jthrowable thrown) {
+  jmethodID to_string = env->GetMethodID(env->GetObjectClass(thrown), "toString", "()Ljava/lang/String;");
+  auto* string = static_cast<jstring>(env->CallObjectMethod(thrown, to_string));
+  const char* characters =
+      env->ExceptionCheck() || string == nullptr ? nullptr : env->GetStringUTFChars(string, nullptr);
+  env->ExceptionClear();
+  if (characters == nullptr) {
+    return "an exception";
+  }
+  std::string description = printable(characters);
+  env->ReleaseStringUTFChars(string, characters);
+  return description;
+}
+
 void log_fault(const std::string& sandbox, const Fault& fault) {
+  post_fault(sandbox, fault);
   std::string message = text("sandbox \"", printable(sandbox), "\" failed between calls: ", printable(fault.what()));
   for (const NativeFrame& frame : fault.frames()) {
     message += text("\n    at ", printable(sandbox), '.', printable(frame.function), '(', printable(frame.file),

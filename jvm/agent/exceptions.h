@@ -21,6 +21,9 @@ void throw_to_java(JNIEnv* env, const std::string& sandbox, const Fault& fault) 
 // Leaves one of the JDK's exceptions pending. `type` is as "java/lang/Error".
 void throw_to_java(JNIEnv* env, const char* type, const std::string& message) noexcept;
 
+// What its toString says, fit for a log line.
+std::string describe_exception(JNIEnv* env, jthrowable thrown);
+
 // For a fault that no call can report.
 void log_fault(const std::string& sandbox, const Fault& fault);
 

@@ -7,7 +7,9 @@
 #include <utility>
 
 #include "jvm/agent/agent.h"
+#include "jvm/agent/exceptions.h"
 #include "jvm/agent/java_support.h"
+#include "jvm/agent/jdk_features.h"
 #include "libcheri-jni/fault.h"
 #include "libcheri-jni/support/text.h"
 
@@ -17,8 +19,7 @@ namespace {
 constexpr std::size_t kMostRefusalsLogged = 256;
 constexpr jint kFirstJdkWithoutSecurityManager = 24;
 
-std::atomic<bool> watching_for_security_manager;
-std::atomic<bool> security_manager_possible;
+std::atomic<bool> security_manager_supported;
 std::atomic<bool> policy_installed;
 
 std::mutex gatekeeper_mutex;
@@ -32,41 +33,13 @@ bool jdk_has_security_manager() {
   return (version & JVMTI_VERSION_MASK_MAJOR) >> JVMTI_VERSION_SHIFT_MAJOR < kFirstJdkWithoutSecurityManager;
 }
 
-// FindClass would initialise the class, and so prepare it.
-bool security_manager_is_prepared(JNIEnv* env) {
-  jint count = 0;
-  jclass* classes = nullptr;
-  env->PushLocalFrame(4096);
-  check(the_agent.jvmti->GetClassLoaderClasses(nullptr, &count, &classes), "GetClassLoaderClasses");
-  bool prepared = false;
-  for (jint index = 0; index < count; ++index) {
-    jint status = 0;
-    the_agent.jvmti->GetClassStatus(classes[index], &status);
-    prepared = prepared || ((status & JVMTI_CLASS_STATUS_PREPARED) != 0 &&
-                            class_name(classes[index]) == "java/lang/SecurityManager");
-  }
-  the_agent.jvmti->Deallocate(reinterpret_cast<unsigned char*>(classes));
-  env->PopLocalFrame(nullptr);
-  return prepared;
+bool security_manager_is_possible() {
+  return security_manager_supported && may_be_in_use(JdkFeature::kSecurityManager);
 }
 
 jobject current_gatekeeper(JNIEnv* env) {
   const std::lock_guard lock(gatekeeper_mutex);
   return env->NewLocalRef(installed_gatekeeper != nullptr ? installed_gatekeeper : default_gatekeeper);
-}
-
-std::string describe_exception(JNIEnv* env, jthrowable thrown) {
-  jmethodID to_string = env->GetMethodID(env->GetObjectClass(thrown), "toString", "()Ljava/lang/String;");
-  auto* string = static_cast<jstring>(env->CallObjectMethod(thrown, to_string));
-  const char* characters =
-      env->ExceptionCheck() || string == nullptr ? nullptr : env->GetStringUTFChars(string, nullptr);
-  env->ExceptionClear();
-  if (characters == nullptr) {
-    return "an exception";
-  }
-  std::string description = printable(characters);
-  env->ReleaseStringUTFChars(string, characters);
-  return description;
 }
 
 void log_refusal(JNIEnv* env, const std::string& sandbox, const Request& request, jthrowable thrown) {
@@ -90,10 +63,7 @@ void prepare_gatekeeper(JNIEnv* env) {
   if (!jdk_has_security_manager()) {
     return;
   }
-  watching_for_security_manager = true;
-  if (security_manager_is_prepared(env)) {
-    security_manager_possible = true;
-  }
+  security_manager_supported = true;
   jclass type = env->FindClass("org/cherijni/Gatekeeper");
   jmethodID constructor =
       type == nullptr ? nullptr : env->GetMethodID(type, "<init>", "(Lorg/cherijni/SandboxPolicy;)V");
@@ -103,13 +73,6 @@ void prepare_gatekeeper(JNIEnv* env) {
   }
   const std::lock_guard lock(gatekeeper_mutex);
   default_gatekeeper = env->NewGlobalRef(gatekeeper);
-}
-
-void notice_security_manager(jclass prepared) {
-  if (watching_for_security_manager && !security_manager_possible &&
-      class_name(prepared) == "java/lang/SecurityManager") {
-    security_manager_possible = true;
-  }
 }
 
 void install_gatekeeper(JNIEnv* env, jobject gatekeeper) {
@@ -124,13 +87,13 @@ void install_gatekeeper(JNIEnv* env, jobject gatekeeper) {
   policy_installed = kept != nullptr;
 }
 
-bool gatekeeper_is_needed() { return policy_installed || security_manager_possible; }
+bool gatekeeper_is_needed() { return policy_installed || security_manager_is_possible(); }
 
 bool gatekeeper_permits(JNIEnv* env, const std::string& sandbox, const Request& request) {
   const LocalFrame frame(env);
   jobject gatekeeper = current_gatekeeper(env);
   if (gatekeeper == nullptr) {
-    return !security_manager_possible;
+    return !security_manager_is_possible();
   }
   jmethodID permits = env->GetMethodID(env->GetObjectClass(gatekeeper), "permits", "([BI[B)Z");
   jbyteArray name = to_bytes(env, sandbox);

@@ -12,10 +12,6 @@ namespace cheri_jni::agent {
 // Once the JVM is initialised.
 void prepare_gatekeeper(JNIEnv* env);
 
-// For each class that is prepared. There is no event for installing a security manager, but there can be none before
-// its class is prepared.
-void notice_security_manager(jclass prepared);
-
 // A Gatekeeper with the application's policy, or null for none.
 void install_gatekeeper(JNIEnv* env, jobject gatekeeper);
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "jvm/agent/agent.h"
+#include "jvm/agent/class_search.h"
 #include "jvm/agent/exceptions.h"
 #include "jvm/agent/gatekeeper.h"
 #include "jvm/agent/graveyard.h"
@@ -23,6 +23,15 @@ void guarded(JNIEnv* env, const Action& action) noexcept {
   } catch (const std::exception& error) {
     throw_to_java(env, "java/lang/IllegalStateException", error.what());
   }
+  flush_events(env);
+}
+
+bool is_on_search_path(const std::string& name) {
+  try {
+    return find_on_search_path(name).has_value();
+  } catch (const SetupError&) {
+    return false;
+  }
 }
 
 // A sandbox that has not been used yet is in its initial state, but a misspelt name must not pass for one.
@@ -31,13 +40,10 @@ void for_each_named(JNIEnv* env, jbyteArray encoded, const Action& action) noexc
   guarded(env, [&] {
     const std::string name = from_bytes(env, encoded);
     const std::vector<Sandbox*> sandboxes = sandboxes_named(name);
-    try {
-      if (sandboxes.empty()) {
-        find_sandbox_class(name);
-      }
-    } catch (const SetupError& error) {
+    if (sandboxes.empty() && !is_on_search_path(name)) {
       throw_to_java(env, "java/lang/IllegalArgumentException",
-                    text("no sandbox is named \"", name, "\": ", error.what()));
+                    text("no sandbox is named \"", name,
+                         "\": no class that has been used names it, and it is not on the search path"));
     }
     for (Sandbox* sandbox : sandboxes) {
       try {

@@ -47,9 +47,13 @@ JNIEnv* current_env() {
   return static_cast<JNIEnv*>(env);
 }
 
-std::string system_property(const char* name) {
+std::string system_property(const char* name, const char* otherwise) {
   char* value = nullptr;
-  check(the_agent.jvmti->GetSystemProperty(name, &value), "GetSystemProperty");
+  const jvmtiError error = the_agent.jvmti->GetSystemProperty(name, &value);
+  if (error == JVMTI_ERROR_NOT_AVAILABLE && otherwise != nullptr) {
+    return otherwise;
+  }
+  check(error, "GetSystemProperty");
   return take_string(value);
 }
 
@@ -76,6 +80,12 @@ std::string class_name(jclass type) {
   check(the_agent.jvmti->GetClassSignature(type, &allocated, nullptr), "GetClassSignature");
   const std::string signature = take_string(allocated);
   return signature.starts_with('L') ? signature.substr(1, signature.size() - 2) : signature;
+}
+
+bool is_prepared(jclass type) {
+  jint status = 0;
+  check(the_agent.jvmti->GetClassStatus(type, &status), "GetClassStatus");
+  return (status & JVMTI_CLASS_STATUS_PREPARED) != 0;
 }
 
 std::vector<jmethodID> methods_of(jclass type) {
@@ -122,6 +132,15 @@ jbyteArray to_bytes(JNIEnv* env, std::string_view bytes) {
     env->SetByteArrayRegion(array, 0, size, reinterpret_cast<const jbyte*>(bytes.data()));
   }
   return array;
+}
+
+jobject to_string(JNIEnv* env, std::string_view utf8) {
+  jbyteArray bytes = to_bytes(env, utf8);
+  jstring charset = bytes == nullptr ? nullptr : env->NewStringUTF("UTF-8");
+  jclass type = charset == nullptr ? nullptr : env->GetObjectClass(charset);
+  return type == nullptr
+             ? nullptr
+             : env->NewObject(type, env->GetMethodID(type, "<init>", "([BLjava/lang/String;)V"), bytes, charset);
 }
 
 std::string from_bytes(JNIEnv* env, jbyteArray array) {

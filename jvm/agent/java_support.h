@@ -16,13 +16,15 @@ void check(jvmtiError error, const char* function);
 
 jvmtiEnv* new_jvmti_environment();
 JNIEnv* current_env();
-std::string system_property(const char* name);
+// As the JVM was started with. Throws SetupError if there is none and no `otherwise`.
+std::string system_property(const char* name, const char* otherwise = nullptr);
 
 // Starts a daemon thread, known to the JVM by `name`, that takes `step` again and again. A step that throws is logged.
 void start_daemon(const char* name, std::function<void(JNIEnv*)> step);
 
 // As "java/lang/String".
 std::string class_name(jclass type);
+bool is_prepared(jclass type);
 std::vector<jmethodID> methods_of(jclass type);
 jclass declaring_class(jmethodID method);  // A new local reference.
 
@@ -38,15 +40,16 @@ bool is_static(jmethodID method);
 // The methods that this thread is in, innermost first.
 std::vector<jmethodID> callers(int limit);
 
-// Text crosses as UTF-8 bytes, because JNI's string functions trust their input to be modified UTF-8. `to_bytes` gives
-// null if it leaves an exception pending.
+// Text crosses as UTF-8 bytes, because JNI's string functions trust their input to be modified UTF-8. These give null
+// if an exception is or becomes pending.
 jbyteArray to_bytes(JNIEnv* env, std::string_view bytes);
+jobject to_string(JNIEnv* env, std::string_view utf8);
 std::string from_bytes(JNIEnv* env, jbyteArray array);
 
 // Frees the local references that are made while it lives.
 class LocalFrame {
  public:
-  explicit LocalFrame(JNIEnv* env) : env_(env), pushed_(env->PushLocalFrame(kCapacity) == JNI_OK) {}
+  explicit LocalFrame(JNIEnv* env, jint capacity = 32) : env_(env), pushed_(env->PushLocalFrame(capacity) == JNI_OK) {}
   LocalFrame(const LocalFrame&) = delete;
   LocalFrame& operator=(const LocalFrame&) = delete;
   ~LocalFrame() {
@@ -56,7 +59,6 @@ class LocalFrame {
   }
 
  private:
-  static constexpr jint kCapacity = 32;
   JNIEnv* env_;
   bool pushed_;
 };

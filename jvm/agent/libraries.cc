@@ -12,6 +12,7 @@
 
 #include "jvm/agent/agent.h"
 #include "jvm/agent/binding.h"
+#include "jvm/agent/class_search.h"
 #include "jvm/agent/exceptions.h"
 #include "jvm/agent/imports.h"
 #include "jvm/agent/sandbox_registry.h"

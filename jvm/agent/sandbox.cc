@@ -28,15 +28,19 @@ Sandbox::Sandbox(std::string name, Origin origin, std::size_t index)
       global_seat_(*this, &initializers_) {}
 
 void Sandbox::load(JNIEnv* env, const std::function<std::unique_ptr<SandboxClass>()>& open) {
+  if (is_loaded()) {
+    return;
+  }
   boundary::prepare(env);
   start_scanner();
   enforce_timeout(authority_.policy().limits.timeout);
+  // With no lock held, as `open` may run Java code. If threads race, all but one copy are dropped unused.
+  const auto code = std::make_shared<Code>();
+  code->sandbox_class = open();
+  code->library = boundary::Library::create(*code->sandbox_class, authority_, *this);
   const std::lock_guard lock(code_mutex_);
   if (code_ == nullptr) {
-    auto code = std::make_shared<Code>();
-    code->sandbox_class = open();
-    code->library = boundary::Library::create(*code->sandbox_class, authority_, *this);
-    code_ = std::move(code);
+    code_ = code;
   }
 }
 
@@ -122,9 +126,14 @@ void Sandbox::admit_instance(JNIEnv* env) {
 void Sandbox::count_loss(bool to_fault) {
   faults_ += to_fault ? 1 : 0;
   ++resets_;
+  post_event({Event::Type::kReset, name_, "", {to_fault ? 1 : 0}});
 }
 
-void Sandbox::count_scan(const boundary::Leaks& leaks) {
+void Sandbox::count_scan(const boundary::Leaks& leaks, std::chrono::nanoseconds duration) {
+  post_event({Event::Type::kScan,
+              name_,
+              "",
+              {duration.count(), static_cast<jlong>(leaks.buffers), static_cast<jlong>(leaks.references)}});
   ++scans_;
   leaked_buffers_ += leaks.buffers;
   if (leaks.references != 0 && leaked_references_.fetch_add(leaks.references) == 0) {
@@ -218,6 +227,8 @@ void Sandbox::unregister_natives(JNIEnv* /*env*/, boundary::Realm& realm, jclass
 
 bool Sandbox::wants_requests(JNIEnv* /*env*/) { return gatekeeper_is_needed(); }
 
-bool Sandbox::permits(JNIEnv* env, const Request& request) { return gatekeeper_permits(env, name_, request); }
+bool Sandbox::permits(JNIEnv* env, const Request& request) {
+  return authority_.observe(request, gatekeeper_permits(env, name_, request));
+}
 
 }  // namespace cheri_jni::agent

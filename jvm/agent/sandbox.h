@@ -15,6 +15,7 @@
 
 #include "jvm/agent/cell.h"
 #include "jvm/agent/initializers.h"
+#include "jvm/agent/monitoring.h"
 #include "jvm/agent/seat.h"
 #include "jvm/boundary/boundary.h"
 
@@ -46,7 +47,7 @@ class Sandbox final : public boundary::Delegate {
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] Origin origin() const { return origin_; }
   [[nodiscard]] std::size_t index() const { return index_; }
-  [[nodiscard]] Authority& authority() const { return authority_; }
+  [[nodiscard]] Authority& authority() { return authority_; }
   [[nodiscard]] Seat& global_seat() { return global_seat_; }
   [[nodiscard]] Initializers& initializers() { return initializers_; }
   [[nodiscard]] std::size_t new_binding_index() { return binding_count_++; }
@@ -69,7 +70,7 @@ class Sandbox final : public boundary::Delegate {
   void release_instance() { --instances_; }
 
   void count_loss(bool to_fault);
-  void count_scan(const boundary::Leaks& leaks);
+  void count_scan(const boundary::Leaks& leaks, std::chrono::nanoseconds duration);
 
   // As in Sandboxes.java.
   void reset(JNIEnv* env);
@@ -88,7 +89,7 @@ class Sandbox final : public boundary::Delegate {
   const std::string name_;
   const Origin origin_;
   const std::size_t index_;
-  Authority& authority_;
+  ObservedAuthority authority_;
   Initializers initializers_;
   Seat global_seat_;
   std::atomic<std::size_t> binding_count_ = 0;

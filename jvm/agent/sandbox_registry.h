@@ -1,8 +1,6 @@
-// Sandboxes by name, and the files of their classes.
+// Sandboxes by name.
 #pragma once
 
-#include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,10 +16,7 @@ Sandbox& new_library_sandbox(const std::string& name);
 
 std::vector<Sandbox*> sandboxes_named(const std::string& name);
 
-// NAME.sandbox, else libNAME.so, on the search path. Throws SetupError that says where it looked.
-std::string find_sandbox_class(const std::string& name);
-
-// As a capability sandbox if the file's name ends in .sandbox, else as a process sandbox. Throws SetupError.
-std::unique_ptr<SandboxClass> open_sandbox_class(const std::string& path, Authority& authority);
+// By Sandbox::index, or null if there are not that many.
+Sandbox* sandbox_at(std::size_t index);
 
 }  // namespace cheri_jni::agent

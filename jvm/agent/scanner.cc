@@ -111,7 +111,8 @@ class Scanner {
     const ScanClock::time_point start = ScanClock::now();
     try {
       const LocalFrame frame(env_);
-      cell.sandbox().count_scan(cell.scan(env_));
+      const boundary::Leaks leaks = cell.scan(env_);
+      cell.sandbox().count_scan(leaks, ScanClock::now() - start);
     } catch (...) {
       cell.report(current_fault());
     }
@@ -137,6 +138,8 @@ void start_scanner() {
     start_daemon("cheri-jni scanner", [scanner = Scanner()](JNIEnv* env) mutable {
       std::this_thread::sleep_for(kScanTick);
       scanner.tick(env);
+      flush_events(env);
+      register_management_beans(env);
     });
   });
 }

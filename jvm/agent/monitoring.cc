@@ -1,0 +1,85 @@
+#include "jvm/agent/monitoring.h"
+
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "jvm/agent/exceptions.h"
+#include "jvm/agent/java_support.h"
+#include "jvm/agent/jdk_features.h"
+#include "jvm/agent/sandbox_registry.h"
+#include "libcheri-jni/support/text.h"
+
+namespace cheri_jni::agent {
+namespace {
+
+// A sandbox can be denied things faster than they can be recorded.
+constexpr std::size_t kMostWaitingEvents = 4096;
+
+std::mutex events_mutex;
+[[clang::no_destroy]] std::vector<Event> waiting_events;
+
+// Monitoring is never worth failing a call for, so the first failure is logged and all are dropped.
+template <typename... Arguments>
+void call_monitoring(JNIEnv* env, const char* name, const char* descriptor, Arguments... arguments) {
+  jclass type = env->ExceptionCheck() ? nullptr : env->FindClass("org/cherijni/Monitoring");
+  jmethodID method = type == nullptr ? nullptr : env->GetStaticMethodID(type, name, descriptor);
+  if (method != nullptr) {
+    env->CallStaticVoidMethod(type, method, arguments...);
+  }
+  static std::atomic<bool> logged = false;
+  if (jthrowable thrown = take_exception(env); thrown != nullptr && !logged.exchange(true)) {
+    log_line(text("monitoring failed: ", describe_exception(env, thrown)));
+  }
+}
+
+}  // namespace
+
+void post_event(Event event) {
+  if (may_be_in_use(JdkFeature::kFlightRecorder)) {
+    const std::lock_guard lock(events_mutex);
+    if (waiting_events.size() < kMostWaitingEvents) {
+      waiting_events.push_back(std::move(event));
+      events_are_waiting = true;
+    }
+  }
+}
+
+void commit_events(JNIEnv* env) noexcept {
+  std::unique_lock lock(events_mutex);
+  const std::vector<Event> events = std::exchange(waiting_events, {});
+  events_are_waiting = false;
+  lock.unlock();
+  const ExceptionAside aside(env);
+  for (const Event& event : events) {
+    const LocalFrame frame(env);
+    call_monitoring(env, "commit", "(I[B[BJJJ)V", static_cast<jint>(event.type), to_bytes(env, event.sandbox),
+                    to_bytes(env, event.detail), event.numbers[0], event.numbers[1], event.numbers[2]);
+  }
+}
+
+void register_management_beans(JNIEnv* env) {
+  static std::size_t registered = 0;
+  if (may_be_in_use(JdkFeature::kManagementServer)) {
+    while (const Sandbox* sandbox = sandbox_at(registered)) {
+      const LocalFrame frame(env);
+      call_monitoring(env, "register", "([B)V", to_bytes(env, sandbox->name()));
+      ++registered;
+    }
+  }
+}
+
+bool ObservedAuthority::appeal(const Request& request) { return observe(request, observed_.appeal(request)); }
+
+bool ObservedAuthority::appeal_to_look(const std::string& path) {
+  return observe({Request::Kind::kReadPath, path}, observed_.appeal_to_look(path));
+}
+
+bool ObservedAuthority::observe(const Request& request, bool allowed) const {
+  if (!allowed) {
+    post_event({Event::Type::kDenial, policy().name, printable(request.target), {static_cast<int>(request.kind)}});
+  }
+  return allowed;
+}
+
+}  // namespace cheri_jni::agent

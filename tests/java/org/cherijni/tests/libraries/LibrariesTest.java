@@ -1,0 +1,126 @@
+package org.cherijni.tests.libraries;
+
+import static org.cherijni.tests.support.Faults.assertFault;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import java.io.IOException;
+import java.lang.reflect.InvocationTargetException;
+import java.net.URL;
+import java.net.URLClassLoader;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Optional;
+import java.util.function.IntSupplier;
+import org.cherijni.SandboxException.Reason;
+import org.cherijni.Sandboxes;
+import org.cherijni.tests.support.Await;
+import org.cherijni.tests.support.Environment;
+import org.cherijni.tests.support.Jvm;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.EnabledForJreRange;
+import org.junit.jupiter.api.condition.JRE;
+import org.junit.jupiter.api.io.TempDir;
+
+/** A library that an unannotated class loads: as its own binary in a process, or rebuilt as a capability sandbox. */
+class LibrariesTest {
+  @TempDir private Path directory;
+
+  private Jvm sandboxed() throws IOException {
+    String rebuilt = Environment.isCapability() ? "sandbox_file = '" + Environment.KIND.classes() + "/unannotated.sandbox'\n" : "";
+    Path policy = Files.writeString(directory.resolve("policy.toml"), "version = 1\n[sandbox.theirs]\nlibraries = ['libunannotated*']\n" + rebuilt);
+    return Jvm.sandboxed("policy=" + policy).flags("--enable-native-access=ALL-UNNAMED");
+  }
+
+  @Test
+  void isBoundRestartedAndNeverMapped() throws IOException {
+    Jvm.Outcome outcome = sandboxed().run(Restart.class);
+    assertEquals("recovered", outcome.success());
+    assertEquals("", outcome.err());
+  }
+
+  static final class Restart {
+    public static void main(String[] arguments) throws IOException {
+      assertEquals(111, Unannotated.named());
+      assertEquals(112, Unannotated.registered());
+      assertThrows(UnsatisfiedLinkError.class, Unannotated::absent);
+      assertEquals("theirs", assertFault(Reason.ABORT, Unannotated::abort).sandbox());
+      assertEquals(111, Unannotated.registered());
+      Sandboxes.resetGlobalSandbox("theirs");
+      assertEquals(111, Unannotated.named());
+      assertFalse(Files.readString(Path.of("/proc/self/maps")).contains("libunannotated"));
+      System.out.println("recovered");
+    }
+  }
+
+  @Test
+  void eachLoaderHasItsOwnAndUnloadsIt() throws IOException {
+    assertEquals("unloaded\nunloaded\ngone", sandboxed().run(Redeploy.class).success());
+  }
+
+  static final class Redeploy {
+    public static void main(String[] arguments) throws ReflectiveOperationException {
+      useTwice();
+      Await.collectingUntil("both are unloaded", () -> Sandboxes.statistics("theirs").instances() == 0);
+      System.out.println("gone");
+    }
+
+    private static void useTwice() throws ReflectiveOperationException {
+      URL[] classes = {Redeploy.class.getProtectionDomain().getCodeSource().getLocation()};
+      for (int copy = 0; copy < 2; copy++) {
+        Class<?> type = new URLClassLoader(classes, null).loadClass("org.cherijni.tests.libraries.Unannotated");
+        assertEquals(111 + 112, ((IntSupplier) type.getConstructor().newInstance()).getAsInt());
+      }
+    }
+  }
+
+  @Test
+  @Tag("process")
+  void fileThatIsNoLibraryIsALinkError() throws IOException {
+    Path file = Files.writeString(directory.resolve("libunannotated.so"), "not a library");
+    String message = sandboxed().run(Load.class, file.toString()).success();
+    assertTrue(message.startsWith("sandbox \"theirs\": ") && message.contains(file.toString()), message);
+  }
+
+  static final class Load {
+    public static void main(String[] arguments) {
+      System.out.println(assertThrows(UnsatisfiedLinkError.class, () -> System.load(arguments[0])).getMessage());
+    }
+  }
+
+  @Test
+  @Tag("process")
+  void patternThatMatchesNothingIsReported() {
+    Jvm.Outcome outcome = Jvm.sandboxed("libs=*nonesuch*").flags("-version").run("");
+    outcome.success();
+    assertTrue(outcome.err().contains("*nonesuch*"), outcome.err());
+  }
+
+  @Test
+  @EnabledForJreRange(min = JRE.JAVA_22)
+  void foreignFunctionApiIsRefused() throws IOException {
+    assertEquals("refused", sandboxed().run(Foreign.class).success());
+  }
+
+  static final class Foreign {
+    public static void main(String[] arguments) throws ReflectiveOperationException {
+      Unannotated.named();
+      Class<?> lookups = Class.forName("java.lang.foreign.SymbolLookup");
+      Class<?> arenas = Class.forName("java.lang.foreign.Arena");
+      Object loaded = lookups.getMethod("loaderLookup").invoke(null);
+      assertEquals(Optional.empty(), lookups.getMethod("find", String.class).invoke(loaded, "someone_elses"));
+      assertRefused(() -> lookups.getMethod("find", String.class).invoke(loaded, "cheri_jni_plain_function"));
+      assertRefused(() -> lookups.getMethod("libraryLookup", Path.class, arenas)
+          .invoke(null, Environment.plainLibrary("unannotated"), arenas.getMethod("global").invoke(null)));
+      System.out.println("refused");
+    }
+
+    private static void assertRefused(org.junit.jupiter.api.function.Executable call) {
+      Throwable error = assertThrows(InvocationTargetException.class, call).getCause();
+      assertTrue(error instanceof UnsatisfiedLinkError && error.getMessage().contains("foreign-function API"), error::toString);
+    }
+  }
+}

@@ -1,0 +1,25 @@
+package org.cherijni.tests.lifecycle;
+
+import java.io.File;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+
+/** What this JVM's process uses. Memory is resident pages and page tables. */
+record Footprint(long kibibytes, int descriptors, int mappings) {
+  /** Makes the Java heap's share constant. */
+  static final String[] FLAGS = {"-Xms128m", "-Xmx128m", "-XX:+AlwaysPreTouch", "-XX:+UseG1GC"};
+
+  static Footprint now() {
+    try {
+      long kibibytes = Files.readAllLines(Path.of("/proc/self/status")).stream()
+          .filter(line -> line.startsWith("VmRSS:") || line.startsWith("VmPTE:"))
+          .mapToLong(line -> Long.parseLong(line.replaceAll("\\D", "")))
+          .sum();
+      return new Footprint(kibibytes, new File("/proc/self/fd").list().length, Files.readAllLines(Path.of("/proc/self/maps")).size());
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+}
