@@ -29,7 +29,9 @@ public final class Threads {
   /** Runs the task once for each index, all at once, and throws if any of them does. */
   public static void runAll(Executor executor, int count, IntConsumer task) {
     List<CompletableFuture<Void>> running =
-        IntStream.range(0, count).mapToObj(index -> CompletableFuture.runAsync(() -> task.accept(index), executor)).toList();
+        IntStream.range(0, count)
+            .mapToObj(index -> CompletableFuture.runAsync(() -> task.accept(index), executor))
+            .toList();
     running.forEach(CompletableFuture::join);
   }
 }
