@@ -28,6 +28,7 @@ inline constexpr std::uint64_t kHandleTag = 0x7F;  // Not a canonical address ei
 // Thread table: compiled code stacks escaping locals below kFirstLoanSlot; the host lends in place from there up.
 inline constexpr std::uint32_t kFirstLoanSlot = 0x40000;
 
+// Each permission includes kLoad, and kStorePointer includes all: a check for the greater stands for the lesser.
 enum class Permission : std::uint8_t { kLoad, kStore, kLoadPointer, kStorePointer };
 inline constexpr unsigned kPermissionCount = 4;
 

@@ -36,6 +36,7 @@ enum class SectionKind : std::uint32_t {
   kLines = 8,      // LineRow[], sorted
   kLocations = 9,  // Location[]
   kDebug = 10,     // The linked ELF file, for debuggers. Never loaded.
+  kOwnStrings = 11,  // The NUL-terminated strings in the program's own source, without those of its C library.
 };
 
 struct Section {

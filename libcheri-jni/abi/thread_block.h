@@ -4,6 +4,7 @@
 // may keep a slot's contents in registers until its next host call or its next write to the thread table, and must
 // reload them after. It also reloads after an atomic or a fence that acquires, so that it sees what other threads
 // allocated and freed. The host keeps whatever a thread may still have cached within that sandbox's own memory.
+// It reads a slot's lengths before its base, so the host writes the base first, and the lengths last.
 //
 // Interruption. Compiled code never polls. The host may stop it with a signal at any instruction, the routines below
 // included, and then either resume it or abandon its frames. It holds no host lock, changes neither MXCSR's control
