@@ -205,6 +205,12 @@ void version_loops(Function& function, const SlotChanges& changes) {
     probe_ends(plan, fast, copy_loop(*plan.loop, fast));
     drive_by_counter(plan, fast);
   }
+  // Closing the loops gave values second names, which could not share checks with the first.
+  for (PHINode* phi : all_of_kind<PHINode>(function)) {
+    if (phi->getParent()->getUniquePredecessor() != nullptr) {
+      replace(phi, phi->getIncomingValue(0));
+    }
+  }
 }
 
 }  // namespace cheri_jni::compiler

@@ -41,7 +41,9 @@ void set_code_generation_options(Program& program) {
     // With these, the unwind table gives the exact size of every frame.
     function->addFnAttr("no-realign-stack");
     function->addFnAttr(Attribute::NoRedZone);
-    // Address zero of the thread block is a field like any other.
+    // Address zero of the thread block is a field like any other: not null, and not a pointer to the block itself, as
+    // it would be in the C library's.
+    function->addFnAttr("indirect-tls-seg-refs");
     function->addFnAttr(Attribute::NullPointerIsValid);
   }
 }
