@@ -5,6 +5,7 @@
   <artifactId>cheri-jni-parent</artifactId>
   <version>0.1.0</version>
   <packaging>pom</packaging>
+  <description>Sandboxes for JNI code on an unmodified OpenJDK.</description>
 
   <licenses>
     <license>
@@ -46,13 +47,51 @@
       <plugin>
         <artifactId>maven-jar-plugin</artifactId>
         <version>3.4.2</version>
+      </plugin>
+      <plugin>
+        <groupId>org.codehaus.mojo</groupId>
+        <artifactId>build-helper-maven-plugin</artifactId>
+        <version>3.6.0</version>
+      </plugin>
+
+      <!-- Sources and Javadoc come after `package`, so that only a build for a repository waits for them. -->
+      <plugin>
+        <artifactId>maven-source-plugin</artifactId>
+        <version>3.3.1</version>
+        <executions>
+          <execution>
+            <phase>verify</phase>
+            <goals>
+              <goal>jar-no-fork</goal>
+            </goals>
+          </execution>
+        </executions>
+      </plugin>
+      <plugin>
+        <artifactId>maven-javadoc-plugin</artifactId>
+        <version>3.11.2</version>
         <configuration>
-          <archive>
-            <manifestEntries>
-              <Automatic-Module-Name>org.cherijni</Automatic-Module-Name>
-            </manifestEntries>
-          </archive>
+          <quiet>true</quiet>
+          <doclint>all,-missing</doclint>
+          <detectOfflineLinks>false</detectOfflineLinks>
+          <additionalJOption>-J-XX:TieredStopAtLevel=1</additionalJOption>
         </configuration>
+        <executions>
+          <execution>
+            <phase>verify</phase>
+            <goals>
+              <goal>jar</goal>
+            </goals>
+          </execution>
+        </executions>
+      </plugin>
+      <plugin>
+        <artifactId>maven-install-plugin</artifactId>
+        <version>3.1.3</version>
+      </plugin>
+      <plugin>
+        <artifactId>maven-deploy-plugin</artifactId>
+        <version>3.1.3</version>
       </plugin>
     </plugins>
   </build>

@@ -8,4 +8,26 @@
   </parent>
   <artifactId>cheri-jni-annotations</artifactId>
   <description>The @Sandbox annotation alone.</description>
+
+  <build>
+    <plugins>
+      <plugin>
+        <groupId>org.codehaus.mojo</groupId>
+        <artifactId>build-helper-maven-plugin</artifactId>
+        <executions>
+          <execution>
+            <goals>
+              <goal>add-source</goal>
+            </goals>
+            <configuration>
+              <!-- Apart from the rest, which the API's jar compiles too. -->
+              <sources>
+                <source>src/main/module</source>
+              </sources>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+    </plugins>
+  </build>
 </project>

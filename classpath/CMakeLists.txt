@@ -1,9 +1,10 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.java ../annotations/src/*.java)
 set(jars "${CMAKE_BINARY_DIR}/share/java")
+set(maven "${CMAKE_COMMAND}" -E env "JAVA_HOME=${CHERI_JNI_JDK}" "MAVEN_OPTS=-XX:TieredStopAtLevel=1 -Djansi.noreset=true"
+          mvn -B -q -Dmaven.test.skip)
 add_custom_command(
   OUTPUT "${jars}/cheri-jni.jar" "${jars}/cheri-jni-annotations.jar"
-  COMMAND "${CMAKE_COMMAND}" -E env "JAVA_HOME=${CHERI_JNI_JDK}" "MAVEN_OPTS=-XX:TieredStopAtLevel=1 -Djansi.noreset=true"
-          mvn -B -q package -Dmaven.test.skip
+  COMMAND ${maven} package
   COMMAND "${CMAKE_COMMAND}" -E copy classpath/target/cheri-jni-${PROJECT_VERSION}.jar "${jars}/cheri-jni.jar"
   COMMAND "${CMAKE_COMMAND}" -E copy annotations/target/cheri-jni-annotations-${PROJECT_VERSION}.jar
           "${jars}/cheri-jni-annotations.jar"
@@ -12,3 +13,19 @@ add_custom_command(
   COMMENT "Building the jars with Maven"
   VERBATIM)
 add_custom_target(jars ALL DEPENDS "${jars}/cheri-jni.jar")
+
+# An installation carries a repository of the jars, with their sources and Javadoc, for build tools to read.
+set(repository "${CMAKE_BINARY_DIR}/share/cheri-jni/maven")
+set(javadoc "${repository}/org/cherijni/cheri-jni/${PROJECT_VERSION}/cheri-jni-${PROJECT_VERSION}-javadoc.jar")
+add_custom_command(
+  OUTPUT "${javadoc}"
+  COMMAND "${CMAKE_COMMAND}" -E rm -rf "${repository}"
+  COMMAND ${maven} deploy -Dmaven.install.skip "-DaltDeploymentRepository=cheri-jni::file:${repository}"
+  DEPENDS jars "${jars}/cheri-jni.jar"
+  WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
+  COMMENT "Building the Maven repository, with sources and Javadoc"
+  VERBATIM)
+add_custom_target(maven_repository DEPENDS "${javadoc}")
+
+add_custom_target(maven_install COMMAND ${maven} install DEPENDS jars WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
+                  COMMENT "Installing the jars in your local Maven repository" VERBATIM)

@@ -12,16 +12,18 @@
   <build>
     <plugins>
       <plugin>
-        <artifactId>maven-compiler-plugin</artifactId>
+        <groupId>org.codehaus.mojo</groupId>
+        <artifactId>build-helper-maven-plugin</artifactId>
         <executions>
           <execution>
-            <id>default-compile</id>
+            <goals>
+              <goal>add-source</goal>
+            </goals>
             <configuration>
               <!-- Compiled in, not depended on: two modules may not share a package. -->
-              <compileSourceRoots>
-                <root>${project.basedir}/src/main/java</root>
-                <root>${project.basedir}/../annotations/src/main/java</root>
-              </compileSourceRoots>
+              <sources>
+                <source>../annotations/src/main/java</source>
+              </sources>
             </configuration>
           </execution>
         </executions>

@@ -7,6 +7,7 @@ set_target_properties(cheri-jni PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CHERI_JNI
 find_program(LLVM_CONFIG llvm-config-19 REQUIRED)
 execute_process(COMMAND "${LLVM_CONFIG}" --prefix OUTPUT_VARIABLE llvm_prefix OUTPUT_STRIP_TRAILING_WHITESPACE
                 COMMAND_ERROR_IS_FATAL ANY)
+target_compile_definitions(cheri-jni PRIVATE CHERI_JNI_LLVM_BIN="${llvm_prefix}/bin")
 
 file(GLOB sources CONFIGURE_DEPENDS */*.cc)
 list(FILTER sources EXCLUDE REGEX "(_test|/main)\\.cc$")

@@ -18,6 +18,8 @@ struct Subcommand {
 constexpr Subcommand kSubcommands[] = {
     {"cc", "compile C into a .sandbox file; takes cc's usual options"},
     {"run", "run a .sandbox file's main function, with no JVM"},
+    {"scan", "list an application's native code, and say what is sandboxed"},
+    {"doctor", "try what sandboxes need on this machine, and say how to mend it"},
 };
 
 void print_usage(std::FILE* stream) {
@@ -28,7 +30,18 @@ void print_usage(std::FILE* stream) {
   std::fputs("\nEach command takes --help and --version.\n", stream);
 }
 
+// Without LLVM the compiler cannot even start, and all that the user would see is the dynamic loader's complaint.
+bool has_llvm() {
+  return access(CHERI_JNI_LLVM_BIN "/clang", X_OK) == 0 && access(CHERI_JNI_LLVM_BIN "/ld.lld", X_OK) == 0;
+}
+
 int execute(const Subcommand& subcommand, char** arguments) {
+  if (subcommand.name == std::string_view("cc") && !has_llvm()) {
+    std::fputs("cheri-jni: cc needs LLVM 19's clang and ld.lld in " CHERI_JNI_LLVM_BIN
+               ". On Debian: sudo apt install clang-19 lld-19\n",
+               stderr);
+    return 1;
+  }
   std::string program(PATH_MAX, '\0');
   const ssize_t length = readlink("/proc/self/exe", program.data(), program.size());
   if (length <= 0) {

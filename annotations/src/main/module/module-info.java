@@ -1,0 +1,4 @@
+/** The annotation alone. It has the name of the whole API's module, so that either jar satisfies a library. */
+module org.cherijni {
+  exports org.cherijni;
+}

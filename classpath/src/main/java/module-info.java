@@ -1,0 +1,7 @@
+/** Runs native methods in sandboxes, and controls those sandboxes. */
+module org.cherijni {
+  requires static java.management;
+  requires static jdk.jfr;
+
+  exports org.cherijni;
+}

@@ -1,0 +1,102 @@
+// Usage: match OPTIONS < NAMES
+// Tells `cheri-jni scan` what the agent would do with libraries, so that options and policy files have one reader.
+//
+// Each name ends in a NUL, and is an absolute path or the file name of an archive's entry. The first line of output is
+// "refuses" or "admits", for libraries that the policy does not mention. Then each name gets a line "STATUS GLOB".
+// On an error, the status is 1 and the only line is the cause.
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cstdio>
+#include <string>
+#include <vector>
+
+#include "libcheri-jni/fault.h"
+#include "libcheri-jni/policy/configuration.h"
+#include "libcheri-jni/policy/library_name.h"
+#include "libcheri-jni/support/text.h"
+
+namespace cheri_jni::scan {
+namespace {
+
+std::vector<std::string> read_names() {
+  std::vector<std::string> names(1);
+  for (int letter = std::getchar(); letter != EOF; letter = std::getchar()) {
+    if (letter == '\0') {
+      names.emplace_back();
+    } else {
+      names.back() += static_cast<char>(letter);
+    }
+  }
+  names.pop_back();
+  return names;
+}
+
+// The part of a name that loaders keep. A very short one needs its "lib", or it would be in many other names.
+std::string lasting_part(const std::string& file_name) {
+  const std::string stem = policy::short_library_name(file_name);
+  if (stem.size() < 4 && file_name.starts_with("lib" + stem)) {
+    return "lib" + stem;
+  }
+  return file_name.find(stem) == std::string::npos ? file_name : stem;
+}
+
+// Holds nothing that means something to a glob, an option list or a shell's quotes, but for wildcards.
+std::string glob_around(const std::string& part) {
+  std::string glob = "*";
+  for (const char letter : part + '*') {
+    const bool is_plain = std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '-' || letter == '_' || letter == '.';
+    if (is_plain || glob.back() != '*') {
+      glob += is_plain ? letter : '*';
+    }
+  }
+  return glob;
+}
+
+std::string answer(Configuration& configuration, bool refuses_others, const std::string& name) {
+  const std::string file_name = name.substr(name.rfind('/') + 1);
+  const std::string part = lasting_part(file_name);
+  std::vector<std::string> candidates = {name};
+  if (!name.starts_with('/')) {
+    // A loader unpacks it, and may drop its version and platform, and add words at either end.
+    candidates.push_back(text("0-", part.starts_with("lib") ? "" : "lib", part, "0.so"));
+  }
+  const auto is_sandboxed = [&](const std::string& path) {
+    return configuration.sandbox_for_library(path.substr(path.rfind('/') + 1)).has_value();
+  };
+  const auto is_trusted = [&](const std::string& path) { return configuration.may_load_unsandboxed(path); };
+  const char* status = "unsandboxed";
+  if (std::ranges::any_of(candidates, is_sandboxed)) {
+    status = std::ranges::all_of(candidates, is_sandboxed) ? "sandboxed" : "uncertain";
+  } else if (refuses_others && std::ranges::any_of(candidates, is_trusted)) {
+    status = "trusted";
+  }
+  return text(status, ' ', glob_around(part));
+}
+
+void run(const char* options) {
+  // The configuration logs refusals as if they were happening.
+  dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
+  const std::unique_ptr<Configuration> configuration = Configuration::parse(options);
+  const std::vector<std::string> names = read_names();
+  const bool refuses_others = !configuration->may_load_unsandboxed("\1");
+  std::puts(refuses_others ? "refuses" : "admits");
+  for (const std::string& name : names) {
+    std::puts(answer(*configuration, refuses_others, name).c_str());
+  }
+}
+
+}  // namespace
+}  // namespace cheri_jni::scan
+
+int main(int count, char** arguments) {
+  try {
+    cheri_jni::scan::run(count > 1 ? arguments[1] : "");
+    return 0;
+  } catch (const std::exception& error) {
+    std::puts(error.what());
+    return 1;
+  }
+}
