@@ -18,13 +18,18 @@ target_link_libraries(cheri_compiler PUBLIC LLVM-19)
 target_compile_definitions(cheri_compiler PUBLIC CHERI_JNI_LLVM_BIN="${llvm_prefix}/bin")
 set_source_files_properties(driver/driver.cc PROPERTIES COMPILE_DEFINITIONS CHERI_JNI_VERSION="${PROJECT_VERSION}")
 # LLVM's headers dominate the time to build this, and libLLVM the time to run it.
-target_compile_options(cheri_compiler PUBLIC -O1 -g0 "SHELL:-Xclang -fno-pch-timestamp")
+target_compile_options(cheri_compiler PUBLIC -O1 -g0)
 file(STRINGS ir/llvm.h llvm_headers REGEX "^#include <")
 list(TRANSFORM llvm_headers REPLACE "^#include " "")
 target_precompile_headers(cheri_compiler PRIVATE ${llvm_headers})
-if(CMAKE_CXX_COMPILER_LAUNCHER STREQUAL "ccache")
-  # Without this, ccache passes over whatever uses a precompiled header.
-  set_target_properties(cheri_compiler PROPERTIES CXX_COMPILER_LAUNCHER "env;CCACHE_SLOPPINESS=pch_defines,time_macros;ccache")
+if(CMAKE_CXX_COMPILER_LAUNCHER MATCHES "ccache$")
+  # A precompiled header holds its own path and time. So that checkouts share objects, ccache hashes a summary instead.
+  set(header "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/cheri_compiler.dir/cmake_pch.hxx")
+  file(TIMESTAMP "${llvm_prefix}/include/llvm/Config/llvm-config.h" llvm_date UTC)
+  file(CONFIGURE OUTPUT "${header}.pch.sum" CONTENT "${llvm_date} ${llvm_headers}")
+  set(CMAKE_CXX_COMPILE_OPTIONS_USE_PCH -Xclang -include-pch -Xclang <PCH_FILE>)  # CMake's also names the header's path.
+  set(launcher env CCACHE_SLOPPINESS=pch_defines,time_macros CCACHE_PCH_EXTSUM=true ccache)
+  set_target_properties(cheri_compiler PROPERTIES CXX_COMPILER_LAUNCHER "${launcher}")
 endif()
 
 add_executable(cheri-jni-cc driver/main.cc)
