@@ -47,5 +47,7 @@ soak: packages-check all
 	ninja -C build -j $(JOBS) native_lifecycle
 	scripts/java-tests lifecycle.Soak
 
+include packaging/packaging.mk
+
 clean:
 	rm -rf build annotations/target classpath/target

@@ -16,8 +16,6 @@
 namespace cheri_jni::confinement {
 namespace {
 
-constexpr long kOldestLandlockAbi = 2;
-
 [[noreturn]] void refuse_kernel(std::string_view cause) {
   throw SetupError(text("this kernel cannot confine a process sandbox: ", cause));
 }

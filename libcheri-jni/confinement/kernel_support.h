@@ -5,6 +5,8 @@
 
 namespace cheri_jni::confinement {
 
+inline constexpr long kOldestLandlockAbi = 2;
+
 // Gives the Landlock ABI to use, or throws SetupError with what is missing and how to mend it.
 //
 // For tests, CHERI_JNI_TEST_LANDLOCK_ABI makes the kernel seem older. It cannot switch confinement off: below the

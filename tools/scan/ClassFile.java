@@ -27,7 +27,7 @@ final class ClassFile {
           inventory.methods.add(describe(place, parsed.name, method));
         }
       }
-    } catch (RuntimeException | StackOverflowError e) {
+    } catch (RuntimeException | StackOverflowError | OutOfMemoryError e) {
       throw new ScanException(place, "it is a damaged class file");
     }
     String content = new String(bytes, StandardCharsets.ISO_8859_1);
