@@ -21,18 +21,21 @@ Registers caller_of(const ExitFrame& frame) {
 
 }  // namespace
 
-[[gnu::always_inline]] inline void Activation::claim(Context& context, std::uintptr_t stack) {
-  const std::uint64_t size = instance_.stack_size();
-  context.prepare(size);
-  context_ = &context;
+void Activation::claim(Context& context, std::uintptr_t stack) {
+  context.prepare(instance_.stack_size());
   abi::ThreadBlock& block = thread_.block;
   block.instance_table = instance_.table();
   block.thread_table = context.table();
   block.data = instance_.globals().data().data();
-  block.stack_limit = stack - std::min(size, stack - thread_.stack_floor);
   block.data_stack_top = reinterpret_cast<std::uintptr_t>(context.stack().data() + context.stack().size());
-  block.data_stack_limit = block.data_stack_top - size;
+  block.data_stack_limit = block.data_stack_top - instance_.stack_size();
   block.local_top = 0;
+  claim_prepared(context, stack);
+}
+
+inline void Activation::claim_prepared(Context& context, std::uintptr_t stack) {
+  context_ = &context;
+  thread_.block.stack_limit = stack - std::min(instance_.stack_size(), stack - thread_.stack_floor);
   context.owner.store(attention, std::memory_order_release);
 }
 
@@ -69,77 +72,100 @@ void Activation::unnest() noexcept {
   }
 }
 
+[[gnu::noinline]] void Activation::enter_slowly(std::uintptr_t stack) {
+  try {
+    if (stack < thread_.stack_floor || stack >= thread_.stack_ceiling) {
+      throw no_stack_fault();
+    }
+    if (outer_ != nullptr) {
+      nest(stack);
+      return;
+    }
+    claim(*thread_.outermost_context, stack);
+    thread_.block_is_for = instance_.identity();
+  } catch (const Fault& fault) {
+    instance_.end_after(fault);
+    throw;
+  }
+}
+
 [[gnu::always_inline]] inline Activation::Activation(CapabilityInstance& instance, Host& host)
     : Gate{&instance.attention()}, instance_(instance), host_(host), thread_(Thread::current()), outer_(thread_.gate) {
-  // A function that needs little stack does not check it, so the reserve must be whole here.
+  // A function that needs little stack does not check it, so the reserve must be whole here. A call that returned has
+  // left the block as it found it.
   const auto stack = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
-  if (stack < thread_.stack_floor || stack >= thread_.stack_ceiling) [[unlikely]] {
-    throw no_stack_fault();
-  }
-  if (outer_ == nullptr) [[likely]] {
-    claim(*thread_.outermost_context, stack);
+  if (stack >= thread_.stack_floor && stack < thread_.stack_ceiling && outer_ == nullptr &&
+      thread_.block_is_for == instance.identity()) [[likely]] {
+    claim_prepared(*thread_.outermost_context, stack);
   } else {
-    nest(stack);
+    enter_slowly(stack);
   }
   std::fill_n(thread_.block.scratch, std::size(thread_.block.scratch), 0);
   thread_.gate = this;
   context_->innermost_gate.store(this, std::memory_order_release);
 }
 
-[[gnu::always_inline]] inline Activation::~Activation() {
-  context_->innermost_gate.store(outer_in_context_, std::memory_order_release);
-  if (outer_in_context_ == nullptr) {
-    context_->owner.store(nullptr, std::memory_order_release);
-  }
-  // Either a scan that begins now does not find this call, or we see the scan and stay until it has done with us.
-  light_fence();
-  if ((*attention & kScanning) != 0) [[unlikely]] {
-    wait_while_scanning(*attention);
-  }
+[[gnu::noinline]] void Activation::leave_slowly() noexcept {
+  wait_while_scanning(*attention);
   if (outer_in_context_ == nullptr) {
     context_->tidy();
   }
-  thread_.gate = outer_;
-  if (outer_ != nullptr) [[unlikely]] {
+  if (outer_ != nullptr) {
     unnest();
+  } else {
+    thread_.block_is_for = 0;
   }
   reclaim_if_awaited();
 }
 
+[[gnu::always_inline]] inline Activation::~Activation() {
+  Thread& thread = thread_;
+  Context& context = *context_;
+  Gate* const outer = outer_;
+  Gate* const outer_in_context = outer_in_context_;
+  thread.gate = outer;
+  context.innermost_gate.store(outer_in_context, std::memory_order_release);
+  if (outer_in_context == nullptr) {
+    context.owner.store(nullptr, std::memory_order_release);
+  }
+  // Either a scan that begins now does not find this call, or we see the scan and stay until it has done with us.
+  light_fence();
+  if (*attention != 0 || outer != nullptr || context.is_untidy() || thread.is_awaited) [[unlikely]] {
+    leave_slowly();
+  }
+}
+
+[[gnu::noinline]] void Activation::end_and_throw() {
+  if (failure_) {
+    context_->wipe();  // Its locals never ended, and a signal may have landed halfway through writing a slot.
+  }
+  host_.end(*this);
+  failure_ ? std::rethrow_exception(failure_) : instance_.throw_cause();
+}
+
+// Every failure ends the instance, so the gate turns back a call whose `begin` has thrown.
 [[gnu::always_inline]] inline abi::Result Activation::run(EntryPoint function, const abi::Arguments& arguments) {
   try {
     host_.begin(*this);
   } catch (...) {
     record_failure({});
   }
-  abi::Result result{};
-  if (!failure_) [[likely]] {
-    result = cheri_jni_enter(this, function.value, &arguments);
-  }
-  if (failure_) [[unlikely]] {
-    context_->wipe();  // Its locals never ended, and a signal may have landed halfway through writing a slot.
+  const abi::Result result = cheri_jni_enter(this, function.value, &arguments);
+  if (instance_.has_ended()) [[unlikely]] {
+    end_and_throw();
   }
   host_.end(*this);
-  if (instance_.has_ended()) [[unlikely]] {
-    failure_ ? std::rethrow_exception(failure_) : instance_.throw_cause();
-  }
   return result;
 }
 
-abi::Result CapabilityInstance::call(EntryPoint function, const abi::Arguments& arguments, Host& host) {
-  try {
-    if (arguments.stack_words > abi::kMaximumStackWords) [[unlikely]] {
-      throw Fault(Reason::kLimitExceeded, "the call has too many arguments");
-    }
-    return Activation(*this, host).run(function, arguments);
-  } catch (const std::exception& fault) {
-    end_after(fault);
-    throw;
-  }
+// It has no buffer for a canary to guard: the arrays in an Activation are only ever copied whole.
+[[clang::no_stack_protector]] abi::Result CapabilityInstance::call(EntryPoint function, const abi::Arguments& arguments,
+                                                                   Host& host) {
+  return Activation(*this, host).run(function, arguments);
 }
 
 // The flag does not say whose grace period it was, but that instance has a call on this thread.
-void Activation::reclaim_for_all() noexcept {
+[[gnu::noinline]] void Activation::reclaim_for_all() noexcept {
   thread_.is_awaited = false;
   for (Gate* gate = this; gate != nullptr; gate = of(*gate).outer_) {
     of(*gate).instance_.heap().reclaim();
@@ -147,7 +173,10 @@ void Activation::reclaim_for_all() noexcept {
 }
 
 // From a catch block, while the sandbox's frames are still on the stack.
-void Activation::record_failure(const Registers& registers) noexcept {
+[[gnu::noinline]] void Activation::record_failure(const Registers& registers) noexcept {
+  if (failure_) {
+    return;
+  }
   failure_ = std::current_exception();
   try {
     throw;
@@ -165,7 +194,7 @@ void Activation::record_failure(const Registers& registers) noexcept {
   }
 }
 
-bool Activation::on_host_call(const ExitFrame& frame) noexcept {
+[[gnu::always_inline]] inline bool Activation::on_host_call(const ExitFrame& frame) noexcept {
   try {
     reclaim_if_awaited();
     if (instance_.has_ended()) [[unlikely]] {

@@ -55,6 +55,10 @@ class Activation final : public Guest, public Gate {
 
  private:
   void claim(Context& context, std::uintptr_t stack);
+  void claim_prepared(Context& context, std::uintptr_t stack);
+  void enter_slowly(std::uintptr_t stack);
+  void leave_slowly() noexcept;
+  [[noreturn]] void end_and_throw();
   void nest(std::uintptr_t stack);
   void unnest() noexcept;
   void reclaim_if_awaited() noexcept {
@@ -76,13 +80,14 @@ class Activation final : public Guest, public Gate {
   [[nodiscard]] Object describe(Word pointer) const;
   [[nodiscard]] bool is_another_threads(Word pointer) const;
   [[nodiscard]] Fault access_fault(Word pointer, Word size, abi::Permission permission) const;
-  [[nodiscard]] Fault free_fault(const char* function, Word pointer) const;
+  [[noreturn]] Word refuse_free(const char* function, Word pointer) const;
   [[nodiscard]] Fault trap_fault(abi::Trap trap, const HostArguments& words) const;
 
   // In operations.cc.
   Word serve(Word operation, const HostArguments& words);
+  Word serve_rare(Word operation, const HostArguments& words);
   Word reallocate(Word pointer, Word size);
-  Word thread_local_copy(Word initial_value, Word size);
+  Word copy_thread_local(Word initial_value, Word size);
   Word narrow(Word pointer, Word length, Word permissions);
   Word property(Word pointer, Word which);
   Word system_call(Word number, GuestPointer words);

@@ -24,7 +24,10 @@ Context& Context::deeper() {
   return *deeper_or_null();
 }
 
-void Context::acquire(std::size_t stack_size) {
+void Context::prepare(std::size_t stack_size) {
+  if (stack_size < stack_.size()) {
+    return;
+  }
   if (table() == nullptr) {
     region_ = Region(kTableSize + kNotesSize);
     table_ = reinterpret_cast<abi::Slot*>(region_.bytes().data());
@@ -34,7 +37,7 @@ void Context::acquire(std::size_t stack_size) {
   stack_owner_ = region;
 }
 
-void Context::tidy_slowly() noexcept {
+void Context::tidy() noexcept {
   while (!narrowed_.empty()) {
     end_narrowed(narrowed_.back());
     narrowed_.pop_back();

@@ -29,18 +29,11 @@ class Context {
   Context& deeper();
 
   // Before it gets an owner. Throws Fault.
-  void prepare(std::size_t stack_size) {
-    if (stack_size >= stack_.size()) [[unlikely]] {
-      acquire(stack_size);
-    }
-  }
+  void prepare(std::size_t stack_size);
 
   // After it has lost its owner.
-  void tidy() noexcept {
-    if (placed_ != 0 || needs_tidying_) [[unlikely]] {
-      tidy_slowly();
-    }
-  }
+  [[nodiscard]] bool is_untidy() const { return placed_ != 0 || needs_tidying_; }
+  void tidy() noexcept;
 
   // Gives its memory back.
   void release() noexcept;
@@ -81,8 +74,6 @@ class Context {
     std::uint32_t offset;   // Within the root.
   };
 
-  void acquire(std::size_t stack_size);
-  void tidy_slowly() noexcept;
   void follow_root(const Narrowed& narrowed) noexcept;
   void follow_root(Word root) noexcept;
   void end_narrowed(const Narrowed& narrowed) noexcept;

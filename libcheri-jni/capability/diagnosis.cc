@@ -168,7 +168,7 @@ Fault Activation::access_fault(Word pointer, Word size, abi::Permission permissi
           message + (is_write && is_read_only ? ", which is read-only" : ", which may not hold pointers")};
 }
 
-Fault Activation::free_fault(const char* function, Word pointer) const {
+Word Activation::refuse_free(const char* function, Word pointer) const {
   const Object object = describe(pointer);
   std::string what;
   if (is_sealed(pointer)) {
@@ -184,7 +184,7 @@ Fault Activation::free_fault(const char* function, Word pointer) const {
   } else {
     what = name_of(object) + ", which was already freed";
   }
-  return {Reason::kInvalidFree, text(function, " of ", what)};
+  throw Fault(Reason::kInvalidFree, text(function, " of ", what));
 }
 
 Fault Activation::trap_fault(abi::Trap trap, const HostArguments& words) const {

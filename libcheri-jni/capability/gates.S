@@ -62,7 +62,7 @@
   .hidden cheri_jni_gates_start, cheri_jni_gates_end
 cheri_jni_gates_start:
 
-// rdi: the Gate. rsi: the function. rdx: its abi::Arguments. Host state.
+// rdi: the Gate. rsi: the EntryPoint. rdx: its abi::Arguments. Host state.
 function cheri_jni_enter
   save_preserved
   mov %rsp, %rbp                                   // Compiled code preserves rbp and rbx, or never returns.
@@ -72,10 +72,9 @@ function cheri_jni_enter
   mov %rdx, %r13                                   // r13: the arguments.
   mov %rsp, CHERI_JNI_GATE_ENTRY_STACK(%rbx)       // Set before sandbox state, so an abandonment can rely on it.
   sub $8, %rsp                                     // rsp is now aligned for a call.
-  mov CHERI_JNI_ARGUMENTS_STACK_WORDS(%r13), %rcx
-  test %rcx, %rcx
-  jnz .Lcopy_stack_words
-.Lenter:
+  btr $(CHERI_JNI_ENTRY_IS_GENERAL_BIT), %r12
+  jc .Lcopy_stack_words
+.Lenter:                                           // The stack and the xmm registers hold their arguments.
   arrive .Lentry_refused
   mov 0(%r13), %rdi
   mov 8(%r13), %rsi
@@ -83,9 +82,6 @@ function cheri_jni_enter
   mov 24(%r13), %rcx
   mov 32(%r13), %r8
   mov 40(%r13), %r9
-  .irp index, 0, 1, 2, 3, 4, 5, 6, 7
-  movq CHERI_JNI_ARGUMENTS_FLOATS + 8 * \index(%r13), %xmm\index
-  .endr
   call *%r12
   mov %rax, CHERI_JNI_GATE_IN_FLIGHT(%rbx)         // A scan may begin as soon as we depart.
   depart
@@ -97,7 +93,9 @@ function cheri_jni_enter
   ret
   .cfi_restore_state
 
-.Lcopy_stack_words:                                // rcx: how many. The caller has checked that they fit.
+.Lcopy_stack_words:
+  mov CHERI_JNI_ARGUMENTS_STACK_WORDS(%r13), %rcx  // At most kMaximumStackWords, for which the stack's reserve has room.
+  jrcxz .Lload_floats
   mov CHERI_JNI_ARGUMENTS_STACK(%r13), %rsi
   test $1, %cl
   jz 1f
@@ -106,15 +104,19 @@ function cheri_jni_enter
   push -8(%rsi,%rcx,8)
   dec %rcx
   jnz 1b
+.Lload_floats:
+  .irp index, 0, 1, 2, 3, 4, 5, 6, 7
+  movq CHERI_JNI_ARGUMENTS_FLOATS + 8 * \index(%r13), %xmm\index
+  .endr
   jmp .Lenter
 
 .Lentry_refused:
   depart
   mov %rbx, %rdi
   xor %esi, %esi
-  call cheri_jni_on_attention
+  call cheri_jni_on_attention                      // Clobbers the xmm registers.
   test %al, %al
-  jnz .Lenter
+  jnz .Lload_floats
   jmp .Lreturn
 end cheri_jni_enter
 

@@ -20,6 +20,9 @@
 #define CHERI_JNI_ARGUMENTS_STACK 112
 #define CHERI_JNI_ARGUMENTS_STACK_WORDS 120
 
+// Set in an EntryPoint, above the function's address, if it has parameters other than in the integer registers.
+#define CHERI_JNI_ENTRY_IS_GENERAL_BIT 63
+
 #ifndef __ASSEMBLER__
 
 #include <atomic>

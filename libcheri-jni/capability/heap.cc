@@ -45,6 +45,7 @@ std::uint32_t Heap::take_new_block(std::uint8_t size_class) {
     const std::uint32_t index = take_slot();
     charged_ += block.size();
     table_[index].size_class = size_class;
+    table_[index].is_zero = true;
     write_slot(slots()[index], {.base = block.data()});
     return index;
   } catch (...) {
@@ -53,67 +54,68 @@ std::uint32_t Heap::take_new_block(std::uint8_t size_class) {
   }
 }
 
-std::uint32_t Heap::take_block(std::size_t size, bool zeroed) {
-  const std::uint8_t size_class = size_class_of(size);
+// Leaves a block that can be issued as it is at the head of the class's cache.
+[[gnu::noinline]] void Heap::refill(std::uint8_t size_class) {
   std::uint32_t& first = first_cached_[size_class];
   while (first != 0 && is_pinned(table_[first])) {
     cached_ -= capacity_of(size_class);
     retire(std::exchange(first, table_[first].next));
   }
   if (first == 0) {
-    return take_new_block(size_class);
-  }
-
-  const std::uint32_t cached = first;
-  const std::uint32_t index = table_[cached].is_used_up() ? take_slot() : cached;
-  Entry& entry = table_[cached];
-  first = entry.next;
-  cached_ -= capacity_of(size_class);
-  std::byte* block = block_of(cached).data();
-  if (zeroed && entry.is_dirty) {
-    CLibrary::get().set_memory(block, 0, size);
-  }
-  if (index != cached) {
+    cache(take_new_block(size_class));
+  } else if (table_[first].is_used_up()) {
     // The block moves on at once. Stale bounds from the old slot still land in it, and it is still this instance's.
-    table_[index].size_class = std::exchange(entry.size_class, kNoBlock);
-    table_[index].detail = std::move(entry.detail);
-    write_slot(slots()[index], {.base = block});
-    retire(cached);
+    const std::uint32_t index = take_slot();
+    const std::uint32_t old = std::exchange(first, table_[first].next);
+    write_slot(slots()[index], {.base = block_of(old).data()});
+    table_[index].size_class = std::exchange(table_[old].size_class, kNoBlock);
+    table_[index].detail = std::move(table_[old].detail);
+    table_[index].is_zero = false;
+    mark_dirty(index);
+    retire(old);
+    cached_ -= capacity_of(size_class);
+    cache(index);
   }
-  return index;
 }
 
-Word Heap::issue(std::uint32_t index, Kind kind, const Capability& capability) {
-  if (!table_[index].is_dirty) {
+inline void Heap::mark_dirty(std::uint32_t index) {
+  if (!table_[index].is_dirty) [[unlikely]] {
     dirty_.push_back(index);
     table_[index].is_dirty = true;
   }
+}
+
+Word Heap::issue(std::uint32_t index, Kind kind, const Capability& capability) {
+  mark_dirty(index);
   return table_.issue(index, kind, capability);
 }
 
 // A block's capacity is at least the size that chose its class, so every length that its slot ever has lies within it.
-Word Heap::issue_block(std::size_t size, Kind kind, Permissions permissions, bool zeroed) {
-  const std::uint32_t index = take_block(size, zeroed);
-  return issue(index, kind, {0, block_of(index).data(), static_cast<std::uint32_t>(size), permissions});
+[[gnu::always_inline]] inline Word Heap::issue_block(std::size_t size, Kind kind, Permissions permissions, bool zeroed) {
+  const std::uint8_t size_class = size_class_of(size);
+  std::uint32_t& first = first_cached_[size_class];
+  if (first == 0 || table_[first].is_used_up() || is_pinned(table_[first])) [[unlikely]] {
+    refill(size_class);
+  }
+  const std::uint32_t index = first;
+  std::byte* block = block_of(index).data();
+  if (zeroed && !table_[index].is_zero) {
+    CLibrary::get().set_memory(block, 0, size);
+  }
+  mark_dirty(index);
+  table_[index].is_zero = false;
+  first = table_[index].next;
+  cached_ -= capacity_of(size_class);
+  return table_.issue(index, kind, {0, block, static_cast<std::uint32_t>(size), permissions});
 }
 
-void Heap::revoke(std::uint32_t index) {
-  Entry& entry = table_[index];
-  revoke_slot(slots()[index]);
-  if (entry.detail) {
-    for (const Word part : std::exchange(entry.detail->narrowed, {})) {
-      if (table_.find_live(part) != nullptr) {
-        revoke(abi::slot_of(part));
-      }
+void Heap::revoke_narrowed(Entry& entry) {
+  for (const Word part : std::exchange(entry.detail->narrowed, {})) {
+    if (table_.find_live(part) != nullptr) {
+      revoke_slot(slots()[abi::slot_of(part)]);
+      retire(abi::slot_of(part));
     }
   }
-  if (entry.size_class == kNoBlock) {
-    retire(index);
-    return;
-  }
-  entry.state = State::kCached;
-  entry.next = std::exchange(first_cached_[entry.size_class], index);
-  cached_ += capacity_of(entry.size_class);
 }
 
 Word Heap::allocate(std::size_t size, Kind kind, bool zeroed) {

@@ -11,6 +11,7 @@
 
 #include "libcheri-jni/capability/grace_period.h"
 #include "libcheri-jni/capability/instance_table.h"
+#include "libcheri-jni/capability/spin_lock.h"
 #include "libcheri-jni/compartment.h"
 
 namespace cheri_jni::capability {
@@ -74,7 +75,7 @@ class Heap {
  private:
   using Entry = InstanceTable::Entry;
   using State = InstanceTable::State;
-  using Lock = std::unique_lock<std::mutex>;
+  using Lock = std::unique_lock<SpinLock>;
   using Garbage = std::vector<std::shared_ptr<void>>;  // To drop once the lock is released.
 
   struct Held {
@@ -94,11 +95,28 @@ class Heap {
   void check_room(std::uint64_t size) const;
   std::uint32_t take_slot();
   std::uint32_t take_new_block(std::uint8_t size_class);
-  std::uint32_t take_block(std::size_t size, bool zeroed);
+  void refill(std::uint8_t size_class);
+  void mark_dirty(std::uint32_t index);
   Word issue(std::uint32_t index, Kind kind, const Capability& capability);
   Word issue_block(std::size_t size, Kind kind, Permissions permissions, bool zeroed);
   const std::shared_ptr<void>& owner_of_block(std::uint32_t index);
-  void revoke(std::uint32_t index);
+  void revoke_narrowed(Entry& entry);
+
+  void cache(std::uint32_t index) {
+    Entry& entry = table_[index];
+    entry.state = State::kCached;
+    entry.next = std::exchange(first_cached_[entry.size_class], index);
+    cached_ += capacity_of(entry.size_class);
+  }
+
+  void revoke(std::uint32_t index) {
+    Entry& entry = table_[index];
+    revoke_slot(slots()[index]);
+    if (entry.detail && !entry.detail->narrowed.empty()) [[unlikely]] {
+      revoke_narrowed(entry);
+    }
+    entry.size_class == kNoBlock ? retire(index) : cache(index);
+  }
 
   // In heap_reclaim.cc.
   void retire(std::uint32_t index);
@@ -106,19 +124,18 @@ class Heap {
   void vacate(std::uint32_t index, Garbage& garbage);
   void hold(const std::shared_ptr<void>& memory, std::uint64_t size);
   void forget_released();
+
+  // While some thread holds a grace period up, blocks are better off cached, where they can be used again.
   void reclaim_if_due(Lock& lock) {
-    if (cached_ > kMostCached || (retired_.size() >= kRetiredPerGracePeriod && in_grace_.empty())) [[unlikely]] {
-      if (cached_ > kMostCached) {
-        retire_cached();
-      }
-      lock.unlock();
-      reclaim();
+    if ((cached_ > kMostCached || retired_.size() >= kRetiredPerGracePeriod) && in_grace_.empty()) [[unlikely]] {
+      reclaim_now(lock);
     }
   }
+  void reclaim_now(Lock& lock);
 
   const Attention& instance_;
   const std::uint64_t limit_;
-  std::mutex mutex_;
+  SpinLock mutex_;
   InstanceTable table_;
   std::uint64_t charged_ = 0;
   std::uint64_t cached_ = 0;

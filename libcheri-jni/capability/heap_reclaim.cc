@@ -33,7 +33,6 @@ void Heap::vacate(std::uint32_t index, Garbage& garbage) {
   Entry& entry = table_[index];
   const bool is_still_held = is_pinned(entry);
   std::shared_ptr<void> keep_alive = entry.detail ? std::move(entry.detail->keep_alive) : nullptr;
-  entry.detail.reset();
   charged_ -= kSlotCost;
   if (entry.size_class != kNoBlock) {
     const std::span<std::byte> block = block_of(index);
@@ -94,6 +93,14 @@ bool Heap::reclaim() {
     in_grace_.swap(retired_);
   }
   return false;
+}
+
+[[gnu::noinline]] void Heap::reclaim_now(Lock& lock) {
+  if (cached_ > kMostCached) {
+    retire_cached();
+  }
+  lock.unlock();
+  reclaim();
 }
 
 bool Heap::trim() {
@@ -158,6 +165,7 @@ void Heap::recycle() {
       garbage.push_back(entry.detail->keep_alive);
     } else if (entry.state == State::kCached) {
       wipe_memory(block_of(index));
+      entry.is_zero = true;
     }
   }
   dirty_.clear();

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstring>
 #include <utility>
 
 #include "libcheri-jni/abi/pointer.h"
+#include "libcheri-jni/capability/gates.h"
 #include "libcheri-jni/capability/memory.h"
 #include "libcheri-jni/support/text.h"
 
@@ -96,7 +96,10 @@ void Image::map() {
 }
 
 EntryPoint Image::entry_point(const abi::Function& function) const {
-  return {reinterpret_cast<Word>(&code_[function.code_offset])};
+  const std::string_view parameters = file_.string_at(function.signature) + 1;  // The caller has found it not empty.
+  const bool is_general =
+      parameters.size() > abi::kIntegerRegisters || parameters.find_first_of("fd") != std::string_view::npos;
+  return {reinterpret_cast<Word>(&code_[function.code_offset]) | Word{is_general} << CHERI_JNI_ENTRY_IS_GENERAL_BIT};
 }
 
 // A parameter that the caller does not pass, or a result that the function does not set, would be whatever the host
@@ -149,11 +152,8 @@ bool Image::exports(std::string_view name) const {
 }
 
 bool Image::contains_string(std::string_view wanted) const {
-  const std::string terminated(wanted);
-  const auto holds = [&](std::span<const std::byte> bytes) {
-    return !bytes.empty() && memmem(bytes.data(), bytes.size(), terminated.c_str(), terminated.size() + 1) != nullptr;
-  };
-  return holds(constants_) || holds(file_.data);
+  const std::string_view strings(file_.own_strings.data(), file_.own_strings.size());
+  return strings.find(text(wanted, '\0')) != std::string_view::npos;
 }
 
 }  // namespace cheri_jni::capability

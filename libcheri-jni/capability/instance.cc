@@ -7,9 +7,15 @@
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::capability {
+namespace {
+
+std::atomic<std::uint64_t> last_instance_identity;
+
+}  // namespace
 
 CapabilityInstance::CapabilityInstance(const Image& image, Authority& authority, CapabilityInstance* predecessor)
-    : image_(image),
+    : identity_(++last_instance_identity),
+      image_(image),
       authority_(authority),
       stack_size_(authority.policy().limits.stack),
       heap_(attention_, abi::kFirstGlobalSlot + static_cast<std::uint32_t>(image.file().globals.size()),
@@ -93,7 +99,7 @@ bool CapabilityInstance::recycle() {
 void CapabilityInstance::end_loan(Word pointer) {
   if (!is_thread_pointer(pointer)) {
     heap_.end_loan(pointer);
-  } else if (Thread* thread = Thread::current_or_null()) {
+  } else if (Thread* thread = Thread::current_by_hint()) {
     thread->loan_slots.give_back(pointer);
   } else {
     LoanSlots::abandon(pointer);

@@ -35,6 +35,7 @@ class CapabilityInstance final : public Instance {
 
   // The rest is for calls in progress.
   [[nodiscard]] Attention& attention() { return attention_; }
+  [[nodiscard]] std::uint64_t identity() const { return identity_; }  // Never zero, and never used twice.
   [[nodiscard]] const Image& image() const { return image_; }
   [[nodiscard]] const Policy& policy() const { return authority_.policy(); }
   [[nodiscard]] std::uint64_t stack_size() const { return stack_size_; }
@@ -74,6 +75,7 @@ class CapabilityInstance final : public Instance {
 
   // Every call reads these, so they stay off the cache lines that allocation writes.
   Attention attention_ = 0;
+  const std::uint64_t identity_;
   const Image& image_;
   Authority& authority_;
   const std::uint64_t stack_size_;

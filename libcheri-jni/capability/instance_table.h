@@ -49,6 +49,7 @@ class InstanceTable {
     Kind kind = Kind::kNothing;
     std::uint8_t size_class = kNoBlock;
     bool is_dirty = false;  // Listed for the next recycling.
+    bool is_zero = false;   // Its block has not been issued since it was zeroed.
     std::unique_ptr<Detail> detail;
 
     [[nodiscard]] bool is_used_up() const { return uses >= abi::kLastGeneration; }

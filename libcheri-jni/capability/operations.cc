@@ -7,26 +7,34 @@
 
 namespace cheri_jni::capability {
 
+// The frequent ones are apart, so that they do not pay for the others' stack frames.
 Word Activation::serve(Word operation, const HostArguments& words) {
   switch (operation) {
     case CHERI_JNI_ALLOCATE:
     case CHERI_JNI_ALLOCATE_ZEROED:
       return allocate(words[0], Kind::kAllocation, operation == CHERI_JNI_ALLOCATE_ZEROED);
+    case CHERI_JNI_FREE:
+      return words[0] == 0 || instance_.heap().free(words[0], Kind::kAllocation) ? 0 : refuse_free("free", words[0]);
+    case CHERI_JNI_THREAD_LOCAL:
+      if (const Word copy = instance_.thread_locals().find(thread_, words[0], instance_.heap())) {
+        return copy;
+      }
+      return copy_thread_local(words[0], words[1]);
+    case CHERI_JNI_THREAD_IDENTITY:
+      return thread_.identity;
+    default:
+      return serve_rare(operation, words);
+  }
+}
+
+[[gnu::noinline]] Word Activation::serve_rare(Word operation, const HostArguments& words) {
+  switch (operation) {
     case CHERI_JNI_REALLOCATE:
       return reallocate(words[0], words[1]);
-    case CHERI_JNI_FREE:
-      if (words[0] != 0 && !instance_.heap().free(words[0], Kind::kAllocation)) {
-        throw free_fault("free", words[0]);
-      }
-      return 0;
     case CHERI_JNI_ABORT:
       abort(GuestPointer(words[0]));
     case CHERI_JNI_EXIT:
       throw Exit(static_cast<int>(words[0]));
-    case CHERI_JNI_THREAD_LOCAL:
-      return thread_local_copy(words[0], words[1]);
-    case CHERI_JNI_THREAD_IDENTITY:
-      return thread_.identity;
     case CHERI_JNI_WAIT:
       // The address only tells words apart: the queue never follows it.
       return instance_.waits().wait(*this, host_, GuestPointer(words[0]),
@@ -64,10 +72,7 @@ Word Activation::reallocate(Word pointer, Word size) {
     return allocate(size, Kind::kAllocation, false);
   }
   const std::optional<Word> result = instance_.with_room([&] { return instance_.heap().reallocate(pointer, size); });
-  if (!result) {
-    throw free_fault("realloc", pointer);
-  }
-  return *result;
+  return result ? *result : refuse_free("realloc", pointer);
 }
 
 void Activation::abort(GuestPointer message) {
@@ -76,10 +81,7 @@ void Activation::abort(GuestPointer message) {
   throw Fault(Reason::kAbort, said ? printable(*said) : "called abort()");
 }
 
-Word Activation::thread_local_copy(Word initial_value, Word size) {
-  if (const Word copy = instance_.thread_locals().find(thread_, initial_value, instance_.heap())) {
-    return copy;
-  }
+[[gnu::noinline]] Word Activation::copy_thread_local(Word initial_value, Word size) {
   if (size != 0) {
     locate(initial_value, size, abi::Permission::kLoad);  // Which also bounds the size.
   }

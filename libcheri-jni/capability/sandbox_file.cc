@@ -82,6 +82,9 @@ void take_section(SandboxFile& file, const abi::Section& section, Bytes contents
     case abi::SectionKind::kStrings:
       file.strings = rows_of<char>(contents);
       break;
+    case abi::SectionKind::kOwnStrings:
+      file.own_strings = rows_of<char>(contents);
+      break;
     case abi::SectionKind::kUnwind:
       file.unwind = rows_of<abi::UnwindRow>(contents);
       break;

@@ -26,6 +26,7 @@ struct SandboxFile {
   std::vector<abi::Global> globals;
   std::vector<abi::Function> functions;
   std::vector<char> strings;
+  std::vector<char> own_strings;
   std::vector<abi::UnwindRow> unwind;
   std::vector<abi::LineRow> lines;
   std::vector<abi::Location> locations;

@@ -1,11 +1,11 @@
 // Stopping an instance's threads, and finding all that it holds.
-#include <chrono>
-#include <thread>
+#include <algorithm>
 
 #include "libcheri-jni/capability/activation.h"
 #include "libcheri-jni/capability/instance.h"
 #include "libcheri-jni/capability/mentions.h"
 #include "libcheri-jni/capability/signals.h"
+#include "libcheri-jni/capability/spin_lock.h"
 
 namespace cheri_jni::capability {
 namespace {
@@ -15,16 +15,9 @@ namespace {
 class Pause {
  public:
   explicit Pause(Attention& instance) : instance_(instance) {
-    constexpr unsigned kYields = 16;
     demand_attention(instance, kScanning);
     for (const Thread* thread = Thread::first(); thread != nullptr; thread = thread->next) {
-      for (unsigned attempts = 0; thread->is_running(instance); ++attempts) {
-        if (attempts < kYields) {
-          std::this_thread::yield();
-        } else {
-          std::this_thread::sleep_for(std::chrono::microseconds(50));
-        }
-      }
+      wait_until([&] { return !thread->is_running(instance); });
     }
   }
   Pause(const Pause&) = delete;

@@ -41,6 +41,8 @@ Thread& take_thread() {
 
 void detach_thread(void* value) {
   auto& thread = *static_cast<Thread*>(value);
+  thread.thread_pointer = nullptr;
+  thread.block_is_for = 0;
   forget_signals(thread);
   for (Context* context = thread.outermost_context; context != nullptr; context = context->deeper_or_null()) {
     context->release();
@@ -94,6 +96,8 @@ Thread& Thread::attach() {
     detach_thread(&thread);
     throw;
   }
+  thread.thread_pointer = __builtin_thread_pointer();
+  own_hint() = &thread;
   return thread;
 }
 

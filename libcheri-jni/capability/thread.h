@@ -29,9 +29,17 @@ struct Thread {
   // Safe in a signal handler, which a thread_local of a dlopened library is not.
   static Thread* current_or_null() { return static_cast<Thread*>(pthread_getspecific(key)); }
 
+  // The same, but usually with no call. A hint is believed only if it names a Thread that is now this thread's.
+  static Thread* current_by_hint() {
+    Thread* hint = own_hint().load(std::memory_order_acquire);
+    return hint != nullptr && hint->thread_pointer.load(std::memory_order_relaxed) == __builtin_thread_pointer()
+               ? hint
+               : current_or_null();
+  }
+
   // Throws Fault.
   static Thread& current() {
-    Thread* thread = current_or_null();
+    Thread* thread = current_by_hint();
     return thread != nullptr ? *thread : attach();
   }
 
@@ -65,6 +73,8 @@ struct Thread {
   std::uintptr_t stack_floor;
   std::uintptr_t stack_ceiling;
   Context* outermost_context;
+  std::uint64_t block_is_for;         // The instance that `block` and that context are ready for, between calls; or zero.
+  std::atomic<void*> thread_pointer;  // The C library's, while a thread has this.
 
   std::uint64_t identity;  // Differs for each thread that has this Thread.
   std::atomic<pid_t> kernel_id;
@@ -78,6 +88,13 @@ struct Thread {
  private:
   static Thread& attach();
 
+  static std::atomic<Thread*>& own_hint() {
+    constexpr std::uintptr_t kGoldenRatio = 0x9E37'79B9'7F4A'7C15;
+    return hints[reinterpret_cast<std::uintptr_t>(__builtin_thread_pointer()) * kGoldenRatio >> (64 - kHintBits)];
+  }
+
+  static constexpr unsigned kHintBits = 12;
+  static inline std::array<std::atomic<Thread*>, 1 << kHintBits> hints;
   static inline pthread_key_t key;
 };
 static_assert(offsetof(Thread, presence) == CHERI_JNI_THREAD_PRESENCE);
