@@ -40,6 +40,19 @@ static bool forbid_core_dumps(void) {
   return setrlimit(RLIMIT_CORE, &one_byte) == 0 || setrlimit(RLIMIT_CORE, &none) == 0;
 }
 
+// The kernel counts threads and queued signals by user, and compares the sum with each process's own limit. With a
+// lower limit, sandboxes run out while the JVM still has some.
+static bool leave_reserve(int resource) {
+  struct rlimit limit;
+  if (getrlimit(resource, &limit) != 0) {
+    return false;
+  }
+  if (limit.rlim_cur != RLIM_INFINITY) {
+    limit.rlim_cur -= limit.rlim_cur / 8;
+  }
+  return setrlimit(resource, &limit) == 0;
+}
+
 // Nothing can bring them back: that takes execve, which the filter refuses and no_new_privs disarms.
 static bool drop_capabilities(void) {
   struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
@@ -89,6 +102,8 @@ int cheri_jni_confine(const struct cheri_jni_confinement_plan* plan, const char*
     *failed_step = "setting TMPDIR";
   } else if (!forbid_core_dumps()) {
     *failed_step = "forbidding core dumps";
+  } else if (!leave_reserve(RLIMIT_NPROC) || !leave_reserve(RLIMIT_SIGPENDING)) {
+    *failed_step = "lowering limits";
   } else if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) {
     *failed_step = "setting no_new_privs";
   } else if (!drop_capabilities()) {

@@ -99,6 +99,17 @@ TEST_F(Filter, TheJvmsLimitsAndPriorityStay) {
   EXPECT_EQ(call(SYS_setpriority, PRIO_PROCESS, 0, 19), 0);
 }
 
+TEST_F(Filter, TheJvmKeepsAReserveOfThreadsAndSignals) {
+  for (const int resource : {RLIMIT_NPROC, RLIMIT_SIGPENDING}) {
+    rlimit own{};
+    rlimit confined{};
+    getrlimit(resource, &own);
+    EXPECT_EQ(call(SYS_prlimit64, 0, resource, &own, 0), -EPERM);
+    EXPECT_EQ(call(SYS_prlimit64, 0, resource, 0, &confined), 0);
+    EXPECT_TRUE(confined.rlim_cur < own.rlim_cur || own.rlim_cur == RLIM_INFINITY) << resource;
+  }
+}
+
 TEST_F(Filter, SharedWordsCanOnlyBeWaitedOnAndWoken) {
   int word = 0;
   EXPECT_EQ(call(SYS_futex, &word, FUTEX_WAKE, 1), 0);

@@ -1,6 +1,8 @@
 #include "libcheri-jni/confinement/temporary_directory.h"
 
+#include <fcntl.h>
 #include <linux/limits.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 #include <array>
@@ -32,11 +34,15 @@ TemporaryDirectory::TemporaryDirectory() {
   if (mkdtemp(path_.data()) == nullptr) {
     fail_to_make_directory(parent);
   }
+  // systemd-tmpfiles deletes what has been idle for days, unless it is locked.
+  locked_ = Descriptor(open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  flock(locked_.get(), LOCK_SH | LOCK_NB);
 }
 
 TemporaryDirectory::TemporaryDirectory(const TemporaryDirectory& parent, const std::string& name)
     : path_(text(parent.path(), '/', name)) {
-  if (mkdir(path_.c_str(), S_IRWXU) != 0) {
+  // Not by path: if the parent has been deleted, another user may have taken its name.
+  if (mkdirat(parent.locked_.get(), name.c_str(), S_IRWXU) != 0) {
     fail_to_make_directory(parent.path());
   }
 }

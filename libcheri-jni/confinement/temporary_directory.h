@@ -3,6 +3,8 @@
 
 #include <string>
 
+#include "libcheri-jni/support/descriptor.h"
+
 namespace cheri_jni::confinement {
 
 // The constructors throw SetupError.
@@ -20,6 +22,7 @@ class TemporaryDirectory {
 
  private:
   std::string path_;
+  Descriptor locked_;  // Only in a parent.
 };
 
 }  // namespace cheri_jni::confinement
