@@ -1,5 +1,8 @@
 #include "jvm/agent/graveyard.h"
 
+#include <malloc.h>
+
+#include <atomic>
 #include <mutex>
 #include <utility>
 #include <vector>
@@ -11,6 +14,7 @@ namespace {
 
 std::mutex graveyard_mutex;
 [[clang::no_destroy]] std::vector<std::shared_ptr<Cell>> buried_cells;
+std::atomic<std::size_t> disposed_since_trim;
 
 }  // namespace
 
@@ -34,7 +38,20 @@ void reap(JNIEnv* env) {
   for (std::shared_ptr<Cell>& cell : cells) {
     if (guarded.contains(cell.get()) || !cell->dispose()) {
       bury(std::move(cell));
+    } else {
+      ++disposed_since_trim;
     }
+  }
+}
+
+void trim_after_reaping() {
+  constexpr std::size_t kWorthTrimming = 1000;
+  // Only in a tick after the dying has stopped, as until then the memory is likely to be used again.
+  static std::size_t at_last_tick = 0;
+  const std::size_t disposed = disposed_since_trim;
+  if (std::exchange(at_last_tick, disposed) == disposed && disposed >= kWorthTrimming) {
+    disposed_since_trim -= disposed;
+    malloc_trim(0);
   }
 }
 

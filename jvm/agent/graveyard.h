@@ -14,4 +14,7 @@ void bury(std::shared_ptr<Cell> cell);
 // Disposes of those that nobody is in. With no lock held. A pending exception stays pending.
 void reap(JNIEnv* env);
 
+// From the scanner. After many cells have gone, makes the C library give their memory back to the system.
+void trim_after_reaping();
+
 }  // namespace cheri_jni::agent

@@ -99,14 +99,19 @@ void* load_into_sandbox(JNIEnv* env, const std::string& name, const std::string&
 
 void* load_library(const char* path, jboolean may_throw) noexcept {
   const std::string_view whole = path;
-  const std::optional<std::string> name =
-      whole.starts_with(jdk_libraries)
-          ? std::nullopt
-          : the_agent.configuration->sandbox_for_library(std::string(whole.substr(whole.rfind('/') + 1)));
-  if (!name) {
+  if (whole.starts_with(jdk_libraries) && whole.find("/../") == std::string_view::npos) {
     return jvm_load_library(path, may_throw);
   }
   JNIEnv* env = current_env();
+  const std::optional<std::string> name =
+      the_agent.configuration->sandbox_for_library(std::string(whole.substr(whole.rfind('/') + 1)));
+  if (!name) {
+    if (the_agent.configuration->may_load_unsandboxed(path)) {
+      return jvm_load_library(path, may_throw);
+    }
+    throw_to_java(env, kLinkError, text(path, " is neither sandboxed nor in trusted_libs, so the policy refuses it"));
+    return nullptr;
+  }
   try {
     if (!is_foreign_function_load(env)) {
       return load_into_sandbox(env, *name, path);

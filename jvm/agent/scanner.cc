@@ -39,6 +39,7 @@ class Scanner {
     env_ = env;
     close_collected_objects();
     reap(env_);
+    trim_after_reaping();
     if (++ticks_ % kTicksBetweenOrphanChecks == 0) {
       boundary::collect_orphans(env_);
     }

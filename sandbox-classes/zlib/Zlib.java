@@ -18,4 +18,8 @@ public final class Zlib {
   /** Expands one gzip member. Its input may be hostile, so each call has a sandbox of its own. */
   @Sandbox(scope = Sandbox.Scope.Method, SandboxClass = "zlib")
   public static native int gunzip(ByteBuffer input, int length, ByteBuffer output) throws IOException;
+
+  /** The same in the Global sandbox, for input of your own making. */
+  @Sandbox(scope = Sandbox.Scope.Global, SandboxClass = "zlib")
+  public static native int gunzipTrusted(ByteBuffer input, int length, ByteBuffer output) throws IOException;
 }

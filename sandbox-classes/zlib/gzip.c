@@ -45,3 +45,8 @@ JNIEXPORT jint JNICALL Java_org_cherijni_examples_Zlib_gunzip(JNIEnv* env, jclas
   }
   return conclude(env, &stream, status);
 }
+
+JNIEXPORT jint JNICALL Java_org_cherijni_examples_Zlib_gunzipTrusted(JNIEnv* env, jclass type, jobject input,
+                                                                     jint length, jobject output) {
+  return Java_org_cherijni_examples_Zlib_gunzip(env, type, input, length, output);
+}

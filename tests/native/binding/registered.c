@@ -28,10 +28,8 @@ static jfieldID field;
 static jint offset;
 
 NATIVE(void, initIDs, jstring name, jint amount) {
-  const char* characters = (*env)->GetStringUTFChars(env, name, NULL);
-  field = (*env)->GetFieldID(env, self, characters, "I");
-  (*env)->ReleaseStringUTFChars(env, name, characters);
-  offset += amount;
+  field = (*env)->GetFieldID(env, self, "field", "I");
+  offset += amount * (*env)->GetStringLength(env, name);
 }
 
 NATIVE(jint, readField) { return (*env)->GetIntField(env, self, field) + offset; }

@@ -87,7 +87,7 @@ class BindingTest {
   @Test
   void staticInitialisersCallsAreRepeatedAfterAFault() {
     assertEquals(42, new Registered().readField());
-    Registered.initIDs("field", 100);
+    Registered.initIDs("a", 100);
     assertEquals(142, new Registered().readField());
     assertFault(Reason.ABORT, Registered::abort);
     assertEquals(42, new Registered().readField());

@@ -4,8 +4,8 @@ import org.cherijni.Sandbox;
 
 final class Registered {
   static {
-    initIDs("field", 1);
-    initIDs("field", 2);
+    initIDs("a", 1);
+    initIDs("bc", 1);
   }
 
   private int field = 39;

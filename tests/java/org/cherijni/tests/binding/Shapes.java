@@ -1,6 +1,7 @@
 package org.cherijni.tests.binding;
 
 import org.cherijni.Sandbox;
+import org.junit.jupiter.api.DisplayName;
 
 final class Shapes {
   @Sandbox(SandboxClass = "shapes") static native boolean echo(boolean value);
@@ -18,7 +19,9 @@ final class Shapes {
   @Sandbox(SandboxClass = "shapes") static native Object staticReceiver();
   @Sandbox(SandboxClass = "shapes") synchronized native void whileLocked(Runnable callback);
   @Sandbox(SandboxClass = "shapes") static synchronized native void whileClassLocked(Runnable callback);
-  @Deprecated(since = "0", forRemoval = false) @Sandbox(SandboxClass = "shapes") static native int under_score$andé中();
+  @DisplayName("another annotation, to be skipped")
+  @Sandbox(SandboxClass = "shapes")
+  static native int under_score$andé中();
   @Sandbox(SandboxClass = "shapes") static native int wrongSignature(int value);
 
   @Sandbox(SandboxClass = "shapes")

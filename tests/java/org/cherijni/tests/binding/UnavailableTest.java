@@ -12,9 +12,9 @@ import java.util.List;
 import java.util.jar.JarEntry;
 import java.util.jar.JarOutputStream;
 import org.cherijni.Sandbox;
-import org.cherijni.Sandboxes;
 import org.cherijni.SandboxException;
 import org.cherijni.SandboxException.Reason;
+import org.cherijni.Sandboxes;
 import org.cherijni.tests.support.Environment;
 import org.cherijni.tests.support.Jvm;
 import org.junit.jupiter.api.Tag;
@@ -30,7 +30,8 @@ class UnavailableTest {
   @Test
   void missingFunctionCostsTheSandboxNothing() {
     int count = new Isolated().getAsInt();
-    assertFault(Reason.UNAVAILABLE, "Java_org_cherijni_tests_binding_UnavailableTest_absent__Ljava_lang_String_2", () -> absent(""));
+    assertFault(Reason.UNAVAILABLE, "Java_org_cherijni_tests_binding_UnavailableTest_absent__Ljava_lang_String_2",
+        () -> absent(""));
     assertEquals(count + 1, new Isolated().getAsInt());
   }
 
@@ -55,12 +56,17 @@ class UnavailableTest {
   @Tag("capability")
   void damagedFilesAreRefusedUntilMended(@TempDir Path directory) throws IOException {
     Files.copy(Environment.plainLibrary("shapes"), directory.resolve("libshapes.so"));
-    List<String> lines =
-        Jvm.plain().flags("-Xsandbox-jni", "-Djava.library.path=" + directory).run(Damage.class, directory.toString()).success().lines().toList();
-    List<String> causes = List.of("truncated", "version", "checksum", "not a sandbox class");
+    List<String> lines = Jvm.plain()
+                             .flags("-Xsandbox-jni", "-Djava.library.path=" + directory)
+                             .run(Damage.class, directory.toString())
+                             .success()
+                             .lines()
+                             .toList();
+    List<String> causes = List.of("truncated", "version", "checksum", "not a .sandbox file");
     for (int index = 0; index < causes.size(); index++) {
       String line = lines.get(index);
-      assertTrue(line.startsWith("UNAVAILABLE") && line.contains("shapes.sandbox") && line.contains(causes.get(index)), line);
+      assertTrue(
+          line.startsWith("UNAVAILABLE") && line.contains("shapes.sandbox") && line.contains(causes.get(index)), line);
     }
     assertEquals("7", lines.get(causes.size()));
   }

@@ -41,9 +41,12 @@ class ExamplesTest {
     int[] right = new Random(2).ints(side * side).toArray();
     int[] product = new int[side * side];
     Matrix.multiply(left, right, product, side);
-    assertArrayEquals(IntStream.range(0, side * side)
-            .map(at -> IntStream.range(0, side).map(k -> left[at / side * side + k] * right[k * side + at % side]).sum())
-            .toArray(), product);
+    assertArrayEquals(
+        IntStream.range(0, side * side)
+            .map(
+                at -> IntStream.range(0, side).map(k -> left[at / side * side + k] * right[k * side + at % side]).sum())
+            .toArray(),
+        product);
   }
 
   @Test
@@ -69,7 +72,8 @@ class ExamplesTest {
 
   @Test
   void zlibsOwnErrorsAreOrdinaryExceptions() {
-    IOException error = assertThrows(IOException.class, () -> Zlib.gunzip(direct(new byte[20]), 20, direct(new byte[20])));
+    IOException error =
+        assertThrows(IOException.class, () -> Zlib.gunzip(direct(new byte[20]), 20, direct(new byte[20])));
     assertEquals("incorrect header check", error.getMessage());
   }
 
@@ -85,7 +89,8 @@ class ExamplesTest {
   @ValueSource(ints = {0, (1 << 20) + 1})
   void demo(int size, @TempDir Path directory) throws IOException {
     Path file = Files.write(directory.resolve("it's a file"), compressible(0, size));
-    ProcessBuilder demo = new ProcessBuilder(Environment.SOURCE.resolve("scripts/run-demo").toString(), file.toString());
+    ProcessBuilder demo =
+        new ProcessBuilder(Environment.SOURCE.resolve("scripts/run-demo").toString(), file.toString());
     String output = Jvm.finish(demo).success();
     assertTrue(output.contains("4-byte read at offset 16 of int[4] (16 bytes)"), output);
     assertTrue(output.contains("4 elements add up to 10") && output.contains("gives back the original"), output);

@@ -47,7 +47,8 @@ class FaultTest {
   @Test
   @Tag("capability")
   void stackTraceStartsAtTheCLine() {
-    StackTraceElement[] trace = assertContained(Reason.OUT_OF_BOUNDS, () -> Faulty.readArray(new int[1], 1)).getStackTrace();
+    StackTraceElement[] trace =
+        assertContained(Reason.OUT_OF_BOUNDS, () -> Faulty.readArray(new int[1], 1)).getStackTrace();
     assertEquals("faulty.Java_org_cherijni_tests_faults_Faulty_readArray(faulty.c:16)", trace[0].toString());
     assertEquals("readArray", trace[1].getMethodName());
     assertTrue(trace[1].isNativeMethod());
@@ -151,7 +152,8 @@ class FaultTest {
   @Test
   void pendingExceptionIsTheCause() {
     RuntimeException thrown = new IllegalStateException();
-    assertSame(thrown, assertContained(Reason.ABORT, () -> Faulty.callBackThenAbort(() -> { throw thrown; })).getCause());
+    assertSame(
+        thrown, assertContained(Reason.ABORT, () -> Faulty.callBackThenAbort(() -> { throw thrown; })).getCause());
   }
 
   @Test

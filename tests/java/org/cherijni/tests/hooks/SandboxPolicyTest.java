@@ -32,7 +32,8 @@ class SandboxPolicyTest {
     Jvm.Outcome outcome = Jvm.sandboxed("write=" + granted).run(Application.class, file.toString(), outside.toString());
     assertEquals("decided", outcome.success());
     assertEquals("a!", Files.readString(file));
-    String refusal = "cheri-jni: sandbox \"requests\" was refused to write " + file + " by the application's SandboxPolicy.";
+    String refusal =
+        "cheri-jni: sandbox \"requests\" was refused to write " + file + " by the application's SandboxPolicy.";
     assertEquals(1, outcome.err().lines().filter(refusal::equals).count(), outcome.err());
     assertTrue(outcome.err().contains("IllegalStateException: undecided"), outcome.err());
   }

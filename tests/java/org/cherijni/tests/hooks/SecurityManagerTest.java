@@ -21,7 +21,8 @@ import org.junit.jupiter.api.io.TempDir;
 class SecurityManagerTest {
   @TempDir private Path directory;
 
-  private String allowedWith(boolean installedLate, String fileActions, String... runtimePermissions) throws IOException {
+  private String allowedWith(boolean installedLate, String fileActions, String... runtimePermissions)
+      throws IOException {
     Path file = Files.writeString(directory.toRealPath().resolve("file"), "a");
     StringBuilder grants = new StringBuilder("grant {\n");
     grants.append("permission java.io.FilePermission \"" + file + "\", \"" + fileActions + "\";\n");
@@ -38,14 +39,18 @@ class SecurityManagerTest {
   @Test
   @Tag("capability")
   void eachPermissionAllowsItsOwnRequest() throws IOException {
-    assertEquals("[getpid, openToRead, read, openToWrite, reset, terminate]", allowedWith(false, "read,write", "syscall", "readFileDescriptor", "resetSandbox"));
-    assertEquals("[openToRead, openToWrite, write, revoke, setPolicy]", allowedWith(true, "read,write", "writeFileDescriptor", "revokeSandbox", "setSandboxPolicy"));
+    assertEquals("[getpid, openToRead, read, openToWrite, reset, terminate]",
+        allowedWith(false, "read,write", "syscall", "readFileDescriptor", "resetSandbox"));
+    assertEquals("[openToRead, openToWrite, write, revoke, setPolicy]",
+        allowedWith(true, "read,write", "writeFileDescriptor", "revokeSandbox", "setSandboxPolicy"));
   }
 
   @Test
   void openingNeedsAFilePermission() throws IOException {
-    assertEquals("[getpid, openToRead, read]", allowedWith(false, "read", "syscall", "readFileDescriptor", "writeFileDescriptor"));
-    assertEquals("[getpid, openToWrite, write]", allowedWith(true, "write", "syscall", "readFileDescriptor", "writeFileDescriptor"));
+    assertEquals("[getpid, openToRead, read]",
+        allowedWith(false, "read", "syscall", "readFileDescriptor", "writeFileDescriptor"));
+    assertEquals("[getpid, openToWrite, write]",
+        allowedWith(true, "write", "syscall", "readFileDescriptor", "writeFileDescriptor"));
   }
 
   static final class Attempts {

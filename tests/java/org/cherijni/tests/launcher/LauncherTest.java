@@ -64,7 +64,8 @@ class LauncherTest {
   void problemsGoToStandardErrorWithTheirCause() {
     assertStops("colour", Jvm.sandboxed("colour=red"));
     assertStops("JAVA_HOME is /nonexistent", Jvm.sandboxed().environment("JAVA_HOME", "/nonexistent"));
-    assertStops("no other java", Jvm.sandboxed().environment("JAVA_HOME", "").environment("PATH", Environment.BUILD + "/bin"));
+    assertStops(
+        "no other java", Jvm.sandboxed().environment("JAVA_HOME", "").environment("PATH", Environment.BUILD + "/bin"));
   }
 
   private static void assertStops(String cause, Jvm jvm) {

@@ -30,8 +30,10 @@ class LibrariesTest {
   @TempDir private Path directory;
 
   private Jvm sandboxed() throws IOException {
-    String rebuilt = Environment.isCapability() ? "sandbox_file = '" + Environment.KIND.classes() + "/unannotated.sandbox'\n" : "";
-    Path policy = Files.writeString(directory.resolve("policy.toml"), "version = 1\n[sandbox.theirs]\nlibraries = ['libunannotated*']\n" + rebuilt);
+    String rebuilt =
+        Environment.isCapability() ? "sandbox_file = '" + Environment.KIND.classes() + "/unannotated.sandbox'\n" : "";
+    Path policy = Files.writeString(
+        directory.resolve("policy.toml"), "version = 1\n[sandbox.theirs]\nlibraries = ['libunannotated*']\n" + rebuilt);
     return Jvm.sandboxed("policy=" + policy).flags("--enable-native-access=ALL-UNNAMED");
   }
 
@@ -85,6 +87,24 @@ class LibrariesTest {
     assertTrue(message.startsWith("sandbox \"theirs\": ") && message.contains(file.toString()), message);
   }
 
+  @Test
+  @Tag("process")
+  void policyCanRefuseWhatIsNeitherSandboxedNorTrusted() throws IOException {
+    Path policy = Files.writeString(directory.resolve("policy.toml"),
+        "version = 1\nrefuse_unsandboxed = true\ntrusted_libs = ['libunannotated*']\n");
+    assertEquals("223", Jvm.sandboxed("policy=" + policy).run(Trusted.class).success());
+    Path other = Environment.plainLibrary("shapes").toRealPath();
+    assertEquals(other + " is neither sandboxed nor in trusted_libs, so the policy refuses it",
+        Jvm.sandboxed("policy=" + policy).run(Load.class, other.toString()).success());
+  }
+
+  static final class Trusted {
+    public static void main(String[] arguments) {
+      new java.util.zip.Deflater().end(); // The JDK's own libraries need no mention.
+      System.out.println(new Unannotated().getAsInt());
+    }
+  }
+
   static final class Load {
     public static void main(String[] arguments) {
       System.out.println(assertThrows(UnsatisfiedLinkError.class, () -> System.load(arguments[0])).getMessage());
@@ -113,14 +133,17 @@ class LibrariesTest {
       Object loaded = lookups.getMethod("loaderLookup").invoke(null);
       assertEquals(Optional.empty(), lookups.getMethod("find", String.class).invoke(loaded, "someone_elses"));
       assertRefused(() -> lookups.getMethod("find", String.class).invoke(loaded, "cheri_jni_plain_function"));
-      assertRefused(() -> lookups.getMethod("libraryLookup", Path.class, arenas)
-          .invoke(null, Environment.plainLibrary("unannotated"), arenas.getMethod("global").invoke(null)));
+      assertRefused(
+          ()
+              -> lookups.getMethod("libraryLookup", Path.class, arenas)
+                  .invoke(null, Environment.plainLibrary("unannotated"), arenas.getMethod("global").invoke(null)));
       System.out.println("refused");
     }
 
     private static void assertRefused(org.junit.jupiter.api.function.Executable call) {
       Throwable error = assertThrows(InvocationTargetException.class, call).getCause();
-      assertTrue(error instanceof UnsatisfiedLinkError && error.getMessage().contains("foreign-function API"), error::toString);
+      assertTrue(error instanceof UnsatisfiedLinkError && error.getMessage().contains("foreign-function API"),
+          error::toString);
     }
   }
 }

@@ -11,7 +11,8 @@ public final class Unannotated implements IntSupplier {
   static {
     try {
       Path copy = Files.createTempFile("libunannotated", ".so");
-      Files.write(copy, Files.readAllBytes(Path.of(System.getProperty("tests.build"), "tests/plain/libunannotated.so")));
+      Files.write(
+          copy, Files.readAllBytes(Path.of(System.getProperty("tests.build"), "tests/plain/libunannotated.so")));
       System.load(copy.toString());
       Files.delete(copy);
     } catch (IOException e) {

@@ -79,7 +79,8 @@ class ControlTest {
   @Test
   @Tag("capability")
   void revokeEndsLoans() {
-    for (Runnable lend : List.<Runnable>of(() -> Tenant.keepElements(new byte[] {7}),
+    for (Runnable lend : List.<Runnable>of(()
+                                               -> Tenant.keepElements(new byte[] {7}),
              () -> Tenant.keepBuffer(ByteBuffer.allocateDirect(1).put(0, (byte) 7)))) {
       lend.run();
       assertEquals(7, Tenant.keptByte());
@@ -109,7 +110,8 @@ class ControlTest {
     Tenant busy = new Tenant();
     CountDownLatch started = new CountDownLatch(4);
     List<CompletableFuture<Void>> calls = List.of(terminated(() -> Tenant.spin(started::countDown, null)),
-        terminated(() -> Tenant.spin(started::countDown, null)), terminated(() -> busy.spinInObject(started::countDown)),
+        terminated(() -> Tenant.spin(started::countDown, null)),
+        terminated(() -> busy.spinInObject(started::countDown)),
         terminated(() -> Tenant.spinInMethod(started::countDown)));
     started.await();
     Sandboxes.terminate(Tenant.NAME);
@@ -155,7 +157,8 @@ class ControlTest {
   }
 
   private static CompletableFuture<Void> terminated(Runnable call) {
-    return Threads.start(() -> assertEquals(Reason.TERMINATED, assertThrows(SandboxException.class, call::run).reason()));
+    return Threads.start(
+        () -> assertEquals(Reason.TERMINATED, assertThrows(SandboxException.class, call::run).reason()));
   }
 
   @Test
@@ -167,7 +170,8 @@ class ControlTest {
     Tenant.keepElements(new byte[1]);
     Tenant.allocate(8 << 20, (byte) 1);
     SandboxStatistics holding = Tenant.statistics();
-    assertEquals(List.of(7L, 1L, 1L, 1L), List.of(holding.calls() - before.calls(), holding.instances(), holding.references(), holding.buffers()));
+    assertEquals(List.of(7L, 1L, 1L, 1L),
+        List.of(holding.calls() - before.calls(), holding.instances(), holding.references(), holding.buffers()));
     assertTrue(holding.memory() >= 8 << 20, holding::toString);
 
     assertFault(Reason.ABORT, Tenant::abort);
@@ -175,7 +179,8 @@ class ControlTest {
     reset();
     SandboxStatistics after = Tenant.statistics();
     assertEquals(List.of(1L, 2L), List.of(after.faults() - before.faults(), after.resets() - before.resets()));
-    assertEquals(List.of(0L, 0L, 0L, 0L), List.of(after.instances(), after.memory(), after.references(), after.buffers()));
+    assertEquals(
+        List.of(0L, 0L, 0L, 0L), List.of(after.instances(), after.memory(), after.references(), after.buffers()));
   }
 
   @Test

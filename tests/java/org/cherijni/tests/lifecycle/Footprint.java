@@ -13,11 +13,13 @@ record Footprint(long kibibytes, int descriptors, int mappings) {
 
   static Footprint now() {
     try {
-      long kibibytes = Files.readAllLines(Path.of("/proc/self/status")).stream()
-          .filter(line -> line.startsWith("VmRSS:") || line.startsWith("VmPTE:"))
-          .mapToLong(line -> Long.parseLong(line.replaceAll("\\D", "")))
-          .sum();
-      return new Footprint(kibibytes, new File("/proc/self/fd").list().length, Files.readAllLines(Path.of("/proc/self/maps")).size());
+      long kibibytes = Files.readAllLines(Path.of("/proc/self/status"))
+                           .stream()
+                           .filter(line -> line.startsWith("VmRSS:") || line.startsWith("VmPTE:"))
+                           .mapToLong(line -> Long.parseLong(line.replaceAll("\\D", "")))
+                           .sum();
+      return new Footprint(
+          kibibytes, new File("/proc/self/fd").list().length, Files.readAllLines(Path.of("/proc/self/maps")).size());
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }

@@ -38,7 +38,8 @@ class LimitTest {
 
   @Test
   void time() {
-    assertEquals("timed out", Jvm.sandboxed("timeout=1s").flags("-XX:+UseSerialGC", "-Xmx32m").run(Late.class).success());
+    assertEquals(
+        "timed out", Jvm.sandboxed("timeout=1s").flags("-XX:+UseSerialGC", "-Xmx32m").run(Late.class).success());
   }
 
   static final class Limited {

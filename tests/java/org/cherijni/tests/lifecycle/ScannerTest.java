@@ -55,7 +55,8 @@ class ScannerTest {
     assertFalse(lent.refersTo(null));
     assertEquals(7, Tenant.keptByte());
     Tenant.forgetBytes();
-    Await.collectingUntil("it is let go", () -> lent.refersTo(null) && Tenant.statistics().leakedBuffers() == leaked + 1);
+    Await.collectingUntil(
+        "it is let go", () -> lent.refersTo(null) && Tenant.statistics().leakedBuffers() == leaked + 1);
     assertEquals(0, Tenant.statistics().buffers());
   }
 
@@ -72,7 +73,8 @@ class ScannerTest {
   @Test
   void sandboxThatIsNeverIdleIsScanned() throws InterruptedException {
     CountDownLatch started = new CountDownLatch(1);
-    CompletableFuture<Void> call = Threads.start(() -> assertFault(Reason.TERMINATED, () -> Tenant.spin(started::countDown, null)));
+    CompletableFuture<Void> call =
+        Threads.start(() -> assertFault(Reason.TERMINATED, () -> Tenant.spin(started::countDown, null)));
     try {
       started.await();
       WeakReference<Object> lost = lendBuffer();
@@ -95,7 +97,8 @@ class ScannerTest {
 
   @Test
   void lostReferenceIsSweptIfThePolicyAsks(@TempDir Path directory) throws IOException {
-    Path policy = Files.writeString(directory.resolve("policy.toml"), "version = 1\n[sandbox.tenant]\nsweep_references = true\n");
+    Path policy =
+        Files.writeString(directory.resolve("policy.toml"), "version = 1\n[sandbox.tenant]\nsweep_references = true\n");
     assertEquals("in C, INVALID_HANDLE", Jvm.sandboxed("policy=" + policy).run(Loser.class).success());
   }
 

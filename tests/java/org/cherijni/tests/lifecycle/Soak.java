@@ -25,8 +25,15 @@ class Soak {
 
   @Test
   void nothingGrows(@TempDir Path directory) throws IOException, InterruptedException {
-    Path policy = Files.writeString(directory.resolve("policy.toml"), "version = 1\n[sandbox.tenant]\nsweep_references = true\n");
-    assertEquals(0, Jvm.sandboxed("policy=" + policy).flags(Footprint.FLAGS).command(Soak.class.getName()).inheritIO().start().waitFor());
+    Path policy =
+        Files.writeString(directory.resolve("policy.toml"), "version = 1\n[sandbox.tenant]\nsweep_references = true\n");
+    assertEquals(0,
+        Jvm.sandboxed("policy=" + policy)
+            .flags(Footprint.FLAGS)
+            .command(Soak.class.getName())
+            .inheritIO()
+            .start()
+            .waitFor());
   }
 
   public static void main(String[] arguments) {
@@ -34,7 +41,8 @@ class Soak {
     for (int round = 1; round <= ROUNDS; round++) {
       // On new threads each time, and with no reset meanwhile: only the scanner can get these leaks back.
       Threads.runAll(Threads.PLATFORM, 4, thread -> leak(CALLS / 4));
-      Await.collectingUntil("the leaks are collected", () -> Tenant.statistics().references() + Tenant.statistics().buffers() < 100);
+      Await.collectingUntil(
+          "the leaks are collected", () -> Tenant.statistics().references() + Tenant.statistics().buffers() < 100);
       for (int fault = 0; fault < FAULTS; fault++) {
         Tenant.allocate(10_000, (byte) 1);
         leak(10);

@@ -67,7 +67,8 @@ class ThreadTest {
             Tenant.raceToWrite(2000, 1 << index * 3);
           }
         } catch (SandboxException fault) {
-          assertTrue(Set.of(Reason.USE_AFTER_FREE, Reason.OUT_OF_BOUNDS, Reason.TERMINATED).contains(fault.reason()), fault::toString);
+          assertTrue(Set.of(Reason.USE_AFTER_FREE, Reason.OUT_OF_BOUNDS, Reason.TERMINATED).contains(fault.reason()),
+              fault::toString);
         }
       }
     });
@@ -77,17 +78,18 @@ class ThreadTest {
 
   static final class Storm {
     // What a call may meet when its sandbox is disturbed under it. A wrong sum is not among them.
-    private static final Set<Reason> DISTURBED = Set.of(Reason.TERMINATED, Reason.INVALID_HANDLE, Reason.USE_AFTER_FREE);
+    private static final Set<Reason> DISTURBED =
+        Set.of(Reason.TERMINATED, Reason.INVALID_HANDLE, Reason.USE_AFTER_FREE);
     private static final int ANSWERS = Environment.isCapability() ? 2000 : 100;
     private static final AtomicBoolean DONE = new AtomicBoolean();
     private static volatile Object garbage;
 
     public static void main(String[] arguments) {
-      List<CompletableFuture<Void>> others = List.of(repeat(0, () -> garbage = new byte[100_000]),
-          repeat(0, () -> garbage = new int[100][100]), repeat(20, System::gc),
-          repeat(7, () -> assertThrows(SandboxException.class, Tenant::abort)),
-          repeat(3, () -> Sandboxes.revokeGlobalSandbox(Tenant.NAME)),
-          repeat(5, () -> Sandboxes.resetGlobalSandbox(Tenant.NAME)));
+      List<CompletableFuture<Void>> others =
+          List.of(repeat(0, () -> garbage = new byte[100_000]), repeat(0, () -> garbage = new int[100][100]),
+              repeat(20, System::gc), repeat(7, () -> assertThrows(SandboxException.class, Tenant::abort)),
+              repeat(3, () -> Sandboxes.revokeGlobalSandbox(Tenant.NAME)),
+              repeat(5, () -> Sandboxes.resetGlobalSandbox(Tenant.NAME)));
       int[] shared = new Random(0).ints(1024).toArray();
       Threads.runAll(Threads.PLATFORM, THREADS, index -> read(shared));
       Threads.runAll(Threads.PLATFORM, THREADS, index -> read(new Random(index).ints(1024).toArray()));

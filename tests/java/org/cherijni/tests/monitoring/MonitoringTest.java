@@ -49,15 +49,18 @@ class MonitoringTest {
       RecordedEvent fault = events(recording, file, "Fault").get(0);
       assertEquals("ABORT", fault.getString("reason"));
       RecordedEvent denial = events(recording, file, "Denial").get(0);
-      assertEquals(List.of("READ_PATH", secret.toString()), List.of(denial.getString("kind"), denial.getString("target")));
-      assertEquals(List.of(false, true), events(recording, file, "Reset").stream().map(reset -> reset.getBoolean("afterFault")).sorted().toList());
+      assertEquals(
+          List.of("READ_PATH", secret.toString()), List.of(denial.getString("kind"), denial.getString("target")));
+      assertEquals(List.of(false, true),
+          events(recording, file, "Reset").stream().map(reset -> reset.getBoolean("afterFault")).sorted().toList());
     }
   }
 
   private static List<RecordedEvent> events(Recording recording, Path file, String type) {
     try {
       recording.dump(file);
-      return RecordingFile.readAllEvents(file).stream()
+      return RecordingFile.readAllEvents(file)
+          .stream()
           .filter(event -> event.getEventType().getName().equals("org.cherijni." + type))
           .filter(event -> event.getString("sandbox").equals("observed"))
           .toList();

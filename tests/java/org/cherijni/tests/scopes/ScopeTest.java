@@ -46,7 +46,8 @@ class ScopeTest {
       "true, false, Global, false", "true, false, Object, false", "true, false, Method, false",
       "false, true, Global, true", "false, true, Object, false", "false, true, Method, false",
       "false, false, Global, false", "false, false, Object, false", "false, false, Method, false"})
-  void sharing(boolean sameObject, boolean sameClass, Scope scope, boolean shared) {
+  void
+  sharing(boolean sameObject, boolean sameClass, Scope scope, boolean shared) {
     State state = new State();
     assertEquals(0, first(state, scope, 42));
     assertEquals(shared ? 42 : 0, another(sameObject ? state : new State(), sameClass, scope, 7));
@@ -84,10 +85,12 @@ class ScopeTest {
   @Test
   void methodSandboxesNestAndRunInParallel() {
     State state = new State();
-    assertEquals(1, state.methodAround(1, () -> assertEquals(2, state.methodAround(2, () -> assertEquals(0, state.method(3))))));
+    assertEquals(
+        1, state.methodAround(1, () -> assertEquals(2, state.methodAround(2, () -> assertEquals(0, state.method(3))))));
 
     Phaser allInside = new Phaser(4);
-    Threads.runAll(Threads.PLATFORM, 4, index -> assertEquals(index + 1, state.methodAround(index + 1, allInside::arriveAndAwaitAdvance)));
+    Threads.runAll(Threads.PLATFORM, 4,
+        index -> assertEquals(index + 1, state.methodAround(index + 1, allInside::arriveAndAwaitAdvance)));
   }
 
   @Test
