@@ -1,3 +1,22 @@
 cheri_jni_library(cheri_capability cheri_support cheri_system ${CMAKE_DL_LIBS})
 # As one unit, so that a call's fast path inlines across files.
 set_target_properties(cheri_capability PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+
+cheri_jni_tests(capability_test cheri_capability)
+set_target_properties(capability_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+# Checking the tests' own arithmetic would double their compile time.
+target_compile_options(capability_test PRIVATE -fno-sanitize=undefined -g0)
+if(NOT CHERI_JNI_RUNTIME_ONLY)
+  set(probe "${CMAKE_BINARY_DIR}/tests/runtime/probe.sandbox")
+  cheri_jni_sandbox_class("${probe}" SOURCES testing/probe.c OPTIONS -g ${CHERI_JNI_WARNINGS})
+  add_custom_target(capability_probe DEPENDS "${probe}")
+  add_dependencies(capability_test capability_probe)
+endif()
+
+# A libFuzzer program, built on request. Any .sandbox file is a good seed.
+add_executable(sandbox_file_fuzz EXCLUDE_FROM_ALL sandbox_file_fuzz.cc sandbox_file.cc image.cc globals.cc memory.cc
+                                                  stack_trace.cc ../support/text.cc)
+target_compile_options(sandbox_file_fuzz PRIVATE -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
+target_link_options(sandbox_file_fuzz PRIVATE -fsanitize=fuzzer,address,undefined)
+set_target_properties(sandbox_file_fuzz PROPERTIES UNITY_BUILD ON RUNTIME_OUTPUT_DIRECTORY
+                                                                  "${CMAKE_BINARY_DIR}/tests/bin")

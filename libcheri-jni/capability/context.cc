@@ -116,8 +116,8 @@ void Context::follow_root(Word root) noexcept {
 // The part is checked against the root's present bounds each time, so it never allows more than the root does.
 void Context::follow_root(const Narrowed& narrowed) noexcept {
   Capability part = narrowed.capability;
-  part.base = read_slot(table()[index_of(narrowed.root)])
-                  .find(narrowed.root + narrowed.offset, part.length, part.permissions);
+  part.base =
+      read_slot(table()[index_of(narrowed.root)]).find(narrowed.root + narrowed.offset, part.length, part.permissions);
   if (part.base == nullptr) {
     part.permissions = 0;
   }

@@ -127,7 +127,8 @@ bool Activation::is_another_threads(Word pointer) const {
 Fault Activation::access_fault(Word pointer, Word size, abi::Permission permission) const {
   const std::string access = access_text(size, permission);
   if (is_near_null(pointer)) {
-    return {Reason::kNullPointer, text(access, " at offset ", static_cast<std::int64_t>(pointer), " of a null pointer")};
+    return {Reason::kNullPointer,
+            text(access, " at offset ", static_cast<std::int64_t>(pointer), " of a null pointer")};
   }
   if (is_sealed(pointer)) {
     return {Reason::kInvalidPointer, text(access, " through ", sealed_text(pointer))};

@@ -27,8 +27,8 @@ std::span<std::byte> Heap::block_of(std::uint32_t index) {
 
 void Heap::check_room(std::uint64_t size) const {
   if (charged_ + size > limit_) {
-    throw Shortage(text("it needs ", size, " bytes more than the ", charged_, " that it has, which passes its limit of ",
-                        limit_, ". To allow it, raise memory=."));
+    throw Shortage(text("it needs ", size, " bytes more than the ", charged_,
+                        " that it has, which passes its limit of ", limit_, ". To allow it, raise memory=."));
   }
 }
 
@@ -91,7 +91,8 @@ Word Heap::issue(std::uint32_t index, Kind kind, const Capability& capability) {
 }
 
 // A block's capacity is at least the size that chose its class, so every length that its slot ever has lies within it.
-[[gnu::always_inline]] inline Word Heap::issue_block(std::size_t size, Kind kind, Permissions permissions, bool zeroed) {
+[[gnu::always_inline]] inline Word Heap::issue_block(std::size_t size, Kind kind, Permissions permissions,
+                                                     bool zeroed) {
   const std::uint8_t size_class = size_class_of(size);
   std::uint32_t& first = first_cached_[size_class];
   if (first == 0 || table_[first].is_used_up() || is_pinned(table_[first])) [[unlikely]] {
@@ -202,8 +203,8 @@ std::optional<Word> Heap::narrow(Word pointer, std::size_t length, Permissions p
     return std::nullopt;
   }
   const Entry* parent_entry = table_.find_live(parent.start);
-  const Word root = parent_entry != nullptr && parent_entry->kind == Kind::kNarrowed ? parent_entry->detail->root
-                                                                                     : parent.start;
+  const Word root =
+      parent_entry != nullptr && parent_entry->kind == Kind::kNarrowed ? parent_entry->detail->root : parent.start;
   check_room(kSlotCost);
   const std::uint32_t index = take_slot();
   table_[index].more().root = root;

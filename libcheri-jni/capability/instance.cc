@@ -113,7 +113,7 @@ bool CapabilityInstance::make_room(unsigned failures) {
   if (failures == 1) {
     scan({}, true);
   }
-  for (unsigned waited = 0; !heap_.trim() && failures > 0 && waited < kMostMilliseconds && !has_ended(); ++waited) {
+  for (unsigned waited = 0; !heap_.trim() && failures == 1 && waited < kMostMilliseconds && !has_ended(); ++waited) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
   return failures < kMostFailures;

@@ -35,7 +35,7 @@ class InstanceTable {
     std::shared_ptr<void> keep_alive;  // A fixed loan's; or the owner of a block that has been shared.
     const char* element_name = nullptr;
     std::uint8_t element_size = 0;
-    Word root = 0;                // What a narrowed pointer is part of.
+    Word root = 0;               // What a narrowed pointer is part of.
     std::vector<Word> narrowed;  // The parts of this.
   };
 

@@ -56,7 +56,8 @@ class Arena {
     constexpr std::size_t kLargestReservation = std::size_t{64} << 30;
     const std::size_t count = std::max<std::size_t>(1, std::min(order.total / 2, kLargestReservation / size));
     order.free.reserve(order.total + count);
-    void* start = mmap(nullptr, count * size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void* start =
+        mmap(nullptr, count * size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (start == MAP_FAILED) {
       refuse_memory(size);
     }

@@ -182,7 +182,7 @@ SandboxFile SandboxFile::parse(Bytes bytes) {
 std::vector<std::byte> read_file(const std::string& path) {
   // O_NONBLOCK, or opening a named pipe would wait for a writer.
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  struct stat status {};
+  struct stat status{};
   if (!file.is_open() || fstat(file.get(), &status) != 0) {
     throw SetupError(error_text(errno));
   }

@@ -83,7 +83,8 @@ void interrupt_later(Thread& thread) {
 void park(Thread& thread) {
   Gate& gate = *thread.gate;
   const std::uintptr_t presence = thread.presence;
-  const std::uintptr_t exit_stack = gate.exit_stack.exchange(reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)));
+  const std::uintptr_t exit_stack =
+      gate.exit_stack.exchange(reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)));
   const std::uintptr_t data_stack_top = gate.data_stack_top.exchange(thread.block.data_stack_limit);
   while ((*gate.attention & kScanning) != 0) {
     thread.presence = presence | kHeld;
@@ -156,7 +157,7 @@ void on_bus_error(int signal, siginfo_t* details, void* context) {
 // The JDK has SIGRTMAX - 2, and applications count up from SIGRTMIN.
 int find_free_signal() {
   for (int signal = SIGRTMAX - 4; signal >= SIGRTMIN; --signal) {
-    struct sigaction action {};
+    struct sigaction action{};
     if (CLibrary::get().set_signal_action(signal, nullptr, &action) == 0 && action.sa_handler == SIG_DFL) {
       return signal;
     }
@@ -165,7 +166,7 @@ int find_free_signal() {
 }
 
 void install_handler(int signal, void (*handler)(int, siginfo_t*, void*), sigset_t blocked) {
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_sigaction = handler;
   action.sa_flags = SA_SIGINFO | SA_RESTART;
   action.sa_mask = blocked;

@@ -73,7 +73,7 @@ struct Thread {
   std::uintptr_t stack_floor;
   std::uintptr_t stack_ceiling;
   Context* outermost_context;
-  std::uint64_t block_is_for;         // The instance that `block` and that context are ready for, between calls; or zero.
+  std::uint64_t block_is_for;  // The instance that `block` and that context are ready for, between calls; or zero.
   std::atomic<void*> thread_pointer;  // The C library's, while a thread has this.
 
   std::uint64_t identity;  // Differs for each thread that has this Thread.

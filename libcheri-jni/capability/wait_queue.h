@@ -13,8 +13,8 @@ namespace cheri_jni::capability {
 // The kernel's futexes will not do, because ending the instance must wake every waiter, whatever its word holds.
 class WaitQueue {
  public:
-  // Sleeps if the 32 bits at `pointer` hold `expected`, for good if `nanoseconds` is negative. `key` is the same for all
-  // pointers to those bits. Says whether the time ran out.
+  // Sleeps if the 32 bits at `pointer` hold `expected`, for good if `nanoseconds` is negative. `key` is the same for
+  // all pointers to those bits. Says whether the time ran out.
   bool wait(Guest& guest, Host& host, GuestPointer pointer, const void* key, std::uint32_t expected,
             std::int64_t nanoseconds);
 

@@ -8,7 +8,8 @@
 
 namespace cheri_jni::runner {
 
-// Runs the program whose file is `arguments[0]`, and gives the status from `main` or `exit`. Throws SetupError or Fault.
+// Runs the program whose file is `arguments[0]`, and gives the status from `main` or `exit`. Throws SetupError or
+// Fault.
 int run_program(const std::vector<std::string>& arguments, Authority& authority);
 
 }  // namespace cheri_jni::runner

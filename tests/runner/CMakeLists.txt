@@ -1,0 +1,5 @@
+set(program "${CMAKE_CURRENT_BINARY_DIR}/program.sandbox")
+cheri_jni_sandbox_class("${program}" SOURCES program.c OPTIONS -g ${CHERI_JNI_WARNINGS})
+add_custom_target(runner_program DEPENDS "${program}" cheri-jni-run)
+add_dependencies(test_programs runner_program)
+add_test(NAME runner COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/run.sh" "${CHERI_JNI_BIN}/cheri-jni" "${program}")
