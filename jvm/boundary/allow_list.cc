@@ -60,6 +60,7 @@ constexpr Row kHarmless[] = {
     // Other values.
     {"java.util.UUID", "<init> fromString getMostSignificantBits getLeastSignificantBits"},
     {"java.util.Date", "<init>(J) getTime"},
+    {"java.util.Calendar", "get set clear getTimeInMillis setTimeInMillis"},
     {"java.sql.Date", "<init>(J) valueOf"},
     {"java.sql.Time", "<init>(J) valueOf"},
     {"java.sql.Timestamp", "<init>(J) valueOf getNanos setNanos"},

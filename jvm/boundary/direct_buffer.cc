@@ -57,9 +57,9 @@ std::optional<bool> ask_scope(JNIEnv* env, jobject scope, std::string_view quest
 
 void DirectBuffer::prepare(JNIEnv* env) {
   BufferLayout& layout = buffer_layout;
-  layout.direct = find_jdk_class(env, "sun/nio/ch/DirectBuffer");
-  layout.bytes = find_jdk_class(env, "java/nio/DirectByteBuffer");
-  layout.read_only_bytes = find_jdk_class(env, "java/nio/DirectByteBufferR");
+  layout.direct = find_jdk_class(env, "sun.nio.ch.DirectBuffer");
+  layout.bytes = find_jdk_class(env, "java.nio.DirectByteBuffer");
+  layout.read_only_bytes = find_jdk_class(env, "java.nio.DirectByteBufferR");
   layout.address = find_optional_field(env, jvm.buffer, "address", "J");
   layout.capacity = find_optional_field(env, jvm.buffer, "capacity", "I");
   layout.segment = instance_field_named(env, JavaClass::of(env, jvm.buffer), "segment");
@@ -67,7 +67,7 @@ void DirectBuffer::prepare(JNIEnv* env) {
   layout.cleaner = find_optional_field(env, layout.bytes, "cleaner", "Ljdk/internal/ref/Cleaner;");
   if (layout.cleaner != nullptr) {
     layout.next_cleaner =
-        find_optional_field(env, find_jdk_class(env, "jdk/internal/ref/Cleaner"), "next", "Ljdk/internal/ref/Cleaner;");
+        find_optional_field(env, find_jdk_class(env, "jdk.internal.ref.Cleaner"), "next", "Ljdk/internal/ref/Cleaner;");
   }
   layout.is_known = layout.address != nullptr && layout.capacity != nullptr && layout.segment != nullptr &&
                     layout.attachment != nullptr && layout.next_cleaner != nullptr && DirectMemory::is_tracked();

@@ -30,7 +30,7 @@ void read_jvm_flags() {
 
 // Reads the field, because the public accessors ask a SecurityManager.
 jobject find_builtin_loader(JNIEnv* env, const char* name, const char* descriptor) {
-  jclass loaders = find_jdk_class(env, "jdk/internal/loader/ClassLoaders");
+  jclass loaders = find_jdk_class(env, "jdk.internal.loader.ClassLoaders");
   jfieldID field = env->GetStaticFieldID(loaders, name, descriptor);
   if (field == nullptr) {
     env->ExceptionClear();
@@ -39,16 +39,22 @@ jobject find_builtin_loader(JNIEnv* env, const char* name, const char* descripto
   return env->NewGlobalRef(LocalReference(env, env->GetStaticObjectField(loaders, field)).get());
 }
 
+jclass keep_class(JNIEnv* env, const LocalReference& type) {
+  check_exception(env);
+  return static_cast<jclass>(env->NewGlobalRef(type.get()));
+}
+
 void find_well_known_objects(JNIEnv* env) {
   jvm.jni_version = env->GetVersion();
-  jvm.object = find_jdk_class(env, "java/lang/Object");
-  jvm.class_class = find_jdk_class(env, "java/lang/Class");
-  jvm.string = find_jdk_class(env, "java/lang/String");
-  jvm.throwable = find_jdk_class(env, "java/lang/Throwable");
-  jvm.buffer = find_jdk_class(env, "java/nio/Buffer");
-  jvm.executable = find_jdk_class(env, "java/lang/reflect/Executable");
-  jvm.field = find_jdk_class(env, "java/lang/reflect/Field");
-  jvm.arrays[0] = find_jdk_class(env, "[Ljava/lang/Object;");
+  jvm.object = keep_class(env, LocalReference(env, env->FindClass("java/lang/Object")));
+  jvm.class_class = keep_class(env, LocalReference(env, env->GetObjectClass(jvm.object)));
+  JavaClass::prepare(env);
+  jvm.string = find_jdk_class(env, "java.lang.String");
+  jvm.throwable = find_jdk_class(env, "java.lang.Throwable");
+  jvm.buffer = find_jdk_class(env, "java.nio.Buffer");
+  jvm.executable = find_jdk_class(env, "java.lang.reflect.Executable");
+  jvm.field = find_jdk_class(env, "java.lang.reflect.Field");
+  jvm.arrays[0] = find_jdk_class(env, "[Ljava.lang.Object;");
   for (std::size_t type = 1; type < std::size(jvm.arrays); ++type) {
     jvm.arrays[type] = find_jdk_class(env, text('[', kTypeFacts[type].letter).c_str());
   }
@@ -77,13 +83,18 @@ void prepare(JNIEnv* env) {
   static std::mutex mutex;
   static bool is_prepared = false;
   const std::lock_guard lock(mutex);
-  if (!is_prepared) {
+  if (is_prepared) {
+    return;
+  }
+  try {
     read_jvm_flags();
     find_well_known_objects(env);
-    JavaClass::prepare(env);
     DirectBuffer::prepare(env);
-    is_prepared = true;
+  } catch (const JavaThrew&) {
+    env->ExceptionClear();
+    throw SetupError("cannot load the JDK's classes that the JNI boundary needs");
   }
+  is_prepared = true;
 }
 
 void collect_orphans(JNIEnv* env) {
@@ -97,13 +108,9 @@ JNIEnv* current_environment() {
   return jvm.machine->GetEnv(&env, JNI_VERSION_1_8) == JNI_OK ? static_cast<JNIEnv*>(env) : nullptr;
 }
 
+// FindClass would go through the application's loader, which a SecurityManager keeps from internal packages.
 jclass find_jdk_class(JNIEnv* env, const char* name) {
-  const LocalReference type(env, env->FindClass(name));
-  if (!type) {
-    env->ExceptionClear();
-    throw SetupError(text("cannot load ", name, " from the JDK"));
-  }
-  return static_cast<jclass>(env->NewGlobalRef(type.get()));
+  return keep_class(env, JavaClass::of(env, jvm.object).load(env, name));
 }
 
 jfieldID find_optional_field(JNIEnv* env, jclass type, const char* name, const char* descriptor) {

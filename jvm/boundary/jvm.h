@@ -34,7 +34,7 @@ extern Jvm jvm;
 // Null on a thread that is not attached.
 JNIEnv* current_environment();
 
-// Gives a global reference to one of the JDK's classes. Throws SetupError.
+// Gives a global reference to one of the JDK's classes, named as for Class.forName. Throws JavaThrew.
 jclass find_jdk_class(JNIEnv* env, const char* name);
 
 // For members that only some JDKs have: these give null, and no exception.
