@@ -11,8 +11,8 @@
 namespace cheri_jni::system_calls {
 namespace {
 
-// Not O_ASYNC, which has the kernel send signals.
-constexpr int kPassedOpenFlags = O_ACCMODE | O_APPEND | O_DIRECT | O_DIRECTORY | O_SYNC | O_TMPFILE | O_TRUNC;
+// O_TMPFILE includes O_DIRECTORY. Not O_ASYNC, which has the kernel send signals.
+constexpr int kPassedOpenFlags = O_ACCMODE | O_APPEND | O_DIRECT | O_SYNC | O_TMPFILE | O_TRUNC;
 
 // umask(2) cannot read the mask without changing it under the JVM's other threads.
 mode_t read_process_mask() {

@@ -82,8 +82,8 @@ class TestSandbox {
   template <typename T>
   static void copy_in(TestCall& request, std::size_t index, const T& argument) {
     if constexpr (std::is_convertible_v<T, std::string>) {
-      const std::string copy = argument;
-      add_bytes(request, index, copy.c_str(), copy.size() + 1);
+      const std::string_view text = argument;
+      add_bytes(request, index, std::string(text).c_str(), text.size() + 1);
     } else if constexpr (std::is_pointer_v<T>) {
       add_bytes(request, index, argument, sizeof(std::remove_pointer_t<T>));
     } else {
