@@ -37,6 +37,8 @@ target_link_libraries(cheri-jni-cc PRIVATE cheri_compiler)
 set_target_properties(cheri-jni-cc PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CHERI_JNI_LIB}")
 add_dependencies(cheri-jni-cc cheri-jni)
 
+add_subdirectory(verifier)
+
 configure_file(include/cheriintrin.h "${CHERI_JNI_LIB}/include/cheriintrin.h" COPYONLY)
 configure_file(../libcheri-jni/abi/operations.h "${CHERI_JNI_LIB}/include/cheri-jni/operations.h" COPYONLY)
 configure_file(toolchain.cmake "${CHERI_JNI_LIB}/toolchain.cmake" COPYONLY)

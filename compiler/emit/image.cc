@@ -58,8 +58,7 @@ void copy_loaded_sections(const object::ObjectFile& linked, Image& image) {
       image.section(abi::SectionKind::kCode) = value_or_fail(section.getContents(), name);
     } else if (name == ".rodata" && section.getAddress() == alignTo(image.section(abi::SectionKind::kCode).size(), kPageSize)) {
       image.section(abi::SectionKind::kConstants) = value_or_fail(section.getContents(), name);
-    } else if ((section.getFlags() & ELF::SHF_ALLOC) != 0 && section.getSize() != 0 &&
-               !is_contained({".eh_frame", ".dynamic", ".dynsym", ".dynstr", ".hash", ".gnu.hash"}, name)) {
+    } else if ((section.getFlags() & ELF::SHF_ALLOC) != 0 && section.getSize() != 0 && name != ".eh_frame") {
       fail("the code needs the section " + name + ", which is a bug in cheri-jni");
     }
   }

@@ -18,6 +18,7 @@ std::string linker_script() {
           "  .text 0 : { *(.text .text.*) BYTE(0xCC) }\n"
           "  .rodata ALIGN(4096) : { KEEP(*(" + kConstantsSection + ")) *(.rodata .rodata.*) }\n"
           "  .eh_frame : { *(.eh_frame) }\n"
+          "  /DISCARD/ : { *(.dynamic .dynsym .dynstr .hash .gnu.hash) }\n"
           "}\n").str();
 }
 

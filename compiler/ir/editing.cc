@@ -1,8 +1,20 @@
 #include "compiler/ir/editing.h"
 
 #include <llvm/IR/ReplaceConstant.h>
+#include <llvm/Support/FileSystem.h>
 
 namespace cheri_jni::compiler {
+namespace {
+
+std::string place_in(const DIScope& scope, unsigned line) {
+  SmallString<128> path = scope.getFilename();
+  if (!sys::fs::exists(path)) {
+    sys::fs::make_absolute(scope.getDirectory(), path);
+  }
+  return (path + ":" + Twine(line)).str();
+}
+
+}  // namespace
 
 std::string place_of(const Instruction& instruction) {
   const DILocation* location = instruction.getDebugLoc();
@@ -13,12 +25,12 @@ std::string place_of(const Instruction& instruction) {
   if (location == nullptr || location->getLine() == 0) {
     return place_of(*instruction.getFunction());
   }
-  return (location->getFilename() + ":" + Twine(location->getLine())).str();
+  return place_in(*location->getScope(), location->getLine());
 }
 
 std::string place_of(const GlobalValue& global) {
   if (const auto* function = dyn_cast<Function>(&global); function != nullptr && function->getSubprogram() != nullptr) {
-    return (function->getSubprogram()->getFilename() + ":" + Twine(function->getSubprogram()->getLine())).str();
+    return place_in(*function->getSubprogram(), function->getSubprogram()->getLine());
   }
   for (const User* user : global.users()) {
     if (const auto* instruction = dyn_cast<Instruction>(user); instruction != nullptr && instruction->getDebugLoc()) {

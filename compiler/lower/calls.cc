@@ -60,8 +60,11 @@ class CallLowering {
     for (Entry& entry : program_.entries) {
       entry.pointer = pointers_.lookup(entry.function);
       const bool is_constructor = (entry.flags & abi::Function::kConstructor) != 0;
-      if (program_.can_long_jump || (is_constructor && !entry.function->arg_empty())) {
-        entry.function = host_adapter(entry.function, is_constructor);
+      if (is_constructor && !entry.function->arg_empty()) {
+        entry.function = adapter(entry.function, type_of_signature(module_.getContext(), "v"));
+      }
+      if (program_.can_long_jump) {
+        entry.function = stopping_jumps(entry.function);
       }
     }
   }
@@ -177,13 +180,15 @@ class CallLowering {
     return function;
   }
 
-  Function* host_adapter(Function* callee, bool is_constructor) {
-    Function* function = adapter(callee, is_constructor ? type_of_signature(module_.getContext(), "v") : callee->getFunctionType());
-    if (!is_constructor) {
+  // A jump cannot go on through the host's frames, but may through the function when C calls it.
+  Function* stopping_jumps(Function* callee) {
+    Function* function = callee;
+    if (!callee->use_empty()) {
+      function = adapter(callee, callee->getFunctionType());
       function->addRetAttrs(AttrBuilder(module_.getContext(), callee->getAttributes().getRetAttrs()));
     }
-    if (program_.can_long_jump) {
-      IRBuilder<> builder(function->getEntryBlock().getTerminator());
+    for (ReturnInst* end : all_of_kind<ReturnInst>(*function)) {
+      IRBuilder<> builder(end);
       stop_long_jumps(builder);
     }
     return function;

@@ -1,0 +1,3 @@
+#include "factors.h"
+
+int product(void) { return 6 * SECOND; }

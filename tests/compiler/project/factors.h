@@ -1,0 +1,6 @@
+#ifndef FACTORS_H
+#define FACTORS_H
+
+int product(void);
+
+#endif

@@ -1,0 +1,3 @@
+#include "factors.h"
+
+int main(void) { return product() == 42 ? 0 : 1; }

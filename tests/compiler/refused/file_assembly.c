@@ -1,0 +1,2 @@
+__asm__(".globl escape; escape: ret");  // refused somewhere: assembly
+int main(void) { return 0; }

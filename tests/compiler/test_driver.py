@@ -1,0 +1,112 @@
+"""`cheri-jni cc` stands in for cc."""
+
+import os
+import shutil
+import struct
+import unittest
+
+from toolchain import CHERI_JNI, HERE, ToolchainTest
+
+FUNCTIONS, STRINGS, DEBUG, OWN_STRINGS = 5, 6, 10, 11
+
+
+class DriverTest(ToolchainTest):
+    def write(self, name: str, text: str) -> str:
+        (self.directory / name).write_text(text)
+        return name
+
+    def sections(self, name: str) -> dict[int, bytes]:
+        file = (self.directory / name).read_bytes()
+        (count,) = struct.unpack_from("<I", file, 12)
+        rows = struct.iter_unpack("<IIQQQ", file[40 : 40 + 32 * count])
+        return {kind: file[offset : offset + size] for kind, _, offset, size, _ in rows}
+
+    def exports(self, name: str) -> dict[str, str]:
+        """Each exported function's signature."""
+        sections = self.sections(name)
+
+        def string(offset: int) -> str:
+            return sections[STRINGS][offset:].split(b"\0")[0].decode()
+
+        rows = struct.iter_unpack("<QIIII", sections[FUNCTIONS])
+        return {string(name): string(signature) for _, name, signature, _, flags in rows if flags & 1}
+
+    def test_makefile(self) -> None:
+        shutil.copytree(HERE / "project", self.directory, dirs_exist_ok=True)
+        make = ("make", f"CC={CHERI_JNI} cc")
+        self.succeed(*make)
+        self.succeed(CHERI_JNI, "run", "program")
+        self.assertEqual(self.exports("answer.sandbox"), {"Java_Answer_get": "ill"})
+        self.assertTrue(self.sections("program")[DEBUG].startswith(b"\x7fELF"))
+        self.assertNotIn("factors.c", self.succeed(*make, "--dry-run"))
+        self.assertIn("factors.c", self.succeed(*make, "--dry-run", "--what-if=factors.h"))
+
+    def test_cmake(self) -> None:
+        toolchain = CHERI_JNI.parent.parent / "lib/cheri-jni/toolchain.cmake"
+        self.succeed("cmake", "-G", "Ninja", "--toolchain", toolchain, "-DCMAKE_BUILD_TYPE=Release", HERE / "project")
+        self.succeed("ninja")
+        self.succeed("ctest", "--no-tests=error")
+        self.assertEqual(self.exports("answer.sandbox"), {"Java_Answer_get": "ill"})
+
+    def test_every_level(self) -> None:
+        for level in ("-O1", "-O3", "-Os", "-Oz", "-Og", "-Ofast"):
+            with self.subTest(level=level):
+                self.cc(level, "-w", "-DSECOND=7", HERE / "project/program.c", HERE / "project/factors.c")
+                self.succeed(CHERI_JNI, "run", "a.out")
+
+    def test_exports_only_what_the_host_calls(self) -> None:
+        source = """
+            #include <string.h>
+            int helper(void) { return 1; }
+            int cheri_jni_hidden(void) { return 2; }
+            __attribute__((visibility("default"))) double cheri_jni_shown(float f, char c) { return f + c; }
+            void JNI_OnUnload(char** vm, char* name) { strcpy(name, "an own string"); *vm = strerror(*name); }
+        """
+        self.cc("-O2", self.write("exports.c", source))
+        self.assertEqual(self.exports("a.out"), {"cheri_jni_shown": "dfi", "JNI_OnUnload": "vll"})
+        self.assertEqual(self.sections("a.out")[OWN_STRINGS], b"an own string\0")
+        self.assertNotIn(DEBUG, self.sections("a.out"))
+
+    def test_same_input_gives_same_file(self) -> None:
+        for output in ("first", "second"):
+            self.cc("-O2", "-w", HERE / "programs/calls.c", "-o", output)
+        self.assertEqual((self.directory / "first").read_bytes(), (self.directory / "second").read_bytes())
+
+    def test_program_may_replace_a_library_function(self) -> None:
+        source = """
+            #include <stdlib.h>
+            void free(void* block) { _Exit(block != 0 ? 7 : 8); }
+            int main(void) { free(malloc(1)); }
+        """
+        self.cc(self.write("own.c", source))
+        self.assertEqual(self.command("run", "a.out").returncode, 7)
+
+    def test_preprocessor(self) -> None:
+        self.assertEqual(self.cc("-E", "-P", self.write("macro.c", "__CHERI_JNI__")).strip(), "1")
+
+    def test_mistakes_are_explained(self) -> None:
+        main = self.write("main.c", "int main(void) { return 0; }")
+        undefined = self.write("undefined.c", "int absent(void);\nint main(void) { return absent(); }")
+        self.succeed(os.environ["PLAIN_CC"], "-c", main, "-o", "native.o")
+        mistakes = {
+            (undefined,): 'undefined.c:2: undefined reference to "absent"',
+            (main, undefined): "main': symbol multiply defined",
+            (self.write("empty.c", "int unused;"),): "there is nothing to call",
+            (self.write("wrong.c", "int main(void) { return x; }"),): "wrong.c:1:25: error",
+            ("native.o",): "native.o is neither an object from `cheri-jni cc -c` nor an archive",
+            ("absent.o",): "cannot read absent.o",
+            (main, "-lz"): "cannot find libz.a",
+            (main, "-o"): "-o needs a value",
+            (main, "-o", "absent/out"): "cannot write",
+            (main, "-m32"): "cannot contain code built with -m32",
+            ("-c", "code.cpp"): "code.cpp: a capability sandbox cannot contain C++",
+            ("-c", "code.S"): "code.S: a capability sandbox cannot contain assembly",
+        }
+        for arguments, message in mistakes.items():
+            with self.subTest(arguments=arguments):
+                self.assertIn(message, self.cc_fails(*arguments))
+                self.assertFalse((self.directory / "a.out").exists())
+
+
+if __name__ == "__main__":
+    unittest.main()
