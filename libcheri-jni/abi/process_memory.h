@@ -7,6 +7,7 @@
 #ifndef CHERI_JNI_ABI_PROCESS_MEMORY_H
 #define CHERI_JNI_ABI_PROCESS_MEMORY_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum {
@@ -24,6 +25,17 @@ enum {
   // The sandbox writes 32-bit words to a pipe, its bell: this, or the number of a library thread's new channel.
   CHERI_JNI_BELL_DYING = 0,
 };
+
+// Heaps lie in the first range, where Linux puts nothing unasked. The sandbox maps its heap again in the second, and is
+// given mirrors of the JVM's direct buffers there. Those pages are accessible only while the JVM keeps them up to date.
+#define CHERI_JNI_HEAPS UINT64_C(0x100000000000)
+#define CHERI_JNI_MIRRORS UINT64_C(0x300000000000)
+#define CHERI_JNI_MIRROR_SHIFT (CHERI_JNI_MIRRORS - CHERI_JNI_HEAPS)
+
+static inline bool cheri_jni_is_mirror(uint64_t address) { return address - CHERI_JNI_MIRRORS < CHERI_JNI_MIRROR_SHIFT; }
+static inline uint64_t cheri_jni_unmirrored(uint64_t address) {
+  return cheri_jni_is_mirror(address) ? address - CHERI_JNI_MIRROR_SHIFT : address;
+}
 
 // A page's state. Zero is a page of the file that the sandbox cannot access.
 enum cheri_jni_page_state {
@@ -45,9 +57,11 @@ enum cheri_jni_message {
   CHERI_JNI_WRITE,             // (address, size) -> how many bytes it could copy from the buffer
   CHERI_JNI_EXPOSE,            // (address, size) -> where in the heap those constant bytes now are, or 0
   CHERI_JNI_MAP_LOAN,          // (size, writable, guarded) -> address or 0
+  CHERI_JNI_DOZE,              // (address, size, even if in use) -> whether those mirror pages are now inaccessible
 
   // From the sandbox. Each is answered by a RESULT, after any number of the above.
   CHERI_JNI_HOST_CALL,  // (operation, five words) -> word
+  CHERI_JNI_WAKE_UP,    // (address, size, is write) -> address, size, writable of the mirror pages now up to date
   CHERI_JNI_GOODBYE,    // (): a library thread is ending
 
   CHERI_JNI_RESULT,
@@ -116,6 +130,11 @@ struct cheri_jni_layout {
 
 static inline uint64_t cheri_jni_heap_offset(const struct cheri_jni_layout* layout) {
   return sizeof(struct cheri_jni_shared) + layout->heap_size / CHERI_JNI_PAGE;
+}
+
+static inline bool cheri_jni_is_stale(const struct cheri_jni_layout* layout, uint64_t address) {
+  address = cheri_jni_unmirrored(address);
+  return address >= layout->stale_begin && address < layout->stale_end && address - layout->heap >= layout->heap_size;
 }
 
 // The only descriptors, besides the standard streams, that an instance starts with.

@@ -84,18 +84,20 @@ Fault explain_death(const cheri_jni_news& news, Window& window, Loans& loans, co
 
 Fault explain_access(Word address, bool is_write, const Window& window, Loans& loans, Reason otherwise) {
   const std::string access = text(is_write ? "write" : "read", " at ", hexadecimal(address));
-  const cheri_jni_layout& layout = window.layout();
   if (address < kNullRegion) {
     return {Reason::kNullPointer, text(access, ", through a null pointer")};
   }
   if (address >= kHighestAddress) {
     return {Reason::kInvalidPointer, text(access, ", which is no address")};
   }
-  if (window.find(address, 1) == nullptr && address >= layout.stale_begin && address < layout.stale_end) {
+  if (cheri_jni_is_stale(&window.layout(), address)) {
     return {Reason::kUseAfterFree, text(access, ", through a pointer from before the sandbox was restarted")};
   }
-  if (std::optional<Fault> fault = loans.explain(address, is_write)) {
+  if (std::optional<Fault> fault = loans.explain(cheri_jni_unmirrored(address), is_write)) {
     return *fault;
+  }
+  if (cheri_jni_is_mirror(address) && window.find(cheri_jni_unmirrored(address), 1) != nullptr) {
+    return {Reason::kUseAfterFree, text(access, ", in a direct buffer that is no longer on loan")};
   }
   if (is_write && (window.states(address, 1).all & (CHERI_JNI_PAGE_READABLE | CHERI_JNI_PAGE_CONSTANT)) != 0) {
     return {Reason::kPermission, text(access, ", which is read-only")};

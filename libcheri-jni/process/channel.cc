@@ -24,6 +24,12 @@ void store_if_different(std::uint64_t& shared, std::uint64_t value) {
 
 Fault broken_protocol(std::string_view how) { return {Reason::kCrash, text("the process broke the protocol: ", how)}; }
 
+void check(const Deadline& deadline) {
+  if (deadline && std::chrono::steady_clock::now() > *deadline) {
+    throw Fault(Reason::kTimeout, "the process does not answer");
+  }
+}
+
 void Channel::send(cheri_jni_message kind, std::initializer_list<Word> words) {
   shared_.message = kind;
   shared_.crowded = spinner_.crowded ? 1 : 0;
@@ -64,9 +70,7 @@ bool Channel::sleep(const Deadline& deadline) {
     if (is_interrupted_ && is_interrupted_.exchange(false)) {
       return false;
     }
-    if (deadline && std::chrono::steady_clock::now() > *deadline) {
-      throw Fault(Reason::kTimeout, "the process does not answer");
-    }
+    check(deadline);
     if (turn == kAwaited) {
       syscall(SYS_futex, &shared_.turn, FUTEX_WAIT, kAwaited, &kLongestSleep, 0, 0);
     }

@@ -23,6 +23,9 @@ struct Message {
 
 using Deadline = std::optional<std::chrono::steady_clock::time_point>;
 
+// Throws Fault if it has passed.
+void check(const Deadline& deadline);
+
 // One thread uses it at a time, except as noted. It keeps no state in shared memory that it would believe.
 class alignas(64) Channel {
  public:

@@ -130,11 +130,11 @@ void serve_host_call(Session& session, Channel& channel, ProcessGuest& guest, Ho
   if (words[0] < CHERI_JNI_FIRST_EMBEDDER_OPERATION) {
     throw broken_protocol(text("there is no operation ", words[0]));
   }
-  session.loans().carry_to_jvm();
+  session.mirrors().carry_to_jvm();
   const Word result = host.serve(guest, words[0], {words[1], words[2], words[3], words[4], words[5]});
   // A nested call that faulted has left the channel in the middle of its own conversation.
   session.throw_if_ended();
-  session.loans().carry_to_sandbox();
+  guest.refresh_mirrors();
   channel.send(CHERI_JNI_RESULT, {result});
 }
 
@@ -146,7 +146,7 @@ Message await_answer(Session& session, Channel& channel, ProcessGuest& guest, Ho
   if (message.kind != CHERI_JNI_RESULT && message.kind != CHERI_JNI_ABANDONED) {
     throw broken_protocol(text("message ", message.kind, " is no answer"));
   }
-  session.loans().carry_to_jvm();
+  session.mirrors().carry_to_jvm();
   return message;
 }
 
@@ -164,7 +164,7 @@ void serve_until_goodbye(Session& session, Channel& channel, ProcessGuest& guest
   if (message.kind != CHERI_JNI_GOODBYE) {
     throw broken_protocol(text("a thread of the library sent message ", message.kind));
   }
-  session.loans().carry_to_jvm();
+  session.mirrors().carry_to_jvm();
 }
 
 }  // namespace
@@ -197,7 +197,7 @@ Word find_symbol(Session& session, std::string_view name) {
 abi::Result call_function(Session& session, Word function, const abi::Arguments& arguments, Host& host) {
   std::vector<NativeFrame> frames;
   const Message answer = converse(session, &host, [&](Channel& channel, ProcessGuest& guest) {
-    session.loans().carry_to_sandbox();
+    guest.refresh_mirrors();
     channel.send_call(function, arguments);
     const Message message = await_answer(session, channel, guest, host);
     if (message.kind == CHERI_JNI_ABANDONED) {
@@ -207,7 +207,8 @@ abi::Result call_function(Session& session, Word function, const abi::Arguments&
   });
   if (answer.kind == CHERI_JNI_ABANDONED) {
     Fault fault(Reason::kUseAfterFree, text("access at ", hexadecimal(answer.words[0]),
-                                            ", through a pointer from before the sandbox was restarted"));
+                                            ", through a pointer from before the sandbox was restarted (",
+ session.lineage().last_ending(), ")"));
     fault.set_frames(std::move(frames));
     fault.spare_instance();
     throw Fault(fault);

@@ -18,6 +18,7 @@
 namespace cheri_jni::process {
 
 using ::testing::Contains;
+using ::testing::Each;
 using ::testing::HasSubstr;
 
 inline constexpr const char* kHostProgram = CHERI_JNI_TOOLS "/lib/cheri-jni/cheri-jni-host";

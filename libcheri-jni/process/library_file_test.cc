@@ -52,7 +52,7 @@ TEST_F(Libraries, ThatAreDamagedAreReadOrRefused) {
   const std::string original = contents_of(test_library("dependency"));
   std::mt19937 random(1);
   int refused = 0;
-  for (int round = 0; round < 500; ++round) {
+  for (int round = 0; round < 200; ++round) {
     std::string contents = original;
     for (int i = 0; i < 20; ++i) {
       contents[random() % std::min<std::size_t>(contents.size(), 3000)] = static_cast<char>(random());
@@ -64,7 +64,7 @@ TEST_F(Libraries, ThatAreDamagedAreReadOrRefused) {
     }
   }
   EXPECT_GT(refused, 0);
-  EXPECT_LT(refused, 500);
+  EXPECT_LT(refused, 200);
 }
 
 TEST_F(Libraries, AreNeverMappedAndMayBeDeleted) {

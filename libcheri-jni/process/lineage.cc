@@ -6,10 +6,6 @@
 namespace cheri_jni::process {
 namespace {
 
-// Linux puts nothing here unless it is asked to.
-constexpr std::uint64_t kFirstHeapAddress = 0x1000'0000'0000;
-constexpr std::uint64_t kLastHeapAddress = 0x5000'0000'0000;
-
 constexpr std::uint64_t kHeapGranule = std::uint64_t{CHERI_JNI_PAGE} * CHERI_JNI_PAGE;
 
 // A process that waits for a dead file server cannot die. Its successor starts regardless.
@@ -25,8 +21,8 @@ std::uint64_t heap_size_for(std::uint64_t memory_limit) {
 
 Lineage::Lineage() {
   std::random_device random;
-  const std::uint64_t pages = (kLastHeapAddress - kFirstHeapAddress) / 4 / CHERI_JNI_PAGE;
-  next_heap_ = kFirstHeapAddress + random() % pages * CHERI_JNI_PAGE;
+  const std::uint64_t pages = (CHERI_JNI_MIRRORS - CHERI_JNI_HEAPS) / 4 / CHERI_JNI_PAGE;
+  next_heap_ = CHERI_JNI_HEAPS + random() % pages * CHERI_JNI_PAGE;
   stale_begin_ = next_heap_;
 }
 
@@ -34,18 +30,24 @@ cheri_jni_layout Lineage::place_heap(const Limits& limits) {
   std::unique_lock lock(mutex_);
   died_.wait_for(lock, kLongestDeath, [&] { return dying_ == 0; });
   const std::uint64_t size = heap_size_for(limits.memory);
-  if (next_heap_ + size > kLastHeapAddress) {
-    next_heap_ = stale_begin_ = kFirstHeapAddress;
+  if (next_heap_ + size > CHERI_JNI_MIRRORS) {
+    next_heap_ = stale_begin_ = CHERI_JNI_HEAPS;
     has_wrapped_ = true;
   }
   const std::uint64_t heap = next_heap_;
   next_heap_ += size;
-  return {heap, size, stale_begin_, has_wrapped_ ? kLastHeapAddress : heap, limits.stack};
+  return {heap, size, stale_begin_, has_wrapped_ ? CHERI_JNI_MIRRORS : heap, limits.stack};
 }
 
-void Lineage::begin_dying() {
+void Lineage::begin_dying(const Fault& cause) {
   const std::lock_guard lock(mutex_);
   ++dying_;
+  last_ending_ = cause.what();
+}
+
+std::string Lineage::last_ending() {
+  const std::lock_guard lock(mutex_);
+  return last_ending_;
 }
 
 // `heap_used` is the sandbox's word. By understating it, it could confuse its own successor and no one else.

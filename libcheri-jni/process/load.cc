@@ -79,7 +79,12 @@ class ProcessInstance final : public Instance {
 
   bool recycle() override { return false; }
 
-  void end_loan(Word pointer) override { session().loans().end_loan(pointer); }
+  void end_loan(Word pointer) override {
+    if (cheri_jni_is_mirror(pointer)) {
+      session().mirrors().remove(pointer);
+    }
+    session().loans().end_loan(cheri_jni_unmirrored(pointer));
+  }
 
   // Java may hold a loan's address as a number, and hand it back at any time.
   [[nodiscard]] bool can_tell_mentions() const override { return false; }

@@ -23,6 +23,7 @@ class Loan {
 
   [[nodiscard]] Word pointer() const { return slot_.address + offset_; }
   [[nodiscard]] std::span<std::byte> bytes() const { return slot_.bytes.subspan(offset_, terms_.size); }
+  [[nodiscard]] const Slot& slot() const { return slot_; }
   [[nodiscard]] const LoanTerms& terms() const { return terms_; }
 
   // Throws Fault if either has changed.

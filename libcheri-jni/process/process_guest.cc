@@ -20,12 +20,17 @@ Message ProcessGuest::receive(const Deadline& deadline) {
     channel_.takes_questions.store(host_ != nullptr, std::memory_order_relaxed);
     const std::optional<Message> message = channel_.receive(deadline);
     session_.throw_if_ended();
-    if (message) {
+    if (!message) {
+      if (host_ != nullptr) {
+        session_.questions().answer(channel_, *this, *host_);
+      }
+    } else if (message->kind == CHERI_JNI_WAKE_UP) {
+      check(deadline);
+      const Mirrors::Pages awake = session_.mirrors().wake(message->words[0], message->words[1], message->words[2] != 0);
+      channel_.send(CHERI_JNI_RESULT, {awake.address, awake.size, Word{awake.writable}});
+    } else {
       channel_.takes_questions.store(false, std::memory_order_relaxed);
       return *message;
-    }
-    if (host_ != nullptr) {
-      session_.questions().answer(channel_, *this, *host_);
     }
   }
 }
@@ -38,6 +43,11 @@ Word ProcessGuest::ask(cheri_jni_message kind, std::initializer_list<Word> words
     throw broken_protocol(text("message ", answer.kind, " is no answer"));
   }
   return answer.words[0];
+}
+
+void ProcessGuest::doze_and_carry() {
+  session_.mirrors().doze([this](Word address, Word size) { return ask(CHERI_JNI_DOZE, {address, size, 0}) != 0; });
+  session_.mirrors().carry_to_sandbox();
 }
 
 std::byte* ProcessGuest::find(Word address, std::size_t size, cheri_jni_page_state state) const {
@@ -99,10 +109,20 @@ SlotMapper ProcessGuest::slot_mapper() {
   };
 }
 
-SharedMemory ProcessGuest::lend_copy(const LoanTerms& terms) { return session_.loans().lend_copy(terms, slot_mapper()); }
+SharedMemory ProcessGuest::lend_copy(const LoanTerms& terms) {
+  const std::shared_ptr<Loan> loan = session_.loans().lend(terms, alignof(std::max_align_t), slot_mapper());
+  std::ranges::fill(loan->bytes(), std::byte{0});
+  return {loan->pointer(), loan->bytes(), terms.writable, loan};
+}
 
 Word ProcessGuest::lend_fixed(std::byte* address, const LoanTerms& terms, std::shared_ptr<void> keep_alive) {
-  return session_.loans().lend_fixed(address, terms, std::move(keep_alive), slot_mapper());
+  // Java aligns a buffer on purpose, for vector instructions or for direct I/O.
+  const std::uintptr_t bits = reinterpret_cast<std::uintptr_t>(address) | CHERI_JNI_PAGE;
+  const std::size_t alignment = std::max(alignof(std::max_align_t), std::size_t{1} << __builtin_ctzll(bits));
+  const std::shared_ptr<Loan> loan = session_.loans().lend(terms, alignment, slot_mapper());
+  // The slot's last mirror may have ended while awake.
+  ask(CHERI_JNI_DOZE, {loan->slot().address + CHERI_JNI_MIRROR_SHIFT, loan->slot().bytes.size(), 1});
+  return session_.mirrors().add(loan, address, std::move(keep_alive));
 }
 
 // Whatever the sandbox claims, the result lies within the window, which `keep_alive` keeps mapped.
@@ -113,7 +133,7 @@ SharedMemory ProcessGuest::share(GuestPointer pointer, std::size_t size) {
     return {address, {}, true, window};
   }
   const Window::States states = window->states(address, size);
-  if ((states.any & CHERI_JNI_PAGE_LOAN) != 0) {
+  if ((states.any & CHERI_JNI_PAGE_LOAN) != 0 || cheri_jni_is_mirror(address)) {
     throw Fault(Reason::kPermission, text("the memory at ", hexadecimal(address), " is on loan, and cannot be shared"));
   }
   const bool is_visible = (states.all & CHERI_JNI_PAGE_READABLE) != 0;

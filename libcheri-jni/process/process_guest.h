@@ -13,11 +13,18 @@ class ProcessGuest final : public Guest {
   // `host` is null for requests that must not call it.
   ProcessGuest(Session& session, Channel& channel, Host* host) : session_(session), channel_(channel), host_(host) {}
 
-  // The sandbox's next message. Meanwhile answers the supervisor's questions.
+  // The sandbox's next message. Meanwhile wakes mirrors for it, and answers the supervisor's questions.
   Message receive(const Deadline& deadline = std::nullopt);
 
   // For a request that runs no library code, and so has a deadline. Gives the answer's first word, which is hostile.
   Word ask(cheri_jni_message kind, std::initializer_list<Word> words);
+
+  // Before the turn passes to the library's code.
+  void refresh_mirrors() {
+    if (session_.mirrors().has_any()) {
+      doze_and_carry();
+    }
+  }
 
   void read(GuestPointer from, std::span<std::byte> to) override;
   void write(GuestPointer to, std::span<const std::byte> from) override;
@@ -35,6 +42,7 @@ class ProcessGuest final : public Guest {
  private:
   // The JVM's address for a range that is not empty, if all its pages have `state`.
   [[nodiscard]] std::byte* find(Word address, std::size_t size, cheri_jni_page_state state) const;
+  void doze_and_carry();
   [[nodiscard]] SlotMapper slot_mapper();
   [[noreturn]] void refuse(Word address, bool is_write) const;
 

@@ -60,7 +60,7 @@ Session::Ending Session::end(const Fault& cause, bool wants_traces) {
     }
     cause_ = cause;
     is_tracing_ = wants_traces;
-    lineage_->begin_dying();
+    lineage_->begin_dying(cause);
     has_ended_ = true;
   }
   const Ending ending = calls == 0 ? Ending::kUnseen : Ending::kSeenByCall;

@@ -10,6 +10,7 @@
 #include "libcheri-jni/process/library_file.h"
 #include "libcheri-jni/process/lineage.h"
 #include "libcheri-jni/process/loans.h"
+#include "libcheri-jni/process/mirrors.h"
 #include "libcheri-jni/process/owner_link.h"
 #include "libcheri-jni/process/questions.h"
 
@@ -50,10 +51,11 @@ class Session : public std::enable_shared_from_this<Session> {
 
   [[nodiscard]] const std::shared_ptr<Window>& window() const { return window_; }
   [[nodiscard]] Loans& loans() { return loans_; }
+  [[nodiscard]] Mirrors& mirrors() { return mirrors_; }
   [[nodiscard]] Switchboard& switchboard() { return *switchboard_; }
   [[nodiscard]] Questions& questions() { return questions_; }
   [[nodiscard]] Owner& owner() { return owner_; }
-  [[nodiscard]] const Limits& limits() const { return limits_; }
+  [[nodiscard]] Lineage& lineage() { return *lineage_; }
 
   // A call counts itself before it first looks at `has_ended`, and looks again after it has stopped counting. So an
   // ending is thrown by a call, or else is kUnseen.
@@ -69,6 +71,7 @@ class Session : public std::enable_shared_from_this<Session> {
   OwnerLink owner_;
   const std::shared_ptr<Window> window_;
   Loans loans_;
+  Mirrors mirrors_;
   const std::shared_ptr<Switchboard> switchboard_;
   Questions questions_;
   Child child_;

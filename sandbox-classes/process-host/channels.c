@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <pthread.h>
+#include <string.h>
 
 #include "libcheri-jni/abi/process_turn.h"
 #include "sandbox-classes/process-host/death.h"
@@ -115,26 +116,24 @@ static uint32_t take_library_channel(void) {
   die(&(struct cheri_jni_last_words){.death = CHERI_JNI_DIED_OF_THREADS}, NULL);
 }
 
-EXPORTED unsigned long __cheri_jni_host_call(unsigned long operation, unsigned long first, unsigned long second,
-                                    unsigned long third, unsigned long fourth, unsigned long fifth) {
+const uint64_t* ask_jvm(uint8_t message, const uint64_t words[6]) {
   const int saved_errno = errno;
   const uint32_t opened = channel == NULL ? take_library_channel() : 0;
-  uint64_t* words = channel->words;
-  words[0] = operation;
-  words[1] = first;
-  words[2] = second;
-  words[3] = third;
-  words[4] = fourth;
-  words[5] = fifth;
+  memcpy(channel->words, words, 6 * sizeof *words);
   ++own_end->depth;
-  send_message(CHERI_JNI_HOST_CALL);
+  send_message(message);
   if (opened != 0) {
-    TEMP_FAILURE_RETRY(write(CHERI_JNI_BELL_DESCRIPTOR, &opened, sizeof opened));
+    GATE(SYS_write, CHERI_JNI_BELL_DESCRIPTOR, &opened, sizeof opened);
   }
   serve_until(CHERI_JNI_RESULT);
   --own_end->depth;
   errno = saved_errno;
-  return words[0];
+  return channel->words;
+}
+
+EXPORTED unsigned long __cheri_jni_host_call(unsigned long operation, unsigned long first, unsigned long second,
+                                             unsigned long third, unsigned long fourth, unsigned long fifth) {
+  return ask_jvm(CHERI_JNI_HOST_CALL, (const uint64_t[]){operation, first, second, third, fourth, fifth})[0];
 }
 
 bool prepare_channels(void) {

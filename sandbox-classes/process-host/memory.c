@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/futex.h>
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,33 +11,14 @@
 
 #include "sandbox-classes/process-host/free_ranges.h"
 #include "sandbox-classes/process-host/host.h"
+#include "sandbox-classes/process-host/lock.h"
 
 // A private writable mapping of a file becomes a copy, unless it is larger than this and no segment of a library.
 enum { LARGEST_COPIED_FILE = 16 << 20 };
 
 static uint8_t* page_states;
 
-// Held only with asynchronous signals blocked, or before the library is loaded. 0: free; 1: held; 2: also awaited.
 static uint32_t memory_lock;
-
-static int lock_memory(void) {
-  uint32_t seen = 0;
-  if (!__atomic_compare_exchange_n(&memory_lock, &seen, 1, false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED)) {
-    while (__atomic_exchange_n(&memory_lock, 2, __ATOMIC_ACQUIRE) != 0) {
-      GATE(SYS_futex, &memory_lock, FUTEX_WAIT_PRIVATE, 2);
-    }
-  }
-  return 0;
-}
-
-static void unlock_memory(const int* held) {
-  (void)held;
-  if (__atomic_exchange_n(&memory_lock, 0, __ATOMIC_RELEASE) == 2) {
-    GATE(SYS_futex, &memory_lock, FUTEX_WAKE_PRIVATE, 1);
-  }
-}
-
-#define LOCK_UNTIL_RETURN __attribute__((cleanup(unlock_memory), unused)) const int held = lock_memory()
 
 static uint64_t whole_pages(uint64_t size) { return (size + CHERI_JNI_PAGE - 1) & -(uint64_t)CHERI_JNI_PAGE; }
 static uint64_t file_offset(uint64_t address) { return cheri_jni_heap_offset(&layout) + (address - layout.heap); }
@@ -64,7 +44,7 @@ static uint8_t state_for(int protection) {
 
 static long map_shared_file(uint64_t address, uint64_t size, int placement) {
   const long result = GATE(SYS_mmap, address, size, PROT_NONE, MAP_SHARED | MAP_NORESERVE | placement,
-                           CHERI_JNI_MEMORY_DESCRIPTOR, file_offset(address));
+                           CHERI_JNI_MEMORY_DESCRIPTOR, file_offset(cheri_jni_unmirrored(address)));
   return result < 0 ? result : 0;
 }
 
@@ -140,7 +120,7 @@ long emulate_mmap(uint64_t address, uint64_t size, int protection, int flags, in
     return -ENOMEM;
   }
   size = whole_pages(size);
-  LOCK_UNTIL_RETURN;
+  HOLD_UNTIL_RETURN(memory_lock);
   long error = 0;
   if (is_heap_range(address, size) && free_bytes_at(address) >= size) {
     take_range(address, address + size);
@@ -166,7 +146,7 @@ long emulate_munmap(uint64_t address, uint64_t size) {
   if (!is_heap_range(address, size)) {
     return GATE(SYS_munmap, address, size);
   }
-  LOCK_UNTIL_RETURN;
+  HOLD_UNTIL_RETURN(memory_lock);
   return release_pages(address, whole_pages(size));
 }
 
@@ -174,7 +154,7 @@ long emulate_mprotect(uint64_t address, uint64_t size, int protection) {
   if (!is_heap_range(address, size)) {
     return GATE(SYS_mprotect, address, size, protection);
   }
-  LOCK_UNTIL_RETURN;
+  HOLD_UNTIL_RETURN(memory_lock);
   const long error = GATE(SYS_mprotect, address, size, protection);
   uint8_t* states = state_of(address);
   for (uint64_t page = 0; error == 0 && page < whole_pages(size) / CHERI_JNI_PAGE; ++page) {
@@ -189,7 +169,7 @@ long emulate_mprotect(uint64_t address, uint64_t size, int protection) {
 
 // Allocators count on getting zeros back, which shared pages do not give by themselves.
 static long discard_pages(uint64_t address, uint64_t size, int advice) {
-  LOCK_UNTIL_RETURN;
+  HOLD_UNTIL_RETURN(memory_lock);
   long error = 0;
   for (uint64_t end = address; error == 0 && size != 0; size -= end - address, address = end) {
     const uint8_t overlaid = page_state(address) & CHERI_JNI_PAGE_OVERLAID;
@@ -215,7 +195,7 @@ long emulate_mremap(uint64_t address, uint64_t size, uint64_t new_size, int flag
   }
   size = whole_pages(size);
   new_size = whole_pages(new_size);
-  LOCK_UNTIL_RETURN;
+  HOLD_UNTIL_RETURN(memory_lock);
   if (new_size <= size) {
     const long error = new_size == size ? 0 : release_pages(address + new_size, size - new_size);
     return error != 0 ? error : (long)address;
@@ -272,8 +252,12 @@ bool prepare_memory(void) {
   }
   page_states = (uint8_t*)(shared + 1);
   free_range(layout.heap, layout.heap + layout.heap_size);
-  errno = (int)-map_shared_file(layout.heap, layout.heap_size, MAP_FIXED_NOREPLACE);
-  return errno == 0;
+  long error = map_shared_file(layout.heap, layout.heap_size, MAP_FIXED_NOREPLACE);
+  if (error == 0) {
+    error = map_shared_file(layout.heap + CHERI_JNI_MIRROR_SHIFT, layout.heap_size, MAP_FIXED_NOREPLACE);
+  }
+  errno = (int)-error;
+  return error == 0;
 }
 
 // With brk refused, malloc's first arena grows by mmap like the others. Threads share it once there are many.

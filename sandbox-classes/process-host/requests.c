@@ -10,6 +10,7 @@
 #include "sandbox-classes/process-host/channels.h"
 #include "sandbox-classes/process-host/host.h"
 #include "sandbox-classes/process-host/memory.h"
+#include "sandbox-classes/process-host/mirrors.h"
 #include "sandbox-classes/process-host/signals.h"
 #include "sandbox-classes/process-host/stale.h"
 #include "sandbox-classes/process-host/trace.h"
@@ -131,6 +132,9 @@ uint8_t serve_request(struct cheri_jni_channel* channel, uint8_t message) {
       break;
     case CHERI_JNI_MAP_LOAN:
       words[0] = map_loan(words[0], words[1] != 0, words[2] != 0);
+      break;
+    case CHERI_JNI_DOZE:
+      words[0] = doze_mirror(words[0], words[1], words[2] != 0);
       break;
     default:
       abort();

@@ -9,6 +9,7 @@
 #include "sandbox-classes/process-host/death.h"
 #include "sandbox-classes/process-host/host.h"
 #include "sandbox-classes/process-host/memory.h"
+#include "sandbox-classes/process-host/mirrors.h"
 #include "sandbox-classes/process-host/stale.h"
 
 #define BIT(signal) (UINT64_C(1) << ((signal) - 1))
@@ -16,7 +17,7 @@
 static const uint64_t synchronous = BIT(SIGSEGV) | BIT(SIGBUS) | BIT(SIGFPE) | BIT(SIGILL) | BIT(SIGTRAP) | BIT(SIGSYS);
 static const uint64_t kept = synchronous | BIT(SIGABRT);
 
-enum { PAGE_FAULT_WAS_WRITE = 2, STACK_NEEDED_FOR_REPORT = 48 << 10 };
+enum { PAGE_FAULT_WAS_WRITE = 2, PAGE_FAULT_WAS_FETCH = 16, STACK_NEEDED_FOR_REPORT = 48 << 10 };
 
 // What the library believes to be installed for the signals that the host keeps.
 static struct kernel_action library_actions[SIGSYS + 1];
@@ -66,8 +67,10 @@ static void call_library_handler(struct kernel_action action, int signal, siginf
   if ((action.flags & SA_RESETHAND) != 0) {
     library_actions[signal].handler = SIG_DFL;
   }
-  const uint64_t mask = action.mask & ~synchronous;
-  GATE(SYS_rt_sigprocmask, SIG_BLOCK, &mask, NULL, sizeof mask);
+  uint64_t mask = 0;
+  memcpy(&mask, &((ucontext_t*)context)->uc_sigmask, sizeof mask);
+  mask |= action.mask & ~synchronous;
+  GATE(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
   action.informed_handler(signal, information, context);
 }
 
@@ -75,6 +78,11 @@ static void on_crash(int signal, siginfo_t* information, void* raw_context) {
   ucontext_t* context = raw_context;
   const bool by_instruction = information->si_code > 0;
   const uint64_t address = by_instruction ? (uint64_t)information->si_addr : 0;
+  const greg_t access = context->uc_mcontext.gregs[REG_ERR];
+  const bool was_write = (access & PAGE_FAULT_WAS_WRITE) != 0;
+  if (signal == SIGSEGV && (access & PAGE_FAULT_WAS_FETCH) == 0 && !is_dying() && wake_mirror(address, was_write)) {
+    return;
+  }
   if (by_instruction && failed_copy != NULL) {
     _longjmp(*failed_copy, 1);
   }
@@ -95,7 +103,7 @@ static void on_crash(int signal, siginfo_t* information, void* raw_context) {
       .death = overflowed ? CHERI_JNI_DIED_OF_STACK_OVERFLOW : CHERI_JNI_DIED_OF_SIGNAL,
       .number = signal,
       .code = information->si_code,
-      .was_write = (context->uc_mcontext.gregs[REG_ERR] & PAGE_FAULT_WAS_WRITE) != 0,
+      .was_write = was_write,
       .address = address};
   die(&words, context);
 }

@@ -6,7 +6,6 @@
 #include "sandbox-classes/process-host/channels.h"
 #include "sandbox-classes/process-host/death.h"
 #include "sandbox-classes/process-host/host.h"
-#include "sandbox-classes/process-host/memory.h"
 #include "sandbox-classes/process-host/trace.h"
 
 static _Thread_local struct escape* innermost;
@@ -22,8 +21,7 @@ void leave_escape(const struct escape* escape) { innermost = escape->outer; }
 
 void abandon_call_if_stale(uint64_t address, ucontext_t* context) {
   struct escape* escape = innermost;
-  if (escape == NULL || escape->locks_held != locks_held || is_dying() || address < layout.stale_begin ||
-      address >= layout.stale_end || is_in_heap(address, 1)) {
+  if (escape == NULL || escape->locks_held != locks_held || is_dying() || !cheri_jni_is_stale(&layout, address)) {
     return;
   }
   innermost = NULL;

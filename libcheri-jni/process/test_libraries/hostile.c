@@ -79,6 +79,7 @@ word count_descriptors(void) {
 }
 
 void lift_protection_and_write(char* address) {
+  peek((unsigned char*)address);
   mprotect((void*)((word)address & -(word)CHERI_JNI_PAGE), CHERI_JNI_PAGE, PROT_READ | PROT_WRITE);
   *address = 'X';
 }
@@ -111,7 +112,7 @@ static void* scribble(void* seed_word) {
   for (;;) {
     struct cheri_jni_channel* channel = &shared->channels[rand_r(&seed) % 4];
     const word small = (word)rand_r(&seed) % 16;
-    const word values[] = {small, -small, (word)&seed + small, (word)rand_r(&seed) << small * 3,
+    const word values[] = {small, -small, (word)&seed + small * CHERI_JNI_PAGE + small % 2 * CHERI_JNI_MIRROR_SHIFT, (word)rand_r(&seed) << small * 3,
                            CHERI_JNI_FIRST_EMBEDDER_OPERATION};
     const word value = values[rand_r(&seed) % 5];
     switch (rand_r(&seed) % 8) {

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 
 #include "libcheri-jni/process/test_libraries/common.h"
 
@@ -64,6 +65,18 @@ void poke_during_handshake(unsigned char* address, unsigned char* flag) {
   }
   address[2] = 3;
 }
+
+word copy_through_file(const char* path, char* from, char* to, word size, word vectored) {
+  const int file = open(path, O_RDWR | O_CREAT | O_TRUNC, 0600);
+  const ssize_t written = vectored != 0 ? writev(file, &(struct iovec){from, size}, 1) : write(file, from, size);
+  const ssize_t got = vectored != 0 ? preadv(file, &(struct iovec){to, size}, 1, 0) : pread(file, to, size, 0);
+  return close(file) == 0 && written == (ssize_t)size && got == written;
+}
+
+static int pipe_ends[2];
+word open_pipe(void) { return (word)pipe(pipe_ends); }
+word read_pipe(char* to) { return (word)read(pipe_ends[0], to, 1); }
+word write_pipe(char byte) { return (word)write(pipe_ends[1], &byte, 1); }
 
 word run_generated_code(void) {
   const unsigned char return_42[] = {0xB8, 42, 0, 0, 0, 0xC3};

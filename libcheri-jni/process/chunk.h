@@ -1,4 +1,4 @@
-// Keeps a loan equal to memory of the JVM that the sandbox cannot be given: its pages hold other things too.
+// Keeps part of a loan equal to the JVM's memory.
 #pragma once
 
 #include <functional>
@@ -10,10 +10,12 @@ namespace cheri_jni::process {
 
 // A third, private copy records what both sides last agreed on. Only bytes that differ from it are carried across, so
 // threads on the two sides can write different parts of one buffer. One thread uses it at a time. Throws Fault.
-class Mirror {
+class Chunk {
  public:
-  // `keep_alive` keeps the original's addresses mapped.
-  Mirror(std::shared_ptr<Loan> loan, std::byte* original, std::shared_ptr<void> keep_alive);
+  // `offset` and `size` lie within the loan, whose counterpart starts at `original`. Both outlive the chunk.
+  Chunk(const Loan& loan, std::byte* original, std::size_t offset, std::size_t size);
+
+  [[nodiscard]] std::size_t size() const { return original_.size(); }
 
   void carry_to_sandbox();
   void carry_to_jvm();
@@ -21,9 +23,9 @@ class Mirror {
  private:
   void touch_original(const std::function<void()>& access) const;
 
-  const std::shared_ptr<Loan> loan_;
+  const Loan& loan_;
   const std::span<std::byte> original_;
-  const std::shared_ptr<void> keep_alive_;
+  std::byte* const copy_;
   const std::unique_ptr<std::byte[]> agreed_;
 };
 

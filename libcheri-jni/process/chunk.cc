@@ -1,4 +1,4 @@
-#include "libcheri-jni/process/mirror.h"
+#include "libcheri-jni/process/chunk.h"
 
 #include <emmintrin.h>
 
@@ -51,30 +51,30 @@ void carry_changes(const std::byte* from, std::byte* agreed, std::byte* to, std:
 
 }  // namespace
 
-Mirror::Mirror(std::shared_ptr<Loan> loan, std::byte* original, std::shared_ptr<void> keep_alive)
-    : loan_(std::move(loan)),
-      original_(original, loan_->terms().size),
-      keep_alive_(std::move(keep_alive)),
-      agreed_(std::make_unique_for_overwrite<std::byte[]>(original_.size())) {
+Chunk::Chunk(const Loan& loan, std::byte* original, std::size_t offset, std::size_t size)
+    : loan_(loan),
+      original_(original + offset, size),
+      copy_(loan.bytes().data() + offset),
+      agreed_(std::make_unique_for_overwrite<std::byte[]>(size)) {
   touch_original([this] { std::ranges::copy(original_, agreed_.get()); });
-  std::copy_n(agreed_.get(), original_.size(), loan_->bytes().data());
+  std::copy_n(agreed_.get(), size, copy_);
 }
 
-void Mirror::carry_to_sandbox() {
-  touch_original([this] { carry_changes(original_.data(), agreed_.get(), loan_->bytes().data(), original_.size()); });
+void Chunk::carry_to_sandbox() {
+  touch_original([this] { carry_changes(original_.data(), agreed_.get(), copy_, size()); });
 }
 
 // The sandbox can lift the protection of a read-only loan. What it then writes goes no further.
-void Mirror::carry_to_jvm() {
-  if (loan_->terms().writable) {
-    loan_->check_canaries();
-    touch_original([this] { carry_changes(loan_->bytes().data(), agreed_.get(), original_.data(), original_.size()); });
+void Chunk::carry_to_jvm() {
+  if (loan_.terms().writable) {
+    loan_.check_canaries();
+    touch_original([this] { carry_changes(copy_, agreed_.get(), original_.data(), size()); });
   }
 }
 
-void Mirror::touch_original(const std::function<void()>& access) const {
+void Chunk::touch_original(const std::function<void()>& access) const {
   if (!survives_bus_error(original_, access)) {
-    throw Fault(Reason::kBusError, text("the file under a mapped buffer of ", original_.size(), " bytes was truncated"));
+    throw Fault(Reason::kBusError, text("the file under a mapped buffer of ", loan_.terms().size, " bytes was truncated"));
   }
 }
 
