@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "libcheri-jni/capability/activation.h"
+#include "libcheri-jni/capability/debugger.h"
 #include "libcheri-jni/capability/image.h"
 #include "libcheri-jni/capability/instance.h"
 #include "libcheri-jni/capability/signals.h"
@@ -28,6 +29,7 @@ class CapabilityClass final : public SandboxClass {
 
  private:
   Image image_;
+  DebuggerEntry debugger_entry_{image_.code(), image_.file().debug};
   Authority& authority_;
 };
 

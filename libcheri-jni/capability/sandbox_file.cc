@@ -94,6 +94,9 @@ void take_section(SandboxFile& file, const abi::Section& section, Bytes contents
     case abi::SectionKind::kLocations:
       file.locations = rows_of<abi::Location>(contents);
       break;
+    case abi::SectionKind::kDebug:
+      file.debug = rows_of<std::byte>(contents);
+      break;
     default:
       break;
   }

@@ -30,6 +30,7 @@ struct SandboxFile {
   std::vector<abi::UnwindRow> unwind;
   std::vector<abi::LineRow> lines;
   std::vector<abi::Location> locations;
+  std::vector<std::byte> debug;  // Only a debugger reads it.
 };
 
 // Throws SetupError with the cause.

@@ -1,0 +1,96 @@
+"""Teaches gdb about sandboxes: gdb -x cheri-jni-gdb.py. docs/debugging.md shows how to use it."""
+
+import os
+import struct
+import tempfile
+from typing import Any
+
+import gdb  # type: ignore[import-not-found,import-untyped,unused-ignore]
+
+# The JVM and its libraries use all of these in normal running. So do capability sandboxes, which take the highest free
+# real-time signal from 60 down.
+JVM_SIGNALS = ["SIGSEGV", "SIGBUS", "SIGFPE", "SIGILL", "SIGPIPE", "SIGUSR2", *(f"SIG{n}" for n in range(56, 63))]
+
+# As in libcheri-jni/abi/pointer.h and thread_block.h.
+SLOT_SHIFT = 44
+SLOTS_PER_TABLE = 1 << 19
+SLOT = struct.Struct("<QQ4I")
+TABLES = struct.Struct("<QQ")
+
+# As in libcheri-jni/capability/debugger.h.
+ENTRY = struct.Struct("<QQQQ")
+WORD = struct.Struct("<Q")
+
+
+def read(layout: struct.Struct, address: int) -> tuple[int, ...]:
+    return layout.unpack(gdb.selected_inferior().read_memory(address, layout.size))
+
+
+def listed_classes() -> dict[int, tuple[int, int]]:
+    """The address and size of each class's ELF file, by the address of its code."""
+    try:
+        (entry,) = read(WORD, int(gdb.parse_and_eval("(unsigned long) &cheri_jni_debugger_list")))
+    except gdb.error:
+        return {}
+    classes = {}
+    while entry != 0:
+        entry, code, elf, size = read(ENTRY, entry)
+        classes[code] = (elf, size)
+    return classes
+
+
+class Symbols:
+    """Keeps gdb's symbol files in step with the capability sandbox classes that are loaded."""
+
+    def __init__(self) -> None:
+        self.folder = tempfile.TemporaryDirectory(prefix="cheri-jni-gdb-")
+        self.files: dict[int, str] = {}
+
+    def update(self, _event: Any = None) -> None:
+        classes = listed_classes()
+        for code in self.files.keys() - classes.keys():
+            gdb.execute(f'remove-symbol-file "{self.files.pop(code)}"', to_string=True)
+        for code in classes.keys() - self.files.keys():
+            self.files[code] = os.path.join(self.folder.name, f"sandbox-{code:x}")
+            with open(self.files[code], "wb") as file:
+                file.write(gdb.selected_inferior().read_memory(*classes[code]))
+            gdb.execute(f'add-symbol-file "{self.files[code]}" -o {code:#x}', to_string=True)
+
+
+class ListChanged(gdb.Breakpoint):  # type: ignore[misc,unused-ignore]
+    def stop(self) -> bool:
+        symbols.update()
+        return False
+
+
+class RealAddress(gdb.Function):  # type: ignore[misc,unused-ignore]
+    """$sandbox(POINTER): the address that a capability sandbox's pointer names, on the selected thread."""
+
+    def invoke(self, value: Any) -> Any:
+        pointer = int(value) % (1 << 64)
+        table, index = divmod(pointer >> SLOT_SHIFT, SLOTS_PER_TABLE)
+        tables = read(TABLES, int(gdb.parse_and_eval("$gs_base")))
+        start, base, length, *_ = read(SLOT, tables[table] + index * SLOT.size)
+        if not 0 <= pointer - start < length:
+            raise gdb.GdbError(f"{pointer:#x} points into no live object of this sandbox")
+        return gdb.Value(base + pointer - start).cast(value.type)
+
+
+def prepare_for_program(_event: Any = None) -> None:
+    # A process sandbox handles its own memory calls on SIGSYS, and any other signal there is worth a stop.
+    if os.path.basename(gdb.current_progspace().filename or "") == "cheri-jni-host":
+        gdb.execute("handle SIGSYS nostop noprint pass", to_string=True)
+        gdb.execute("handle SIGSEGV SIGBUS SIGFPE SIGILL stop print pass", to_string=True)
+    else:
+        gdb.execute(f"handle {' '.join(JVM_SIGNALS)} nostop noprint pass", to_string=True)
+
+
+symbols = Symbols()
+gdb.execute("set breakpoint pending on")
+RealAddress("sandbox")
+ListChanged("cheri_jni_debugger_list_changed", internal=True)
+gdb.events.stop.connect(symbols.update)
+gdb.events.exited.connect(symbols.update)
+gdb.events.new_objfile.connect(prepare_for_program)
+prepare_for_program()
+symbols.update()

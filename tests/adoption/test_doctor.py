@@ -1,0 +1,62 @@
+"""cheri-jni doctor, on this machine and on ones that lack something."""
+
+import ctypes
+import errno
+import re
+from collections.abc import Callable
+
+from support import COMMAND, JDKS, ScratchTest, environment, install, run
+
+ALLOW = 0x7FFF0000
+FAIL = 0x00050000
+KILL = 0x80000000
+
+
+def without(call: str, action: int) -> Callable[[], None]:
+    """Makes a child's kernel seem to lack a system call, as a container's seccomp profile does."""
+    seccomp = ctypes.CDLL("libseccomp.so.2")
+    seccomp.seccomp_init.restype = ctypes.c_void_p
+    rules = ctypes.c_void_p(seccomp.seccomp_init(ALLOW))
+    assert seccomp.seccomp_rule_add(rules, action, seccomp.seccomp_syscall_resolve_name(call.encode()), 0) == 0
+    return lambda: seccomp.seccomp_load(rules)
+
+
+def missing(report: str) -> list[str]:
+    return re.findall(r"^MISSING (.+?)  ", report, re.M)
+
+
+class DoctorTest(ScratchTest):
+    def test_a_healthy_machine(self) -> None:
+        for jdk in JDKS:
+            report = run(COMMAND, "doctor", env=environment(jdk)).stdout
+            self.assertEqual(9, len(re.findall("^ok ", report, re.M)), report)
+            self.assertRegex(report, f"JDK +OpenJDK .* {jdk}")
+
+    def test_each_missing_feature_is_named_with_its_remedy(self) -> None:
+        both = ["capability sandboxes", "process sandboxes"]
+        for call, action, expected, remedy in [
+            ("membarrier", FAIL | errno.EPERM, ["membarrier", *both], "must allow membarrier"),
+            ("openat2", KILL, ["openat2", *both], "must allow openat2"),
+            ("landlock_create_ruleset", FAIL | errno.EOPNOTSUPP, ["Landlock", both[1]], "lsm= boot parameter"),
+            ("landlock_restrict_self", FAIL | 0, ["Landlock", both[1]], "Linux 5.19"),  # It claims success.
+            ("seccomp", FAIL | errno.EBUSY, ["seccomp notification", both[1]], "only one party"),
+            ("pidfd_open", FAIL | errno.ENOSYS, ["access to children", both[1]], "ptrace_scope"),
+        ]:
+            with self.subTest(call):
+                report = run(COMMAND, "doctor", status=1, env=environment(), preexec_fn=without(call, action)).stdout
+                self.assertEqual(expected, missing(report), report)
+                self.assertIn(remedy, report)
+
+    def test_no_jdk(self) -> None:
+        report = run(COMMAND, "doctor", status=1, env=environment() | {"JAVA_HOME": str(self.scratch)}).stdout
+        self.assertRegex(report, "MISSING JDK .*is not a JDK.*\n +Install OpenJDK 17")
+
+    def test_a_damaged_installation(self) -> None:
+        prefix = install(self.scratch / "prefix")
+        (prefix / "lib/cheri-jni/cheri-jni-host").unlink()
+        report = run(prefix / "bin/cheri-jni", "doctor", status=1, env=environment()).stdout
+        self.assertEqual(["process sandboxes"], missing(report), report)
+        self.assertIn("cheri-jni-host", report)
+
+    def test_an_unknown_option(self) -> None:
+        self.assertIn("unknown option --fix", run(COMMAND, "doctor", "--fix", status=2).stderr)
