@@ -28,10 +28,19 @@ Word read_field(Call& call, const Member& field, jobject target) {
   }
 }
 
+// The JIT compiles the values of trusted fields into code, so no grant makes writing them safe. It trusts no other
+// final field, and sqlite-jdbc writes some.
+void check_final_write(Call& call, const Member& field) {
+  const JavaClass& owner = field.owner();
+  if (field.declaration.is(kStatic) || owner.is_in_jdk() || owner.is_hidden() || owner.extends("java.lang.Record")) {
+    fail(Reason::kAccessDenied, field.declaration.full_name(), " is final, and the JVM trusts it not to change");
+  }
+  call.library().note(Sloppiness::kFinalWrite);
+}
+
 void write_field(Call& call, Member& field, jobject target, Untrusted<jvalue> word) {
   if (field.declaration.is(kFinal)) {
-    static_cast<void>(call.java());  // A denial is logged, which may block.
-    call.reach().require_final_write(field);
+    check_final_write(call, field);
   }
   JNIEnv* env = call.jni();
   jfieldID id = field.declaration.field;

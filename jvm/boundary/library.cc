@@ -31,6 +31,8 @@ const char* describe(Sloppiness sloppiness) {
       return "passes a jboolean that is neither 0 nor 1";
     case Sloppiness::kUnmatchedPop:
       return "pops a local frame that it did not push";
+    case Sloppiness::kFinalWrite:
+      return "writes a final field";
   }
   return "";
 }

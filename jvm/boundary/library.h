@@ -21,6 +21,7 @@ enum class Sloppiness : std::uint8_t {
   kUnplannedLocals,
   kNonBoolean,
   kUnmatchedPop,
+  kFinalWrite,
 };
 
 struct Symbols {

@@ -191,15 +191,6 @@ void Reach::require_nonvirtual(JNIEnv* env, Member& method, jobject receiver) {
   }
 }
 
-// The JIT compiles the values of these into code, so no grant makes writing them safe.
-void Reach::require_final_write(Member& field) {
-  const JavaClass& owner = field.owner();
-  if (field.declaration.is(kStatic) || owner.is_in_jdk() || owner.is_hidden() || owner.extends("java.lang.Record")) {
-    fail(Reason::kAccessDenied, field.declaration.full_name(), " is final, and the JVM trusts it not to change");
-  }
-  require_grant(owner.name(), field.declaration.name, " to be written, as it is final");
-}
-
 // ThrowNew implies the constructor, so a library that uses it need not contain the name.
 void Reach::require_throwing(JNIEnv* env, Member& constructor) {
   if (constructor.access == Access::kNone && (is_strict_ || !is_own_and_known(env, constructor.owner()))) {

@@ -44,7 +44,6 @@ class Reach {
   void require(JNIEnv* env, Member& member);
   void require_receiver(JNIEnv* env, Member& method, jobject receiver);  // Needed below Access::kListed.
   void require_nonvirtual(JNIEnv* env, Member& method, jobject receiver);
-  void require_final_write(Member& field);
   void require_throwing(JNIEnv* env, Member& constructor);
   void require_allocation(JNIEnv* env, const JavaClass& type);
   void require_binding(JNIEnv* env, const JavaClass& type);
