@@ -106,7 +106,6 @@ Message converse(Session& session, Host* host, const Talk& talk) {
       channel.set_crowded(Crowd::is_dense());
       if (host != nullptr) {
         host->begin(guest);
-        session.questions().set_wanted(host->wants_requests());
       }
       answer = talk(channel, guest);
     } catch (const std::exception&) {

@@ -86,6 +86,11 @@ TEST_F(Libraries, GetTheirDependenciesConstructorsAndExceptions) {
   EXPECT_FALSE(instance->find_function("missing", "v"));
 }
 
+TEST_F(Libraries, FindADependencyThatWasUnpackedBesideThem) {
+  start("pathless");
+  EXPECT_EQ(call("twice", 4), 8U);
+}
+
 TEST_F(Libraries, NameAMissingDependency) {
   load_path(save(contents_of(test_library("dependent"))));
   EXPECT_THAT(fault_of([&] { restart(); }), IsFault(Reason::kUnavailable, "libdependency.so: cannot open"));

@@ -1,4 +1,5 @@
 #include <cstring>
+#include <latch>
 
 #include "libcheri-jni/process/harness_test.h"
 
@@ -43,11 +44,22 @@ TEST_F(Memory, OnTheStackIsShared) {
   EXPECT_EQ(call("lend_stack_to_host"), 10U);
 }
 
-// Beyond eight threads to a core, malloc has them share arenas, its first one too.
+// With so many threads, malloc has them share arenas: also its first one, which is older than the heap.
 TEST_F(Memory, OfEveryArenaIsShared) {
-  start("memory", "environment = [\"MALLOC_ARENA_MAX=1\"]");
-  for (int i = 0; i < 100; ++i) {
-    EXPECT_TRUE(share(call("in_small_block"), 64).writable);
+  start("memory");
+  std::vector<Word> blocks(70);
+  std::latch all_have_one(std::ssize(blocks));
+  std::vector<std::jthread> threads;
+  threads.reserve(blocks.size());
+  for (Word& block : blocks) {
+    threads.emplace_back([&] {
+      block = call("in_small_block");
+      all_have_one.arrive_and_wait();
+    });
+  }
+  threads.clear();
+  for (const Word block : blocks) {
+    EXPECT_TRUE(share(block, 64).writable);
   }
 }
 

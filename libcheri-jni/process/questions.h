@@ -17,20 +17,13 @@ class Questions final : public Approver {
  public:
   Questions(Owner& owner, Switchboard& switchboard) : owner_(owner), switchboard_(switchboard) {}
 
-  // As each call begins.
-  void set_wanted(bool wanted) {
-    if (is_wanted_.load(std::memory_order_relaxed) != wanted) {
-      is_wanted_ = wanted;
-    }
-  }
-
   // For a thread that was interrupted while it waited on `channel`.
   void answer(Channel& channel, Guest& guest, Host& host);
 
   // Refuses all that is not being answered yet, and all that comes later.
   void close();
 
-  bool wants_requests() override { return is_wanted_; }
+  bool wants_requests() override;
   bool permits(pid_t sandbox_thread, const Request& request) override;
 
  private:
@@ -45,7 +38,6 @@ class Questions final : public Approver {
 
   Owner& owner_;
   Switchboard& switchboard_;
-  std::atomic<bool> is_wanted_ = false;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::list<Question> questions_;

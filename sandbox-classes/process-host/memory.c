@@ -16,6 +16,8 @@
 // A private writable mapping of a file becomes a copy, unless it is larger than this and no segment of a library.
 enum { LARGEST_COPIED_FILE = 16 << 20 };
 
+enum { MOST_ARENAS = 32 };
+
 static uint8_t* page_states;
 
 static uint32_t memory_lock;
@@ -265,6 +267,8 @@ void move_malloc_to_heap(void) {
   // Shared pages cost more than private ones to give back and take again.
   mallopt(M_MMAP_THRESHOLD, 4 << 20);
   mallopt(M_TRIM_THRESHOLD, 8 << 20);
+  // Each arena reserves 64 MiB of the heap, and by default there are eight to a core.
+  mallopt(M_ARENA_MAX, MOST_ARENAS);
   // Each size that malloc keeps a cache for, after the large ones.
   for (size_t size = 64 << 10; size != 0; size = size > 1024 ? size / 2 : size - 16) {
     void* volatile block = NULL;

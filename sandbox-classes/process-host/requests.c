@@ -1,7 +1,6 @@
 #include "sandbox-classes/process-host/requests.h"
 
-#include <dlfcn.h>
-#include <limits.h>
+#include <link.h>
 #include <stdio.h>
 #include <stdio_ext.h>
 #include <stdlib.h>
@@ -9,29 +8,11 @@
 
 #include "sandbox-classes/process-host/channels.h"
 #include "sandbox-classes/process-host/host.h"
+#include "sandbox-classes/process-host/library.h"
 #include "sandbox-classes/process-host/memory.h"
 #include "sandbox-classes/process-host/mirrors.h"
 #include "sandbox-classes/process-host/signals.h"
 #include "sandbox-classes/process-host/stale.h"
-#include "sandbox-classes/process-host/trace.h"
-
-static void* library;
-
-// With the flags that the JVM uses.
-static bool load_library(char* buffer) {
-  char path[PATH_MAX];
-  snprintf(path, sizeof path, "%s", buffer);
-  library = dlopen(path, RTLD_LAZY);
-  if (library == NULL) {
-    snprintf(buffer, CHERI_JNI_BUFFER_SIZE, "%s", dlerror());
-    return false;
-  }
-  return dlinfo(library, RTLD_DI_LINKMAP, (void*)&traced_library) == 0;
-}
-
-static uint64_t find_symbol_address(const char* name) {
-  return (uint64_t)dlsym(strncmp(name, "cheri_jni_", strlen("cheri_jni_")) == 0 ? RTLD_DEFAULT : library, name);
-}
 
 static uint8_t call_function(struct cheri_jni_channel* channel) {
   uint64_t* words = channel->words;

@@ -9,3 +9,10 @@ foreach(source crashes.c dependency.c dependent.cc hostile.c memory.c threads.c)
   add_dependencies(process_test_libraries process_${name})
 endforeach()
 target_link_libraries(process_dependent PRIVATE process_dependency)
+
+# Needs libdependency.so too, and does not say where it is.
+add_library(process_pathless SHARED EXCLUDE_FROM_ALL dependency.c)
+target_link_libraries(process_pathless PRIVATE process_dependency)
+set_target_properties(process_pathless PROPERTIES OUTPUT_NAME pathless SKIP_BUILD_RPATH ON
+                                                  LIBRARY_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/tests/process")
+add_dependencies(process_test_libraries process_pathless)

@@ -1,0 +1,11 @@
+// The library that this process is for.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+// `buffer` is a channel's, and holds the path. If loading fails, it then holds the reason.
+bool load_library(char* buffer);
+
+// The library's, or one of the host's two JNI tables. Gives 0 if there is none.
+uint64_t find_symbol_address(const char* name);
