@@ -8,7 +8,6 @@ import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
-import org.cherijni.SandboxException;
 
 /** What {@code make run} shows: a file through sandboxed zlib, timed beside plain JNI, and then an overrun. */
 public final class GzipDemo {
@@ -61,7 +60,8 @@ public final class GzipDemo {
       System.exit(1);
     }
     compress(source, Path.of(arguments[1]));
-    overrun();
+    System.out.println();
+    Sum.main(new String[0]);
   }
 
   // A gzip file may have any number of members, so a file of any size goes a block at a time.
@@ -90,18 +90,6 @@ public final class GzipDemo {
     System.out.printf("  %-20s %12s %12s %7s%n", "", "plain JNI", "sandboxed", "time");
     gzip.print("gzip, Global scope", total);
     gunzip.print("gunzip, Method scope", total);
-  }
-
-  private static void overrun() {
-    int[] values = {1, 2, 3, 4};
-    Sum sum = new Sum();
-    System.out.println("\nAsking C to add up 5 elements of an int[4]:");
-    try {
-      require(false, "the overrun gave " + sum.sumArray(values, 5));
-    } catch (SandboxException caught) {
-      caught.printStackTrace(System.out);
-    }
-    System.out.println("The program carries on. 4 elements add up to " + sum.sumArray(values, 4) + ".");
   }
 
   // Twice a block, for data that grows when compressed.

@@ -1,5 +1,6 @@
 package org.cherijni.tests.faults;
 
+import static org.cherijni.tests.support.Faults.BESIDE_ABORT;
 import static org.cherijni.tests.support.Faults.assertFault;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
@@ -159,7 +160,7 @@ class FaultTest {
   @Test
   void faultUnwindsEveryLevelOfItsOwnSandbox() {
     int[] finished = {0};
-    SandboxException outermost = assertContained(Reason.TERMINATED, () -> Faulty.callBack(() -> {
+    SandboxException outermost = assertContained(BESIDE_ABORT, () -> Faulty.callBack(() -> {
       try {
         Faulty.callBack(Faulty::abort);
       } finally {
@@ -168,7 +169,7 @@ class FaultTest {
     }));
     assertEquals(1, finished[0]);
     SandboxException middle = (SandboxException) outermost.getCause();
-    assertEquals(Reason.TERMINATED, middle.reason());
+    assertEquals(BESIDE_ABORT, middle.reason());
     assertEquals(Reason.ABORT, ((SandboxException) middle.getCause()).reason());
   }
 
@@ -182,7 +183,7 @@ class FaultTest {
 
   @Test
   void catchingAnInnerFaultGetsAFreshSandboxButDoesNotSaveTheOuterCall() {
-    assertFault(Reason.TERMINATED, () -> Faulty.callBack(() -> {
+    assertFault(BESIDE_ABORT, () -> Faulty.callBack(() -> {
       assertFault(Reason.ABORT, Faulty::abort);
       assertEquals(1, Faulty.count());
     }));

@@ -1,5 +1,6 @@
 package org.cherijni.tests.lifecycle;
 
+import static org.cherijni.tests.support.Faults.BESIDE_ABORT;
 import static org.cherijni.tests.support.Faults.assertFault;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertSame;
@@ -11,7 +12,6 @@ import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
-import org.cherijni.SandboxException;
 import org.cherijni.SandboxException.Reason;
 import org.cherijni.SandboxStatistics;
 import org.cherijni.Sandboxes;
@@ -142,8 +142,8 @@ class ControlTest {
   void faultEndsOtherThreadsCallsAndDoesNotWaitForOneInJava() throws InterruptedException {
     CountDownLatch started = new CountDownLatch(2);
     CompletableFuture<Void> resume = new CompletableFuture<>();
-    CompletableFuture<Void> spinning = terminated(() -> Tenant.spin(started::countDown, null));
-    CompletableFuture<Void> inJava = terminated(() -> Tenant.countAround(() -> {
+    CompletableFuture<Void> spinning = failing(BESIDE_ABORT, () -> Tenant.spin(started::countDown, null));
+    CompletableFuture<Void> inJava = failing(BESIDE_ABORT, () -> Tenant.countAround(() -> {
       started.countDown();
       resume.join();
     }));
@@ -157,8 +157,11 @@ class ControlTest {
   }
 
   private static CompletableFuture<Void> terminated(Runnable call) {
-    return Threads.start(
-        () -> assertEquals(Reason.TERMINATED, assertThrows(SandboxException.class, call::run).reason()));
+    return failing(Reason.TERMINATED, call);
+  }
+
+  private static CompletableFuture<Void> failing(Reason reason, Runnable call) {
+    return Threads.start(() -> assertFault(reason, call::run));
   }
 
   @Test

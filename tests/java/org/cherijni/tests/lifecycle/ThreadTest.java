@@ -17,6 +17,7 @@ import org.cherijni.SandboxException;
 import org.cherijni.SandboxException.Reason;
 import org.cherijni.Sandboxes;
 import org.cherijni.tests.support.Environment;
+import org.cherijni.tests.support.Faults;
 import org.cherijni.tests.support.Jvm;
 import org.cherijni.tests.support.Threads;
 import org.junit.jupiter.api.Tag;
@@ -79,7 +80,7 @@ class ThreadTest {
   static final class Storm {
     // What a call may meet when its sandbox is disturbed under it. A wrong sum is not among them.
     private static final Set<Reason> DISTURBED =
-        Set.of(Reason.TERMINATED, Reason.INVALID_HANDLE, Reason.USE_AFTER_FREE);
+        Set.of(Faults.BESIDE_ABORT, Reason.INVALID_HANDLE, Reason.USE_AFTER_FREE);
     private static final int ANSWERS = Environment.isCapability() ? 2000 : 100;
     private static final AtomicBoolean DONE = new AtomicBoolean();
     private static volatile Object garbage;

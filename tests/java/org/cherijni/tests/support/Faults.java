@@ -10,6 +10,9 @@ import org.junit.jupiter.api.function.Executable;
 
 /** Assertions about faults. */
 public final class Faults {
+  /** What a sandbox's other calls get when one aborts. A process dies as a whole, so there all see the signal. */
+  public static final Reason BESIDE_ABORT = Environment.isCapability() ? Reason.TERMINATED : Reason.ABORT;
+
   private Faults() {}
 
   public static SandboxException assertFault(Reason reason, Executable call) {
