@@ -13,5 +13,7 @@ set_target_properties(chain_middle PROPERTIES VERSION 1.0 SOVERSION 1)
 target_compile_definitions(chain_top PRIVATE OWN=answer NEXT=middle)
 target_compile_definitions(chain_middle PRIVATE OWN=middle NEXT=bottom)
 target_compile_definitions(chain_bottom PRIVATE OWN=bottom)
-target_link_libraries(chain_top PRIVATE chain_middle)
+# By file, or CMake passes -Wl,-rpath-link, which breaks on a comma in the build directory's name.
+target_link_options(chain_top PRIVATE LINKER:--no-as-needed $<TARGET_LINKER_FILE:chain_middle>)
+add_dependencies(chain_top chain_middle)
 target_link_libraries(chain_middle PRIVATE chain_bottom m)
