@@ -29,6 +29,9 @@ class Owner {
   // A thread that the sandbox started needs the embedder. Called on a new host thread, to run `serve` on it.
   virtual void adopt_thread(const std::function<void(Host&)>& serve) = 0;
 
+  // As in Host, on any thread and at little cost.
+  [[nodiscard]] virtual bool wants_requests() { return true; }
+
   // The instance died with no call in progress to report it. Must not destroy the instance before returning.
   virtual void report(const Fault& fault) = 0;
 };

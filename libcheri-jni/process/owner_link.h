@@ -19,6 +19,10 @@ class OwnerLink final : public Owner {
   void adopt_thread(const std::function<void(Host&)>& serve) override {
     visit([&](Owner& owner) { owner.adopt_thread(serve); });
   }
+  bool wants_requests() override {
+    const std::lock_guard lock(mutex_);
+    return owner_ == nullptr || owner_->wants_requests();
+  }
   void report(const Fault& fault) override {
     visit([&](Owner& owner) { owner.report(fault); });
   }

@@ -4,13 +4,6 @@
 
 namespace cheri_jni::process {
 
-// With no owner to ask, this says yes and `permits` no.
-bool Questions::wants_requests() {
-  bool wanted = true;
-  owner_.adopt_thread([&](Host& host) { wanted = host.wants_requests(); });
-  return wanted;
-}
-
 bool Questions::permits(pid_t sandbox_thread, const Request& request) {
   Channel* channel = switchboard_.find_by_thread(sandbox_thread);
   if (const std::optional<bool> answer = channel != nullptr ? ask_on(*channel, request) : std::nullopt) {

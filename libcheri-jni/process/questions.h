@@ -23,7 +23,7 @@ class Questions final : public Approver {
   // Refuses all that is not being answered yet, and all that comes later.
   void close();
 
-  bool wants_requests() override;
+  bool wants_requests() override { return owner_.wants_requests(); }
   bool permits(pid_t sandbox_thread, const Request& request) override;
 
  private:
