@@ -16,8 +16,8 @@ enum {
   CHERI_JNI_BUFFER_SIZE = 32 << 10,
   CHERI_JNI_TRACE_DEPTH = 64,
 
-  // The sandbox's first thread serves channel 0, and only opens others. The JVM numbers the channels of its own threads,
-  // and the sandbox those of threads that the library started.
+  // The sandbox's first thread serves channel 0, and only opens others. The JVM numbers the channels of its own
+  // threads, and the sandbox those of threads that the library started.
   CHERI_JNI_RECEPTION = 0,
   CHERI_JNI_FIRST_LIBRARY_CHANNEL = 3072,
   CHERI_JNI_CHANNELS = 4096,
@@ -32,7 +32,9 @@ enum {
 #define CHERI_JNI_MIRRORS UINT64_C(0x300000000000)
 #define CHERI_JNI_MIRROR_SHIFT (CHERI_JNI_MIRRORS - CHERI_JNI_HEAPS)
 
-static inline bool cheri_jni_is_mirror(uint64_t address) { return address - CHERI_JNI_MIRRORS < CHERI_JNI_MIRROR_SHIFT; }
+static inline bool cheri_jni_is_mirror(uint64_t address) {
+  return address - CHERI_JNI_MIRRORS < CHERI_JNI_MIRROR_SHIFT;
+}
 static inline uint64_t cheri_jni_unmirrored(uint64_t address) {
   return cheri_jni_is_mirror(address) ? address - CHERI_JNI_MIRROR_SHIFT : address;
 }

@@ -35,7 +35,8 @@ Fault explain_signal(const cheri_jni_last_words& words, const Window& window, Lo
     return {access.reason(), text(name, ": ", access.what())};
   }
   if (words.number == SIGBUS && by_instruction) {
-    return {Reason::kBusError, text(name, ": access at ", hexadecimal(words.address), " beyond the end of a mapped file")};
+    return {Reason::kBusError,
+            text(name, ": access at ", hexadecimal(words.address), " beyond the end of a mapped file")};
   }
   if (words.number == SIGFPE) {
     return {Reason::kArithmetic, text(name, ": division by zero, or another arithmetic error")};
@@ -69,8 +70,9 @@ Fault explain_ending(const cheri_jni_news& news, const Window& window, Loans& lo
       return {Reason::kLimitExceeded, text("more than ", CHERI_JNI_CHANNELS - CHERI_JNI_FIRST_LIBRARY_CHANNEL,
                                            " of the library's own threads use JNI")};
     default:
-      return news.kind == CHERI_JNI_EXITED ? explain_exit(news.number)
-                                           : Fault(Reason::kCrash, text("the process died of ", signal_name(news.number)));
+      return news.kind == CHERI_JNI_EXITED
+                 ? explain_exit(news.number)
+                 : Fault(Reason::kCrash, text("the process died of ", signal_name(news.number)));
   }
 }
 

@@ -30,19 +30,20 @@ TEST_P(Deaths, AreExplained) {
 
 INSTANTIATE_TEST_SUITE_P(
     All, Deaths,
-    ::testing::Values(
-        Death{"write_to_null", 0, Reason::kNullPointer, "SIGSEGV: write at 0x0, through a null", "static_helper"},
-        Death{"call_null", 0, Reason::kNullPointer, "SIGSEGV", "call_null"},
-        Death{"peek", 0x7F00'0000'0000'0010, Reason::kInvalidPointer, "such as a JNI handle", "peek"},
-        Death{"peek", 0x7654'3210, Reason::kCrash, "SIGSEGV: read at 0x76543210", "peek"},
-        Death{"divide", 1, Reason::kArithmetic, "SIGFPE", "divide"},
-        Death{"call_abort", 0, Reason::kAbort, "SIGABRT", "call_abort"},
-        Death{"free_twice", 0, Reason::kAbort, "SIGABRT", "free_twice"},
-        Death{"call_exit", 0, Reason::kExit, "exit(7)", "call_exit"},
-        Death{"trap", 0, Reason::kCrash, "SIGILL", "trap"},
-        Death{"recurse", 1'000'000, Reason::kStackOverflow, "stack overflow", "recurse"},
-        Death{"smash_stack", 0, Reason::kNullPointer, "SIGSEGV", "smash_stack"},
-        Death{"crash_with_signals_blocked", 0, Reason::kNullPointer, "SIGSEGV", "write_to_null"}),
+    ::testing::Values(Death{"write_to_null", 0, Reason::kNullPointer, "SIGSEGV: write at 0x0, through a null",
+                            "static_helper"},
+                      Death{"call_null", 0, Reason::kNullPointer, "SIGSEGV", "call_null"},
+                      Death{"peek", 0x7F00'0000'0000'0010, Reason::kInvalidPointer, "such as a JNI handle", "peek"},
+                      Death{"peek", 0x7654'3210, Reason::kCrash, "SIGSEGV: read at 0x76543210", "peek"},
+                      Death{"divide", 1, Reason::kArithmetic, "SIGFPE", "divide"},
+                      Death{"call_abort", 0, Reason::kAbort, "SIGABRT", "call_abort"},
+                      Death{"free_twice", 0, Reason::kAbort, "SIGABRT", "free_twice"},
+                      Death{"call_exit", 0, Reason::kExit, "exit(7)", "call_exit"},
+                      Death{"trap", 0, Reason::kCrash, "SIGILL", "trap"},
+                      Death{"recurse", 1'000'000, Reason::kStackOverflow, "stack overflow", "recurse"},
+                      Death{"fill_large_frame", 10 << 20, Reason::kStackOverflow, "stack overflow", "fill_large_frame"},
+                      Death{"smash_stack", 0, Reason::kNullPointer, "SIGSEGV", "smash_stack"},
+                      Death{"crash_with_signals_blocked", 0, Reason::kNullPointer, "SIGSEGV", "write_to_null"}),
     [](const auto& death) { return text(death.param.function, "_", death.index); });
 
 using Crashes = ProcessTest;

@@ -74,7 +74,8 @@ void Chunk::carry_to_jvm() {
 
 void Chunk::touch_original(const std::function<void()>& access) const {
   if (!survives_bus_error(original_, access)) {
-    throw Fault(Reason::kBusError, text("the file under a mapped buffer of ", loan_.terms().size, " bytes was truncated"));
+    throw Fault(Reason::kBusError,
+                text("the file under a mapped buffer of ", loan_.terms().size, " bytes was truncated"));
   }
 }
 

@@ -207,7 +207,7 @@ abi::Result call_function(Session& session, Word function, const abi::Arguments&
   if (answer.kind == CHERI_JNI_ABANDONED) {
     Fault fault(Reason::kUseAfterFree, text("access at ", hexadecimal(answer.words[0]),
                                             ", through a pointer from before the sandbox was restarted (",
- session.lineage().last_ending(), ")"));
+                                            session.lineage().last_ending(), ")"));
     fault.set_frames(std::move(frames));
     fault.spare_instance();
     throw Fault(fault);

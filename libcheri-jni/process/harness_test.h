@@ -23,7 +23,9 @@ using ::testing::HasSubstr;
 
 inline constexpr const char* kHostProgram = CHERI_JNI_TOOLS "/lib/cheri-jni/cheri-jni-host";
 
-inline std::string test_library(std::string_view name) { return text(CHERI_JNI_TOOLS "/tests/process/lib", name, ".so"); }
+inline std::string test_library(std::string_view name) {
+  return text(CHERI_JNI_TOOLS "/tests/process/lib", name, ".so");
+}
 
 constexpr LoanTerms bytes_terms(std::size_t size, bool writable = true) { return {size, writable, "byte", 1}; }
 

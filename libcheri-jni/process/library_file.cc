@@ -21,7 +21,7 @@ constexpr std::uint64_t kLargestTable = std::uint64_t{256} << 20;
 class ElfReader {
  public:
   ElfReader(int file, const std::string& path) : file_(file), path_(path) {
-    struct stat status {};
+    struct stat status{};
     if (fstat(file, &status) != 0 || !S_ISREG(status.st_mode)) {
       refuse("it is not a regular file");
     }
@@ -55,10 +55,12 @@ class ElfReader {
     std::unordered_set<std::string> exported;
     std::uint64_t total = 0;
     for (const Elf64_Sym& symbol : read<Elf64_Sym>(offset_of(dynamic(DT_SYMTAB)), symbol_count())) {
-      if (symbol.st_shndx == SHN_UNDEF || ELF64_ST_BIND(symbol.st_info) == STB_LOCAL || symbol.st_name >= names.size()) {
+      if (symbol.st_shndx == SHN_UNDEF || ELF64_ST_BIND(symbol.st_info) == STB_LOCAL ||
+          symbol.st_name >= names.size()) {
         continue;
       }
-      const std::string_view name(&names[symbol.st_name], strnlen(&names[symbol.st_name], names.size() - symbol.st_name));
+      const std::string_view name(&names[symbol.st_name],
+                                  strnlen(&names[symbol.st_name], names.size() - symbol.st_name));
       total += name.size();
       if (total > kLargestTable) {
         refuse("its symbols are too long");
@@ -108,8 +110,8 @@ class ElfReader {
     refuse("it has no table of symbols");
   }
 
-  // Only the hash tables say. The GNU one has a header, a Bloom filter, buckets and chains; the last chain starts at the
-  // largest bucket, and ends with an odd word.
+  // Only the hash tables say. The GNU one has a header, a Bloom filter, buckets and chains; the last chain starts at
+  // the largest bucket, and ends with an odd word.
   [[nodiscard]] std::uint64_t symbol_count() const {
     if (dynamic(DT_GNU_HASH) == 0) {
       return read<std::uint32_t>(offset_of(dynamic(DT_HASH)), 2)[1];

@@ -8,7 +8,8 @@
 namespace cheri_jni::process {
 namespace {
 
-// No byte is zero, 0xFF or ASCII, which are what overruns mostly write. It need not be secret: it is there to find bugs.
+// No byte is zero, 0xFF or ASCII, which are what overruns mostly write. It need not be secret: it is there to find
+// bugs.
 constexpr auto kCanary = [] {
   std::array<std::byte, 64> bytes{};
   for (std::size_t i = 0; i < bytes.size(); ++i) {
@@ -58,8 +59,8 @@ std::optional<Fault> Loan::explain(Word address, bool is_write) const {
 }
 
 Fault Loan::describe(Reason reason, Word address, bool is_write) const {
-  return {reason, text(is_write ? "write" : "read", " at offset ", static_cast<std::int64_t>(address - pointer()), " of ",
-                       terms_.writable ? "" : "read-only ", terms_.element_name, "[",
+  return {reason, text(is_write ? "write" : "read", " at offset ", static_cast<std::int64_t>(address - pointer()),
+                       " of ", terms_.writable ? "" : "read-only ", terms_.element_name, "[",
                        terms_.size / std::max<std::size_t>(terms_.element_size, 1), "] (", terms_.size, " bytes)")};
 }
 

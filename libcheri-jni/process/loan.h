@@ -11,8 +11,8 @@ namespace cheri_jni::process {
 
 //   | unused | canary | bytes | canary | guard
 //
-// A write that runs off the end changes the canary, and faults at the guard before it can reach another loan. Reads of a
-// few bytes too many are harmless on plain JNI, and are here too.
+// A write that runs off the end changes the canary, and faults at the guard before it can reach another loan. Reads of
+// a few bytes too many are harmless on plain JNI, and are here too.
 class Loan {
  public:
   // `alignment` is a power of two up to the page size. The bytes are not cleared. Throws Fault.

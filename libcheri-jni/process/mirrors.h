@@ -10,13 +10,13 @@
 
 namespace cheri_jni::process {
 
-// Changes are carried across whenever the turn passes between Java and the library. Libraries keep a buffer's address for
-// as long as they like, so doing that for all that was ever lent would make each call slower than the last. Instead a
-// mirror is cut into chunks, which doze, inaccessible, until the sandbox touches them. One dozes again once carrying it
-// has cost about as much as waking it.
+// Changes are carried across whenever the turn passes between Java and the library. Libraries keep a buffer's address
+// for as long as they like, so doing that for all that was ever lent would make each call slower than the last. Instead
+// a mirror is cut into chunks, which doze, inaccessible, until the sandbox touches them. One dozes again once carrying
+// it has cost about as much as waking it.
 //
-// A sandbox that lies about any of this sees old bytes, or loses its writes. Addresses here are those that it was given.
-// Thread-safe, and never waits for the sandbox with its lock held. Throws Fault.
+// A sandbox that lies about any of this sees old bytes, or loses its writes. Addresses here are those that it was
+// given. Thread-safe, and never waits for the sandbox with its lock held. Throws Fault.
 class Mirrors {
  public:
   // Gives the sandbox's pointer. `keep_alive` keeps the original mapped.

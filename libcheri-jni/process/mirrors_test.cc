@@ -158,9 +158,7 @@ TEST_F(Mirroring, ABlockedReadKeepsItsBufferAwake) {
   std::vector<std::byte> buffer(100'000);
   const Word pointer = lend_fixed(buffer);
   call("open_pipe");
-  std::jthread reader([&] {
-    EXPECT_EQ(call("read_pipe", pointer), 1U);
-  });
+  std::jthread reader([&] { EXPECT_EQ(call("read_pipe", pointer), 1U); });
   std::this_thread::sleep_for(std::chrono::milliseconds(50));
   for (int i = 0; i < 100; ++i) {
     call("add", 0, 0);

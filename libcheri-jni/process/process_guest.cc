@@ -26,7 +26,8 @@ Message ProcessGuest::receive(const Deadline& deadline) {
       }
     } else if (message->kind == CHERI_JNI_WAKE_UP) {
       check(deadline);
-      const Mirrors::Pages awake = session_.mirrors().wake(message->words[0], message->words[1], message->words[2] != 0);
+      const Mirrors::Pages awake =
+          session_.mirrors().wake(message->words[0], message->words[1], message->words[2] != 0);
       channel_.send(CHERI_JNI_RESULT, {awake.address, awake.size, Word{awake.writable}});
     } else {
       channel_.takes_questions.store(false, std::memory_order_relaxed);
@@ -38,7 +39,8 @@ Message ProcessGuest::receive(const Deadline& deadline) {
 Word ProcessGuest::ask(cheri_jni_message kind, std::initializer_list<Word> words) {
   channel_.send(kind, words);
   // The host may be in the middle of an operation, so it is not asked questions.
-  const Message answer = ProcessGuest(session_, channel_, nullptr).receive(std::chrono::steady_clock::now() + kPatience);
+  const Message answer =
+      ProcessGuest(session_, channel_, nullptr).receive(std::chrono::steady_clock::now() + kPatience);
   if (answer.kind != CHERI_JNI_RESULT) {
     throw broken_protocol(text("message ", answer.kind, " is no answer"));
   }

@@ -6,8 +6,8 @@
 
 namespace cheri_jni::process {
 
-// Memory in the window is copied directly. The sandbox's thread copies the rest, through its channel: so the JVM needs no
-// right to trace the process.
+// Memory in the window is copied directly. The sandbox's thread copies the rest, through its channel: so the JVM needs
+// no right to trace the process.
 class ProcessGuest final : public Guest {
  public:
   // `host` is null for requests that must not call it.

@@ -35,8 +35,8 @@ std::optional<bool> Questions::ask_on(Channel& channel, const Request& request) 
 void Questions::answer(Channel& channel, Guest& guest, Host& host) {
   std::unique_lock lock(mutex_);
   for (;;) {
-    const auto question =
-        std::ranges::find_if(questions_, [&](const Question& each) { return each.channel == &channel && !each.is_taken; });
+    const auto question = std::ranges::find_if(
+        questions_, [&](const Question& each) { return each.channel == &channel && !each.is_taken; });
     if (question == questions_.end()) {
       return;
     }

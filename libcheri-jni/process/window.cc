@@ -52,7 +52,7 @@ Window::States Window::states(Word address, std::size_t size) const {
 }
 
 std::uint64_t Window::bytes_in_use() const {
-  struct stat status {};
+  struct stat status{};
   return fstat(file_.get(), &status) == 0 ? static_cast<std::uint64_t>(status.st_blocks) * 512 : 0;
 }
 

@@ -1,4 +1,5 @@
-// Which addresses of the heap are not mapped. It allocates no memory, as it serves malloc. Callers hold memory.c's lock.
+// Which addresses of the heap are not mapped. It allocates no memory, as it serves malloc. Callers hold memory.c's
+// lock.
 #pragma once
 
 #include <stdint.h>

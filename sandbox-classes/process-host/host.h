@@ -18,7 +18,8 @@ extern struct cheri_jni_shared* shared;
 long gate(long number, long first, long second, long third, long fourth, long fifth, long sixth);
 extern const char gate_return[];
 
-#define GATE_(number, a, b, c, d, e, f, ...) gate(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+#define GATE_(number, a, b, c, d, e, f, ...) \
+  gate(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 #define GATE(...) GATE_(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 
 // Calls `function` with these registers and stack words, and stores rax and xmm0 in `result`.

@@ -33,7 +33,8 @@ static void* open_with_neighbours(const char* path, char* error, int* tries_left
       return NULL;
     }
     char neighbour[PATH_MAX];
-    snprintf(neighbour, sizeof neighbour, "%.*s%.*s", (int)(basename(path) - path), path, (int)(name_end - error), error);
+    snprintf(neighbour, sizeof neighbour, "%.*s%.*s", (int)(basename(path) - path), path, (int)(name_end - error),
+             error);
     if (!has_same_owner(neighbour) || open_with_neighbours(neighbour, error, tries_left) == NULL) {
       return NULL;
     }

@@ -26,7 +26,7 @@ static uint64_t whole_pages(uint64_t size) { return (size + CHERI_JNI_PAGE - 1) 
 static uint64_t file_offset(uint64_t address) { return cheri_jni_heap_offset(&layout) + (address - layout.heap); }
 static uint8_t* state_of(uint64_t address) { return &page_states[(address - layout.heap) / CHERI_JNI_PAGE]; }
 
-uint8_t page_state(uint64_t address) { return *state_of(address); }
+static uint8_t page_state(uint64_t address) { return *state_of(address); }
 
 bool is_in_heap(uint64_t address, uint64_t size) {
   return address - layout.heap < layout.heap_size && size <= layout.heap_size - (address - layout.heap);
@@ -95,7 +95,8 @@ static long fill_pages(uint64_t address, uint64_t size, int protection, int flag
   if (is_private && is_writable && (size <= LARGEST_COPIED_FILE || (flags & MAP_FIXED) != 0)) {
     return copy_file(address, size, protection, file, offset);
   }
-  const long result = GATE(SYS_mmap, address, size, protection, (flags & ~MAP_FIXED_NOREPLACE) | MAP_FIXED, file, offset);
+  const long result =
+      GATE(SYS_mmap, address, size, protection, (flags & ~MAP_FIXED_NOREPLACE) | MAP_FIXED, file, offset);
   if (result < 0) {
     return result;
   }

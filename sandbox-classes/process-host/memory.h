@@ -20,9 +20,6 @@ long emulate_mremap(uint64_t address, uint64_t size, uint64_t new_size, int flag
 
 bool is_in_heap(uint64_t address, uint64_t size);
 
-// For an address in the heap.
-uint8_t page_state(uint64_t address);
-
 // Copies the constant pages of a range in the heap to the file. Says whether the JVM can then read all of the range.
 bool expose_constants(uint64_t address, uint64_t size);
 

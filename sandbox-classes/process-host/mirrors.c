@@ -90,8 +90,13 @@ static void wake_vectors(const struct iovec* vectors, uint64_t count, struct pin
 
 long call_with_mirrors(int number, const ucontext_t* context) {
   const greg_t* registers = context->uc_mcontext.gregs;
-  const greg_t words[] = {registers[REG_RDI], registers[REG_RSI], registers[REG_RDX], registers[REG_R10],
-                          registers[REG_R8],  registers[REG_R9],  0};
+  const greg_t words[] = {registers[REG_RDI],
+                          registers[REG_RSI],
+                          registers[REG_RDX],
+                          registers[REG_R10],
+                          registers[REG_R8],
+                          registers[REG_R9],
+                          0};
   struct pin* own = NULL;
   // A buffer's size comes straight after it. Waking too much does no harm.
   for (int i = 0; i < 6; ++i) {

@@ -8,9 +8,9 @@
 
 #include "sandbox-classes/process-host/death.h"
 #include "sandbox-classes/process-host/host.h"
-#include "sandbox-classes/process-host/memory.h"
 #include "sandbox-classes/process-host/mirrors.h"
 #include "sandbox-classes/process-host/stale.h"
+#include "sandbox-classes/process-host/threads.h"
 
 #define BIT(signal) (UINT64_C(1) << ((signal) - 1))
 
@@ -51,12 +51,6 @@ sigset_t asynchronous_signals(void) {
   return set;
 }
 
-static bool is_stack_overflow(int signal, uint64_t address, const ucontext_t* context) {
-  const uint64_t top = (uint64_t)context->uc_mcontext.gregs[REG_RSP];
-  return signal == SIGSEGV && is_in_heap(address, 1) && is_in_heap(top, 1) &&
-         (top - address <= CHERI_JNI_PAGE || (page_state(top) & CHERI_JNI_PAGE_WRITABLE) == 0);
-}
-
 // A handler that faults itself is entered again and again, until this holds.
 static bool is_signal_stack_nearly_full(const ucontext_t* context) {
   const uint64_t left = (uint64_t)context->uc_mcontext.gregs[REG_RSP] - (uint64_t)context->uc_stack.ss_sp;
@@ -89,7 +83,8 @@ static void on_crash(int signal, siginfo_t* information, void* raw_context) {
   if (signal == SIGSEGV) {
     abandon_call_if_stale(address, context);
   }
-  const bool overflowed = is_stack_overflow(signal, address, context);
+  const bool overflowed =
+      signal == SIGSEGV && is_stack_overflow(address, (uint64_t)context->uc_mcontext.gregs[REG_RSP]);
   const struct kernel_action action = library_actions[signal];
   if (action.handler == SIG_IGN && !by_instruction) {
     return;

@@ -31,17 +31,17 @@ void abandon_call_if_stale(uint64_t address, ucontext_t* context) {
 }
 
 // Stands in for a function of the C library, and counts what it locks or unlocks. C++'s locks are built on these.
-#define COUNTED(name, change, parameters, ...)                              \
-  EXPORTED int name parameters {                                            \
-    static __typeof__(name)* cached;                                        \
-    __typeof__(name)* real = __atomic_load_n(&cached, __ATOMIC_RELAXED);    \
-    if (real == NULL) {                                                     \
-      real = (__typeof__(name)*)dlsym(RTLD_NEXT, #name);                    \
-      __atomic_store_n(&cached, real, __ATOMIC_RELAXED);                    \
-    }                                                                       \
-    const int error = real(__VA_ARGS__);                                    \
-    locks_held += error == 0 ? (change) : 0;                                \
-    return error;                                                           \
+#define COUNTED(name, change, parameters, ...)                           \
+  EXPORTED int name parameters {                                         \
+    static __typeof__(name)* cached;                                     \
+    __typeof__(name)* real = __atomic_load_n(&cached, __ATOMIC_RELAXED); \
+    if (real == NULL) {                                                  \
+      real = (__typeof__(name)*)dlsym(RTLD_NEXT, #name);                 \
+      __atomic_store_n(&cached, real, __ATOMIC_RELAXED);                 \
+    }                                                                    \
+    const int error = real(__VA_ARGS__);                                 \
+    locks_held += error == 0 ? (change) : 0;                             \
+    return error;                                                        \
   }
 
 COUNTED(pthread_mutex_lock, 1, (pthread_mutex_t * lock), lock)

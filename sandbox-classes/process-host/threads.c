@@ -18,6 +18,8 @@ enum {
 static __typeof__(pthread_create)* real_pthread_create;
 static pthread_key_t signal_stack_key;
 
+static _Thread_local uint64_t stack_bottom;
+
 struct start {
   void* (*function)(void*);
   void* argument;
@@ -30,9 +32,28 @@ static void free_signal_stack(void* stack) {
   }
 }
 
+// One large frame can put the stack pointer far below the guard, and be touched from either end.
+bool is_stack_overflow(uint64_t address, uint64_t stack_pointer) {
+  const uint64_t lowest_in_use = stack_pointer - CHERI_JNI_PAGE;
+  const bool is_in_guard = stack_bottom - address - 1 < STACK_GUARD_SIZE;
+  return address >= lowest_in_use && (address < stack_pointer + CHERI_JNI_PAGE ? address < stack_bottom : is_in_guard);
+}
+
+static void find_stack_bottom(void) {
+  pthread_attr_t attributes;
+  if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
+    void* bottom = NULL;
+    size_t size = 0;
+    pthread_attr_getstack(&attributes, &bottom, &size);
+    stack_bottom = (uint64_t)bottom;
+    pthread_attr_destroy(&attributes);
+  }
+}
+
 static void* run_thread(void* raw_start) {
   const struct start start = *(struct start*)raw_start;
   free(raw_start);
+  find_stack_bottom();
   void* stack = mmap(NULL, SIGNAL_STACK_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (stack != MAP_FAILED) {
     sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = SIGNAL_STACK_SIZE}, NULL);

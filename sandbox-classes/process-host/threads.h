@@ -3,6 +3,10 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 // Sets errno if it fails.
 bool prepare_threads(void);
+
+// For a fault of this thread at `address`.
+bool is_stack_overflow(uint64_t address, uint64_t stack_pointer);

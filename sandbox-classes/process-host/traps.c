@@ -83,9 +83,9 @@ static void add_load(struct sock_fprog* program, size_t offset) {
 
 static void add_jump(struct sock_fprog* program, uint16_t test, uint64_t value, int if_true, int if_false) {
   const int next = ++program->len;
-  program->filter[next - 1] = (struct sock_filter)BPF_JUMP(BPF_JMP | test | BPF_K, (uint32_t)value,
-                                                           if_true == NEXT ? 0 : if_true - next,
-                                                           if_false == NEXT ? 0 : if_false - next);
+  program->filter[next - 1] =
+      (struct sock_filter)BPF_JUMP(BPF_JMP | test | BPF_K, (uint32_t)value, if_true == NEXT ? 0 : if_true - next,
+                                   if_false == NEXT ? 0 : if_false - next);
 }
 
 // Looking at the number first lets the kernel skip the filter for all other calls.
@@ -95,7 +95,8 @@ static void build_filter(struct sock_fprog* program) {
     add_jump(program, BPF_JEQ, always_trapped[i], CHECK_CALLER, NEXT);
   }
   for (size_t i = 0; i < COUNT(trapped_for_mirrors); ++i) {
-    add_jump(program, BPF_JEQ, trapped_for_mirrors[i], CHECK_ARGUMENTS, i + 1 < COUNT(trapped_for_mirrors) ? NEXT : ALLOW);
+    add_jump(program, BPF_JEQ, trapped_for_mirrors[i], CHECK_ARGUMENTS,
+             i + 1 < COUNT(trapped_for_mirrors) ? NEXT : ALLOW);
   }
   for (size_t i = 0; i < ARGUMENTS; ++i) {
     const int otherwise = i + 1 < ARGUMENTS ? program->len + 3 : ALLOW;

@@ -10,7 +10,9 @@ typedef unsigned long word;
 
 word __cheri_jni_host_call(word operation, word first, word second, word third, word fourth, word fifth);
 
-word call_host(word argument) { return __cheri_jni_host_call(CHERI_JNI_FIRST_EMBEDDER_OPERATION, argument, 0, 0, 0, 0); }
+word call_host(word argument) {
+  return __cheri_jni_host_call(CHERI_JNI_FIRST_EMBEDDER_OPERATION, argument, 0, 0, 0, 0);
+}
 
 word add(word first, word second) { return first + second; }
 word process_id(void) { return (word)getpid(); }

@@ -30,6 +30,14 @@ word recurse(word depth) {
   return depth == 0 ? 0 : recurse(depth - 1) + (word)frame[0];
 }
 
+void fill_large_frame(word size) {
+  volatile char frame[size];
+  for (; size != 0; size -= 512) {
+    frame[size - 1] = 1;
+  }
+  poke((volatile unsigned char*)frame, 1);
+}
+
 void smash_stack(void) {
   memset((char*)__builtin_frame_address(0), 0x41, 256);
   poke(NULL, 1);

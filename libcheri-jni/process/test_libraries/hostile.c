@@ -14,7 +14,8 @@ enum { STATES_MAPPED = 1 << 16 };
 static struct cheri_jni_shared* shared;
 
 __attribute__((constructor)) static void map_shared_file(void) {
-  shared = mmap(NULL, sizeof *shared + STATES_MAPPED, PROT_READ | PROT_WRITE, MAP_SHARED, CHERI_JNI_MEMORY_DESCRIPTOR, 0);
+  shared =
+      mmap(NULL, sizeof *shared + STATES_MAPPED, PROT_READ | PROT_WRITE, MAP_SHARED, CHERI_JNI_MEMORY_DESCRIPTOR, 0);
 }
 
 static struct cheri_jni_channel* own_channel(void) {
@@ -112,8 +113,8 @@ static void* scribble(void* seed_word) {
   for (;;) {
     struct cheri_jni_channel* channel = &shared->channels[rand_r(&seed) % 4];
     const word small = (word)rand_r(&seed) % 16;
-    const word values[] = {small, -small, (word)&seed + small * CHERI_JNI_PAGE + small % 2 * CHERI_JNI_MIRROR_SHIFT, (word)rand_r(&seed) << small * 3,
-                           CHERI_JNI_FIRST_EMBEDDER_OPERATION};
+    const word values[] = {small, -small, (word)&seed + small * CHERI_JNI_PAGE + small % 2 * CHERI_JNI_MIRROR_SHIFT,
+                           (word)rand_r(&seed) << small * 3, CHERI_JNI_FIRST_EMBEDDER_OPERATION};
     const word value = values[rand_r(&seed) % 5];
     switch (rand_r(&seed) % 8) {
       case 0:

@@ -22,7 +22,9 @@ void* in_large_block(void) { return malloc(32 << 20); }
 void* in_grown_block(void) { return realloc(memset(malloc(8 << 20), 1, 8 << 20), 40 << 20); }
 void* in_mapping(void) { return mmap(NULL, PAGE, READ_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); }
 void* in_shared_mapping(void) { return mmap(NULL, PAGE, READ_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0); }
-void* in_raw_mapping(void) { return (void*)syscall(SYS_mmap, 0, PAGE, READ_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L); }
+void* in_raw_mapping(void) {
+  return (void*)syscall(SYS_mmap, 0, PAGE, READ_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L);
+}
 const char* in_constants(void) { return "constant text"; }
 const char* in_c_library(void) { return strerrordesc_np(1); }
 

@@ -219,7 +219,8 @@ static int listen_to_signals(void) {
 
 int main(void) {
   if (cheri_jni_receive_packet(CHERI_JNI_WARDEN_SOCKET, &plan, sizeof plan, NULL, 0) != sizeof plan) {
-    fputs("cheri-jni-host runs process sandboxes for the cheri-jni agent, which starts it. It has no options.\n", stderr);
+    fputs("cheri-jni-host runs process sandboxes for the cheri-jni agent, which starts it. It has no options.\n",
+          stderr);
     return 2;
   }
   events = epoll_create1(0);

@@ -43,7 +43,7 @@ enum cheri_jni_command {
 };
 
 enum cheri_jni_news_kind {
-  CHERI_JNI_STARTED,  // `number` is its process ID. Comes with the descriptor for its supervisor.
+  CHERI_JNI_STARTED,      // `number` is its process ID. Comes with the descriptor for its supervisor.
   CHERI_JNI_NOT_STARTED,  // `number` is errno.
   CHERI_JNI_EXITED,       // `number` is the status.
   CHERI_JNI_KILLED,       // `number` is the signal.

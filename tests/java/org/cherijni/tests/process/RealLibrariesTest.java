@@ -37,11 +37,13 @@ class RealLibrariesTest {
       "RocksdbWorkload, librocksdbjni, org.rocksdb:rocksdbjni:11.8.1:jar:linux64",
       "ConscryptWorkload, libconscrypt, org.conscrypt:conscrypt-openjdk-uber:2.9.0",
   })
-  void aWorkloadPrintsWhatItPrintsOnPlainJni(String name, String library, String coordinates) throws IOException {
+  void
+  aWorkloadPrintsWhatItPrintsOnPlainJni(String name, String library, String coordinates) throws IOException {
     String program = "workloads." + name;
     String classPath = compile(program, coordinates);
     Path plainData = Files.createDirectory(scratch.resolve("plain"));
-    String expected = prepare(Jvm.plain(), classPath).run("workloads.Workloads", program, plainData.toString()).success();
+    String expected =
+        prepare(Jvm.plain(), classPath).run("workloads.Workloads", program, plainData.toString()).success();
     assertTrue(Files.readString(plainData.resolve("maps")).contains(library));
 
     Jvm.Outcome outcome = sandboxed(library, classPath).run("workloads.Workloads", program, data().toString());
@@ -60,7 +62,8 @@ class RealLibrariesTest {
       "RocksCloseRacesScan, librocksdbjni, org.rocksdb:rocksdbjni:6.0.1, ''",
       "DuckConnectionSharedByThreads, libduckdb_java, org.duckdb:duckdb_jdbc:0.7.1, ''",
   })
-  void aCrashIsSurvived(String name, String library, String coordinates, String failure) throws IOException {
+  void
+  aCrashIsSurvived(String name, String library, String coordinates, String failure) throws IOException {
     assertRecovers(name, library, coordinates, failure);
   }
 
@@ -111,8 +114,9 @@ class RealLibrariesTest {
     String jars = Jvm.finish(new ProcessBuilder(fetch.toString(), coordinates)).success();
     Path sources = Environment.SOURCE.resolve("tests/libraries");
     Path classes = Files.createDirectory(scratch.resolve("classes"));
-    int status = ToolProvider.getSystemJavaCompiler().run(null, null, null, "-nowarn", "-proc:none", "-cp", jars,
-        "-sourcepath", sources.toString(), "-d", classes.toString(), sources + "/" + program.replace('.', '/') + ".java");
+    int status =
+        ToolProvider.getSystemJavaCompiler().run(null, null, null, "-nowarn", "-proc:none", "-cp", jars, "-sourcepath",
+            sources.toString(), "-d", classes.toString(), sources + "/" + program.replace('.', '/') + ".java");
     assertEquals(0, status);
     return classes + File.pathSeparator + jars;
   }
