@@ -1,5 +1,6 @@
 // Reading clocks, and sleeping.
 #include <sys/time.h>
+#include <sys/times.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -36,6 +37,8 @@ clock_t clock(void) {
   struct timespec used;
   return clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used) == 0 ? used.tv_sec * CLOCKS_PER_SEC + used.tv_nsec / 1000 : -1;
 }
+
+clock_t times(struct tms* used) { return SYSTEM_CALL(SYS_times, used); }
 
 int clock_nanosleep(clockid_t clock, int flags, const struct timespec* length, struct timespec* left) {
   return (int)-RAW_SYSTEM_CALL(SYS_clock_nanosleep, clock, flags, length, left);

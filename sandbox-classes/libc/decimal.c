@@ -76,8 +76,10 @@ static int round_digits(char* digits, int count, long keep, int* point) {
   return count;
 }
 
-// As dtoa: the value is 0.DIGITS times ten to the `point`. printf pads the result with zeros to the precision, in place.
-char* _ldtoa_r(struct _reent* state, long double value, int mode, int precision, int* point, int* negative, char** end) {
+// As dtoa: the value is 0.DIGITS times ten to the `point`. printf pads the result with zeros to the precision, in
+// place.
+char* _ldtoa_r(struct _reent* state, long double value, int mode, int precision, int* point, int* negative,
+               char** end) {
   const union extended parts = {value};
   *negative = parts.negative;
   if (value == 0) {

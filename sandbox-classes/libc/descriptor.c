@@ -88,6 +88,14 @@ int posix_fadvise(int file, off_t offset, off_t length, int advice) {
   return (int)-RAW_SYSTEM_CALL(SYS_fadvise64, file, offset, length, advice);
 }
 
+int lockf(int file, int command, off_t length) {
+  struct flock lock = {.l_type = command == F_ULOCK ? F_UNLCK : F_WRLCK, .l_whence = SEEK_CUR, .l_len = length};
+  if (fcntl(file, command == F_TEST ? F_GETLK : (command == F_LOCK ? F_SETLKW : F_SETLK), &lock) != 0) {
+    return -1;
+  }
+  return command == F_TEST && lock.l_type != F_UNLCK ? fail(EACCES) : 0;
+}
+
 // A sandbox is never given control of a terminal.
 int isatty(int file) {
   errno = RAW_SYSTEM_CALL(SYS_fcntl, file, F_GETFD) == -EBADF ? EBADF : ENOTTY;

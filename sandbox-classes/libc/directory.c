@@ -55,6 +55,13 @@ struct dirent* readdir(DIR* directory) {
   return memcpy(&directory->entry, record, offsetof(struct dirent, d_name) + strlen(record->d_name) + 1);
 }
 
+int readdir_r(DIR* directory, struct dirent* entry, struct dirent** result) {
+  errno = 0;
+  const struct dirent* next = readdir(directory);
+  *result = next != NULL ? memcpy(entry, next, offsetof(struct dirent, d_name) + strlen(next->d_name) + 1) : NULL;
+  return errno;
+}
+
 int dirfd(DIR* directory) { return directory->file; }
 long telldir(DIR* directory) { return directory->entry.d_off; }
 void rewinddir(DIR* directory) { seekdir(directory, 0); }

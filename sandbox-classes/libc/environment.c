@@ -8,6 +8,8 @@
 static char* no_variables[] = {NULL};
 char** environ = no_variables;
 
+char* secure_getenv(const char* name) { return getenv(name); }
+
 // Before the program's own constructors.
 __attribute__((constructor(1))) static void load_environment(void) {
   const size_t size = HOST_CALL(CHERI_JNI_ENVIRONMENT, NULL, 0);

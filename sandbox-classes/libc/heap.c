@@ -18,7 +18,9 @@ static size_t product(size_t count, size_t size) {
 }
 
 void* malloc(size_t size) { return allocated(HOST_CALL(CHERI_JNI_ALLOCATE, size)); }
-void* calloc(size_t count, size_t size) { return allocated(HOST_CALL(CHERI_JNI_ALLOCATE_ZEROED, product(count, size))); }
+void* calloc(size_t count, size_t size) {
+  return allocated(HOST_CALL(CHERI_JNI_ALLOCATE_ZEROED, product(count, size)));
+}
 void* reallocarray(void* block, size_t count, size_t size) { return realloc(block, product(count, size)); }
 
 void free(void* block) {
@@ -39,6 +41,8 @@ void* realloc(void* block, size_t size) {
 }
 
 size_t malloc_usable_size(void* block) { return __cheri_jni_readable(block); }
+
+int malloc_trim(size_t padding) { return 0; }  // The host decides when to give memory back.
 
 // A block's offset is zero, so it has every alignment.
 int posix_memalign(void** result, size_t alignment, size_t size) {

@@ -1,5 +1,5 @@
-// What newlib expects of its platform. errno is per thread already, so the first arguments have no use. These make their
-// own system calls because ISO C lets a program have functions named read, write and so on.
+// What newlib expects of its platform. errno is per thread already, so the first arguments have no use. These make
+// their own system calls because ISO C lets a program have functions named read, write and so on.
 #include <fcntl.h>
 #include <reent.h>
 #include <stdlib.h>
@@ -28,8 +28,12 @@ ssize_t _write_r(unused state, int file, const void* data, size_t size) {
   return SYSTEM_CALL(SYS_write, file, data, size);
 }
 
-off_t _lseek_r(unused state, int file, off_t offset, int whence) { return SYSTEM_CALL(SYS_lseek, file, offset, whence); }
-int _fcntl_r(unused state, int file, int command, int value) { return (int)SYSTEM_CALL(SYS_fcntl, file, command, value); }
+off_t _lseek_r(unused state, int file, off_t offset, int whence) {
+  return SYSTEM_CALL(SYS_lseek, file, offset, whence);
+}
+int _fcntl_r(unused state, int file, int command, int value) {
+  return (int)SYSTEM_CALL(SYS_fcntl, file, command, value);
+}
 int _fstat_r(unused state, int file, struct stat* status) { return (int)SYSTEM_CALL(SYS_fstat, file, status); }
 int _close_r(unused state, int file) { return (int)SYSTEM_CALL(SYS_close, file); }
 int _isatty_r(unused state, int file) { return 0; }

@@ -87,6 +87,9 @@ int symlink(const char* target, const char* path) { return symlinkat(target, AT_
 ssize_t readlink(const char* path, char* buffer, size_t size) { return readlinkat(AT_FDCWD, path, buffer, size); }
 int chmod(const char* path, mode_t mode) { return fchmodat(AT_FDCWD, path, mode, 0); }
 int chown(const char* path, uid_t user, gid_t group) { return fchownat(AT_FDCWD, path, user, group, 0); }
+int lchown(const char* path, uid_t user, gid_t group) {
+  return fchownat(AT_FDCWD, path, user, group, AT_SYMLINK_NOFOLLOW);
+}
 int chdir(const char* path) { return (int)SYSTEM_CALL(SYS_chdir, path); }
 int truncate(const char* path, off_t length) { return (int)SYSTEM_CALL(SYS_truncate, path, length); }
 

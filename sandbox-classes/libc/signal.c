@@ -44,4 +44,6 @@ int sigemptyset(sigset_t* set) { return *set = 0, 0; }
 int sigfillset(sigset_t* set) { return *set = ~0UL, 0; }
 int sigaddset(sigset_t* set, int number) { return is_signal(number) ? (*set |= 1UL << number, 0) : fail(EINVAL); }
 int sigdelset(sigset_t* set, int number) { return is_signal(number) ? (*set &= ~(1UL << number), 0) : fail(EINVAL); }
-int sigismember(const sigset_t* set, int number) { return is_signal(number) ? (int)(*set >> number & 1) : fail(EINVAL); }
+int sigismember(const sigset_t* set, int number) {
+  return is_signal(number) ? (int)(*set >> number & 1) : fail(EINVAL);
+}

@@ -51,13 +51,15 @@ ssize_t recvfrom(int file, void* data, size_t size, int flags, struct sockaddr* 
   return SYSTEM_CALL(SYS_recvfrom, file, data, size, flags, from, from_size);
 }
 
-// The broker has neither sendmsg nor recvmsg, as they can pass descriptors. Sockets are streams, so parts can go singly.
+// The broker has neither sendmsg nor recvmsg, as they can pass descriptors. Sockets are streams, so parts can go
+// singly.
 static ssize_t transfer(long call, int file, const struct msghdr* message, int flags) {
   ssize_t total = 0;
   for (size_t i = 0; i < message->msg_iovlen; ++i) {
     const struct iovec part = message->msg_iov[i];
     const bool must_not_wait = total != 0 && call == SYS_recvfrom && !(flags & MSG_WAITALL);
-    const long count = RAW_SYSTEM_CALL(call, file, part.iov_base, part.iov_len, flags | (must_not_wait ? MSG_DONTWAIT : 0));
+    const long count =
+        RAW_SYSTEM_CALL(call, file, part.iov_base, part.iov_len, flags | (must_not_wait ? MSG_DONTWAIT : 0));
     if (count < 0) {
       return total != 0 ? total : with_errno(count);
     }

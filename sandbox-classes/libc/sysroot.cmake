@@ -22,11 +22,11 @@ file(GLOB_RECURSE newlib_headers RELATIVE "${newlib}/libc/include" "${newlib}/li
 # Clang has its own of the first two. The rest promise what sandboxes lack, and would mislead configure scripts.
 list(REMOVE_ITEM newlib_headers stdatomic.h tgmath.h ${own_headers}
      argz.h devctl.h envz.h glob.h iconv.h ndbm.h regdef.h spawn.h termios.h threads.h utmp.h wordexp.h
-     rpc/types.h rpc/xdr.h sys/_default_fcntl.h sys/fenv.h)
+     rpc/types.h rpc/xdr.h sys/_default_fcntl.h sys/custom_file.h sys/fenv.h sys/iconvnls.h)
 foreach(header IN LISTS newlib_headers)
   configure_file("${newlib}/libc/include/${header}" "${headers}/${header}" COPYONLY)
 endforeach()
-foreach(header math.h time.h sys/features.h)
+foreach(header math.h regex.h stdio.h time.h sys/features.h)
   configure_file("${newlib}/libc/include/${header}" "${headers}/newlib/${header}" COPYONLY)
 endforeach()
 

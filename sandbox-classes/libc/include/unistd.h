@@ -13,12 +13,12 @@ long syscall(long, ...);
 #define ftruncate64 ftruncate
 #endif
 #if __GNU_VISIBLE
-#define TEMP_FAILURE_RETRY(call)                         \
-  (__extension__({                                       \
-    long __result;                                       \
+#define TEMP_FAILURE_RETRY(call)                          \
+  (__extension__({                                        \
+    long __result;                                        \
     while ((__result = (call)) == -1 && errno == EINTR) { \
-    }                                                    \
-    __result;                                            \
+    }                                                     \
+    __result;                                             \
   }))
 #endif
 
