@@ -3,6 +3,7 @@ add_subdirectory(jni)
 add_subdirectory(process-host)
 
 # The examples.
+add_subdirectory(image)
 add_subdirectory(zlib)
 foreach(name sum matrix)
   cheri_jni_example(${name} SOURCES "${CMAKE_CURRENT_SOURCE_DIR}/${name}/${name}.c"
