@@ -1,7 +1,7 @@
 # The front door. CMake builds the native parts and Maven the jars. Each target first installs what it lacks.
 
 .DEFAULT_GOAL := all
-.PHONY: all configure run check check-sanitizers lint format soak clean
+.PHONY: all configure run check check-sanitizers conformance lint format soak clean
 .NOTPARALLEL:
 
 JOBS ?= $(shell nproc)
@@ -48,6 +48,12 @@ soak: packages-check all
 	scripts/java-tests lifecycle.Soak
 
 include packaging/packaging.mk
+
+# The outside suites whole, of which `check` runs samples.
+conformance: packages-check packages-conformance all
+	tests/conformance/torture.py -j $(JOBS)
+	tests/conformance/csmith.py -j $(JOBS)
+	tests/conformance/libraries.py -j $(JOBS)
 
 clean:
 	rm -rf build annotations/target classpath/target
