@@ -26,7 +26,7 @@ list(REMOVE_ITEM newlib_headers stdatomic.h tgmath.h ${own_headers}
 foreach(header IN LISTS newlib_headers)
   configure_file("${newlib}/libc/include/${header}" "${headers}/${header}" COPYONLY)
 endforeach()
-foreach(header math.h regex.h stdio.h time.h sys/features.h)
+foreach(header complex.h math.h regex.h stdio.h time.h sys/features.h)
   configure_file("${newlib}/libc/include/${header}" "${headers}/newlib/${header}" COPYONLY)
 endforeach()
 

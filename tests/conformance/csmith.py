@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs Csmith's random programs in sandboxes: each must give the checksum that it gives with plain clang -O2."""
+"""Runs Csmith's random programs in sandboxes: each must give the checksum that it gives with plain clang."""
 
 import sys
 import tempfile
@@ -25,7 +25,7 @@ def generate(seed: int) -> Path:
 def try_seed(seed: int) -> tuple[Outcome, Outcome] | None:
     """Nothing if the program does not end, as about one in ten does not."""
     source = generate(seed)
-    expected = native(["-O2", *FLAGS, source], NATIVE_SECONDS)
+    expected = native(["-O0", *FLAGS, source], NATIVE_SECONDS)
     if expected.kind != "passed":
         return None
     # Unoptimised, every access that the source makes gets checked.
