@@ -15,22 +15,17 @@ add_library(cheri_compiler STATIC ${sources})
 target_include_directories(cheri_compiler SYSTEM PUBLIC "${llvm_prefix}/include")
 target_link_directories(cheri_compiler PUBLIC "${llvm_prefix}/lib")
 target_link_libraries(cheri_compiler PUBLIC LLVM-19)
-target_compile_definitions(cheri_compiler PUBLIC CHERI_JNI_LLVM_BIN="${llvm_prefix}/bin")
-set_source_files_properties(driver/driver.cc PROPERTIES COMPILE_DEFINITIONS CHERI_JNI_VERSION="${PROJECT_VERSION}")
-# LLVM's headers dominate the time to build this, and libLLVM the time to run it.
-target_compile_options(cheri_compiler PUBLIC -O1 -g0)
-file(STRINGS ir/llvm.h llvm_headers REGEX "^#include <")
-list(TRANSFORM llvm_headers REPLACE "^#include " "")
-target_precompile_headers(cheri_compiler PRIVATE ${llvm_headers})
-if(CMAKE_CXX_COMPILER_LAUNCHER MATCHES "ccache$")
-  # A precompiled header holds its own path and time. So that checkouts share objects, ccache hashes a summary instead.
-  set(header "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/cheri_compiler.dir/cmake_pch.hxx")
-  file(TIMESTAMP "${llvm_prefix}/include/llvm/Config/llvm-config.h" llvm_date UTC)
-  file(CONFIGURE OUTPUT "${header}.pch.sum" CONTENT "${llvm_date} ${llvm_headers}")
-  set(CMAKE_CXX_COMPILE_OPTIONS_USE_PCH -Xclang -include-pch -Xclang <PCH_FILE>)  # CMake's also names the header's path.
-  set(launcher env CCACHE_SLOPPINESS=pch_defines,time_macros CCACHE_PCH_EXTSUM=true ccache)
-  set_target_properties(cheri_compiler PROPERTIES CXX_COMPILER_LAUNCHER "${launcher}")
-endif()
+target_compile_definitions(cheri_compiler PRIVATE CHERI_JNI_LLVM_BIN="${llvm_prefix}/bin"
+                                                  CHERI_JNI_VERSION="${PROJECT_VERSION}")
+
+# LLVM's headers dominate the time to build this, so each directory is one unit. libLLVM dominates the time to run it.
+target_compile_options(cheri_compiler PRIVATE -O1 -g0)
+set_target_properties(cheri_compiler PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+foreach(source IN LISTS sources)
+  cmake_path(GET source PARENT_PATH directory)
+  cmake_path(GET directory FILENAME group)
+  set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${group})
+endforeach()
 
 add_executable(cheri-jni-cc driver/main.cc)
 target_link_libraries(cheri-jni-cc PRIVATE cheri_compiler)

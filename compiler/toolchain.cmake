@@ -4,7 +4,9 @@ set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR x86_64)
 
 get_filename_component(cheri_jni_command "${CMAKE_CURRENT_LIST_DIR}/../../bin/cheri-jni" ABSOLUTE)
-set(CMAKE_C_COMPILER "${cheri_jni_command}" cc)
+if(NOT CMAKE_C_COMPILER_ID)
+  set(CMAKE_C_COMPILER "${cheri_jni_command}" cc)
+endif()
 set(CMAKE_CROSSCOMPILING_EMULATOR "${cheri_jni_command}" run)
 set(CMAKE_SKIP_RPATH ON)
 
@@ -13,7 +15,7 @@ list(APPEND CMAKE_FIND_ROOT_PATH "${CMAKE_CURRENT_LIST_DIR}/sysroot")
 set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
 set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
 
-# CMake sets these after it has read a toolchain file, so they go in a file that it reads later still.
+# CMake sets these after it has read a toolchain file, so it is asked to read this one again later.
 set(CMAKE_USER_MAKE_RULES_OVERRIDE_C "${CMAKE_CURRENT_LIST_FILE}")
 foreach(kind LIBRARY MODULE)
   set(CMAKE_SHARED_${kind}_PREFIX_C "")

@@ -1,4 +1,4 @@
-// The parts of LLVM that most of the compiler uses. The build precompiles these headers.
+// The parts of LLVM that most of the compiler uses.
 #pragma once
 
 #include <llvm/ADT/DenseMap.h>

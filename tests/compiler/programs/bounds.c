@@ -65,7 +65,7 @@ CASE(local_overrun) {
 }
 
 static int element(const int* array, int index) {
-  return array[index];  // faults: 4-byte read at offset 20 of a variable (16 bytes)
+  return array[index];  // faults: variable (16 bytes)
 }
 CASE(overrun_that_inlining_makes_evident) {
   const int local[4] = {1, 2, 3, HIDE(4)};

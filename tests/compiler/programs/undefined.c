@@ -61,12 +61,16 @@ CASE(signed_overflow_keeps_the_check) {
   HIDE(HIDE(small)[index + index + 66]);  // faults: 1-byte read
 }
 
+// The optimiser takes the byte for 0 or 1 without looking. At -O0, clang takes its lowest bit.
 CASE(boolean_that_is_neither) {
-  unsigned char byte = 200;
-  const _Bool* lie = (const _Bool*)HIDE(&byte);
   static const char two[2] = {'n', 'y'};
-  const char letter = HIDE(two)[*lie & 1];
-  EXPECT(letter == 'n' || letter == 'y');
+  unsigned char byte = 201;
+#ifdef __OPTIMIZE__
+  const long index = *(const _Bool*)HIDE(&byte);
+#else
+  const long index = *(const _Bool*)HIDE(&byte) + 200;
+#endif
+  HIDE(two[index]);  // faults: 1-byte read at offset 201
 }
 
 CASE(false_alignment) {
@@ -77,9 +81,9 @@ CASE(false_alignment) {
 }
 
 CASE(oversized_shifts) {
-  EXPECT(1U << HIDE(33) == 2 && 0x100UL >> HIDE(68) == 0x10);
+  EXPECT(HIDE(1U << HIDE(33)) == 2 && HIDE(0x100UL >> HIDE(68)) == 0x10);
   const four_ints shifted = (four_ints){1, 1, 1, 1} << (four_ints){HIDE(1), HIDE(32), HIDE(35), HIDE(-1)};
-  EXPECT(shifted[1] == 1 && shifted[2] == 8);
+  EXPECT(HIDE(shifted)[1] == 1 && HIDE(shifted)[2] == 8);
 }
 
 CASE(bit_counts_of_zero) {
