@@ -6,6 +6,7 @@
 //   - Enum.valueOf, and all of Class that loads, initialises or reflects;
 //   - Object.wait, notify and clone, and String.intern, which reach other threads' state;
 //   - whatever calls a functional interface for its caller, such as forEach, sort and stream;
+//   - whatever makes a collection of an Object[], which could hide a direct buffer that has been freed;
 //   - Throwable.printStackTrace and getStackTrace, MappedByteBuffer.force, and every `now`.
 #include "jvm/boundary/allow_list.h"
 
@@ -96,7 +97,7 @@ constexpr Row kHarmless[] = {
     {"java.util.HashMap", "<init>"},
     {"java.util.LinkedHashMap", "<init>"},
     {"java.util.TreeMap", "<init>()"},
-    {"java.util.Arrays", "asList"},
+
     {"java.util.Collections", "emptyList emptySet emptyMap unmodifiableList unmodifiableSet unmodifiableMap"},
 
     // Buffers.
@@ -173,7 +174,7 @@ bool is_public_throwable(const JavaClass& type) {
 }  // namespace
 
 Listing find_in_allow_list(const Declaration& member) {
-  if (!member.is(kPublic)) {
+  if (!member.is(kPublic) || (member.is(kStatic) && member.descriptor.starts_with("([Ljava/lang/Object;"))) {
     return Listing::kNotListed;
   }
   if (is_in_rows(member, kHarmless) ||

@@ -45,6 +45,10 @@ Word new_object_array(Call& call, jsize length, Untrusted<jobject> class_handle,
   require_affordable(call, require_size(length, "the length") * kCompressedReferenceSize);
   const Object class_object = call.unseal(class_handle);
   const JavaClass& type = class_object.denoted_class();
+  if (type.is_array()) {
+    call.library().names.check('[' + type.descriptor());
+    call.library().names.charge('[' + type.descriptor());
+  }
   const Object initial = call.unseal_or_null(initial_handle);
   jobject value = initial ? initial.as_instance_of(type) : nullptr;
   JNIEnv* env = call.java();

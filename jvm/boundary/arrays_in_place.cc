@@ -1,28 +1,64 @@
 #include "jvm/boundary/arrays_in_place.h"
 
+#include <algorithm>
+#include <mutex>
+
 #include "jvm/boundary/failure.h"
 #include "jvm/boundary/realm.h"
+#include "libcheri-jni/support/fence.h"
 
 namespace cheri_jni::boundary {
 namespace {
 
+std::mutex all_threads_mutex;
+[[clang::no_destroy]] std::vector<const ArraysInPlace*> all_threads;
+
+}  // namespace
+
+ArraysInPlace::ArraysInPlace(std::uint64_t thread) : thread_(thread) {
+  const std::lock_guard lock(all_threads_mutex);
+  all_threads.push_back(this);
+}
+
+ArraysInPlace::~ArraysInPlace() {
+  const std::lock_guard lock(all_threads_mutex);
+  std::erase(all_threads, this);
+}
+
+bool ArraysInPlace::is_any_placed(std::uint64_t ended_epoch) {
+  heavy_fence();
+  const std::lock_guard lock(all_threads_mutex);
+  return std::any_of(all_threads.begin(), all_threads.end(),
+                     [&](auto* each) { return each->held_epoch_ == ended_epoch; });
+}
+
 // `terms` has the array's exact size, and the address stays good until `let_go_of` has withdrawn it.
-void hold_one(JNIEnv* env, Guest& guest, ArraysInPlace::Loan& loan) {
+void ArraysInPlace::hold_one(JNIEnv* env, Guest& guest, Loan& loan) {
   loan.address = env->GetPrimitiveArrayCritical(static_cast<jarray>(loan.array), nullptr);
   if (loan.address == nullptr) {
     fail(Reason::kLimitExceeded, "the JVM could not hold an array in place");
   }
-  guest.place(loan.pointer, static_cast<std::byte*>(loan.address), loan.terms);
-}
-
-void let_go_of(JNIEnv* env, Guest& guest, ArraysInPlace::Loan& loan) {
-  if (loan.address != nullptr) {
-    guest.withdraw(loan.pointer);
-    env->ReleasePrimitiveArrayCritical(static_cast<jarray>(loan.array), std::exchange(loan.address, nullptr), 0);
+  // Either this thread sees a revocation, or the thread that revokes sees the loan.
+  if (held_++ == 0) {
+    held_epoch_.store(loan.epoch, std::memory_order_relaxed);
+  }
+  light_fence();
+  if (loan.realm->quota.epoch() == loan.epoch) [[likely]] {
+    guest.place(loan.pointer, static_cast<std::byte*>(loan.address), loan.terms);
+  } else {
+    let_go_of(env, guest, loan);
   }
 }
 
-}  // namespace
+void ArraysInPlace::let_go_of(JNIEnv* env, Guest& guest, Loan& loan) {
+  if (loan.address != nullptr) {
+    guest.withdraw(loan.pointer);
+    env->ReleasePrimitiveArrayCritical(static_cast<jarray>(loan.array), std::exchange(loan.address, nullptr), 0);
+    if (--held_ == 0) {
+      held_epoch_.store(0, std::memory_order_release);
+    }
+  }
+}
 
 void ArraysInPlace::add(JNIEnv* env, Guest& guest, Loan&& loan) {
   hold_one(env, guest, loans_.emplace_back(std::move(loan)));
@@ -60,7 +96,11 @@ void ArraysInPlace::hold(JNIEnv* env, Guest& guest, const CheckedRealm& realm, s
     Loan& loan = loans_[index];
     if (loan.realm == &realm && loan.epoch != epoch) {
       remove(env, guest, loan);
-    } else if (loan.realm == &realm && loan.address == nullptr) {
+    }
+  }
+  // Only now, so that all the loans held are of one epoch.
+  for (Loan& loan : loans_) {
+    if (loan.realm == &realm && loan.address == nullptr) {
       hold_one(env, guest, loan);
     }
   }
@@ -87,7 +127,9 @@ void ArraysInPlace::leave(JNIEnv* env, std::uint32_t call) noexcept {
     if (loan.call < call) {
       continue;
     }
-    if (!loan.kept) {
+    if (loan.kept && loan.ends_with_call) {
+      loan.realm->ledger().kept_arrays.remove({thread_, loan.pointer});
+    } else if (!loan.kept && !loan.ends_with_call) {
       try {
         const ExceptionSetAside set_aside(env);
         loan.kept =

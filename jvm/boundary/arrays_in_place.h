@@ -7,6 +7,7 @@
 
 #include <jni.h>
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -37,9 +38,16 @@ class ArraysInPlace {
     // `array` is one of these two's, or else a local reference of that call's.
     GlobalReference own_reference;
     std::shared_ptr<KeptArray> kept;
+
+    bool ends_with_call = false;  // A critical section released with JNI_COMMIT, which HotSpot closes.
   };
 
-  explicit ArraysInPlace(std::uint64_t thread) : thread_(thread) {}
+  explicit ArraysInPlace(std::uint64_t thread);
+  ArraysInPlace(const ArraysInPlace&) = delete;
+  ~ArraysInPlace();
+
+  // Whether any thread can still reach an array that was lent in an epoch that has ended.
+  static bool is_any_placed(std::uint64_t ended_epoch);
 
   [[nodiscard]] bool is_empty() const { return loans_.empty(); }
 
@@ -65,11 +73,15 @@ class ArraysInPlace {
  private:
   static constexpr std::size_t kMostLoans = 16;
 
+  void hold_one(JNIEnv* env, Guest& guest, Loan& loan);
+  void let_go_of(JNIEnv* env, Guest& guest, Loan& loan);
   void erase(Loan& loan) noexcept;
 
   std::vector<Loan> loans_;
   const std::uint64_t thread_;
   std::uint32_t times_left_ = 0;
+  std::uint32_t held_ = 0;
+  std::atomic<std::uint64_t> held_epoch_ = 0;  // Zero if none is held.
 };
 
 }  // namespace cheri_jni::boundary

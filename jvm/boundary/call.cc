@@ -119,6 +119,7 @@ Word Call::serve(Guest& guest, Word operation, const HostArguments& arguments) {
 CallExtras& Call::extras() {
   if (!extras_) {
     extras_ = std::make_unique<CallExtras>();
+    extras_->first_monitor = thread_.monitors.size();
   }
   return *extras_;
 }
@@ -142,7 +143,7 @@ void Call::note_java_call() {
 }
 
 void Call::check_extras_at_return() {
-  if (!extras_->monitors.empty()) {
+  if (thread_.monitors.size() > extras_->first_monitor) {
     fail(Reason::kJniMisuse, "returned without exiting a monitor that it entered");
   }
   if (extras_->open_criticals != 0) {
@@ -155,9 +156,7 @@ void Call::check_extras_at_return() {
 
 void Call::release_frames_and_monitors() {
   if (extras_) {
-    for (const GlobalReference& monitor : extras_->monitors) {
-      env_->MonitorExit(monitor.get());
-    }
+    thread_.monitors.exit_all(env_, extras_->first_monitor);
     extras_.reset();
   }
   if (native_owner_ == nullptr) {

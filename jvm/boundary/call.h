@@ -22,7 +22,7 @@ struct Function;
 
 // What only some calls need.
 struct CallExtras {
-  std::vector<GlobalReference> monitors;
+  std::size_t first_monitor = 0;          // In the thread's list.
   std::vector<Word> committed_criticals;  // HotSpot closes these, so libraries do not release them again.
 
   // The last thing handed out, which the scanner must not sweep before the sandbox has it.

@@ -19,11 +19,16 @@ std::string read_class_name(Call& call, GuestPointer pointer) {
 LocalReference load_for_sandbox(Call& call, const std::string& name) {
   JNIEnv* env = call.java();
   const JavaClass* context = call.native_owner() != nullptr ? call.native_owner() : call.reach().newest_home(env);
-  if (is_class_name(name)) {
+  if (is_class_name(name) && name.size() <= NameBudget::kLongestName) {
+    call.library().names.check(name);
+    if (name.starts_with('[')) {
+      call.library().names.charge(name);
+    }
     try {
       return (context != nullptr ? *context : JavaClass::of(env, jvm.object))
           .load(env, binary_name(name.starts_with('[') ? name : text('L', name, ';')));
     } catch (const JavaThrew&) {
+      call.library().names.charge(name);
       const LocalReference thrown(env, env->ExceptionOccurred());
       env->ExceptionClear();
       if (!JavaClass::of_object(env, thrown.get()).extends("java.lang.ClassNotFoundException")) {

@@ -53,8 +53,13 @@ MethodDescriptor parse_method_descriptor(std::string_view descriptor) {
 }
 
 bool is_class_name(std::string_view name) {
+  constexpr std::size_t kMostDimensions = 255;
   if (name.starts_with('[')) {
-    name.remove_prefix(std::min(name.find_first_not_of('['), name.size()));
+    const std::size_t dimensions = name.find_first_not_of('[');
+    if (dimensions > kMostDimensions) {
+      return false;
+    }
+    name.remove_prefix(dimensions);
     if (name.size() == 1) {
       return std::string_view("ZBCSIJFD").find(name.front()) != std::string_view::npos;
     }

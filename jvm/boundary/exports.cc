@@ -45,6 +45,8 @@ AllExports& all_exports() {
 
 std::atomic<std::uint64_t> last_export_identity = 0;
 
+std::atomic<std::uint64_t> abandoned_bytes = 0;  // Since the last collection that they caused.
+
 // An empty buffer's address. Libraries use such buffers to carry pointers.
 std::byte nothing_exported;
 
@@ -54,7 +56,21 @@ Exports::Exports(std::uint64_t limit) : identity_(++last_export_identity), limit
 
 void Exports::renew_identity() { identity_ = ++last_export_identity; }
 
+void Exports::abandon(std::uint64_t instance_memory) {
+  if (size_ != 0) {
+    abandoned_bytes += std::max<std::uint64_t>(instance_memory, largest_);
+  }
+}
+
 LocalReference Exports::wrap(JNIEnv* env, SharedMemory memory) {
+  constexpr std::uint64_t kMuchMemory = 256 << 20;
+  if (abandoned_bytes >= kMuchMemory && abandoned_bytes.exchange(0) != 0) {
+    jvm.jvmti->ForceGarbageCollection();
+    collect_all(env);
+  }
+  if (memory.bytes.size() > largest_) {
+    largest_ = memory.bytes.size();
+  }
   std::byte* address = memory.bytes.empty() ? &nothing_exported : memory.bytes.data();
   const Word displacement = memory.pointer - reinterpret_cast<Word>(address);
   const LocalReference token = memory.bytes.empty() ? make_token(env, identity_, displacement)

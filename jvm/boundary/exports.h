@@ -39,6 +39,10 @@ class Exports : public std::enable_shared_from_this<Exports> {
   [[nodiscard]] std::uint64_t identity() const { return identity_; }
   [[nodiscard]] std::uint64_t size() const { return size_.load(std::memory_order_relaxed); }
 
+  // Notes that the realm is going. What its buffers keep mapped then counts against no limit, so once there is much of
+  // it, the next export first has Java collect its garbage.
+  void abandon(std::uint64_t instance_memory);
+
   // These let go of the memory that Java no longer reaches.
   void collect(JNIEnv* env);
   static void collect_all(JNIEnv* env);
@@ -58,6 +62,7 @@ class Exports : public std::enable_shared_from_this<Exports> {
   const std::uint64_t limit_;
   std::atomic<std::uint64_t> size_ = 0;
   std::atomic<std::uint64_t> size_after_collecting_ = 0;
+  std::atomic<std::uint64_t> largest_ = 0;  // In bytes.
   std::once_flag is_listed_;
 
   std::mutex mutex_;

@@ -42,6 +42,10 @@ void write_field(Call& call, Member& field, jobject target, Untrusted<jvalue> wo
   if (field.declaration.is(kFinal)) {
     check_final_write(call, field);
   }
+  if (field.owner().is_in_jdk() && !field.declaration.is(kPublic | kProtected)) {
+    fail(Reason::kAccessDenied, field.declaration.full_name(),
+         " is private to the JDK, and no grant lets it be written");
+  }
   JNIEnv* env = call.jni();
   jfieldID id = field.declaration.field;
   const bool is_static = field.declaration.is(kStatic);

@@ -18,6 +18,7 @@ class JavaClass;
 // Access flags, as in a class file.
 inline constexpr jint kPublic = 0x1;
 inline constexpr jint kPrivate = 0x2;
+inline constexpr jint kProtected = 0x4;
 inline constexpr jint kStatic = 0x8;
 inline constexpr jint kFinal = 0x10;
 inline constexpr jint kNative = 0x100;

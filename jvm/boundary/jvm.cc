@@ -11,6 +11,7 @@
 #include "jvm/boundary/hotspot_flags.h"
 #include "jvm/boundary/java_class.h"
 #include "jvm/boundary/owned_reference.h"
+#include "libcheri-jni/support/fence.h"
 
 namespace cheri_jni::boundary {
 namespace {
@@ -87,6 +88,7 @@ void prepare(JNIEnv* env) {
     return;
   }
   try {
+    prepare_fences();
     read_jvm_flags();
     find_well_known_objects(env);
     DirectBuffer::prepare(env);

@@ -10,6 +10,11 @@ Ledger::Ledger(Instance& instance, Quota& quota)
       exports(std::make_shared<Exports>(quota.limit())),
       instance_(instance) {}
 
+Ledger::~Ledger() {
+  end_all();
+  exports->abandon(instance_.usage().memory);
+}
+
 // An overrun that is found only now has no call to fail, so it ends the instance.
 bool Ledger::end_copy(Word pointer) {
   try {

@@ -20,7 +20,7 @@ class Ledger {
  public:
   Ledger(Instance& instance, Quota& quota);
   Ledger(const Ledger&) = delete;
-  ~Ledger() { end_all(); }
+  ~Ledger();
 
   // Ends every reference and loan. The caller has renewed the epoch, or no call is in progress.
   void end_all();

@@ -8,6 +8,7 @@
 
 #include "jvm/boundary/boundary.h"
 #include "jvm/boundary/members.h"
+#include "jvm/boundary/name_budget.h"
 #include "jvm/boundary/reach.h"
 
 namespace cheri_jni::boundary {
@@ -33,7 +34,7 @@ struct Symbols {
 class CheckedLibrary final : public Library {
  public:
   CheckedLibrary(const SandboxClass& code, Authority& authority, Delegate& agent)
-      : policy(authority.policy()), delegate(agent), reach(code, authority), code_(code) {}
+      : policy(authority.policy()), delegate(agent), reach(code, authority), names(code), code_(code) {}
 
   void add_home(JNIEnv* env, jclass home) override;
   std::unique_ptr<Realm> create_realm(Instance& instance) override;
@@ -48,6 +49,7 @@ class CheckedLibrary final : public Library {
   Delegate& delegate;
   Members members;
   Reach reach;
+  NameBudget names;
 
  private:
   const SandboxClass& code_;

@@ -107,6 +107,8 @@ void release_array(Call& call, const Object& array, Lender lender, Type element,
   }
   if (mode != JNI_COMMIT) {
     call.thread().arrays.remove(call.jni(), guest, *loan);
+  } else if (lender == Lender::kCritical) {
+    loan->ends_with_call = true;
   }
 }
 

@@ -30,18 +30,27 @@ class CheckedArguments {
 
   [[nodiscard]] const jvalue* values() const { return values_; }
 
-  // The JDK's methods follow a direct buffer's address even when its memory has been freed.
-  void secure_if_buffer(const Object& object) {
-    if (method_.access <= Access::kListed && object.knowledge().sort == Sort::kUnknown &&
-        call_.jni()->IsInstanceOf(object.get(), jvm.buffer)) {
-      if (const std::optional<DirectBuffer> buffer = DirectBuffer::of(call_.java(), object.get())) {
-        memory_.push_back(buffer->secure(call_.java()));
-      }
+  // The JDK's methods follow a direct buffer's address even when its memory has been freed. Says whether the object
+  // is a buffer whose memory Java can free.
+  bool secure_if_buffer(const Object& object) {
+    if (method_.access == Access::kOwn || object.knowledge().sort != Sort::kUnknown ||
+        !call_.jni()->IsInstanceOf(object.get(), jvm.buffer)) {
+      return false;
     }
+    const std::optional<DirectBuffer> buffer = DirectBuffer::of(call_.java(), object.get());
+    return buffer && memory_.emplace_back(buffer->secure(call_.java())) != nullptr;
   }
 
  private:
   static constexpr std::size_t kMostParameters = 255;
+
+  // Once in a collection or a wrapper, a buffer could be read after it is freed, with no JNI call naming it.
+  [[nodiscard]] bool may_hide_buffer(const DeclaredType& type) const {
+    const JavaClass& owner = method_.owner();
+    const bool is_buffers_own = !method_.declaration.is(kStatic) && owner.extends("java.nio.Buffer");
+    return owner.is_in_jdk() && !is_buffers_own && method_.access != Access::kOnHandedObjects &&
+           (type.resolved() == nullptr || !type.resolved()->extends("java.nio.Buffer"));
+  }
 
   void check(jvalue& value, const DeclaredType& type) {
     const auto word = std::bit_cast<Word>(value);
@@ -51,8 +60,8 @@ class CheckedArguments {
       Object object = call_.unseal_or_null(Untrusted<jobject>(word));
       call_.require_type(object, type, method_.owner());
       value.l = object.get();
-      if (object) {
-        secure_if_buffer(object);
+      if (object && secure_if_buffer(object) && may_hide_buffer(type)) {
+        fail(Reason::kAccessDenied, "a direct buffer that Java can free may be given to the JDK only as a buffer");
       }
       if (object && object.local() == nullptr) {
         globals_.push_back(std::move(object));

@@ -23,6 +23,17 @@ bool overrides(const Declaration& method, const Declaration& other) {
          parameters_of(method.descriptor) == parameters_of(other.descriptor);
 }
 
+// A grant is by name. One that is needed for Buffer.limit() must not open the private field of that name, nor one for
+// String's constructors those that share their argument.
+bool hides_behind_public_name(JNIEnv* env, const Declaration& member) {
+  if (!member.owner->is_in_jdk() || member.is(kPublic | kProtected)) {
+    return false;
+  }
+  const std::vector<Declaration>& all = member.owner->declarations(env);
+  return std::any_of(all.begin(), all.end(),
+                     [&](const auto& each) { return each.name == member.name && each.is(kPublic | kProtected); });
+}
+
 const Declaration& implementation_for(JNIEnv* env, const Declaration& method, jobject receiver) {
   const Declaration* found = JavaClass::of_object(env, receiver).find(env, method.name, method.descriptor);
   return found != nullptr ? *found : method;
@@ -101,13 +112,20 @@ bool Reach::is_granted(const std::string& class_name, std::string_view member_na
   return granted_classes_.contains(class_name) || granted_members_.contains(text(class_name, '.', member_name));
 }
 
+bool Reach::is_granted(JNIEnv* env, const Declaration& member) const {
+  if (member.owner->is_in_jdk() && !member.is(kPublic | kProtected)) {
+    return granted_members_.contains(member.full_name()) && !hides_behind_public_name(env, member);
+  }
+  return is_granted(member.owner->name(), member.name);
+}
+
 bool Reach::may_initialize(JNIEnv* env, const JavaClass& type) {
   return granted_classes_.contains(type.name()) || (!is_strict_ && is_own_and_known(env, type));
 }
 
 Access Reach::access_to(JNIEnv* env, const Declaration& member, const JavaClass& looked_up_in) {
   const JavaClass& owner = *member.owner;
-  if (is_granted(owner.name(), member.name)) {
+  if (is_granted(env, member)) {
     return Access::kGranted;
   }
   if (is_strict_) {
@@ -150,8 +168,13 @@ void Reach::decide(JNIEnv* env, Member& member, const JavaClass& looked_up_in) {
 }
 
 void Reach::require_grant(const std::string& class_name, std::string_view member_name, std::string_view why) {
-  const std::string full_name = text(class_name, '.', member_name);
-  if (!is_granted(class_name, member_name) && !authority_.appeal({Request::Kind::kJavaMember, full_name})) {
+  if (!is_granted(class_name, member_name)) {
+    appeal(text(class_name, '.', member_name), why);
+  }
+}
+
+void Reach::appeal(const std::string& full_name, std::string_view why) {
+  if (!authority_.appeal({Request::Kind::kJavaMember, full_name})) {
     fail(Reason::kAccessDenied, "the policy does not allow ", printable(full_name), why);
   }
 }
@@ -159,10 +182,16 @@ void Reach::require_grant(const std::string& class_name, std::string_view member
 // A home may have been added since the look-up.
 void Reach::require(JNIEnv* env, Member& member) {
   decide(env, member, member.owner());
-  if (member.access == Access::kNone) {
-    require_grant(member.owner().name(), member.declaration.name);
-    member.access = Access::kGranted;
+  if (member.access != Access::kNone) {
+    return;
   }
+  const std::string name = member.declaration.full_name();
+  if (hides_behind_public_name(env, member.declaration)) {
+    fail(Reason::kAccessDenied, name, ' ', member.declaration.descriptor,
+         " is private to the JDK, and no grant covers it");
+  }
+  appeal(name, "");
+  member.access = Access::kGranted;
 }
 
 // A listed method is only as harmless as the override that the call lands in.

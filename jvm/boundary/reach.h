@@ -54,10 +54,12 @@ class Reach {
   void note_made(JNIEnv* env, jobject object, const JavaClass& type);
 
  private:
+  void appeal(const std::string& full_name, std::string_view why);
   [[nodiscard]] bool is_named(const std::string& name);
   [[nodiscard]] bool is_own(JNIEnv* env, const JavaClass& type);
   [[nodiscard]] bool is_own_and_known(JNIEnv* env, const JavaClass& type);
   [[nodiscard]] bool is_granted(const std::string& class_name, std::string_view member_name) const;
+  [[nodiscard]] bool is_granted(JNIEnv* env, const Declaration& member) const;
   [[nodiscard]] Access access_to(JNIEnv* env, const Declaration& member, const JavaClass& looked_up_in);
 
   const SandboxClass& code_;

@@ -1,5 +1,8 @@
 #include "jvm/boundary/realm.h"
 
+#include <chrono>
+#include <thread>
+
 #include "jvm/boundary/call.h"
 #include "jvm/boundary/native_method.h"
 
@@ -143,9 +146,25 @@ void CheckedRealm::adopt_thread(const std::function<void(Host&)>& serve) {
 }
 
 void CheckedRealm::revoke(JNIEnv* /*env*/) {
+  const std::lock_guard lock(revoking_);
+  const std::uint64_t ended_epoch = quota.epoch();
   quota.renew_epoch();
   if (Ledger* held = ledger_if_any()) {
     held->end_all();
+  }
+  wait_for_arrays(ended_epoch);
+}
+
+// Only its own thread can withdraw an array in place, which it does at its next JNI call, wait or return. A thread
+// that does none of these would go on using a revoked array, so it gets the fault that it is due.
+void CheckedRealm::wait_for_arrays(std::uint64_t ended_epoch) {
+  constexpr std::chrono::microseconds kPause{200};
+  constexpr int kPatience = 500;
+  for (int pauses = 0; ArraysInPlace::is_any_placed(ended_epoch); ++pauses) {
+    if (pauses == kPatience) {
+      instance.terminate(Fault(Reason::kUseAfterFree, "a call went on using an array that had been revoked"));
+    }
+    std::this_thread::sleep_for(kPause);
   }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <mutex>
 
 #include "jvm/boundary/boundary.h"
 #include "jvm/boundary/ledger.h"
@@ -38,6 +39,9 @@ class CheckedRealm final : public Realm {
   [[noreturn]] void end_and_rethrow();
   abi::Result call_hook(JNIEnv* env, EntryPoint hook);
 
+  void wait_for_arrays(std::uint64_t ended_epoch);
+
+  std::mutex revoking_;
   Symbols symbols_{};
   std::atomic<Ledger*> ledger_ = nullptr;
 };

@@ -98,30 +98,15 @@ jint monitor_enter(Call& call, Untrusted<jobject> handle) {
   if (object.is(Sort::kClass)) {
     call.reach().require_class_lock(call.java(), object.denoted_type());
   }
-  std::vector<GlobalReference>& monitors = call.extras().monitors;
-  if (monitors.size() >= call.realm().quota.limit()) {
-    fail(Reason::kLimitExceeded, "the call holds ", monitors.size(), " monitors, which is its limit");
+  Monitors& monitors = call.thread().monitors;
+  if (monitors.size() - call.extras().first_monitor >= call.realm().quota.limit()) {
+    fail(Reason::kLimitExceeded, "the call holds ", call.realm().quota.limit(), " monitors, which is its limit");
   }
-  monitors.emplace_back(call.jni(), object.get(), Strength::kStrong);
-  const jint status = call.java()->MonitorEnter(object.get());
-  if (status != JNI_OK) {
-    monitors.pop_back();
-  }
-  return status;
+  return monitors.enter(call.java(), object.get());
 }
 
-// The JVM would also let it exit a monitor that Java entered, which compiled code does not survive.
 jint monitor_exit(Call& call, Untrusted<jobject> handle) {
-  const Object object = call.unseal(handle);
-  std::vector<GlobalReference>& monitors = call.extras().monitors;
-  const auto entered = std::find_if(monitors.rbegin(), monitors.rend(), [&](const GlobalReference& each) {
-    return call.jni()->IsSameObject(each.get(), object.get());
-  });
-  if (entered == monitors.rend()) {
-    fail(Reason::kJniMisuse, "this call did not enter that monitor");
-  }
-  monitors.erase(std::prev(entered.base()));
-  return call.java()->MonitorExit(object.get());
+  return call.thread().monitors.exit(call.java(), call.unseal(handle).get(), call.extras().first_monitor);
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 
 #include "jvm/boundary/arrays_in_place.h"
 #include "jvm/boundary/locals.h"
+#include "jvm/boundary/monitors.h"
 
 namespace cheri_jni::boundary {
 
@@ -26,6 +27,7 @@ class ThreadState {
   std::uint32_t frame = 0;     // Each call and each PushLocalFrame adds one.
   Locals locals;
   ArraysInPlace arrays;
+  Monitors monitors;
 
  private:
   explicit ThreadState(std::uint64_t serial) : number(serial), arrays(serial) {}

@@ -1,0 +1,370 @@
+package org.cherijni.tests.jni;
+
+import static org.cherijni.tests.jni.Script.assertRefused;
+import static org.cherijni.tests.support.Faults.assertFault;
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertNull;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import java.lang.ref.WeakReference;
+import java.net.URL;
+import java.net.URLClassLoader;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.function.Consumer;
+import java.util.function.Function;
+import org.cherijni.SandboxException;
+import org.cherijni.SandboxException.Reason;
+import org.cherijni.Sandboxes;
+import org.cherijni.tests.jni.Script.Value;
+import org.cherijni.tests.support.Await;
+import org.cherijni.tests.support.Threads;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** All that HotSpot's -Xcheck:jni and Android's CheckJNI check, and what neither does. */
+class ChecksTest {
+  private static final String TEXT = "Ljava/lang/CharSequence;";
+
+  private final Fixture fixture = new Fixture(7, 0);
+
+  private static void raise(Script script) {
+    script.call("CallStaticVoidMethod", Fixture.class, script.staticMethod(Fixture.class, "raise", "()V"));
+  }
+
+  private static void assertMismatch(String messagePart, Consumer<Script> steps) {
+    assertRefused(Reason.TYPE_MISMATCH, messagePart, steps);
+  }
+
+  private static void assertMisuse(String messagePart, Consumer<Script> steps) {
+    assertRefused(Reason.JNI_MISUSE, messagePart, steps);
+  }
+
+  @Test
+  void aPendingExceptionStopsCallsAndBecomesTheCause() {
+    SandboxException fault = assertRefused(Reason.JNI_MISUSE, "SetIntField: called with an exception pending", s -> {
+      Value field = s.field(Fixture.class, "iField", "I");
+      raise(s);
+      s.call("SetIntField", fixture, field, 8);
+    });
+    assertEquals("raised in Java", fault.getCause().getMessage());
+    assertEquals(7, fixture.iField);
+  }
+
+  @Test
+  void cleaningUpIsAllowedWithAnExceptionPending() {
+    int[] array = {1};
+    Script script = Script.of(s -> {
+      Value elements = s.call("GetIntArrayElements", array, null);
+      Value string = s.reference("text");
+      Value chars = s.call("GetStringUTFChars", string, null);
+      Value global = s.call("NewGlobalRef", fixture);
+      s.call("MonitorEnter", fixture);
+      raise(s);
+      s.call("store", elements, 2);
+      s.call("ReleaseIntArrayElements", array, elements, 0);
+      s.call("ReleaseStringUTFChars", string, chars);
+      s.call("PushLocalFrame", 1);
+      s.call("PopLocalFrame", global);
+      s.call("IsSameObject", global, null);
+      s.call("DeleteLocalRef", s.call("ExceptionOccurred"));
+      s.call("MonitorExit", global);
+      s.call("DeleteGlobalRef", global);
+      s.call("add", 1, 2); // What is returned beside an exception does not matter.
+    });
+    assertThrows(IllegalStateException.class, script::runForObject);
+    assertEquals(2, array[0]);
+  }
+
+  @Test
+  void monitorsAreBalanced() {
+    assertMisuse("without exiting a monitor", s -> s.call("MonitorEnter", fixture));
+    assertFalse(Thread.holdsLock(fixture));
+    synchronized (fixture) {
+      assertMisuse("did not enter that monitor", s -> s.call("MonitorExit", fixture));
+      assertTrue(Thread.holdsLock(fixture));
+    }
+  }
+
+  @Test
+  void monitorsCannotDeadlock() {
+    Object[] locks = {new Object(), new Object()};
+    java.util.concurrent.Phaser bothHoldOne = new java.util.concurrent.Phaser(2);
+    List<String> messages = Collections.synchronizedList(new ArrayList<>());
+    Threads.runAll(Threads.PLATFORM, 2, index -> {
+      Script script = new Script();
+      script.call("MonitorEnter", locks[index]);
+      script.callBack(bothHoldOne::arriveAndAwaitAdvance);
+      script.call("MonitorEnter", locks[1 - index]);
+      messages.add(assertThrows(SandboxException.class, script::run).getMessage());
+      assertFalse(Thread.holdsLock(locks[0]) || Thread.holdsLock(locks[1]));
+    });
+    assertTrue(messages.stream().anyMatch(message -> message.contains("would deadlock")), messages::toString);
+  }
+
+  @Test
+  void aFaultReleasesWhatTheCallHeld() {
+    assertRefused(Reason.ABORT, "FatalError: stop", s -> {
+      s.call("MonitorEnter", fixture);
+      s.call("MonitorEnter", fixture);
+      s.call("PushLocalFrame", 1);
+      s.call("NewGlobalRef", fixture);
+      s.call("GetIntArrayElements", new int[4], null);
+      s.call("GetPrimitiveArrayCritical", new int[4], null);
+      s.call("FatalError", "stop");
+    });
+    assertFalse(Thread.holdsLock(fixture));
+    WeakReference<Object> garbage = new WeakReference<>(new Object());
+    Await.collectingUntil("the collector runs", () -> garbage.get() == null);
+    Await.until("nothing is held",
+        () -> Sandboxes.statistics(Script.SANDBOX).references() + Sandboxes.statistics(Script.SANDBOX).buffers() == 0);
+  }
+
+  @ParameterizedTest
+  @CsvSource({"Local,Global", "Global,Local", "Global,WeakGlobal", "WeakGlobal,Global"})
+  void referencesAreDeletedAsTheKindTheyAre(String made, String deleted) {
+    assertRefused(Reason.INVALID_HANDLE, "reference, but got a",
+        s -> s.call("Delete" + deleted + "Ref", s.call("New" + made + "Ref", fixture)));
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"GetObjectClass", "GetSuperclass", "GetArrayLength", "GetStringLength", "GetStringUTFChars",
+                   "GetIntArrayElements", "GetPrimitiveArrayCritical", "Throw", "ThrowNew", "MonitorEnter",
+                   "AllocObject", "FindClass", "GetMethodID", "GetIntField", "CallVoidMethod", "FromReflectedField",
+                   "GetModule", "RegisterNatives"})
+  void
+  requiredArgumentsAreNotNull(String function) {
+    assertRefused(Reason.NULL_POINTER, "null", s -> s.call(function));
+  }
+
+  @Test
+  void receiversAndNamesAreNotNull() {
+    assertRefused(
+        Reason.NULL_POINTER, "GetIntField", s -> s.call("GetIntField", null, s.field(Fixture.class, "iField", "I")));
+    assertRefused(Reason.NULL_POINTER, "CallIntMethod",
+        s -> s.call("CallIntMethod", null, s.method(Fixture.class, "method", "(I)I"), 1));
+    assertRefused(Reason.NULL_POINTER, "the name is null", s -> s.method(Fixture.class, null, "()V"));
+    assertRefused(Reason.NULL_POINTER, "NewString", s -> s.call("NewString", null, 1));
+    assertRefused(
+        Reason.NULL_POINTER, "the pointer to release", s -> s.call("ReleaseIntArrayElements", new int[1], null, 0));
+  }
+
+  @ParameterizedTest
+  @CsvSource({"GetSuperclass,java.lang.Class", "GetMethodID,java.lang.Class", "GetStringLength,java.lang.String",
+      "GetStringUTFChars,java.lang.String", "Throw,java.lang.Throwable", "GetArrayLength,an array",
+      "GetPrimitiveArrayCritical,an array", "GetIntArrayElements,int[]", "GetObjectArrayElement,java.lang.Object[]",
+      "FromReflectedMethod,a Method or a Constructor", "FromReflectedField,java.lang.reflect.Field"})
+  void
+  objectsAreOfTheSortThatTheFunctionWants(String function, String expected) {
+    assertMismatch(
+        "expected " + expected + ", but got " + Fixture.class.getName(), s -> s.call(function, fixture, "name", "()V"));
+  }
+
+  @Test
+  void classesAreOfTheKindThatTheFunctionWants() {
+    assertMismatch("the primitive type int", s -> s.method(int.class, "toString", "()Ljava/lang/String;"));
+    assertMismatch("the primitive type int", s -> s.call("NewObjectArray", 1, int.class, null));
+    assertMismatch("is not a Throwable", s -> s.call("ThrowNew", String.class, "message"));
+    assertMismatch("cannot be instantiated", s -> s.call("ThrowNew", VirtualMachineError.class, "message"));
+    assertMismatch("cannot be instantiated", s -> s.call("AllocObject", Runnable.class));
+    assertMismatch("cannot be instantiated", s -> s.call("AllocObject", int[].class));
+    assertEquals(1, Script.of(s -> s.call("IsAssignableFrom", int.class, int.class)).run());
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"PushLocalFrame", "EnsureLocalCapacity", "NewIntArray", "NewObjectArray"})
+  void sizesAreNotNegative(String function) {
+    assertMisuse("is -1", s -> s.call(function, -1, String.class, null));
+  }
+
+  @Test
+  void hugeCapacitiesFailPolitely() {
+    for (String function : List.of("PushLocalFrame", "EnsureLocalCapacity")) {
+      Script script = new Script();
+      Value status = script.call(function, Integer.MAX_VALUE);
+      assertThrows(OutOfMemoryError.class, script::run);
+      assertEquals(-1, (int) status.get());
+    }
+  }
+
+  @Test
+  void fieldsAreUsedAsDeclared() {
+    Fixture.iStatic = 7;
+    assertMismatch(
+        "iStatic is static", s -> s.call("SetIntField", fixture, s.staticField(Fixture.class, "iStatic", "I"), 8));
+    assertMismatch("iField is not static",
+        s -> s.call("SetStaticIntField", Fixture.class, s.field(Fixture.class, "iField", "I"), 8));
+    assertMismatch("but got int[]", s -> s.call("SetIntField", new int[1], s.field(Fixture.class, "iField", "I"), 8));
+    assertMismatch("is not a member of java.lang.String",
+        s -> s.call("SetStaticIntField", String.class, s.staticField(Fixture.class, "iStatic", "I"), 8));
+    assertMismatch(
+        "iField has type int", s -> s.call("SetLongField", fixture, s.field(Fixture.class, "iField", "I"), 8));
+    assertMismatch("lField has type java.lang.CharSequence",
+        s -> s.call("SetLongField", fixture, s.field(Fixture.class, "lField", TEXT), 8));
+    assertMismatch("iField is not static",
+        s -> s.call("ToReflectedField", Fixture.class, s.field(Fixture.class, "iField", "I"), 1));
+    assertEquals(List.of(7, 7), List.of(fixture.iField, Fixture.iStatic));
+    assertNull(fixture.lField);
+  }
+
+  @Test
+  void storedAndPassedAndReturnedObjectsFitTheirTypes() {
+    Fixture.lStatic = null;
+    String expected = "expected java.lang.CharSequence, but got int[]";
+    assertMismatch(
+        expected, s -> s.call("SetObjectField", fixture, s.field(Fixture.class, "lField", TEXT), new int[1]));
+    assertMismatch(expected,
+        s -> s.call("SetStaticObjectField", Fixture.class, s.staticField(Fixture.class, "lStatic", TEXT), new int[1]));
+    assertMismatch("argument 1 of " + Fixture.class.getName() + ".accept: " + expected,
+        s -> s.call("CallVoidMethod", fixture, s.method(Fixture.class, "accept", "(" + TEXT + ")V"), new int[1]));
+    assertRefused(Reason.INVALID_HANDLE, "argument 1",
+        s -> s.call("CallVoidMethod", fixture, s.method(Fixture.class, "accept", "(" + TEXT + ")V"), 16));
+    assertMismatch(expected, s -> s.call("NewObjectArray", 1, CharSequence.class, new int[1]));
+    assertNull(fixture.lField);
+    assertNull(Fixture.lStatic);
+
+    assertFault(Reason.TYPE_MISMATCH, "result: expected java.lang.Number",
+        Script.of(s -> s.call("NewLocalRef", fixture))::runForNumber);
+    assertFault(
+        Reason.INVALID_HANDLE, "result: 0x3 is not a reference", Script.of(s -> s.call("add", 1, 2))::runForObject);
+    assertEquals(2.5, Script.of(s -> s.call("NewGlobalRef", 2.5)).runForNumber());
+  }
+
+  /** Two loaders may give one name to two classes. */
+  @Test
+  void typesAreComparedByIdentityNotByName() throws Exception {
+    URL[] path = {Fixture.class.getProtectionDomain().getCodeSource().getLocation()};
+    try (URLClassLoader loader = new URLClassLoader(path, null)) {
+      var constructor = loader.loadClass(Fixture.class.getName()).getDeclaredConstructor();
+      constructor.setAccessible(true);
+      Object namesake = constructor.newInstance();
+      assertMismatch("expected", s -> s.call("GetIntField", namesake, s.field(Fixture.class, "iField", "I")));
+      assertRefused(Reason.ACCESS_DENIED, "iField",
+          s -> s.call("GetIntField", namesake, s.field(namesake.getClass(), "iField", "I")));
+    }
+  }
+
+  @Test
+  void methodsAreCalledAsDeclared() {
+    Fixture.iStatic = 7;
+    Function<Script, Value> store = s -> s.method(Fixture.class, "store", "(I)V");
+    Function<Script, Value> storeStatic = s -> s.staticMethod(Fixture.class, "storeStatic", "(I)V");
+    assertMismatch("store returns void", s -> s.call("CallObjectMethod", fixture, store.apply(s), 1));
+    assertMismatch("store is not static", s -> s.call("CallStaticVoidMethod", Fixture.class, store.apply(s), 1));
+    assertMismatch("storeStatic is static", s -> s.call("CallVoidMethod", fixture, storeStatic.apply(s), 1));
+    assertMismatch("is not a member of java.lang.String",
+        s -> s.call("CallStaticVoidMethod", String.class, storeStatic.apply(s), 1));
+    assertMismatch("is not a member of java.lang.Object",
+        s -> s.call("CallNonvirtualVoidMethod", fixture, Object.class, store.apply(s), 1));
+    assertMismatch("but got int[]", s -> s.call("CallVoidMethod", new int[1], store.apply(s), 1));
+    assertMismatch("is not a constructor", s -> s.call("NewObject", Fixture.class, store.apply(s), 1));
+    assertMismatch(
+        "is not a constructor", s -> s.call("NewObject", Fixture.class, s.method(Object.class, "<init>", "()V")));
+    assertEquals(7, Fixture.iStatic);
+  }
+
+  @Test
+  void narrowValuesReachJavaInRange() {
+    assertEquals(0,
+        Script
+            .of(s
+                -> s.call(
+                    "CallStaticBooleanMethod", Fixture.class, s.staticMethod(Fixture.class, "methodStatic", "(Z)Z"), 2))
+            .run());
+    assertEquals(0x35,
+        Script
+            .of(s
+                -> s.call("CallStaticByteMethod", Fixture.class, s.staticMethod(Fixture.class, "methodStatic", "(B)B"),
+                    0x1234))
+            .run());
+
+    boolean[] flags = new boolean[3];
+    Script script = new Script();
+    script.call("SetBooleanArrayRegion", flags, 0, 1, Script.bytes(2));
+    Value elements = script.call("GetBooleanArrayElements", flags, null);
+    script.call("store", script.call("add", elements, 1), 4);
+    script.call("ReleaseBooleanArrayElements", flags, elements, 0);
+    Value critical = script.call("GetPrimitiveArrayCritical", flags, null);
+    script.call("store", script.call("add", critical, 2), 8);
+    script.call("ReleasePrimitiveArrayCritical", flags, critical, 0);
+    Value raw = script.call("malloc", 8);
+    script.call("GetBooleanArrayRegion", flags, 0, 3, raw);
+    script.call("loadWord", raw);
+    assertEquals(0x010101, script.run());
+  }
+
+  @Test
+  void arraysHaveTheElementTypeThatTheFunctionWants() {
+    byte[] bytes = new byte[8];
+    assertMismatch("expected long[], but got byte[]", s -> s.call("SetLongArrayRegion", bytes, 0, 1, Script.bytes(1)));
+    assertMismatch("expected long[], but got byte[]", s -> s.call("GetLongArrayElements", bytes, null));
+    assertMismatch(
+        "expected java.lang.Object[], but got byte[]", s -> s.call("SetObjectArrayElement", bytes, 0, fixture));
+    assertMismatch(
+        "expected a primitive array", s -> s.call("GetPrimitiveArrayCritical", s.reference(new String[1]), null));
+    assertArrayEquals(new byte[8], bytes);
+  }
+
+  @Test
+  void aReleaseMatchesItsLoan() {
+    int[] array = new int[2];
+    Function<Script, Value> elements = s -> s.call("GetIntArrayElements", array, null);
+    assertMisuse("the mode is 3", s -> s.call("ReleaseIntArrayElements", array, elements.apply(s), 3));
+    assertMisuse("not on loan", s -> s.call("ReleaseIntArrayElements", array, s.call("malloc", 8), 0));
+    assertMisuse("not on loan", s -> s.call("ReleaseIntArrayElements", array, s.call("add", elements.apply(s), 4), 0));
+    assertMisuse("another array", s -> s.call("ReleaseIntArrayElements", new int[1], elements.apply(s), 0));
+    assertMisuse(
+        "came from Get<Type>ArrayElements", s -> s.call("ReleasePrimitiveArrayCritical", array, elements.apply(s), 0));
+    assertMisuse("came from GetStringChars",
+        s -> s.call("ReleaseStringUTFChars", s.reference("a"), s.call("GetStringChars", s.reference("a"), null)));
+    assertMisuse("not on loan", s -> {
+      Value critical = s.call("GetPrimitiveArrayCritical", array, null);
+      s.call("ReleasePrimitiveArrayCritical", array, critical, 0);
+      s.call("ReleasePrimitiveArrayCritical", array, critical, 0);
+    });
+  }
+
+  @Test
+  void textIsModifiedUtf8() {
+    for (Script.Memory malformed :
+        List.of(Script.bytes(0x80, 0), Script.bytes(0xE2, 0x82, 0), Script.bytes(0xC1, 0x81, 0),
+            Script.bytes(0xF8, 0x88, 0x80, 0x80, 0x80, 0), Script.bytes(0xF4, 0x90, 0x80, 0x80, 0))) {
+      assertMisuse("the string is not modified UTF-8", s -> s.call("NewStringUTF", malformed));
+    }
+    assertMisuse("the class name is not modified UTF-8", s -> s.call("FindClass", Script.bytes(0xFF, 0)));
+    assertMisuse("the message is not modified UTF-8", s -> s.call("ThrowNew", Error.class, Script.bytes(0xFF, 0)));
+    assertMisuse("longer than 65535 bytes", s -> s.call("FindClass", "a".repeat(65536)));
+    assertMisuse("the length is -1", s -> s.call("NewString", Script.zeros(2), -1));
+    assertEquals("\u00e9\ud83d\ude00", Script.of(s -> s.call("NewStringUTF", "\u00e9\ud83d\ude00")).runForObject());
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"", "java.lang.String", "[", "[V", "[Ljava/lang/String", "java//lang/String", "int", "L;"})
+  void malformedClassNamesFindNothing(String name) {
+    assertThrows(NoClassDefFoundError.class, Script.of(s -> s.call("FindClass", name))::run);
+  }
+
+  @Test
+  void directBuffersHaveAPossibleExtent() {
+    assertMisuse("the capacity is -1", s -> s.call("NewDirectByteBuffer", s.call("malloc", 8), -1));
+    assertMisuse("more than a buffer can have", s -> s.call("NewDirectByteBuffer", s.call("malloc", 8), 1L << 31));
+    assertRefused(Reason.NULL_POINTER, "the address is null", s -> s.call("NewDirectByteBuffer", null, 1));
+  }
+
+  @Test
+  void registeredNativesAreWellFormed() {
+    assertMisuse("the count is -1", s -> s.call("RegisterNatives", Fixture.class, Script.zeros(24), -1));
+    assertRefused(Reason.NULL_POINTER, "a method's name is null",
+        s -> s.call("RegisterNatives", Fixture.class, Script.zeros(24), 1));
+    assertRefused(Reason.NULL_POINTER, "the function for raise is null",
+        s -> ReachTest.register(s, Fixture.class, "raise", "()V", 0));
+    assertThrows(NoSuchMethodError.class,
+        Script.of(s -> ReachTest.register(s, Fixture.class, "raise", "()V", s.call("function")))::run);
+  }
+}
