@@ -98,9 +98,8 @@ struct Initializers::Recorded {
 bool Initializers::can_replay(std::string_view descriptor) { return integer_registers(descriptor).has_value(); }
 
 bool Initializers::is_initializing(JNIEnv* env, jmethodID method) {
-  const std::vector<jmethodID> stack = callers(kInitializerDepth);
-  const auto initializer = std::ranges::find(stack, "<clinit>", [](jmethodID caller) { return name_of(caller).name; });
-  return initializer != stack.end() && package_of(env, *initializer) == package_of(env, method);
+  jmethodID initializer = innermost_initializer(kInitializerDepth);
+  return initializer != nullptr && package_of(env, initializer) == package_of(env, method);
 }
 
 bool Initializers::record(JNIEnv* env, Binding& binding, const abi::Arguments& arguments) {

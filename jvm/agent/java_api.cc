@@ -26,6 +26,13 @@ void guarded(JNIEnv* env, const Action& action) noexcept {
   flush_events(env);
 }
 
+// Allocates nothing in Java: a runaway call that holds an array may be keeping the collector from running.
+std::string read_name(JNIEnv* env, jstring name) {
+  std::string bytes(env->GetStringUTFLength(name), '\0');
+  env->GetStringUTFRegion(name, 0, env->GetStringLength(name), bytes.data());
+  return bytes;
+}
+
 bool is_on_search_path(const std::string& name) {
   try {
     return find_on_search_path(name).has_value();
@@ -36,9 +43,9 @@ bool is_on_search_path(const std::string& name) {
 
 // A sandbox that has not been used yet is in its initial state, but a misspelt name must not pass for one.
 template <typename Action>
-void for_each_named(JNIEnv* env, jbyteArray encoded, const Action& action) noexcept {
+void for_each_named(JNIEnv* env, jstring given, const Action& action) noexcept {
   guarded(env, [&] {
-    const std::string name = from_bytes(env, encoded);
+    const std::string name = read_name(env, given);
     const std::vector<Sandbox*> sandboxes = sandboxes_named(name);
     if (sandboxes.empty() && !is_on_search_path(name)) {
       throw_to_java(env, "java/lang/IllegalArgumentException",
@@ -62,15 +69,15 @@ extern "C" {
 
 JNIEXPORT jboolean JNICALL Java_org_cherijni_Sandboxes_isPresent(JNIEnv* /*env*/, jclass /*type*/) { return JNI_TRUE; }
 
-JNIEXPORT void JNICALL Java_org_cherijni_Sandboxes_reset(JNIEnv* env, jclass /*type*/, jbyteArray name) {
+JNIEXPORT void JNICALL Java_org_cherijni_Sandboxes_reset(JNIEnv* env, jclass /*type*/, jstring name) {
   for_each_named(env, name, [&](Sandbox& sandbox) { sandbox.reset(env); });
 }
 
-JNIEXPORT void JNICALL Java_org_cherijni_Sandboxes_revoke(JNIEnv* env, jclass /*type*/, jbyteArray name) {
+JNIEXPORT void JNICALL Java_org_cherijni_Sandboxes_revoke(JNIEnv* env, jclass /*type*/, jstring name) {
   for_each_named(env, name, [&](Sandbox& sandbox) { sandbox.revoke(env); });
 }
 
-JNIEXPORT void JNICALL Java_org_cherijni_Sandboxes_end(JNIEnv* env, jclass /*type*/, jbyteArray name) {
+JNIEXPORT void JNICALL Java_org_cherijni_Sandboxes_end(JNIEnv* env, jclass /*type*/, jstring name) {
   for_each_named(env, name, [&](Sandbox& sandbox) { sandbox.terminate(env); });
 }
 
@@ -81,7 +88,7 @@ JNIEXPORT void JNICALL Java_org_cherijni_Sandboxes_release(JNIEnv* env, jclass /
   });
 }
 
-JNIEXPORT jlongArray JNICALL Java_org_cherijni_Sandboxes_measure(JNIEnv* env, jclass /*type*/, jbyteArray name) {
+JNIEXPORT jlongArray JNICALL Java_org_cherijni_Sandboxes_measure(JNIEnv* env, jclass /*type*/, jstring name) {
   Statistics statistics{};
   for_each_named(env, name, [&](Sandbox& sandbox) { sandbox.add_to(statistics); });
   jlongArray figures = env->ExceptionCheck() ? nullptr : env->NewLongArray(kFigureCount);

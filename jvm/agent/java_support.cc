@@ -125,6 +125,15 @@ std::vector<jmethodID> callers(int limit) {
   return methods;
 }
 
+jmethodID innermost_initializer(int limit) {
+  for (jmethodID caller : callers(limit)) {
+    if (name_of(caller).name == "<clinit>") {
+      return caller;
+    }
+  }
+  return nullptr;
+}
+
 jbyteArray to_bytes(JNIEnv* env, std::string_view bytes) {
   const auto size = static_cast<jsize>(bytes.size());
   jbyteArray array = env->ExceptionCheck() ? nullptr : env->NewByteArray(size);

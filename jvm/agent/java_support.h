@@ -40,6 +40,9 @@ bool is_static(jmethodID method);
 // The methods that this thread is in, innermost first.
 std::vector<jmethodID> callers(int limit);
 
+// The nearest static initialiser among the first `limit` of those, or null.
+jmethodID innermost_initializer(int limit);
+
 // Text crosses as UTF-8 bytes, because JNI's string functions trust their input to be modified UTF-8. These give null
 // if an exception is or becomes pending.
 jbyteArray to_bytes(JNIEnv* env, std::string_view bytes);

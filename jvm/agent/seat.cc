@@ -3,37 +3,62 @@
 #include <utility>
 
 #include "jvm/agent/graveyard.h"
+#include "jvm/agent/java_support.h"
 #include "jvm/agent/sandbox.h"
 
 namespace cheri_jni::agent {
+namespace {
+
+constexpr int kWholeStack = 4096;
+
+}  // namespace
 
 Cell& Seat::enter_slowly(JNIEnv* env, Visit& visit) {
-  visit.leave();
   std::unique_lock lock(mutex_);
-  // JNI_OnLoad may call Java code that calls this sandbox. As on plain JNI, that finds it half set up.
-  started_.wait(lock, [&] { return starting_ == nullptr || starter_ == std::this_thread::get_id(); });
-  if (starting_ == nullptr) {
-    replace_if_closed();
-    if (cell_ == nullptr) {
-      cell_ = sandbox_.create_cell(nullptr);
+  while (true) {
+    visit.leave();
+    await_starter(lock);
+    if (starting_ == nullptr) {
+      replace_if_closed();
+      if (cell_ == nullptr) {
+        cell_ = sandbox_.create_cell(nullptr);
+      }
+    }
+    // JNI_OnLoad may call Java code that calls this sandbox. As on plain JNI, that finds it half set up.
+    Cell& cell = starting_ != nullptr ? *starting_ : *cell_;
+    visit.guard(&cell);
+    visit.enter(cell);
+    if (starting_ != nullptr || ready_ == &cell || start(env, cell, lock)) {
+      return cell;
     }
   }
-  Cell& cell = starting_ != nullptr ? *starting_ : *cell_;
-  visit.guard(&cell);
-  visit.enter(cell);
-  if (starting_ == nullptr && ready_ != &cell) {
-    start(env, cell, lock);
-  }
-  return cell;
 }
 
-void Seat::start(JNIEnv* env, Cell& cell, std::unique_lock<std::mutex>& lock) {
+// A starter's FindClass may be waiting for the very class that this thread is initialising. So after a while such a
+// thread takes over, with a new cell. Patience doubles each time, so that a start that is only slow does finish.
+void Seat::await_starter(std::unique_lock<std::mutex>& lock) {
+  const auto may_proceed = [&] { return starting_ == nullptr || starter_ == std::this_thread::get_id(); };
+  while (!may_proceed()) {
+    const Cell* awaited = starting_;
+    if (!started_.wait_for(lock, patience_, may_proceed) && starting_ == awaited &&
+        innermost_initializer(kWholeStack) != nullptr) {
+      std::exchange(starting_, nullptr)->close(Cell::Loss::kNone);
+      patience_ *= 2;
+    }
+  }
+}
+
+bool Seat::start(JNIEnv* env, Cell& cell, std::unique_lock<std::mutex>& lock) {
   starting_ = &cell;
   starter_ = std::this_thread::get_id();
   const auto finish = [&] {
     lock.lock();
+    if (starting_ != &cell) {
+      return false;
+    }
     starting_ = nullptr;
     started_.notify_all();
+    return true;
   };
   lock.unlock();
   try {
@@ -47,10 +72,13 @@ void Seat::start(JNIEnv* env, Cell& cell, std::unique_lock<std::mutex>& lock) {
     finish();
     throw;
   }
-  finish();
+  if (!finish()) {
+    return false;
+  }
   if (cell_.get() == &cell) {
     ready_.store(&cell, std::memory_order_release);
   }
+  return true;
 }
 
 void Seat::replace_if_closed() {

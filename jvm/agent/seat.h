@@ -4,6 +4,7 @@
 #include <jni.h>
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <memory>
 #include <mutex>
@@ -47,7 +48,8 @@ class Seat {
 
  private:
   Cell& enter_slowly(JNIEnv* env, Visit& visit);
-  void start(JNIEnv* env, Cell& cell, std::unique_lock<std::mutex>& lock);
+  void await_starter(std::unique_lock<std::mutex>& lock);
+  bool start(JNIEnv* env, Cell& cell, std::unique_lock<std::mutex>& lock);  // False if another thread took over.
   void replace_if_closed();
 
   Sandbox& sandbox_;
@@ -59,6 +61,7 @@ class Seat {
   std::shared_ptr<Cell> cell_;
   Cell* starting_ = nullptr;  // Guarded by its starter.
   std::thread::id starter_;
+  std::chrono::seconds patience_{1};
 };
 
 }  // namespace cheri_jni::agent

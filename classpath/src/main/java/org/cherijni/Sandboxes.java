@@ -1,6 +1,5 @@
 package org.cherijni;
 
-import java.nio.charset.StandardCharsets;
 import java.util.Objects;
 
 /**
@@ -31,7 +30,7 @@ public final class Sandboxes {
    */
   public static void resetGlobalSandbox(String sandbox) {
     require("resetSandbox");
-    reset(encode(sandbox));
+    reset(name(sandbox));
   }
 
   /**
@@ -42,7 +41,7 @@ public final class Sandboxes {
    */
   public static void revokeGlobalSandbox(String sandbox) {
     require("revokeSandbox");
-    revoke(encode(sandbox));
+    revoke(name(sandbox));
   }
 
   /**
@@ -54,7 +53,7 @@ public final class Sandboxes {
    */
   public static void terminate(String sandbox) {
     require("resetSandbox");
-    end(encode(sandbox));
+    end(name(sandbox));
   }
 
   /**
@@ -77,7 +76,7 @@ public final class Sandboxes {
    */
   public static SandboxStatistics statistics(String sandbox) {
     requireAgent();
-    return new SandboxStatistics(measure(encode(sandbox)));
+    return new SandboxStatistics(measure(name(sandbox)));
   }
 
   /**
@@ -102,8 +101,8 @@ public final class Sandboxes {
     }
   }
 
-  private static byte[] encode(String sandbox) {
-    return Objects.requireNonNull(sandbox, "sandbox").getBytes(StandardCharsets.UTF_8);
+  private static String name(String sandbox) {
+    return Objects.requireNonNull(sandbox, "sandbox");
   }
 
   // The JVM looks for native methods in its agents, so there is no library to load.
@@ -117,15 +116,15 @@ public final class Sandboxes {
 
   private static native boolean isPresent();
 
-  private static native void reset(byte[] sandbox);
+  private static native void reset(String sandbox);
 
-  private static native void revoke(byte[] sandbox);
+  private static native void revoke(String sandbox);
 
-  private static native void end(byte[] sandbox);
+  private static native void end(String sandbox);
 
   private static native void release(Object owner);
 
-  private static native long[] measure(byte[] sandbox);
+  private static native long[] measure(String sandbox);
 
   private static native void install(Gatekeeper gatekeeper);
 }

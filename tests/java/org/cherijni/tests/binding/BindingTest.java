@@ -12,10 +12,12 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.lang.ref.WeakReference;
 import java.nio.charset.StandardCharsets;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.IntSupplier;
 import org.cherijni.SandboxException.Reason;
 import org.cherijni.Sandboxes;
 import org.cherijni.tests.support.Await;
+import org.cherijni.tests.support.Threads;
 import org.junit.jupiter.api.Test;
 
 class BindingTest {
@@ -91,6 +93,14 @@ class BindingTest {
     assertEquals(142, new Registered().readField());
     assertFault(Reason.ABORT, Registered::abort);
     assertEquals(42, new Registered().readField());
+  }
+
+  @Test
+  void startDoesNotDeadlockWithAClassThatIsBeingInitialised() {
+    CompletableFuture<Void> initialising = Threads.start(() -> assertEquals(1, Entangled.Late.FIRST));
+    Entangled.INITIALISING.join();
+    assertEquals(2, Entangled.count());
+    initialising.join();
   }
 
   @Test
