@@ -4,6 +4,9 @@ set_target_properties(cheri_capability PROPERTIES UNITY_BUILD ON UNITY_BUILD_BAT
 
 cheri_jni_tests(capability_test cheri_capability)
 set_target_properties(capability_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+# Compiled alone, so that the linter finds its definitions.
+target_sources(capability_test PRIVATE testing/paths.cc)
+set_source_files_properties(testing/paths.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Checking the tests' own arithmetic would double their compile time.
 target_compile_options(capability_test PRIVATE -fno-sanitize=undefined -g0)
 if(NOT CHERI_JNI_RUNTIME_ONLY)

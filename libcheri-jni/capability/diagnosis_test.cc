@@ -10,9 +10,10 @@ using FaultTest = ProbeTest;
 
 // The line of probe.c that has this comment.
 std::uint32_t probe_line(std::string_view label) {
-  const std::vector<std::byte> bytes = read_file(CHERI_JNI_SOURCE "/libcheri-jni/capability/testing/probe.c");
+  const std::vector<std::byte> bytes = read_file(kProbeSourcePath);
   const std::string_view source(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-  return 1 + std::count(source.data(), source.data() + source.find(text("// Line: ", label)), '\n');
+  const std::string_view before = source.substr(0, source.find(text("// Line: ", label)));
+  return 1 + std::count(before.begin(), before.end(), '\n');
 }
 
 TEST_F(FaultTest, OutOfBoundsOfALoanLeavesItsNeighbourAlone) {

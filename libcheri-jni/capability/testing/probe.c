@@ -7,7 +7,7 @@
 
 // Only functions named Java_* are exported, so a global is found through one.
 #define EXPOSE(global) \
-  word Java_address_of_##global(void) { return (word) & global; }
+  word Java_address_of_##global(void) { return (word) & (global); }
 
 typedef unsigned long word;
 word __cheri_jni_host_call(word operation, word, word, word, word, word);

@@ -11,6 +11,7 @@
 
 #include "libcheri-jni/abi/operations.h"
 #include "libcheri-jni/capability/load.h"
+#include "libcheri-jni/capability/testing/paths.h"
 
 namespace cheri_jni::capability::testing {
 
@@ -20,7 +21,6 @@ inline constexpr bool kIsSanitized = true;
 inline constexpr bool kIsSanitized = false;
 #endif
 
-inline constexpr const char* kProbePath = CHERI_JNI_TOOLS "/tests/runtime/probe.sandbox";
 inline constexpr Word kHandle = 0x7F12'3456'789A'BCD0;
 
 inline LoanTerms integers(std::size_t count, bool writable = true) { return {count * 4, writable, "int", 4}; }
