@@ -117,9 +117,9 @@ class DebuggingTest(ScratchTest):
         with started(*JAVA, "Main", "wait", **self.place()) as jvm:
             read_until(jvm, "ready 41")
             found = run("sh", "-c", f'pgrep -P "$(pgrep -d, -x -P {jvm.pid} cheri-jni-host)"').stdout
-            session = self.attach(jvm, int(found), commands("print *values@3", "continue", "backtrace 1", "continue"))
+            session = self.attach(jvm, int(found), commands("print *values@3", "break die", "continue", "backtrace 4", "continue"))
         self.assertIn("$1 = {41, 42, 43}", session)
-        self.assertRegex(session, r"(?s)received signal SIGSEGV.*#0 .*Java_Main_pick \(.*index=2\) at .*pick.c:4")
+        self.assertRegex(session, r"#2 +<signal handler called>\n#3 .*Java_Main_pick \(.*index=2\) at .*pick.c:4")
 
     def test_a_java_debugger_sees_the_fault(self) -> None:
         self.build_capability_sandbox()

@@ -7,9 +7,8 @@ from typing import Any
 
 import gdb  # type: ignore[import-not-found,import-untyped,unused-ignore]
 
-# The JVM and its libraries use all of these in normal running. So do capability sandboxes, which take the highest free
-# real-time signal from 60 down.
-JVM_SIGNALS = ["SIGSEGV", "SIGBUS", "SIGFPE", "SIGILL", "SIGPIPE", "SIGUSR2", *(f"SIG{n}" for n in range(56, 63))]
+# The JVM and the sandboxes use all of these in normal running.
+SIGNALS = ["SIGSEGV", "SIGBUS", "SIGFPE", "SIGILL", "SIGPIPE", "SIGSYS", "SIGUSR2", *(f"SIG{n}" for n in range(56, 63))]
 
 # As in libcheri-jni/abi/pointer.h and thread_block.h.
 SLOT_SHIFT = 44
@@ -76,21 +75,11 @@ class RealAddress(gdb.Function):  # type: ignore[misc,unused-ignore]
         return gdb.Value(base + pointer - start).cast(value.type)
 
 
-def prepare_for_program(_event: Any = None) -> None:
-    # A process sandbox handles its own memory calls on SIGSYS, and any other signal there is worth a stop.
-    if os.path.basename(gdb.current_progspace().filename or "") == "cheri-jni-host":
-        gdb.execute("handle SIGSYS nostop noprint pass", to_string=True)
-        gdb.execute("handle SIGSEGV SIGBUS SIGFPE SIGILL stop print pass", to_string=True)
-    else:
-        gdb.execute(f"handle {' '.join(JVM_SIGNALS)} nostop noprint pass", to_string=True)
-
-
 symbols = Symbols()
+gdb.execute(f"handle {' '.join(SIGNALS)} nostop noprint pass", to_string=True)
 gdb.execute("set breakpoint pending on")
 RealAddress("sandbox")
 ListChanged("cheri_jni_debugger_list_changed", internal=True)
 gdb.events.stop.connect(symbols.update)
 gdb.events.exited.connect(symbols.update)
-gdb.events.new_objfile.connect(prepare_for_program)
-prepare_for_program()
 symbols.update()
