@@ -21,12 +21,22 @@
 namespace cheri_jni::agent {
 namespace {
 
+bool jvm_is_exiting() {
+  jvmtiPhase phase = JVMTI_PHASE_ONLOAD;
+  return the_agent.jvmti != nullptr && the_agent.jvmti->GetPhase(&phase) == JVMTI_ERROR_NONE &&
+         phase == JVMTI_PHASE_DEAD;
+}
+
 // For steps that decide whether native code is confined. If one fails, carrying on could run that code unconfined.
 template <typename Step>
 void or_exit(const Step& step) noexcept {
   try {
     step();
   } catch (const std::exception& error) {
+    // JVMTI stops answering once another thread has begun the exit, whose status must stand.
+    while (jvm_is_exiting()) {
+      pause();
+    }
     log_line(error.what());
     std::_Exit(1);
   }

@@ -12,6 +12,7 @@
 
 #include "jvm/agent/agent.h"
 #include "jvm/agent/java_support.h"
+#include "jvm/agent/library_paths.h"
 #include "libcheri-jni/capability/load.h"
 #include "libcheri-jni/process/load.h"
 #include "libcheri-jni/support/descriptor.h"
@@ -23,16 +24,8 @@ namespace {
 constexpr std::string_view kResourceFolder = "META-INF/cheri-jni/";
 
 std::vector<std::string> search_directories() {
-  std::vector<std::string> directories = the_agent.configuration->search_path();
-  if (directories.empty()) {
-    const std::string path = system_property("java.library.path");
-    for (std::size_t start = 0; start <= path.size();) {
-      const std::size_t end = std::min(path.find(':', start), path.size());
-      directories.push_back(end == start ? "." : path.substr(start, end - start));
-      start = end + 1;
-    }
-  }
-  return directories;
+  const std::vector<std::string>& given = the_agent.configuration->search_path();
+  return given.empty() ? library_directories() : given;
 }
 
 std::array<std::string, 2> file_names(const std::string& name) {

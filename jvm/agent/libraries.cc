@@ -15,6 +15,7 @@
 #include "jvm/agent/class_search.h"
 #include "jvm/agent/exceptions.h"
 #include "jvm/agent/imports.h"
+#include "jvm/agent/library_paths.h"
 #include "jvm/agent/sandbox_registry.h"
 #include "jvm/agent/scopes.h"
 #include "jvm/agent/stubs.h"
@@ -83,6 +84,18 @@ jclass loading_class(JNIEnv* env) {
   return nullptr;
 }
 
+std::optional<std::string> sandbox_for(const std::string& path) {
+  if (auto name = the_agent.configuration->sandbox_for_library(path.substr(path.rfind('/') + 1))) {
+    return name;
+  }
+  for (const std::string& link : names_of_links_to(path)) {
+    if (auto name = the_agent.configuration->sandbox_for_library(link)) {
+      return name;
+    }
+  }
+  return std::nullopt;
+}
+
 void* load_into_sandbox(JNIEnv* env, const std::string& name, const std::string& path) {
   Sandbox& sandbox = new_library_sandbox(name);
   const std::string& rebuilt = sandbox.authority().policy().sandbox_file;
@@ -103,8 +116,7 @@ void* load_library(const char* path, jboolean may_throw) noexcept {
     return jvm_load_library(path, may_throw);
   }
   JNIEnv* env = current_env();
-  const std::optional<std::string> name =
-      the_agent.configuration->sandbox_for_library(std::string(whole.substr(whole.rfind('/') + 1)));
+  const std::optional<std::string> name = sandbox_for(path);
   if (!name) {
     if (the_agent.configuration->may_load_unsandboxed(path)) {
       return jvm_load_library(path, may_throw);

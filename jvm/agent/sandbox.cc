@@ -155,7 +155,7 @@ void Sandbox::reset(JNIEnv* env) {
 }
 
 void Sandbox::revoke(JNIEnv* env) {
-  if (const std::shared_ptr<Cell> cell = global_seat_.occupant()) {
+  for (const std::shared_ptr<Cell>& cell : global_seat_.occupants()) {
     cell->revoke(env);
   }
 }

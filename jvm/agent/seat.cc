@@ -84,6 +84,8 @@ bool Seat::start(JNIEnv* env, Cell& cell, std::unique_lock<std::mutex>& lock) {
 void Seat::replace_if_closed() {
   if (cell_ != nullptr && cell_->is_closed()) {
     ready_ = nullptr;
+    std::erase_if(replaced_, [](const std::weak_ptr<Cell>& cell) { return cell.expired(); });
+    replaced_.push_back(cell_);
     bury(std::exchange(cell_, sandbox_.create_cell(cell_.get())));
   }
 }
@@ -107,6 +109,16 @@ void Seat::vacate() {
 std::shared_ptr<Cell> Seat::occupant() {
   const std::lock_guard lock(mutex_);
   return ready_ == cell_.get() || starting_ == cell_.get() ? cell_ : nullptr;
+}
+
+std::vector<std::shared_ptr<Cell>> Seat::occupants() {
+  std::vector<std::shared_ptr<Cell>> cells{occupant()};
+  const std::lock_guard lock(mutex_);
+  for (const std::weak_ptr<Cell>& cell : replaced_) {
+    cells.push_back(cell.lock());
+  }
+  std::erase(cells, nullptr);
+  return cells;
 }
 
 }  // namespace cheri_jni::agent

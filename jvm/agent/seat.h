@@ -9,6 +9,7 @@
 #include <memory>
 #include <mutex>
 #include <thread>
+#include <vector>
 
 #include "jvm/agent/calls.h"
 #include "jvm/agent/cell.h"
@@ -44,6 +45,9 @@ class Seat {
   // The cell, if it has started or is starting.
   std::shared_ptr<Cell> occupant();
 
+  // That, and the cells that it replaced and that calls may still be in.
+  std::vector<std::shared_ptr<Cell>> occupants();
+
   [[nodiscard]] Sandbox& sandbox() const { return sandbox_; }
 
  private:
@@ -59,6 +63,7 @@ class Seat {
   std::mutex mutex_;
   std::condition_variable started_;
   std::shared_ptr<Cell> cell_;
+  std::vector<std::weak_ptr<Cell>> replaced_;
   Cell* starting_ = nullptr;  // Guarded by its starter.
   std::thread::id starter_;
   std::chrono::seconds patience_{1};

@@ -21,6 +21,12 @@ NATIVE(jint, countAround, jobject callback) {
 
 NATIVE(void, keepReference, jobject object) { kept_reference = (*env)->NewGlobalRef(env, object); }
 NATIVE(jobject, keptReference) { return (*env)->NewLocalRef(env, kept_reference); }
+
+NATIVE(jobject, keptReferenceAfter, jobject callback) {
+  run_java(env, callback);
+  return kept_reference;
+}
+
 NATIVE(void, deleteKeptReference) { (*env)->DeleteGlobalRef(env, kept_reference); }
 NATIVE(jlong, referenceAsLong, jobject object) { return (jlong)(*env)->NewGlobalRef(env, object); }
 NATIVE(jobject, referenceFromLong, jlong reference) { return (*env)->NewLocalRef(env, (jobject)reference); }

@@ -89,6 +89,15 @@ class LibrariesTest {
 
   @Test
   @Tag("process")
+  void patternMatchesALinkToTheLibrary() throws IOException {
+    Path file = Files.writeString(directory.resolve("libother-1.2.so"), "not a library");
+    Path link = Files.createSymbolicLink(directory.resolve("libunannotated.so"), file);
+    String message = sandboxed().run(Load.class, link.toString()).success();
+    assertTrue(message.startsWith("sandbox \"theirs\": "), message);
+  }
+
+  @Test
+  @Tag("process")
   void policyCanRefuseWhatIsNeitherSandboxedNorTrusted() throws IOException {
     Path policy = Files.writeString(directory.resolve("policy.toml"),
         "version = 1\nrefuse_unsandboxed = true\ntrusted_libs = ['libunannotated*']\n");

@@ -77,6 +77,17 @@ class ControlTest {
   }
 
   @Test
+  void revokeReachesACallThatOutlivedAReset() {
+    Tenant.keepReference("kept");
+    assertEquals("kept", Tenant.keptReferenceAfter(this::reset));
+    Tenant.keepReference("kept");
+    assertFault(Reason.INVALID_HANDLE, () -> Tenant.keptReferenceAfter(() -> {
+      reset();
+      Sandboxes.revokeGlobalSandbox(Tenant.NAME);
+    }));
+  }
+
+  @Test
   @Tag("capability")
   void revokeEndsLoans() {
     for (Runnable lend : List.<Runnable>of(()

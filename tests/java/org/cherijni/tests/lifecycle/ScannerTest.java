@@ -16,6 +16,7 @@ import org.cherijni.SandboxException;
 import org.cherijni.SandboxException.Reason;
 import org.cherijni.Sandboxes;
 import org.cherijni.tests.support.Await;
+import org.cherijni.tests.support.Environment;
 import org.cherijni.tests.support.Jvm;
 import org.cherijni.tests.support.Threads;
 import org.junit.jupiter.api.BeforeEach;
@@ -48,11 +49,12 @@ class ScannerTest {
     Await.until("the sandbox is scanned", () -> Tenant.statistics().scans() > scans);
   }
 
-  private static void assertKeptUntilForgotten(WeakReference<Object> lent) {
+  private static void assertKeptUntilForgotten(WeakReference<Object> lent, boolean inPlace) {
     long leaked = Tenant.statistics().leakedBuffers();
     awaitScan();
     System.gc();
-    assertFalse(lent.refersTo(null));
+    assertFalse(inPlace && lent.refersTo(null)); // A copy does not need its original.
+    assertEquals(1, Tenant.statistics().buffers());
     assertEquals(7, Tenant.keptByte());
     Tenant.forgetBytes();
     Await.collectingUntil(
@@ -62,12 +64,12 @@ class ScannerTest {
 
   @Test
   void directBufferLivesWhileTheSandboxPointsToIt() {
-    assertKeptUntilForgotten(lendBuffer());
+    assertKeptUntilForgotten(lendBuffer(), true);
   }
 
   @Test
   void arrayThatIsNeverReleasedIsLetGo() {
-    assertKeptUntilForgotten(lendArray());
+    assertKeptUntilForgotten(lendArray(), Environment.JDK >= 22);
   }
 
   @Test

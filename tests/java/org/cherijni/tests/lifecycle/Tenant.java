@@ -20,6 +20,7 @@ final class Tenant {
 
   @Sandbox(SandboxClass = NAME) static native void keepReference(Object object);
   @Sandbox(SandboxClass = NAME) static native Object keptReference();
+  @Sandbox(SandboxClass = NAME) static native Object keptReferenceAfter(Runnable callback);
   @Sandbox(SandboxClass = NAME) static native void deleteKeptReference();
   @Sandbox(SandboxClass = NAME) static native long referenceAsLong(Object object);
   @Sandbox(SandboxClass = NAME) static native Object referenceFromLong(long reference);

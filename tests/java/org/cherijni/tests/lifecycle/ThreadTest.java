@@ -107,7 +107,8 @@ class ThreadTest {
           assertEquals(expected, Tenant.sum(array));
           answers++;
         } catch (SandboxException fault) {
-          assertTrue(DISTURBED.contains(fault.reason()), fault::toString);
+          boolean releasedTooLate = fault.reason() == Reason.JNI_MISUSE && fault.getMessage().contains("revoked");
+          assertTrue(DISTURBED.contains(fault.reason()) || releasedTooLate, fault::toString);
         }
       }
     }

@@ -1,0 +1,16 @@
+// Where libraries are, and what they are called.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace cheri_jni::agent {
+
+// The entries of java.library.path.
+std::vector<std::string> library_directories();
+
+// The file names of symbolic links to a library, beside it or on java.library.path. The JDK resolves links before it
+// loads, so a user's libfoo.so reaches us as libfoo.so.1.2.3.
+std::vector<std::string> names_of_links_to(const std::string& library);
+
+}  // namespace cheri_jni::agent
