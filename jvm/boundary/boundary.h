@@ -109,6 +109,11 @@ class Library {
   // run Java code. Does not keep the class alive.
   virtual void add_home(JNIEnv* env, jclass home) = 0;
 
+  // Before a native method of `declaring` is served by a symbol that the library exports, and so before `add_home` for
+  // it. Throws Fault if the policy is strict and the class is neither of the library's own jar nor granted. May run Java
+  // code.
+  virtual void require_may_bind(JNIEnv* env, jclass declaring) = 0;
+
   // `instance` outlives the realm.
   virtual std::unique_ptr<Realm> create_realm(Instance& instance) = 0;
 };

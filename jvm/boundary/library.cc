@@ -37,6 +37,16 @@ const char* describe(Sloppiness sloppiness) {
   return "";
 }
 
+template <typename Action>
+void with_origin_of(JNIEnv* env, jclass given, const Action& action) {
+  const JavaClass& type = JavaClass::of(env, given);
+  try {
+    action(type);
+  } catch (const JavaThrew&) {
+    fail(Reason::kUnavailable, "cannot tell which jar ", type.name(), " came from");
+  }
+}
+
 }  // namespace
 
 std::unique_ptr<Library> Library::create(const SandboxClass& code, Authority& authority, Delegate& delegate) {
@@ -44,12 +54,11 @@ std::unique_ptr<Library> Library::create(const SandboxClass& code, Authority& au
 }
 
 void CheckedLibrary::add_home(JNIEnv* env, jclass home) {
-  const JavaClass& type = JavaClass::of(env, home);
-  try {
-    reach.add_home(env, type);
-  } catch (const JavaThrew&) {
-    fail(Reason::kUnavailable, "cannot tell which jar ", type.name(), " came from");
-  }
+  with_origin_of(env, home, [&](const JavaClass& type) { reach.add_home(env, type); });
+}
+
+void CheckedLibrary::require_may_bind(JNIEnv* env, jclass declaring) {
+  with_origin_of(env, declaring, [&](const JavaClass& type) { reach.require_exporting(env, type); });
 }
 
 std::unique_ptr<Realm> CheckedLibrary::create_realm(Instance& instance) {

@@ -37,6 +37,7 @@ class CheckedLibrary final : public Library {
       : policy(authority.policy()), delegate(agent), reach(code, authority), names(code), code_(code) {}
 
   void add_home(JNIEnv* env, jclass home) override;
+  void require_may_bind(JNIEnv* env, jclass declaring) override;
   std::unique_ptr<Realm> create_realm(Instance& instance) override;
 
   // For an instance that has been started. Throws Fault or SetupError.

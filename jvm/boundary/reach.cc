@@ -39,6 +39,12 @@ const Declaration& implementation_for(JNIEnv* env, const Declaration& method, jo
   return found != nullptr ? *found : method;
 }
 
+[[noreturn]] void refuse_binding(const JavaClass& type) {
+  const bool is_grantable = !type.is_in_jdk() && !is_our_api(type);
+  fail(Reason::kAccessDenied, "the native methods of ", type.name(), " are not this library's to bind",
+       is_grantable ? ". To allow it, add the class to java_classes in its policy" : "");
+}
+
 }  // namespace
 
 Reach::Reach(const SandboxClass& code, Authority& authority)
@@ -244,7 +250,14 @@ void Reach::require_allocation(JNIEnv* env, const JavaClass& type) {
 
 void Reach::require_binding(JNIEnv* env, const JavaClass& type) {
   if (!is_own_and_known(env, type)) {
-    fail(Reason::kAccessDenied, "the native methods of ", type.name(), " are not this library's to bind");
+    refuse_binding(type);
+  }
+}
+
+// The JDK offers a library only the methods of its own class loader, and the symbol's name says which it wants.
+void Reach::require_exporting(JNIEnv* env, const JavaClass& type) {
+  if (is_strict_ && !is_own(env, type) && !granted_classes_.contains(type.name())) {
+    refuse_binding(type);
   }
 }
 

@@ -46,7 +46,8 @@ class Reach {
   void require_nonvirtual(JNIEnv* env, Member& method, jobject receiver);
   void require_throwing(JNIEnv* env, Member& constructor);
   void require_allocation(JNIEnv* env, const JavaClass& type);
-  void require_binding(JNIEnv* env, const JavaClass& type);
+  void require_binding(JNIEnv* env, const JavaClass& type);    // By RegisterNatives.
+  void require_exporting(JNIEnv* env, const JavaClass& type);  // By a Java_ symbol.
   void require_class_lock(JNIEnv* env, const JavaClass& type);
   void require_grant(const std::string& class_name, std::string_view member_name, std::string_view why = "");
 
