@@ -13,6 +13,7 @@
 #include "jvm/agent/java_support.h"
 #include "jvm/agent/jdk_features.h"
 #include "jvm/agent/libraries.h"
+#include "jvm/agent/monitoring.h"
 #include "jvm/agent/object_scope.h"
 #include "jvm/boundary/boundary.h"
 #include "libcheri-jni/support/fence.h"
@@ -47,6 +48,7 @@ void JNICALL on_initialized(jvmtiEnv* /*jvmti*/, JNIEnv* env, jthread /*thread*/
     notice_early_classes(env);
     prepare_exceptions(env);
     prepare_gatekeeper(env);
+    prepare_monitoring(env);
   });
 }
 

@@ -11,14 +11,14 @@
 namespace cheri_jni::agent {
 namespace {
 
-constexpr const char* kExceptionClass = "org/cherijni/SandboxException";
+constexpr const char* kConstructor = "([BI[ILjava/lang/Throwable;)V";
 constexpr std::size_t kMostNativeFrames = 256;
 
 jclass default_exception_class;
 
 // The class that the calling code would catch: a module or a child-first class loader may have its own copy of the API.
 jclass exception_class(JNIEnv* env) {
-  jclass own = env->FindClass(kExceptionClass);
+  jclass own = env->FindClass("org/cherijni/SandboxException");
   return take_exception(env) == nullptr && own != nullptr ? own : default_exception_class;
 }
 
@@ -39,11 +39,9 @@ void throw_new(JNIEnv* env, jclass type, const char* constructor, Arguments... a
 }  // namespace
 
 void prepare_exceptions(JNIEnv* env) {
-  jclass found = env->FindClass(kExceptionClass);
-  if (found == nullptr) {
-    throw SetupError("cannot load SandboxException from cheri-jni.jar");
-  }
-  default_exception_class = static_cast<jclass>(env->NewGlobalRef(found));
+  default_exception_class = load_api_class(env, "org.cherijni.SandboxException");
+  // This initialises it, which a thread that is out of stack could not.
+  env->GetMethodID(default_exception_class, "<init>", kConstructor);
 }
 
 Fault current_fault() {
@@ -79,7 +77,7 @@ void throw_to_java(JNIEnv* env, const std::string& sandbox, const Fault& fault) 
   jintArray numbers = bytes == nullptr ? nullptr : env->NewIntArray(count);
   if (numbers != nullptr) {
     env->SetIntArrayRegion(numbers, 0, count, lines.data());
-    throw_new(env, type, "([BI[ILjava/lang/Throwable;)V", bytes, static_cast<jint>(fault.reason()), numbers, cause);
+    throw_new(env, type, kConstructor, bytes, static_cast<jint>(fault.reason()), numbers, cause);
   }
 }
 

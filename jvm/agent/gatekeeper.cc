@@ -64,12 +64,11 @@ void prepare_gatekeeper(JNIEnv* env) {
     return;
   }
   security_manager_supported = true;
-  jclass type = env->FindClass("org/cherijni/Gatekeeper");
-  jmethodID constructor =
-      type == nullptr ? nullptr : env->GetMethodID(type, "<init>", "(Lorg/cherijni/SandboxPolicy;)V");
+  jclass type = load_api_class(env, "org.cherijni.Gatekeeper");
+  jmethodID constructor = env->GetMethodID(type, "<init>", "(Lorg/cherijni/SandboxPolicy;)V");
   jobject gatekeeper = constructor == nullptr ? nullptr : env->NewObject(type, constructor, nullptr);
   if (env->ExceptionCheck()) {
-    throw SetupError("cannot load Gatekeeper from cheri-jni.jar");
+    throw SetupError("cannot make the Gatekeeper of cheri-jni.jar");
   }
   const std::lock_guard lock(gatekeeper_mutex);
   default_gatekeeper = env->NewGlobalRef(gatekeeper);

@@ -75,6 +75,18 @@ void start_daemon(const char* name, std::function<void(JNIEnv*)> step) {
   }).detach();
 }
 
+jclass load_api_class(JNIEnv* env, const char* name) {
+  const LocalFrame frame(env);
+  jclass classes = env->FindClass("java/lang/Class");
+  jmethodID for_name =
+      env->GetStaticMethodID(classes, "forName", "(Ljava/lang/String;ZLjava/lang/ClassLoader;)Ljava/lang/Class;");
+  jobject found = env->CallStaticObjectMethod(classes, for_name, env->NewStringUTF(name), JNI_FALSE, nullptr);
+  if (env->ExceptionCheck()) {
+    throw SetupError(text("cannot load ", name, " from cheri-jni.jar"));
+  }
+  return static_cast<jclass>(env->NewGlobalRef(found));
+}
+
 std::string class_name(jclass type) {
   char* allocated = nullptr;
   check(the_agent.jvmti->GetClassSignature(type, &allocated, nullptr), "GetClassSignature");

@@ -22,6 +22,10 @@ std::string system_property(const char* name, const char* otherwise = nullptr);
 // Starts a daemon thread, known to the JVM by `name`, that takes `step` again and again. A step that throws is logged.
 void start_daemon(const char* name, std::function<void(JNIEnv*)> step);
 
+// A global reference to a class of our own jar, such as "org.cherijni.Gatekeeper". FindClass would miss it where a module
+// has the annotation alone. Only while the JVM starts. Throws SetupError.
+jclass load_api_class(JNIEnv* env, const char* name);
+
 // As "java/lang/String".
 std::string class_name(jclass type);
 bool is_prepared(jclass type);

@@ -16,16 +16,17 @@ namespace {
 // A sandbox can be denied things faster than they can be recorded.
 constexpr std::size_t kMostWaitingEvents = 4096;
 
+jclass monitoring_class;
+
 std::mutex events_mutex;
 [[clang::no_destroy]] std::vector<Event> waiting_events;
 
 // Monitoring is never worth failing a call for, so the first failure is logged and all are dropped.
 template <typename... Arguments>
 void call_monitoring(JNIEnv* env, const char* name, const char* descriptor, Arguments... arguments) {
-  jclass type = env->ExceptionCheck() ? nullptr : env->FindClass("org/cherijni/Monitoring");
-  jmethodID method = type == nullptr ? nullptr : env->GetStaticMethodID(type, name, descriptor);
+  jmethodID method = env->ExceptionCheck() ? nullptr : env->GetStaticMethodID(monitoring_class, name, descriptor);
   if (method != nullptr) {
-    env->CallStaticVoidMethod(type, method, arguments...);
+    env->CallStaticVoidMethod(monitoring_class, method, arguments...);
   }
   static std::atomic<bool> logged = false;
   if (jthrowable thrown = take_exception(env); thrown != nullptr && !logged.exchange(true)) {
@@ -34,6 +35,8 @@ void call_monitoring(JNIEnv* env, const char* name, const char* descriptor, Argu
 }
 
 }  // namespace
+
+void prepare_monitoring(JNIEnv* env) { monitoring_class = load_api_class(env, "org.cherijni.Monitoring"); }
 
 void post_event(Event event) {
   if (may_be_in_use(JdkFeature::kFlightRecorder)) {

@@ -21,6 +21,9 @@ struct Event {
   std::int64_t numbers[3];
 };
 
+// When the JVM has started. Throws SetupError.
+void prepare_monitoring(JNIEnv* env);
+
 // From any thread, whatever it holds. The event waits for the next flush.
 void post_event(Event event);
 
