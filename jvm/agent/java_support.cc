@@ -57,15 +57,20 @@ std::string system_property(const char* name, const char* otherwise) {
   return take_string(value);
 }
 
-void start_daemon(const char* name, std::function<void(JNIEnv*)> step) {
-  std::thread([name, step = std::move(step)] {
+void start_daemon(const char* name, std::chrono::milliseconds pause, std::function<void(JNIEnv*)> step) {
+  jrawMonitorID monitor = nullptr;
+  check(the_agent.jvmti->CreateRawMonitor(name, &monitor), "CreateRawMonitor");
+  std::thread([name, pause, monitor, step = std::move(step)] {
     JavaVMAttachArgs attachment{JNI_VERSION_10, const_cast<char*>(name), nullptr};
     void* env = nullptr;
     // Attaching allocates, so it fails while the heap is full. The thread is needed all the same.
     while (the_agent.vm->AttachCurrentThreadAsDaemon(&env, &attachment) != JNI_OK) {
       std::this_thread::sleep_for(std::chrono::seconds(1));
     }
+    the_agent.jvmti->RawMonitorEnter(monitor);
     while (true) {
+      // Not a native sleep, for which the JVM's exit would wait 300 ms.
+      the_agent.jvmti->RawMonitorWait(monitor, pause.count());
       try {
         step(static_cast<JNIEnv*>(env));
       } catch (const std::exception& error) {

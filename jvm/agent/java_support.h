@@ -4,6 +4,7 @@
 #include <jni.h>
 #include <jvmti.h>
 
+#include <chrono>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -19,8 +20,9 @@ JNIEnv* current_env();
 // As the JVM was started with. Throws SetupError if there is none and no `otherwise`.
 std::string system_property(const char* name, const char* otherwise = nullptr);
 
-// Starts a daemon thread, known to the JVM by `name`, that takes `step` again and again. A step that throws is logged.
-void start_daemon(const char* name, std::function<void(JNIEnv*)> step);
+// Starts a daemon thread, known to the JVM by `name`, that takes `step` after every `pause`. A step that throws is
+// logged.
+void start_daemon(const char* name, std::chrono::milliseconds pause, std::function<void(JNIEnv*)> step);
 
 // A global reference to a class of our own jar, such as "org.cherijni.Gatekeeper". FindClass would miss it where a module
 // has the annotation alone. Only while the JVM starts. Throws SetupError.

@@ -2,7 +2,6 @@
 
 #include <chrono>
 #include <mutex>
-#include <thread>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -136,8 +135,7 @@ class Scanner {
 void start_scanner() {
   static std::once_flag once;
   std::call_once(once, [] {
-    start_daemon("cheri-jni scanner", [scanner = Scanner()](JNIEnv* env) mutable {
-      std::this_thread::sleep_for(kScanTick);
+    start_daemon("cheri-jni scanner", kScanTick, [scanner = Scanner()](JNIEnv* env) mutable {
       scanner.tick(env);
       flush_events(env);
       register_management_beans(env);

@@ -11,17 +11,25 @@
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni {
+namespace {
+
+long membarrier(int command) { return syscall(SYS_membarrier, command, 0, 0); }
+
+}  // namespace
 
 void prepare_fences() {
-  if (syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) != 0) {
-    throw SetupError(text("sandboxes need the membarrier system call, which failed: ", error_text(errno)));
+  const long commands = membarrier(MEMBARRIER_CMD_QUERY);
+  if (commands < 0 || (commands & MEMBARRIER_CMD_PRIVATE_EXPEDITED) == 0) {
+    throw SetupError(
+        text("sandboxes need the membarrier system call, which failed: ", error_text(commands < 0 ? errno : ENOTSUP)));
   }
 }
 
 void heavy_fence() {
-  // Once registered, the call can only fail for want of kernel memory. Carrying on without it would be unsafe.
-  while (syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) != 0) {
-    if (errno != ENOMEM) {
+  // Registering takes 10 ms, so it is left out of start-up. After that the call can only fail for want of kernel memory.
+  // Carrying on without it would be unsafe.
+  while (membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) != 0) {
+    if (errno != ENOMEM && (errno != EPERM || membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) != 0)) {
       log_line(text("membarrier failed: ", error_text(errno)));
       std::abort();
     }
