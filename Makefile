@@ -1,7 +1,7 @@
 # The front door. CMake builds the native parts and Maven the jars. Each target first installs what it lacks.
 
 .DEFAULT_GOAL := all
-.PHONY: all configure run check check-sanitizers conformance lint format soak clean
+.PHONY: all configure run check check-sanitizers conformance lint format soak bench clean
 .NOTPARALLEL:
 
 JOBS ?= $(shell nproc)
@@ -22,6 +22,7 @@ packages-%:
 export FILE
 run: all
 	@scripts/run-demo "$$FILE"
+	@scripts/run-crash-demo
 
 check: packages-check all
 	ninja -C build -j $(JOBS) test_programs
@@ -54,6 +55,11 @@ conformance: packages-check packages-conformance all
 	tests/conformance/torture.py -j $(JOBS)
 	tests/conformance/csmith.py -j $(JOBS)
 	tests/conformance/libraries.py -j $(JOBS)
+# Measures everything, on both JDKs, and rewrites the figures in docs/performance.md.
+bench: packages-check packages-bench all
+	$(MAKE) -f bench/Makefile -j $(JOBS)
+	bench/run
+	bench/report.py
 
 clean:
 	rm -rf build annotations/target classpath/target

@@ -1,0 +1,18 @@
+// Compresses the input as one block, and expands it again. Only the round trip is compared: lz4 hashes differently
+// where pointers have 32 bits, as in WebAssembly.
+#include <lz4.h>
+#include <stdlib.h>
+
+#include "bench/native/workload.h"
+
+uint64_t workload(const unsigned char* input, uint32_t length) {
+  const int room = LZ4_compressBound((int)length);
+  char* packed = malloc(room);
+  char* unpacked = malloc(length);
+  const int size = LZ4_compress_default((const char*)input, packed, (int)length, room);
+  const int done = LZ4_decompress_safe(packed, unpacked, size, (int)length) == (int)length;
+  const uint64_t result = done ? digest((unsigned char*)unpacked, length) : 0;
+  free(packed);
+  free(unpacked);
+  return result;
+}

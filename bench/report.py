@@ -1,0 +1,190 @@
+#!/usr/bin/env python3
+"""Rewrites the figures in docs/performance.md, and its plots, from build/bench/results.tsv."""
+
+import math
+import os
+import platform
+import re
+import statistics
+import subprocess
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+PAGE = ROOT / "docs/performance.md"
+JDKS = ("25", "17")
+NAMES = {
+    "PLAIN": "Plain JNI",
+    "COPY": "With a copy",
+    "XCHECK": "-Xcheck:jni",
+    "CAPABILITY": "Capability",
+    "PROCESS": "Process",
+    "WASM2C": "wasm2c",
+    "ASAN": "AddressSanitizer",
+}
+COMPUTE = ("Compute.run zlib", "Compute.run lz4", "Compute.run image")
+
+
+@dataclass(frozen=True)
+class Timing:
+    wall: float
+    spread: float
+    processor: float
+
+
+def read_results() -> dict[tuple[str, str, str], Timing]:
+    rows = (line.split("\t") for line in (ROOT / "build/bench/results.tsv").read_text().splitlines())
+    return {(jdk, case, variant): Timing(*map(float, figures)) for jdk, case, variant, *figures in rows}
+
+
+RESULTS = read_results()
+
+
+def ratio(jdk: str, case: str, variant: str) -> float:
+    return RESULTS[jdk, case, variant].wall / RESULTS[jdk, case, "PLAIN"].wall
+
+
+def times(value: float) -> str:
+    return f"{value:,.0f}x" if value >= 100 else f"{value:#.3g}x"
+
+
+def duration(nanoseconds: float) -> str:
+    scale, unit = next(pair for pair in ((1e6, "ms"), (1e3, "µs"), (1, "ns")) if nanoseconds >= pair[0] or pair[0] == 1)
+    return f"{nanoseconds / scale:#.3g}".rstrip(".") + f" {unit}"
+
+
+def table(header: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
+    titles = list(header)
+    return "\n".join(f"| {' | '.join(row)} |" for row in [titles, ["---"] * len(titles), *rows])
+
+
+Target = tuple[str, float, Callable[[str], float]]
+
+
+def of(case: str, variant: str) -> Callable[[str], float]:
+    return lambda jdk: ratio(jdk, case, variant)
+
+
+def mean_of_compute(variant: str) -> Callable[[str], float]:
+    return lambda jdk: statistics.geometric_mean(ratio(jdk, case, variant) for case in COMPUTE)
+
+
+def method_over_global(jdk: str) -> float:
+    method, whole = (RESULTS[jdk, f"Gzip.expandIn{scope}Scope 65536", "CAPABILITY"] for scope in ("Method", "Global"))
+    return method.wall / whole.wall
+
+
+CAPABILITY_TARGETS: list[Target] = [
+    ("Empty call, Global scope", 2.5, of("Calls.empty 1", "CAPABILITY")),
+    ("Empty call, Method scope", 100, of("Calls.emptyInMethodScope 1", "CAPABILITY")),
+    ("Matrix 4x4", 1.25, of("Matrices.multiply 4", "CAPABILITY")),
+    ("Matrix 50x50", 1.10, of("Matrices.multiply 50", "CAPABILITY")),
+    ("Get and release a 1 MB `int[]`", 0.01, of("Calls.getAndRelease 262144", "CAPABILITY")),
+    ("zlib, lz4 and stb_image, geometric mean", 1.15, mean_of_compute("CAPABILITY")),
+    ("The same, over wasm2c", 1, lambda jdk: mean_of_compute("CAPABILITY")(jdk) / mean_of_compute("WASM2C")(jdk)),
+    ("SQLite in memory", 1.8, of("Compute.run sqlite", "CAPABILITY")),
+    ("zlib decompression of 64 KB, Method over Global scope", 1.03, method_over_global),
+    ("`getpid`", 1.2, of("Calls.systemCall 1", "CAPABILITY")),
+    ("64 threads reading one `int[1024]`", 1, of("Calls.read 1024 threads=64", "CAPABILITY")),
+]
+PROCESS_TARGETS: list[Target] = [
+    ("Empty call, a core free", 40, of("Calls.empty 1", "PROCESS")),
+    ("Matrix 50x50", 1.15, of("Matrices.multiply 50", "PROCESS")),
+    ("zstd-jni, level 3, 64 KB arrays", 1.10, of("Libraries.zstdBlock 65536", "PROCESS")),
+    ("zstd-jni, 8 KB writes from a 1 MB array", 1.5, of("Libraries.zstdStream 8192", "PROCESS")),
+    ("sqlite-jdbc, batch insert and row-by-row read", 2.5, of("Libraries.sqlite 1000", "PROCESS")),
+    ("Start-up added, over a bare JVM's start", 0.5, lambda jdk: ratio(jdk, "start", "PROCESS") - 1),
+]
+
+
+def targets(kind: str, goals: list[Target]) -> str:
+    rows = [
+        [name, *(times(figure(jdk)) for jdk in JDKS), f"{goal:g}x", "met" if figure(JDKS[0]) <= goal else "**missed**"]
+        for name, goal, figure in goals
+    ]
+    return table([kind, *(f"JDK {jdk}" for jdk in JDKS), "Target", f"On JDK {JDKS[0]}"], rows)
+
+
+def cases(pattern: str) -> list[str]:
+    return list(dict.fromkeys(case for jdk, case, _ in RESULTS if jdk == JDKS[0] and re.fullmatch(pattern, case)))
+
+
+def variants_of(chosen: list[str]) -> list[str]:
+    return [variant for variant in NAMES if any((JDKS[0], case, variant) in RESULTS for case in chosen)]
+
+
+def comparison(pattern: str, cell: Callable[[str, str], str]) -> str:
+    chosen = cases(pattern)
+    variants = variants_of(chosen)
+    rows = [
+        [f"`{case}`", *(cell(case, variant) if (JDKS[0], case, variant) in RESULTS else "" for variant in variants)]
+        for case in chosen
+    ]
+    return table(["Case", *(NAMES[variant] for variant in variants)], rows)
+
+
+def absolute(case: str, variant: str) -> str:
+    return duration(RESULTS[JDKS[0], case, variant].wall)
+
+
+def relative(case: str, variant: str) -> str:
+    return absolute(case, variant) if variant == "PLAIN" else times(ratio(JDKS[0], case, variant))
+
+
+def with_processor(case: str, variant: str) -> str:
+    return f"{absolute(case, variant)} ({duration(RESULTS[JDKS[0], case, variant].processor)})"
+
+
+def plot(name: str, benchmark: str, title: str, axis: str) -> str:
+    chosen = cases(rf"{benchmark} \d+")
+    variants = variants_of(chosen)[1:]
+    script = [
+        "set terminal svg size 640,300 background 'white' noenhanced",
+        f"set output '{PAGE.parent}/plots/{name}.svg'",
+        f"set title '{title}'; set xlabel '{axis}'; set ylabel 'time over plain JNI'; set logscale xy 2; set grid",
+        "plot " + ", ".join(f"'-' with linespoints title '{NAMES[variant]}'" for variant in variants),
+    ]
+    for variant in variants:
+        script += [*(f"{case.split()[1]} {ratio(JDKS[0], case, variant)}" for case in chosen), "e"]
+    (PAGE.parent / "plots").mkdir(exist_ok=True)
+    subprocess.run(["gnuplot"], input="\n".join(script), text=True, check=True)
+    return f"![{title}](plots/{name}.svg)"
+
+
+def machine() -> str:
+    model = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
+    spreads = sorted(timing.spread for timing in RESULTS.values())
+    return (
+        f"Measured on {os.cpu_count()} cores of an {model}, Linux {platform.release().split('-')[0]}. Within one case, "
+        f"the standard deviation\nis {statistics.median(spreads):.0%} of the mean at the median, and "
+        f"{spreads[math.floor(0.9 * len(spreads))]:.0%} at the 90th percentile."
+    )
+
+
+def main() -> None:
+    parts = {
+        "machine": machine(),
+        "capability": targets("Capability sandbox", CAPABILITY_TARGETS),
+        "process": targets("Process sandbox", PROCESS_TARGETS),
+        "compute": comparison(r"Compute\..*", relative),
+        "call": comparison(r"Calls\.(empty\w*|threeReferences|oneJniCall|getAndRelease|systemCall) 1|start", absolute),
+        "plots": "\n\n".join(
+            [
+                plot("matrix", "Matrices.multiply", "Matrix multiplication", "side"),
+                plot("compress", "Gzip.compress", "zlib compression, Global scope", "bytes"),
+                plot("expand", "Gzip.expandInMethodScope", "zlib decompression, Method scope", "bytes"),
+            ]
+        ),
+        "growth": comparison(r"Calls\.(getAndRelease \d\d+|read .*|references .*|instances .*)", absolute),
+        "processor": comparison(r"Calls\.empty .*|Libraries\..*", with_processor),
+    }
+    page = PAGE.read_text()
+    for name, part in parts.items():
+        before, rest = page.split(f"<!-- {name} -->\n")
+        page = f"{before}<!-- {name} -->\n{part}\n{rest[rest.index('<!-- end -->') :]}"
+    PAGE.write_text(page)
+
+
+if __name__ == "__main__":
+    main()
