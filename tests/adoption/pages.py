@@ -59,7 +59,9 @@ def run_page(page: Path, directory: Path, environment: dict[str, str]) -> str:
         script = "ulimit -c 0\n"
         for number, step in enumerate(steps):
             script += f"exec > {logs}/{number} 2>&1\n"
-            script += f"set +e\n(set -e\n{step.commands})\nstatus=$?\nset -e\n((status))\n" if step.fails else step.commands
+            script += (
+                f"set +e\n(set -e\n{step.commands})\nstatus=$?\nset -e\n((status))\n" if step.fails else step.commands
+            )
             script += f"(($? == 0))\ntouch {logs}/{number}.done\n"
         run("bash", "-e", "-o", "pipefail", "-c", script, status=None, cwd=directory, env=environment)
         everything = ""

@@ -113,11 +113,24 @@ class DebuggingTest(ScratchTest):
     def test_attaching_to_a_process_sandbox(self) -> None:
         self.require_attaching()
         include = jdk_home(17) / "include"
-        run("clang-19", "-g", "-shared", "-fPIC", f"-I{include}", f"-I{include}/linux", "pick.c", "-o", "libpick.so", **self.place())
+        run(
+            "clang-19",
+            "-g",
+            "-shared",
+            "-fPIC",
+            f"-I{include}",
+            f"-I{include}/linux",
+            "pick.c",
+            "-o",
+            "libpick.so",
+            **self.place(),
+        )
         with started(*JAVA, "Main", "wait", **self.place()) as jvm:
             read_until(jvm, "ready 41")
             found = run("sh", "-c", f'pgrep -P "$(pgrep -d, -x -P {jvm.pid} cheri-jni-host)"').stdout
-            session = self.attach(jvm, int(found), commands("print *values@3", "break die", "continue", "backtrace 4", "continue"))
+            session = self.attach(
+                jvm, int(found), commands("print *values@3", "break die", "continue", "backtrace 4", "continue")
+            )
         self.assertIn("$1 = {41, 42, 43}", session)
         self.assertRegex(session, r"#2 +<signal handler called>\n#3 .*Java_Main_pick \(.*index=2\) at .*pick.c:4")
 
@@ -132,6 +145,8 @@ class DebuggingTest(ScratchTest):
                     tell(debugger, "catch org.cherijni.SandboxException")
                     read_until(debugger, "all org.cherijni.SandboxException")
                     tell(debugger, "cont")
-                    self.assertIn("Main.pick()", read_until(debugger, "Exception occurred: org.cherijni.SandboxException"))
+                    self.assertIn(
+                        "Main.pick()", read_until(debugger, "Exception occurred: org.cherijni.SandboxException")
+                    )
                     tell(debugger, "cont")
                     self.assertIn(SURVIVED, jvm.stdout.read())

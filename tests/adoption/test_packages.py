@@ -27,7 +27,9 @@ class PackagesTest(ScratchTest):
 
     def check_debian_package(self, package: Path) -> None:
         files = [line.split()[5] for line in run("dpkg-deb", "-c", package).stdout.splitlines()]
-        self.assertEqual(["./usr/bin/", "./usr/bin/cheri-jni"], [name for name in files if name.startswith("./usr/bin")])
+        self.assertEqual(
+            ["./usr/bin/", "./usr/bin/cheri-jni"], [name for name in files if name.startswith("./usr/bin")]
+        )
         self.assertNotRegex(run("dpkg-deb", "-f", package, "Depends", "Recommends").stdout, "llvm|clang|lld")
 
         # Only root can really install it, and a machine's own installation must be left alone.
@@ -111,7 +113,9 @@ class InstallationTest(ScratchTest):
                 }
               }
             }""")
-        run(jdk_home(17) / "bin/javac", "-p", annotations, "-d", "app", "module-info.java", "Sum.java", cwd=self.scratch)
+        run(
+            jdk_home(17) / "bin/javac", "-p", annotations, "-d", "app", "module-info.java", "Sum.java", cwd=self.scratch
+        )
         flags = [f"-Xsandbox-jni:path={BUILD}/examples/capability", "-p", f"app:{annotations}"]
         outcome = run("java", *flags, "-m", "app/org.cherijni.examples.Sum", cwd=self.scratch, env=environment())
         self.assertEqual("org.cherijni.SandboxException 9\n", outcome.stdout)

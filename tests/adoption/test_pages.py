@@ -1,6 +1,8 @@
 """The getting-started pages and the examples do what they say, from an installation."""
 
+import re
 import shutil
+import unittest
 from pathlib import Path
 
 from pages import run_page
@@ -42,6 +44,17 @@ class PagesTest(ScratchTest):
 
     def test_examples(self) -> None:
         self.check("examples/README.md", start_from="examples")
+
+
+class LinkTest(unittest.TestCase):
+    def test_links_lead_somewhere(self) -> None:
+        links = [
+            (page, target)
+            for page in [SOURCE / "README.md", SOURCE / "examples/README.md", *SOURCE.glob("docs/*.md")]
+            for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text())
+        ]
+        self.assertGreater(len(links), 50)
+        self.assertEqual([], [(page.name, target) for page, target in links if not (page.parent / target).exists()])
 
 
 class RunnerTest(ScratchTest):

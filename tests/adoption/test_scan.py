@@ -87,7 +87,9 @@ class ReportTest(ScanCase):
         )
         self.assertEqual(("-Xsandbox-jni:libs=*codec*", False), (report["flag"], report["passed"]))
         text = self.scan(report["flag"], "--methods", "app.jar", status=0)
-        self.assertIn("sandboxed    app.Codec: 3 methods in libcodec-linux-x86_64.so\n                 pack_é(I)I", text)
+        self.assertIn(
+            "sandboxed    app.Codec: 3 methods in libcodec-linux-x86_64.so\n                 pack_é(I)I", text
+        )
 
     def test_a_pattern_that_renaming_defeats_is_not_enough(self) -> None:
         self.write("app.jar", codec_jar())
@@ -127,7 +129,9 @@ class ReportTest(ScanCase):
         report = self.report("app.jar", status=1)
         self.assertEqual({"my lib/a.jar!/libz.so"}, {method["library"] for method in report["methods"]})
         self.assertEqual([True, False], [library["jni"] for library in report["libraries"]])
-        self.assertEqual(("-Xsandbox-jni:libs=*libz*", ["my lib/a.jar"]), (report["flag"], report["foreign_function_users"]))
+        self.assertEqual(
+            ("-Xsandbox-jni:libs=*libz*", ["my lib/a.jar"]), (report["flag"], report["foreign_function_users"])
+        )
 
     def test_no_native_code(self) -> None:
         self.assertIn("no JNI code", self.scan(self.write("app.jar", archive({"a.txt": b""})), status=0))
@@ -153,7 +157,9 @@ class HostileInputTest(ScanCase):
             (archive({f"{copy}.jar": zeros for copy in range(50)}), "out of all proportion"),
         ]:
             with self.subTest(cause):
-                self.assertRegex(self.scan(self.write("bad.jar", content), status=2), f"^cheri-jni: cannot scan .*{cause}.*\n$")
+                self.assertRegex(
+                    self.scan(self.write("bad.jar", content), status=2), f"^cheri-jni: cannot scan .*{cause}.*\n$"
+                )
 
     def test_names_are_neither_paths_nor_commands(self) -> None:
         name = "../../lib\x1b[2J\n'$(x)\",policy=y.so"
@@ -226,7 +232,9 @@ class RealLibrariesTest(ScanCase):
 
         unpacked = self.folder("unpacked")
         flags = [report["flag"], f"-Djava.io.tmpdir={unpacked}", "-XX:TieredStopAtLevel=1", "-cp", class_path]
-        outcome = run("java", *flags, self.write("Load.java", self.LOADER.encode()), cwd=self.scratch, env=environment())
+        outcome = run(
+            "java", *flags, self.write("Load.java", self.LOADER.encode()), cwd=self.scratch, env=environment()
+        )
         self.assertNotIn("no library matched", outcome.stderr)
         self.assertIn("libjvm.so", outcome.stdout)
         self.assertNotIn(str(unpacked), outcome.stdout)

@@ -20,7 +20,8 @@
 namespace cheri_jni::doctor {
 namespace {
 
-// `attempt` gives 0 or an error number. It runs in a child, as it may confine itself for good, or be killed by a filter.
+// `attempt` gives 0 or an error number. It runs in a child, as it may confine itself for good, or be killed by a
+// filter.
 int attempt_in_child(int (*attempt)()) {
   const pid_t child = fork();
   if (child == 0) {
@@ -53,7 +54,8 @@ int use_openat2() {
 int use_landlock() {
   const landlock_ruleset_attr handled = {.handled_access_fs = LANDLOCK_ACCESS_FS_READ_DIR};
   const long ruleset = syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
-  if (ruleset < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || syscall(SYS_landlock_restrict_self, ruleset, 0) != 0) {
+  if (ruleset < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+      syscall(SYS_landlock_restrict_self, ruleset, 0) != 0) {
     return errno;
   }
   return open("/", O_RDONLY | O_DIRECTORY) < 0 && errno == EACCES ? 0 : ENOSYS;
@@ -63,7 +65,10 @@ int install_listener() {
   sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
   const sock_fprog program = {1, &allow};
   constexpr unsigned kFlags = SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
-  return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, kFlags, &program) >= 0 ? 0 : errno;
+  return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+                 syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, kFlags, &program) >= 0
+             ? 0
+             : errno;
 }
 
 // The supervisor reads the arguments of a sandbox's system calls from its memory.
@@ -88,7 +93,9 @@ int reach_into_child() {
 
 }  // namespace
 
-Finding check_membarrier() { return finding_for(attempt_in_child(use_membarrier), "private expedited barriers work", "membarrier"); }
+Finding check_membarrier() {
+  return finding_for(attempt_in_child(use_membarrier), "private expedited barriers work", "membarrier");
+}
 
 Finding check_openat2() { return finding_for(attempt_in_child(use_openat2), "paths resolve safely", "openat2"); }
 

@@ -60,7 +60,8 @@ int main(int count, char** arguments) {
       const char* answer = option == "--help" ? cheri_jni::doctor::kUsage : "cheri-jni " CHERI_JNI_VERSION "\n";
       return std::fputs(answer, stdout) < 0 ? 2 : 0;
     }
-    cheri_jni::log_line(cheri_jni::text("unknown option ", cheri_jni::printable(option), ". See cheri-jni doctor --help."));
+    cheri_jni::log_line(
+        cheri_jni::text("unknown option ", cheri_jni::printable(option), ". See cheri-jni doctor --help."));
   } catch (const std::exception& error) {
     cheri_jni::log_line(error.what());
   }

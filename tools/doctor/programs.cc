@@ -30,9 +30,11 @@ struct Outcome {
 
 // The commands are constants. The installation's path reaches them through $prefix, so it needs no quoting.
 Outcome run_shell(const std::string& command) {
-  const std::filesystem::path prefix = std::filesystem::canonical("/proc/self/exe").parent_path().parent_path().parent_path();
+  const std::filesystem::path prefix =
+      std::filesystem::canonical("/proc/self/exe").parent_path().parent_path().parent_path();
   setenv("prefix", prefix.c_str(), 1);
-  std::FILE* stream = popen(text("exec 2>&1; unset JAVA_TOOL_OPTIONS JDK_JAVA_OPTIONS _JAVA_OPTIONS; ", command).c_str(), "r");
+  std::FILE* stream =
+      popen(text("exec 2>&1; unset JAVA_TOOL_OPTIONS JDK_JAVA_OPTIONS _JAVA_OPTIONS; ", command).c_str(), "r");
   if (stream == nullptr) {
     throw SetupError(text("cannot start a shell: ", error_text(errno)));
   }
@@ -46,7 +48,8 @@ Outcome run_shell(const std::string& command) {
 }  // namespace
 
 Finding check_jdk() {
-  constexpr const char* kRemedy = "Install OpenJDK 17 or later (Debian: openjdk-17-jdk-headless), and point JAVA_HOME at it.";
+  constexpr const char* kRemedy =
+      "Install OpenJDK 17 or later (Debian: openjdk-17-jdk-headless), and point JAVA_HOME at it.";
   const Outcome outcome = run_shell(R"("$prefix/bin/java" -XshowSettings:properties -version)");
   const std::string version = outcome.after(" java.version = ");
   if (!outcome.succeeded || version.empty()) {
@@ -57,10 +60,13 @@ Finding check_jdk() {
 }
 
 Finding check_sandbox(const std::string& kind) {
-  const Outcome outcome = run_shell(text(R"(cd "$prefix/lib/cheri-jni/doctor" && "$prefix/bin/java" -Xsandbox-jni:path=)", kind,
-                                         " -XX:TieredStopAtLevel=1 -XX:-UsePerfData -XX:+SuppressFatalErrorMessage -cp . Probe"));
-  return {outcome.succeeded, outcome.succeeded ? "a call, a crash and the next call all ended as they should" : outcome.first_line(),
-          "Check for a damaged installation, a limit on address space (ulimit -v), or a rule against executable memory."};
+  const Outcome outcome =
+      run_shell(text(R"(cd "$prefix/lib/cheri-jni/doctor" && "$prefix/bin/java" -Xsandbox-jni:path=)", kind,
+                     " -XX:TieredStopAtLevel=1 -XX:-UsePerfData -XX:+SuppressFatalErrorMessage -cp . Probe"));
+  return {
+      outcome.succeeded,
+      outcome.succeeded ? "a call, a crash and the next call all ended as they should" : outcome.first_line(),
+      "Check for a damaged installation, a limit on address space (ulimit -v), or a rule against executable memory."};
 }
 
 Finding check_compiler() {

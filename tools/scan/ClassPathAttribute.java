@@ -17,7 +17,8 @@ final class ClassPathAttribute {
 
   /** Leaves out what is missing, as the JVM does, and folders, which could be the whole disk. */
   static List<Path> jars(Path jar, byte[] manifest) throws IOException {
-    String value = new Manifest(new ByteArrayInputStream(manifest)).getMainAttributes().getValue(Attributes.Name.CLASS_PATH);
+    String value =
+        new Manifest(new ByteArrayInputStream(manifest)).getMainAttributes().getValue(Attributes.Name.CLASS_PATH);
     List<Path> jars = new ArrayList<>();
     for (String url : value == null ? new String[0] : value.trim().split("\\s+")) {
       String escaped = url.replaceFirst("^file:", "").replace("+", "%2B");

@@ -93,15 +93,18 @@ final class ElfFile {
       segments.add(new Segment(
           bytes.getInt(header), bytes.getLong(header + 8), bytes.getLong(header + 16), bytes.getLong(header + 32)));
     }
-    segments.stream().filter(segment -> segment.type == PT_DYNAMIC && segment.size != 0).findFirst().ifPresent(dynamic -> {
-      ByteBuffer entries = at(dynamic.address, dynamic.size);
-      for (int i = 0; entries.getLong(i) != 0; i += 16) {
-        tags.put(entries.getLong(i), entries.getLong(i + 8));
-        if (entries.getLong(i) == DT_NEEDED) {
-          neededNames.add(entries.getLong(i + 8));
-        }
-      }
-    });
+    segments.stream()
+        .filter(segment -> segment.type == PT_DYNAMIC && segment.size != 0)
+        .findFirst()
+        .ifPresent(dynamic -> {
+          ByteBuffer entries = at(dynamic.address, dynamic.size);
+          for (int i = 0; entries.getLong(i) != 0; i += 16) {
+            tags.put(entries.getLong(i), entries.getLong(i + 8));
+            if (entries.getLong(i) == DT_NEEDED) {
+              neededNames.add(entries.getLong(i + 8));
+            }
+          }
+        });
   }
 
   private ByteBuffer at(long address, long size) {

@@ -12,7 +12,8 @@ final class JsonReport {
 
   static String of(Verdict verdict) {
     Inventory inventory = verdict.inventory;
-    return String.join(",\n  ", "{\n  \"version\": 1", "\"passed\": " + verdict.passes(), "\"flag\": " + json(verdict.flag()),
+    return String.join(",\n  ", "{\n  \"version\": 1", "\"passed\": " + verdict.passes(),
+               "\"flag\": " + json(verdict.flag()),
                list("libraries", inventory.libraries, library -> library(library, verdict.libraries.get(library))),
                list("methods", verdict.methods, JsonReport::method),
                list("sandbox_files", inventory.sandboxFiles, Text::json),
@@ -22,7 +23,8 @@ final class JsonReport {
   }
 
   private static String library(Library library, Status status) {
-    return String.format("{\"location\": %s, \"status\": %s, \"jni\": %b}", json(library.place), json(status), library.usesJni());
+    return String.format(
+        "{\"location\": %s, \"status\": %s, \"jni\": %b}", json(library.place), json(status), library.usesJni());
   }
 
   private static String method(Verdict.Method method) {

@@ -13,14 +13,14 @@ public final class Main {
   private static final int SOME_UNSANDBOXED = 10; // The script makes this 1, which to a JVM means any failure.
   private static final int COULD_NOT_SCAN = 2;
 
-  private static final String USAGE = String.join("\n",
-      "Usage: cheri-jni scan [--json] [--methods] [-Xsandbox-jni:OPTIONS] JAR_OR_FOLDER...",
-      "Lists an application's native libraries and native methods, and prints the flag that sandboxes them.",
-      "It reads jars, wars, folders, archives within them and a jar's Class-Path, and runs none of their code.", "",
-      "  -Xsandbox-jni:OPTIONS   judge the application as it would run with these options",
-      "  --methods               list every native method, not only their classes",
-      "  --json                  write the report as JSON", "",
-      "The exit status is 0 if all native code is sandboxed or trusted, 1 if some is not, and 2 on an error.");
+  private static final String USAGE =
+      String.join("\n", "Usage: cheri-jni scan [--json] [--methods] [-Xsandbox-jni:OPTIONS] JAR_OR_FOLDER...",
+          "Lists an application's native libraries and native methods, and prints the flag that sandboxes them.",
+          "It reads jars, wars, folders, archives within them and a jar's Class-Path, and runs none of their code.", "",
+          "  -Xsandbox-jni:OPTIONS   judge the application as it would run with these options",
+          "  --methods               list every native method, not only their classes",
+          "  --json                  write the report as JSON", "",
+          "The exit status is 0 if all native code is sandboxed or trusted, 1 if some is not, and 2 on an error.");
 
   private Main() {}
 

@@ -23,7 +23,8 @@ record Policy(String options, boolean refusesOthers, Map<Library, Answer> answer
     } catch (IOException expected) {
       // It stopped at the options, and says why below.
     }
-    Iterator<String> lines = new String(match.getInputStream().readAllBytes(), StandardCharsets.UTF_8).lines().iterator();
+    Iterator<String> lines =
+        new String(match.getInputStream().readAllBytes(), StandardCharsets.UTF_8).lines().iterator();
     if (match.waitFor() != 0) {
       throw new ScanException(lines.hasNext() ? lines.next() : "the options could not be checked");
     }

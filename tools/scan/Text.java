@@ -8,14 +8,16 @@ final class Text {
 
   /** Cannot start a line, move the cursor or reorder what a terminal shows. */
   static String printable(Object value) {
-    return escape(value.toString(), letter -> Character.isISOControl(letter) || Character.getType(letter) == Character.FORMAT);
+    return escape(
+        value.toString(), letter -> Character.isISOControl(letter) || Character.getType(letter) == Character.FORMAT);
   }
 
   static String json(Object value) {
     if (value == null) {
       return "null";
     }
-    return '"' + escape(value.toString(), letter -> letter < ' ' || letter > '~' || letter == '"' || letter == '\\') + '"';
+    return '"' + escape(value.toString(), letter -> letter < ' ' || letter > '~' || letter == '"' || letter == '\\')
+        + '"';
   }
 
   static String shellWord(String word) {
@@ -28,7 +30,8 @@ final class Text {
 
   private static String escape(String text, IntPredicate isUnsafe) {
     StringBuilder result = new StringBuilder();
-    text.chars().forEach(letter -> result.append(isUnsafe.test(letter) ? String.format("\\u%04x", letter) : (char) letter));
+    text.chars().forEach(
+        letter -> result.append(isUnsafe.test(letter) ? String.format("\\u%04x", letter) : (char) letter));
     return result.toString();
   }
 }

@@ -30,7 +30,8 @@ final class TextReport {
   private void listLibraries() {
     Inventory inventory = verdict.inventory;
     lines.add("Native libraries: " + (inventory.libraries.size() + inventory.sandboxFiles.size())
-        + (inventory.otherPlatforms.isEmpty() ? "" : ", and " + inventory.otherPlatforms.size() + " for other platforms"));
+        + (inventory.otherPlatforms.isEmpty() ? ""
+                                              : ", and " + inventory.otherPlatforms.size() + " for other platforms"));
     inventory.sandboxFiles.forEach(file -> row(Status.SANDBOXED, file.toString()));
     verdict.libraries.forEach((library, status) -> row(status, library.place + (library.usesJni() ? "" : " (no JNI)")));
   }
@@ -61,12 +62,15 @@ final class TextReport {
     if (verdict.libraries.containsValue(Status.UNCERTAIN)) {
       paragraph("uncertain: a pattern matches the library only under some names, and loaders rename what they unpack.");
     }
-    if (verdict.libraries.entrySet().stream().anyMatch(entry -> !entry.getKey().usesJni() && !entry.getValue().passes())) {
-      paragraph("no JNI: only calls through JNI can be sandboxed. Another library's dependency goes into that library's",
+    if (verdict.libraries.entrySet().stream().anyMatch(
+            entry -> !entry.getKey().usesJni() && !entry.getValue().passes())) {
+      paragraph(
+          "no JNI: only calls through JNI can be sandboxed. Another library's dependency goes into that library's",
           "sandbox unless Java loads it too. To accept one, list it in a policy's trusted_libs.");
     }
     if (verdict.methods.stream().anyMatch(method -> method.status() == Status.UNKNOWN)) {
-      paragraph("unknown: scan the folder that holds the library as well, or set refuse_unsandboxed = true in a policy.");
+      paragraph(
+          "unknown: scan the folder that holds the library as well, or set refuse_unsandboxed = true in a policy.");
     }
     for (Place user : verdict.inventory.foreignFunctionUsers) {
       paragraph(user + " uses the foreign-function API, whose calls cannot be sandboxed.",
@@ -78,7 +82,8 @@ final class TextReport {
     if (verdict.flag() == null) {
       paragraph(verdict.passes() ? "There is no JNI code to sandbox." : "No flag can sandbox this as it stands.");
     } else {
-      paragraph(verdict.passes() ? "All of it is sandboxed or trusted when you run:" : "To sandbox its JNI libraries, run:",
+      paragraph(
+          verdict.passes() ? "All of it is sandboxed or trusted when you run:" : "To sandbox its JNI libraries, run:",
           "  java " + Text.shellWord(verdict.flag()) + " ...");
     }
   }

@@ -41,7 +41,8 @@ final class Verdict {
   }
 
   boolean passes() {
-    return libraries.values().stream().allMatch(Status::passes) && methods.stream().allMatch(method -> method.status.passes());
+    return libraries.values().stream().allMatch(Status::passes)
+        && methods.stream().allMatch(method -> method.status.passes());
   }
 
   /** The user's options, and those that are missing. Null if there is nothing to sandbox. */
@@ -88,9 +89,10 @@ final class Verdict {
     }
     List<Library> candidates = inventory.libraries.stream().filter(library -> library.exports(method)).toList();
     if (candidates.isEmpty()) {
-      candidates = inventory.libraries.stream()
-                       .filter(library -> library.isRelatedTo(method) && !sandboxClasses.contains(library.place.fileName()))
-                       .toList();
+      candidates =
+          inventory.libraries.stream()
+              .filter(library -> library.isRelatedTo(method) && !sandboxClasses.contains(library.place.fileName()))
+              .toList();
     }
     return candidates.stream()
         .max(Comparator.comparing(libraries::get))

@@ -74,14 +74,17 @@ final class Walker {
   private boolean visitContent(Place place, InputStream unbuffered) throws IOException, ScanException {
     InputStream content = new BufferedInputStream(unbuffered, Kind.SIGNATURE_SIZE);
     content.mark(Kind.SIGNATURE_SIZE);
-    Kind kind = Kind.of(place.fileName(), new String(content.readNBytes(Kind.SIGNATURE_SIZE), StandardCharsets.ISO_8859_1));
+    Kind kind =
+        Kind.of(place.fileName(), new String(content.readNBytes(Kind.SIGNATURE_SIZE), StandardCharsets.ISO_8859_1));
     content.reset();
     switch (kind) {
       case CLASS -> ClassFile.read(place, allowance.readAll(content), inventory);
       case SANDBOX -> inventory.sandboxFiles.add(place);
       case OTHER_PLATFORM -> inventory.otherPlatforms.add(place);
       case ARCHIVE, ELF -> visitAsFile(place, kind, content);
-      default -> { return false; }
+      default -> {
+        return false;
+      }
     }
     return true;
   }

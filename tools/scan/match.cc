@@ -47,7 +47,8 @@ std::string lasting_part(const std::string& file_name) {
 std::string glob_around(const std::string& part) {
   std::string glob = "*";
   for (const char letter : part + '*') {
-    const bool is_plain = std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '-' || letter == '_' || letter == '.';
+    const bool is_plain =
+        std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '-' || letter == '_' || letter == '.';
     if (is_plain || glob.back() != '*') {
       glob += is_plain ? letter : '*';
     }
