@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -42,12 +43,27 @@ struct SharedMemory {
   std::shared_ptr<void> keep_alive;  // `bytes` stays mapped, and no one else's, while a copy lives: even past a reset.
 };
 
+// Makes a copy piece by piece, on any thread.
+class Pager {
+ public:
+  virtual ~Pager() = default;
+
+  // `to` is the part of the copy from `offset` on: whole elements, none of them filled before. Throws Fault.
+  virtual void fill(std::size_t offset, std::span<std::byte> to) = 0;
+};
+
 // One thread's stay in a sandbox. Used only on that thread, while the sandbox waits for a host call.
 class Guest : public GuestMemory {
  public:
-  // Fresh zeroed memory for the host to fill, valid on all of the instance's threads until Instance::end_loan. It
-  // counts against the memory limit.
+  // Memory for the host to fill, valid on all of the instance's threads until Instance::end_loan. It counts against the
+  // memory limit.
   virtual SharedMemory lend_copy(const LoanTerms& terms) = 0;
+
+  // The same, but filled only where the sandbox touches it. Gives nothing if that cannot be done, or would not pay.
+  using MakePager = std::function<std::shared_ptr<Pager>()>;
+  virtual std::optional<SharedMemory> lend_on_demand(const LoanTerms& /*terms*/, const MakePager& /*make_pager*/) {
+    return std::nullopt;
+  }
 
   // Host memory that does not move, valid on all threads until Instance::end_loan. `keep_alive` is dropped once no
   // thread can reach the memory any more: on any thread, and with no lock held.
@@ -70,6 +86,13 @@ class Guest : public GuestMemory {
 
 using HostArguments = std::array<Word, 5>;
 
+// What an operation would give if it were served now.
+struct Foresight {
+  Word value;  // For a region of an array, the length of the whole array.
+  bool is_constant = false;
+  std::uint8_t element_size = 0;  // Only for a region.
+};
+
 // The embedder's side of one call. Every method runs on the calling thread.
 class Host {
  public:
@@ -81,6 +104,17 @@ class Host {
 
   // Serves an operation from CHERI_JNI_FIRST_EMBEDDER_OPERATION up. Throws Fault.
   virtual Word serve(Guest& guest, Word operation, const HostArguments& arguments) = 0;
+
+  // These two save a sandbox from asking, where that is slow. A settled thread is attached, has no exception pending,
+  // and need not be seen to check for one.
+  [[nodiscard]] virtual bool is_settled() { return false; }
+
+  // For a settled thread. Gives nothing for an operation that has an effect, or would fail. For a region, it copies the
+  // whole array to `elements`, if that fits.
+  virtual std::optional<Foresight> foresee(Word /*operation*/, Word /*first*/, Word /*second*/,
+                                           std::span<std::byte> /*elements*/) {
+    return std::nullopt;
+  }
 
   // Bracket anything that may block, so that the embedder holds nothing meanwhile that others wait for. In-place loans
   // allow nothing in between. They nest. `after_wait` may throw Fault.

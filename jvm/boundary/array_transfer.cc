@@ -80,7 +80,8 @@ void write_elements(JNIEnv* env, jarray array, Type element, jsize start, jsize 
   }
 }
 
-void write_changes(JNIEnv* env, jarray array, Type element, std::span<const std::byte> current, std::byte* original) {
+void write_changes(JNIEnv* env, jarray array, Type element, std::size_t start, std::span<const std::byte> current,
+                   std::byte* original) {
   std::byte* elements = nullptr;  // Held from the first change on.
   std::byte block[kBlockSize];
   for (std::size_t offset = 0; offset < current.size(); offset += kBlockSize) {
@@ -98,7 +99,7 @@ void write_changes(JNIEnv* env, jarray array, Type element, std::span<const std:
     if (element == Type::kBoolean) {
       std::transform(block, block + size, block, [](std::byte each) { return std::byte{each != std::byte{0}}; });
     }
-    merge_block(elements + offset, block, original + offset, size);
+    merge_block(elements + start + offset, block, original + offset, size);
     std::memcpy(original + offset, block, size);
   }
   if (elements != nullptr) {

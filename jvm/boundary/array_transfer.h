@@ -16,7 +16,8 @@ void read_elements(JNIEnv* env, jarray array, Type element, jsize start, jsize c
 void write_elements(JNIEnv* env, jarray array, Type element, jsize start, jsize count, const std::byte* from);
 
 // Writes only the bytes of `current` that differ from `original`, and updates that, because other threads may be
-// writing the rest of the array. Both have the array's size.
-void write_changes(JNIEnv* env, jarray array, Type element, std::span<const std::byte> current, std::byte* original);
+// writing the rest of the array. Both stand for its bytes from `start` on.
+void write_changes(JNIEnv* env, jarray array, Type element, std::size_t start, std::span<const std::byte> current,
+                   std::byte* original);
 
 }  // namespace cheri_jni::boundary

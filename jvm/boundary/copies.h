@@ -19,11 +19,14 @@ namespace cheri_jni::boundary {
 // Which function lent something, and so which one takes it back.
 enum class Lender : std::uint8_t { kElements, kCritical, kStringChars, kStringUtf, kStringCritical };
 
+class PagedArray;
+
 struct Copy {
   SharedMemory memory;
   Lender lender;
   Type element;
   std::unique_ptr<std::byte[]> original;  // For kCritical: what the copy held when it last agreed with the array.
+  std::shared_ptr<PagedArray> paged = nullptr;  // In place of that, if the copy is made on demand.
 };
 
 // Thread-safe. Each thread adds to a shard of its own, and looks there first.

@@ -7,6 +7,7 @@
 #include "jvm/boundary/guest_input.h"
 #include "jvm/boundary/jvm.h"
 #include "jvm/boundary/lending.h"
+#include "jvm/boundary/paged_array.h"
 
 namespace cheri_jni::boundary {
 namespace {
@@ -49,6 +50,10 @@ Word lend_array(Call& call, const Object& array, Lender lender, Type element, Gu
       return *pointer;
     }
   }
+  if (const auto paged = lender == Lender::kCritical ? lend_paged(call, array, element, size) : std::nullopt) {
+    report_is_copy(call, is_copy, true);
+    return *paged;
+  }
   const std::shared_ptr<Copy> copy = lend_copy(call, lender, element, size);
   if (size != 0) {
     // The original is read from the array, never from memory that the sandbox can change.
@@ -83,8 +88,10 @@ void release_copy(Call& call, const Object& array, Lender lender, Type element, 
   if (mode == JNI_ABORT || bytes.empty()) {
     return;
   }
-  if (copy->original) {
-    write_changes(call.jni(), static_cast<jarray>(array.get()), element, bytes, copy->original.get());
+  if (copy->paged) {
+    copy->paged->write_back(call.jni(), static_cast<jarray>(array.get()), bytes);
+  } else if (copy->original) {
+    write_changes(call.jni(), static_cast<jarray>(array.get()), element, 0, bytes, copy->original.get());
   } else {
     write_elements(call.jni(), static_cast<jarray>(array.get()), element, 0, length, bytes.data());
   }

@@ -10,11 +10,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "libcheri-jni/abi/process_shortcuts.h"
+
 enum {
   CHERI_JNI_PAGE = 4096,
   CHERI_JNI_LOAN_GUARD = 64 << 10,  // Inaccessible bytes after a guarded loan.
   CHERI_JNI_BUFFER_SIZE = 32 << 10,
   CHERI_JNI_TRACE_DEPTH = 64,
+  CHERI_JNI_WORDS = 7,  // In a message.
 
   // The sandbox's first thread serves channel 0, and only opens others. The JVM numbers the channels of its own
   // threads, and the sandbox those of threads that the library started.
@@ -27,7 +30,7 @@ enum {
 };
 
 // Heaps lie in the first range, where Linux puts nothing unasked. The sandbox maps its heap again in the second, and is
-// given mirrors of the JVM's direct buffers there. Those pages are accessible only while the JVM keeps them up to date.
+// given mirrors of direct buffers and large arrays there. Those pages are accessible only while they are up to date.
 #define CHERI_JNI_HEAPS UINT64_C(0x100000000000)
 #define CHERI_JNI_MIRRORS UINT64_C(0x300000000000)
 #define CHERI_JNI_MIRROR_SHIFT (CHERI_JNI_MIRRORS - CHERI_JNI_HEAPS)
@@ -70,6 +73,15 @@ enum cheri_jni_message {
   CHERI_JNI_ABANDONED,  // (address), and `trace`: the call touched the memory of an instance that has ended
 };
 
+// What the JVM notes on a message. The sandbox's note is how many host calls it has postponed.
+enum cheri_jni_note {
+  CHERI_JNI_CROWDED = 1,       // Sandboxes' threads alone want more cores than there are.
+  CHERI_JNI_CORE_IS_FREE = 2,  // No thread on the machine waits for one.
+  CHERI_JNI_SETTLED = 4,       // These three are in process_shortcuts.h.
+  CHERI_JNI_MAY_POSTPONE = 8,
+  CHERI_JNI_FORETOLD = 16,
+};
+
 // Strings need not end in NUL.
 struct cheri_jni_trace {
   uint32_t depth;
@@ -83,9 +95,9 @@ struct cheri_jni_trace {
 struct __attribute__((aligned(CHERI_JNI_PAGE))) cheri_jni_channel {
   uint32_t turn;  // See process_turn.h.
   uint8_t message;
-  uint8_t crowded;  // The JVM's hint that there is no core to spin on.
-  uint16_t cpu;     // Where the sender ran.
-  uint64_t words[7];
+  uint8_t note;
+  uint16_t cpu;  // Where the sender ran.
+  uint64_t words[CHERI_JNI_WORDS];
 
   struct {
     uint64_t floats[8];
@@ -93,6 +105,7 @@ struct __attribute__((aligned(CHERI_JNI_PAGE))) cheri_jni_channel {
   } extra;
   uint32_t thread;  // The ID of the sandbox's thread.
 
+  struct cheri_jni_shortcuts shortcuts;
   unsigned char buffer[CHERI_JNI_BUFFER_SIZE];
   struct cheri_jni_trace trace;  // Where the sandbox's thread was when it was stopped.
 };

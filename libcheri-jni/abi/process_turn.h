@@ -15,32 +15,46 @@
 
 enum { CHERI_JNI_JVM_TURN = 0, CHERI_JNI_SANDBOX_TURN = 1, CHERI_JNI_ASLEEP = 2 };
 
-// In ticks of the time-stamp counter, about three to the nanosecond. A side spins only while it has credit, so spinning
-// in vain costs no more than successful spinning has saved, plus the allowance on each wait.
+// In ticks of the time-stamp counter, two or three to the nanosecond.
+//
+// A side spins only while it has credit. While other threads may want the core, it earns the processor time of each
+// sleep that it saves, and pays for all its spinning. So spinning costs no more than sleeping would, plus the allowance
+// on each wait. On a free core it earns the delay of a wake-up, and pays only for spinning in vain.
 enum {
-  CHERI_JNI_LONGEST_SPIN = 120000,  // Long enough for the other side to wake up.
-  CHERI_JNI_SLEEP_COST = 40000,
-  CHERI_JNI_SPIN_ALLOWANCE = 500,
-  CHERI_JNI_MOST_CREDIT = 8 * CHERI_JNI_LONGEST_SPIN,
+  CHERI_JNI_SLEEP_COST = 10000,
+  CHERI_JNI_WAKE_DELAY = 40000,
+  CHERI_JNI_SPIN = 100000,       // Long enough for the other side to wake up.
+  CHERI_JNI_FREE_SPIN = 300000,  // After which a wake-up's delay adds little.
+  CHERI_JNI_BRIEF_SPIN = 4000,   // For a side on a free core that has no credit.
+  CHERI_JNI_SPIN_ALLOWANCE = 200,
+  CHERI_JNI_MOST_CREDIT = 4 * CHERI_JNI_FREE_SPIN,
 };
 
 // Private to one side.
 struct cheri_jni_spinner {
   int32_t credit;
+  uint16_t own_cpu;
   uint16_t other_cpu;
-  bool crowded;
+  uint8_t cores;  // CHERI_JNI_CROWDED, CHERI_JNI_CORE_IS_FREE or neither.
 };
 
 static inline void cheri_jni_wake(struct cheri_jni_channel* channel) {
   syscall(SYS_futex, &channel->turn, FUTEX_WAKE, INT32_MAX, 0, 0, 0);
 }
 
-static inline void cheri_jni_pass_turn(struct cheri_jni_channel* channel, uint32_t to) {
-  __atomic_store_n(&channel->cpu, (uint16_t)sched_getcpu(), __ATOMIC_RELAXED);
+// The stores come in one burst. In any gap between them the other side's spinning would take the cache line back.
+static inline void cheri_jni_send(struct cheri_jni_channel* channel, uint32_t to, uint8_t message, uint8_t note,
+                                  const uint64_t words[CHERI_JNI_WORDS], struct cheri_jni_spinner* spinner) {
+  channel->message = message;
+  channel->note = note;
+  channel->cpu = spinner->own_cpu;
+  __builtin_memcpy(channel->words, words, sizeof channel->words);
   if ((__atomic_exchange_n(&channel->turn, to, __ATOMIC_SEQ_CST) & CHERI_JNI_ASLEEP) != 0) {
     cheri_jni_wake(channel);
   }
 }
+
+static inline void cheri_jni_note_cpu(struct cheri_jni_spinner* spinner) { spinner->own_cpu = (uint16_t)sched_getcpu(); }
 
 static inline bool cheri_jni_has_turn(const struct cheri_jni_channel* channel, uint32_t side) {
   return (__atomic_load_n(&channel->turn, __ATOMIC_ACQUIRE) & ~(uint32_t)CHERI_JNI_ASLEEP) == side;
@@ -49,24 +63,32 @@ static inline bool cheri_jni_has_turn(const struct cheri_jni_channel* channel, u
 // Says whether the turn came to `side`.
 static inline bool cheri_jni_spin(const struct cheri_jni_channel* channel, uint32_t side,
                                   struct cheri_jni_spinner* spinner) {
+  cheri_jni_note_cpu(spinner);
   // On the other side's core, spinning would only keep it from running.
-  if (spinner->crowded || spinner->other_cpu == (uint16_t)sched_getcpu()) {
+  if (spinner->cores == CHERI_JNI_CROWDED || spinner->other_cpu == spinner->own_cpu) {
     return false;
   }
-  if (spinner->credit < 0) {
-    spinner->credit += CHERI_JNI_SPIN_ALLOWANCE;
-    return false;
+  const bool is_free = spinner->cores == CHERI_JNI_CORE_IS_FREE;
+  const bool has_credit = spinner->credit >= 0;
+  if (!has_credit) {
+    spinner->credit += is_free ? CHERI_JNI_BRIEF_SPIN : CHERI_JNI_SPIN_ALLOWANCE;
+    if (!is_free) {
+      return false;
+    }
   }
+  const int32_t longest = !has_credit ? CHERI_JNI_BRIEF_SPIN : is_free ? CHERI_JNI_FREE_SPIN : CHERI_JNI_SPIN;
   const uint64_t start = __builtin_ia32_rdtsc();
+  uint64_t spent = 0;
   for (unsigned round = 1; !cheri_jni_has_turn(channel, side); ++round) {
     __builtin_ia32_pause();
-    if (round % 16 == 0 && __builtin_ia32_rdtsc() - start > CHERI_JNI_LONGEST_SPIN) {
-      spinner->credit -= CHERI_JNI_LONGEST_SPIN;
+    spent = round % 16 == 0 ? __builtin_ia32_rdtsc() - start : spent;
+    if (spent > (uint64_t)longest) {
+      spinner->credit -= has_credit ? longest : 0;
       return false;
     }
   }
   if (spinner->credit < CHERI_JNI_MOST_CREDIT) {
-    spinner->credit += CHERI_JNI_SLEEP_COST;
+    spinner->credit += is_free ? CHERI_JNI_WAKE_DELAY : CHERI_JNI_SLEEP_COST - (int32_t)spent;
   }
   return true;
 }

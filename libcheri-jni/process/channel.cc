@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "libcheri-jni/process/cores.h"
 #include "libcheri-jni/process/window.h"
 #include "libcheri-jni/support/text.h"
 
@@ -12,13 +13,6 @@ namespace {
 // A hostile sandbox can make one wake-up get lost, by restoring the futex's value at the right moment. Another follows
 // its death. This is for whatever else it may find.
 constexpr timespec kLongestSleep{5, 0};
-
-// A store of the same value would still take the cache line from the other side.
-void store_if_different(std::uint64_t& shared, std::uint64_t value) {
-  if (read_once(shared) != value) {
-    __atomic_store_n(&shared, value, __ATOMIC_RELAXED);
-  }
-}
 
 }  // namespace
 
@@ -30,32 +24,31 @@ void check(const Deadline& deadline) {
   }
 }
 
-void Channel::send(cheri_jni_message kind, std::initializer_list<Word> words) {
-  shared_.message = kind;
-  shared_.crowded = spinner_.crowded ? 1 : 0;
-  std::ranges::copy(words, shared_.words);
-  cheri_jni_pass_turn(&shared_, CHERI_JNI_SANDBOX_TURN);
-}
-
-void Channel::send_call(Word function, const abi::Arguments& arguments) {
+void Channel::send_call(Word function, const abi::Arguments& arguments, unsigned note) {
   for (std::size_t i = 0; i < abi::kFloatRegisters; ++i) {
     store_if_different(shared_.extra.floats[i], arguments.floats[i]);
   }
   store_if_different(shared_.extra.stack_words, arguments.stack_words);
   write_buffer(std::as_bytes(std::span(arguments.stack, arguments.stack_words)));
   const auto& integers = arguments.integers;
-  send(CHERI_JNI_CALL, {function, integers[0], integers[1], integers[2], integers[3], integers[4], integers[5]});
+  send(CHERI_JNI_CALL, {function, integers[0], integers[1], integers[2], integers[3], integers[4], integers[5]}, note);
 }
 
-std::optional<Message> Channel::receive(const Deadline& deadline) {
-  if (!cheri_jni_spin(&shared_, CHERI_JNI_JVM_TURN, &spinner_) && !sleep(deadline)) {
-    return std::nullopt;
+bool Channel::receive(Message& message, const Deadline& deadline) {
+  if (spinner_.cores != CHERI_JNI_CROWDED) {
+    spinner_.cores = has_free_core() ? CHERI_JNI_CORE_IS_FREE : 0;
+  }
+  if (!cheri_jni_spin(&shared_, CHERI_JNI_JVM_TURN, &spinner_)) {
+    if (!sleep(deadline)) {
+      return false;
+    }
+    cheri_jni_note_cpu(&spinner_);
   }
   spinner_.other_cpu = read_once(shared_.cpu);
-  Message message;
   message.kind = read_once(shared_.message);
+  message.postponed = read_once(shared_.note);
   copy_once(message.words.data(), shared_.words, sizeof message.words);
-  return message;
+  return true;
 }
 
 // Says whether the turn came.

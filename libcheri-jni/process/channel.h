@@ -4,21 +4,24 @@
 #include <array>
 #include <atomic>
 #include <chrono>
-#include <initializer_list>
 #include <optional>
 #include <span>
 
 #include "libcheri-jni/abi/arguments.h"
 #include "libcheri-jni/abi/process_turn.h"
 #include "libcheri-jni/fault.h"
+#include "libcheri-jni/process/forecaster.h"
 #include "libcheri-jni/untrusted.h"
 
 namespace cheri_jni::process {
 
+using Words = std::array<Word, CHERI_JNI_WORDS>;
+
 // A private copy of what the sandbox sent.
 struct Message {
   std::uint8_t kind;
-  std::array<Word, 6> words;
+  Words words;
+  std::uint8_t postponed = 0;
 };
 
 using Deadline = std::optional<std::chrono::steady_clock::time_point>;
@@ -31,17 +34,23 @@ class alignas(64) Channel {
  public:
   explicit Channel(cheri_jni_channel& shared) : shared_(shared) {}
 
-  void send(cheri_jni_message kind, std::initializer_list<Word> words);
-  void send_call(Word function, const abi::Arguments& arguments);
+  void send(cheri_jni_message kind, const Words& words, unsigned note = 0) {
+    cheri_jni_send(&shared_, CHERI_JNI_SANDBOX_TURN, kind, static_cast<std::uint8_t>(note | spinner_.cores),
+                   words.data(), &spinner_);
+  }
+  void send_call(Word function, const abi::Arguments& arguments, unsigned note);
 
-  // Gives nothing if it was interrupted. Throws Fault if the sandbox breaks the rules of turns, or at the deadline.
-  std::optional<Message> receive(const Deadline& deadline);
+  // Says whether a message came, or else it was interrupted. Throws Fault if the sandbox breaks the rules of turns, or
+  // at the deadline.
+  [[nodiscard]] bool receive(Message& message, const Deadline& deadline);
 
-  // From any thread: makes the present or next `receive` give nothing.
+  // From any thread: makes the present or next `receive` give up.
   void interrupt();
 
   // Tells both sides whether spinning would take a core from a thread with work.
-  void set_crowded(bool crowded) { spinner_.crowded = crowded; }
+  void set_crowded(bool crowded) {
+    spinner_.cores = crowded ? CHERI_JNI_CROWDED : spinner_.cores & ~CHERI_JNI_CROWDED;
+  }
 
   [[nodiscard]] bool has_turn() const { return cheri_jni_has_turn(&shared_, CHERI_JNI_JVM_TURN); }
   [[nodiscard]] cheri_jni_channel& shared() const { return shared_; }
@@ -49,6 +58,8 @@ class alignas(64) Channel {
   // At most CHERI_JNI_BUFFER_SIZE bytes.
   void read_buffer(std::span<std::byte> to) const;
   void write_buffer(std::span<const std::byte> from);
+
+  Forecaster forecaster;
 
   // For Questions. The first is set while the thread waits for the sandbox, with a Host at hand.
   std::atomic<bool> takes_questions = false;
@@ -58,7 +69,7 @@ class alignas(64) Channel {
   [[nodiscard]] bool sleep(const Deadline& deadline);
 
   cheri_jni_channel& shared_;
-  cheri_jni_spinner spinner_{.credit = 0, .other_cpu = 0, .crowded = true};
+  cheri_jni_spinner spinner_{.credit = 0, .own_cpu = 0, .other_cpu = 0, .cores = CHERI_JNI_CROWDED};
   std::atomic<bool> is_interrupted_ = false;
 };
 

@@ -5,40 +5,12 @@
 
 #include "libcheri-jni/abi/operations.h"
 #include "libcheri-jni/process/autopsy.h"
+#include "libcheri-jni/process/cores.h"
 #include "libcheri-jni/process/process_guest.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::process {
 namespace {
-
-// Counts the JVM's threads that are inside any process sandbox. Each takes two cores if it spins.
-class Crowd {
- public:
-  Crowd() {
-    if (depth_++ == 0) {
-      threads_.fetch_add(1, std::memory_order_relaxed);
-    }
-  }
-  Crowd(const Crowd&) = delete;
-  Crowd& operator=(const Crowd&) = delete;
-  ~Crowd() {
-    if (--depth_ == 0) {
-      threads_.fetch_sub(1, std::memory_order_relaxed);
-    }
-  }
-
-  [[nodiscard]] static bool is_dense() {
-    static const unsigned cores = [] {
-      cpu_set_t set;
-      return sched_getaffinity(0, sizeof set, &set) == 0 ? static_cast<unsigned>(CPU_COUNT(&set)) : CPU_SETSIZE;
-    }();
-    return 2 * threads_.load(std::memory_order_relaxed) > cores;
-  }
-
- private:
-  static inline std::atomic<unsigned> threads_ = 0;
-  static inline thread_local unsigned depth_ = 0;
-};
 
 class CallInProgress {
  public:
@@ -124,29 +96,48 @@ Message converse(Session& session, Host* host, const Talk& talk) {
   return answer;
 }
 
-void serve_host_call(Session& session, Channel& channel, ProcessGuest& guest, Host& host, const Message& call) {
-  const auto& words = call.words;
-  if (words[0] < CHERI_JNI_FIRST_EMBEDDER_OPERATION) {
-    throw broken_protocol(text("there is no operation ", words[0]));
+Word serve(Session& session, ProcessGuest& guest, Host& host, Word operation, const HostArguments& arguments) {
+  if (operation < CHERI_JNI_FIRST_EMBEDDER_OPERATION) {
+    throw broken_protocol(text("there is no operation ", operation));
   }
-  session.mirrors().carry_to_jvm();
-  const Word result = host.serve(guest, words[0], {words[1], words[2], words[3], words[4], words[5]});
+  const Word result = host.serve(guest, operation, arguments);
   // A nested call that faulted has left the channel in the middle of its own conversation.
   session.throw_if_ended();
-  guest.refresh_mirrors();
-  channel.send(CHERI_JNI_RESULT, {result});
+  return result;
 }
 
-Message await_answer(Session& session, Channel& channel, ProcessGuest& guest, Host& host) {
-  Message message = guest.receive();
+// What the sandbox did before it sent `message` takes effect first.
+void catch_up(Session& session, Channel& channel, ProcessGuest& guest, Host& host, const Message& message) {
+  if (message.postponed > CHERI_JNI_MOST_POSTPONED) {
+    throw broken_protocol(text("it postponed ", message.postponed, " host calls"));
+  }
+  for (const cheri_jni_postponed& each : std::span(channel.shared().shortcuts.postponed, message.postponed)) {
+    serve(session, guest, host, read_once(each.operation), {read_once(each.first), read_once(each.second), 0, 0, 0});
+  }
+  session.mirrors().carry_to_jvm();
+}
+
+// Where the thread is settled, the answer says so and adds `licence`.
+void serve_host_call(Session& session, Channel& channel, ProcessGuest& guest, Host& host, const Message& call,
+                     unsigned licence) {
+  catch_up(session, channel, guest, host, call);
+  const Words& words = call.words;
+  const Word result = serve(session, guest, host, words[0], {words[1], words[2], words[3], words[4], words[5]});
+  guest.refresh_mirrors();
+  channel.send(CHERI_JNI_RESULT, {result}, host.is_settled() ? CHERI_JNI_SETTLED | licence : 0);
+}
+
+// `message` is the first that came, and becomes the last.
+void serve_until_answer(Session& session, Channel& channel, ProcessGuest& guest, Host& host, Message& message) {
   for (; message.kind == CHERI_JNI_HOST_CALL; message = guest.receive()) {
-    serve_host_call(session, channel, guest, host, message);
+    serve_host_call(session, channel, guest, host, message, CHERI_JNI_MAY_POSTPONE);
   }
   if (message.kind != CHERI_JNI_RESULT && message.kind != CHERI_JNI_ABANDONED) {
     throw broken_protocol(text("message ", message.kind, " is no answer"));
   }
-  session.mirrors().carry_to_jvm();
-  return message;
+  if (message.postponed != 0 || session.mirrors().has_any()) {
+    catch_up(session, channel, guest, host, message);
+  }
 }
 
 void write_text(Channel& channel, const std::string& text) {
@@ -158,7 +149,8 @@ void serve_until_goodbye(Session& session, Channel& channel, ProcessGuest& guest
   for (; message.kind == CHERI_JNI_HOST_CALL; message = guest.receive()) {
     const Crowd crowd;
     channel.set_crowded(Crowd::is_dense());
-    serve_host_call(session, channel, guest, host, message);
+    // Such a thread may not be heard from again for hours, so it postpones nothing.
+    serve_host_call(session, channel, guest, host, message, 0);
   }
   if (message.kind != CHERI_JNI_GOODBYE) {
     throw broken_protocol(text("a thread of the library sent message ", message.kind));
@@ -172,7 +164,8 @@ void load_library(Session& session, const std::string& path, Host& host) {
   converse(session, &host, [&](Channel& channel, ProcessGuest& guest) {
     write_text(channel, path);
     channel.send(CHERI_JNI_LOAD, {});
-    const Message answer = await_answer(session, channel, guest, host);
+    Message answer = guest.receive();
+    serve_until_answer(session, channel, guest, host, answer);
     if (answer.words[0] == 0) {
       std::array<char, 1024> why;
       channel.read_buffer(std::as_writable_bytes(std::span(why)));
@@ -197,8 +190,16 @@ abi::Result call_function(Session& session, Word function, const abi::Arguments&
   std::vector<NativeFrame> frames;
   const Message answer = converse(session, &host, [&](Channel& channel, ProcessGuest& guest) {
     guest.refresh_mirrors();
-    channel.send_call(function, arguments);
-    const Message message = await_answer(session, channel, guest, host);
+    unsigned note = host.is_settled() ? CHERI_JNI_SETTLED | CHERI_JNI_MAY_POSTPONE : 0;
+    if (note != 0 && channel.forecaster.foretell(function, arguments, host, channel.shared().shortcuts)) {
+      note |= CHERI_JNI_FORETOLD;
+    }
+    channel.send_call(function, arguments, note);
+    Message message = guest.receive();
+    if (message.kind == CHERI_JNI_HOST_CALL) {
+      channel.forecaster.learn(function, arguments, message.words[0], message.words[1], message.words[2]);
+    }
+    serve_until_answer(session, channel, guest, host, message);
     if (message.kind == CHERI_JNI_ABANDONED) {
       frames = take_frames(channel.shared().trace);
     }

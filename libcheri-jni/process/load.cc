@@ -81,6 +81,7 @@ class ProcessInstance final : public Instance {
 
   void end_loan(Word pointer) override {
     if (cheri_jni_is_mirror(pointer)) {
+      session().paged_loans().remove(pointer);
       session().mirrors().remove(pointer);
     }
     session().loans().end_loan(cheri_jni_unmirrored(pointer));

@@ -34,11 +34,12 @@ Loan::Loan(std::shared_ptr<SlotPool> pool, const LoanTerms& terms, std::size_t a
       footprint_(footprint_of(terms.size, alignment)),
       slot_(pool_->take(footprint_, terms.writable, map)),
       offset_(slot_.bytes.size() - footprint_ + kCanary.size()) {
+  may_be_awake.store(slot_.may_be_awake, std::memory_order_relaxed);
   std::ranges::copy(kCanary, &slot_.bytes[offset_ - kCanary.size()]);
   std::ranges::copy(kCanary, &slot_.bytes[offset_ + terms_.size]);
 }
 
-Loan::~Loan() { pool_->give_back(slot_, footprint_); }
+Loan::~Loan() { pool_->give_back({slot_.address, slot_.bytes, slot_.writable, may_be_awake}, footprint_); }
 
 void Loan::check_canaries() const {
   for (const std::size_t offset : {offset_ + terms_.size, offset_ - kCanary.size()}) {

@@ -1,6 +1,8 @@
 // A copy of something lent, in a slot of its own.
 #pragma once
 
+#include <algorithm>
+#include <atomic>
 #include <optional>
 
 #include "libcheri-jni/fault.h"
@@ -8,6 +10,13 @@
 #include "libcheri-jni/process/slots.h"
 
 namespace cheri_jni::process {
+
+// The answer to CHERI_JNI_WAKE_UP.
+struct AwakePages {
+  Word address = 0;
+  Word size = 0;  // Zero if there is no such mirror, or it may not be written.
+  bool writable = false;
+};
 
 //   | unused | canary | bytes | canary | guard
 //
@@ -26,11 +35,23 @@ class Loan {
   [[nodiscard]] const Slot& slot() const { return slot_; }
   [[nodiscard]] const LoanTerms& terms() const { return terms_; }
 
-  // Throws Fault if either has changed.
+  // Where the sandbox has it if it is a mirror, and the whole pages that hold it and its canaries there.
+  [[nodiscard]] Word mirror_pointer() const { return pointer() + CHERI_JNI_MIRROR_SHIFT; }
+  [[nodiscard]] Word mirror_begin() const { return (mirror_pointer() - 1) / CHERI_JNI_PAGE * CHERI_JNI_PAGE; }
+  [[nodiscard]] Word mirror_end() const { return slot_.address + slot_.bytes.size() + CHERI_JNI_MIRROR_SHIFT; }
+
+  // Any address gives an offset within the loan, or its size.
+  [[nodiscard]] std::size_t offset_of_mirrored(Word address) const {
+    return std::clamp(address, mirror_pointer(), mirror_pointer() + terms_.size) - mirror_pointer();
+  }
+
+  // Throws Fault if either canary has changed.
   void check_canaries() const;
 
   // Why an access to `address` would fault, if that is in this slot or its guard.
   [[nodiscard]] std::optional<Fault> explain(Word address, bool is_write) const;
+
+  std::atomic<bool> may_be_awake = false;  // As in Slot.
 
  private:
   [[nodiscard]] Fault describe(Reason reason, Word address, bool is_write) const;

@@ -5,11 +5,10 @@ namespace {
 
 using Lending = ProcessTest;
 
-TEST_F(Lending, ACopyIsZeroedAndSeenByBothSides) {
+TEST_F(Lending, ACopyIsSeenByBothSides) {
   start("memory");
   for (const std::size_t size : {1, 100, 100, 3968, 3969, 4096, 1 << 20, 1 << 20}) {
     const SharedMemory loan = lend(bytes_terms(size));
-    EXPECT_EQ(static_cast<std::size_t>(std::ranges::count(loan.bytes, std::byte{0})), size);
     loan.bytes.back() = std::byte{1};
     EXPECT_EQ(call("peek", loan.pointer + size - 1), 1U);
     call("fill", loan.pointer, 2, size);

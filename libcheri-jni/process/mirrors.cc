@@ -16,27 +16,19 @@ constexpr std::int64_t kLargestAllowance = 32 * kCostOfWaking;
 constexpr std::int64_t kLeastCostOfCarrying = 2048;
 constexpr std::uint64_t kSoon = 16;  // Crossings.
 
-Word pointer_of(const Loan& loan) { return loan.pointer() + CHERI_JNI_MIRROR_SHIFT; }
-Word end_of(const Loan& loan) { return loan.slot().address + loan.slot().bytes.size() + CHERI_JNI_MIRROR_SHIFT; }
-
-// Any address gives an offset within the loan, or its size.
-std::size_t offset_in(const Loan& loan, Word address) {
-  return std::clamp(address, pointer_of(loan), pointer_of(loan) + loan.terms().size) - pointer_of(loan);
-}
-
 }  // namespace
 
 Mirrors::Awake::Awake(Mirror& mirror, Word address, Word end_address)
     : end(end_address),
-      chunk(*mirror.loan, mirror.original, offset_in(*mirror.loan, address),
-            offset_in(*mirror.loan, end) - offset_in(*mirror.loan, address)),
+      chunk(*mirror.loan, mirror.original, mirror.loan->offset_of_mirrored(address),
+            mirror.loan->offset_of_mirrored(end) - mirror.loan->offset_of_mirrored(address)),
       habit(mirror.habits[address]) {}
 
 // The sandbox chooses the slots. As none overlap, a mirror's chunks are exactly those in its range.
 Word Mirrors::add(std::shared_ptr<Loan> loan, std::byte* original, std::shared_ptr<void> keep_alive) {
-  const Word pointer = pointer_of(*loan);
-  const Word end = end_of(*loan);
-  const Word first_page = (pointer - 1) / CHERI_JNI_PAGE * CHERI_JNI_PAGE;
+  const Word pointer = loan->mirror_pointer();
+  const Word end = loan->mirror_end();
+  const Word first_page = loan->mirror_begin();
   const std::lock_guard lock(mutex_);
   if (const auto next = mirrors_.upper_bound(first_page); next != mirrors_.end() && next->second.first_page < end) {
     throw broken_protocol("it put two loans in one place");
@@ -50,14 +42,14 @@ void Mirrors::remove(Word pointer) {
   decltype(mirrors_)::node_type removed;  // Outlives the lock.
   const std::lock_guard lock(mutex_);
   const auto found = mirrors_.upper_bound(pointer);
-  if (found != mirrors_.end() && pointer_of(*found->second.loan) == pointer) {
+  if (found != mirrors_.end() && found->second.loan->mirror_pointer() == pointer) {
     awake_.erase(awake_.lower_bound(found->second.first_page), awake_.lower_bound(found->first));
     removed = mirrors_.extract(found);
     has_any_ = !mirrors_.empty();
   }
 }
 
-Mirrors::Pages Mirrors::wake(Word hostile_address, Word hostile_size, bool is_write) {
+AwakePages Mirrors::wake(Word hostile_address, Word hostile_size, bool is_write) {
   const std::lock_guard lock(mutex_);
   const auto found = mirrors_.upper_bound(hostile_address);
   if (found == mirrors_.end() || hostile_address < found->second.first_page) {

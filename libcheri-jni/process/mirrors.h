@@ -23,12 +23,7 @@ class Mirrors {
   Word add(std::shared_ptr<Loan> loan, std::byte* original, std::shared_ptr<void> keep_alive);
   void remove(Word pointer);
 
-  struct Pages {
-    Word address = 0;
-    Word size = 0;  // Zero if there is no such mirror, or it may not be written.
-    bool writable = false;
-  };
-  Pages wake(Word hostile_address, Word hostile_size, bool is_write);
+  AwakePages wake(Word hostile_address, Word hostile_size, bool is_write);
 
   // `protect` asks the sandbox to make a range inaccessible, and gives its answer.
   void doze(const std::function<bool(Word address, Word size)>& protect);

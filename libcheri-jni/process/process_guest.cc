@@ -15,28 +15,34 @@ constexpr std::chrono::seconds kPatience{60};
 }  // namespace
 
 Message ProcessGuest::receive(const Deadline& deadline) {
-  for (;;) {
+  for (Message message;;) {
     session_.throw_if_ended();
     channel_.takes_questions.store(host_ != nullptr, std::memory_order_relaxed);
-    const std::optional<Message> message = channel_.receive(deadline);
+    const bool has_message = channel_.receive(message, deadline);
     session_.throw_if_ended();
-    if (!message) {
+    if (!has_message) {
       if (host_ != nullptr) {
         session_.questions().answer(channel_, *this, *host_);
       }
-    } else if (message->kind == CHERI_JNI_WAKE_UP) {
+    } else if (message.kind == CHERI_JNI_WAKE_UP) {
       check(deadline);
-      const Mirrors::Pages awake =
-          session_.mirrors().wake(message->words[0], message->words[1], message->words[2] != 0);
-      channel_.send(CHERI_JNI_RESULT, {awake.address, awake.size, Word{awake.writable}});
+      wake(message.words[0], message.words[1], message.words[2] != 0);
     } else {
       channel_.takes_questions.store(false, std::memory_order_relaxed);
-      return *message;
+      return message;
     }
   }
 }
 
-Word ProcessGuest::ask(cheri_jni_message kind, std::initializer_list<Word> words) {
+void ProcessGuest::wake(Word hostile_address, Word hostile_size, bool is_write) {
+  AwakePages awake = session_.paged_loans().wake(hostile_address, hostile_size);
+  if (awake.size == 0) {
+    awake = session_.mirrors().wake(hostile_address, hostile_size, is_write);
+  }
+  channel_.send(CHERI_JNI_RESULT, {awake.address, awake.size, Word{awake.writable}});
+}
+
+Word ProcessGuest::ask(cheri_jni_message kind, const Words& words) {
   channel_.send(kind, words);
   // The host may be in the middle of an operation, so it is not asked questions.
   const Message answer =
@@ -111,19 +117,36 @@ SlotMapper ProcessGuest::slot_mapper() {
   };
 }
 
+// A slot holds nothing but what this sandbox has had before, so it needs no clearing.
 SharedMemory ProcessGuest::lend_copy(const LoanTerms& terms) {
   const std::shared_ptr<Loan> loan = session_.loans().lend(terms, alignof(std::max_align_t), slot_mapper());
-  std::ranges::fill(loan->bytes(), std::byte{0});
   return {loan->pointer(), loan->bytes(), terms.writable, loan};
+}
+
+std::shared_ptr<Loan> ProcessGuest::lend_for_mirror(const LoanTerms& terms, std::size_t alignment) {
+  std::shared_ptr<Loan> loan = session_.loans().lend(terms, alignment, slot_mapper());
+  // The slot's last mirror may have ended while awake.
+  if (loan->may_be_awake.exchange(false)) {
+    ask(CHERI_JNI_DOZE, {loan->slot().address + CHERI_JNI_MIRROR_SHIFT, loan->slot().bytes.size(), 1});
+  }
+  return loan;
+}
+
+std::optional<SharedMemory> ProcessGuest::lend_on_demand(const LoanTerms& terms, const MakePager& make_pager) {
+  if (!session_.paged_loans().is_worthwhile(terms.size)) {
+    return std::nullopt;
+  }
+  const std::shared_ptr<Loan> loan = lend_for_mirror(terms, alignof(std::max_align_t));
+  session_.paged_loans().add(loan, make_pager());
+  return SharedMemory{loan->mirror_pointer(), loan->bytes(), terms.writable, loan};
 }
 
 Word ProcessGuest::lend_fixed(std::byte* address, const LoanTerms& terms, std::shared_ptr<void> keep_alive) {
   // Java aligns a buffer on purpose, for vector instructions or for direct I/O.
   const std::uintptr_t bits = reinterpret_cast<std::uintptr_t>(address) | CHERI_JNI_PAGE;
   const std::size_t alignment = std::max(alignof(std::max_align_t), std::size_t{1} << __builtin_ctzll(bits));
-  const std::shared_ptr<Loan> loan = session_.loans().lend(terms, alignment, slot_mapper());
-  // The slot's last mirror may have ended while awake.
-  ask(CHERI_JNI_DOZE, {loan->slot().address + CHERI_JNI_MIRROR_SHIFT, loan->slot().bytes.size(), 1});
+  const std::shared_ptr<Loan> loan = lend_for_mirror(terms, alignment);
+  loan->may_be_awake = true;
   return session_.mirrors().add(loan, address, std::move(keep_alive));
 }
 

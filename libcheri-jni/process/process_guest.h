@@ -17,7 +17,7 @@ class ProcessGuest final : public Guest {
   Message receive(const Deadline& deadline = std::nullopt);
 
   // For a request that runs no library code, and so has a deadline. Gives the answer's first word, which is hostile.
-  Word ask(cheri_jni_message kind, std::initializer_list<Word> words);
+  Word ask(cheri_jni_message kind, const Words& words);
 
   // Before the turn passes to the library's code.
   void refresh_mirrors() {
@@ -31,6 +31,7 @@ class ProcessGuest final : public Guest {
   std::optional<std::string> read_string(GuestPointer from, std::size_t limit) override;
 
   SharedMemory lend_copy(const LoanTerms& terms) override;
+  std::optional<SharedMemory> lend_on_demand(const LoanTerms& terms, const MakePager& make_pager) override;
   Word lend_fixed(std::byte* address, const LoanTerms& terms, std::shared_ptr<void> keep_alive) override;
   SharedMemory share(GuestPointer pointer, std::size_t size) override;
 
@@ -42,7 +43,9 @@ class ProcessGuest final : public Guest {
  private:
   // The JVM's address for a range that is not empty, if all its pages have `state`.
   [[nodiscard]] std::byte* find(Word address, std::size_t size, cheri_jni_page_state state) const;
+  void wake(Word hostile_address, Word hostile_size, bool is_write);
   void doze_and_carry();
+  std::shared_ptr<Loan> lend_for_mirror(const LoanTerms& terms, std::size_t alignment);
   [[nodiscard]] SlotMapper slot_mapper();
   [[noreturn]] void refuse(Word address, bool is_write) const;
 

@@ -70,8 +70,8 @@ Session::Ending Session::end(const Fault& cause, bool wants_traces) {
   return ending;
 }
 
-void Session::throw_if_ended() const {
-  if (has_ended_ && cause_) {
+void Session::throw_cause() const {
+  if (cause_) {
     throw Fault(*cause_);
   }
 }

@@ -12,6 +12,7 @@
 #include "libcheri-jni/process/loans.h"
 #include "libcheri-jni/process/mirrors.h"
 #include "libcheri-jni/process/owner_link.h"
+#include "libcheri-jni/process/paged_loans.h"
 #include "libcheri-jni/process/questions.h"
 
 namespace cheri_jni::process {
@@ -44,7 +45,11 @@ class Session : public std::enable_shared_from_this<Session> {
   // With `wants_traces`, the process lives up to half a second longer, but is no longer served.
   Ending end(const Fault& cause, bool wants_traces);
   [[nodiscard]] bool has_ended() const { return has_ended_; }
-  void throw_if_ended() const;
+  void throw_if_ended() const {
+    if (has_ended_) [[unlikely]] {
+      throw_cause();
+    }
+  }
 
   // Once it has ended: where the sandbox's thread for this channel was, if the process was asked and has said.
   std::vector<NativeFrame> await_frames(Channel& channel);
@@ -52,6 +57,7 @@ class Session : public std::enable_shared_from_this<Session> {
   [[nodiscard]] const std::shared_ptr<Window>& window() const { return window_; }
   [[nodiscard]] Loans& loans() { return loans_; }
   [[nodiscard]] Mirrors& mirrors() { return mirrors_; }
+  [[nodiscard]] PagedLoans& paged_loans() { return paged_loans_; }
   [[nodiscard]] Switchboard& switchboard() { return *switchboard_; }
   [[nodiscard]] Questions& questions() { return questions_; }
   [[nodiscard]] Owner& owner() { return owner_; }
@@ -62,6 +68,7 @@ class Session : public std::enable_shared_from_this<Session> {
   std::atomic<unsigned> calls = 0;
 
  private:
+  void throw_cause() const;
   void watch();
   void answer_bell(std::uint32_t hostile_word);
   bool await_death(std::chrono::seconds patience);
@@ -72,6 +79,7 @@ class Session : public std::enable_shared_from_this<Session> {
   const std::shared_ptr<Window> window_;
   Loans loans_;
   Mirrors mirrors_;
+  PagedLoans paged_loans_;
   const std::shared_ptr<Switchboard> switchboard_;
   Questions questions_;
   Child child_;

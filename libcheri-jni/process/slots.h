@@ -16,6 +16,7 @@ struct Slot {
   Word address;
   std::span<std::byte> bytes;
   bool writable;
+  bool may_be_awake = false;  // The sandbox may have access to some of its pages as a mirror.
 };
 
 // As CHERI_JNI_MAP_LOAN. The answer is hostile.

@@ -67,7 +67,15 @@ T read_once(const T& shared) {
   return __atomic_load_n(&shared, __ATOMIC_RELAXED);
 }
 
-// The same for bytes: later checks see the copy, and never the original again.
+// A store of the same value would still take the cache line from the other side.
+template <typename T>
+void store_if_different(T& shared, T value) {
+  if (read_once(shared) != value) {
+    __atomic_store_n(&shared, value, __ATOMIC_RELAXED);
+  }
+}
+
+// As read_once, for bytes: later checks see the copy, and never the original again.
 inline void copy_once(void* to, const void* shared, std::size_t size) {
   __builtin_memcpy(to, shared, size);
   asm volatile("" : : "r"(to) : "memory");

@@ -9,6 +9,7 @@
 #include "sandbox-classes/process-host/death.h"
 #include "sandbox-classes/process-host/host.h"
 #include "sandbox-classes/process-host/requests.h"
+#include "sandbox-classes/process-host/shortcuts.h"
 
 // The sandbox's own record of a channel, a cache line apart from the next.
 static struct __attribute__((aligned(64))) end {
@@ -39,12 +40,11 @@ static void bind_thread(uint32_t number) {
   channel->thread = (uint32_t)own_end->thread;
 }
 
-static void send_message(uint8_t message) {
-  channel->message = message;
-  cheri_jni_pass_turn(channel, CHERI_JNI_JVM_TURN);
+static void send_message(uint8_t message, uint8_t note, const uint64_t* words) {
+  cheri_jni_send(channel, CHERI_JNI_JVM_TURN, message, note, words, &own_end->spinner);
 }
 
-static uint8_t receive_message(void) {
+static uint8_t receive_message(uint64_t* words) {
   struct cheri_jni_spinner* spinner = &own_end->spinner;
   if (!cheri_jni_spin(channel, CHERI_JNI_SANDBOX_TURN, spinner)) {
     while (!cheri_jni_has_turn(channel, CHERI_JNI_SANDBOX_TURN)) {
@@ -52,27 +52,35 @@ static uint8_t receive_message(void) {
         GATE(SYS_futex, &channel->turn, FUTEX_WAIT, CHERI_JNI_JVM_TURN | CHERI_JNI_ASLEEP);
       }
     }
+    cheri_jni_note_cpu(spinner);
   }
   spinner->other_cpu = channel->cpu;
-  spinner->crowded = channel->crowded != 0;
+  spinner->cores = channel->note & (CHERI_JNI_CROWDED | CHERI_JNI_CORE_IS_FREE);
+  memcpy(words, channel->words, sizeof channel->words);
+  note_arrival();
   return channel->message;
 }
 
-// Serves requests until `last` arrives.
-static void serve_until(uint8_t last) {
-  for (uint8_t message = receive_message(); message != last; message = receive_message()) {
+// Serves requests until `last` arrives, and leaves its words.
+static void serve_until(uint8_t last, uint64_t* words) {
+  for (uint8_t message = receive_message(words); message != last; message = receive_message(words)) {
     const int depth = own_end->depth++;
-    const uint8_t answer = serve_request(channel, message);
+    const bool runs_library = message == CHERI_JNI_CALL || message == CHERI_JNI_LOAD;
+    if (runs_library) {
+      begin_shortcuts(words, channel->note);
+    }
+    const uint8_t answer = serve_request(channel, message, words);
     own_end->depth = depth;
-    send_message(answer);
+    send_message(answer, runs_library ? end_shortcuts() : 0, words);
   }
 }
 
 void serve_channel(uint32_t number) {
   bind_thread(number);
-  own_end->spinner.crowded = true;  // Until the JVM says otherwise.
-  serve_until(CHERI_JNI_CLOSE_CHANNEL);
-  send_message(CHERI_JNI_RESULT);
+  own_end->spinner.cores = CHERI_JNI_CROWDED;  // Until the JVM says otherwise.
+  uint64_t words[CHERI_JNI_WORDS];
+  serve_until(CHERI_JNI_CLOSE_CHANNEL, words);
+  send_message(CHERI_JNI_RESULT, 0, words);
   own_end = NULL;
   channel = NULL;
 }
@@ -97,8 +105,9 @@ static void say_goodbye(void* round) {
     pthread_setspecific(goodbye_key, (char*)round + 1);
     return;
   }
-  send_message(CHERI_JNI_GOODBYE);
-  serve_until(CHERI_JNI_RESULT);
+  uint64_t words[CHERI_JNI_WORDS] = {0};
+  send_message(CHERI_JNI_GOODBYE, end_shortcuts(), words);
+  serve_until(CHERI_JNI_RESULT, words);
   __atomic_store_n(&own_end->is_taken, false, __ATOMIC_RELEASE);
   own_end = NULL;
   channel = NULL;
@@ -116,24 +125,18 @@ static uint32_t take_library_channel(void) {
   die(&(struct cheri_jni_last_words){.death = CHERI_JNI_DIED_OF_THREADS}, NULL);
 }
 
-const uint64_t* ask_jvm(uint8_t message, const uint64_t words[6]) {
+uint8_t ask_jvm(uint8_t message, uint8_t note, uint64_t words[CHERI_JNI_WORDS]) {
   const int saved_errno = errno;
   const uint32_t opened = channel == NULL ? take_library_channel() : 0;
-  memcpy(channel->words, words, 6 * sizeof *words);
   ++own_end->depth;
-  send_message(message);
+  send_message(message, note, words);
   if (opened != 0) {
     GATE(SYS_write, CHERI_JNI_BELL_DESCRIPTOR, &opened, sizeof opened);
   }
-  serve_until(CHERI_JNI_RESULT);
+  serve_until(CHERI_JNI_RESULT, words);
   --own_end->depth;
   errno = saved_errno;
-  return channel->words;
-}
-
-EXPORTED unsigned long __cheri_jni_host_call(unsigned long operation, unsigned long first, unsigned long second,
-                                             unsigned long third, unsigned long fourth, unsigned long fifth) {
-  return ask_jvm(CHERI_JNI_HOST_CALL, (const uint64_t[]){operation, first, second, third, fourth, fifth})[0];
+  return channel->note;
 }
 
 bool prepare_channels(void) {

@@ -16,8 +16,9 @@ void serve_channel(uint32_t number);
 // Starts a thread for the above. Gives 0 or errno.
 int open_channel(uint32_t number);
 
-// Sends a message on this thread's channel, which it takes if it has none. Gives the answer's words.
-const uint64_t* ask_jvm(uint8_t message, const uint64_t words[6]);
+// Sends a message on this thread's channel, which it takes if it has none. Leaves the answer's words in
+// `words`, and gives its note.
+uint8_t ask_jvm(uint8_t message, uint8_t note, uint64_t words[CHERI_JNI_WORDS]);
 
 // This thread's, or null.
 struct cheri_jni_channel* own_channel(void);

@@ -31,7 +31,8 @@ static bool is_own_mirror(uint64_t address) {
 
 // With the lock held.
 static bool wake_range(uint64_t address, uint64_t size, bool is_write) {
-  const uint64_t* awake = ask_jvm(CHERI_JNI_WAKE_UP, (const uint64_t[6]){address, size, is_write});
+  uint64_t awake[CHERI_JNI_WORDS] = {address, size, is_write};
+  ask_jvm(CHERI_JNI_WAKE_UP, 0, awake);
   return awake[1] != 0 && GATE(SYS_mprotect, awake[0], awake[1], PROT_READ | (awake[2] != 0 ? PROT_WRITE : 0)) == 0;
 }
 
@@ -105,7 +106,13 @@ long call_with_mirrors(int number, const ucontext_t* context) {
   if ((number == SYS_sendmsg || number == SYS_recvmsg) && words[1] != 0) {
     const struct msghdr* message = (const struct msghdr*)words[1];
     wake_vectors(message->msg_iov, message->msg_iovlen, &own);
-  } else if (number == SYS_readv || number == SYS_writev || number == SYS_preadv || number == SYS_pwritev) {
+  } else if ((number == SYS_sendmmsg || number == SYS_recvmmsg) && words[1] != 0) {
+    const struct mmsghdr* messages = (const struct mmsghdr*)words[1];
+    for (uint32_t i = 0; i < MIN((uint32_t)words[2], IOV_MAX); ++i) {
+      wake_vectors(messages[i].msg_hdr.msg_iov, messages[i].msg_hdr.msg_iovlen, &own);
+    }
+  } else if (number == SYS_readv || number == SYS_writev || number == SYS_preadv || number == SYS_pwritev ||
+             number == SYS_preadv2 || number == SYS_pwritev2) {
     wake_vectors((const struct iovec*)words[1], (uint32_t)words[2], &own);
   }
   // The call may block, and signals must interrupt it as they would have.

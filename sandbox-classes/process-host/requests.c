@@ -14,8 +14,7 @@
 #include "sandbox-classes/process-host/signals.h"
 #include "sandbox-classes/process-host/stale.h"
 
-static uint8_t call_function(struct cheri_jni_channel* channel) {
-  uint64_t* words = channel->words;
+static uint8_t call_function(struct cheri_jni_channel* channel, uint64_t* words) {
   struct escape escape;
   enter_escape(&escape);
   if (layout.stale_begin != layout.stale_end && _setjmp(escape.target) != 0) {
@@ -88,11 +87,10 @@ static uint64_t expose(uint64_t address, uint64_t size) {
   return expose_constants(address, size) ? address : 0;
 }
 
-uint8_t serve_request(struct cheri_jni_channel* channel, uint8_t message) {
-  uint64_t* words = channel->words;
+uint8_t serve_request(struct cheri_jni_channel* channel, uint8_t message, uint64_t* words) {
   switch (message) {
     case CHERI_JNI_CALL:
-      return call_function(channel);
+      return call_function(channel, words);
     case CHERI_JNI_OPEN_CHANNEL:
       words[0] = (uint64_t)open_channel((uint32_t)words[0]);
       break;

@@ -3,5 +3,5 @@
 
 #include "libcheri-jni/abi/process_memory.h"
 
-// Leaves the answer's words in the channel, and gives its message.
-uint8_t serve_request(struct cheri_jni_channel* channel, uint8_t message);
+// Replaces the request's words with the answer's, and gives its message.
+uint8_t serve_request(struct cheri_jni_channel* channel, uint8_t message, uint64_t* words);

@@ -32,10 +32,10 @@ static void wait_for_ever(void) {
   }
 }
 
+// The second byte of `message` is its note.
 static void send_and_wait(struct cheri_jni_channel* channel, word message, word first) {
-  channel->message = (uint8_t)message;
-  channel->words[0] = first;
-  cheri_jni_pass_turn(channel, CHERI_JNI_JVM_TURN);
+  cheri_jni_send(channel, CHERI_JNI_JVM_TURN, (uint8_t)message, (uint8_t)(message >> 8),
+                 (const uint64_t[CHERI_JNI_WORDS]){first}, &(struct cheri_jni_spinner){0});
   while (!cheri_jni_has_turn(channel, CHERI_JNI_SANDBOX_TURN)) {
     sched_yield();
   }
@@ -129,6 +129,8 @@ static void* scribble(void* seed_word) {
         break;
       case 3:
         shared->heap_used = shared->trace.depth = channel->trace.depth = channel->thread = (uint32_t)value;
+        channel->note = (uint8_t)(small * small / 8);
+        channel->shortcuts.postponed[small] = (struct cheri_jni_postponed){values[4], value, value};
         usleep(1);
         break;
       default:

@@ -1,0 +1,73 @@
+#include "jvm/boundary/paged_array.h"
+
+#include <cstring>
+
+#include "jvm/boundary/array_transfer.h"
+#include "jvm/boundary/jvm.h"
+
+namespace cheri_jni::boundary {
+namespace {
+
+// A library may hand the array to threads of its own that never attach.
+class BriefAttachment {
+ public:
+  BriefAttachment() : env_(current_environment()), is_own_(env_ == nullptr) {
+    if (is_own_ && jvm.machine->AttachCurrentThreadAsDaemon(reinterpret_cast<void**>(&env_), nullptr) != JNI_OK) {
+      fail(Reason::kLimitExceeded, "the JVM cannot attach a thread to read an array for one of the library's");
+    }
+  }
+  BriefAttachment(const BriefAttachment&) = delete;
+  ~BriefAttachment() {
+    if (is_own_) {
+      jvm.machine->DetachCurrentThread();
+    }
+  }
+
+  [[nodiscard]] JNIEnv* env() const { return env_; }
+
+ private:
+  JNIEnv* env_;
+  const bool is_own_;
+};
+
+}  // namespace
+
+// The original is read from the array, never from memory that the sandbox can change.
+void PagedArray::fill(std::size_t offset, std::span<std::byte> to) {
+  const BriefAttachment attachment;
+  const ExceptionSetAside set_aside(attachment.env());
+  const std::size_t element_size = facts_of(element_).size;
+  Piece piece{offset, to.size(), std::make_unique_for_overwrite<std::byte[]>(to.size())};
+  read_elements(attachment.env(), static_cast<jarray>(array_.get()), element_,
+                static_cast<jsize>(offset / element_size), static_cast<jsize>(to.size() / element_size),
+                piece.original.get());
+  std::memcpy(to.data(), piece.original.get(), to.size());
+  const std::lock_guard lock(mutex_);
+  pieces_.push_back(std::move(piece));
+}
+
+void PagedArray::write_back(JNIEnv* env, jarray array, std::span<const std::byte> copy) {
+  const std::lock_guard lock(mutex_);
+  for (const Piece& piece : pieces_) {
+    write_changes(env, array, element_, piece.offset, copy.subspan(piece.offset, piece.size), piece.original.get());
+  }
+}
+
+std::optional<Word> lend_paged(Call& call, const Object& array, Type element, std::size_t size) {
+  std::shared_ptr<PagedArray> paged;
+  const auto make_pager = [&] {
+    paged = std::make_shared<PagedArray>(GlobalReference(call.jni(), array.get(), Strength::kStrong), element);
+    return paged;
+  };
+  std::optional<SharedMemory> memory =
+      call.guest().lend_on_demand({size, true, facts_of(element).name, facts_of(element).size}, std::ref(make_pager));
+  if (!memory) {
+    return std::nullopt;
+  }
+  const auto copy = std::make_shared<Copy>(Copy{std::move(*memory), Lender::kCritical, element, nullptr, paged});
+  call.extras().loan_in_transit = copy;
+  call.realm().ledger().copies.add(copy, call.thread().number, call.epoch());
+  return copy->memory.pointer;
+}
+
+}  // namespace cheri_jni::boundary

@@ -1,0 +1,39 @@
+// A critical array whose copy is made only where the sandbox touches it.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "jvm/boundary/call.h"
+
+namespace cheri_jni::boundary {
+
+// Thread-safe.
+class PagedArray final : public Pager {
+ public:
+  PagedArray(GlobalReference array, Type element) : array_(std::move(array)), element_(element) {}
+
+  void fill(std::size_t offset, std::span<std::byte> to) override;
+
+  // As write_changes, for the parts of `copy` that have been filled. `array` has the same type and length as this one.
+  void write_back(JNIEnv* env, jarray array, std::span<const std::byte> copy);
+
+ private:
+  struct Piece {
+    std::size_t offset;
+    std::size_t size;
+    std::unique_ptr<std::byte[]> original;
+  };
+
+  const GlobalReference array_;
+  const Type element_;
+  std::mutex mutex_;
+  std::vector<Piece> pieces_;
+};
+
+// As lend_copy, with nothing left to fill. Gives the sandbox's pointer, or nothing if it would rather have a whole copy.
+std::optional<Word> lend_paged(Call& call, const Object& array, Type element, std::size_t size);
+
+}  // namespace cheri_jni::boundary

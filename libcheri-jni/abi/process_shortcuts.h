@@ -1,0 +1,53 @@
+// Three ways for a process sandbox to save a round trip. C and C++ share this header. None is trusted: the JVM sends
+// only what the sandbox could have asked for, and checks a postponed call as it does any other.
+//
+// - While the thread is CHERI_JNI_SETTLED (Host::is_settled), the sandbox knows some answers itself.
+// - A call that is CHERI_JNI_FORETOLD comes with the answers to what its function asked first on earlier calls.
+// - With CHERI_JNI_MAY_POSTPONE, host calls that have no result, and no effect that Java or another thread could see,
+//   travel with the next host call or the call's result.
+#ifndef CHERI_JNI_ABI_PROCESS_SHORTCUTS_H
+#define CHERI_JNI_ABI_PROCESS_SHORTCUTS_H
+
+#include <stdint.h>
+
+enum {
+  CHERI_JNI_FORECAST_BITS = 6,
+  CHERI_JNI_FORECASTS = 1 << CHERI_JNI_FORECAST_BITS,
+  CHERI_JNI_MOST_ANSWERS = 4,
+  CHERI_JNI_MOST_ELEMENT_BYTES = 256,
+  CHERI_JNI_MOST_POSTPONED = 16,
+};
+
+// To a host call whose first word is one of the call's six integers.
+struct cheri_jni_answer {
+  uint32_t operation;
+  uint8_t integer;       // Which one.
+  uint8_t element_size;  // Zero unless the operation copies a region of an array.
+  uint16_t is_constant;
+  uint64_t second;  // The host call's second word.
+  uint64_t value;   // Its result. For a region, the length of the array, all of which is in `elements`.
+};
+
+// Each function has a place of its own, so that answers that stay the same stay in the sandbox's cache.
+struct __attribute__((aligned(64))) cheri_jni_forecast {
+  uint64_t count;
+  struct cheri_jni_answer answers[CHERI_JNI_MOST_ANSWERS];
+};
+
+static inline unsigned cheri_jni_forecast_for(uint64_t function) {
+  return (unsigned)(function * UINT64_C(0x9E3779B97F4A7C15) >> (64 - CHERI_JNI_FORECAST_BITS));
+}
+
+struct cheri_jni_postponed {
+  uint64_t operation;
+  uint64_t first;
+  uint64_t second;
+};
+
+struct cheri_jni_shortcuts {
+  struct cheri_jni_postponed postponed[CHERI_JNI_MOST_POSTPONED];
+  unsigned char elements[CHERI_JNI_MOST_ANSWERS][CHERI_JNI_MOST_ELEMENT_BYTES];  // By the answer's number.
+  struct cheri_jni_forecast forecasts[CHERI_JNI_FORECASTS];
+};
+
+#endif

@@ -1,0 +1,91 @@
+#include "libcheri-jni/process/paged_loans.h"
+
+#include <bit>
+#include <utility>
+
+#include "libcheri-jni/process/channel.h"
+
+namespace cheri_jni::process {
+namespace {
+
+constexpr std::size_t kSmallestPagedLoan = 96 << 10;  // Copying less takes no longer than a wake-up or two.
+constexpr Word kFirstReach = 8 << 10;
+
+// After a loan that was filled to the last byte, so many of about its size are copied whole.
+constexpr std::uint8_t kWholeCopies = 7;
+
+}  // namespace
+
+bool PagedLoans::is_worthwhile(std::size_t size) {
+  if (size < kSmallestPagedLoan) {
+    return false;
+  }
+  const std::lock_guard lock(mutex_);
+  std::uint8_t& due = whole_copies_due_[std::bit_width(size)];
+  return std::exchange(due, std::max(due - 1, 0)) == 0;
+}
+
+void PagedLoans::add(std::shared_ptr<Loan> loan, std::shared_ptr<Pager> pager) {
+  const Word end = loan->mirror_end();
+  const auto paged = std::make_shared<Paged>();
+  paged->is_filled.resize((end - loan->mirror_begin()) / CHERI_JNI_PAGE);
+  paged->reach = kFirstReach;
+  paged->loan = std::move(loan);
+  paged->pager = std::move(pager);
+  const std::lock_guard lock(mutex_);
+  if (!loans_.emplace(end, paged).second) {
+    throw broken_protocol("it put two loans in one place");
+  }
+}
+
+void PagedLoans::remove(Word pointer) {
+  decltype(loans_)::node_type removed;  // Outlives the lock.
+  const std::lock_guard lock(mutex_);
+  const auto found = loans_.upper_bound(pointer);
+  if (found != loans_.end() && found->second->loan->mirror_pointer() == pointer) {
+    removed = loans_.extract(found);
+    const std::size_t size = removed.mapped()->loan->terms().size;
+    if (removed.mapped()->bytes_filled == size) {
+      whole_copies_due_[std::bit_width(size)] = kWholeCopies;
+    }
+  }
+}
+
+AwakePages PagedLoans::wake(Word hostile_address, Word hostile_size) {
+  std::unique_lock lock(mutex_);
+  const auto found = loans_.upper_bound(hostile_address);
+  if (found == loans_.end() || hostile_address < found->second->loan->mirror_begin()) {
+    return {};
+  }
+  const std::shared_ptr<Paged> paged = found->second;
+  lock.unlock();
+
+  Loan& loan = *paged->loan;
+  const std::lock_guard filling(paged->mutex);
+  const Word page = hostile_address / CHERI_JNI_PAGE * CHERI_JNI_PAGE;
+  const Word wanted = std::min(std::max(hostile_size, paged->reach), loan.mirror_end() - hostile_address);
+  const Word begin = page - std::min(paged->reach, page - loan.mirror_begin());
+  const Word end = (hostile_address + wanted + CHERI_JNI_PAGE - 1) / CHERI_JNI_PAGE * CHERI_JNI_PAGE;
+  loan.may_be_awake = true;
+  fill(*paged, begin, end);
+  paged->reach = std::min(4 * paged->reach, loan.mirror_end() - loan.mirror_begin());
+  return {begin, end - begin, loan.terms().writable};
+}
+
+// The range is whole pages of the mirror.
+void PagedLoans::fill(Paged& paged, Word begin, Word end) {
+  const Loan& loan = *paged.loan;
+  const auto is_filled = [&](Word page) { return paged.is_filled[(page - loan.mirror_begin()) / CHERI_JNI_PAGE]; };
+  for (Word page = begin; page < end; page += CHERI_JNI_PAGE) {
+    const std::size_t offset = loan.offset_of_mirrored(page);
+    for (; page < end && !is_filled(page); page += CHERI_JNI_PAGE) {
+      is_filled(page) = true;
+    }
+    if (const std::size_t size = loan.offset_of_mirrored(page) - offset; size != 0) {
+      paged.pager->fill(offset, loan.bytes().subspan(offset, size));
+      paged.bytes_filled += size;
+    }
+  }
+}
+
+}  // namespace cheri_jni::process
