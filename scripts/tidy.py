@@ -45,6 +45,7 @@ def fallback_flags(file: Path) -> list[Flag]:
     flags: list[Flag] = [(f"-I{ROOT}",), ("-isystem", f"{jdk}/include"), ("-isystem", f"{jdk}/include/linux")]
     flags += [("-isystem", str(directory)) for directory in sorted(BUILD.glob("third-party/*/"))]
     flags += [("-idirafter", str(directory)) for directory in sorted(BUILD.glob("lib/cheri-jni/**/include/"))]
+    flags.append(("-idirafter", "/usr/include/stb"))
     return [*flags, ("-std=c++20",)] if file.suffix == ".cc" else flags
 
 

@@ -24,8 +24,8 @@ std::string system_property(const char* name, const char* otherwise = nullptr);
 // logged.
 void start_daemon(const char* name, std::chrono::milliseconds pause, std::function<void(JNIEnv*)> step);
 
-// A global reference to a class of our own jar, such as "org.cherijni.Gatekeeper". FindClass would miss it where a module
-// has the annotation alone. Only while the JVM starts. Throws SetupError.
+// A global reference to a class of our own jar, such as "org.cherijni.Gatekeeper". FindClass would miss it where a
+// module has the annotation alone. Only while the JVM starts. Throws SetupError.
 jclass load_api_class(JNIEnv* env, const char* name);
 
 // As "java/lang/String".

@@ -116,21 +116,21 @@ void* load_library(const char* path, jboolean may_throw) noexcept {
     return jvm_load_library(path, may_throw);
   }
   JNIEnv* env = current_env();
-  const std::optional<std::string> name = sandbox_for(path);
-  if (!name) {
-    if (the_agent.configuration->may_load_unsandboxed(path)) {
+  std::optional<std::string> name;
+  try {
+    name = sandbox_for(path);
+    if (!name && the_agent.configuration->may_load_unsandboxed(path)) {
       return jvm_load_library(path, may_throw);
     }
-    throw_to_java(env, kLinkError, text(path, " is neither sandboxed nor in trusted_libs, so the policy refuses it"));
-    return nullptr;
-  }
-  try {
-    if (!is_foreign_function_load(env)) {
+    if (!name) {
+      throw_to_java(env, kLinkError, text(path, " is neither sandboxed nor in trusted_libs, so the policy refuses it"));
+    } else if (is_foreign_function_load(env)) {
+      fail_to_link(env, foreign_function_error(*name, path));
+    } else {
       return load_into_sandbox(env, *name, path);
     }
-    fail_to_link(env, foreign_function_error(*name, path));
   } catch (const std::exception& error) {
-    fail_to_link(env, text("sandbox \"", *name, "\": ", error.what()));
+    fail_to_link(env, text(name ? text("sandbox \"", *name, '"') : path, ": ", error.what()));
   }
   return nullptr;
 }
