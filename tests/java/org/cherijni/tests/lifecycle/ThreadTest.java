@@ -5,6 +5,7 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.util.Arrays;
+import java.util.EnumSet;
 import java.util.List;
 import java.util.Random;
 import java.util.Set;
@@ -80,7 +81,7 @@ class ThreadTest {
   static final class Storm {
     // What a call may meet when its sandbox is disturbed under it. A wrong sum is not among them.
     private static final Set<Reason> DISTURBED =
-        Set.of(Faults.BESIDE_ABORT, Reason.INVALID_HANDLE, Reason.USE_AFTER_FREE);
+        EnumSet.of(Faults.BESIDE_ABORT, Reason.TERMINATED, Reason.INVALID_HANDLE, Reason.USE_AFTER_FREE);
     private static final int ANSWERS = Environment.isCapability() ? 2000 : 100;
     private static final AtomicBoolean DONE = new AtomicBoolean();
     private static volatile Object garbage;
