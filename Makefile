@@ -1,7 +1,7 @@
 # The front door. CMake builds the native parts and Maven the jars. Each target first installs what it lacks.
 
 .DEFAULT_GOAL := all
-.PHONY: all configure run check check-sanitizers conformance lint format soak bench clean
+.PHONY: all configure run test-programs check check-sanitizers conformance lint format soak bench clean
 .NOTPARALLEL:
 
 JOBS ?= $(shell nproc)
@@ -24,13 +24,15 @@ run: all
 	@scripts/run-demo "$$FILE"
 	@scripts/run-crash-demo
 
-check: packages-check all
+test-programs: packages-check all
 	ninja -C build -j $(JOBS) test_programs
+
+check: test-programs
 	ctest --test-dir build -j $(JOBS) --output-on-failure
 	scripts/java-tests
 	$(MAKE) check-sanitizers
 
-check-sanitizers: packages-check all sanitize-address,undefined sanitize-thread
+check-sanitizers: test-programs sanitize-address,undefined sanitize-thread
 
 # The runtime's own tests again. They use the ordinary build's compiler and sandbox classes.
 sanitize-%:

@@ -50,8 +50,8 @@ NATIVE(jbyte, byteAt, jlong address) { return *(volatile jbyte*)address; }
 
 NATIVE(void, churn, jlong pairs) {
   for (jlong pair = 0; pair < pairs; ++pair) {
-    last_block = malloc(24);
-    free(last_block);
+    void* volatile block = malloc(24);
+    free(block);
   }
 }
 
