@@ -58,7 +58,8 @@ class ClassConfinement final : public Confinement {
   [[nodiscard]] const cheri_jni_confinement_plan& plan() const override { return plan_; }
 
   std::unique_ptr<Supervisor> supervise(pid_t process, Descriptor listener, Approver& approver) override {
-    return start_supervisor(authority_, libraries_, approver, process, std::move(listener), temporary_root_);
+    return start_supervisor(authority_, libraries_, approver, process, std::move(listener), temporary_root_,
+                            thread_budget_);
   }
 
  private:
@@ -81,6 +82,7 @@ class ClassConfinement final : public Confinement {
   std::map<std::string, std::string> environment_;
   TemporaryDirectory temporary_root_;
   Libraries libraries_;
+  ThreadBudget thread_budget_;
   cheri_jni_confinement_plan plan_{};
 };
 

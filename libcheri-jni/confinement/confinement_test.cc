@@ -6,6 +6,7 @@
 #include <random>
 #include <thread>
 
+#include "libcheri-jni/confinement/reserves.h"
 #include "libcheri-jni/confinement/shared_object.h"
 #include "libcheri-jni/confinement/testing/confined_puppet.h"
 #include "libcheri-jni/fault.h"
@@ -59,6 +60,28 @@ class Defaults : public ConfinedTest {
     return call(PUPPET_LOAD, top);
   }
 
+  // Just enough of a shared object to hold these strings.
+  void forge_library(const std::string& name, const std::vector<std::pair<int, std::string>>& entries) {
+    struct Image {
+      Elf64_Ehdr header{};
+      std::array<Elf64_Phdr, 2> segments{};
+      std::array<Elf64_Dyn, 8> table{};
+    } image;
+    std::memcpy(image.header.e_ident, ELFMAG, SELFMAG);
+    image.header.e_ident[EI_CLASS] = ELFCLASS64;
+    image.header.e_type = ET_DYN;
+    image.header.e_phoff = offsetof(Image, segments);
+    image.header.e_phnum = 2;
+    image.segments = {{{PT_LOAD, 0, 0, 0, 0, 1 << 20, 0, 0}, {PT_DYNAMIC, 0, offsetof(Image, table), 0, 0, 0, 0, 0}}};
+    image.table[0] = {DT_STRTAB, {sizeof image}};
+    std::string strings;
+    for (std::size_t i = 0; i < entries.size(); ++i) {
+      image.table.at(i + 1) = {entries[i].first, {strings.size()}};
+      strings += entries[i].second + '\0';
+    }
+    put(name, std::string(reinterpret_cast<const char*>(&image), sizeof image) + strings);
+  }
+
   std::string environment() {
     std::array<char, 4096> lines{};
     EXPECT_EQ(call(PUPPET_ENVIRONMENT, &lines), 0);
@@ -94,6 +117,29 @@ TEST_F(Defaults, ALibrarysNeighboursStayClosed) {
   }
   EXPECT_EQ(call(SYS_open, at("in/libchain_top.so"), O_RDWR), -EACCES);
   EXPECT_EQ(call(SYS_fchmod, call(SYS_open, at("in/libchain_top.so"), O_RDONLY), 0777), -EACCES);
+}
+
+TEST_F(Defaults, ALibrarysHeaderGrantsItNoOtherFile) {
+  put("app.lock", "");
+  put("libx.so.lck", "");
+  forge_library("libforged.so",
+                {{DT_NEEDED, ""}, {DT_NEEDED, "app.lock"}, {DT_RUNPATH, at("secret:") + at("in/file/x")}});
+  forge_library("private.so", {});
+  const Descriptor locked(open(at("app.lock").c_str(), O_RDWR));
+  const Descriptor also_locked(open(at("libx.so.lck").c_str(), O_RDWR));
+  ASSERT_EQ(lockf(locked.get(), F_TLOCK, 0) + lockf(also_locked.get(), F_TLOCK, 0), 0);
+  puppet().confinement().add_library(at("libforged.so"), Descriptor(open(at("libforged.so").c_str(), O_RDONLY)).get());
+
+  struct stat status{};
+  for (const char* name : {"private.so", "secret", "in/file", "app.lock", "libx.so.lck"}) {
+    EXPECT_EQ(call(SYS_stat, at(name), &status), -EACCES) << name;
+  }
+  EXPECT_EQ(call(SYS_stat, at("in"), &status), 0) << "The search path was read.";
+  for (const Descriptor* file : {&locked, &also_locked}) {
+    struct flock lock = {F_WRLCK, SEEK_SET, 0, 0, 0};
+    ASSERT_EQ(fcntl(file->get(), F_OFD_GETLK, &lock), 0);
+    EXPECT_EQ(lock.l_type, F_WRLCK);
+  }
 }
 
 TEST_F(Defaults, FactsAboutTheMachineAndItselfAreOpen) {
@@ -150,6 +196,17 @@ TEST_F(Defaults, TheTemporaryDirectoryIsPrivateAndEndsWithTheProcess) {
   EXPECT_EQ(contents("secret"), "secret");
 }
 
+TEST_F(Defaults, NoNameKeepsATreeFromBeingDeleted) {
+  for (const bool by_inode : {false, true}) {
+    std::filesystem::create_directories(at("tree/a/b/c"));
+    struct stat status{};
+    ASSERT_EQ(stat(at("tree/a/b").c_str(), &status), 0);
+    std::filesystem::rename(at("tree/a"), at(text("tree/.moved-", by_inode ? status.st_ino : 0)));
+    cheri_jni_remove_tree(at("tree").c_str());
+    ASSERT_FALSE(has("tree"));
+  }
+}
+
 TEST_F(Defaults, AMemoryFileNeedsAGrant) {
   EXPECT_EQ(call(SYS_memfd_create, "name", 0), -ENOSYS);
   restart();
@@ -163,6 +220,40 @@ TEST_F(Supervision, AnOldKernelIsRefusedWithTheCause) {
   const ScopedVariable abi("CHERI_JNI_TEST_LANDLOCK_ABI", "1");
   EXPECT_THAT([&] { Confinement::create(authority_); },
               ThrowsMessage<SetupError>(HasSubstr("it has Landlock ABI 1, and 2 is needed")));
+}
+
+TEST_F(Supervision, DescriptorsLeftInTransitDoNotKeepAnotherSandboxFromStarting) {
+  const system_calls::LoweredLimit limit(RLIMIT_NOFILE, 1024);
+  EXPECT_THAT(call(PUPPET_PARK), testing::AllOf(testing::Gt(0), testing::Lt(1024)));
+  EXPECT_GT(ConfinedPuppet(authority_).call(SYS_getpid), 0);
+}
+
+TEST_F(Supervision, TheLastThreadsOfTheControlGroupAreTheJvms) {
+  const ScopedVariable group("CHERI_JNI_TEST_CGROUP", root_);
+  put("pids.max", "800\n");
+  put("pids.current", "700\n");
+  EXPECT_EQ(call(PUPPET_THREADS, 1), 0);
+  put("pids.current", "699\n");
+  EXPECT_EQ(call(PUPPET_THREADS, 1), 1);
+}
+
+TEST_F(Supervision, AnyLevelOfEitherKindOfControlGroupLimitsThreads) {
+  std::filesystem::create_directories(at("a/b"));
+  std::filesystem::create_directories(at("pids/a/b"));
+  for (const auto& [membership, group] :
+       std::initializer_list<std::pair<const char*, std::string>>{{"0::/a/b\n", "a/b"},
+                                                                  {"0::/a/b\n", "a"},
+                                                                  {"0::/outside/the/container\n", "."},
+                                                                  {"0::/\n", "."},
+                                                                  {"9:cpu:/\n8:pids:/a/b\n0::/\n", "pids/a"}}) {
+    put("membership", membership);
+    put(group + "/pids.current", "90\n");
+    put(group + "/pids.max", "100\n");
+    const ThreadBudget budget(at("membership"), root_);
+    EXPECT_FALSE(budget.has_room()) << membership << group;
+    put(group + "/pids.max", "max\n");
+    EXPECT_TRUE(budget.has_room()) << membership << group;
+  }
 }
 
 TEST_F(Supervision, ABadAddressIsAnError) {

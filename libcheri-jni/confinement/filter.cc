@@ -80,11 +80,14 @@ void add_fact_rules(FilterBuilder& filter) {
 
 void add_descriptor_rules(FilterBuilder& filter) {
   // The supervisor opened each file for no more than the policy allows, and the kernel holds these calls to that.
-  filter.allow({SYS_copy_file_range, SYS_dup,      SYS_fadvise64, SYS_fallocate,      SYS_fdatasync,
-                SYS_flock,           SYS_fstat,    SYS_fstatfs,   SYS_fsync,          SYS_ftruncate,
-                SYS_getdents64,      SYS_lseek,    SYS_pread64,   SYS_preadv,         SYS_preadv2,
-                SYS_pwrite64,        SYS_pwritev,  SYS_pwritev2,  SYS_read,           SYS_readahead,
-                SYS_readv,           SYS_sendfile, SYS_splice,    SYS_sync_file_range});
+  filter.allow(
+      {SYS_copy_file_range, SYS_dup,      SYS_fadvise64, SYS_fallocate,  SYS_fdatasync, SYS_flock,     SYS_fstat,
+       SYS_fstatfs,         SYS_fsync,    SYS_ftruncate, SYS_getdents64, SYS_lseek,     SYS_pread64,   SYS_preadv,
+       SYS_preadv2,         SYS_pwrite64, SYS_pwritev,   SYS_pwritev2,   SYS_read,      SYS_readahead, SYS_readv,
+       SYS_sync_file_range});
+  // These sleep holding a pipe's lock, for which a thread of the JVM would wait beyond any signal. On EINVAL, callers
+  // copy by themselves.
+  filter.fail({SYS_sendfile, SYS_splice}, EINVAL);
   // Making and waiting for descriptors that lead nowhere else.
   filter.allow({SYS_epoll_create, SYS_epoll_create1, SYS_epoll_ctl, SYS_epoll_pwait, SYS_epoll_pwait2, SYS_epoll_wait,
                 SYS_eventfd2, SYS_pipe, SYS_pipe2, SYS_poll, SYS_ppoll, SYS_pselect6, SYS_select, SYS_timerfd_create,

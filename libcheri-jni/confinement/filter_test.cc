@@ -131,6 +131,15 @@ TEST_F(Filter, OnlyFilesCanBeMappedShared) {
   EXPECT_EQ(contents("in/file"), "public");
 }
 
+TEST_F(Filter, NoCallCanSleepHoldingAPipesLock) {
+  std::array<int, 2> ends{};
+  ASSERT_EQ(call(SYS_pipe, &ends), 0);
+  const auto file = call(SYS_open, at("in/file"), O_RDONLY);
+  EXPECT_EQ(call(SYS_splice, file, 0, ends[1], 0, 1, 0), -EINVAL);
+  EXPECT_EQ(call(SYS_sendfile, ends[1], file, 0, 1), -EINVAL);
+  EXPECT_EQ(call(SYS_vmsplice, ends[1], 0, 0, 0), -ENOSYS);
+}
+
 TEST_F(Filter, StandardStreamsKeepTheirMeaning) {
   EXPECT_EQ(call(SYS_dup2, PUPPET_CHANNEL, STDOUT_FILENO), -EPERM);
   EXPECT_EQ(call(SYS_close, STDOUT_FILENO), 0);

@@ -17,8 +17,17 @@ namespace {
 using system_calls::Access;
 using system_calls::name_of;
 
+// Not "libx.so.lock".
 bool has_library_name(std::string_view path) {
-  return path.ends_with(".so") || name_of(path).find(".so.") != std::string_view::npos;
+  const std::string_view name = name_of(path);
+  const std::size_t suffix = name.rfind(".so.");
+  return name.ends_with(".so") ||
+         (suffix != std::string_view::npos && name.find_first_of("0123456789", suffix) == suffix + 4);
+}
+
+bool is_directory_or_missing(const std::string& path) {
+  struct stat status{};
+  return lstat(path.c_str(), &status) != 0 || S_ISDIR(status.st_mode);
 }
 
 std::optional<SharedObject> read_shared_object_at(const std::string& path) {
@@ -62,7 +71,7 @@ void Libraries::add(const std::string& path, int file) {
     note_needs(path, *object);
   }
   const std::lock_guard lock(mutex_);
-  search_directories_.add(path, Access::kLook);
+  own_paths_.add(path, Access::kLook);
   own_.insert_or_assign(canonical, std::move(copy));
 }
 
@@ -84,7 +93,9 @@ void Libraries::note_needs(const std::string& path, const SharedObject& object) 
   }
   const std::lock_guard lock(mutex_);
   for (const std::string& needed : object.needed) {
-    needed_names_.emplace(name_of(needed));
+    if (!name_of(needed).empty()) {  // That would match every object that has no SONAME.
+      needed_names_.emplace(name_of(needed));
+    }
   }
 }
 
@@ -97,17 +108,17 @@ bool Libraries::allows(const std::string& path, Access access) {
   }
   {
     const std::lock_guard lock(mutex_);
-    // The loader gives up on a directory that it cannot stat.
-    if (own_.contains(path) || dependencies_.contains(path) ||
-        (access == Access::kLook &&
-         (search_directories_.leads_through(path) || system_directories_.leads_through(path)))) {
+    if (own_.contains(path) || dependencies_.contains(path)) {
       return true;
     }
-    if (!has_library_name(path) && !needed_names_.contains(name_of(path))) {
-      return false;
+    // The loader gives up on a directory that it cannot stat. A library chooses its own search path, so no file counts.
+    if (access == Access::kLook && (own_paths_.leads_through(path) || system_directories_.leads_through(path) ||
+                                    (search_directories_.leads_through(path) && is_directory_or_missing(path)))) {
+      return true;
     }
   }
-  return is_dependency(path);
+  // No other file is even opened: closing it would release the JVM's locks on it.
+  return has_library_name(path) && is_dependency(path);
 }
 
 // The loader decides where to look. Wherever that is, this yields only a shared object with a name that is needed.

@@ -44,6 +44,7 @@ class Libraries {
   std::map<std::string, Descriptor> own_;
   std::set<std::string> dependencies_;
   std::set<std::string, std::less<>> needed_names_;
+  system_calls::Grants own_paths_;  // As they were given, with their links.
   system_calls::Grants search_directories_;
 };
 

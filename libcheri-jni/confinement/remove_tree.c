@@ -29,23 +29,26 @@ static bool remove_entry(int parent, const char* name) {
   return unlinkat(parent, name, 0) == 0 || unlinkat(parent, name, AT_REMOVEDIR) == 0;
 }
 
+// The sandbox may have foreseen any name.
+static bool move_to_unused_name(int parent, const char* name, int root, unsigned long* counter) {
+  char unused[32];
+  struct stat status;
+  while (snprintf(unused, sizeof unused, ".moved-%lu", (*counter)++) > 0 &&
+         fstatat(root, unused, &status, AT_SYMLINK_NOFOLLOW) == 0) {
+  }
+  fchmodat(parent, name, S_IRWXU, AT_SYMLINK_NOFOLLOW);
+  return renameat(parent, name, root, unused) == 0;
+}
+
 // Empties a child of `root`, moving its full directories up into `root`. Says whether anything changed.
-static bool flatten(int root, const char* child_name) {
+static bool flatten(int root, const char* child_name, unsigned long* counter) {
   DIR* child = open_directory(root, child_name);
   if (child == NULL) {
     return false;
   }
   bool changed = false;
   for (const char* name = next_name(child); name != NULL; name = next_name(child)) {
-    struct stat status;
-    char moved[32];
-    if (remove_entry(dirfd(child), name)) {
-      changed = true;
-    } else if (fstatat(dirfd(child), name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-               snprintf(moved, sizeof moved, ".moved-%lu", status.st_ino) > 0) {
-      fchmodat(dirfd(child), name, S_IRWXU, AT_SYMLINK_NOFOLLOW);
-      changed |= renameat(dirfd(child), name, root, moved) == 0;
-    }
+    changed |= remove_entry(dirfd(child), name) || move_to_unused_name(dirfd(child), name, root, counter);
   }
   closedir(child);
   return changed;
@@ -60,10 +63,11 @@ void cheri_jni_remove_tree(const char* path) {
   if (root == NULL) {
     return;
   }
+  unsigned long counter = 0;
   for (bool changed = true; changed; rewinddir(root)) {
     changed = false;
     for (const char* name = next_name(root); name != NULL; name = next_name(root)) {
-      changed |= remove_entry(dirfd(root), name) || flatten(dirfd(root), name);
+      changed |= remove_entry(dirfd(root), name) || flatten(dirfd(root), name, &counter);
     }
   }
   closedir(root);

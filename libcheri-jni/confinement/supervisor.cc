@@ -29,8 +29,9 @@ constexpr Answer kProceed{0, true};
 class ProcessSupervisor final : public Supervisor {
  public:
   ProcessSupervisor(Authority& authority, Libraries& libraries, Approver& approver, pid_t process, Descriptor listener,
-                    const TemporaryDirectory& root)
+                    const TemporaryDirectory& root, const ThreadBudget& thread_budget)
       : authority_(authority),
+        thread_budget_(thread_budget),
         approver_(approver),
         process_id_(process),
         process_(process),
@@ -108,6 +109,9 @@ class ProcessSupervisor final : public Supervisor {
     if (process_.thread_count() >= kMostThreads) {
       files_.refuse(text("have more than ", kMostThreads, " threads"), EAGAIN);
     }
+    if (!thread_budget_.has_room()) {
+      files_.refuse("take the last eighth of the threads that the control group's pids.max allows", EAGAIN);
+    }
     return kProceed;
   }
 
@@ -167,6 +171,7 @@ class ProcessSupervisor final : public Supervisor {
   }
 
   Authority& authority_;
+  const ThreadBudget& thread_budget_;
   Approver& approver_;
   const pid_t process_id_;
   ConfinedProcess process_;
@@ -180,8 +185,11 @@ class ProcessSupervisor final : public Supervisor {
 }  // namespace
 
 std::unique_ptr<Supervisor> start_supervisor(Authority& authority, Libraries& libraries, Approver& approver,
-                                             pid_t process, Descriptor listener, const TemporaryDirectory& root) {
-  return std::make_unique<ProcessSupervisor>(authority, libraries, approver, process, std::move(listener), root);
+                                             pid_t process, Descriptor listener, const TemporaryDirectory& root,
+                                             const ThreadBudget& thread_budget) {
+  leave_descriptor_reserve(process);
+  return std::make_unique<ProcessSupervisor>(authority, libraries, approver, process, std::move(listener), root,
+                                             thread_budget);
 }
 
 }  // namespace cheri_jni::confinement

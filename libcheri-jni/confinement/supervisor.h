@@ -6,6 +6,7 @@
 
 #include "libcheri-jni/confinement/confinement.h"
 #include "libcheri-jni/confinement/libraries.h"
+#include "libcheri-jni/confinement/reserves.h"
 #include "libcheri-jni/confinement/temporary_directory.h"
 
 namespace cheri_jni::confinement {
@@ -15,6 +16,7 @@ inline constexpr std::size_t kMostThreads = 8192;
 
 // Throws SetupError.
 std::unique_ptr<Supervisor> start_supervisor(Authority& authority, Libraries& libraries, Approver& approver,
-                                             pid_t process, Descriptor listener, const TemporaryDirectory& root);
+                                             pid_t process, Descriptor listener, const TemporaryDirectory& root,
+                                             const ThreadBudget& thread_budget);
 
 }  // namespace cheri_jni::confinement

@@ -1,10 +1,12 @@
 #include "libcheri-jni/policy/configuration.h"
 
 #include <fnmatch.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <map>
 #include <mutex>
+#include <set>
 
 #include "libcheri-jni/fault.h"
 #include "libcheri-jni/policy/learned_file.h"
@@ -36,6 +38,8 @@ class MergedConfiguration final : public Configuration {
     add(options.settings);
     check_sandbox_files();
     learn_file_ = options.learn_file;
+    warn_of_no_break_spaces();
+    broad_ = BroadDirectories(application_directories(options));
     trusted_ = TrustedLibraries(settings_, !learn_file_.empty());
     if (!learn_file_.empty()) {
       check_learned_file(learn_file_);
@@ -51,7 +55,9 @@ class MergedConfiguration final : public Configuration {
     if (const auto found = authorities_.find(sandbox); found != authorities_.end()) {
       return found->second;
     }
-    return authorities_.try_emplace(sandbox, policy_for(sandbox, settings_), !learn_file_.empty(), base_).first->second;
+    warn_of_similar_tables(sandbox);
+    return authorities_.try_emplace(sandbox, policy_for(sandbox, settings_), !learn_file_.empty(), base_, broad_)
+        .first->second;
   }
 
   std::optional<std::string> sandbox_for_library(const std::string& file_name) override {
@@ -83,6 +89,7 @@ class MergedConfiguration final : public Configuration {
                                 ", so that pattern sandboxed nothing.")));
       }
     }
+    warn_of_unused_tables();
     if (!learn_file_.empty()) {
       write_learned_policy();
     }
@@ -96,7 +103,60 @@ class MergedConfiguration final : public Configuration {
       } else if (setting.key->name == "libs" || setting.key->name == "libraries") {
         patterns_.push_back({setting.value, setting.sandbox});
       }
+      if (!setting.sandbox.empty()) {
+        tables_.insert(setting.sandbox);
+      }
       settings_.push_back(setting);
+    }
+  }
+
+  [[nodiscard]] std::vector<std::string> application_directories(const Options& options) const {
+    std::vector<std::string> directories = search_path_;
+    directories.push_back(base_);
+    for (const std::string& file : options.policy_files) {
+      directories.push_back(parent_path(real_path(file)));
+    }
+    if (!options.learn_file.empty()) {
+      directories.push_back(parent_path(real_path(options.learn_file)));
+    }
+    return directories;
+  }
+
+  // Its denials would look exactly like the grant.
+  void warn_of_no_break_spaces() const {
+    for (const auto& [sandbox, key, value] : settings_) {
+      if (key->is_path && value.find(kNoBreakSpace) != std::string::npos && access(value.c_str(), F_OK) != 0) {
+        log_line(printable(text(key->name, " \"", written_path(value, base_),
+                                "\" has a no-break space in it, and does not exist. Was an ordinary space meant?")));
+      }
+    }
+  }
+
+  // A table with `libraries` names its own sandbox, so its name cannot be wrong.
+  [[nodiscard]] bool is_unused_table(const std::string& table) const {
+    return !authorities_.contains(table) && !has_patterns(table);
+  }
+
+  // A grant that goes astray shows as a denial, but a limit or `strict` would be lost in silence.
+  void warn_of_similar_tables(const std::string& sandbox) const {
+    for (const std::string& table : tables_) {
+      if (!tables_.contains(sandbox) && is_unused_table(table) && is_near_miss(table, sandbox)) {
+        log_line(printable(text("sandbox \"", sandbox, "\" has no table in the policy. If ", table_header(table),
+                                " is meant for it, rename that to ", table_header(sandbox), '.')));
+      }
+    }
+  }
+
+  void warn_of_unused_tables() const {
+    std::string without_table;
+    for (const auto& [sandbox, authority] : authorities_) {
+      without_table += tables_.contains(sandbox) ? "" : text(without_table.empty() ? "" : ", ", '"', sandbox, '"');
+    }
+    for (const std::string& table : tables_) {
+      if (!without_table.empty() && is_unused_table(table)) {
+        log_line(
+            printable(text(table_header(table), " applied to no sandbox. These had no table: ", without_table, '.')));
+      }
     }
   }
 
@@ -149,6 +209,8 @@ class MergedConfiguration final : public Configuration {
   Settings settings_;
   std::vector<std::string> search_path_;
   std::string learn_file_;
+  std::set<std::string> tables_;  // The sandboxes that have one.
+  BroadDirectories broad_;
 
   std::mutex mutex_;
   std::vector<LibraryPattern> patterns_;

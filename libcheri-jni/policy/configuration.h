@@ -32,7 +32,7 @@ class Configuration {
   // not list this one as trusted.
   [[nodiscard]] virtual bool may_load_unsandboxed(const std::string& path) = 0;
 
-  // At exit: writes the learned policy, and warns of library patterns that matched nothing.
+  // At exit: writes the learned policy, and warns of library patterns and tables that matched nothing.
   virtual void finish() = 0;
 };
 

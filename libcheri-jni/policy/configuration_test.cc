@@ -4,6 +4,7 @@
 #include "libcheri-jni/policy/options.h"
 #include "libcheri-jni/policy/scratch_test.h"
 #include "libcheri-jni/support/text.h"
+#include "libcheri-jni/system/grantable.h"
 
 namespace cheri_jni::policy {
 namespace {
@@ -81,6 +82,7 @@ void expect_version_1(const std::string& here) {
   EXPECT_EQ(policy.sandbox_file, here + "/etc/sandboxes/sqlite.sandbox");
   EXPECT_THAT(policy.read, ElementsAre("/usr/share/zoneinfo", here + "/etc/résumés and letters"));
   EXPECT_THAT(policy.write, ElementsAre(here + "/etc/data", here + "/shared/cache"));
+  EXPECT_THAT(policy.look, ElementsAre("/srv"));
   EXPECT_THAT(policy.connect, ElementsAre("127.0.0.1:5432", "[::1]:*"));
   EXPECT_THAT(policy.listen, ElementsAre("*:8080"));
   EXPECT_THAT(policy.environment,
@@ -99,6 +101,7 @@ void expect_version_1(const std::string& here) {
   const Policy& other = configuration->authority("other").policy();
   EXPECT_THAT(other.read, ElementsAre("/usr/share/zoneinfo"));
   EXPECT_THAT(other.write, IsEmpty());
+  EXPECT_THAT(other.named_paths, testing::Contains(here + "/etc/data"));
   EXPECT_FALSE(other.strict);
   EXPECT_EQ(other.limits.timeout, 30s);
 }
@@ -131,6 +134,11 @@ TEST_F(ConfigurationTest, BadFilesNameTheFileLineAndCause) {
            {"", "1: the file must start with the line: version = 1"},
            {"\nversion = 2", "2: this cheri-jni reads only version = 1"},
            {"\xFF\xFEv", "1: the file is in UTF-16"},
+           {"version = '1'", "1: version must be a whole number, without quotes"},
+           {"```toml\nversion = 1\n```", "1: not valid TOML: this line is a Markdown fence"},
+           {"version\u00A0= 1", "1: not valid TOML: it has a no-break space"},
+           {head + "read = [“a”]", "3: not valid TOML: it has curly quotes"},
+           {"# a\rversion = 1\r", "1: not valid TOML: lines end in CR alone"},
            {head + "[:", "3: not valid TOML"},
            {head + "[sandbox.café]", "3: not valid TOML"},
            {head + "read = ['a'", "3: not valid TOML"},
@@ -216,6 +224,47 @@ TEST_F(ConfigurationTest, WarnsOfPatternsThatMatchedNothing) {
   EXPECT_EQ(logged(),
             "cheri-jni: no library matched *b* under [sandbox.x], so that pattern sandboxed nothing.\n"
             "cheri-jni: no library matched libs=*z*, so that pattern sandboxed nothing.\n");
+}
+
+TEST_F(ConfigurationTest, WarnsOfATableThatMayBeMisspelt) {
+  save("p.toml", "version = 1\n[sandbox.othr]\nstrict = true\n[sandbox.sqlitejdbc]\ntimeout = '1s'");
+  const auto configuration = Configuration::parse("policy=p.toml");
+  configuration->authority("image");
+  EXPECT_EQ(logged(), "");
+  configuration->authority("other");
+  EXPECT_EQ(
+      logged(),
+      "cheri-jni: sandbox \"other\" has no table in the policy. If [sandbox.othr] is meant for it, rename that to "
+      "[sandbox.other].\n");
+  configuration->authority("sqlite");
+  EXPECT_THAT(logged(), HasSubstr("If [sandbox.sqlitejdbc] is meant for it"));
+  configuration->authority("sqlitejdbc");
+  configuration->finish();
+  EXPECT_EQ(logged(),
+            "cheri-jni: [sandbox.othr] applied to no sandbox. These had no table: \"image\", \"other\", \"sqlite\".\n");
+
+  const auto partly_used = Configuration::parse("policy=p.toml");
+  partly_used->authority("othr");
+  partly_used->finish();
+  EXPECT_EQ(logged(), "");
+}
+
+TEST_F(ConfigurationTest, WarnsOfANoBreakSpaceInAPathThatIsNotThere) {
+  Configuration::parse("read=a\u00A0b");
+  EXPECT_THAT(logged(), HasSubstr("has a no-break space in it, and does not exist"));
+  save("a\u00A0b");
+  Configuration::parse("read=a\u00A0b");
+  EXPECT_EQ(logged(), "");
+}
+
+TEST_F(ConfigurationTest, TheReferenceHasEveryKeyAndEverySystemCall) {
+  const std::string reference = read_policy_text(CHERI_JNI_SOURCE "/docs/policy.md");
+  for (const Key& key : keys()) {
+    EXPECT_THAT(reference, testing::ContainsRegex(text("\n[|] [^|]*`", key.name, "`[^|]*[|]"))) << key.name;
+  }
+  for (const std::string_view call : kGrantableSystemCalls) {
+    EXPECT_THAT(read_policy_text(CHERI_JNI_SOURCE "/docs/system-calls.md"), HasSubstr(text('`', call, '`')));
+  }
 }
 
 }  // namespace

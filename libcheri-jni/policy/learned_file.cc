@@ -6,6 +6,7 @@
 
 #include <cerrno>
 #include <cstdio>
+#include <thread>
 
 #include "libcheri-jni/fault.h"
 #include "libcheri-jni/policy/path.h"
@@ -61,6 +62,22 @@ void replace_file(const std::string& path, std::string_view contents) {
   }
 }
 
+// The lock is on the directory, because the file itself is replaced. Anyone may hold it for good, a sandbox included,
+// so the wait is bounded. Without the lock, the update is still atomic.
+Descriptor lock_directory_of(const std::string& path) {
+  constexpr int kAttempts = 200;
+  Descriptor directory(open(parent_path(path).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  for (int attempt = 1; flock(directory.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK; ++attempt) {
+    if (attempt == kAttempts) {
+      log_line(
+          text("the directory of ", printable(path), " stays locked. What another JVM learns just now may be lost."));
+      break;
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  return directory;
+}
+
 }  // namespace
 
 void check_learned_file(const std::string& path) {
@@ -71,11 +88,8 @@ void check_learned_file(const std::string& path) {
 }
 
 void update_learned_file(const std::string& path, const std::function<Settings(const Settings&)>& additions) {
-  // The lock is on the directory, because the file itself is replaced. Without one, the update is still atomic.
   const std::string target = real_path(path);
-  const Descriptor directory(open(parent_path(target).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  while (flock(directory.get(), LOCK_EX) != 0 && errno == EINTR) {
-  }
+  const Descriptor lock = lock_directory_of(target);
   const std::string contents = existing_text(path);
   std::string updated;
   try {

@@ -112,8 +112,26 @@ class PolicyReader {
     try {
       return toml::parse(contents_);
     } catch (const toml::parse_error& error) {
-      fail(error.source().begin.line, text("not valid TOML: ", error.description()));
+      fail(error.source().begin.line, text("not valid TOML: ", cause_of(error)));
     }
+  }
+
+  // In plain words, for what editors and web pages do to a file unseen.
+  [[nodiscard]] std::string_view cause_of(const toml::parse_error& error) const {
+    const std::string_view rest = contents_.substr(offset_of(error.source().begin));
+    if (rest.starts_with("```")) {
+      return "this line is a Markdown fence. Delete it";
+    }
+    if (rest.starts_with(kNoBreakSpace)) {
+      return "it has a no-break space. Type an ordinary one";
+    }
+    if (rest.starts_with("“") || rest.starts_with("‘")) {
+      return "it has curly quotes. Type straight ones";
+    }
+    if (line_starts_.size() == 1 && contents_.find('\r') != std::string_view::npos) {
+      return "lines end in CR alone. Save the file with LF or CRLF";
+    }
+    return error.description();
   }
 
   // toml++ counts columns in characters, from 1.
@@ -134,6 +152,9 @@ class PolicyReader {
     const toml::node* version = root.get("version");
     if (version == nullptr) {
       fail(1, text("the file must start with the line: version = ", kPolicyVersion));
+    }
+    if (!version->is_integer()) {
+      fail(*version, text("version must be ", expected_form(Key::Shape::kNumber)));
     }
     if (version->value_exact<std::int64_t>() != kPolicyVersion) {
       fail(*version, text("this cheri-jni reads only version = ", kPolicyVersion));

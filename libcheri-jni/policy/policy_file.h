@@ -10,6 +10,7 @@ namespace cheri_jni::policy {
 
 inline constexpr int kPolicyVersion = 1;
 inline constexpr std::size_t kLargestPolicyFile = 1 << 20;
+inline constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
 
 struct PolicyFile {
   struct Span {

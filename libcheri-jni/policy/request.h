@@ -21,6 +21,10 @@ struct Request {
 
   Kind kind;
   std::string target;
+
+  // For a path, when the call neither reads a file nor changes anything: access(2), listing a directory, or deleting
+  // what is not there. A `look` grant of the path would then do.
+  bool look_suffices = false;
 };
 
 }  // namespace cheri_jni

@@ -40,7 +40,7 @@ const Key* granting_key(Request::Kind kind) {
 
 std::string_view verb_for(const Key& key) {
   if (key.is_path) {
-    return key.name;
+    return key.name == "look" ? "look at" : key.name;
   }
   if (key.name == "connect" || key.name == "listen") {
     return key.name == "connect" ? "connect to" : "listen on";
@@ -70,12 +70,13 @@ bool SandboxAuthority::appeal(const Request& request) {
   }
   const std::lock_guard lock(mutex_);
   if (!is_learning_) {
-    deny(request, *key);
-  } else if (key->is_path) {
-    auto& paths = request.kind == Request::Kind::kWritePath ? paths_.written : paths_.read;
-    if (!paths.contains(request.target) && has_room_to_learn(request.target)) {
-      paths.insert(request.target);
+    if (is_new_denial(*key, request.target)) {
+      log_denial(*key, request.target, advice_for(request, *key));
     }
+  } else if (request.kind == Request::Kind::kReadPath) {
+    learn_path(request.look_suffices ? paths_.asked_to_read : paths_.read, request.target);
+  } else if (request.kind == Request::Kind::kWritePath) {
+    learn_path(request.look_suffices ? paths_.asked_to_write : paths_.written, request.target);
   } else if (!requests_.contains({key, request.target}) && has_room_to_learn(request.target)) {
     requests_.emplace(key, request.target);
   }
@@ -83,33 +84,64 @@ bool SandboxAuthority::appeal(const Request& request) {
 }
 
 bool SandboxAuthority::appeal_to_look(const std::string& path) {
-  if (!is_learning_) {
-    return appeal({Request::Kind::kReadPath, path});
-  }
+  const Key& key = key_named("look");
   const std::lock_guard lock(mutex_);
-  if (!paths_.looked_at.contains(path) && has_room_to_learn(path)) {
-    paths_.looked_at.insert(path);
+  if (is_learning_) {
+    learn_path(paths_.looked_at, path);
+  } else if (is_new_denial(key, path)) {
+    // Libraries look before they open, and the grant that they need next includes this one.
+    const std::string advice = advice_to_add({policy_.name, &key, path});
+    const std::string to_write = suggest_grant({Request::Kind::kWritePath, path}, broad_).path;
+    log_denial(key, path,
+               advice.empty() || broad_.contains(path)
+                   ? advice
+                   : text(advice, " To let it open files there, add read=", escape_option_value(shown(path)),
+                          " or write=", escape_option_value(shown(to_write)), '.'));
   }
-  return true;
+  return is_learning_;
 }
 
-void SandboxAuthority::deny(const Request& request, const Key& key) {
-  if (requests_.size() > kMostDenials || !requests_.emplace(&key, printable(request.target)).second) {
-    return;
+bool SandboxAuthority::is_new_denial(const Key& key, const std::string& target) {
+  if (requests_.size() > kMostDenials || !requests_.emplace(&key, printable(target)).second) {
+    return false;
   }
-  const std::string subject = text("sandbox \"", printable(policy_.name), '"');
   if (requests_.size() > kMostDenials) {
-    log_line(text(subject, " has had ", kMostDenials, " different denials. Further ones are not logged."));
-    return;
+    log_line(text("sandbox \"", printable(policy_.name), "\" has had ", kMostDenials,
+                  " different denials. Further ones are not logged."));
   }
-  const bool writes = request.kind == Request::Kind::kWritePath;
-  const Setting grant{policy_.name, &key, writes ? suggested_write_grant(request.target) : request.target};
+  return requests_.size() <= kMostDenials;
+}
+
+void SandboxAuthority::log_denial(const Key& key, const std::string& target, std::string_view advice) const {
+  log_line(text("sandbox \"", printable(policy_.name), "\" may not ", verb_for(key), ' ',
+                printable(key.is_path ? shown(target) : target), '.', advice));
+}
+
+std::string SandboxAuthority::advice_for(const Request& request, const Key& key) const {
+  if (!key.is_path) {
+    return advice_to_add({policy_.name, &key, request.target});
+  }
+  const SuggestedGrant grant = suggest_grant(request, broad_);
+  return grant.key.empty() ? " That takes a broad grant, so give the library a directory of its own."
+                           : advice_to_add({policy_.name, &key_named(grant.key), grant.path});
+}
+
+std::string SandboxAuthority::advice_to_add(const Setting& grant) const {
   const std::string line =
-      key.is_path ? text(key.name, '=', escape_option_value(written_path(grant.value, base_)))
-                  : text(key_line({grant}, base_), " under ", table_header(policy_.name), " in the policy file");
-  log_line(text(subject, " may not ", verb_for(key), ' ',
-                printable(key.is_path ? written_path(request.target, base_) : request.target), '.',
-                is_expressible(grant) ? text(" To allow it, add ", line, '.') : ""));
+      grant.key->is_path ? text(grant.key->name, '=', escape_option_value(shown(grant.value)))
+                         : text(key_line({grant}, base_), " under ", table_header(policy_.name), " in the policy file");
+  return is_expressible(grant) ? text(" To allow it, add ", line, '.') : "";
+}
+
+// Never as ".", which a full stop would turn into "..".
+std::string SandboxAuthority::shown(const std::string& path) const {
+  return path == base_ ? path : written_path(path, base_);
+}
+
+void SandboxAuthority::learn_path(Paths& paths, const std::string& path) {
+  if (!paths.contains(path) && has_room_to_learn(path)) {
+    paths.insert(path);
+  }
 }
 
 bool SandboxAuthority::has_room_to_learn(const std::string& target) {
@@ -127,12 +159,15 @@ bool SandboxAuthority::has_room_to_learn(const std::string& target) {
 Settings SandboxAuthority::learned(const Policy& granted) const {
   const std::lock_guard lock(mutex_);
   Settings settings;
-  const UsedPaths grants = grants_for(paths_, granted);
-  for (const std::string& path : grants.read) {
-    settings.push_back({policy_.name, &key_named("read"), path});
+  const PathGrants grants = grants_for(paths_, granted, broad_);
+  for (const auto& [key, paths] : {std::pair{"look", &grants.look}, {"read", &grants.read}, {"write", &grants.write}}) {
+    for (const std::string& path : *paths) {
+      settings.push_back({policy_.name, &key_named(key), path});
+    }
   }
-  for (const std::string& path : grants.written) {
-    settings.push_back({policy_.name, &key_named("write"), path});
+  for (const std::string& directory : grants.withheld) {
+    log_line(printable(text("sandbox \"", policy_.name, "\" may need all of \"", written_path(directory, base_),
+                            "\", which is too broad to learn. Give the library a directory of its own.")));
   }
   for (const auto& [key, target] : requests_) {
     if (key->name != "java_members" || !lists(granted.java_classes, target.substr(0, target.rfind('.')))) {

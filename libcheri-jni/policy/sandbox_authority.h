@@ -14,8 +14,8 @@ namespace cheri_jni::policy {
 class SandboxAuthority final : public Authority {
  public:
   // Denials show paths relative to `base`.
-  SandboxAuthority(Policy policy, bool is_learning, std::string base)
-      : policy_(std::move(policy)), is_learning_(is_learning), base_(std::move(base)) {}
+  SandboxAuthority(Policy policy, bool is_learning, std::string base, const BroadDirectories& broad)
+      : policy_(std::move(policy)), is_learning_(is_learning), base_(std::move(base)), broad_(broad) {}
 
   [[nodiscard]] const Policy& policy() const override { return policy_; }
   [[nodiscard]] bool is_learning() const override { return is_learning_; }
@@ -27,12 +27,18 @@ class SandboxAuthority final : public Authority {
 
  private:
   // With the mutex held.
-  void deny(const Request& request, const Key& key);
+  bool is_new_denial(const Key& key, const std::string& target);
+  void log_denial(const Key& key, const std::string& target, std::string_view advice) const;
+  [[nodiscard]] std::string advice_for(const Request& request, const Key& key) const;
+  [[nodiscard]] std::string advice_to_add(const Setting& grant) const;
+  [[nodiscard]] std::string shown(const std::string& path) const;
+  void learn_path(Paths& paths, const std::string& path);
   bool has_room_to_learn(const std::string& target);
 
   const Policy policy_;
   const bool is_learning_;
   const std::string base_;
+  const BroadDirectories& broad_;
 
   mutable std::mutex mutex_;
   std::set<std::pair<const Key*, std::string>> requests_;  // Those denied; or those learned, except for paths.

@@ -1,7 +1,11 @@
+#include <fcntl.h>
+#include <sys/file.h>
+
 #include <random>
 
 #include "libcheri-jni/policy/path.h"
 #include "libcheri-jni/policy/scratch_test.h"
+#include "libcheri-jni/support/descriptor.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::policy {
@@ -41,6 +45,9 @@ TEST_F(AuthorityTest, EachDenialIsLoggedOnceWithItsCure) {
            {{kWritePath, here + "/data/app.db"}, "write data/app.db. To allow it, add write=data."},
            {{kWritePath, here + "/app.db"}, "write app.db. To allow it, add write=app.db."},
            {{kWritePath, "/tmp/a"}, "write /tmp/a. To allow it, add write=/tmp/a."},
+           {{kWritePath, "/tmp"}, "write /tmp. That takes a broad grant, so give the library a directory of its own."},
+           {{kWritePath, here, true}, text("write ", here, ". To allow it, add look=", here, '.')},
+           {{kReadPath, "/", true}, "read /. To allow it, add look=/."},
            {{kReadPath, "/etc/a,b"}, "read /etc/a,b. To allow it, add read=/etc/a\\,b."},
            {{kReadPath, "/a\n\x1b[2J\xFF"}, R"(read /a\x0a\x1b[2J\xff.)"},
            {{kSystemCall, "getuid"}, R"(call getuid. To allow it, add system_calls = ["getuid"])" + in_file},
@@ -52,6 +59,11 @@ TEST_F(AuthorityTest, EachDenialIsLoggedOnceWithItsCure) {
     EXPECT_FALSE(configuration->authority("x").appeal(request));
     EXPECT_EQ(logged(), "cheri-jni: sandbox \"x\" may not " + line + '\n');
   }
+  EXPECT_FALSE(configuration->authority("x").appeal_to_look("/etc"));
+  EXPECT_THAT(logged(), EndsWith("may not look at /etc. To allow it, add look=/etc.\n"));
+  std::filesystem::create_directory("data");
+  EXPECT_FALSE(configuration->authority("x").appeal_to_look(here + "/data"));
+  EXPECT_THAT(logged(), EndsWith("add look=data. To let it open files there, add read=data or write=data.\n"));
 }
 
 TEST_F(AuthorityTest, ASandboxCannotFloodTheLog) {
@@ -85,7 +97,8 @@ libs = ["*a*"]
 timeout = "5s"
 
 [sandbox.x]
-read = ["etc/one", "fonts", "seen"]
+look = ["seen"]
+read = ["etc/one", "fonts"]
 write = ["data", "logs/only.txt"]
 connect = ["127.0.0.1:80"]
 system_calls = ["uname"]
@@ -95,16 +108,76 @@ java_members = ["a.B.c"]
 }
 
 TEST_F(AuthorityTest, NeverFoldsIntoTheWorkingDirectoryOrDevicesIntoTheirs) {
-  EXPECT_THAT(learn({existing(kWritePath, "a.db"),
-                     {kWritePath, here + "/a.db-journal"},
-                     {kReadPath, "/dev"},
-                     {kReadPath, "/dev/full"}}),
-              EndsWith("read = [\"/dev\", \"/dev/full\"]\nwrite = [\"a.db\", \"a.db-journal\"]\n"));
+  EXPECT_THAT(learn({existing(kWritePath, "a.db"), {kWritePath, here + "/a.db-journal"}, {kReadPath, "/dev/full"}},
+                    "read=/dev"),
+              EndsWith("read = [\"/dev/full\"]\nwrite = [\"a.db\", \"a.db-journal\"]\n"));
 }
 
 TEST_F(AuthorityTest, ARandomNameIsLearnedAsItsDirectory) {
   EXPECT_THAT(learn({existing(kWritePath, "out/report-1766656400.txt"), {kWritePath, here + "/work/tmpA9xQ2z"}}),
               EndsWith("write = [\"out\", \"work\"]\n"));
+}
+
+TEST_F(AuthorityTest, AnOrdinaryNameBesideTheApplicationIsLearnedExactly) {
+  EXPECT_THAT(learn({existing(kWritePath, "app2.db"), {kWritePath, here + "/app2.db-journal"}}),
+              EndsWith("write = [\"app2.db\", \"app2.db-journal\"]\n"));
+  EXPECT_THAT(logged(), testing::Not(HasSubstr("too broad")));
+}
+
+TEST_F(AuthorityTest, NoNameLearnsABroadDirectory) {
+  std::filesystem::create_directories("a/home");
+  std::filesystem::create_directory_symlink("a/home", "link");
+  setenv("HOME", (here + "/link").c_str(), 1);
+  save("etc/old.toml", "version = 1");
+  std::filesystem::create_directory("classes");
+  std::filesystem::create_directory("shared");
+  std::filesystem::permissions("shared", std::filesystem::perms::sticky_bit, std::filesystem::perm_options::add);
+  for (const std::string& directory :
+       {here, here + "/a", here + "/a/home", here + "/etc", here + "/classes", here + "/shared"}) {
+    for (const std::string_view name : {"", "/report-20261225.csv", "/tmpA9xQ2z", "/\xFF"}) {
+      std::filesystem::remove("p.toml");
+      learn({{kWritePath, text(directory, name)}, {kWritePath, directory + "/one"}, {kReadPath, text(directory, name)}},
+            "policy=etc/old.toml,path=classes");
+      EXPECT_THAT(logged(),
+                  HasSubstr(text("may need all of \"", written_path(directory, here), "\", which is too broad")));
+      const Policy policy = policy_of("policy=p.toml");
+      EXPECT_THAT(policy.write, testing::Contains(directory + "/one"));
+      EXPECT_THAT(policy.write, testing::Each(testing::StartsWith(directory + '/')));
+      EXPECT_THAT(policy.read, testing::IsEmpty());
+    }
+  }
+}
+
+TEST_F(AuthorityTest, AWrittenLinkIsNeverLearnedAsWhereItLeads) {
+  std::filesystem::create_directory("out");
+  std::filesystem::create_directory_symlink(".", "self");
+  std::filesystem::create_directory_symlink("..", "out/up");
+  EXPECT_THAT(learn({{kWritePath, here + "/self"}, {kWritePath, here + "/out/up"}}), EndsWith("write = [\"out\"]\n"));
+}
+
+TEST_F(AuthorityTest, ALookIsLearnedAsALook) {
+  std::vector<std::string> looked_at = {"/", here + "/keys", here + "/listed/file"};
+  for (const char* name : {"a", "b", "c", "d"}) {
+    looked_at.push_back(here + "/many/" + name);
+  }
+  EXPECT_THAT(learn({{kReadPath, here, true},
+                     {kReadPath, here + "/listed", true},
+                     {kWritePath, here + "/in/file", true},
+                     existing(kReadPath, "in/file"),
+                     {kWritePath, here + "/out/file", true},
+                     existing(kWritePath, "out/file")},
+                    "", looked_at),
+              EndsWith(R"(look = [".", "in/file", "listed", "many"]
+read = ["in/file"]
+write = ["out/file"]
+)"));
+}
+
+TEST_F(AuthorityTest, ALockOnItsDirectoryDoesNotKeepThePolicyFromBeingWritten) {
+  const Descriptor directory(open(".", O_RDONLY | O_CLOEXEC));
+  ASSERT_EQ(flock(directory.get(), LOCK_SH), 0);
+  EXPECT_THAT(learn({{kSystemCall, "uname"}}), HasSubstr("uname"));
+  EXPECT_THAT(logged(), HasSubstr("stays locked"));
 }
 
 TEST_F(AuthorityTest, KeepsAnExistingFileWithItsCommentsAndLineEndings) {
@@ -164,7 +237,7 @@ TEST_F(AuthorityTest, WhateverIsAskedTheLearnedPolicyCoversItAndGrantsNothingEls
     const auto covers = [](const std::vector<std::string>& grants, const std::string& path) {
       return std::ranges::any_of(grants, [&](const std::string& grant) { return is_under(path, grant); });
     };
-    for (const auto& [kind, path] : requests) {
+    for (const auto& [kind, path, look_suffices] : requests) {
       EXPECT_TRUE(covers(policy.write, path) || (kind == kReadPath && covers(policy.read, path))) << path;
     }
     EXPECT_FALSE(covers(policy.read, here) || covers(policy.write, here));

@@ -20,6 +20,7 @@ class ScratchTest : public testing::Test {
     ASSERT_NE(mkdtemp(pattern.data()), nullptr);
     here = std::filesystem::canonical(pattern);
     std::filesystem::current_path(here);
+    unsetenv("HOME");
     testing::internal::CaptureStderr();
   }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <charconv>
 #include <cstdlib>
 #include <numeric>
@@ -108,6 +109,7 @@ constexpr auto kKeys = std::to_array<Key>({
     {"libraries", kSandbox, kList, false,
      [](Policy& to, Value value) { add_once(to.libraries, library_pattern(value)); }},
     {"sandbox_file", kSandbox, kString, true, [](Policy& to, Value value) { to.sandbox_file = value; }},
+    {"look", kAnyTable, kList, true, [](Policy& to, Value value) { add_once(to.look, value); }},
     {"read", kAnyTable, kList, true, [](Policy& to, Value value) { add_once(to.read, value); }},
     {"write", kAnyTable, kList, true, [](Policy& to, Value value) { add_once(to.write, value); }},
     {"connect", kAnyTable, kList, false, [](Policy& to, Value value) { add_once(to.connect, endpoint(value)); }},
@@ -177,7 +179,21 @@ Policy policy_for(const std::string& sandbox, const Settings& settings) {
       }
     }
   }
+  for (const Setting& setting : settings) {
+    if (setting.key->is_path) {
+      result.named_paths.push_back(setting.value);
+    }
+  }
   return result;
+}
+
+bool is_near_miss(std::string_view left, std::string_view right) {
+  const auto same_letter = [](unsigned char one, unsigned char other) {
+    return std::tolower(one) == std::tolower(other);
+  };
+  const std::size_t shorter = std::min(left.size(), right.size());
+  return (shorter >= 3 && std::ranges::equal(left.substr(0, shorter), right.substr(0, shorter), same_letter)) ||
+         edit_distance(left, right) <= std::min<std::size_t>(2, shorter / 4);
 }
 
 std::string suggest_name(std::string_view unknown, std::span<const std::string_view> names) {

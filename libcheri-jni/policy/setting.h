@@ -45,6 +45,9 @@ Setting make_setting(std::string sandbox, const Key& key, std::string_view writt
 // Lists add up. Otherwise a sandbox's own setting beats one for all, and a later one beats an earlier.
 Policy policy_for(const std::string& sandbox, const Settings& settings);
 
+// Whether one name could well be a mistake for the other.
+bool is_near_miss(std::string_view left, std::string_view right);
+
 // `. Did you mean "NAME"?` for the closest name, or else a sentence that lists them all.
 std::string suggest_name(std::string_view unknown, std::span<const std::string_view> names);
 

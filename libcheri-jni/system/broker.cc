@@ -79,6 +79,8 @@ class PolicyBroker final : public Broker {
   void cancel() override { cancellation_.cancel(); }
 
  private:
+  FileSystem& files() { return files_.get(authority_, baseline_, cancellation_); }
+
   std::int64_t serve(Caller& caller, Word number, const CallArguments& arguments) {
     if (is_transfer_call(number)) {
       return serve_transfer_call(cancellation_, caller, *caller.file(arguments.integer(0)), number, arguments);
@@ -87,7 +89,8 @@ class PolicyBroker final : public Broker {
       return *result;
     }
     DescriptorTable& table = table_.get();
-    if (const auto result = serve_descriptor_call(table, cancellation_, caller, number, arguments)) {
+    const MayWrite may_write = [this](int descriptor) { return files().may_write(descriptor); };
+    if (const auto result = serve_descriptor_call(table, cancellation_, caller, may_write, number, arguments)) {
       return *result;
     }
     if (const auto result = serve_readiness_call(table, cancellation_, caller, number, arguments)) {
@@ -99,8 +102,7 @@ class PolicyBroker final : public Broker {
     if (const auto result = serve_network_call(authority_, cancellation_, caller, number, arguments)) {
       return *result;
     }
-    FileSystem& files = files_.get(authority_, baseline_, cancellation_);
-    if (const auto result = serve_path_call(files, caller, number, arguments)) {
+    if (const auto result = serve_path_call(files(), caller, number, arguments)) {
       return *result;
     }
     log_refusal(authority_.policy().name, text("make system call ", number));

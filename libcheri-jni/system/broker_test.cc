@@ -95,21 +95,6 @@ class BrokeredSandbox final : public TestSandbox {
   std::unique_ptr<Broker> broker_;
 };
 
-// Lowers one of this process's limits for as long as it lives.
-class LoweredLimit {
- public:
-  LoweredLimit(int resource, rlim_t value) : resource_(resource) {
-    getrlimit(resource, &previous_);
-    const rlimit lowered{value, previous_.rlim_max};
-    EXPECT_EQ(setrlimit(resource, &lowered), 0);
-  }
-  ~LoweredLimit() { setrlimit(resource_, &previous_); }
-
- private:
-  int resource_;
-  rlimit previous_{};
-};
-
 int lowest_free_descriptor() { return Descriptor(open("/dev/null", O_RDONLY)).get(); }
 
 using BrokerTest = SandboxTest;
@@ -177,6 +162,39 @@ TEST_F(BrokerTest, SandboxesLeaveTheJvmHalfOfItsDescriptors) {
   }
   EXPECT_EQ(TestSandbox::create(authority_)->call(SYS_open, "/dev/null", O_RDONLY), -ENFILE);
   EXPECT_GE(lowest_free_descriptor(), 0);
+}
+
+TEST_F(BrokerTest, AnInstanceThatHasWaitedKeepsNoDescriptor) {
+  const int next = lowest_free_descriptor();
+  timespec pause{0, 1000};
+  EXPECT_EQ(call(SYS_nanosleep, &pause, 0), 0);
+  EXPECT_EQ(lowest_free_descriptor(), next);
+}
+
+TEST_F(BrokerTest, WaitsWorkAndEndWithNoDescriptorToSpare) {
+  const LoweredLimit limit(RLIMIT_NOFILE, 100);
+  while (call(SYS_open, "/dev/null", O_RDONLY) >= 0) {
+  }
+  timespec forever{INT64_MAX, 0};
+  const std::jthread sleeper([&] { EXPECT_EQ(call(SYS_nanosleep, &forever, 0), -EINTR); });
+  const auto start = std::chrono::steady_clock::now();
+  EXPECT_EQ(call(SYS_poll, 0, 0, 35), 0);
+  EXPECT_GE(std::chrono::steady_clock::now() - start, std::chrono::milliseconds(35));
+  sandbox().end();
+}
+
+TEST_F(BrokerTest, OneSandboxsRefusalsDoNotSilenceAnothers) {
+  testing::internal::CaptureStderr();
+  for (Word number = 1000; number < 1200; ++number) {
+    EXPECT_EQ(call(number), -ENOSYS);
+  }
+  TestAuthority other;
+  other.granted.name = "other";
+  EXPECT_EQ(TestSandbox::create(other)->call(1000), -ENOSYS);
+  const std::string lines = testing::internal::GetCapturedStderr();
+  EXPECT_EQ(std::ranges::count(lines, '\n'), 102);
+  EXPECT_THAT(lines, testing::EndsWith("Further ones are not logged.\ncheri-jni: sandbox \"other\" may not make system "
+                                       "call 1000. No policy allows that.\n"));
 }
 
 TEST_F(BrokerTest, ACallKeepsItsFileThoughTheDescriptorIsClosedUnderIt) {

@@ -1,5 +1,6 @@
 #include "libcheri-jni/system/caller.h"
 
+#include <map>
 #include <mutex>
 #include <set>
 
@@ -8,21 +9,24 @@
 namespace cheri_jni::system_calls {
 
 void log_refusal(std::string_view sandbox, std::string_view action) {
-  constexpr std::size_t kMostLines = 100;  // A sandbox must not fill the log, or this set.
+  constexpr std::size_t kMostLines = 100;  // A sandbox must fill neither the log nor its set.
   struct Logged {
     std::mutex mutex;
-    std::set<std::string> lines;
+    std::map<std::string, std::set<std::string>> actions;  // By sandbox.
   };
   static Logged& logged = *new Logged;  // Sandboxes may still run while the process exits.
 
-  const std::string line = text("sandbox \"", sandbox, "\" may not ", printable(action), ". No policy allows that.");
-  {
-    const std::lock_guard lock(logged.mutex);
-    if (logged.lines.size() >= kMostLines || !logged.lines.insert(line).second) {
-      return;
-    }
+  std::unique_lock lock(logged.mutex);
+  std::set<std::string>& actions = logged.actions[std::string(sandbox)];
+  if (actions.size() > kMostLines || !actions.insert(printable(action)).second) {
+    return;
   }
-  log_line(line);
+  const bool is_too_many = actions.size() > kMostLines;
+  lock.unlock();
+  log_line(text("sandbox \"", printable(sandbox), "\" ",
+                is_too_many
+                    ? text("has tried ", kMostLines, " things that no policy allows. Further ones are not logged.")
+                    : text("may not ", printable(action), ". No policy allows that.")));
 }
 
 }  // namespace cheri_jni::system_calls

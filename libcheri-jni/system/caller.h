@@ -34,7 +34,7 @@ inline void require(bool condition, int error_number) {
   }
 }
 
-// Says once, however many sandboxes repeat it, that no policy would allow `action`.
+// Says once, however many instances repeat it, that no policy would allow `action`.
 void log_refusal(std::string_view sandbox, std::string_view action);
 
 // The sandbox can change its memory at any time, so all that a call needs is copied out once, and only the copy is

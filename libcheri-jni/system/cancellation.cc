@@ -18,38 +18,49 @@ std::chrono::nanoseconds duration_of(const timespec& time) {
 void Cancellation::cancel() {
   const std::lock_guard lock(mutex_);
   cancelled_ = true;
-  if (event_.is_open()) {
-    eventfd_write(event_.get(), 1);
+  if (const auto event = event_.lock()) {
+    eventfd_write(event->get(), 1);
   }
 }
 
 void Cancellation::check() const { require(!cancelled_, EINTR); }
 
-int Cancellation::event() {
+// Null if sandboxes have used up their descriptors.
+std::shared_ptr<OpenFile> Cancellation::event() {
   const std::lock_guard lock(mutex_);
   check();
-  if (!event_.is_open()) {
-    event_ = Descriptor(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)));
+  auto event = event_.lock();
+  if (event == nullptr) {
+    try {
+      event_ = event = std::make_shared<OpenFile>(Descriptor(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK))), false);
+    } catch (const CallError&) {
+      return nullptr;
+    }
   }
-  return event_.get();
+  return event;
 }
 
 int Cancellation::poll(std::span<pollfd> descriptors, Timeout timeout) {
   using std::chrono::nanoseconds;
+  const nanoseconds duration = timeout.value_or(nanoseconds::max());
+  const auto wake_up = duration > nanoseconds(0) ? event() : nullptr;
+  // With nothing to wake it, a wait looks up now and then.
+  const nanoseconds longest_step = wake_up != nullptr ? nanoseconds::max() : std::chrono::milliseconds(10);
   std::vector<pollfd> all(descriptors.begin(), descriptors.end());
-  all.push_back({event(), POLLIN, 0});
+  all.push_back({wake_up != nullptr ? wake_up->get() : -1, POLLIN, 0});
   const auto start = std::chrono::steady_clock::now();
   while (true) {
     const nanoseconds elapsed = std::chrono::steady_clock::now() - start;
-    const std::int64_t left = std::max(timeout.value_or(elapsed) - elapsed, nanoseconds(0)).count();
-    const timespec limit{left / std::nano::den, left % std::nano::den};
-    const int ready = ppoll(all.data(), all.size(), timeout ? &limit : nullptr, nullptr);
+    const nanoseconds left = duration > elapsed ? duration - elapsed : nanoseconds(0);
+    const std::int64_t step = std::min(left, longest_step).count();
+    const timespec limit{step / std::nano::den, step % std::nano::den};
+    const int ready = ppoll(all.data(), all.size(), &limit, nullptr);
     check();
-    if (ready >= 0) {
+    if (ready > 0 || (ready == 0 && left <= longest_step)) {
       std::copy(all.begin(), all.end() - 1, descriptors.begin());
       return ready;
     }
-    require(errno == EINTR, errno);
+    require(ready == 0 || errno == EINTR, errno);
   }
 }
 

@@ -5,11 +5,12 @@
 
 #include <atomic>
 #include <chrono>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <span>
 
-#include "libcheri-jni/support/descriptor.h"
+#include "libcheri-jni/system/open_file.h"
 
 namespace cheri_jni::system_calls {
 
@@ -32,11 +33,11 @@ class Cancellation {
   void sleep(std::chrono::nanoseconds duration) { poll({}, duration); }
 
  private:
-  int event();
+  std::shared_ptr<OpenFile> event();
 
   std::atomic<bool> cancelled_ = false;
   std::mutex mutex_;
-  Descriptor event_;  // Made at the first wait, as most instances never wait.
+  std::weak_ptr<OpenFile> event_;  // Owned by the waits in progress: there can be more instances than descriptors.
 };
 
 }  // namespace cheri_jni::system_calls

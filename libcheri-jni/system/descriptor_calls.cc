@@ -15,8 +15,9 @@ namespace {
 
 class DescriptorCall {
  public:
-  DescriptorCall(DescriptorTable& table, Cancellation& cancellation, Caller& caller, const CallArguments& arguments)
-      : table_(table), cancellation_(cancellation), caller_(caller), arguments_(arguments) {}
+  DescriptorCall(DescriptorTable& table, Cancellation& cancellation, Caller& caller, const MayWrite& may_write,
+                 const CallArguments& arguments)
+      : table_(table), cancellation_(cancellation), caller_(caller), may_write_(may_write), arguments_(arguments) {}
 
   std::optional<std::int64_t> serve(Word number) {
     const CallArguments& given = arguments_;
@@ -178,7 +179,8 @@ class DescriptorCall {
                 EOVERFLOW);
         record.l_whence = SEEK_SET;
       }
-      const auto holder = table_.lock_holder(target);
+      const auto holder = table_.lock_holder(
+          target, [&] { return (status_flags(target) & O_ACCMODE) != O_RDONLY || may_write_(target.get()); });
       return acquire(command == F_SETLKW,
                      [&] { return fcntl(holder->get(), command == F_GETLK ? F_OFD_GETLK : F_OFD_SETLK, &record); });
     });
@@ -193,6 +195,7 @@ class DescriptorCall {
   DescriptorTable& table_;
   Cancellation& cancellation_;
   Caller& caller_;
+  const MayWrite& may_write_;
   const CallArguments& arguments_;
 };
 
@@ -211,8 +214,9 @@ int install_pair(DescriptorTable& table, Caller& caller, std::array<int, 2> ends
 }
 
 std::optional<std::int64_t> serve_descriptor_call(DescriptorTable& table, Cancellation& cancellation, Caller& caller,
-                                                  Word number, const CallArguments& arguments) {
-  return DescriptorCall(table, cancellation, caller, arguments).serve(number);
+                                                  const MayWrite& may_write, Word number,
+                                                  const CallArguments& arguments) {
+  return DescriptorCall(table, cancellation, caller, may_write, arguments).serve(number);
 }
 
 }  // namespace cheri_jni::system_calls

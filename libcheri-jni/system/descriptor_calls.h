@@ -1,6 +1,7 @@
 // A capability sandbox's calls on its descriptors, other than reading and writing. A process sandbox makes them itself.
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "libcheri-jni/system/caller.h"
@@ -9,9 +10,13 @@
 
 namespace cheri_jni::system_calls {
 
+// Whether the policy would let the sandbox open this file of the host's for writing.
+using MayWrite = std::function<bool(int descriptor)>;
+
 // Carries out the call, or gives nothing if it is not one of these.
 std::optional<std::int64_t> serve_descriptor_call(DescriptorTable& table, Cancellation& cancellation, Caller& caller,
-                                                  Word number, const CallArguments& arguments);
+                                                  const MayWrite& may_write, Word number,
+                                                  const CallArguments& arguments);
 
 // Gives the sandbox both ends of a pipe or a socket pair, or neither.
 int install_pair(DescriptorTable& table, Caller& caller, std::array<int, 2> ends, int flags, GuestPointer result);

@@ -74,7 +74,7 @@ void DescriptorTable::set_close_on_exec(int number, bool value) {
 // The kernel's POSIX locks belong to the JVM as a whole, so they would not keep two instances apart. Its locks on open
 // file descriptions would keep one instance's descriptors apart, which SQLite does not expect. One description for each
 // instance and file gives each instance the locks of a process. Nothing is read or written through it.
-std::shared_ptr<OpenFile> DescriptorTable::lock_holder(const OpenFile& file) {
+std::shared_ptr<OpenFile> DescriptorTable::lock_holder(const OpenFile& file, const std::function<bool()>& may_write) {
   const std::lock_guard lock(mutex_);
   if (const auto found = lock_holders_.find(file.identity()); found != lock_holders_.end()) {
     return found->second;
@@ -82,7 +82,7 @@ std::shared_ptr<OpenFile> DescriptorTable::lock_holder(const OpenFile& file) {
   // If another thread has closed the file meanwhile, nothing would ever release the holder.
   require(std::any_of(slots_.begin(), slots_.end(), [&](const Slot& slot) { return slot.file.get() == &file; }), EBADF);
   const std::string alias = alias_of(file.get());
-  Descriptor holder(open(alias.c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC));
+  Descriptor holder(open(alias.c_str(), (may_write() ? O_RDWR : O_RDONLY) | O_NONBLOCK | O_CLOEXEC));
   if (!holder.is_open()) {
     holder = Descriptor(checked(fcntl(file.get(), F_DUPFD_CLOEXEC, 0)));
   }

@@ -1,6 +1,7 @@
 // A capability sandbox's descriptors.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -30,7 +31,8 @@ class DescriptorTable {
   void set_close_on_exec(int number, bool value);
 
   // What holds the instance's record locks on a file, until any of its descriptors for that file is closed.
-  std::shared_ptr<OpenFile> lock_holder(const OpenFile& file);
+  // `may_write` says whether a write lock could follow. It is asked only when the holder is made.
+  std::shared_ptr<OpenFile> lock_holder(const OpenFile& file, const std::function<bool()>& may_write);
 
  private:
   struct Slot {

@@ -43,6 +43,7 @@ struct stat status_of(int descriptor) {
 }
 
 bool exists(const std::string& canonical) { return open_exactly(canonical, O_PATH | O_NOFOLLOW).is_open(); }
+bool is_missing(const std::string& canonical) { return !exists(canonical) && errno == ENOENT; }
 
 }  // namespace
 
@@ -51,7 +52,11 @@ FileSystem::FileSystem(Authority& authority, Baseline& baseline, Cancellation& c
   static const mode_t process_mask = read_process_mask();
   mask_ = process_mask;
   std::array<char, PATH_MAX> directory{};
-  working_directory_ = getcwd(directory.data(), directory.size()) != nullptr ? directory.data() : "/";
+  first_directory_ = getcwd(directory.data(), directory.size()) != nullptr ? directory.data() : "/";
+  working_directory_ = first_directory_;
+  for (const std::string& path : authority.policy().look) {
+    looks_.add(path, Access::kLook);
+  }
   for (const std::string& path : authority.policy().read) {
     grants_.add(path, Access::kRead);
   }
@@ -75,25 +80,55 @@ FileSystem::Location FileSystem::locate(Caller& caller, const NamedPath& name, L
   return {resolve(text(base, '/', name.path), last, read_link), name.path.ends_with('/') || name.path.ends_with("/.")};
 }
 
-void FileSystem::authorize(Caller& caller, const std::string& canonical, Access access) {
+// getcwd tells the names of the working directory's ancestors anyway, and realpath looks at each.
+bool FileSystem::is_on_the_way(const std::string& canonical) const {
+  return grants_.leads_through(canonical) || looks_.leads_through(canonical) || is_within(first_directory_, canonical);
+}
+
+FileSystem::Allowed FileSystem::authorize(Caller& caller, const std::string& canonical, Access access, Intent intent) {
   if (baseline_.is_own_process_entry(canonical, access)) {
-    return;
+    return Allowed::kAnything;
   }
   if (is_forbidden_path(canonical, access)) {
     refuse(describe_access(access, canonical));
   }
-  if (baseline_.allows(canonical, access) || (access == Access::kLook && grants_.leads_through(canonical))) {
-    return;
+  if (baseline_.allows(canonical, access) || (access == Access::kLook && is_on_the_way(canonical))) {
+    return Allowed::kAnything;
   }
   if (access != Access::kWrite && baseline_.is_probe(canonical)) {
     require(exists(canonical), ENOENT);
   }
-  if (!grants_.covers(canonical, access)) {
-    require(access == Access::kLook ? authority_.appeal_to_look(canonical)
-                                    : authority_.appeal({request_kind(access), canonical}),
-            EACCES);
-  }
+  const Allowed allowed =
+      grants_.covers(canonical, access) ? Allowed::kAnything : authorize_beyond_trees(canonical, access, intent);
   caller.ask_application(request_kind(access), canonical);
+  return allowed;
+}
+
+// For what no `read` or `write` grant covers. That leaves the `look` grants, and an appeal.
+FileSystem::Allowed FileSystem::authorize_beyond_trees(const std::string& canonical, Access access, Intent intent) {
+  const bool may_look = looks_.names(canonical, Access::kLook);
+  if (access == Access::kLook) {
+    require(may_look || looks_.names(parent_of(canonical), Access::kLook) || authority_.appeal_to_look(canonical),
+            EACCES);
+    return Allowed::kAnything;
+  }
+  const bool lists = access == Access::kRead && open_exactly(canonical, O_PATH | O_DIRECTORY).is_open();
+  const bool is_futile = access == Access::kWrite && intent == Intent::kUse && is_missing(canonical);
+  const bool look_suffices = intent == Intent::kAsk || lists || is_futile;
+  require((may_look && look_suffices) || authority_.appeal({request_kind(access), canonical, look_suffices}), EACCES);
+  require(!is_futile, ENOENT);  // Now, as a file may appear meanwhile.
+  return lists ? Allowed::kOnlyADirectory : Allowed::kAnything;
+}
+
+void FileSystem::ask_to_read_too(Caller& caller, const std::string& canonical) {
+  if (caller.wants_requests() && !baseline_.is_own_process_entry(canonical, Access::kRead) &&
+      !baseline_.allows(canonical, Access::kRead)) {
+    caller.ask_application(Request::Kind::kReadPath, canonical);
+  }
+}
+
+bool FileSystem::may_write(int descriptor) const {
+  return authority_.is_learning() || grants_.covers(path_of(descriptor), Access::kWrite);
 }
 
 void FileSystem::check_file(int descriptor, const std::string& canonical, Access access) {
@@ -129,9 +164,9 @@ Descriptor FileSystem::try_pin(const Location& location, Access access) {
   return pinned;
 }
 
-Descriptor FileSystem::pin(Caller& caller, const NamedPath& name, LastLink last, Access access) {
+Descriptor FileSystem::pin(Caller& caller, const NamedPath& name, LastLink last, Access access, Intent intent) {
   const Location location = locate(caller, name, name.path.ends_with('/') ? LastLink::kFollow : last);
-  authorize(caller, location.canonical, access);
+  authorize(caller, location.canonical, access, intent);
   Descriptor pinned = try_pin(location, access);
   require(pinned.is_open(), ENOENT);
   // A link here was swapped in since, or was not to be followed. Callers must not follow it either.
@@ -147,9 +182,15 @@ Descriptor FileSystem::open(Caller& caller, const NamedPath& name, int flags, mo
   const bool creates = (flags & O_CREAT) != 0;
   const bool exclusive = creates && (flags & O_EXCL) != 0;
   const Access access = access_for_flags(flags);
-  const Location location =
+  Location location =
       locate(caller, name, exclusive || (flags & O_NOFOLLOW) != 0 ? LastLink::kKeep : LastLink::kFollow);
-  authorize(caller, location.canonical, access);
+  if (authorize(caller, location.canonical, access, creates ? Intent::kCreate : Intent::kUse) ==
+      Allowed::kOnlyADirectory) {
+    location.must_be_directory = true;
+  }
+  if (access == Access::kWrite && (flags & O_ACCMODE) != O_WRONLY) {
+    ask_to_read_too(caller, location.canonical);
+  }
 
   // An existing file is examined before it is opened, as opening can truncate, block or start a device.
   while (true) {
@@ -206,9 +247,9 @@ DirectoryEntry FileSystem::open_entry(const Location& location) {
           location.canonical};
 }
 
-DirectoryEntry FileSystem::entry(Caller& caller, const NamedPath& name) {
+DirectoryEntry FileSystem::entry(Caller& caller, const NamedPath& name, Intent intent) {
   const Location location = locate(caller, name, LastLink::kKeep);
-  authorize(caller, location.canonical, Access::kWrite);
+  authorize(caller, location.canonical, Access::kWrite, intent);
   // The right to write to a device, as to /dev/null, is no right to remove it.
   const Descriptor existing = open_exactly(location.canonical, O_PATH | O_NOFOLLOW);
   if (const mode_t type = existing.is_open() ? status_of(existing.get()).st_mode : 0; S_ISCHR(type) || S_ISBLK(type)) {
@@ -222,7 +263,7 @@ void FileSystem::authorize_change(Caller& caller, int descriptor) {
   require(S_ISREG(type) || S_ISDIR(type), EPERM);
   const std::string canonical = path_of(descriptor);
   require(canonical.starts_with('/'), EPERM);
-  authorize(caller, canonical, Access::kWrite);
+  authorize(caller, canonical, Access::kWrite, Intent::kCreate);  // It may be open and have no name.
   check_file(descriptor, canonical, Access::kWrite);
 }
 
@@ -230,20 +271,20 @@ void FileSystem::authorize_change(Caller& caller, int descriptor) {
 void FileSystem::make_directory(Caller& caller, const NamedPath& name, mode_t mode) {
   const Location location = locate(caller, name, LastLink::kKeep);
   if (exists(location.canonical)) {
-    authorize(caller, location.canonical, Access::kLook);
+    authorize(caller, location.canonical, Access::kLook, Intent::kUse);
     throw CallError{EEXIST};
   }
   if (grants_.leads_through(location.canonical, Access::kWrite)) {
     caller.ask_application(Request::Kind::kWritePath, location.canonical);
   } else {
-    authorize(caller, location.canonical, Access::kWrite);
+    authorize(caller, location.canonical, Access::kWrite, Intent::kCreate);
   }
   const DirectoryEntry entry = open_entry(location);
   checked(mkdirat(entry.directory.get(), entry.name.c_str(), creation_mode(mode)));
 }
 
 std::string FileSystem::read_link(Caller& caller, const NamedPath& name) {
-  const Descriptor link = pin(caller, name, LastLink::kKeep, Access::kLook);
+  const Descriptor link = pin(caller, name, LastLink::kKeep, Access::kLook, Intent::kUse);
   require(S_ISLNK(status_of(link.get()).st_mode), EINVAL);
   if (!is_on_procfs(link.get())) {
     return link_target(link.get());
@@ -255,7 +296,11 @@ std::string FileSystem::read_link(Caller& caller, const NamedPath& name) {
 }
 
 bool FileSystem::would_redirect_grant(const std::string& canonical) const {
-  return grants_.leads_through(canonical) || baseline_.is_writable_root(canonical);
+  Grants named;
+  for (const std::string& path : authority_.policy().named_paths) {
+    named.add(path, Access::kLook);
+  }
+  return named.leads_through(canonical) || grants_.leads_through(canonical) || baseline_.is_writable_root(canonical);
 }
 
 void FileSystem::refuse(std::string_view action, int error_number) const {

@@ -25,6 +25,13 @@ struct DirectoryEntry {
   std::string canonical;
 };
 
+// What a call wants with a path.
+enum class Intent : std::uint8_t {
+  kUse,     // The file must exist.
+  kCreate,  // It need not.
+  kAsk,     // Only to know whether it could be used.
+};
+
 // Thread-safe. Whatever takes a Caller may block, and throws CallError.
 class FileSystem {
  public:
@@ -34,10 +41,16 @@ class FileSystem {
   Descriptor open(Caller& caller, const NamedPath& name, int flags, mode_t mode);
 
   // Opens with O_PATH, so that the file that was checked is the one that is used.
-  Descriptor pin(Caller& caller, const NamedPath& name, LastLink last, Access access);
+  Descriptor pin(Caller& caller, const NamedPath& name, LastLink last, Access access, Intent intent);
 
   // Needs the right to write.
-  DirectoryEntry entry(Caller& caller, const NamedPath& name);
+  DirectoryEntry entry(Caller& caller, const NamedPath& name, Intent intent);
+
+  // For a call that has the right to write and also reveals the file. To the application, write does not include read.
+  void ask_to_read_too(Caller& caller, const std::string& canonical);
+
+  // By the policy alone, and with no denial.
+  [[nodiscard]] bool may_write(int descriptor) const;
 
   // Throws unless the sandbox may change the open file's mode and times: having it open to read is not enough.
   void authorize_change(Caller& caller, int descriptor);
@@ -45,7 +58,7 @@ class FileSystem {
   void make_directory(Caller& caller, const NamedPath& name, mode_t mode);
   std::string read_link(Caller& caller, const NamedPath& name);
 
-  // Whether a link at `canonical` would change what the policy grants to later instances and runs.
+  // Whether a link at `canonical` would change what the policy grants, to any sandbox, in later instances and runs.
   [[nodiscard]] bool would_redirect_grant(const std::string& canonical) const;
 
   // Logs that no policy allows `action`, and throws.
@@ -56,13 +69,18 @@ class FileSystem {
   mode_t exchange_mask(mode_t mask) { return mask_.exchange(mask & ACCESSPERMS); }
 
  private:
+  // What may be at a path by the time that it is opened.
+  enum class Allowed : bool { kOnlyADirectory, kAnything };
+
   struct Location {
     std::string canonical;
     bool must_be_directory;
   };
 
   Location locate(Caller& caller, const NamedPath& name, LastLink last);
-  void authorize(Caller& caller, const std::string& canonical, Access access);
+  [[nodiscard]] bool is_on_the_way(const std::string& canonical) const;
+  Allowed authorize(Caller& caller, const std::string& canonical, Access access, Intent intent);
+  Allowed authorize_beyond_trees(const std::string& canonical, Access access, Intent intent);
   void check_file(int descriptor, const std::string& canonical, Access access);
   void check_device(const struct stat& status, const std::string& canonical, Access access);
   Descriptor try_pin(const Location& location, Access access);
@@ -77,6 +95,8 @@ class FileSystem {
   Baseline& baseline_;
   Cancellation& cancellation_;
   Grants grants_;
+  Grants looks_;  // Each is for one path, and not for a tree.
+  std::string first_directory_;
   std::atomic<mode_t> mask_;
   std::mutex mutex_;
   std::string working_directory_;

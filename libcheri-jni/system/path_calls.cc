@@ -10,16 +10,13 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "libcheri-jni/support/text.h"
+#include "libcheri-jni/system/link_placement.h"
 #include "libcheri-jni/system/signal_shield.h"
 
 namespace cheri_jni::system_calls {
 namespace {
 
 using FileTimes = std::optional<std::array<timespec, 2>>;  // Nothing means now.
-
-// Held by every sandbox's calls that can put a link somewhere, so that what one has checked, none can swap.
-std::mutex link_placement;
 
 class PathCall {
  public:
@@ -94,14 +91,14 @@ class PathCall {
   }
 
   // The file that a path and its AT_ flags name. Within a wait.
-  std::shared_ptr<OpenFile> find(const NamedPath& name, int flags, Access access) {
+  std::shared_ptr<OpenFile> find(const NamedPath& name, int flags, Access access, Intent intent = Intent::kUse) {
     const bool is_descriptor = name.path.empty() && (flags & AT_EMPTY_PATH) != 0;
     if (is_descriptor && name.directory != AT_FDCWD) {
       return caller_.file(name.directory);
     }
     const LastLink last = (flags & AT_SYMLINK_NOFOLLOW) != 0 ? LastLink::kKeep : LastLink::kFollow;
     return std::make_shared<OpenFile>(
-        files_.pin(caller_, is_descriptor ? NamedPath{AT_FDCWD, "."} : name, last, access), false);
+        files_.pin(caller_, is_descriptor ? NamedPath{AT_FDCWD, "."} : name, last, access, intent), false);
   }
 
   // Runs `action` on a name for the file, if the sandbox may change it.
@@ -140,8 +137,9 @@ class PathCall {
 
   int check_access(const NamedPath& name, int mode, int flags) {
     const Access access = (mode & W_OK) != 0 ? Access::kWrite : ((mode & R_OK) != 0 ? Access::kRead : Access::kLook);
-    return caller_.waiting(
-        [&] { return checked(faccessat(find(name, flags, access)->get(), "", mode, AT_EMPTY_PATH | AT_EACCESS)); });
+    return caller_.waiting([&] {
+      return checked(faccessat(find(name, flags, access, Intent::kAsk)->get(), "", mode, AT_EMPTY_PATH | AT_EACCESS));
+    });
   }
 
   std::int64_t read_link(const NamedPath& name, GuestPointer buffer, int size) {
@@ -160,38 +158,23 @@ class PathCall {
 
   int remove(const NamedPath& name, int flags) {
     return caller_.waiting([&] {
-      const DirectoryEntry entry = files_.entry(caller_, name);
+      const DirectoryEntry entry = files_.entry(caller_, name, Intent::kUse);
       return checked(unlinkat(entry.directory.get(), entry.name.c_str(), flags));
     });
-  }
-
-  // The policy's paths are resolved anew for each instance, so a link in the place of one would move the grant.
-  void refuse_link_at(const DirectoryEntry& place) {
-    if (files_.would_redirect_grant(place.canonical)) {
-      files_.refuse(text("put a symbolic link at the granted path ", place.canonical), EPERM);
-    }
-  }
-
-  void check_move(const DirectoryEntry& from, const DirectoryEntry& to) {
-    struct stat status{};
-    if (fstatat(from.directory.get(), from.name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-        S_ISLNK(status.st_mode)) {
-      refuse_link_at(to);
-    }
   }
 
   // Both ends need the right to write, for this and for `link`, or a file could be moved to where it can be written.
   int rename(const NamedPath& old_name, const NamedPath& new_name, unsigned flags) {
     require((flags & ~(RENAME_NOREPLACE | RENAME_EXCHANGE)) == 0, EINVAL);
     return caller_.waiting([&] {
-      const DirectoryEntry from = files_.entry(caller_, old_name);
-      const DirectoryEntry to = files_.entry(caller_, new_name);
-      const std::lock_guard lock(link_placement);
-      check_move(from, to);
+      const DirectoryEntry from = files_.entry(caller_, old_name, Intent::kUse);
+      const DirectoryEntry to = files_.entry(caller_, new_name, Intent::kCreate);
+      files_.ask_to_read_too(caller_, from.canonical);
       if ((flags & RENAME_EXCHANGE) != 0) {
-        check_move(to, from);
+        files_.ask_to_read_too(caller_, to.canonical);
       }
-      return checked(renameat2(from.directory.get(), from.name.c_str(), to.directory.get(), to.name.c_str(), flags));
+      move_entry(files_, from, to, flags);
+      return 0;
     });
   }
 
@@ -200,23 +183,17 @@ class PathCall {
     return caller_.waiting([&] {
       const auto file = find(old_name, flags == 0 ? AT_SYMLINK_NOFOLLOW : 0, Access::kWrite);
       require(S_ISREG(file->status().st_mode), EPERM);
-      const DirectoryEntry to = files_.entry(caller_, new_name);
+      files_.ask_to_read_too(caller_, path_of(file->get()));
+      const DirectoryEntry to = files_.entry(caller_, new_name, Intent::kCreate);
       return checked(
           linkat(AT_FDCWD, alias_of(file->get()).c_str(), to.directory.get(), to.name.c_str(), AT_SYMLINK_FOLLOW));
     });
   }
 
-  // The sandbox could not follow a link out of its grants, but the JVM would, with all of its own authority. A link
-  // that only leads down stays inside wherever it is moved.
   int make_symbolic_link(const std::string& target, const NamedPath& name) {
     return caller_.waiting([&] {
-      const DirectoryEntry entry = files_.entry(caller_, name);
-      if (target.starts_with('/') || has_parent_component(target)) {
-        files_.refuse("make a symbolic link that is absolute or contains \"..\"", EPERM);
-      }
-      refuse_link_at(entry);
-      const std::lock_guard lock(link_placement);
-      return checked(symlinkat(target.c_str(), entry.directory.get(), entry.name.c_str()));
+      place_link(files_, target, files_.entry(caller_, name, Intent::kCreate));
+      return 0;
     });
   }
 

@@ -7,9 +7,11 @@
 #include <locale.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <time.h>
 #include <unistd.h>
@@ -75,6 +77,37 @@ static long use_libc(void) {
              : -1;
 }
 
+enum { MOST_IN_MESSAGE = 253 };
+
+static bool send_copies(int socket, int descriptor, size_t count) {
+  _Alignas(struct cmsghdr) char control[CMSG_SPACE(MOST_IN_MESSAGE * sizeof descriptor)] = {0};
+  const size_t size = count * sizeof descriptor;
+  struct iovec byte = {control, 1};
+  const struct msghdr message = {
+      .msg_iov = &byte, .msg_iovlen = 1, .msg_control = control, .msg_controllen = CMSG_SPACE(size)};
+  struct cmsghdr* header = (struct cmsghdr*)control;
+  *header = (struct cmsghdr){.cmsg_len = CMSG_LEN(size), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+  for (size_t offset = 0; offset < size; offset += sizeof descriptor) {
+    memcpy(CMSG_DATA(header) + offset, &descriptor, sizeof descriptor);
+  }
+  return sendmsg(socket, &message, MSG_DONTWAIT) == 1;
+}
+
+static long park_descriptors(void) {
+  struct rlimit limit;
+  int ends[2];
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0) {
+    return -1;
+  }
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+  long parked = 0;
+  while (parked < 4000 && send_copies(ends[0], STDIN_FILENO, MOST_IN_MESSAGE)) {
+    parked += MOST_IN_MESSAGE;
+  }
+  return parked;
+}
+
 static long perform(long number, const uint64_t* words) {
   switch (number) {
     case PUPPET_LOAD:
@@ -91,22 +124,13 @@ static long perform(long number, const uint64_t* words) {
       return call_as_32_bit();
     case PUPPET_USE_LIBC:
       return use_libc();
+    case PUPPET_PARK:
+      return park_descriptors();
     default: {
       const long result = syscall(number, words[0], words[1], words[2], words[3], words[4], words[5]);
       return result == -1 ? -errno : result;
     }
   }
-}
-
-static void send_listener(int listener) {
-  _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof listener)] = {0};
-  struct iovec byte = {control, 1};
-  const struct msghdr message = {
-      .msg_iov = &byte, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
-  struct cmsghdr* header = CMSG_FIRSTHDR(&message);
-  *header = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof listener), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-  memcpy(CMSG_DATA(header), &listener, sizeof listener);
-  sendmsg(PUPPET_CHANNEL, &message, 0);
 }
 
 int main(void) {
@@ -117,10 +141,9 @@ int main(void) {
     return 1;
   }
   const int listener = cheri_jni_confine(&plan, &failed_step);
-  if (listener < 0) {
+  if (listener < 0 || !send_copies(PUPPET_CHANNEL, listener, 1)) {
     return 1;
   }
-  send_listener(listener);
   closefrom(PUPPET_CHANNEL + 1);
   for (ssize_t size = 0; (size = read(PUPPET_CHANNEL, &message, sizeof message)) > 0;) {
     for (int i = 0; i < 6; ++i) {

@@ -15,6 +15,7 @@ enum {
   PUPPET_ENVIRONMENT,   // (buffer of 4096 bytes) -> 0; one NAME=VALUE to a line
   PUPPET_32_BIT_CALL,   // ()
   PUPPET_USE_LIBC,      // () -> 0, once the C library has looked up time zone, locale, stack and processors
+  PUPPET_PARK,          // () -> how many descriptors it could leave in transit, at its highest limit, up to about 4,000
 };
 
 struct puppet_message {

@@ -1,8 +1,12 @@
 // What grants allow, in both kinds of sandbox.
+#include <sys/inotify.h>
 #include <sys/stat.h>
 
+#include <cstdio>
+#include <filesystem>
 #include <thread>
 
+#include "libcheri-jni/support/descriptor.h"
 #include "libcheri-jni/system/testing/sandbox.h"
 
 namespace cheri_jni::system_calls {
@@ -92,6 +96,45 @@ TEST_F(GrantedPaths, TheWayToAGrantCanBeFollowedButNotListed) {
   EXPECT_EQ(call(SYS_lstat, at("secret"), &status), -EACCES);
 }
 
+TEST_F(GrantedPaths, LookingShowsADirectoryAndNoContents) {
+  struct stat status{};
+  EXPECT_EQ(call(SYS_stat, at("secret"), &status), -EACCES);
+  EXPECT_EQ(call(SYS_open, root_, O_RDONLY), -EACCES);
+  EXPECT_EQ(call(SYS_access, root_, W_OK), -EACCES);
+  EXPECT_EQ(call(SYS_unlink, at("missing")), -EACCES);
+  EXPECT_THAT(authority_.take_appeals(),
+              ElementsAre("read " + at("secret"), "read " + root_ + " or look", "write " + root_ + " or look",
+                          "write " + at("missing") + " or look"));
+  restart();
+  authority_.granted.look = {root_, at("secret"), at("missing")};
+  EXPECT_EQ(call(SYS_stat, at("in"), &status), 0);
+  EXPECT_EQ(call(SYS_fsync, call(SYS_open, root_, O_RDONLY)), 0);
+  EXPECT_EQ(call(SYS_access, root_, W_OK), 0);
+  EXPECT_EQ(call(SYS_unlink, at("missing")), -ENOENT);
+  EXPECT_THAT(authority_.take_appeals(), IsEmpty());
+
+  EXPECT_EQ(sandbox_reads(at("secret")), "EACCES");
+  EXPECT_EQ(call(SYS_stat, at("in/file"), &status), -EACCES);
+  EXPECT_EQ(call(SYS_open, at("in"), O_RDONLY), -EACCES);
+  EXPECT_EQ(call(SYS_open, root_, O_TMPFILE | O_RDWR, 0600), -EACCES);
+  EXPECT_EQ(call(SYS_chmod, root_, 0777), -EACCES);
+  EXPECT_EQ(call(SYS_unlink, at("secret")), -EACCES);
+  EXPECT_EQ(call(SYS_creat, at("missing"), 0600), -EACCES);
+  EXPECT_EQ(call(SYS_mkdir, at("missing"), 0700), -EACCES);
+  EXPECT_TRUE(has("secret") && !has("missing"));
+}
+
+TEST_F(GrantedPaths, TheWayToTheJvmsWorkingDirectoryCanBeFollowed) {
+  const auto previous = std::filesystem::current_path();
+  std::filesystem::current_path(at("in"));
+  struct stat status{};
+  EXPECT_EQ(call(SYS_stat, ".", &status), 0);
+  EXPECT_EQ(call(SYS_stat, "..", &status), 0);
+  EXPECT_EQ(call(SYS_stat, "file", &status), -EACCES);
+  EXPECT_EQ(call(SYS_open, ".", O_RDONLY), -EACCES);
+  std::filesystem::current_path(previous);
+}
+
 TEST_F(GrantedPaths, TheWorkingDirectoryIsTheSandboxesOwn) {
   grant_directories();
   std::array<char, 4096> before{};
@@ -128,6 +171,41 @@ TEST_F(GrantedPaths, TheApplicationCanVetoButNotGrant) {
   EXPECT_GE(call(SYS_open, at("in/file"), O_RDONLY), 0);
   EXPECT_THAT(authority_.take_questions(), ElementsAre("write " + at("out/new"), "read " + at("in/file")));
   EXPECT_FALSE(has("out/new"));
+}
+
+TEST_F(GrantedPaths, TheApplicationsRefusalToReadHoldsAgainstWriters) {
+  grant_directories();
+  put("out/log", "private");
+  put("out/other", "");
+  authority_.set_application([&](const Request& request) {
+    return request.kind != Request::Kind::kReadPath || request.target != at("out/log");
+  });
+  for (const int flags : {O_RDONLY, O_RDWR, O_RDONLY | O_CREAT, O_RDWR | O_TRUNC}) {
+    EXPECT_EQ(call(SYS_open, at("out/log"), flags, 0600), -EACCES) << flags;
+  }
+  EXPECT_EQ(call(SYS_rename, at("out/log"), at("out/copy")), -EACCES);
+  EXPECT_EQ(call(SYS_link, at("out/log"), at("out/copy")), -EACCES);
+  EXPECT_EQ(call(SYS_renameat2, AT_FDCWD, at("out/other"), AT_FDCWD, at("out/log"), RENAME_EXCHANGE), -EACCES);
+  EXPECT_GE(call(SYS_open, at("out/log"), O_WRONLY | O_APPEND), 0);
+  EXPECT_EQ(contents("out/log"), "private");
+}
+
+TEST_F(GrantedPaths, ALockUnderAReadGrantOpensNothingForWriting) {
+  grant_directories();
+  const Descriptor watcher(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
+  ASSERT_GE(inotify_add_watch(watcher.get(), at("in/file").c_str(), IN_CLOSE_WRITE), 0);
+  struct flock shared = {F_RDLCK, SEEK_SET, 0, 1, 0};
+  const auto file = call(SYS_open, at("in/file"), O_RDONLY);
+  EXPECT_EQ(call(SYS_fcntl, file, F_SETLK, &shared), 0);
+  EXPECT_EQ(call(SYS_close, file), 0);
+  inotify_event event{};
+  EXPECT_EQ(read(watcher.get(), &event, sizeof event), -1);
+
+  // Under a write grant, a lock that was taken through a reader can still be upgraded.
+  put("out/db", "");
+  struct flock exclusive = {F_WRLCK, SEEK_SET, 0, 1, 0};
+  EXPECT_EQ(call(SYS_fcntl, call(SYS_open, at("out/db"), O_RDONLY), F_SETLK, &shared), 0);
+  EXPECT_EQ(call(SYS_fcntl, call(SYS_open, at("out/db"), O_RDWR), F_SETLK, &exclusive), 0);
 }
 
 TEST_F(GrantedPaths, AFifoCarriesData) {

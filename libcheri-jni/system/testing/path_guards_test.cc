@@ -125,13 +125,74 @@ TEST_F(PathGuards, AGrantCannotBeRedirectedForTheNextInstance) {
   EXPECT_EQ(sandbox_reads(at("secret")), "EACCES");
 }
 
+TEST_F(PathGuards, ALinkThatWasLeftInAGrantCannotBeAimedElsewhere) {
+  std::filesystem::create_directories(at("out/a/b/c"));
+  put_link("out/a/b/up", "../..");
+  put_link("out/a/b/c/inner", "../file");
+  put_link("out/absolute", at("secret"));
+  EXPECT_EQ(call(SYS_rename, at("out/a/b/up"), at("out/a/up")), -EPERM);
+  EXPECT_EQ(call(SYS_rename, at("out/absolute"), at("out/report")), -EPERM);
+  EXPECT_EQ(call(SYS_rename, at("out/a/b"), at("out/b")), -EPERM);
+  EXPECT_EQ(call(SYS_rename, at("out/a/b/c"), at("out/c")), -EPERM);
+  EXPECT_FALSE(has("out/a/up") || has("out/report") || has("out/b") || has("out/c"));
+
+  EXPECT_EQ(call(SYS_rename, at("out/a/b"), at("out/a/beside")), 0);
+  EXPECT_EQ(call(SYS_unlink, at("out/a/beside/up")), 0);
+  EXPECT_EQ(call(SYS_rename, at("out/a/beside"), at("out/b")), 0) << "The link that is left stays within what moves.";
+}
+
+TEST_F(PathGuards, ADirectoryTooDeepToSearchStaysWhereItIs) {
+  std::string deep = at("out/a");
+  for (int depth = 0; depth < 70; ++depth) {
+    deep += "/d";
+  }
+  std::filesystem::create_directories(deep);
+  EXPECT_EQ(call(SYS_rename, at("out/a/d"), at("out/d")), -EPERM);
+}
+
+TEST_F(PathGuards, AnotherSandboxsGrantCannotBeRedirected) {
+  authority_.granted.named_paths = {at("out/x/public")};
+  ASSERT_EQ(call(SYS_mkdir, at("out/e"), 0700), 0);
+  ASSERT_EQ(call(SYS_symlink, "private", at("out/e/public")), 0);
+  EXPECT_EQ(call(SYS_symlink, "e", at("out/x")), -EPERM);
+  EXPECT_EQ(call(SYS_rename, at("out/e"), at("out/x")), -EPERM);
+  EXPECT_FALSE(has("out/x"));
+  ASSERT_EQ(call(SYS_unlink, at("out/e/public")), 0);
+  EXPECT_EQ(call(SYS_rename, at("out/e"), at("out/x")), 0);
+}
+
+// The application is asked about the link's old name after both directories are open.
+TEST_F(PathGuards, ADirectoryMovedOntoAGrantDuringACallTakesNoLink) {
+  authority_.granted.named_paths = {at("out/x/public")};
+  std::filesystem::create_directory(at("out/e"));
+  put_link("out/link", "private");
+  authority_.set_application([&](const Request& request) {
+    return request.kind != Request::Kind::kReadPath || std::rename(at("out/e").c_str(), at("out/x").c_str()) == 0;
+  });
+  EXPECT_EQ(call(SYS_rename, at("out/link"), at("out/e/public")), -EPERM);
+  EXPECT_TRUE(has("out/x") && !has("out/x/public"));
+}
+
+TEST_F(PathGuards, AFileSwappedInAfterALookIsLeftAlone) {
+  authority_.granted.look = {at("seen")};
+  std::filesystem::create_directory(at("seen"));
+  authority_.set_application([&](const Request&) {
+    std::filesystem::remove(at("seen"));
+    put("seen", "secret");
+    return true;
+  });
+  EXPECT_EQ(call(SYS_open, at("seen"), O_RDONLY), -ENOTDIR);
+}
+
 // The application is asked between the check and the use, which makes the race certain.
 TEST_F(PathGuards, ADirectorySwappedForALinkAfterTheCheckIsNotFollowed) {
   std::filesystem::create_directory(at("out/a"));
   put_link("out/b", "..");
   const auto swap = [&] { renameat2(AT_FDCWD, at("out/a").c_str(), AT_FDCWD, at("out/b").c_str(), RENAME_EXCHANGE); };
-  authority_.set_application([&](const Request&) {
-    swap();
+  authority_.set_application([&](const Request& request) {
+    if (request.kind == Request::Kind::kWritePath) {
+      swap();
+    }
     return true;
   });
   EXPECT_EQ(call(SYS_open, at("out/a/secret"), O_RDWR | O_TRUNC), -ELOOP);

@@ -12,7 +12,8 @@ namespace {
 
 std::string describe(const Request& request) {
   constexpr std::array kKinds = {"call", "read", "write", "read-descriptor", "write-descriptor", "connect", "listen"};
-  return kKinds.at(static_cast<std::size_t>(request.kind)) + (" " + request.target);
+  return kKinds.at(static_cast<std::size_t>(request.kind)) + (" " + request.target) +
+         (request.look_suffices ? " or look" : "");
 }
 
 }  // namespace

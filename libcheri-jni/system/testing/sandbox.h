@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include <array>
@@ -97,6 +98,21 @@ class TestSandbox {
       std::memcpy(argument, &request.memory[request.words[index]], sizeof(std::remove_pointer_t<T>));
     }
   }
+};
+
+// Lowers one of this process's limits for as long as it lives.
+class LoweredLimit {
+ public:
+  LoweredLimit(int resource, rlim_t value) : resource_(resource) {
+    getrlimit(resource, &previous_);
+    const rlimit lowered{value, previous_.rlim_max};
+    EXPECT_EQ(setrlimit(resource, &lowered), 0);
+  }
+  ~LoweredLimit() { setrlimit(resource_, &previous_); }
+
+ private:
+  int resource_;
+  rlimit previous_{};
 };
 
 // Makes a directory with in/file and out/ in it, and beside them the file `secret`.

@@ -33,6 +33,14 @@ static const char* write_file(const char* path) {
 
 static const char* make_directory(const char* path) { return mkdir(path, 0700) == 0 ? "ok" : NULL; }
 
+static const char* ask_to_write(const char* path) { return access(path, W_OK) == 0 ? "ok" : NULL; }
+static const char* delete_file(const char* path) { return unlink(path) == 0 ? "ok" : NULL; }
+
+static const char* sync_directory(const char* path) {
+  const int directory = open(path, O_RDONLY);
+  return directory >= 0 && fsync(directory) == 0 && close(directory) == 0 ? "ok" : NULL;
+}
+
 static const char* resolve_path(const char* path) {
   char* resolved = realpath(path, NULL);
   const char* outcome = resolved != NULL ? "ok" : NULL;
@@ -80,9 +88,10 @@ static const struct {
   const char* name;
   action* perform;
 } actions[] = {
-    {"read", read_file},     {"write", write_file},   {"mkdir", make_directory}, {"realpath", resolve_path},
-    {"lock", lock_file},     {"connect", connect_to}, {"listen", listen_on},     {"getenv", get_variable},
-    {"getpid", get_process}, {"getppid", get_parent}, {"print", print_error},    {"wait", wait_forever},
+    {"read", read_file},        {"write", write_file},   {"mkdir", make_directory}, {"realpath", resolve_path},
+    {"lock", lock_file},        {"connect", connect_to}, {"listen", listen_on},     {"getenv", get_variable},
+    {"getpid", get_process},    {"getppid", get_parent}, {"print", print_error},    {"wait", wait_forever},
+    {"writable", ask_to_write}, {"delete", delete_file}, {"sync", sync_directory},
 };
 
 JNIEXPORT jstring JNICALL Java_org_cherijni_tests_policy_Probe_perform(JNIEnv* env, jclass probe, jstring java_name,

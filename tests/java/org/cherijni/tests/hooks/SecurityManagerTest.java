@@ -39,9 +39,9 @@ class SecurityManagerTest {
   @Test
   @Tag("capability")
   void eachPermissionAllowsItsOwnRequest() throws IOException {
-    assertEquals("[getpid, openToRead, read, openToWrite, reset, terminate]",
+    assertEquals("[getpid, openToRead, read, openToWrite, openForBoth, reset, terminate]",
         allowedWith(false, "read,write", "syscall", "readFileDescriptor", "resetSandbox"));
-    assertEquals("[openToRead, openToWrite, write, revoke, setPolicy]",
+    assertEquals("[openToRead, openToWrite, openForBoth, write, revoke, setPolicy]",
         allowedWith(true, "read,write", "writeFileDescriptor", "revokeSandbox", "setSandboxPolicy"));
   }
 
@@ -67,6 +67,7 @@ class SecurityManagerTest {
       attempt("openToRead", () -> Requests.open(file, false) >= 0);
       attempt("read", () -> Requests.read(Requests.open(file, false)) == 'a');
       attempt("openToWrite", () -> Requests.open(file, true) >= 0);
+      attempt("openForBoth", () -> Requests.openForBoth(file) >= 0);
       attempt("write", () -> Requests.write(Requests.open(file, true)) == 1);
       control("reset", () -> Sandboxes.resetGlobalSandbox("requests"));
       control("terminate", () -> Sandboxes.terminate("requests"));

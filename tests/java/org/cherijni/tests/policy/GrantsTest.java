@@ -133,6 +133,16 @@ class GrantsTest {
   }
 
   @Test
+  void learningLooksAndJournalsGrantsNoDirectory() throws IOException {
+    String[] program = {"sync . -> ok", "writable in -> ok", "realpath secret -> ok", "write app2.db -> ok",
+        "write app2.db-journal -> ok", "delete app2.db-journal -> ok", "delete in/LOCK -> No such file or directory"};
+    expect(Jvm.sandboxed("learn=learned.toml"), program);
+    assertEquals(List.of(), expect(Jvm.sandboxed("policy=learned.toml"), program));
+    expect(Jvm.sandboxed("policy=learned.toml"), "read secret -> EACCES", "read in/file -> EACCES",
+        "write in/LOCK -> EACCES", "write learned.toml -> EACCES");
+  }
+
+  @Test
   void learnedPolicyRunsTheProgramAgainAndGrantsNoMore() throws IOException {
     try (ServerSocketChannel server = startServer()) {
       Files.createDirectory(directory.resolve("out"));

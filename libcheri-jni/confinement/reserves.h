@@ -1,0 +1,31 @@
+// What process sandboxes must leave to the JVM, of the things that the kernel counts for them all together.
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+namespace cheri_jni::confinement {
+
+// The kernel counts descriptors in transit over sockets by user, and refuses a sender whose own limit on open files
+// the sum has passed. Each new instance sends one, so the process gets a lower limit once it has. Throws SetupError.
+void leave_descriptor_reserve(pid_t process);
+
+// The limits on threads of the JVM's control group and those above it, which RLIMIT_NPROC does not reflect.
+class ThreadBudget {
+ public:
+  // `membership` is a file in the form of /proc/self/cgroup, and `mount` is where control groups are.
+  //
+  // For tests, CHERI_JNI_TEST_CGROUP names one more directory to treat as such a group. It can only lower the budget.
+  explicit ThreadBudget(const std::string& membership = "/proc/self/cgroup",
+                        const std::string& mount = "/sys/fs/cgroup");
+
+  // False once only an eighth of any limit is left.
+  [[nodiscard]] bool has_room() const;
+
+ private:
+  std::vector<std::string> groups_;  // The directories that have a pids.max.
+};
+
+}  // namespace cheri_jni::confinement
