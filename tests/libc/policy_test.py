@@ -45,7 +45,8 @@ class PolicyTest(SandboxTest):
 
     def test_a_table_grants_to_its_own_sandbox_only(self) -> None:
         self.save("data/in", "contents")
-        self.cure_for(self.granting('read = "data"', "sandbox.other"), "read data/in", NO_ACCESS, "read data/in")
+        both = self.granting('read = "data"\n[sandbox.probe]\nstrict = true', "sandbox.other")
+        self.cure_for(both, "read data/in", NO_ACCESS, "read data/in")
         for table in ("sandbox.probe", "defaults"):
             self.assert_prints(self.probe(self.granting('read = "data"', table), "read data/in"), "contents")
 
