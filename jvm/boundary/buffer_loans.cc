@@ -1,5 +1,7 @@
 #include "jvm/boundary/buffer_loans.h"
 
+#include <numeric>
+
 #include "jvm/boundary/jvm.h"
 
 namespace cheri_jni::boundary {
@@ -124,7 +126,9 @@ BufferLoans::Lent BufferLoans::lend(JNIEnv* env, Guest& guest, const DirectBuffe
     const auto found = loans_.find(range);
     return found != loans_.end() && found->second->lend_again(env, buffer, true) ? found->second : nullptr;
   };
-  const bool at_limit = quota_.is_full();
+  // Large slices use up a process sandbox's addresses long before there are many of them.
+  constexpr std::uint64_t kManyBytes = std::uint64_t{4} << 30;
+  const bool at_limit = quota_.is_full() || bytes_ > kManyBytes + 2 * bytes_after_collecting_;
   if (at_limit) {
     jvm.jvmti->ForceGarbageCollection();
   }
@@ -134,6 +138,12 @@ BufferLoans::Lent BufferLoans::lend(JNIEnv* env, Guest& guest, const DirectBuffe
       return {loan->pointer(), loan};
     }
     prune(env, at_limit);
+    if (at_limit || loans_.size() == size_after_pruning_) {
+      bytes_ = std::transform_reduce(loans_.begin(), loans_.end(), std::uint64_t{0}, std::plus(),
+                                     [](const auto& entry) { return std::get<1>(entry.first); });
+      bytes_after_collecting_ = at_limit ? bytes_.load() : std::min(bytes_.load(), bytes_after_collecting_.load());
+    }
+    bytes_ += buffer.size();
   }
 
   // Memory that is not the JDK's has only its buffer to keep it alive, until no thread can be using the loan.

@@ -65,6 +65,8 @@ class BufferLoans {
   std::mutex mutex_;  // Taken before a loan's.
   std::map<Range, std::shared_ptr<Loan>> loans_;
   std::size_t size_after_pruning_ = 0;
+  std::atomic<std::uint64_t> bytes_ = 0;  // Of all loans, and of those that have ended since the last pruning.
+  std::atomic<std::uint64_t> bytes_after_collecting_ = 0;
 };
 
 }  // namespace cheri_jni::boundary

@@ -25,6 +25,8 @@ struct CallExtras {
   std::size_t first_monitor = 0;          // In the thread's list.
   std::vector<Word> committed_criticals;  // HotSpot closes these, so libraries do not release them again.
 
+  std::uint64_t number = 0;  // Marks the copies that the call takes. No other call has it.
+
   // The last thing handed out, which the scanner must not sweep before the sandbox has it.
   PinnedGlobal global_in_transit;
   std::shared_ptr<void> loan_in_transit;
@@ -67,6 +69,7 @@ class Call final : public Host {
   Word serve(Guest& guest, Word operation, const HostArguments& arguments) override;
   [[nodiscard]] bool is_settled() override { return is_attached_ && !policy().log_sloppy_jni && !has_exception(); }
   std::optional<Foresight> foresee(Word operation, Word first, Word second, std::span<std::byte> elements) override;
+  void abandon() override;
   void before_wait(Guest& guest) override;
   void after_wait(Guest& guest) override;
   [[nodiscard]] bool wants_requests() override;

@@ -3,15 +3,41 @@
 namespace cheri_jni::boundary {
 
 std::shared_ptr<Copy> lend_copy(Call& call, Lender lender, Type element, std::size_t size) {
-  const bool is_array = lender == Lender::kElements || lender == Lender::kCritical;
-  auto copy = std::make_shared<Copy>(Copy{{}, lender, element, nullptr});
+  return lend_copy(call, std::make_shared<Copy>(Copy{{}, lender, element, nullptr}), size);
+}
+
+std::shared_ptr<Copy> lend_copy(Call& call, std::shared_ptr<Copy> copy, std::size_t size) {
+  const bool is_array = copy->lender == Lender::kElements || copy->lender == Lender::kCritical;
+  const TypeFacts& element = facts_of(copy->element);
   call.extras().loan_in_transit = copy;
-  copy->memory = call.guest().lend_copy({size, is_array, facts_of(element).name, facts_of(element).size});
-  if (lender == Lender::kCritical) {
-    copy->original = std::make_unique_for_overwrite<std::byte[]>(size);
-  }
-  call.realm().ledger().copies.add(copy, call.thread().number, call.epoch());
+  copy->memory = call.guest().lend_copy({size, is_array, element.name, element.size});
+  enter_copy(call, copy);
   return copy;
+}
+
+void enter_copy(Call& call, const std::shared_ptr<Copy>& copy) {
+  static std::atomic<std::uint64_t> last_call = 0;
+  CallExtras& extras = call.extras();
+  if (extras.number == 0) {
+    extras.number = ++last_call;
+  }
+  copy->call = extras.number;
+  extras.loan_in_transit = copy;
+  call.realm().ledger().copies.add(copy, call.thread().number, call.epoch());
+}
+
+void Call::abandon() {
+  if (!extras_ || extras_->number == 0) {
+    return;
+  }
+  Copies& copies = realm_.ledger().copies;
+  std::vector<Word> pointers;
+  copies.list(pointers, false);
+  for (const Word pointer : pointers) {
+    if (const std::shared_ptr<Copy> copy = copies.find(pointer, thread_.number); copy && copy->call == extras_->number) {
+      copies.end(pointer, thread_.number);
+    }
+  }
 }
 
 std::shared_ptr<Copy> find_copy(Call& call, GuestPointer pointer, Lender lender) {

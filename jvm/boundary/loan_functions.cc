@@ -50,18 +50,19 @@ Word lend_array(Call& call, const Object& array, Lender lender, Type element, Gu
       return *pointer;
     }
   }
-  if (const auto paged = lender == Lender::kCritical ? lend_paged(call, array, element, size) : std::nullopt) {
-    report_is_copy(call, is_copy, true);
-    return *paged;
-  }
-  const std::shared_ptr<Copy> copy = lend_copy(call, lender, element, size);
-  if (size != 0) {
-    // The original is read from the array, never from memory that the sandbox can change.
-    std::byte* first = copy->original ? copy->original.get() : copy->memory.bytes.data();
-    read_elements(call.jni(), static_cast<jarray>(array.get()), element, 0, length, first);
-    if (copy->original) {
-      std::memcpy(copy->memory.bytes.data(), first, size);
-    }
+  const auto copy = std::make_shared<Copy>(Copy{{}, lender, element, nullptr});
+  // HotSpot never copies a critical array, so a library that does not ask may count on keeping what it wrote.
+  copy->discards_on_abort = lender != Lender::kCritical || !is_copy.is_null();
+  const auto read = [&](std::byte* to) {
+    read_elements(call.jni(), static_cast<jarray>(array.get()), element, 0, length, to);
+  };
+  if (lender != Lender::kCritical || size == 0) {
+    read(lend_copy(call, copy, size)->memory.bytes.data());
+  } else if (!lend_paged(call, array, copy, size)) {
+    // The original is read from the array, and before the sandbox can have it compared with anything.
+    copy->original = std::make_unique_for_overwrite<std::byte[]>(size);
+    read(copy->original.get());
+    std::memcpy(lend_copy(call, copy, size)->memory.bytes.data(), copy->original.get(), size);
   }
   report_is_copy(call, is_copy, true);
   return copy->memory.pointer;
@@ -85,7 +86,7 @@ void release_copy(Call& call, const Object& array, Lender lender, Type element, 
   if (mode != JNI_COMMIT) {
     end_copy(call, *copy);
   }
-  if (mode == JNI_ABORT || bytes.empty()) {
+  if ((mode == JNI_ABORT && copy->discards_on_abort) || bytes.empty()) {
     return;
   }
   if (copy->paged) {

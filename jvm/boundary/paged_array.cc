@@ -4,6 +4,7 @@
 
 #include "jvm/boundary/array_transfer.h"
 #include "jvm/boundary/jvm.h"
+#include "jvm/boundary/lending.h"
 
 namespace cheri_jni::boundary {
 namespace {
@@ -53,21 +54,19 @@ void PagedArray::write_back(JNIEnv* env, jarray array, std::span<const std::byte
   }
 }
 
-std::optional<Word> lend_paged(Call& call, const Object& array, Type element, std::size_t size) {
-  std::shared_ptr<PagedArray> paged;
+bool lend_paged(Call& call, const Object& array, const std::shared_ptr<Copy>& copy, std::size_t size) {
   const auto make_pager = [&] {
-    paged = std::make_shared<PagedArray>(GlobalReference(call.jni(), array.get(), Strength::kStrong), element);
-    return paged;
+    GlobalReference reference(call.jni(), array.get(), Strength::kStrong);
+    return copy->paged = std::make_shared<PagedArray>(std::move(reference), copy->element);
   };
+  const TypeFacts& element = facts_of(copy->element);
   std::optional<SharedMemory> memory =
-      call.guest().lend_on_demand({size, true, facts_of(element).name, facts_of(element).size}, std::ref(make_pager));
-  if (!memory) {
-    return std::nullopt;
+      call.guest().lend_on_demand({size, true, element.name, element.size}, std::ref(make_pager));
+  if (memory) {
+    copy->memory = std::move(*memory);
+    enter_copy(call, copy);
   }
-  const auto copy = std::make_shared<Copy>(Copy{std::move(*memory), Lender::kCritical, element, nullptr, paged});
-  call.extras().loan_in_transit = copy;
-  call.realm().ledger().copies.add(copy, call.thread().number, call.epoch());
-  return copy->memory.pointer;
+  return memory.has_value();
 }
 
 }  // namespace cheri_jni::boundary

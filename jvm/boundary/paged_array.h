@@ -3,7 +3,6 @@
 
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <vector>
 
 #include "jvm/boundary/call.h"
@@ -33,7 +32,7 @@ class PagedArray final : public Pager {
   std::vector<Piece> pieces_;
 };
 
-// As lend_copy, with nothing left to fill. Gives the sandbox's pointer, or nothing if it would rather have a whole copy.
-std::optional<Word> lend_paged(Call& call, const Object& array, Type element, std::size_t size);
+// As lend_copy, with nothing left to fill. Says whether it lent the array: the sandbox may rather have a whole copy.
+bool lend_paged(Call& call, const Object& array, const std::shared_ptr<Copy>& copy, std::size_t size);
 
 }  // namespace cheri_jni::boundary

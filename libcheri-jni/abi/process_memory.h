@@ -61,7 +61,7 @@ enum cheri_jni_message {
   CHERI_JNI_READ,              // (address, size) -> how many bytes it could copy to the buffer
   CHERI_JNI_WRITE,             // (address, size) -> how many bytes it could copy from the buffer
   CHERI_JNI_EXPOSE,            // (address, size) -> where in the heap those constant bytes now are, or 0
-  CHERI_JNI_MAP_LOAN,          // (size, writable, guarded) -> address or 0
+  CHERI_JNI_MAP_LOAN,          // (size, protection as for mmap, guarded) -> address or 0
   CHERI_JNI_DOZE,              // (address, size, even if in use) -> whether those mirror pages are now inaccessible
 
   // From the sandbox. Each is answered by a RESULT, after any number of the above.

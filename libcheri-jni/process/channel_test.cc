@@ -16,6 +16,10 @@ TEST_F(HostilePeer, SendsAMessageOutOfPlace) {
   }
   EXPECT_THAT(fault_in("send_message", CHERI_JNI_HOST_CALL, CHERI_JNI_SYSTEM_CALL),
               IsFault(Reason::kCrash, "no operation 14"));
+  expect_recovery();
+  EXPECT_THAT(fault_in("send_message", CHERI_JNI_RESULT | 17 << 8), IsFault(Reason::kCrash, "postponed 17 host calls"));
+  expect_recovery();
+  EXPECT_THAT(fault_in("send_message", CHERI_JNI_RESULT | 1 << 8), IsFault(Reason::kCrash, "no operation 0"));
 }
 
 TEST_F(HostilePeer, OverwritesTheTurn) {
@@ -54,6 +58,22 @@ TEST_F(HostilePeer, CannotResizeItsFileOrFindAnothers) {
   restart();
   EXPECT_EQ(call("can_resize_file"), 0U);
   EXPECT_EQ(call("count_descriptors"), Word{CHERI_JNI_LIBRARY_DESCRIPTOR + 1});
+}
+
+TEST_F(HostilePeer, LeavesNoMarkOnTheLibrarysFile) {
+  start("hostile");
+  ASSERT_EQ(call("move_in_library_file", 123), 123U);
+  restart();
+  EXPECT_EQ(call("move_in_library_file", 0), 0U);
+}
+
+TEST_F(HostilePeer, HasTheJvmKeepCopiesForIt) {
+  start("hostile", "memory = \"8M\"");
+  std::vector<std::byte> buffer(12 << 20);
+  Word pointer = 0;
+  with_guest([&](Guest& guest) { pointer = guest.lend_fixed(buffer.data(), bytes_terms(buffer.size(), false), nullptr); });
+  EXPECT_THAT(fault_in("wake_and_discard", pointer, buffer.size()),
+              IsFault(Reason::kLimitExceeded, "direct buffers that are in use"));
 }
 
 TEST_F(HostilePeer, WritesToAReadOnlyBufferInVain) {

@@ -72,6 +72,13 @@ void Chunk::carry_to_jvm() {
   }
 }
 
+void Chunk::discard_copy() const {
+  const std::size_t before = -reinterpret_cast<std::uintptr_t>(copy_) % CHERI_JNI_PAGE;
+  if (size() >= before + CHERI_JNI_PAGE) {
+    Window::discard({copy_ + before, (size() - before) / CHERI_JNI_PAGE * CHERI_JNI_PAGE});
+  }
+}
+
 void Chunk::touch_original(const std::function<void()>& access) const {
   if (!survives_bus_error(original_, access)) {
     throw Fault(Reason::kBusError,

@@ -20,6 +20,9 @@ class Chunk {
   void carry_to_sandbox();
   void carry_to_jvm();
 
+  // As its last use: frees the pages that hold nothing else.
+  void discard_copy() const;
+
  private:
   void touch_original(const std::function<void()>& access) const;
 

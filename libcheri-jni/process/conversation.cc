@@ -202,6 +202,7 @@ abi::Result call_function(Session& session, Word function, const abi::Arguments&
     serve_until_answer(session, channel, guest, host, message);
     if (message.kind == CHERI_JNI_ABANDONED) {
       frames = take_frames(channel.shared().trace);
+      host.abandon();
     }
     return message;
   });

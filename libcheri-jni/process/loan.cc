@@ -28,18 +28,22 @@ std::size_t footprint_of(std::size_t size, std::size_t alignment) {
 }  // namespace
 
 // The pool refuses what is larger than the heap, so the bytes and both canaries lie within the slot.
-Loan::Loan(std::shared_ptr<SlotPool> pool, const LoanTerms& terms, std::size_t alignment, const SlotMapper& map)
+Loan::Loan(std::shared_ptr<SlotPool> pool, const LoanTerms& terms, Term term, std::size_t alignment, const SlotMapper& map)
     : pool_(std::move(pool)),
       terms_(terms),
       footprint_(footprint_of(terms.size, alignment)),
-      slot_(pool_->take(footprint_, terms.writable, map)),
+      slot_(term == Term::kShort ? pool_->take(footprint_, terms.writable, map) : pool_->take_lasting(footprint_, map)),
       offset_(slot_.bytes.size() - footprint_ + kCanary.size()) {
   may_be_awake.store(slot_.may_be_awake, std::memory_order_relaxed);
   std::ranges::copy(kCanary, &slot_.bytes[offset_ - kCanary.size()]);
   std::ranges::copy(kCanary, &slot_.bytes[offset_ + terms_.size]);
 }
 
-Loan::~Loan() { pool_->give_back({slot_.address, slot_.bytes, slot_.writable, may_be_awake}, footprint_); }
+Loan::~Loan() {
+  Slot slot = slot_;
+  slot.may_be_awake = may_be_awake;
+  pool_->give_back(slot, footprint_);
+}
 
 void Loan::check_canaries() const {
   for (const std::size_t offset : {offset_ + terms_.size, offset_ - kCanary.size()}) {

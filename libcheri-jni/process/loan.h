@@ -25,7 +25,7 @@ struct AwakePages {
 class Loan {
  public:
   // `alignment` is a power of two up to the page size. The bytes are not cleared. Throws Fault.
-  Loan(std::shared_ptr<SlotPool> pool, const LoanTerms& terms, std::size_t alignment, const SlotMapper& map);
+  Loan(std::shared_ptr<SlotPool> pool, const LoanTerms& terms, Term term, std::size_t alignment, const SlotMapper& map);
   Loan(const Loan&) = delete;
   Loan& operator=(const Loan&) = delete;
   ~Loan();

@@ -7,8 +7,8 @@ namespace cheri_jni::process {
 Loans::Loans(std::shared_ptr<Window> window, std::uint64_t memory_limit)
     : pool_(std::make_shared<SlotPool>(std::move(window), memory_limit)) {}
 
-std::shared_ptr<Loan> Loans::lend(const LoanTerms& terms, std::size_t alignment, const SlotMapper& map) {
-  auto loan = std::make_shared<Loan>(pool_, terms, alignment, map);
+std::shared_ptr<Loan> Loans::lend(const LoanTerms& terms, Term term, std::size_t alignment, const SlotMapper& map) {
+  auto loan = std::make_shared<Loan>(pool_, terms, term, alignment, map);
   const std::lock_guard lock(mutex_);
   if (!loans_.emplace(loan->pointer(), loan).second) {
     throw broken_protocol("it put two loans in one place");

@@ -14,7 +14,7 @@ class Loans {
   Loans(std::shared_ptr<Window> window, std::uint64_t memory_limit);
 
   // These are as in Loan, and throw Fault.
-  std::shared_ptr<Loan> lend(const LoanTerms& terms, std::size_t alignment, const SlotMapper& map);
+  std::shared_ptr<Loan> lend(const LoanTerms& terms, Term term, std::size_t alignment, const SlotMapper& map);
   void end_loan(Word pointer);
   [[nodiscard]] std::optional<Fault> explain(Word address, bool is_write);
 

@@ -1,9 +1,11 @@
 #include "libcheri-jni/process/mirrors.h"
 
 #include <algorithm>
-#include <vector>
+#include <ranges>
+#include <utility>
 
 #include "libcheri-jni/process/channel.h"
+#include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::process {
 namespace {
@@ -15,6 +17,9 @@ constexpr std::int64_t kCostOfWaking = 1 << 20;
 constexpr std::int64_t kLargestAllowance = 32 * kCostOfWaking;
 constexpr std::int64_t kLeastCostOfCarrying = 2048;
 constexpr std::uint64_t kSoon = 16;  // Crossings.
+
+// Beyond this, a chunk that dozes gives its pages back.
+constexpr std::uint64_t kMostResidentBytes = std::uint64_t{256} << 20;
 
 }  // namespace
 
@@ -43,9 +48,20 @@ void Mirrors::remove(Word pointer) {
   const std::lock_guard lock(mutex_);
   const auto found = mirrors_.upper_bound(pointer);
   if (found != mirrors_.end() && found->second.loan->mirror_pointer() == pointer) {
-    awake_.erase(awake_.lower_bound(found->second.first_page), awake_.lower_bound(found->first));
+    const auto awake = std::ranges::subrange(awake_.lower_bound(found->second.first_page), awake_.lower_bound(found->first));
+    if (!awake.empty()) {
+      ended_awake_.emplace_back(found->second.first_page, found->first);
+      any_drowsy_ = true;
+    }
+    for (const auto& [address, each] : awake) {
+      bytes_awake_ -= each.chunk.size();
+    }
+    for (const auto& [address, habit] : found->second.habits) {
+      bytes_resident_ -= habit.resident;
+    }
+    awake_.erase(awake.begin(), awake.end());
     removed = mirrors_.extract(found);
-    has_any_ = !mirrors_.empty();
+    has_any_ = !mirrors_.empty() || !ended_awake_.empty();
   }
 }
 
@@ -73,8 +89,16 @@ AwakePages Mirrors::wake(Word hostile_address, Word hostile_size, bool is_write)
 }
 
 void Mirrors::wake_chunk(Mirror& mirror, Word address, Word end) {
-  Awake& awake = awake_.try_emplace(address, mirror, address, end).first->second;
+  // The warden cannot see the JVM's own copies of these.
+  if (bytes_awake_ > memory_limit_) {
+    throw Fault(Reason::kLimitExceeded, text("the parts of direct buffers that are in use pass the memory limit of ",
+                                             memory_limit_, " bytes. To allow it, raise memory="));
+  }
+  const auto [entry, is_new] = awake_.try_emplace(address, mirror, address, end);
+  Awake& awake = entry->second;
   Habit& habit = awake.habit;
+  bytes_awake_ += is_new ? awake.chunk.size() : 0;
+  bytes_resident_ += awake.chunk.size() - std::exchange(habit.resident, awake.chunk.size());
   const bool is_soon = crossings_ - habit.dozed_at <= kSoon;
   habit.allowance = std::clamp(is_soon ? 2 * habit.allowance : 0, kCostOfWaking, kLargestAllowance);
   awake.credit = habit.allowance;
@@ -97,7 +121,7 @@ void Mirrors::carry_all(void (Chunk::*carry)()) {
 
 // A chunk is dropped only if no wake-up came after it was chosen. The sandbox finishes each wake-up before it protects
 // anything, so the chunk is inaccessible by then, and its last changes can be carried.
-void Mirrors::doze(const std::function<bool(Word, Word)>& protect) {
+void Mirrors::doze(const std::function<bool(Word, Word, bool)>& protect) {
   if (!any_drowsy_.load(std::memory_order_relaxed)) {
     return;
   }
@@ -114,9 +138,14 @@ void Mirrors::doze(const std::function<bool(Word, Word)>& protect) {
       ranges.back().second = awake.end;
     }
   }
+  const std::vector<std::pair<Word, Word>> ended = std::exchange(ended_awake_, {});
+  has_any_ = !mirrors_.empty();
   lock.unlock();
+  for (const auto& [address, end] : ended) {
+    protect(address, end - address, true);
+  }
   for (const auto& [address, end] : ranges) {
-    finish_dozing(address, end, dozer, protect(address, end - address));
+    finish_dozing(address, end, dozer, protect(address, end - address, false));
   }
 }
 
@@ -128,6 +157,11 @@ void Mirrors::finish_dozing(Word address, Word end, std::uint64_t dozer, bool is
     if (awake.dozer == dozer && is_protected) {
       awake.chunk.carry_to_jvm();
       awake.habit.dozed_at = crossings_;
+      bytes_awake_ -= awake.chunk.size();
+      if (bytes_resident_ > std::min(kMostResidentBytes, memory_limit_ / 8)) {
+        awake.chunk.discard_copy();
+        bytes_resident_ -= std::exchange(awake.habit.resident, 0);
+      }
       awake_.erase(current);
     } else if (awake.dozer == dozer) {
       awake.credit = awake.habit.allowance;

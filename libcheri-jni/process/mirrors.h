@@ -5,6 +5,7 @@
 #include <map>
 #include <mutex>
 #include <unordered_map>
+#include <vector>
 
 #include "libcheri-jni/process/chunk.h"
 
@@ -19,6 +20,8 @@ namespace cheri_jni::process {
 // given. Thread-safe, and never waits for the sandbox with its lock held. Throws Fault.
 class Mirrors {
  public:
+  explicit Mirrors(std::uint64_t memory_limit) : memory_limit_(memory_limit) {}
+
   // Gives the sandbox's pointer. `keep_alive` keeps the original mapped.
   Word add(std::shared_ptr<Loan> loan, std::byte* original, std::shared_ptr<void> keep_alive);
   void remove(Word pointer);
@@ -26,7 +29,7 @@ class Mirrors {
   AwakePages wake(Word hostile_address, Word hostile_size, bool is_write);
 
   // `protect` asks the sandbox to make a range inaccessible, and gives its answer.
-  void doze(const std::function<bool(Word address, Word size)>& protect);
+  void doze(const std::function<bool(Word address, Word size, bool even_if_in_use)>& protect);
 
   [[nodiscard]] bool has_any() const { return has_any_.load(std::memory_order_acquire); }
   void carry_to_sandbox();
@@ -41,6 +44,7 @@ class Mirrors {
   struct Habit {
     std::int64_t allowance = 0;  // How many bytes to carry before it dozes.
     std::uint64_t dozed_at = 0;  // By `crossings_`.
+    std::size_t resident = 0;    // How many bytes it keeps in the shared file.
   };
 
   struct Mirror {
@@ -64,9 +68,13 @@ class Mirrors {
   void carry_all(void (Chunk::*carry)());
   void finish_dozing(Word address, Word end, std::uint64_t dozer, bool is_protected);
 
+  const std::uint64_t memory_limit_;
   std::mutex mutex_;
   std::map<Word, Mirror> mirrors_;  // By where their slot ends.
   std::map<Word, Awake> awake_;
+  std::vector<std::pair<Word, Word>> ended_awake_;  // Ranges that the sandbox has yet to protect.
+  std::uint64_t bytes_awake_ = 0;
+  std::uint64_t bytes_resident_ = 0;
   std::atomic<bool> has_any_ = false;
   std::atomic<bool> any_drowsy_ = false;
   std::uint64_t crossings_ = 0;

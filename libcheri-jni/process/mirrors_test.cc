@@ -3,6 +3,7 @@
 
 #include <cstring>
 #include <random>
+#include <set>
 
 #include "libcheri-jni/process/harness_test.h"
 
@@ -91,7 +92,7 @@ TEST_F(Mirroring, ExposesNoNeighbour) {
   expect_recovery();
 }
 
-TEST_F(Mirroring, AnEndedMirrorIsLeftAlone) {
+TEST_F(Mirroring, AnEndedMirrorsAddressNamesNothing) {
   start("memory");
   std::array<std::byte, 8> buffer{};
   auto keep_alive = std::make_shared<int>();
@@ -99,12 +100,34 @@ TEST_F(Mirroring, AnEndedMirrorIsLeftAlone) {
   call("peek", pointer);
   instance->end_loan(pointer);
   EXPECT_EQ(keep_alive.use_count(), 1);
-  buffer[1] = std::byte{9};
-  call("poke", pointer, 1);
-  EXPECT_EQ(buffer[0], std::byte{0});
-  EXPECT_EQ(call("peek", pointer + 1), 0U);
-  ASSERT_EQ(lend_fixed(buffer), pointer);
-  EXPECT_EQ(call("peek", pointer + 1), 9U);
+  EXPECT_NE(lend_fixed(buffer), pointer);
+  EXPECT_THAT(fault_in("poke", pointer, 1), IsFault(Reason::kUseAfterFree, "no longer on loan"));
+  EXPECT_THAT(buffer, Each(std::byte{0}));
+}
+
+TEST_F(Mirroring, AddressesComeRoundInTheEnd) {
+  start("memory", "memory = \"8M\"");
+  std::vector<std::byte> buffer(20 << 20);
+  std::set<Word> pointers;
+  for (Word round = 1; round <= 20; ++round) {
+    buffer[0] = static_cast<std::byte>(round);
+    const Word pointer = lend_fixed(buffer);
+    EXPECT_EQ(call("peek", pointer), round);
+    instance->end_loan(pointer);
+    pointers.insert(pointer);
+  }
+  EXPECT_EQ(pointers.size(), 8U);
+}
+
+TEST_F(Mirroring, OnlyWhatIsInUseCountsAgainstTheLimit) {
+  start("memory", "memory = \"8M\"");
+  std::vector<std::byte> buffer(16 << 20, std::byte{3});
+  const Word pointer = lend_fixed(buffer);
+  for (std::size_t offset = 0; offset < buffer.size(); offset += 64 << 10) {
+    ASSERT_EQ(call("peek", pointer + offset), 3U);
+  }
+  EXPECT_LT(instance->usage().memory, Word{4} << 20);
+  EXPECT_EQ(call("peek", pointer + (8 << 20)), 3U);
 }
 
 TEST_F(Mirroring, AReadOnlyOneFaultsOnWrite) {

@@ -54,7 +54,8 @@ Word ProcessGuest::ask(cheri_jni_message kind, const Words& words) {
 }
 
 void ProcessGuest::doze_and_carry() {
-  session_.mirrors().doze([this](Word address, Word size) { return ask(CHERI_JNI_DOZE, {address, size, 0}) != 0; });
+  session_.mirrors().doze([this](Word address, Word size, bool even_if_in_use) {
+ return ask(CHERI_JNI_DOZE, {address, size, Word{even_if_in_use}}) != 0; });
   session_.mirrors().carry_to_sandbox();
 }
 
@@ -112,19 +113,19 @@ std::optional<std::string> ProcessGuest::read_string(GuestPointer from, std::siz
 }
 
 SlotMapper ProcessGuest::slot_mapper() {
-  return [this](std::size_t size, bool writable, bool guarded) {
-    return ask(CHERI_JNI_MAP_LOAN, {size, Word{writable}, Word{guarded}});
+  return [this](std::size_t size, unsigned protection, bool guarded) {
+    return ask(CHERI_JNI_MAP_LOAN, {size, protection, Word{guarded}});
   };
 }
 
 // A slot holds nothing but what this sandbox has had before, so it needs no clearing.
 SharedMemory ProcessGuest::lend_copy(const LoanTerms& terms) {
-  const std::shared_ptr<Loan> loan = session_.loans().lend(terms, alignof(std::max_align_t), slot_mapper());
+  const std::shared_ptr<Loan> loan = session_.loans().lend(terms, Term::kShort, alignof(std::max_align_t), slot_mapper());
   return {loan->pointer(), loan->bytes(), terms.writable, loan};
 }
 
-std::shared_ptr<Loan> ProcessGuest::lend_for_mirror(const LoanTerms& terms, std::size_t alignment) {
-  std::shared_ptr<Loan> loan = session_.loans().lend(terms, alignment, slot_mapper());
+std::shared_ptr<Loan> ProcessGuest::lend_for_mirror(const LoanTerms& terms, Term term, std::size_t alignment) {
+  std::shared_ptr<Loan> loan = session_.loans().lend(terms, term, alignment, slot_mapper());
   // The slot's last mirror may have ended while awake.
   if (loan->may_be_awake.exchange(false)) {
     ask(CHERI_JNI_DOZE, {loan->slot().address + CHERI_JNI_MIRROR_SHIFT, loan->slot().bytes.size(), 1});
@@ -136,7 +137,7 @@ std::optional<SharedMemory> ProcessGuest::lend_on_demand(const LoanTerms& terms,
   if (!session_.paged_loans().is_worthwhile(terms.size)) {
     return std::nullopt;
   }
-  const std::shared_ptr<Loan> loan = lend_for_mirror(terms, alignof(std::max_align_t));
+  const std::shared_ptr<Loan> loan = lend_for_mirror(terms, Term::kShort, alignof(std::max_align_t));
   session_.paged_loans().add(loan, make_pager());
   return SharedMemory{loan->mirror_pointer(), loan->bytes(), terms.writable, loan};
 }
@@ -145,7 +146,7 @@ Word ProcessGuest::lend_fixed(std::byte* address, const LoanTerms& terms, std::s
   // Java aligns a buffer on purpose, for vector instructions or for direct I/O.
   const std::uintptr_t bits = reinterpret_cast<std::uintptr_t>(address) | CHERI_JNI_PAGE;
   const std::size_t alignment = std::max(alignof(std::max_align_t), std::size_t{1} << __builtin_ctzll(bits));
-  const std::shared_ptr<Loan> loan = lend_for_mirror(terms, alignment);
+  const std::shared_ptr<Loan> loan = lend_for_mirror(terms, Term::kLasting, alignment);
   loan->may_be_awake = true;
   return session_.mirrors().add(loan, address, std::move(keep_alive));
 }
@@ -170,7 +171,7 @@ SharedMemory ProcessGuest::share(GuestPointer pointer, std::size_t size) {
     }
     throw Fault(Reason::kPermission,
                 text("the ", size, " bytes at ", hexadecimal(address),
-                     " cannot be shared: they are not all mapped, or are a shared mapping of a file"));
+                     " cannot be shared: they are not all mapped, or are a mapping of a file"));
   }
   window->mark_exported({bytes, size});
   return {address, {bytes, size}, (states.all & CHERI_JNI_PAGE_WRITABLE) != 0, window};

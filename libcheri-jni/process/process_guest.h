@@ -45,7 +45,7 @@ class ProcessGuest final : public Guest {
   [[nodiscard]] std::byte* find(Word address, std::size_t size, cheri_jni_page_state state) const;
   void wake(Word hostile_address, Word hostile_size, bool is_write);
   void doze_and_carry();
-  std::shared_ptr<Loan> lend_for_mirror(const LoanTerms& terms, std::size_t alignment);
+  std::shared_ptr<Loan> lend_for_mirror(const LoanTerms& terms, Term term, std::size_t alignment);
   [[nodiscard]] SlotMapper slot_mapper();
   [[noreturn]] void refuse(Word address, bool is_write) const;
 

@@ -94,7 +94,18 @@ TEST_F(Memory, OfAMappedFileIsCopiedButNotShared) {
   });
   EXPECT_EQ(read, written);
   EXPECT_EQ(call("peek", pointer + 100'004), 9U);
-  EXPECT_THAT(fault_of([&] { share(pointer, 16); }), IsFault(Reason::kPermission, "shared mapping of a file"));
+  EXPECT_THAT(fault_of([&] { share(pointer, 16); }), IsFault(Reason::kPermission, "mapping of a file"));
+}
+
+TEST_F(Memory, OfAPrivateMappingFollowsItsFile) {
+  start("memory");
+  std::fstream file(scratch + "/file", std::ios::out);
+  file << "old" << std::flush;
+  const Word pointer = call("in_private_mapping", lend_path("file"));
+  EXPECT_EQ(read_string(pointer, 10), "old");
+  file.seekp(0) << "new" << std::flush;
+  EXPECT_EQ(read_string(pointer, 10), "new");
+  EXPECT_THAT(fault_of([&] { share(pointer, 3); }), IsFault(Reason::kPermission, "mapping of a file"));
 }
 
 TEST_F(Memory, OnLoanIsNotShared) {

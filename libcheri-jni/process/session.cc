@@ -22,6 +22,7 @@ Session::Session(Origin& origin, Owner& owner, std::shared_ptr<Lineage> lineage)
       owner_(owner),
       window_(std::make_shared<Window>(lineage_->place_heap(limits_))),
       loans_(window_, limits_.memory),
+      mirrors_(limits_.memory),
       switchboard_(std::make_shared<Switchboard>(window_)),
       questions_(owner_, *switchboard_),
       child_(origin.warden, *origin.confinement, questions_, {window_->layout(), limits_.memory}, window_->descriptor(),

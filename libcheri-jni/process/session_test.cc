@@ -106,10 +106,12 @@ TEST_F(Sessions, AnOldPointerUsedUnderALockEndsTheSuccessor) {
   start("crashes");
   const Word old_pointer = call("allocate", 100);
   restart();
-  const Fault fault = fault_in("peek_with_lock", old_pointer);
-  EXPECT_THAT(fault, IsFault(Reason::kUseAfterFree, "from before the sandbox was restarted"));
-  EXPECT_TRUE(fault.ends_instance());
-  expect_recovery();
+  for (Word kind = 0; kind < 7; ++kind) {
+    const Fault fault = fault_in("peek_with_lock", kind, old_pointer);
+    EXPECT_THAT(fault, IsFault(Reason::kUseAfterFree, "from before the sandbox was restarted"));
+    EXPECT_TRUE(fault.ends_instance()) << kind;
+    expect_recovery();
+  }
 }
 
 TEST_F(Sessions, AKilledWardenIsReplaced) {

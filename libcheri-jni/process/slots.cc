@@ -1,5 +1,7 @@
 #include "libcheri-jni/process/slots.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <bit>
 
@@ -13,6 +15,9 @@ namespace {
 constexpr std::size_t kMostGuardedSlots = 8192;
 
 constexpr std::uint64_t kMostSpareBytes = std::uint64_t{64} << 20;
+constexpr std::uint64_t kMostRetiredAddresses = std::uint64_t{4} << 30;
+
+std::size_t capacity_for(std::size_t size) { return std::bit_ceil(std::max<std::size_t>(size, CHERI_JNI_PAGE)); }
 
 }  // namespace
 
@@ -32,7 +37,7 @@ Slot SlotPool::take(std::size_t size, bool writable, const SlotMapper& map) {
                                              memory_limit_, " bytes. To allow it, raise memory="));
   }
   bytes_lent_ += size;
-  const std::size_t capacity = std::bit_ceil(std::max<std::size_t>(size, CHERI_JNI_PAGE));
+  const std::size_t capacity = capacity_for(size);
   if (std::vector<Spare>& ready = spares(capacity, writable); !ready.empty()) {
     const Spare spare = ready.back();
     ready.pop_back();
@@ -41,19 +46,55 @@ Slot SlotPool::take(std::size_t size, bool writable, const SlotMapper& map) {
   }
   const bool guarded = ++slots_mapped_ <= kMostGuardedSlots;
   lock.unlock();
-  const Word address = map(capacity, writable, guarded);
+  return map_slot(capacity, Term::kShort, writable, guarded, map);
+}
+
+// All of the mirrors' range is inaccessible until it is woken, so these guards cost no mappings.
+Slot SlotPool::take_lasting(std::size_t size, const SlotMapper& map) {
+  const std::size_t capacity = capacity_for(size);
+  std::unique_lock lock(mutex_);
+  if (std::vector<Slot>& ready = rested_[std::countr_zero(capacity)]; !ready.empty()) {
+    const Slot slot = ready.back();
+    ready.pop_back();
+    return slot;
+  }
+  lock.unlock();
+  return map_slot(capacity, Term::kLasting, false, true, map);
+}
+
+Slot SlotPool::map_slot(std::size_t capacity, Term term, bool writable, bool guarded, const SlotMapper& map) {
+  const unsigned protection = term == Term::kLasting ? PROT_NONE : PROT_READ | (writable ? PROT_WRITE : 0);
+  const Word address = map(capacity, protection, guarded);
   if (address == 0) {
-    throw Fault(Reason::kLimitExceeded, text("the process has no room to borrow ", size, " bytes"));
+    throw Fault(Reason::kLimitExceeded, text("the process has no room for a loan of up to ", capacity, " bytes"));
   }
   // A slot that overlaps another, or the library's data, spoils only what the sandbox could spoil anyway.
   std::byte* bytes = window_->find(address, capacity);
   if (bytes == nullptr || address % CHERI_JNI_PAGE != 0) {
     throw broken_protocol("it put a loan outside its heap");
   }
-  return {address, {bytes, capacity}, writable};
+  return {address, {bytes, capacity}, term, writable};
+}
+
+// Page tables outlast the pages, and take about a five-hundredth of the addresses.
+void SlotPool::retire(const Slot& slot) {
+  const std::uint64_t most_addresses = std::min(kMostRetiredAddresses, 32 * memory_limit_);
+  Window::discard(slot.bytes);
+  const std::lock_guard lock(mutex_);
+  retired_.push_back(slot);
+  addresses_retired_ += slot.bytes.size() + CHERI_JNI_LOAN_GUARD;
+  for (; addresses_retired_ > most_addresses; retired_.pop_front()) {
+    const Slot& oldest = retired_.front();
+    addresses_retired_ -= oldest.bytes.size() + CHERI_JNI_LOAN_GUARD;
+    rested_[std::countr_zero(oldest.bytes.size())].push_back(oldest);
+  }
 }
 
 void SlotPool::give_back(const Slot& slot, std::size_t size) noexcept {
+  if (slot.term == Term::kLasting) {
+    retire(slot);
+    return;
+  }
   std::unique_lock lock(mutex_);
   bytes_lent_ -= size;
   if (bytes_spare_ + size > std::min(kMostSpareBytes, memory_limit_ / 8)) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <deque>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -11,16 +12,20 @@
 
 namespace cheri_jni::process {
 
+// A lasting loan is a direct buffer's. Nothing tells the library when that ends, so it may come back with the address.
+enum class Term : bool { kShort, kLasting };
+
 // Whole pages that the sandbox has mapped with the right protection, with a guard after them.
 struct Slot {
   Word address;
   std::span<std::byte> bytes;
+  Term term;
   bool writable;
   bool may_be_awake = false;  // The sandbox may have access to some of its pages as a mirror.
 };
 
 // As CHERI_JNI_MAP_LOAN. The answer is hostile.
-using SlotMapper = std::function<Word(std::size_t size, bool writable, bool guarded)>;
+using SlotMapper = std::function<Word(std::size_t size, unsigned protection, bool guarded)>;
 
 // Mapping a slot takes a round trip, so slots are used again, by size. The pool lives until the instance and its last
 // loan are gone, and then shrinks the window. Thread-safe.
@@ -33,6 +38,11 @@ class SlotPool {
 
   // The caller touches only the last `size` bytes. Throws Fault.
   Slot take(std::size_t size, bool writable, const SlotMapper& map);
+
+  // For a mirror alone. Its pages count once they are in use, and its address is given again only after very many
+  // others, so that a late use faults.
+  Slot take_lasting(std::size_t size, const SlotMapper& map);
+
   void give_back(const Slot& slot, std::size_t size) noexcept;
 
  private:
@@ -41,6 +51,8 @@ class SlotPool {
     std::size_t touched;  // Bytes at its end that may be in memory.
   };
   std::vector<Spare>& spares(std::size_t capacity, bool writable);
+  Slot map_slot(std::size_t capacity, Term term, bool writable, bool guarded, const SlotMapper& map);
+  void retire(const Slot& slot);
 
   const std::shared_ptr<Window> window_;
   const std::uint64_t memory_limit_;
@@ -49,6 +61,9 @@ class SlotPool {
   std::uint64_t bytes_lent_ = 0;
   std::uint64_t bytes_spare_ = 0;
   std::size_t slots_mapped_ = 0;
+  std::deque<Slot> retired_;  // Lasting ones, oldest first.
+  std::uint64_t addresses_retired_ = 0;
+  std::array<std::vector<Slot>, 64> rested_;  // Those that have been retired for long enough.
 };
 
 }  // namespace cheri_jni::process

@@ -100,7 +100,8 @@ static long fill_pages(uint64_t address, uint64_t size, int protection, int flag
   if (result < 0) {
     return result;
   }
-  const bool is_constant = is_private && !is_writable;
+  // Even a private mapping follows its file. Only the loader asks that the file does not change.
+  const bool is_constant = is_private && !is_writable && (flags & MAP_DENYWRITE) != 0;
   memset(state_of(address), CHERI_JNI_PAGE_OVERLAID | (is_constant ? CHERI_JNI_PAGE_CONSTANT : 0),
          size / CHERI_JNI_PAGE);
   return 0;
@@ -238,13 +239,13 @@ bool expose_constants(uint64_t address, uint64_t size) {
   return true;
 }
 
-uint64_t map_loan(uint64_t size, bool writable, bool guarded) {
+uint64_t map_loan(uint64_t size, int protection, bool guarded) {
   void* loan = mmap(NULL, size + (guarded ? CHERI_JNI_LOAN_GUARD : 0), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (loan == MAP_FAILED) {
     return 0;
   }
   memset(state_of((uint64_t)loan), CHERI_JNI_PAGE_LOAN, size / CHERI_JNI_PAGE);
-  return mprotect(loan, size, writable ? PROT_READ | PROT_WRITE : PROT_READ) == 0 ? (uint64_t)loan : 0;
+  return protection == PROT_NONE || mprotect(loan, size, protection) == 0 ? (uint64_t)loan : 0;
 }
 
 bool prepare_memory(void) {

@@ -24,4 +24,4 @@ bool is_in_heap(uint64_t address, uint64_t size);
 bool expose_constants(uint64_t address, uint64_t size);
 
 // As CHERI_JNI_MAP_LOAN.
-uint64_t map_loan(uint64_t size, bool writable, bool guarded);
+uint64_t map_loan(uint64_t size, int protection, bool guarded);

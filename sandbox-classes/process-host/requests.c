@@ -110,7 +110,7 @@ uint8_t serve_request(struct cheri_jni_channel* channel, uint8_t message, uint64
       words[0] = expose(words[0], words[1]);
       break;
     case CHERI_JNI_MAP_LOAN:
-      words[0] = map_loan(words[0], words[1] != 0, words[2] != 0);
+      words[0] = map_loan(words[0], (int)words[1], words[2] != 0);
       break;
     case CHERI_JNI_DOZE:
       words[0] = doze_mirror(words[0], words[1], words[2] != 0);

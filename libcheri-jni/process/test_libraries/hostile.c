@@ -52,6 +52,14 @@ void overwrite_turn(void) {
   wait_for_ever();
 }
 
+// Has the JVM copy all of a mirror, and keeps none of it in the file.
+void wake_and_discard(word address, word size) {
+  for (word done = 0; done < size; done += 1 << 16) {
+    send_and_wait(own_channel(), CHERI_JNI_WAKE_UP, address + done);
+    madvise((void*)(cheri_jni_unmirrored(address + done) & -(word)CHERI_JNI_PAGE), 1 << 16, MADV_DONTNEED);
+  }
+}
+
 // Calls the host, and gives this answer to all that it asks.
 void answer_everything_with(word answer) {
   send_and_wait(own_channel(), CHERI_JNI_HOST_CALL, CHERI_JNI_FIRST_EMBEDDER_OPERATION);
@@ -78,6 +86,8 @@ word count_descriptors(void) {
   }
   return count;
 }
+
+word move_in_library_file(off_t distance) { return (word)lseek(CHERI_JNI_LIBRARY_DESCRIPTOR, distance, SEEK_CUR); }
 
 void lift_protection_and_write(char* address) {
   peek((unsigned char*)address);

@@ -1,5 +1,6 @@
 // Every kind of memory that a library can hand to the host.
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -32,6 +33,8 @@ void* in_mapped_file(const char* path) {
   const int file = open(path, O_RDWR | O_CREAT, 0600);
   return ftruncate(file, 1 << 17) == 0 ? mmap(NULL, 1 << 17, READ_WRITE, MAP_SHARED, file, 0) : NULL;
 }
+
+void* in_private_mapping(const char* path) { return mmap(NULL, PAGE, PROT_READ, MAP_PRIVATE, open(path, O_RDONLY), 0); }
 
 word lend_stack_to_host(void) {
   unsigned char local[16] = {5};
@@ -73,6 +76,16 @@ word copy_through_file(const char* path, char* from, char* to, word size, word v
   const ssize_t written = vectored != 0 ? writev(file, &(struct iovec){from, size}, 1) : write(file, from, size);
   const ssize_t got = vectored != 0 ? preadv(file, &(struct iovec){to, size}, 1, 0) : pread(file, to, size, 0);
   return close(file) == 0 && written == (ssize_t)size && got == written;
+}
+
+static void* peek_on_thread(void* address) { return (void*)peek(address); }
+
+word peek_from_new_thread(void* address) {
+  pthread_t thread;
+  void* value = NULL;
+  pthread_create(&thread, NULL, peek_on_thread, address);
+  pthread_join(thread, &value);
+  return (word)value;
 }
 
 static int pipe_ends[2];

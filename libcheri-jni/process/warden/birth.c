@@ -32,6 +32,14 @@ static bool keep_only(const int* descriptors) {
   return close_range(FIRST_UNUSED, ~0U, 0) == 0;
 }
 
+// Instances that shared one open file could talk through its position and its locks.
+static bool reopen_library(void) {
+  char path[32];
+  snprintf(path, sizeof path, "/proc/self/fd/%d", CHERI_JNI_LIBRARY_DESCRIPTOR);
+  const int own = open(path, O_RDONLY);
+  return own >= 0 && dup2(own, CHERI_JNI_LIBRARY_DESCRIPTOR) >= 0 && close(own) == 0;
+}
+
 // When memory runs out, the kernel should pick a sandbox before the JVM.
 static void volunteer_for_out_of_memory_kill(void) {
   const int score = open("/proc/self/oom_score_adj", O_WRONLY);
@@ -54,7 +62,7 @@ void become_instance(const struct cheri_jni_confinement_plan* plan, const struct
 
   const int socket = FIRST_ORDERED + CHERI_JNI_ORDER_SOCKET;
   const struct cheri_jni_news started = {.kind = CHERI_JNI_STARTED, .number = getpid()};
-  const char* failed_step = cheri_jni_host_prepare(&order->layout);
+  const char* failed_step = reopen_library() ? cheri_jni_host_prepare(&order->layout) : "opening its library";
   const int listener = failed_step == NULL ? cheri_jni_confine(plan, &failed_step) : -1;
   if (listener < 0) {
     report_failure(socket, failed_step);

@@ -147,12 +147,7 @@ class DirectBufferTest {
     Value address = script.call("GetDirectBufferAddress", mapped);
     script.callBack(() -> Freeing.clean(mapped));
     script.call("store", address, 1);
-    try {
-      script.run();
-      assertFalse(Environment.isCapability());
-    } catch (SandboxException e) {
-      assertEquals(Environment.isCapability() ? Reason.USE_AFTER_FREE : Reason.CRASH, e.reason());
-    }
+    assertEquals(Reason.USE_AFTER_FREE, assertThrows(SandboxException.class, script::run).reason());
     assertRefused(Reason.USE_AFTER_FREE, "freed or unmapped", s -> s.call("GetDirectBufferAddress", mapped));
     assertArrayEquals(new byte[8192], Files.readAllBytes(file));
     Await.until("the file is really unmapped", () -> {

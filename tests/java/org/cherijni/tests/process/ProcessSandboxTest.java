@@ -8,6 +8,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.io.BufferedReader;
 import java.io.IOException;
+import java.lang.ref.Reference;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.file.Files;
@@ -35,6 +36,54 @@ class ProcessSandboxTest {
     assertFault(Reason.USE_AFTER_FREE, "before the sandbox was restarted (SIGABRT", () -> Resident.valueOf(before));
     assertFault(Reason.USE_AFTER_FREE, () -> Resident.close(before));
     assertEquals(2, Resident.valueOf(after));
+  }
+
+  @Test
+  void aCallThatUsesAnOldObjectGivesBackWhatItBorrowed() {
+    long before = Resident.open(1);
+    assertFault(Reason.ABORT, Resident::crash);
+    long after = Resident.open(2);
+    int[] array = new int[2];
+    assertFault(Reason.USE_AFTER_FREE, () -> Resident.storeIn(array, before));
+    assertEquals(0, Sandboxes.statistics(Resident.NAME).buffers());
+    assertEquals(0, array[0]);
+    assertEquals(2, Resident.valueOf(after));
+  }
+
+  @Test
+  void anAddressNeverComesToNameAnotherBuffer() {
+    ByteBuffer whole = ByteBuffer.allocateDirect(64).put(0, (byte) 1);
+    ByteBuffer pool = ByteBuffer.allocateDirect(4096).put(0, (byte) 2);
+    ByteBuffer kept = pool.slice(0, 64);
+    long ofWhole = Resident.addressOf(whole.duplicate());
+    Resident.addressOf(kept.duplicate());
+    long ofKept = Resident.addressOf(kept);
+    long ofDropped = Resident.addressOf(pool.slice(64, 64));
+    System.gc();
+    for (int offset = 65; offset < 2400; offset++) {
+      Resident.addressOf(pool.slice(offset, 64));
+    }
+    assertEquals(1, Resident.valueOf(ofWhole));
+    assertEquals(2, Resident.valueOf(ofKept));
+    assertFault(Reason.USE_AFTER_FREE, "no longer on loan", () -> Resident.store(ofDropped, -1));
+    Reference.reachabilityFence(List.of(whole, kept));
+  }
+
+  @Test
+  void largeSlicesThatJavaHasDroppedUseNothingUp() {
+    assertEquals("", Jvm.sandboxed("memory=32M").run(Slicer.class).success());
+  }
+
+  /** Lends more bytes than the sandbox has addresses. */
+  static final class Slicer {
+    public static void main(String[] arguments) {
+      ByteBuffer pool = ByteBuffer.allocateDirect(64 << 20);
+      for (int size = 60 << 20, round = 0; round < 800; round++) {
+        ByteBuffer slice = pool.slice(0, size + round);
+        Resident.valueOf(Resident.addressOf(slice));
+        Reference.reachabilityFence(slice);
+      }
+    }
   }
 
   @Test

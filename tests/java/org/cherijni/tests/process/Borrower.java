@@ -1,0 +1,27 @@
+package org.cherijni.tests.process;
+
+import org.cherijni.Sandbox;
+
+/** The Java half of borrower.plain.c. */
+final class Borrower {
+  private static final String NAME = "borrower";
+
+  static {
+    prepare();
+  }
+
+  int count;
+
+  @Sandbox(SandboxClass = NAME) private static native void prepare();
+
+  @Sandbox(SandboxClass = NAME) native int countAround(Runnable task);
+
+  @Sandbox(SandboxClass = NAME) static native int sumFrom(Object array, int start);
+
+  @Sandbox(SandboxClass = NAME) native void deleteTwice(Object object, int honestDeletions);
+
+  @Sandbox(SandboxClass = NAME)
+  static native void increment(long[] array, int index, boolean onOwnThread, Runnable task, int mode);
+
+  @Sandbox(SandboxClass = NAME) static native void scribbleOnCopy(long[] array);
+}

@@ -1,0 +1,76 @@
+package org.cherijni.tests.process;
+
+import static org.cherijni.tests.support.Faults.assertFault;
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+
+import java.util.Arrays;
+import java.util.Random;
+import org.cherijni.SandboxException.Reason;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+/** What a process sandbox does to save round trips and copies changes no answer, and skips no check. */
+@Tag("process")
+class ShortcutTest {
+  @Test
+  void aFieldIsReadAgainOnceJavaHasRun() {
+    Borrower borrower = new Borrower();
+    for (int count = 1; count < 100; count++) {
+      borrower.count = count;
+      assertEquals(1001 * count, borrower.countAround(null));
+      assertEquals(1001 * count + 1, borrower.countAround(() -> borrower.count++));
+      assertThrows(ArithmeticException.class, () -> borrower.countAround(() -> { throw new ArithmeticException(); }));
+    }
+  }
+
+  @Test
+  void regionsAndLengthsAreThisCallsOwn() {
+    Random random = new Random(1);
+    for (int round = 0; round < 2000; round++) {
+      int[] array = random.ints(1 + random.nextInt(100)).toArray();
+      int start = random.nextInt(array.length);
+      assertEquals(Arrays.stream(array).skip(start).sum(), Borrower.sumFrom(array, start));
+    }
+    assertEquals(0, Borrower.sumFrom(null, 0));
+    assertThrows(ArrayIndexOutOfBoundsException.class, () -> Borrower.sumFrom(new int[3], -1));
+    assertThrows(ArrayIndexOutOfBoundsException.class, () -> Borrower.sumFrom(new int[3], 4));
+    assertFault(Reason.TYPE_MISMATCH, "GetIntArrayRegion", () -> Borrower.sumFrom(new float[3], 0));
+    Borrower.sumFrom(new int[3], 0);
+    assertFault(Reason.TYPE_MISMATCH, "GetArrayLength", () -> Borrower.sumFrom("no array", 0));
+  }
+
+  @Test
+  void aPostponedMistakeIsFoundBeforeAnythingElseReachesJava() {
+    Borrower borrower = new Borrower();
+    assertFault(Reason.INVALID_HANDLE, "DeleteLocalRef", () -> borrower.deleteTwice("text", 1000));
+    assertEquals(0, borrower.count);
+  }
+
+  /** Mode 2 is JNI_ABORT, which on HotSpot discards nothing of a critical array. */
+  @ParameterizedTest
+  @CsvSource({"100, false, 0", "100, false, 2", "300001, false, 0", "300001, true, 0", "300001, false, 2"})
+  void aCriticalArrayKeepsWhatBothSidesWrite(int length, boolean onOwnThread, int mode) {
+    long[] array = new Random(1).longs(length).toArray();
+    long[] expected = array.clone();
+    for (int index : new int[] {0, length / 3, length - 1}) {
+      int beside = index == 0 ? 1 : index - 1;
+      Borrower.increment(array, index, onOwnThread, () -> array[beside] = 5, mode);
+      expected[index]++;
+      expected[beside] = 5;
+      assertArrayEquals(expected, array);
+    }
+  }
+
+  @Test
+  void aLibraryThatKnowsItHasACopyCanDiscardIt() {
+    for (int length : new int[] {1, 300_001}) {
+      long[] array = new long[length];
+      Borrower.scribbleOnCopy(array);
+      assertEquals(0, array[0]);
+    }
+  }
+}

@@ -1,0 +1,63 @@
+// Uses of JNI that a process sandbox serves in some other way than by a round trip and a whole copy.
+#include <pthread.h>
+
+#define CLASS process_Borrower
+#include "tests/native/native_method.h"
+
+static jfieldID count_field;
+
+NATIVE(void, prepare) { count_field = (*env)->GetFieldID(env, self, "count", "I"); }
+
+// Gives the count before and after the task, as the digits of one number.
+NATIVE(jint, countAround, jobject task) {
+  const jint before = (*env)->GetIntField(env, self, count_field);
+  if (task != NULL) {
+    run_java(env, task);
+  }
+  return (*env)->ExceptionCheck(env) ? -1 : 1000 * before + (*env)->GetIntField(env, self, count_field);
+}
+
+NATIVE(jint, sumFrom, jobject array, jint start) {
+  jint elements[200];
+  const jint count = array == NULL ? 0 : (*env)->GetArrayLength(env, array) - start;
+  if (count == 0) {
+    return 0;
+  }
+  (*env)->GetIntArrayRegion(env, array, start, count, elements);
+  jint sum = 0;
+  for (jint i = 0; !(*env)->ExceptionCheck(env) && i < count; ++i) {
+    sum += elements[i];
+  }
+  return sum;
+}
+
+NATIVE(void, deleteTwice, jobject object, jint honest_deletions) {
+  while (honest_deletions-- != 0) {
+    (*env)->DeleteLocalRef(env, (*env)->NewLocalRef(env, object));
+  }
+  (*env)->DeleteLocalRef(env, object);
+  (*env)->DeleteLocalRef(env, object);
+  (*env)->SetIntField(env, self, count_field, 1);
+}
+
+static void* increment(void* element) { return (void*)++*(jlong*)element; }
+
+// Java runs `task` while the array is held.
+NATIVE(void, increment, jlongArray array, jint index, jboolean on_own_thread, jobject task, jint mode) {
+  jlong* elements = (*env)->GetPrimitiveArrayCritical(env, array, NULL);
+  pthread_t thread;
+  if (on_own_thread && pthread_create(&thread, NULL, increment, &elements[index]) == 0) {
+    pthread_join(thread, NULL);
+  } else {
+    increment(&elements[index]);
+  }
+  run_java(env, task);
+  (*env)->ReleasePrimitiveArrayCritical(env, array, elements, mode);
+}
+
+NATIVE(void, scribbleOnCopy, jlongArray array) {
+  jboolean is_copy = JNI_FALSE;
+  jlong* elements = (*env)->GetPrimitiveArrayCritical(env, array, &is_copy);
+  elements[0] += is_copy;
+  (*env)->ReleasePrimitiveArrayCritical(env, array, elements, JNI_ABORT);
+}
