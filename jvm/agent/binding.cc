@@ -42,7 +42,12 @@ Binding::Binding(JNIEnv* env, jmethodID method, Sandbox& sandbox, Scope scope, s
       class_name_(declaring_class_name(env, method)),
       method_name_(name_of(method)),
       problem_(std::move(problem)),
-      stub_(make_stub(this, cheri_jni_native_entry)) {}
+      stub_(make_stub(this, cheri_jni_native_entry)) {
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Winvalid-offsetof"  // It has a reference, but nothing virtual.
+  static_assert(offsetof(Binding, route_) == 0);
+#pragma clang diagnostic pop
+}
 
 Binding& Binding::create(JNIEnv* env, jmethodID method, Sandbox& sandbox, Scope scope, std::string problem) {
   auto* binding = new Binding(env, method, sandbox, scope, std::move(problem));
@@ -95,7 +100,11 @@ abi::Result Binding::call_early(JNIEnv* env, const abi::Arguments& arguments) {
     if (is_annotated()) {
       sandbox_.load(env, [&] { return open_annotated_class(env, declaring, sandbox_.name(), sandbox_.authority()); });
     }
-    sandbox_.code()->library->add_home(env, declaring);
+    const std::shared_ptr<Code> code = sandbox_.code();
+    if (!is_annotated()) {
+      code->library->require_may_bind(env, declaring);
+    }
+    code->library->add_home(env, declaring);
   }
   const bool initializing = scope_ == Scope::kGlobal && is_static(method_) && Initializers::can_replay(descriptor()) &&
                             Initializers::is_initializing(env, method_);
@@ -119,7 +128,21 @@ abi::Result Binding::call_early(JNIEnv* env, const abi::Arguments& arguments) {
   Seat& seat = scope_ == Scope::kGlobal
                    ? sandbox_.global_seat()
                    : seat_of_object(env, reinterpret_cast<jobject>(arguments.integers[1]), sandbox_);
-  return in_seat(env, visit, seat, call);
+  return in_seat(env, visit, seat, [&](Cell& cell) {
+    const abi::Result result = call(cell);
+    if (scope_ == Scope::kGlobal && visit.is_repeat()) {
+      consider_lane(env, visit, cell);
+    }
+    return result;
+  });
+}
+
+// A method that a lane cannot carry opens none, as its next call would only close it again.
+void Binding::consider_lane(JNIEnv* env, Visit& visit, Cell& cell) {
+  const std::optional<EntryPoint> function = exported_.load();
+  if (route_.is_published() || (function && settled_ && route_.publish(sandbox_.lane_ticket(), *declaration_, *function))) {
+    offer_lane(env, visit, cell);
+  }
 }
 
 abi::Result Binding::call_in(Cell& cell, const abi::Arguments& arguments) {

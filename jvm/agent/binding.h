@@ -11,6 +11,7 @@
 #include "jvm/agent/entry_table.h"
 #include "jvm/agent/java_support.h"
 #include "jvm/agent/jni_names.h"
+#include "jvm/agent/lane.h"
 #include "jvm/agent/sandbox.h"
 #include "jvm/boundary/boundary.h"
 
@@ -45,7 +46,9 @@ class Binding {
   abi::Result call_early(JNIEnv* env, const abi::Arguments& arguments);
   abi::Result call_in_scope(JNIEnv* env, const abi::Arguments& arguments);
   EntryPoint look_up(Cell& cell);
+  void consider_lane(JNIEnv* env, Visit& visit, Cell& cell);
 
+  Route route_;  // First, for native_entry.S.
   Sandbox& sandbox_;
   const Scope scope_;
   const std::size_t index_;

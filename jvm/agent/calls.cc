@@ -18,6 +18,7 @@ struct Threads {
 
 void give_back_thread_calls(void* calls) {
   this_threads_calls = nullptr;
+  static_cast<ThreadCalls*>(calls)->lane.ticket = 0;
   const std::lock_guard lock(threads.mutex);
   threads.unused.push_back(static_cast<ThreadCalls*>(calls));
 }
@@ -33,7 +34,8 @@ ThreadCalls* take_thread_calls() {
   }();
   if (threads.unused.empty()) {
     ThreadCalls& fresh = threads.all.emplace_back();
-    fresh.next = &fresh.records.emplace_back();
+    fresh.first = &fresh.records.emplace_back();
+    fresh.next = fresh.first;
     threads.unused.push_back(&fresh);
   }
   ThreadCalls* calls = threads.unused.back();
@@ -46,6 +48,7 @@ template <typename Action>
 void for_each_record(const Action& action) {
   const std::lock_guard lock(threads.mutex);
   for (ThreadCalls& thread : threads.all) {
+    action(thread.lane.record);
     for (CallRecord& record : thread.records) {
       action(record);
     }
@@ -55,6 +58,16 @@ void for_each_record(const Action& action) {
 }  // namespace
 
 constinit thread_local ThreadCalls* this_threads_calls = nullptr;
+
+// Under the lock, because calls_in_progress may have just seen the old cell.
+void Lane::lead_to(Cell& destination) {
+  if (cell != &destination) {
+    std::shared_ptr<Cell> other = destination.shared_from_this();
+    const std::lock_guard lock(threads.mutex);
+    kept.swap(other);
+    cell = &destination;
+  }
+}
 
 ThreadCalls& extend_thread_calls(std::size_t sandbox_index) {
   const std::lock_guard lock(threads.mutex);
@@ -91,7 +104,10 @@ std::vector<CallInProgress> calls_in_progress() {
 std::unordered_set<const Cell*> guarded_cells() {
   heavy_fence();
   std::unordered_set<const Cell*> cells;
-  for_each_record([&](const CallRecord& record) { cells.insert(record.guarded.load(std::memory_order_acquire)); });
+  for_each_record([&](const CallRecord& record) {
+    cells.insert(record.guarded.load(std::memory_order_acquire));
+    cells.insert(record.entered.load(std::memory_order_acquire));
+  });
   return cells;
 }
 

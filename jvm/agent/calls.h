@@ -2,14 +2,18 @@
 // for the fence.
 #pragma once
 
+#include <jni.h>
+
 #include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <deque>
 #include <memory>
 #include <unordered_set>
+#include <utility>
 #include <vector>
 
+#include "jvm/boundary/lane_call.h"
 #include "libcheri-jni/support/fence.h"
 
 namespace cheri_jni::agent {
@@ -21,7 +25,7 @@ struct CallRecord {
   // A hazard pointer: this cell is not disposed of. It may be stale, so other threads only compare it.
   std::atomic<Cell*> guarded = nullptr;
 
-  // The same, once the thread has made sure that it is not stale.
+  // The same, once the thread has made sure that it is not stale. A lane sets only this, and keeps its Cell alive.
   std::atomic<Cell*> entered = nullptr;
   std::atomic<std::uint64_t> serial = 0;            // Tells one call from the next.
   std::atomic<std::uint64_t> timed_out_serial = 0;  // The last call that the watchdog ended.
@@ -33,8 +37,25 @@ struct CallRecord {
   std::chrono::steady_clock::time_point first_watched;
 };
 
+// See lane.h. Other threads read only `record`.
+struct Lane {
+  void lead_to(Cell& destination);
+
+  std::uint64_t ticket = 0;  // Zero if it is closed.
+  Cell* cell = nullptr;
+  JNIEnv* env = nullptr;
+  std::uintptr_t stack_floor = 0;
+  std::atomic<std::uint64_t>* count = nullptr;
+  boundary::LaneCall call;
+  CallRecord record;
+  std::shared_ptr<Cell> kept;
+};
+
 // A thread's records. When it exits, they pass to the next new thread.
 struct ThreadCalls {
+  Lane lane;
+  std::size_t last_sandbox = 0;  // Called from outside all others, the long way.
+  CallRecord* first = nullptr;
   CallRecord* next = nullptr;  // For the thread's next call.
   std::deque<CallRecord> records;
 
@@ -43,7 +64,8 @@ struct ThreadCalls {
   std::size_t count_capacity = 0;
 };
 
-extern constinit thread_local ThreadCalls* this_threads_calls;
+// In static thread-local storage, where native_entry.S can read it without a call.
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local ThreadCalls* this_threads_calls asm("cheri_jni_this_threads_calls");
 
 // Makes room for one more level and for this sandbox's count.
 ThreadCalls& extend_thread_calls(std::size_t sandbox_index);
@@ -58,16 +80,29 @@ class Visit {
     }
     record_ = thread_->next;
     thread_->next = record_->inner;
+    thread_->lane.ticket = 0;
+    resume_at_ = record_;
     sandbox_index_ = sandbox_index;
+    is_repeat_ = is_outermost() && std::exchange(thread_->last_sandbox, sandbox_index) == sandbox_index;
   }
+
+  // Takes over the call that is in the thread's lane.
+  explicit Visit(ThreadCalls& thread) : thread_(&thread), record_(&thread.lane.record), resume_at_(thread.next) {}
+
   Visit(const Visit&) = delete;
   Visit& operator=(const Visit&) = delete;
   ~Visit() {
     leave();
-    thread_->next = record_;
+    thread_->next = resume_at_;
   }
 
-  void count() { increment(thread_->counts[sandbox_index_]); }
+  [[nodiscard]] std::atomic<std::uint64_t>& counter() const { return thread_->counts[sandbox_index_]; }
+  void count() const { increment(counter()); }
+
+  [[nodiscard]] bool is_outermost() const {
+    return record_ == thread_->first && thread_->lane.record.entered.load(std::memory_order_relaxed) == nullptr;
+  }
+  [[nodiscard]] bool is_repeat() const { return is_repeat_; }  // Of the last outermost visit's sandbox.
 
   // The caller then checks that `cell` is still where it found it, or holds a lock that keeps it there.
   void guard(Cell* cell) {
@@ -99,7 +134,9 @@ class Visit {
 
   ThreadCalls* thread_;
   CallRecord* record_;
-  std::size_t sandbox_index_;
+  CallRecord* resume_at_;
+  std::size_t sandbox_index_ = 0;
+  bool is_repeat_ = false;
 };
 
 struct CallInProgress {

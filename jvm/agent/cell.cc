@@ -27,7 +27,9 @@ void Cell::start(JNIEnv* env) {
 }
 
 void Cell::close(Loss loss) {
-  if (!closed_.exchange(true) && loss != Loss::kNone) {
+  const bool was_closed = closed_.exchange(true);
+  sandbox_.close_lanes();
+  if (!was_closed && loss != Loss::kNone) {
     sandbox_.count_loss(loss == Loss::kFault);
   }
 }
@@ -90,6 +92,7 @@ void Cell::revoke(JNIEnv* env) {
   const std::lock_guard use(use_);
   if (realm_ != nullptr) {
     realm_->revoke(env);
+    sandbox_.close_lanes();
   }
 }
 

@@ -36,6 +36,8 @@ class EntryTable {
     return block == nullptr || index >= block->size() ? std::nullopt : (*block)[index].load();
   }
 
+  [[nodiscard]] bool is_empty() const { return current_.load(std::memory_order_acquire) == nullptr; }
+
   void set(std::size_t index, std::optional<EntryPoint> entry) {
     const std::lock_guard lock(mutex_);
     if (blocks_.empty() || index >= blocks_.back()->size()) {

@@ -25,7 +25,14 @@ Sandbox::Sandbox(std::string name, Origin origin, std::size_t index)
       origin_(origin),
       index_(index),
       authority_(the_agent.configuration->authority(name_)),
-      global_seat_(*this, &initializers_) {}
+      global_seat_(*this, &initializers_) {
+  close_lanes();
+}
+
+void Sandbox::close_lanes() {
+  static std::atomic<std::uint64_t> last_ticket = 0;
+  lane_ticket_ = ++last_ticket;
+}
 
 void Sandbox::load(JNIEnv* env, const std::function<std::unique_ptr<SandboxClass>()>& open) {
   if (is_loaded()) {
@@ -213,6 +220,7 @@ void Sandbox::register_native(JNIEnv* env, boundary::Realm& realm, jmethodID met
   }
   // Only in this instance: otherwise it could choose what another one runs.
   cell_of(realm)->entries().set(binding->index(), function);
+  close_lanes();
   binding->install(env);
 }
 

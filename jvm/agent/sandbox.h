@@ -52,6 +52,10 @@ class Sandbox final : public boundary::Delegate {
   [[nodiscard]] Initializers& initializers() { return initializers_; }
   [[nodiscard]] std::size_t new_binding_index() { return binding_count_++; }
 
+  // See lane.h. Whoever changes what a lane takes for granted closes the lanes afterwards.
+  [[nodiscard]] const std::atomic<std::uint64_t>& lane_ticket() const { return lane_ticket_; }
+  void close_lanes();
+
   // Loads the class that `open` gives, unless that is done. Throws SetupError, and may be tried again.
   void load(JNIEnv* env, const std::function<std::unique_ptr<SandboxClass>()>& open);
   void unload(JNIEnv* env);
@@ -86,6 +90,7 @@ class Sandbox final : public boundary::Delegate {
  private:
   std::shared_ptr<Cell> cell_of(const boundary::Realm& realm);
 
+  std::atomic<std::uint64_t> lane_ticket_;  // No other sandbox ever has the same.
   const std::string name_;
   const Origin origin_;
   const std::size_t index_;

@@ -1,5 +1,6 @@
 // JNI's functions that make arrays, and copy to and from them.
 #include <algorithm>
+#include <limits>
 
 #include "jvm/boundary/array_transfer.h"
 #include "jvm/boundary/call.h"
@@ -12,21 +13,35 @@ namespace {
 
 jsize get_array_length(Call& call, Untrusted<jobject> handle) { return call.unseal(handle).array_length(); }
 
-Word new_primitive_array(Call& call, Type element, jsize length) {
-  require_affordable(call, require_size(length, "the length") * facts_of(element).size);
+// HotSpot treats a length just short of 2^31 as running out of memory, however much it has.
+std::size_t require_array_size(jsize length, Type element) {
+  constexpr jsize kLongestArray = std::numeric_limits<jsize>::max() - 8;
+  if (length > kLongestArray) {
+    fail(Reason::kLimitExceeded, "the length is ", length, ", which is more than an array can have");
+  }
+  return require_size(length, "the length") * size_in_array(element);
+}
+
+jobject make_primitive_array(JNIEnv* env, Type element, jsize length) {
   switch (element) {
 #define CHERI_JNI_CASE(Name, ...) \
   case Type::k##Name:             \
-    return call.seal(call.java()->New##Name##Array(length), {.sort = array_of(element), .length = length});
+    return env->New##Name##Array(length);
     CHERI_JNI_EACH_PRIMITIVE(CHERI_JNI_CASE)
 #undef CHERI_JNI_CASE
     default:
-      return 0;
+      return nullptr;
   }
 }
 
+Word new_primitive_array(Call& call, Type element, jsize length) {
+  return call.seal_made(require_array_size(length, element), {.sort = array_of(element), .length = length},
+                        [&](JNIEnv* env) { return make_primitive_array(env, element, length); });
+}
+
 // JNI's NewObjectArray initialises the element class, and reflection does not.
-jobject new_array_without_initializing(JNIEnv* env, jclass element, jsize length, jobject initial) {
+jobject new_array_without_initializing(Call& call, jclass element, jsize length, jobject initial) {
+  JNIEnv* env = call.java();
   const LocalReference factory(env, env->FindClass("java/lang/reflect/Array"));
   check_exception(env);
   jmethodID make = env->GetStaticMethodID(factory.as_class(), "newInstance", "(Ljava/lang/Class;I)Ljava/lang/Object;");
@@ -34,6 +49,7 @@ jobject new_array_without_initializing(JNIEnv* env, jclass element, jsize length
   LocalReference array(env, env->CallStaticObjectMethod(factory.as_class(), make, element, length));
   check_exception(env);
   for (jsize index = 0; initial != nullptr && index < length; ++index) {
+    call.require_alive();
     env->SetObjectArrayElement(static_cast<jobjectArray>(array.get()), index, initial);
     check_exception(env);
   }
@@ -41,8 +57,7 @@ jobject new_array_without_initializing(JNIEnv* env, jclass element, jsize length
 }
 
 Word new_object_array(Call& call, jsize length, Untrusted<jobject> class_handle, Untrusted<jobject> initial_handle) {
-  constexpr std::size_t kCompressedReferenceSize = 4;
-  require_affordable(call, require_size(length, "the length") * kCompressedReferenceSize);
+  const std::size_t size = require_array_size(length, Type::kObject);
   const Object class_object = call.unseal(class_handle);
   const JavaClass& type = class_object.denoted_class();
   if (type.is_array()) {
@@ -51,11 +66,10 @@ Word new_object_array(Call& call, jsize length, Untrusted<jobject> class_handle,
   }
   const Object initial = call.unseal_or_null(initial_handle);
   jobject value = initial ? initial.as_instance_of(type) : nullptr;
-  JNIEnv* env = call.java();
-  return call.seal(type.is_initialized(env)
-                       ? env->NewObjectArray(length, class_object.as_class(), value)
-                       : new_array_without_initializing(env, class_object.as_class(), length, value),
-                   {.sort = Sort::kObjectArray, .length = length});
+  return call.seal_made(size, {.sort = Sort::kObjectArray, .length = length}, [&](JNIEnv* env) -> jobject {
+    return type.is_initialized(env) ? env->NewObjectArray(length, class_object.as_class(), value)
+                                    : new_array_without_initializing(call, class_object.as_class(), length, value);
+  });
 }
 
 // The JVM checks the index, and the type of what is stored.

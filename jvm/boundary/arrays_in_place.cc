@@ -1,35 +1,17 @@
 #include "jvm/boundary/arrays_in_place.h"
 
-#include <algorithm>
-#include <mutex>
-
 #include "jvm/boundary/failure.h"
 #include "jvm/boundary/realm.h"
+#include "jvm/boundary/thread_state.h"
 #include "libcheri-jni/support/fence.h"
 
 namespace cheri_jni::boundary {
-namespace {
-
-std::mutex all_threads_mutex;
-[[clang::no_destroy]] std::vector<const ArraysInPlace*> all_threads;
-
-}  // namespace
-
-ArraysInPlace::ArraysInPlace(std::uint64_t thread) : thread_(thread) {
-  const std::lock_guard lock(all_threads_mutex);
-  all_threads.push_back(this);
-}
-
-ArraysInPlace::~ArraysInPlace() {
-  const std::lock_guard lock(all_threads_mutex);
-  std::erase(all_threads, this);
-}
 
 bool ArraysInPlace::is_any_placed(std::uint64_t ended_epoch) {
   heavy_fence();
-  const std::lock_guard lock(all_threads_mutex);
-  return std::any_of(all_threads.begin(), all_threads.end(),
-                     [&](auto* each) { return each->held_epoch_ == ended_epoch; });
+  bool found = false;
+  ThreadState::for_each([&](const ThreadState& each) { found = found || each.arrays.held_epoch_ == ended_epoch; });
+  return found;
 }
 
 // `terms` has the array's exact size, and the address stays good until `let_go_of` has withdrawn it.

@@ -42,9 +42,7 @@ class ArraysInPlace {
     bool ends_with_call = false;  // A critical section released with JNI_COMMIT, which HotSpot closes.
   };
 
-  explicit ArraysInPlace(std::uint64_t thread);
-  ArraysInPlace(const ArraysInPlace&) = delete;
-  ~ArraysInPlace();
+  explicit ArraysInPlace(std::uint64_t thread) : thread_(thread) {}
 
   // Whether any thread can still reach an array that was lent in an epoch that has ended.
   static bool is_any_placed(std::uint64_t ended_epoch);

@@ -7,8 +7,10 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
+#include "jvm/boundary/lane_call.h"
 #include "libcheri-jni/compartment.h"
 #include "libcheri-jni/policy/authority.h"
 
@@ -35,6 +37,10 @@ class NativeMethod {
 
   // Of its C function, as in abi/arguments.h.
   [[nodiscard]] virtual const std::string& signature() const = 0;
+
+  // Nothing if some argument is on the stack. Otherwise, bit N says that integer register N carries a reference, except
+  // that the JNIEnv's bit says so of the result, and the receiver's is clear.
+  [[nodiscard]] virtual std::optional<std::uint8_t> reference_registers() const = 0;
 };
 
 class Realm;
@@ -81,6 +87,14 @@ class Realm {
 
   // `arguments` are as the JVM passed them, JNIEnv first; `stack_words` is not set. Gives what the JVM expects back.
   virtual abi::Result call(const NativeMethod& method, EntryPoint function, const abi::Arguments& arguments) = 0;
+
+  // Gives the host for this thread's calls in a lane, or null if it must go by `call`. The lane is good until the thread's
+  // next call of any other sort, or until a revocation.
+  virtual Host* open_lane(JNIEnv* env, LaneCall& lane) = 0;
+
+  // What `call` does once the sandbox has returned, starting with `leave`, which may throw Fault. A call that gives no
+  // reference and never left the sandbox needs none of it. `stays_open` is set only if both sides agree.
+  virtual abi::Result finish_lane_call(abi::Result result, bool (*leave)(), bool& stays_open) = 0;
 
   // For Owner::adopt_thread. The thread attaches to the JVM when the sandbox asks, and is detached by the end.
   virtual void adopt_thread(const std::function<void(Host&)>& serve) = 0;

@@ -10,8 +10,8 @@ namespace cheri_jni::boundary {
 // has ended, and the realm ends every loan, under its lock, before it goes.
 class BufferLoans::Loan : public Borrower {
  public:
-  Loan(BufferLoans& owner, Word pointer, bool is_tracked, GlobalReference view)
-      : owner_(&owner), pointer_(pointer), is_tracked_(is_tracked), view_(std::move(view)) {}
+  Loan(BufferLoans& owner, Word pointer, bool is_tracked, bool is_whole, GlobalReference view)
+      : owner_(&owner), pointer_(pointer), is_tracked_(is_tracked), is_whole_(is_whole), view_(std::move(view)) {}
 
   [[nodiscard]] Word pointer() const { return pointer_; }
 
@@ -22,9 +22,12 @@ class BufferLoans::Loan : public Borrower {
     if (owner_ == nullptr || (!is_secured && !env->IsSameObject(view_.get(), buffer.object()))) {
       return false;
     }
-    ++times_lent_;
-    if (is_secured && view_.is_collected(env)) {
-      view_ = GlobalReference(env, buffer.object(), Strength::kWeak);
+    lent_at_ = ++owner_->lendings_;
+    if (is_secured && !env->IsSameObject(view_.get(), buffer.object())) {
+      GlobalReference previous = std::exchange(view_, GlobalReference(env, buffer.object(), Strength::kWeak));
+      if (oldest_view_.is_collected(env)) {
+        oldest_view_ = std::move(previous);
+      }
     }
     if (held_) {
       return true;
@@ -43,14 +46,14 @@ class BufferLoans::Loan : public Borrower {
   }
 
   // Zero unless the loan keeps a buffer alive.
-  std::uint64_t times_lent_if_awake() {
+  std::uint64_t lent_at_if_awake() {
     const std::lock_guard lock(mutex_);
-    return held_ ? times_lent_ : 0;
+    return held_ ? lent_at_ : 0;
   }
 
-  bool let_go(std::uint64_t times_lent) {
+  bool let_go(std::uint64_t lent_at) {
     const std::lock_guard lock(mutex_);
-    if (!held_ || times_lent != times_lent_) {
+    if (!held_ || lent_at != lent_at_) {
       return false;
     }
     if (is_tracked_) {
@@ -61,12 +64,16 @@ class BufferLoans::Loan : public Borrower {
     return true;
   }
 
-  // Says whether the loan has ended.
-  bool end_if_abandoned(JNIEnv* env, bool is_crowded) {
+  // Zero unless Java has collected the slices that the loan was made for.
+  std::uint64_t lent_at_if_abandoned(JNIEnv* env) {
     const std::lock_guard lock(mutex_);
-    if (owner_ != nullptr && is_crowded && view_.is_collected(env)) {
-      end_while_locked();
-    }
+    return owner_ != nullptr && !is_whole_ && view_.is_collected(env) && oldest_view_.is_collected(env) ? lent_at_ : 0;
+  }
+
+  [[nodiscard]] bool is_tracked() const { return is_tracked_; }
+
+  bool has_ended() {
+    const std::lock_guard lock(mutex_);
     return owner_ == nullptr;
   }
 
@@ -94,6 +101,7 @@ class BufferLoans::Loan : public Borrower {
     }
     stop_holding();
     view_ = {};
+    oldest_view_ = {};
     owner_->quota_.release();
     owner_ = nullptr;
   }
@@ -102,9 +110,11 @@ class BufferLoans::Loan : public Borrower {
   BufferLoans* owner_;
   const Word pointer_;
   const bool is_tracked_;
-  GlobalReference view_;  // Weak.
+  const bool is_whole_;   // Of an allocation, which only Java's free ends.
+  GlobalReference view_;  // Weak, as is the next. The newest buffer that it was lent for.
+  GlobalReference oldest_view_;
   GlobalReference held_;
-  std::uint64_t times_lent_ = 0;
+  std::uint64_t lent_at_ = 0;
 };
 
 BufferLoans::Lent BufferLoans::find(JNIEnv* env, const DirectBuffer& buffer) {
@@ -172,7 +182,7 @@ BufferLoans::Lent BufferLoans::lend(JNIEnv* env, Guest& guest, const DirectBuffe
     instance_.end_loan(pointer);
     return {loan->pointer(), loan};
   }
-  loan = std::make_shared<Loan>(*this, pointer, memory != nullptr, std::move(view));
+  loan = std::make_shared<Loan>(*this, pointer, memory != nullptr, memory && memory->size() == buffer.size(), std::move(view));
   loans_.insert_or_assign(range, loan);
   if ((memory && !memory->add_borrower(loan)) || !loan->lend_again(env, buffer, true)) {
     loan->on_freed();
@@ -181,14 +191,35 @@ BufferLoans::Lent BufferLoans::lend(JNIEnv* env, Guest& guest, const DirectBuffe
   return {pointer, loan};
 }
 
-// Each slice of a pooled buffer is a loan of its own, and the pool may never be freed. So once there are many, those
-// whose slice Java has collected are ended.
+// Each slice of a pooled buffer is a loan of its own, and the pool may never be freed. A library may keep a slice's address
+// after Java has collected the slice. But once a later slice has overlapped it, the pool has taken that memory back.
+void BufferLoans::end_superseded(JNIEnv* env, bool at_limit) {
+  std::map<std::uint64_t, decltype(loans_)::const_pointer, std::greater<>> abandoned;  // Newest first.
+  for (const auto& entry : loans_) {
+    if (const std::uint64_t lent_at = entry.second->lent_at_if_abandoned(env); lent_at != 0) {
+      abandoned.emplace(lent_at, &entry);
+    }
+  }
+  std::map<std::uintptr_t, std::uintptr_t> spared;  // From end to start. They do not overlap.
+  for (const auto& [lent_at, entry] : abandoned) {
+    const auto [start, size, is_writable] = entry->first;
+    const auto next = spared.upper_bound(start);
+    if (at_limit || !entry->second->is_tracked() || size == 0 || (next != spared.end() && next->second < start + size)) {
+      entry->second->on_freed();
+    } else {
+      spared.emplace(start + size, start);
+    }
+  }
+}
+
 void BufferLoans::prune(JNIEnv* env, bool at_limit) {
   constexpr std::size_t kFewLoans = 16;
   constexpr std::size_t kCrowd = 1024;
   if (at_limit || loans_.size() >= kFewLoans + 2 * size_after_pruning_) {
-    const bool is_crowded = at_limit || loans_.size() >= kCrowd;
-    std::erase_if(loans_, [&](const auto& entry) { return entry.second->end_if_abandoned(env, is_crowded); });
+    if (at_limit || loans_.size() >= kCrowd) {
+      end_superseded(env, at_limit);
+    }
+    std::erase_if(loans_, [](const auto& entry) { return entry.second->has_ended(); });
     size_after_pruning_ = loans_.size();
   }
 }
@@ -206,13 +237,13 @@ std::vector<BufferLoans::Candidate> BufferLoans::list_idle() {
   std::vector<Candidate> candidates;
   const std::lock_guard lock(mutex_);
   for (const auto& [range, loan] : loans_) {
-    if (const std::uint64_t times_lent = loan.use_count() == 1 ? loan->times_lent_if_awake() : 0; times_lent != 0) {
-      candidates.push_back({loan, loan->pointer(), times_lent});
+    if (const std::uint64_t lent_at = loan.use_count() == 1 ? loan->lent_at_if_awake() : 0; lent_at != 0) {
+      candidates.push_back({loan, loan->pointer(), lent_at});
     }
   }
   return candidates;
 }
 
-bool BufferLoans::let_go(const Candidate& candidate) { return candidate.loan->let_go(candidate.times_lent); }
+bool BufferLoans::let_go(const Candidate& candidate) { return candidate.loan->let_go(candidate.lent_at); }
 
 }  // namespace cheri_jni::boundary

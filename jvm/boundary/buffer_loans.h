@@ -27,7 +27,7 @@ class BufferLoans {
   struct Candidate {
     std::shared_ptr<Loan> loan;
     Word pointer;
-    std::uint64_t times_lent;
+    std::uint64_t lent_at;
   };
 
   // The scanner passes over a loan while `in_transit` lives.
@@ -57,10 +57,12 @@ class BufferLoans {
   using Range = std::tuple<std::uintptr_t, std::size_t, bool>;  // Address, size, and whether it is writable.
 
   void prune(JNIEnv* env, bool at_limit);
+  void end_superseded(JNIEnv* env, bool at_limit);
 
   Instance& instance_;
   Quota& quota_;
   std::atomic<std::uint64_t> awake_ = 0;
+  std::atomic<std::uint64_t> lendings_ = 0;  // The clock by which a loan knows when it was last lent.
 
   std::mutex mutex_;  // Taken before a loan's.
   std::map<Range, std::shared_ptr<Loan>> loans_;

@@ -16,10 +16,7 @@ void Call::end(Guest& /*guest*/) noexcept { let_go(); }
 void Call::hold() {
   is_holding_ = true;
   ArraysInPlace& arrays = thread_.arrays;
-  const Ledger* ledger = realm_.ledger_if_any();
-  if (ledger != nullptr && ledger->kept_arrays.size() != 0 &&
-      (!has_looked_for_kept_ || times_left_seen_ != arrays.times_left())) [[unlikely]] {
-    has_served_ = true;
+  if (realm_.has_kept_arrays() && (!has_looked_for_kept_ || times_left_seen_ != arrays.times_left())) [[unlikely]] {
     has_looked_for_kept_ = true;
     times_left_seen_ = arrays.times_left();
     arrays.take_kept(realm_, realm_.quota.epoch(), first_frame_);
@@ -31,6 +28,7 @@ void Call::hold() {
 
 void Call::before_wait(Guest& guest) {
   guest_ = &guest;
+  wake();
   ++waits_;
   let_go();
 }
@@ -56,6 +54,7 @@ bool Call::permits(const Request& request) {
   if (!attach_to_jvm(nullptr)) {
     return false;
   }
+  wake();
   const ExceptionSetAside set_aside(java());
   return library().delegate.permits(env_, request);
 }
@@ -72,7 +71,8 @@ void Call::check_state(const Function& function) {
   }
   extras_->global_in_transit.reset();
   extras_->loan_in_transit.reset();
-  if (function.when_pending == WhenPending::kFault && std::exchange(extras_->has_unchecked_call, false)) {
+  const bool needs_check = function.when_pending == WhenPending::kFault || function.when_pending == WhenPending::kTolerated;
+  if (needs_check && std::exchange(extras_->has_unchecked_call, false)) {
     library().note(Sloppiness::kUncheckedException);
   }
   if (extras_->open_criticals != 0 && !std::string_view(function.name).ends_with("Critical")) {
@@ -80,27 +80,34 @@ void Call::check_state(const Function& function) {
   }
 }
 
-Word Call::serve(Guest& guest, Word operation, const HostArguments& arguments) {
-  const Function& function = function_for(operation);
-  guest_ = &guest;
-  has_served_ = true;
-  if (const std::uint64_t epoch = realm_.quota.epoch(); epoch != epoch_) [[unlikely]] {
+[[gnu::noinline]] Word Call::serve_carefully(const Function& function, const HostArguments& arguments) {
+  if (const std::uint64_t epoch = realm_.quota.epoch(); epoch != epoch_) {
     epoch_ = epoch;
     hold();
   }
+  check_state(function);
+  if (function.when_pending < WhenPending::kSetAside || !has_exception()) {
+    return function.handler(*this, function.type, arguments);
+  }
+  if (function.when_pending == WhenPending::kTolerated) {
+    library().note(Sloppiness::kCallWhilePending);
+  }
+  const ExceptionSetAside set_aside(env_);
+  return function.handler(*this, function.type, arguments);
+}
+
+Word Call::serve(Guest& guest, Word operation, const HostArguments& arguments) {
+  const Function& function = function_for(operation);
+  guest_ = &guest;
+  wake();
   Word result = 0;
   try {
-    if (may_have_exception_ || extras_ || !is_attached_) {
-      check_state(function);
-    }
-    if (function.when_pending == WhenPending::kSetAside && has_exception()) [[unlikely]] {
-      const ExceptionSetAside set_aside(env_);
-      result = function.handler(*this, function.type, arguments);
-    } else {
-      result = function.handler(*this, function.type, arguments);
-    }
+    const bool is_plain = !may_have_exception_ && !extras_ && is_attached_ && realm_.quota.epoch() == epoch_;
+    result = is_plain ? function.handler(*this, function.type, arguments) : serve_carefully(function, arguments);
   } catch (const JavaThrew&) {
     may_have_exception_ = true;
+    result = function.failure_value;
+  } catch (const InstanceEnded&) {
     result = function.failure_value;
   } catch (const std::bad_alloc&) {
     fail(Reason::kLimitExceeded, function.name, ": the JVM's process is out of memory");
@@ -168,21 +175,25 @@ void Call::release_frames_and_monitors() {
   }
 }
 
-void Call::clean_up() noexcept {
+[[gnu::noinline]] void Call::clean_up() noexcept {
   if (!thread_.arrays.is_empty()) {
     thread_.arrays.leave(env_, first_frame_);
   }
   release_frames_and_monitors();
   if (is_adopted_ && env_ != nullptr) {
-    env_->ExceptionClear();
-    jvm.machine->DetachCurrentThread();
+    detach_from_jvm();
   }
+}
+
+// The JVM would hand a pending exception to the application's handler for uncaught ones, which may well exit.
+void Call::detach_from_jvm() {
+  env_->ExceptionClear();
+  jvm.machine->DetachCurrentThread();
 }
 
 // As a daemon, so that no sandbox can keep the JVM from exiting.
 bool Call::attach_to_jvm(const char* name) {
   if (env_ == nullptr) {
-    has_served_ = true;
     JavaVMAttachArgs arguments{JNI_VERSION_1_8, const_cast<char*>(name), nullptr};
     void* env = nullptr;
     if (jvm.machine->AttachCurrentThreadAsDaemon(&env, &arguments) == JNI_OK) {
@@ -203,7 +214,7 @@ jint Call::detach() {
   }
   if (env_ != nullptr) {
     release_frames_and_monitors();
-    jvm.machine->DetachCurrentThread();
+    detach_from_jvm();
   }
   env_ = nullptr;
   is_attached_ = false;

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "jvm/boundary/failure.h"
+#include "jvm/boundary/made_objects.h"
 #include "jvm/boundary/object.h"
 #include "jvm/boundary/realm.h"
 #include "jvm/boundary/thread_state.h"
@@ -24,6 +25,7 @@ struct Function;
 struct CallExtras {
   std::size_t first_monitor = 0;          // In the thread's list.
   std::vector<Word> committed_criticals;  // HotSpot closes these, so libraries do not release them again.
+  MadeObjects made_objects;
 
   std::uint64_t number = 0;  // Marks the copies that the call takes. No other call has it.
 
@@ -51,17 +53,19 @@ class Call final : public Host {
         first_frame_(++thread_.frame),
         is_attached_(env != nullptr),
         is_adopted_(env == nullptr) {}
+
+  // Serves one call in a lane after another. Between them it holds nothing, and may outlive its realm.
+  Call(CheckedRealm& realm, JNIEnv* env, const LaneCall& lane) : Call(realm, env, nullptr) {
+    --thread_.frame;
+    lane_ = &lane;
+    is_holding_ = true;
+  }
+
   Call(const Call&) = delete;
   ~Call() override {
-    if (has_served_) [[unlikely]] {
-      clean_up();
+    if (lane_ == nullptr) {
+      finish();
     }
-    // The JVM frees a native method's own local references, and one of them may be its result.
-    while (thread_.locals.newest()->frame >= first_frame_) {
-      thread_.locals.remove(*thread_.locals.newest());
-    }
-    thread_.locals.trim();
-    thread_.frame = first_frame_ - 1;
   }
 
   void begin(Guest& guest) override;
@@ -76,11 +80,13 @@ class Call final : public Host {
   [[nodiscard]] bool permits(const Request& request) override;
 
   // Entering and leaving.
-  Local& seal_argument(jobject object) {
-    Local& local = thread_.locals.add(object, epoch_, first_frame_);
-    local.is_argument = true;
-    return local;
+  Word seal_argument(jobject object, Sort sort) {
+    return mark_argument(thread_.locals.add(object, epoch_, first_frame_), sort);
   }
+  Word seal_receiver(jobject object, bool is_static) {
+    return mark_receiver(thread_.locals.add(object, epoch_, first_frame_), is_static);
+  }
+  abi::Result finish_in_lane(abi::Result result, bool (*leave)(), bool& stays_open);
   void check_return() {
     if (extras_) [[unlikely]] {
       check_extras_at_return();
@@ -115,6 +121,13 @@ class Call final : public Host {
   [[nodiscard]] const JavaClass* native_owner() const { return native_owner_; }
   [[nodiscard]] CallExtras& extras();
 
+  // For each turn of a loop whose length the sandbox chooses: nothing else lets a timeout end it.
+  void require_alive() const {
+    if (realm_.instance.has_ended()) {
+      throw InstanceEnded{};
+    }
+  }
+
   [[nodiscard]] bool has_exception() {
     may_have_exception_ = may_have_exception_ && env_->ExceptionCheck();
     return may_have_exception_;
@@ -140,6 +153,23 @@ class Call final : public Host {
 
   // Takes over one of the JVM's local references, which may be null.
   Word seal(jobject local, const Knowledge& knowledge = {});
+
+  // Has `make(env)` allocate an array or a string of about this size, if the sandbox can afford it, and seals that.
+  template <typename Make>
+  Word seal_made(std::uint64_t bytes, Knowledge knowledge, const Make& make) {
+    const std::uint64_t weight = MadeObjects::weigh(*this, bytes);
+    if (weight != 0) {
+      extras().made_objects.require_room(*this, weight);
+    }
+    knowledge.is_made_by_sandbox = true;
+    jobject made = make(java());
+    const Word handle = seal(made, knowledge);
+    if (weight != 0 && made != nullptr) {
+      extras_->made_objects.add(env_, made, handle, weight);
+    }
+    return handle;
+  }
+
   void delete_local(Local& local);
   void push_frame();
   void pop_frame();
@@ -157,6 +187,40 @@ class Call final : public Host {
   void note_java_call();
 
  private:
+  static Word mark_argument(Local& local, Sort sort) {
+    local.is_argument = true;
+    local.knowledge.sort = sort;
+    return local.handle;
+  }
+  Word mark_receiver(Local& local, bool is_static) {
+    (is_static ? local.knowledge.denotes : local.knowledge.instance_of) = native_owner_;
+    return mark_argument(local, is_static ? Sort::kClass : Sort::kUnknown);
+  }
+
+  // Before anything that leaves work for `finish`, or that may run Java code.
+  void wake() {
+    if (!is_awake_) {
+      is_awake_ = true;
+      if (lane_ != nullptr) {
+        seal_lane_arguments();
+      }
+    }
+  }
+  void seal_lane_arguments();
+
+  [[gnu::always_inline]] void finish() noexcept {
+    if (extras_ || !thread_.arrays.is_empty() || native_owner_ == nullptr) [[unlikely]] {
+      clean_up();
+    }
+    // The JVM frees a native method's own local references, and one of them may be its result.
+    while (thread_.locals.newest()->frame >= first_frame_) {
+      thread_.locals.remove(*thread_.locals.newest());
+    }
+    thread_.locals.trim();
+    thread_.frame = first_frame_ - 1;
+  }
+
+  Word serve_carefully(const Function& function, const HostArguments& arguments);
   void hold();
   void let_go() noexcept {
     if (is_holding_ && !thread_.arrays.is_empty()) {
@@ -170,18 +234,20 @@ class Call final : public Host {
   void clean_up() noexcept;
   void require_room_for_local();
   bool attach_to_jvm(const char* name);
+  void detach_from_jvm();
   Object unseal_other(Word handle);
 
   CheckedRealm& realm_;
   ThreadState& thread_;
   JNIEnv* env_;
-  const JavaClass* const native_owner_;
+  const JavaClass* native_owner_;
   std::uint64_t epoch_;  // The realm's, as of the start of the JNI function in progress.
   const std::size_t outer_locals_;
   const std::uint32_t first_frame_;
   bool is_attached_;  // As the sandbox sees it.
   const bool is_adopted_;
 
+  const LaneCall* lane_ = nullptr;
   Guest* guest_ = nullptr;
   std::unique_ptr<CallExtras> extras_;
   std::uint32_t times_left_seen_ = 0;
@@ -189,7 +255,7 @@ class Call final : public Host {
   bool is_holding_ = false;
   bool has_looked_for_kept_ = false;
   bool may_have_exception_ = false;
-  bool has_served_ = false;
+  bool is_awake_ = false;
 };
 
 }  // namespace cheri_jni::boundary

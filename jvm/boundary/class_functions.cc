@@ -18,15 +18,16 @@ std::string read_class_name(Call& call, GuestPointer pointer) {
 // Libraries probe for classes that may be missing, so any name that is not a class's gives the usual error.
 LocalReference load_for_sandbox(Call& call, const std::string& name) {
   JNIEnv* env = call.java();
-  const JavaClass* context = call.native_owner() != nullptr ? call.native_owner() : call.reach().newest_home(env);
+  const LocalReference home = call.native_owner() == nullptr ? call.realm().home(env) : LocalReference();
+  const JavaClass& context =
+      call.native_owner() != nullptr ? *call.native_owner() : JavaClass::of(env, home ? home.as_class() : jvm.object);
   if (is_class_name(name) && name.size() <= NameBudget::kLongestName) {
     call.library().names.check(name);
     if (name.starts_with('[')) {
       call.library().names.charge(name);
     }
     try {
-      return (context != nullptr ? *context : JavaClass::of(env, jvm.object))
-          .load(env, binary_name(name.starts_with('[') ? name : text('L', name, ';')));
+      return context.load(env, binary_name(name.starts_with('[') ? name : text('L', name, ';')));
     } catch (const JavaThrew&) {
       call.library().names.charge(name);
       const LocalReference thrown(env, env->ExceptionOccurred());
@@ -57,8 +58,7 @@ Word define_class(Call& call, GuestPointer name_pointer, Untrusted<jobject> load
   if (loader && !JavaClass::of_object(call.jni(), loader.get()).extends("java.lang.ClassLoader")) {
     loader.fail_as_not("java.lang.ClassLoader");
   }
-  static_cast<void>(call.java());  // A denial is logged, which may block.
-  call.reach().require_grant("java.lang.ClassLoader", "defineClass");
+  call.reach().require_grant(call.java(), "java.lang.ClassLoader", "defineClass");
   const std::string name = name_pointer.is_null() ? "" : read_name(call, name_pointer, "the class name");
   const auto bytes = read_sequence<std::string>(call, from, require_size(length, "the length"));
   return call.seal(call.java()->DefineClass(name_pointer.is_null() ? nullptr : name.c_str(), loader.get(),
@@ -108,6 +108,7 @@ jint register_natives(Call& call, Untrusted<jobject> class_handle, GuestPointer 
   const Object class_object = call.unseal(class_handle);
   const JavaClass& type = require_bindable(call, class_object);
   for (std::size_t index = 0; index < require_size(count, "the count"); ++index) {
+    call.require_alive();
     const auto entry = read_value<Entry>(call, advance(entries, index * sizeof(Entry)));
     const std::string name = read_name(call, GuestPointer(entry.name), "a method's name");
     const std::string descriptor = read_name(call, GuestPointer(entry.descriptor), "a method's signature");

@@ -34,6 +34,10 @@ inline constexpr TypeFacts kTypeFacts[] = {
 };
 
 constexpr const TypeFacts& facts_of(Type type) { return kTypeFacts[static_cast<std::uint8_t>(type)]; }
+constexpr std::size_t size_in_array(Type element) {
+  constexpr std::size_t kCompressedReferenceSize = 4;
+  return element == Type::kObject ? kCompressedReferenceSize : facts_of(element).size;
+}
 constexpr bool is_floating(Type type) { return type == Type::kFloat || type == Type::kDouble; }
 
 // What an object is, as far as JNI's functions care. A primitive array's sort has its element type's number.

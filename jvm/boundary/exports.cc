@@ -1,7 +1,6 @@
 #include "jvm/boundary/exports.h"
 
 #include <algorithm>
-#include <iterator>
 
 #include "jvm/boundary/failure.h"
 #include "jvm/boundary/handle.h"
@@ -45,7 +44,9 @@ AllExports& all_exports() {
 
 std::atomic<std::uint64_t> last_export_identity = 0;
 
-std::atomic<std::uint64_t> abandoned_bytes = 0;  // Since the last collection that they caused.
+// Of all Exports, and the least that it has been since it last caused a collection.
+std::atomic<std::uint64_t> abandoned_bytes = 0;
+std::atomic<std::uint64_t> least_abandoned_bytes = 0;
 
 // An empty buffer's address. Libraries use such buffers to carry pointers.
 std::byte nothing_exported;
@@ -54,19 +55,30 @@ std::byte nothing_exported;
 
 Exports::Exports(std::uint64_t limit) : identity_(++last_export_identity), limit_(limit) {}
 
-void Exports::renew_identity() { identity_ = ++last_export_identity; }
-
-void Exports::abandon(std::uint64_t instance_memory) {
-  if (size_ != 0) {
-    abandoned_bytes += std::max<std::uint64_t>(instance_memory, largest_);
+void Exports::abandon(const Instance& instance) {
+  const std::uint64_t ended = identity_.exchange(++last_export_identity);
+  if (largest_ == 0) {
+    return;
+  }
+  const std::uint64_t bytes = std::max<std::uint64_t>(instance.usage().memory, largest_.exchange(0));
+  const std::lock_guard lock(mutex_);
+  // They are in order of age.
+  const auto first = std::ranges::partition_point(exports_, [&](const Export& each) { return each.identity != ended; });
+  for (auto each = first; each != exports_.end(); ++each) {
+    each->abandoned_bytes = bytes / (exports_.end() - first);
+    abandoned_bytes += each->abandoned_bytes;
   }
 }
 
 LocalReference Exports::wrap(JNIEnv* env, SharedMemory memory) {
   constexpr std::uint64_t kMuchMemory = 256 << 20;
-  if (abandoned_bytes >= kMuchMemory && abandoned_bytes.exchange(0) != 0) {
+  if (const std::uint64_t now = abandoned_bytes; now < least_abandoned_bytes) {
+    least_abandoned_bytes = now;
+  } else if (now - least_abandoned_bytes >= kMuchMemory) {
+    least_abandoned_bytes = now;
     jvm.jvmti->ForceGarbageCollection();
     collect_all(env);
+    least_abandoned_bytes = abandoned_bytes.load();
   }
   if (memory.bytes.size() > largest_) {
     largest_ = memory.bytes.size();
@@ -150,12 +162,18 @@ std::optional<Exports::Source> Exports::source_of(JNIEnv* env, const DirectBuffe
 void Exports::collect(JNIEnv* env) {
   std::vector<Export> collected;  // Their memory is let go after the lock.
   const std::lock_guard lock(mutex_);
-  const auto first_collected = std::partition(exports_.begin(), exports_.end(),
-                                              [&](const Export& each) { return !each.token.is_collected(env); });
-  std::move(first_collected, exports_.end(), std::back_inserter(collected));
-  exports_.erase(first_collected, exports_.end());
+  std::vector<Export> alive;
+  alive.reserve(exports_.size());  // Nothing may fail once the moving has begun.
+  collected.reserve(exports_.size());
+  for (Export& each : exports_) {
+    (each.token.is_collected(env) ? collected : alive).push_back(std::move(each));
+  }
+  exports_.swap(alive);
   size_ = exports_.size();
   size_after_collecting_ = exports_.size();
+  for (const Export& each : collected) {
+    abandoned_bytes -= each.abandoned_bytes;
+  }
 }
 
 void Exports::collect_all(JNIEnv* env) {

@@ -16,7 +16,7 @@
 
 #include "jvm/boundary/direct_buffer.h"
 #include "jvm/boundary/owned_reference.h"
-#include "libcheri-jni/guest.h"
+#include "libcheri-jni/compartment.h"
 
 namespace cheri_jni::boundary {
 
@@ -34,14 +34,12 @@ class Exports : public std::enable_shared_from_this<Exports> {
   };
   static std::optional<Source> source_of(JNIEnv* env, const DirectBuffer& buffer);
 
-  // A recycled instance must not take its earlier life's buffers for its own.
-  void renew_identity();
+  // The instance is going, or being recycled, and its next life must not take these buffers for its own. What they keep
+  // mapped then counts against no limit, so once there is much of it, the next export first has Java collect its garbage.
+  void abandon(const Instance& instance);
+
   [[nodiscard]] std::uint64_t identity() const { return identity_; }
   [[nodiscard]] std::uint64_t size() const { return size_.load(std::memory_order_relaxed); }
-
-  // Notes that the realm is going. What its buffers keep mapped then counts against no limit, so once there is much of
-  // it, the next export first has Java collect its garbage.
-  void abandon(std::uint64_t instance_memory);
 
   // These let go of the memory that Java no longer reaches.
   void collect(JNIEnv* env);
@@ -53,6 +51,7 @@ class Exports : public std::enable_shared_from_this<Exports> {
     std::uint64_t identity;
     Word displacement;
     std::shared_ptr<void> keep_alive;
+    std::uint64_t abandoned_bytes = 0;  // Its share of a dead instance's memory.
   };
 
   LocalReference token_for(JNIEnv* env, Word displacement, std::shared_ptr<void> keep_alive);
@@ -62,7 +61,7 @@ class Exports : public std::enable_shared_from_this<Exports> {
   const std::uint64_t limit_;
   std::atomic<std::uint64_t> size_ = 0;
   std::atomic<std::uint64_t> size_after_collecting_ = 0;
-  std::atomic<std::uint64_t> largest_ = 0;  // In bytes.
+  std::atomic<std::uint64_t> largest_ = 0;  // In bytes, since the last abandonment.
   std::once_flag is_listed_;
 
   std::mutex mutex_;

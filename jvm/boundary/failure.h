@@ -1,4 +1,4 @@
-// The two ways in which a JNI function ends early.
+// The ways in which a JNI function ends early.
 #pragma once
 
 #include <jni.h>
@@ -16,6 +16,9 @@ template <typename... Pieces>
 
 // Java threw. The function gives the sandbox its failure value and leaves the exception pending, as plain JNI does.
 struct JavaThrew {};
+
+// The instance has ended. The function just returns, and the instance then reports the cause.
+struct InstanceEnded {};
 
 inline void check_exception(JNIEnv* env) {
   if (env->ExceptionCheck()) {

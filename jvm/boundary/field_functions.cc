@@ -111,6 +111,10 @@ void add_field_functions(FunctionTable& table) {
   CHERI_JNI_EACH_PRIMITIVE(CHERI_JNI_ADD)
   CHERI_JNI_ADD(Object)
 #undef CHERI_JNI_ADD
+  // sqlite-jdbc clears its handle after it has thrown.
+#define CHERI_JNI_TOLERATE(Name, ...) table.at(CHERI_JNI_SLOT(Set##Name##Field)).pending(WhenPending::kTolerated);
+  CHERI_JNI_EACH_PRIMITIVE(CHERI_JNI_TOLERATE)
+#undef CHERI_JNI_TOLERATE
 }
 
 }  // namespace cheri_jni::boundary

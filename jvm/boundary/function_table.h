@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "jvm/boundary/descriptor.h"
+#include "jvm/boundary/unloading.h"
 #include "libcheri-jni/abi/operations.h"
 #include "libcheri-jni/guest.h"
 
@@ -19,7 +20,12 @@ namespace cheri_jni::boundary {
 class Call;
 
 // What a call does while a Java exception is pending.
-enum class WhenPending : std::uint8_t { kFault, kAllowed, kSetAside };
+enum class WhenPending : std::uint8_t {
+  kFault,
+  kAllowed,
+  kSetAside,
+  kTolerated,  // Set aside too, though JNI forbids the call.
+};
 
 struct Function {
   Word (*handler)(Call&, Type, const HostArguments&) = nullptr;
@@ -68,12 +74,16 @@ class FunctionTable {
   // Untrusted.
   template <auto handler>
   Function& add(const FunctionSlot& slot) {
-    Function& function = functions_.at(slot.first_operation + slot.index - CHERI_JNI_FIRST_EMBEDDER_OPERATION);
+    Function& function = at(slot);
     function.name = slot.name;
     function.handler = [](Call& call, Type type, const HostArguments& words) {
       return adapt(handler, call, type, words);
     };
     return function;
+  }
+
+  Function& at(const FunctionSlot& slot) {
+    return functions_.at(slot.first_operation + slot.index - CHERI_JNI_FIRST_EMBEDDER_OPERATION);
   }
 
   [[nodiscard]] const Function* find(Word operation) const {
@@ -85,6 +95,9 @@ class FunctionTable {
   template <typename Result, typename... Parameters>
   [[gnu::always_inline]] static Word adapt(Result (*handler)(Call&, Parameters...), Call& call, Type type,
                                            const HostArguments& words) {
+    constexpr bool kTakesId =
+        (... || (std::is_same_v<Parameters, Untrusted<jfieldID>> || std::is_same_v<Parameters, Untrusted<jmethodID>>));
+    [[maybe_unused]] const std::conditional_t<kTakesId, MemberUse, std::tuple<>> use;
     const Word* next = words.data();
     [[maybe_unused]] const auto take = [&]<typename T>() {
       if constexpr (std::is_same_v<T, Type>) {

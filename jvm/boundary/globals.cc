@@ -22,7 +22,7 @@ void Globals::grow() {
   slots_ = all_slots_.emplace_back(std::move(slots)).get();
 }
 
-PinnedGlobal Globals::add(GlobalReference reference, const Knowledge& knowledge, std::uint64_t epoch) {
+PinnedGlobal Globals::add(GlobalReference reference, const Knowledge& knowledge, std::uint64_t made_bytes, std::uint64_t epoch) {
   const std::lock_guard lock(mutex_);
   if (slots_ == nullptr || 2 * size_ >= slots_.load()->size()) {
     grow();
@@ -41,12 +41,14 @@ PinnedGlobal Globals::add(GlobalReference reference, const Knowledge& knowledge,
   unused_.pop_back();
   global->table = this;
   global->was_reported = false;
+  global->made_bytes = made_bytes;
   global->reference = std::move(reference);
   global->knowledge = knowledge;
   global->handle.store(handle, std::memory_order_release);
   global->users.store(2, std::memory_order_release);
   slots[slot_for(handle, slots.size() - 1)].store(global, std::memory_order_release);
-  ++size_;
+  size_.store(size() + 1, std::memory_order_relaxed);
+  made_bytes_.store(this->made_bytes() + made_bytes, std::memory_order_relaxed);
   return PinnedGlobal(global);
 }
 
@@ -80,7 +82,8 @@ bool Globals::remove(Word handle) {
   }
   tables_own.reset(slot.exchange(nullptr));
   tables_own->handle = 0;
-  --size_;
+  size_.store(size() - 1, std::memory_order_relaxed);
+  made_bytes_.store(made_bytes() - tables_own->made_bytes, std::memory_order_relaxed);
   quota_.release();
   return true;
 }

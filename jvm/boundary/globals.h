@@ -20,6 +20,7 @@ struct Global {
   std::atomic<Word> handle = 0;          // Zero once ended.
   std::atomic<std::uint32_t> users = 0;  // The table is one until the handle ends. The last deletes `reference`.
   bool was_reported = false;             // As a leak.
+  std::uint64_t made_bytes = 0;          // The object's size, if the sandbox made it and this keeps it alive.
   GlobalReference reference;
   Knowledge knowledge;
   Globals* table = nullptr;
@@ -38,8 +39,9 @@ class Globals {
   explicit Globals(Quota& quota) : quota_(quota) {}
 
   [[nodiscard]] std::uint64_t size() const { return size_.load(std::memory_order_relaxed); }
+  [[nodiscard]] std::uint64_t made_bytes() const { return made_bytes_.load(std::memory_order_relaxed); }
 
-  PinnedGlobal add(GlobalReference reference, const Knowledge& knowledge, std::uint64_t epoch);
+  PinnedGlobal add(GlobalReference reference, const Knowledge& knowledge, std::uint64_t made_bytes, std::uint64_t epoch);
   [[nodiscard]] PinnedGlobal find(Word handle) const;
   bool remove(Word handle);
   void remove_all();
@@ -59,6 +61,7 @@ class Globals {
   Quota& quota_;
   std::atomic<Slots*> slots_ = nullptr;  // At most half full.
   std::atomic<std::uint64_t> size_ = 0;
+  std::atomic<std::uint64_t> made_bytes_ = 0;  // Written under the lock, as is the size.
 
   std::mutex mutex_;
   HandleSource source_;

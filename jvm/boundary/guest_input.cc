@@ -53,11 +53,4 @@ std::size_t require_size(jlong size, const char* what) {
   return static_cast<std::size_t>(size);
 }
 
-void require_affordable(Call& call, std::size_t bytes) {
-  if (bytes > call.policy().limits.memory) {
-    fail(Reason::kLimitExceeded, "a Java object of ", bytes, " bytes is more than the sandbox's limit of ",
-         call.policy().limits.memory, ". To allow it, raise memory=");
-  }
-}
-
 }  // namespace cheri_jni::boundary

@@ -44,7 +44,4 @@ void report_is_copy(Call& call, GuestPointer is_copy, bool answer);
 // Throws Fault if `size` is negative.
 std::size_t require_size(jlong size, const char* what);
 
-// Throws Fault if one Java object of this size would pass the sandbox's memory limit.
-void require_affordable(Call& call, std::size_t bytes);
-
 }  // namespace cheri_jni::boundary

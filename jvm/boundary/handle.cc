@@ -18,13 +18,10 @@ Word random_word() {
   return word;
 }
 
-void HandleSource::refill() {
-  constexpr std::uint32_t kBatch = 1 << 12;
-  static const Word stride = (random_word() | 1) << kHandleKindBits;
+HandleSource::Batch HandleSource::reserve(std::uint32_t size) {
+  static const Word stride = (random_word() | 1) << (kHandleKindBits + kTurn);
   static std::atomic<Word> counter = random_word();
-  stride_ = stride;
-  number_ = counter.fetch_add(kBatch, std::memory_order_relaxed) * stride;
-  remaining_ = kBatch;
+  return {counter.fetch_add(size, std::memory_order_relaxed) * stride | abi::kHandleTag, stride};
 }
 
 }  // namespace cheri_jni::boundary

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <atomic>
+#include <bit>
 #include <cstdint>
 
 #include "jvm/boundary/descriptor.h"
@@ -35,20 +36,29 @@ Word random_word();
 // those of any 2^n in a row fall in different slots of a table of that size. Not thread-safe.
 class HandleSource {
  public:
+  // A handle turned left by its tag's width, so that adding the stride wraps round without touching the tag.
+  struct Batch {
+    Word turned;
+    Word stride;
+  };
+  static constexpr int kTurn = 64 - abi::kTagShift;
+
+  // The `size` handles that follow `turned` are the caller's, and are local references until it says otherwise.
+  static Batch reserve(std::uint32_t size);
+
   Word next(HandleKind kind) {
+    constexpr std::uint32_t kBatchSize = 1 << 12;
     if (remaining_ == 0) [[unlikely]] {
-      refill();
+      batch_ = reserve(kBatchSize);
+      remaining_ = kBatchSize;
     }
     --remaining_;
-    number_ += stride_;
-    return kHandleTagBits | (number_ & kHandlePayloadMask) | static_cast<Word>(kind);
+    batch_.turned += batch_.stride;
+    return std::rotr(batch_.turned, kTurn) | static_cast<Word>(kind);
   }
 
  private:
-  void refill();
-
-  Word number_ = 0;  // Shifted into place, as is the stride.
-  Word stride_ = 0;
+  Batch batch_{};
   std::uint32_t remaining_ = 0;
 };
 
@@ -72,6 +82,7 @@ class Relaxed {
 struct Knowledge {
   Relaxed<Sort> sort = Sort::kUnknown;
   Relaxed<bool> is_class_of_held_object = false;  // It came from GetObjectClass.
+  Relaxed<bool> is_made_by_sandbox = false;       // Of an array or a string.
   Relaxed<std::int32_t> length = -1;              // Of an array.
   Relaxed<const JavaClass*> instance_of = nullptr;
   Relaxed<const JavaClass*> denotes = nullptr;  // Of a Class object.

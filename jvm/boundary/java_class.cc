@@ -20,6 +20,7 @@ struct ClassMembers {
 } class_members;
 
 std::mutex class_tag_mutex;
+[[clang::no_destroy]] std::vector<const JavaClass*> unloadable_classes;  // Under that lock.
 
 // Threads may race to compute a value: the first to finish wins.
 template <typename T>
@@ -168,6 +169,24 @@ JavaClass::JavaClass(JNIEnv* env, jclass type) {
   reference_ = GlobalReference(env, type, is_permanent ? Strength::kStrong : Strength::kWeak);
 }
 
+JavaClass::~JavaClass() {
+  delete contents_.load();
+  delete origin_.load();
+}
+
+// A class goes no later than those that it refers to. So once a whole pass finds none, all that refer to those found have
+// been found too.
+ClassSet JavaClass::take_unloaded(JNIEnv* env) {
+  ClassSet unloaded;
+  const auto take = [&](const JavaClass* type) {
+    return type->reference_.is_collected(env) && unloaded.insert(type).second;
+  };
+  const std::lock_guard lock(class_tag_mutex);
+  while (std::erase_if(unloadable_classes, take) != 0) {
+  }
+  return unloaded;
+}
+
 // A class's tag is its JavaClass.
 const JavaClass& JavaClass::of(JNIEnv* env, jclass type) {
   jlong tag = 0;
@@ -178,7 +197,11 @@ const JavaClass& JavaClass::of(JNIEnv* env, jclass type) {
     check_jvmti(jvm.jvmti->GetTag(type, &tag));
     if (tag == 0) {
       check_jvmti(jvm.jvmti->SetTag(type, reinterpret_cast<jlong>(made.get())));
-      return *made.release();
+      const JavaClass* record = made.release();
+      if (record->reference_.is_weak()) {
+        unloadable_classes.push_back(record);
+      }
+      return *record;
     }
   }
   return *reinterpret_cast<const JavaClass*>(tag);
@@ -192,7 +215,7 @@ PinnedClass JavaClass::pin(JNIEnv* env) const {
   if (!reference_.is_weak()) {
     return {static_cast<jclass>(reference_.get()), {}};
   }
-  LocalReference strong(env, env->NewLocalRef(reference_.get()));
+  LocalReference strong = find_if_loaded(env);
   if (!strong) {
     fail(Reason::kInvalidHandle, "class ", name_, " has been unloaded");
   }
@@ -244,12 +267,12 @@ LocalReference JavaClass::for_name(JNIEnv* env, const std::string& binary_name, 
   return type;
 }
 
-const std::string& JavaClass::origin(JNIEnv* env) const {
-  if (const std::string* known = origin_.load(std::memory_order_acquire)) {
+const Origin& JavaClass::origin(JNIEnv* env) const {
+  if (const Origin* known = origin_.load(std::memory_order_acquire)) {
     return *known;
   }
   if (is_in_jdk_ || is_array()) {
-    return publish_once(origin_, std::string());
+    return publish_once(origin_, Origin{});
   }
   const PinnedClass pinned = pin(env);
   std::string location = code_location(env, pinned.type);
@@ -258,7 +281,7 @@ const std::string& JavaClass::origin(JNIEnv* env) const {
     const std::size_t slash = descriptor_.rfind('/');
     location = text("package ", descriptor_.substr(0, slash == std::string::npos ? 0 : slash));
   }
-  return publish_once(origin_, text(loader_number(loader_of(env, pinned.type).get()), ' ', location));
+  return publish_once(origin_, Origin{loader_number(loader_of(env, pinned.type).get()), std::move(location)});
 }
 
 const JavaClass::Contents& JavaClass::contents(JNIEnv* env) const {

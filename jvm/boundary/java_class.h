@@ -6,6 +6,7 @@
 #include <atomic>
 #include <string>
 #include <string_view>
+#include <unordered_set>
 #include <vector>
 
 #include "jvm/boundary/descriptor.h"
@@ -48,17 +49,33 @@ struct PinnedClass {
   LocalReference pin;
 };
 
-// One for each class, made when first needed and never freed, so that its address names the class. It does not keep
-// the class alive. Thread-safe. Whatever takes a JNIEnv wants no exception pending.
+// Equal for two classes if one loader took both from one jar or class folder. All zero for the JDK's.
+struct Origin {
+  jlong loader = 0;
+  std::string location;
+
+  bool operator==(const Origin&) const = default;
+};
+
+using ClassSet = std::unordered_set<const JavaClass*>;
+
+// One for each class, made when first needed, so that its address names the class. It does not keep the class alive, and
+// is freed some time after the class is unloaded: see unloading.h. Thread-safe. Whatever takes a JNIEnv wants no exception pending.
 class JavaClass {
  public:
   static void prepare(JNIEnv* env);
+
+  JavaClass(const JavaClass&) = delete;
+  ~JavaClass();
+
+  // Hands over the records of unloaded classes. No record that stays refers to one of them.
+  static ClassSet take_unloaded(JNIEnv* env);
 
   // These run no Java code.
   static const JavaClass& of(JNIEnv* env, jclass type);
   static const JavaClass& of_object(JNIEnv* env, jobject object);
   [[nodiscard]] PinnedClass pin(JNIEnv* env) const;  // Throws Fault if the class has been unloaded.
-  [[nodiscard]] bool is_unloaded(JNIEnv* env) const { return reference_.is_collected(env); }
+  [[nodiscard]] LocalReference find_if_loaded(JNIEnv* env) const { return {env, env->NewLocalRef(reference_.get())}; }
   [[nodiscard]] bool is_initialized(JNIEnv* env) const;
   [[nodiscard]] bool is_subtype_of(const JavaClass& other) const;  // By `extends` and `implements` alone.
   [[nodiscard]] bool extends(std::string_view jdk_name) const;
@@ -78,8 +95,7 @@ class JavaClass {
   // Loads a class as this one's code would, but does not initialise it. Gives a local reference.
   [[nodiscard]] LocalReference load(JNIEnv* env, const std::string& binary_name) const;
 
-  // Equal for two classes if one loader took both from one jar or class folder. Empty for the JDK's.
-  [[nodiscard]] const std::string& origin(JNIEnv* env) const;
+  [[nodiscard]] const Origin& origin(JNIEnv* env) const;
 
   // This class, its superclasses, then all their interfaces.
   [[nodiscard]] const std::vector<const JavaClass*>& ancestry(JNIEnv* env) const;
@@ -107,7 +123,7 @@ class JavaClass {
   bool is_in_jdk_ = false;
   mutable std::atomic<bool> is_initialized_ = false;
   mutable std::atomic<const Contents*> contents_ = nullptr;
-  mutable std::atomic<const std::string*> origin_ = nullptr;
+  mutable std::atomic<const Origin*> origin_ = nullptr;
 };
 
 // The declared type of a field, a parameter or a result.

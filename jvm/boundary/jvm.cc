@@ -10,7 +10,9 @@
 #include "jvm/boundary/failure.h"
 #include "jvm/boundary/hotspot_flags.h"
 #include "jvm/boundary/java_class.h"
+#include "jvm/boundary/made_objects.h"
 #include "jvm/boundary/owned_reference.h"
+#include "jvm/boundary/unloading.h"
 #include "libcheri-jni/support/fence.h"
 
 namespace cheri_jni::boundary {
@@ -73,10 +75,11 @@ void on_agent_load(JavaVM* vm, jvmtiEnv* /*jvmti*/) {
   // Unsafe's natives are bound by the first Java code that runs. Only an early start lets JVMTI name them then.
   jvmtiCapabilities capabilities{};
   capabilities.can_tag_objects = 1;
+  capabilities.can_get_monitor_info = 1;
   capabilities.can_generate_early_vmstart = 1;
   if (vm->GetEnv(reinterpret_cast<void**>(&jvm.jvmti), JVMTI_VERSION_11) != JNI_OK ||
       jvm.jvmti->AddCapabilities(&capabilities) != JVMTI_ERROR_NONE) {
-    throw SetupError("this JVM's tool interface cannot tag objects or start early");
+    throw SetupError("this JVM's tool interface cannot tag objects, inspect monitors or start early");
   }
 }
 
@@ -92,6 +95,7 @@ void prepare(JNIEnv* env) {
     read_jvm_flags();
     find_well_known_objects(env);
     DirectBuffer::prepare(env);
+    MadeObjects::prepare(env);
   } catch (const JavaThrew&) {
     env->ExceptionClear();
     throw SetupError("cannot load the JDK's classes that the JNI boundary needs");
@@ -101,6 +105,7 @@ void prepare(JNIEnv* env) {
 
 void collect_orphans(JNIEnv* env) {
   Exports::collect_all(env);
+  forget_unloaded_classes(env);
   GlobalReference::delete_orphans(env);
   finish_deferred_frees(env);
 }

@@ -12,7 +12,7 @@ Ledger::Ledger(Instance& instance, Quota& quota)
 
 Ledger::~Ledger() {
   end_all();
-  exports->abandon(instance_.usage().memory);
+  exports->abandon(instance_);
 }
 
 // An overrun that is found only now has no call to fail, so it ends the instance.

@@ -6,6 +6,9 @@
 namespace cheri_jni::boundary {
 namespace {
 
+std::mutex all_libraries_mutex;
+[[clang::no_destroy]] std::vector<CheckedLibrary*> all_libraries;
+
 Symbols find_symbols(Instance& instance) {
   const std::optional<Word> environment = instance.find_data("cheri_jni_environment");
   const std::optional<Word> machine = instance.find_data("cheri_jni_virtual_machine");
@@ -19,6 +22,8 @@ const char* describe(Sloppiness sloppiness) {
   switch (sloppiness) {
     case Sloppiness::kUncheckedException:
       return "calls JNI after a Java method without checking for an exception";
+    case Sloppiness::kCallWhilePending:
+      return "sets a field while an exception is pending";
     case Sloppiness::kCallWhileCritical:
       return "calls JNI inside a critical section";
     case Sloppiness::kLongCritical:
@@ -51,6 +56,24 @@ void with_origin_of(JNIEnv* env, jclass given, const Action& action) {
 
 std::unique_ptr<Library> Library::create(const SandboxClass& code, Authority& authority, Delegate& delegate) {
   return std::make_unique<CheckedLibrary>(code, authority, delegate);
+}
+
+CheckedLibrary::CheckedLibrary(const SandboxClass& code, Authority& authority, Delegate& agent)
+    : policy(authority.policy()), delegate(agent), reach(code, authority, agent), names(code), code_(code) {
+  const std::lock_guard lock(all_libraries_mutex);
+  all_libraries.push_back(this);
+}
+
+CheckedLibrary::~CheckedLibrary() {
+  const std::lock_guard lock(all_libraries_mutex);
+  std::erase(all_libraries, this);
+}
+
+void CheckedLibrary::for_each(const std::function<void(CheckedLibrary&)>& action) {
+  const std::lock_guard lock(all_libraries_mutex);
+  for (CheckedLibrary* library : all_libraries) {
+    action(*library);
+  }
 }
 
 void CheckedLibrary::add_home(JNIEnv* env, jclass home) {

@@ -16,6 +16,7 @@ namespace cheri_jni::boundary {
 // Uses of JNI that break its rules, that real libraries rely on, and that do no harm here.
 enum class Sloppiness : std::uint8_t {
   kUncheckedException,
+  kCallWhilePending,
   kCallWhileCritical,
   kLongCritical,
   kCriticalAtReturn,
@@ -33,8 +34,11 @@ struct Symbols {
 
 class CheckedLibrary final : public Library {
  public:
-  CheckedLibrary(const SandboxClass& code, Authority& authority, Delegate& agent)
-      : policy(authority.policy()), delegate(agent), reach(code, authority), names(code), code_(code) {}
+  CheckedLibrary(const SandboxClass& code, Authority& authority, Delegate& agent);
+  CheckedLibrary(const CheckedLibrary&) = delete;
+  ~CheckedLibrary() override;
+
+  static void for_each(const std::function<void(CheckedLibrary&)>& action);
 
   void add_home(JNIEnv* env, jclass home) override;
   void require_may_bind(JNIEnv* env, jclass declaring) override;

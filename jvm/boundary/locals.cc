@@ -3,7 +3,7 @@
 namespace cheri_jni::boundary {
 
 // Handles in different slots stay in different slots when the table doubles.
-void Locals::grow() {
+[[gnu::noinline]] void Locals::grow() {
   if (2 * storage_.size() >= slots_.size()) {
     slots_ = std::vector<Local*>(2 * slots_.size());
     mask_ = slots_.size() - 1;
@@ -14,7 +14,7 @@ void Locals::grow() {
   unused_ = &storage_.emplace_back();
 }
 
-void Locals::reset() {
+[[gnu::noinline]] void Locals::reset() {
   constexpr std::size_t kInitialSlots = 64;
   slots_ = std::vector<Local*>(kInitialSlots);
   mask_ = kInitialSlots - 1;

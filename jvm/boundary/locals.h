@@ -38,13 +38,17 @@ class Locals {
   }
 
   Local& add(jobject object, std::uint64_t epoch, std::uint32_t frame) {
-    if (unused_ == nullptr) [[unlikely]] {
-      grow();
-    }
+    make_room();
     Word handle = 0;
     do {
       handle = source_.next(HandleKind::kLocal);
     } while (slots_[slot_for(handle, mask_)] != nullptr);
+    return add_as(handle, object, epoch, frame);
+  }
+
+  // For a new handle whose slot is free, as those of a few in a row from one batch are in an empty table.
+  [[gnu::always_inline]] Local& add_as(Word handle, jobject object, std::uint64_t epoch, std::uint32_t frame) {
+    make_room();
     Local* local = unused_;
     unused_ = local->older;
     *local = {.handle = handle,
@@ -80,6 +84,11 @@ class Locals {
  private:
   static constexpr std::size_t kLargestIdleMask = 4095;
 
+  void make_room() {
+    if (unused_ == nullptr) [[unlikely]] {
+      grow();
+    }
+  }
   void grow();
   void reset();
 

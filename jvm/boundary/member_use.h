@@ -14,7 +14,8 @@ Member& look_up(Call& call, const Object& class_object, const std::string& name,
 
 // The rest throw Fault.
 inline void require_reach(Call& call, Member& member) {
-  if (member.access == Access::kNone) [[unlikely]] {
+  const Access access = member.access;
+  if (access == Access::kNone || (access == Access::kGranted && call.wants_requests())) [[unlikely]] {
     call.reach().require(call.java(), member);
   }
 }

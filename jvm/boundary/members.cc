@@ -46,7 +46,7 @@ Member& Members::intern(const Declaration& declaration) {
     }
   }
   const std::lock_guard lock(mutex_);
-  const std::size_t index = by_declaration_.size();
+  const std::size_t index = next_index_;
   if (index == kChunkSize * kChunkSize) {
     fail(Reason::kLimitExceeded, "the sandbox has looked up ", index, " different members, which is the most it can");
   }
@@ -58,8 +58,23 @@ Member& Members::intern(const Declaration& declaration) {
   const auto [entry, is_new] = by_declaration_.try_emplace(&declaration, std::make_unique<Member>(declaration, id));
   if (is_new) {
     (*chunks_[index / kChunkSize])[index % kChunkSize] = entry->second.get();
+    ++next_index_;
   }
   return *entry->second;
+}
+
+void Members::forget(const ClassSet& unloaded, std::vector<std::unique_ptr<Member>>& forgotten) {
+  const std::lock_guard lock(mutex_);
+  for (auto entry = by_declaration_.begin(); entry != by_declaration_.end();) {
+    if (unloaded.contains(entry->first->owner)) {
+      const std::size_t index = entry->second->handle >> kIndexShift;
+      (*chunks_[index / kChunkSize % kChunkSize])[index % kChunkSize] = nullptr;
+      forgotten.push_back(std::move(entry->second));
+      entry = by_declaration_.erase(entry);
+    } else {
+      ++entry;
+    }
+  }
 }
 
 Member& Members::find(Word id, const char* expected) const {
@@ -75,7 +90,7 @@ Member& Members::find(Word id, const char* expected) const {
   if (has_handle_tag(id) && kind_of(id) != HandleKind::kMember) {
     fail(Reason::kInvalidHandle, "a reference was given in place of a ", expected, " ID");
   }
-  fail(Reason::kInvalidHandle, hexadecimal(id), " is not a ", expected, " ID that this sandbox was given");
+  fail(Reason::kInvalidHandle, hexadecimal(id), " is not a ", expected, " ID that this sandbox was given, or its class has been unloaded");
 }
 
 Member& Members::unseal(Untrusted<jfieldID> id) const {

@@ -36,12 +36,15 @@ struct Member {
   std::atomic<Access> access = Access::kNone;
 };
 
-// Thread-safe. A member has one ID for as long as the table lives, and unsealing it takes no lock.
+// Thread-safe. A member has one ID for as long as its class is loaded, and unsealing it takes no lock.
 class Members {
  public:
   Member& intern(const Declaration& declaration);
 
-  // These throw Fault.
+  // Ends the IDs of these classes' members, and hands the members over: threads may still be looking at them.
+  void forget(const ClassSet& unloaded, std::vector<std::unique_ptr<Member>>& forgotten);
+
+  // These throw Fault. The result is good while the thread has a MemberUse.
   [[nodiscard]] Member& unseal(Untrusted<jfieldID> id) const;
   [[nodiscard]] Member& unseal(Untrusted<jmethodID> id) const;
 
@@ -54,6 +57,7 @@ class Members {
   std::array<std::atomic<Chunk*>, kChunkSize> directory_{};
 
   std::shared_mutex mutex_;
+  std::size_t next_index_ = 0;  // None is used twice.
   std::vector<std::unique_ptr<Chunk>> chunks_;
   std::unordered_map<const Declaration*, std::unique_ptr<Member>> by_declaration_;
 };

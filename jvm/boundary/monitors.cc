@@ -1,11 +1,43 @@
 #include "jvm/boundary/monitors.h"
 
 #include <algorithm>
+#include <chrono>
 #include <mutex>
+#include <thread>
 
 #include "jvm/boundary/failure.h"
+#include "jvm/boundary/jvm.h"
 
 namespace cheri_jni::boundary {
+namespace {
+
+// False also where the JVM cannot tell, as when a virtual thread is the owner.
+bool is_another_threads(JNIEnv* env, jobject object) {
+  if (env->PushLocalFrame(1) != JNI_OK) {
+    throw JavaThrew{};
+  }
+  jvmtiMonitorUsage usage{};
+  jthread self = nullptr;
+  const bool answer = jvm.jvmti->GetObjectMonitorUsage(object, &usage) == JVMTI_ERROR_NONE && usage.owner != nullptr &&
+                      jvm.jvmti->GetCurrentThread(&self) == JVMTI_ERROR_NONE && !env->IsSameObject(usage.owner, self);
+  jvm.jvmti->Deallocate(reinterpret_cast<unsigned char*>(usage.waiters));
+  jvm.jvmti->Deallocate(reinterpret_cast<unsigned char*>(usage.notify_waiters));
+  env->PopLocalFrame(nullptr);
+  return answer;
+}
+
+// Each look stops the JVM for a moment, so they grow rarer.
+void wait_until_free(JNIEnv* env, jobject object, const Instance& instance) {
+  constexpr std::chrono::microseconds kLongestPause{20'000};
+  for (std::chrono::microseconds pause{50}; is_another_threads(env, object); pause = std::min(2 * pause, kLongestPause)) {
+    if (instance.has_ended()) {
+      throw InstanceEnded{};
+    }
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+}  // namespace
 
 // A thread that holds some monitors and wants another. Only such threads can be in a cycle. Its list of monitors does
 // not change meanwhile, so other threads may read it.
@@ -46,7 +78,7 @@ bool Monitors::holds(JNIEnv* env, jobject object) const {
                      [&](const auto& each) { return env->IsSameObject(each.get(), object); });
 }
 
-jint Monitors::enter(JNIEnv* env, jobject object) {
+jint Monitors::enter(JNIEnv* env, jobject object, const Instance& instance) {
   GlobalReference wanted(env, object, Strength::kStrong);
   held_.emplace_back();  // Makes room while failing is still harmless.
   held_.pop_back();
@@ -55,6 +87,7 @@ jint Monitors::enter(JNIEnv* env, jobject object) {
     status = env->MonitorEnter(object);
   } else {
     const Wait wait(env, *this, wanted.get());
+    wait_until_free(env, object, instance);
     status = env->MonitorEnter(object);
   }
   if (status == JNI_OK) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "jvm/boundary/owned_reference.h"
+#include "libcheri-jni/compartment.h"
 
 namespace cheri_jni::boundary {
 
@@ -15,9 +16,9 @@ class Monitors {
  public:
   [[nodiscard]] std::size_t size() const { return held_.size(); }
 
-  // Nothing can interrupt the wait for a monitor, not even a timeout. So this throws Fault rather than close a cycle
-  // of sandboxes' threads that wait for one another.
-  jint enter(JNIEnv* env, jobject object);
+  // Nothing can interrupt the JVM's wait for a monitor, not even a timeout. So a thread that holds others first watches
+  // until the monitor is free, or `instance` has ended; and it throws Fault rather than close a cycle of sandboxes' threads.
+  jint enter(JNIEnv* env, jobject object, const Instance& instance);
 
   // Throws Fault unless the call entered it. The JVM would also exit a monitor that Java entered, which compiled code
   // does not survive.

@@ -49,7 +49,21 @@ DescribedMethod::DescribedMethod(jmethodID method, bool is_static_method, const 
     } else {
       parameters.push_back({type, sort_of(each), Place::kStack, static_cast<std::uint8_t>(stack_words++)});
     }
+    if (type == Type::kObject) {
+      references.push_back(parameters.back());
+    }
   }
+}
+
+std::optional<std::uint8_t> DescribedMethod::reference_registers() const {
+  if (stack_words != 0) {
+    return std::nullopt;
+  }
+  unsigned bits = result.type() == Type::kObject ? 1 : 0;
+  for (const Parameter& reference : references) {
+    bits |= 1U << reference.index;
+  }
+  return bits;
 }
 
 const JavaClass& DescribedMethod::find_owner(JNIEnv* env) const {

@@ -25,6 +25,7 @@ class DescribedMethod final : public NativeMethod {
   DescribedMethod(jmethodID method, bool is_static_method, const MethodDescriptor& descriptor);
 
   [[nodiscard]] const std::string& signature() const override { return signature_; }
+  [[nodiscard]] std::optional<std::uint8_t> reference_registers() const override;
 
   [[nodiscard]] const JavaClass& owner(JNIEnv* env) const {
     const JavaClass* known = owner_.load(std::memory_order_acquire);
@@ -34,6 +35,7 @@ class DescribedMethod final : public NativeMethod {
   const bool is_static;
   const DeclaredType result;
   std::vector<Parameter> parameters;  // After the JNIEnv and the receiver.
+  std::vector<Parameter> references;  // Those of them that are objects.
   std::size_t stack_words = 0;
 
  private:

@@ -47,28 +47,48 @@ const Declaration& implementation_for(JNIEnv* env, const Declaration& method, jo
 
 }  // namespace
 
-Reach::Reach(const SandboxClass& code, Authority& authority)
+Reach::Reach(const SandboxClass& code, Authority& authority, Delegate& delegate)
     : code_(code),
       authority_(authority),
+      delegate_(delegate),
       is_strict_(authority.policy().strict),
       granted_classes_(authority.policy().java_classes.begin(), authority.policy().java_classes.end()),
       granted_members_(authority.policy().java_members.begin(), authority.policy().java_members.end()) {}
 
 void Reach::add_home(JNIEnv* env, const JavaClass& home) {
-  const std::string& origin = home.origin(env);
+  const std::pair added(&home, &home.origin(env));
   const std::lock_guard lock(mutex_);
-  std::erase_if(homes_, [&](const JavaClass* each) { return each == &home || each->is_unloaded(env); });
-  homes_.push_back(&home);
-  known_classes_.insert(&home);
-  if (!origin.empty()) {
-    own_origins_.insert(origin);
+  if (std::ranges::find(homes_, added) == homes_.end()) {
+    homes_.push_back(added);
+    known_classes_.insert(&home);
+    if (added.second->loader != homes_.front().second->loader) {
+      has_homes_in_many_loaders_ = true;
+    }
   }
 }
 
-const JavaClass* Reach::newest_home(JNIEnv* env) {
+LocalReference Reach::first_home(JNIEnv* env) {
   const std::lock_guard lock(mutex_);
-  const auto found = std::find_if(homes_.rbegin(), homes_.rend(), [&](auto* each) { return !each->is_unloaded(env); });
-  return found == homes_.rend() ? nullptr : *found;
+  for (const auto& [home, origin] : homes_) {
+    if (LocalReference loaded = home->find_if_loaded(env)) {
+      return loaded;
+    }
+  }
+  return {};
+}
+
+bool Reach::is_home(const JavaClass& type) {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::any_of(homes_, [&](const auto& home) { return home.first == &type; });
+}
+
+void Reach::forget(const ClassSet& unloaded) {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(homes_, [&](const auto& home) { return unloaded.contains(home.first); });
+  for (const JavaClass* type : unloaded) {
+    known_classes_.erase(type);
+    has_handed_only_methods_.erase(type);
+  }
 }
 
 void Reach::add_held_class(JNIEnv* env, const JavaClass& type) {
@@ -92,13 +112,32 @@ bool Reach::is_named(const std::string& name) {
   return is_named_[name] = answer;
 }
 
+// A library that supports shading, as Netty's do, puts a prefix before the names in its file.
+bool Reach::is_class_named(const JavaClass& type) {
+  constexpr std::ptrdiff_t kFewestPackagesAfterPrefix = 2;
+  std::string name = type.descriptor().substr(1, type.descriptor().size() - 2);
+  while (!is_named(name)) {
+    if (std::ranges::count(name, '/') <= kFewestPackagesAfterPrefix) {
+      return false;
+    }
+    name.erase(0, name.find('/') + 1);
+  }
+  return true;
+}
+
+bool Reach::shares_loader_with_home(JNIEnv* env, const JavaClass& type) {
+  const jlong loader = type.origin(env).loader;
+  const std::lock_guard lock(mutex_);
+  return std::ranges::any_of(homes_, [&](const auto& home) { return home.second->loader == loader; });
+}
+
 bool Reach::is_own(JNIEnv* env, const JavaClass& type) {
-  if (type.is_in_jdk() || is_our_api(type)) {
+  if (type.is_in_jdk() || type.is_array() || is_our_api(type)) {
     return false;
   }
-  const std::string& origin = type.origin(env);
+  const Origin& origin = type.origin(env);
   const std::lock_guard lock(mutex_);
-  return own_origins_.contains(origin);
+  return std::ranges::any_of(homes_, [&](const auto& home) { return *home.second == origin; });
 }
 
 bool Reach::is_own_and_known(JNIEnv* env, const JavaClass& type) {
@@ -111,7 +150,7 @@ bool Reach::is_own_and_known(JNIEnv* env, const JavaClass& type) {
       return true;
     }
   }
-  return is_named(type.descriptor().substr(1, type.descriptor().size() - 2));
+  return is_class_named(type);
 }
 
 bool Reach::is_granted(const std::string& class_name, std::string_view member_name) const {
@@ -173,9 +212,18 @@ void Reach::decide(JNIEnv* env, Member& member, const JavaClass& looked_up_in) {
   }
 }
 
-void Reach::require_grant(const std::string& class_name, std::string_view member_name, std::string_view why) {
+void Reach::require_grant(JNIEnv* env, const std::string& class_name, std::string_view member_name,
+                          std::string_view why) {
+  const std::string full_name = text(class_name, '.', member_name);
   if (!is_granted(class_name, member_name)) {
-    appeal(text(class_name, '.', member_name), why);
+    appeal(full_name, why);
+  }
+  consult_java(env, full_name);
+}
+
+void Reach::consult_java(JNIEnv* env, const std::string& full_name) {
+  if (delegate_.wants_requests(env) && !delegate_.permits(env, {Request::Kind::kJavaMember, full_name})) {
+    fail(Reason::kAccessDenied, "the application's SandboxPolicy does not allow ", printable(full_name));
   }
 }
 
@@ -187,17 +235,21 @@ void Reach::appeal(const std::string& full_name, std::string_view why) {
 
 // A home may have been added since the look-up.
 void Reach::require(JNIEnv* env, Member& member) {
-  decide(env, member, member.owner());
-  if (member.access != Access::kNone) {
-    return;
+  const Declaration& declaration = member.declaration;
+  if (member.access == Access::kNone) {
+    decide(env, member, member.owner());
   }
-  const std::string name = member.declaration.full_name();
-  if (hides_behind_public_name(env, member.declaration)) {
-    fail(Reason::kAccessDenied, name, ' ', member.declaration.descriptor,
-         " is private to the JDK, and no grant covers it");
+  if (member.access == Access::kNone) {
+    if (hides_behind_public_name(env, declaration)) {
+      fail(Reason::kAccessDenied, declaration.full_name(), ' ', declaration.descriptor,
+           " is private to the JDK, and no grant covers it");
+    }
+    appeal(declaration.full_name(), "");
+    member.access = Access::kGranted;
   }
-  appeal(name, "");
-  member.access = Access::kGranted;
+  if (member.access == Access::kGranted) {
+    consult_java(env, declaration.full_name());
+  }
 }
 
 // A listed method is only as harmless as the override that the call lands in.
@@ -211,8 +263,8 @@ void Reach::require_receiver(JNIEnv* env, Member& method, jobject receiver) {
     return;
   }
   const Declaration& target = implementation_for(env, method.declaration, receiver);
-  if (access_to(env, target, *target.owner) < Access::kOwn) {
-    require_grant(target.owner->name(), target.name,
+  if (access_to(env, target, *target.owner) != Access::kOwn) {
+    require_grant(env, target.owner->name(), target.name,
                   is_made ? " on an object that the sandbox made itself" : ", whose name is not in the library");
   }
 }
@@ -221,14 +273,15 @@ void Reach::require_receiver(JNIEnv* env, Member& method, jobject receiver) {
 void Reach::require_nonvirtual(JNIEnv* env, Member& method, jobject receiver) {
   const Declaration& skipped = implementation_for(env, method.declaration, receiver);
   if (&skipped != &method.declaration && !is_own(env, *skipped.owner)) {
-    require_grant(method.owner().name(), method.declaration.name,
+    require_grant(env, method.owner().name(), method.declaration.name,
                   text(" to be called in place of ", skipped.full_name()));
   }
 }
 
 // ThrowNew implies the constructor, so a library that uses it need not contain the name.
 void Reach::require_throwing(JNIEnv* env, Member& constructor) {
-  if (constructor.access == Access::kNone && (is_strict_ || !is_own_and_known(env, constructor.owner()))) {
+  if (constructor.access == Access::kGranted ||
+      (constructor.access == Access::kNone && (is_strict_ || !is_own_and_known(env, constructor.owner())))) {
     require(env, constructor);
   }
 }
@@ -243,13 +296,17 @@ void Reach::require_allocation(JNIEnv* env, const JavaClass& type) {
   }
   for (const JavaClass* each = &type; each->superclass() != nullptr; each = each->superclass()) {
     if (is_strict_ || !(each == &type ? is_own_and_known(env, type) : is_own(env, *each))) {
-      require_grant(each->name(), kConstructorName);
+      require_grant(env, each->name(), kConstructorName);
     }
   }
 }
 
+// The class that calls System.load may be a helper in another jar than the one that declares the natives.
 void Reach::require_binding(JNIEnv* env, const JavaClass& type) {
-  if (!is_own_and_known(env, type)) {
+  const bool may_bind = !type.is_in_jdk() && !is_our_api(type) &&
+                        (is_own_and_known(env, type) || granted_classes_.contains(type.name()) ||
+                         (!is_strict_ && is_class_named(type) && shares_loader_with_home(env, type)));
+  if (!may_bind) {
     refuse_binding(type);
   }
 }

@@ -17,6 +17,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "jvm/boundary/boundary.h"
 #include "jvm/boundary/members.h"
 #include "libcheri-jni/compartment.h"
 #include "libcheri-jni/policy/authority.h"
@@ -26,12 +27,16 @@ namespace cheri_jni::boundary {
 // Thread-safe. Whatever takes a JNIEnv may run Java code, and the `require` functions throw Fault.
 class Reach {
  public:
-  Reach(const SandboxClass& code, Authority& authority);
+  Reach(const SandboxClass& code, Authority& authority, Delegate& delegate);
 
   void add_home(JNIEnv* env, const JavaClass& home);
 
-  // The newest home that is still loaded, for FindClass where there is no native method to go by.
-  const JavaClass* newest_home(JNIEnv* env);
+  // For FindClass where there is no native method to go by: the oldest home that is still loaded, or null.
+  LocalReference first_home(JNIEnv* env);
+  [[nodiscard]] bool is_home(const JavaClass& type);
+  [[nodiscard]] bool has_homes_in_many_loaders() const { return has_homes_in_many_loaders_; }
+
+  void forget(const ClassSet& unloaded);
 
   // Notes that the sandbox holds an object of this class.
   void add_held_class(JNIEnv* env, const JavaClass& type);
@@ -41,7 +46,7 @@ class Reach {
   // `looked_up_in` declares or inherits the member.
   void decide(JNIEnv* env, Member& member, const JavaClass& looked_up_in);
 
-  void require(JNIEnv* env, Member& member);
+  void require(JNIEnv* env, Member& member);  // Needed for Access::kNone, and for kGranted if Java wants requests.
   void require_receiver(JNIEnv* env, Member& method, jobject receiver);  // Needed below Access::kListed.
   void require_nonvirtual(JNIEnv* env, Member& method, jobject receiver);
   void require_throwing(JNIEnv* env, Member& constructor);
@@ -49,7 +54,7 @@ class Reach {
   void require_binding(JNIEnv* env, const JavaClass& type);    // By RegisterNatives.
   void require_exporting(JNIEnv* env, const JavaClass& type);  // By a Java_ symbol.
   void require_class_lock(JNIEnv* env, const JavaClass& type);
-  void require_grant(const std::string& class_name, std::string_view member_name, std::string_view why = "");
+  void require_grant(JNIEnv* env, const std::string& class_name, std::string_view member_name, std::string_view why = "");
 
   // For each object that the sandbox creates.
   void note_made(JNIEnv* env, jobject object, const JavaClass& type);
@@ -57,6 +62,9 @@ class Reach {
  private:
   void appeal(const std::string& full_name, std::string_view why);
   [[nodiscard]] bool is_named(const std::string& name);
+  void consult_java(JNIEnv* env, const std::string& full_name);
+  [[nodiscard]] bool is_class_named(const JavaClass& type);
+  [[nodiscard]] bool shares_loader_with_home(JNIEnv* env, const JavaClass& type);
   [[nodiscard]] bool is_own(JNIEnv* env, const JavaClass& type);
   [[nodiscard]] bool is_own_and_known(JNIEnv* env, const JavaClass& type);
   [[nodiscard]] bool is_granted(const std::string& class_name, std::string_view member_name) const;
@@ -65,15 +73,16 @@ class Reach {
 
   const SandboxClass& code_;
   Authority& authority_;
+  Delegate& delegate_;
   const bool is_strict_;
   const std::unordered_set<std::string> granted_classes_;
   const std::unordered_set<std::string> granted_members_;
   std::atomic<bool> has_marked_objects_ = false;
+  std::atomic<bool> has_homes_in_many_loaders_ = false;
 
   std::mutex mutex_;  // Never held while Java runs.
-  std::vector<const JavaClass*> homes_;
-  std::unordered_set<std::string> own_origins_;
-  std::unordered_set<const JavaClass*> known_classes_;  // Homes, and the types of objects held.
+  std::vector<std::pair<const JavaClass*, const Origin*>> homes_;
+  ClassSet known_classes_;  // Homes, and the types of objects held.
   std::unordered_map<std::string, bool> is_named_;
   std::unordered_map<const JavaClass*, bool> has_handed_only_methods_;
 };

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "jvm/boundary/call.h"
+#include "jvm/boundary/jvm.h"
 #include "jvm/boundary/native_method.h"
 
 namespace cheri_jni::boundary {
@@ -67,8 +68,31 @@ abi::Result CheckedRealm::call_hook(JNIEnv* env, EntryPoint hook) {
   return result;
 }
 
+// What JNI_OnLoad looks up is of use only to the loader that it looked in, so that should be the caller's.
+void CheckedRealm::note_starter(JNIEnv* env) {
+  jmethodID method = nullptr;
+  jlocation location = 0;
+  jclass declaring = nullptr;
+  starter_ = {};
+  if (jvm.jvmti->GetFrameLocation(nullptr, 0, &method, &location) == JVMTI_ERROR_NONE) {
+    check_jvmti(jvm.jvmti->GetMethodDeclaringClass(method, &declaring));
+    const LocalReference caller(env, declaring);
+    if (library.reach.is_home(JavaClass::of(env, declaring))) {
+      starter_ = GlobalReference(env, declaring, Strength::kWeak);
+    }
+  }
+}
+
+LocalReference CheckedRealm::home(JNIEnv* env) {
+  LocalReference starter(env, starter_ ? env->NewLocalRef(starter_.get()) : nullptr);
+  return starter ? std::move(starter) : library.reach.first_home(env);
+}
+
 jint CheckedRealm::start(JNIEnv* env) {
   try {
+    if (library.reach.has_homes_in_many_loaders()) {
+      note_starter(env);
+    }
     {
       Call call(*this, env, nullptr);
       instance.start(call);
@@ -102,14 +126,7 @@ abi::Result CheckedRealm::call(const NativeMethod& method, EntryPoint function, 
     Word stack[abi::kMaximumStackWords];
     abi::Arguments sealed{
         .integers = {symbols_.environment}, .floats = {}, .stack = stack, .stack_words = described.stack_words};
-    Local& receiver = call.seal_argument(reinterpret_cast<jobject>(arguments.integers[1]));
-    if (described.is_static) {
-      receiver.knowledge.sort = Sort::kClass;
-      receiver.knowledge.denotes = &owner;
-    } else {
-      receiver.knowledge.instance_of = &owner;
-    }
-    sealed.integers[1] = receiver.handle;
+    sealed.integers[1] = call.seal_receiver(reinterpret_cast<jobject>(arguments.integers[1]), described.is_static);
     for (const auto [type, sort, place, index] : described.parameters) {
       const bool in_integer = place == Place::kIntegerRegister;
       Word word = (in_integer               ? arguments.integers
@@ -118,9 +135,7 @@ abi::Result CheckedRealm::call(const NativeMethod& method, EntryPoint function, 
       if (type != Type::kObject) {
         word = narrow(type, word);
       } else if (word != 0) {
-        Local& local = call.seal_argument(reinterpret_cast<jobject>(word));
-        local.knowledge.sort = sort;
-        word = local.handle;
+        word = call.seal_argument(reinterpret_cast<jobject>(word), sort);
       }
       (in_integer ? sealed.integers : place == Place::kStack ? stack : sealed.floats)[index] = word;
     }
@@ -174,7 +189,7 @@ void CheckedRealm::clear(JNIEnv* /*env*/) {
     if (!quota.is_empty()) {
       held->end_all();
     }
-    held->exports->renew_identity();
+    held->exports->abandon(instance);
   }
 }
 

@@ -21,15 +21,24 @@ class CheckedRealm final : public Realm {
   jint start(JNIEnv* env) override;
   void unload(JNIEnv* env) override;
   abi::Result call(const NativeMethod& method, EntryPoint function, const abi::Arguments& arguments) override;
+  Host* open_lane(JNIEnv* env, LaneCall& lane) override;  // These two are in lane_call.cc.
+  abi::Result finish_lane_call(abi::Result result, bool (*leave)(), bool& stays_open) override;
   void adopt_thread(const std::function<void(Host&)>& serve) override;
   void revoke(JNIEnv* env) override;
   void clear(JNIEnv* env) override;
   Leaks scan(JNIEnv* env) override;
   [[nodiscard]] Holdings holdings() const override;
 
+  // The class by whose loader FindClass goes outside native methods, or null.
+  LocalReference home(JNIEnv* env);
+
   // Made at first need: many instances never hold anything, and there may be a hundred thousand.
   Ledger& ledger();
   [[nodiscard]] Ledger* ledger_if_any() const { return ledger_.load(); }
+  [[nodiscard]] bool has_kept_arrays() const {
+    const Ledger* held = ledger_if_any();
+    return held != nullptr && held->kept_arrays.size() != 0;
+  }
 
   CheckedLibrary& library;
   Instance& instance;
@@ -39,10 +48,12 @@ class CheckedRealm final : public Realm {
   [[noreturn]] void end_and_rethrow();
   abi::Result call_hook(JNIEnv* env, EntryPoint hook);
 
+  void note_starter(JNIEnv* env);
   void wait_for_arrays(std::uint64_t ended_epoch);
 
   std::mutex revoking_;
   Symbols symbols_{};
+  GlobalReference starter_;  // Weak. The class whose call started the instance, if that matters.
   std::atomic<Ledger*> ledger_ = nullptr;
 };
 

@@ -24,15 +24,32 @@ Word new_local_ref(Call& call, Untrusted<jobject> handle) {
   return object ? call.seal(call.jni()->NewLocalRef(object.get()), object.knowledge()) : 0;
 }
 
+// What a global reference to the object costs the sandbox: it outlives the call that had to afford it.
+std::uint64_t require_room_to_keep(Call& call, const Object& object) {
+  if (!object.knowledge().is_made_by_sandbox) {
+    return 0;
+  }
+  const Sort sort = object.knowledge().sort;
+  const std::uint64_t bytes =
+      sort == Sort::kString ? call.jni()->GetStringLength(object.as_string())
+                            : object.array_length() * size_in_array(is_primitive_array(sort) ? element_of(sort) : Type::kObject);
+  if (call.realm().ledger().globals.made_bytes() + bytes > call.policy().limits.memory) {
+    fail(Reason::kLimitExceeded, "the Java arrays and strings that the sandbox has made and keeps would pass its limit of ",
+         call.policy().limits.memory, " bytes. To allow it, raise memory=");
+  }
+  return bytes;
+}
+
 template <Strength strength>
 Word new_global_ref(Call& call, Untrusted<jobject> handle) {
   const Object object = call.unseal_or_null(handle);
   if (!object) {
     return 0;
   }
+  const std::uint64_t made_bytes = strength == Strength::kStrong ? require_room_to_keep(call, object) : 0;
   PinnedGlobal& in_transit = call.extras().global_in_transit;
   in_transit = call.realm().ledger().globals.add(GlobalReference(call.jni(), object.get(), strength),
-                                                 object.knowledge(), call.epoch());
+                                                 object.knowledge(), made_bytes, call.epoch());
   return in_transit->handle;
 }
 
@@ -102,7 +119,7 @@ jint monitor_enter(Call& call, Untrusted<jobject> handle) {
   if (monitors.size() - call.extras().first_monitor >= call.realm().quota.limit()) {
     fail(Reason::kLimitExceeded, "the call holds ", call.realm().quota.limit(), " monitors, which is its limit");
   }
-  return monitors.enter(call.java(), object.get());
+  return monitors.enter(call.java(), object.get(), call.realm().instance);
 }
 
 jint monitor_exit(Call& call, Untrusted<jobject> handle) {

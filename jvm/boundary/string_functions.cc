@@ -13,8 +13,9 @@ namespace {
 
 Word new_string(Call& call, GuestPointer from, jsize length) {
   const auto characters = read_sequence<std::u16string>(call, from, require_size(length, "the length"));
-  return call.seal(call.java()->NewString(reinterpret_cast<const jchar*>(characters.data()), length),
-                   {.sort = Sort::kString});
+  return call.seal_made(characters.size() * sizeof(jchar), {.sort = Sort::kString}, [&](JNIEnv* env) {
+    return env->NewString(reinterpret_cast<const jchar*>(characters.data()), length);
+  });
 }
 
 Word new_string_utf(Call& call, GuestPointer from) {
@@ -22,7 +23,7 @@ Word new_string_utf(Call& call, GuestPointer from) {
     return 0;
   }
   const std::string bytes = read_text(call, from, "the string");
-  return call.seal(call.java()->NewStringUTF(bytes.c_str()), {.sort = Sort::kString});
+  return call.seal_made(bytes.size(), {.sort = Sort::kString}, [&](JNIEnv* env) { return env->NewStringUTF(bytes.c_str()); });
 }
 
 jsize get_string_length(Call& call, Untrusted<jobject> handle) {

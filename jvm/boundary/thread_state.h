@@ -4,7 +4,10 @@
 
 #include <jni.h>
 
+#include <atomic>
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <optional>
 
 #include "jvm/boundary/arrays_in_place.h"
@@ -20,6 +23,9 @@ class ThreadState {
     return state != nullptr ? *state : create();
   }
 
+  // `action` may look only at what is constant or atomic.
+  static void for_each(const std::function<void(const ThreadState&)>& action);
+
   // Whether virtual threads run here. Runs no Java code.
   bool is_carrier(JNIEnv* env) { return is_carrier_ ? *is_carrier_ : find_if_carrier(env); }
 
@@ -28,13 +34,19 @@ class ThreadState {
   Locals locals;
   ArraysInPlace arrays;
   Monitors monitors;
+  std::unique_ptr<Host> lane_host;      // A Call.
+  std::int64_t bytes_until_sample = 0;  // See made_objects.h.
+
+  // See unloading.h.
+  std::atomic<std::uint64_t> member_use = 0;  // The number of the outermost in progress, or zero.
+  std::uint64_t member_uses = 0;
 
  private:
   explicit ThreadState(std::uint64_t serial) : number(serial), arrays(serial) {}
   static ThreadState& create();
   bool find_if_carrier(JNIEnv* env);
 
-  static constinit inline thread_local ThreadState* current_ = nullptr;
+  [[gnu::tls_model("initial-exec")]] static constinit inline thread_local ThreadState* current_ = nullptr;
   std::optional<bool> is_carrier_;
 };
 

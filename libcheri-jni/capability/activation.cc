@@ -7,7 +7,6 @@
 #include "libcheri-jni/abi/operations.h"
 #include "libcheri-jni/capability/diagnosis.h"
 #include "libcheri-jni/capability/signals.h"
-#include "libcheri-jni/support/fence.h"
 
 namespace cheri_jni::capability {
 namespace {
@@ -89,13 +88,12 @@ void Activation::unnest() noexcept {
   }
 }
 
-[[gnu::always_inline]] inline Activation::Activation(CapabilityInstance& instance, Host& host)
-    : Gate{&instance.attention()}, instance_(instance), host_(host), thread_(Thread::current()), outer_(thread_.gate) {
+[[gnu::always_inline]] inline void Activation::enter() {
   // A function that needs little stack does not check it, so the reserve must be whole here. A call that returned has
   // left the block as it found it.
   const auto stack = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
   if (stack >= thread_.stack_floor && stack < thread_.stack_ceiling && outer_ == nullptr &&
-      thread_.block_is_for == instance.identity()) [[likely]] {
+      thread_.block_is_for == instance_.identity()) [[likely]] {
     claim_prepared(*thread_.outermost_context, stack);
   } else {
     enter_slowly(stack);
@@ -118,21 +116,13 @@ void Activation::unnest() noexcept {
   reclaim_if_awaited();
 }
 
-[[gnu::always_inline]] inline Activation::~Activation() {
-  Thread& thread = thread_;
-  Context& context = *context_;
-  Gate* const outer = outer_;
-  Gate* const outer_in_context = outer_in_context_;
-  thread.gate = outer;
-  context.innermost_gate.store(outer_in_context, std::memory_order_release);
-  if (outer_in_context == nullptr) {
-    context.owner.store(nullptr, std::memory_order_release);
+[[gnu::always_inline]] inline void Activation::leave() noexcept {
+  thread_.gate = outer_;
+  context_->innermost_gate.store(outer_in_context_, std::memory_order_release);
+  if (outer_in_context_ == nullptr) {
+    context_->owner.store(nullptr, std::memory_order_release);
   }
-  // Either a scan that begins now does not find this call, or we see the scan and stay until it has done with us.
-  light_fence();
-  if (*attention != 0 || outer != nullptr || context.is_untidy() || thread.is_awaited) [[unlikely]] {
-    leave_slowly();
-  }
+  settle();
 }
 
 [[gnu::noinline]] void Activation::end_and_throw() {
@@ -145,16 +135,19 @@ void Activation::unnest() noexcept {
 
 // Every failure ends the instance, so the gate turns back a call whose `begin` has thrown.
 [[gnu::always_inline]] inline abi::Result Activation::run(EntryPoint function, const abi::Arguments& arguments) {
+  struct Leaver {
+    ~Leaver() { call.leave(); }
+    Activation& call;
+  };
+  enter();
+  const Leaver leaver{*this};
   try {
     host_.begin(*this);
   } catch (...) {
     record_failure({});
   }
   const abi::Result result = cheri_jni_enter(this, function.value, &arguments);
-  if (instance_.has_ended()) [[unlikely]] {
-    end_and_throw();
-  }
-  host_.end(*this);
+  conclude();
   return result;
 }
 

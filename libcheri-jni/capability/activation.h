@@ -8,6 +8,7 @@
 #include "libcheri-jni/capability/stack_trace.h"
 #include "libcheri-jni/capability/thread.h"
 #include "libcheri-jni/guest.h"
+#include "libcheri-jni/support/fence.h"
 
 namespace cheri_jni::capability {
 
@@ -17,17 +18,21 @@ struct Interruption {
   bool is_bus_error;
 };
 
-// Lives on the native stack, above the sandbox's frames. No pointer in a sandbox names that stack.
+// Lives on the native stack, above the sandbox's frames, or is a thread's lane. No pointer in a sandbox names either.
 class Activation final : public Guest, public Gate {
  public:
-  Activation(CapabilityInstance& instance, Host& host);
+  Activation(CapabilityInstance& instance, Host& host)
+      : Gate{&instance.attention()}, instance_(instance), host_(host), thread_(Thread::current()), outer_(thread_.innermost_call()) {}
   Activation(const Activation&) = delete;
   Activation& operator=(const Activation&) = delete;
-  ~Activation() override;
 
   static Activation& of(Gate& gate) { return static_cast<Activation&>(gate); }
 
   abi::Result run(EntryPoint function, const abi::Arguments& arguments);
+
+  // In lane.cc.
+  void become_lane();
+  void finish_in_lane();
 
   [[nodiscard]] CapabilityInstance& instance() const { return instance_; }
   [[nodiscard]] Gate* outer_in_context() const { return outer_in_context_; }
@@ -54,6 +59,26 @@ class Activation final : public Guest, public Gate {
   Word allocate(Word size, Kind kind, bool zeroed);
 
  private:
+  void enter();
+  void leave() noexcept;
+
+  // Once the sandbox has returned, or been abandoned.
+  void conclude() {
+    if (instance_.has_ended()) [[unlikely]] {
+      end_and_throw();
+    }
+    host_.end(*this);
+  }
+
+  // Once the call can no longer be found. Either a scan that begins now does not find it, or we see the scan and stay until
+  // it has done with us.
+  void settle() noexcept {
+    light_fence();
+    if (*attention != 0 || outer_ != nullptr || context_->is_untidy() || thread_.is_awaited) [[unlikely]] {
+      leave_slowly();
+    }
+  }
+
   void claim(Context& context, std::uintptr_t stack);
   void claim_prepared(Context& context, std::uintptr_t stack);
   void enter_slowly(std::uintptr_t stack);

@@ -146,7 +146,7 @@ Word Context::narrow(Word parent, Capability part) {
 
 void Context::end_narrowed(const Narrowed& narrowed) noexcept {
   revoke_slot(table()[index_of(narrowed.capability.start)]);
-  Thread::current_or_null()->loan_slots.give_back(narrowed.capability.start);
+  Thread::current_if_any()->loan_slots.give_back(narrowed.capability.start);
 }
 
 void Context::end_narrowed_locals() {

@@ -120,6 +120,56 @@ function cheri_jni_enter
   jmp .Lreturn
 end cheri_jni_enter
 
+// A call in this thread's lane: see lane.h. Host state. r10: the function, whose arguments are in their registers.
+// The stack pointer is aligned on entry, unlike a C function's. Returns as the function does, and with rdx not zero if
+// the caller must now call leave_lane.
+function cheri_jni_enter_lane
+  save_preserved                                   // As in cheri_jni_enter, by whose end an abandoned call returns.
+  mov %gs:CHERI_JNI_THREAD_GATE, %rbx              // rbx: the Gate.
+  mov %rsp, CHERI_JNI_GATE_ENTRY_STACK(%rbx)
+  xorps %xmm8, %xmm8
+  movaps %xmm8, %gs:CHERI_JNI_THREAD_SCRATCH
+  movaps %xmm8, %gs:CHERI_JNI_THREAD_SCRATCH + 16
+  mov %gs:CHERI_JNI_THREAD_OUTERMOST_OWNER, %r11
+  mov CHERI_JNI_GATE_ATTENTION(%rbx), %rax
+  mov %rax, (%r11)                                 // From here, a scan finds the call.
+  arrive .Llane_refused
+  call *%r10
+  mov %rax, CHERI_JNI_GATE_IN_FLIGHT(%rbx)
+  depart
+  mov %gs:CHERI_JNI_THREAD_OUTERMOST_OWNER, %r11
+  movq $0, (%r11)                                  // Then the checks of Activation::settle, in that order.
+  mov CHERI_JNI_GATE_ATTENTION(%rbx), %rdx
+  mov (%rdx), %edx
+  or %gs:CHERI_JNI_THREAD_IS_AWAITED, %dl
+  or CHERI_JNI_GATE_EXIT_STACK(%rbx), %rdx         // Zero unless the host was called.
+  .cfi_remember_state
+  pop %rbx                                         // The function preserved the other five.
+  add $40, %rsp
+  .cfi_def_cfa_offset 8
+  ret
+  .cfi_restore_state
+
+.Llane_refused:                                    // Goes the long way, which waits or gives up.
+  depart
+  sub $128, %rsp                                   // An abi::Arguments.
+  .cfi_adjust_cfa_offset 128
+  .set .Lplace, 0
+  .irp register, %rdi, %rsi, %rdx, %rcx, %r8, %r9, %xmm0, %xmm1, %xmm2, %xmm3, %xmm4, %xmm5, %xmm6, %xmm7
+  movq \register, .Lplace(%rsp)
+  .set .Lplace, .Lplace + 8
+  .endr
+  movq $0, CHERI_JNI_ARGUMENTS_STACK_WORDS(%rsp)
+  mov %rbx, %rdi
+  mov %r10, %rsi
+  bts $(CHERI_JNI_ENTRY_IS_GENERAL_BIT), %rsi
+  mov %rsp, %rdx
+  call cheri_jni_enter
+  mov $1, %edx
+  lea 128(%rsp), %rbp
+  jmp .Lreturn
+end cheri_jni_enter_lane
+
 // Called by compiled code, in sandbox state. rdi: a Trap. rsi, rdx and rcx: its words.
 function cheri_jni_trap_gate
   lea cheri_jni_on_trap(%rip), %r11
@@ -160,6 +210,7 @@ function cheri_jni_host_gate
 
 .Labandon:                                         // Host state. rbx: the Gate. Only sandbox frames are skipped.
   mov CHERI_JNI_GATE_ENTRY_STACK(%rbx), %rbp
+  mov $1, %edx                                     // For the caller of cheri_jni_enter_lane.
   jmp .Lreturn
 end cheri_jni_host_gate
 

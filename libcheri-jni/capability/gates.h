@@ -3,10 +3,13 @@
 
 // From GS: an abi::ThreadBlock, then the runtime's part of Thread.
 #define CHERI_JNI_THREAD_DATA_STACK_TOP 40
+#define CHERI_JNI_THREAD_SCRATCH 64
 #define CHERI_JNI_THREAD_PRESENCE 256
 #define CHERI_JNI_THREAD_DEPARTURES 264
 #define CHERI_JNI_THREAD_GATE 272
 #define CHERI_JNI_THREAD_COPY_STACK 280
+#define CHERI_JNI_THREAD_IS_AWAITED 288
+#define CHERI_JNI_THREAD_OUTERMOST_OWNER 296
 
 // In a Gate.
 #define CHERI_JNI_GATE_ATTENTION 0
@@ -54,6 +57,8 @@ static_assert(offsetof(Gate, exit_stack) == CHERI_JNI_GATE_EXIT_STACK);
 static_assert(offsetof(Gate, data_stack_top) == CHERI_JNI_GATE_DATA_STACK_TOP);
 static_assert(offsetof(Gate, in_flight) == CHERI_JNI_GATE_IN_FLIGHT);
 static_assert(offsetof(abi::ThreadBlock, data_stack_top) == CHERI_JNI_THREAD_DATA_STACK_TOP);
+static_assert(offsetof(abi::ThreadBlock, scratch) == CHERI_JNI_THREAD_SCRATCH);
+static_assert(sizeof(abi::ThreadBlock::scratch) == 32);
 static_assert(offsetof(abi::Arguments, floats) == CHERI_JNI_ARGUMENTS_FLOATS);
 static_assert(offsetof(abi::Arguments, stack) == CHERI_JNI_ARGUMENTS_STACK);
 static_assert(offsetof(abi::Arguments, stack_words) == CHERI_JNI_ARGUMENTS_STACK_WORDS);

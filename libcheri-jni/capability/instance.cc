@@ -99,7 +99,7 @@ bool CapabilityInstance::recycle() {
 void CapabilityInstance::end_loan(Word pointer) {
   if (!is_thread_pointer(pointer)) {
     heap_.end_loan(pointer);
-  } else if (Thread* thread = Thread::current_by_hint()) {
+  } else if (Thread* thread = Thread::current_if_any()) {
     thread->loan_slots.give_back(pointer);
   } else {
     LoanSlots::abandon(pointer);

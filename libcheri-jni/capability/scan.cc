@@ -28,7 +28,7 @@ class Pause {
   Attention& instance_;
 };
 
-// A call that we can find here cannot be destroyed, nor its thread exit, before the pause ends: see ~Activation.
+// A call that we can find here cannot be destroyed, nor its thread exit, before the pause ends: see Activation::settle.
 void add_calls(Context& context, Mentions& mentions) {
   const auto stack_end = reinterpret_cast<std::uintptr_t>(context.stack().data() + context.stack().size());
   std::uintptr_t stack_top = stack_end;

@@ -28,7 +28,7 @@ struct sigaction previous_bus_action;
 // The calling thread, if it is in sandbox state. A signal can land anywhere, even inside a sanitizer's own run-time
 // library, so until this has answered we touch nothing that is instrumented.
 [[clang::disable_sanitizer_instrumentation]] Thread* thread_in_sandbox() {
-  Thread* thread = Thread::current_or_null();
+  Thread* thread = Thread::current_if_any();
   if (thread == nullptr) {
     return nullptr;
   }
@@ -126,7 +126,7 @@ void abandon_on_return(Thread& thread, ucontext_t& context, const Interruption& 
 }
 
 bool recover_from_bus_error(ucontext_t& context) {
-  Thread* thread = Thread::current_or_null();
+  Thread* thread = Thread::current_if_any();
   greg_t& instruction = context.uc_mcontext.gregs[REG_RIP];
   if (thread != nullptr && thread->copy_stack != 0 && is_near_routine(thread->block, instruction)) {
     instruction = reinterpret_cast<greg_t>(&cheri_jni_failed_copy_gate);

@@ -32,22 +32,12 @@ Thread& take_thread() {
   }
   auto* thread = new Thread{};
   thread->outermost_context = new Context;
+  thread->outermost_owner = &thread->outermost_context->owner;
   thread->is_taken = true;
   thread->next = all_threads.load();
   while (!all_threads.compare_exchange_weak(thread->next, thread)) {
   }
   return *thread;
-}
-
-void detach_thread(void* value) {
-  auto& thread = *static_cast<Thread*>(value);
-  thread.thread_pointer = nullptr;
-  thread.block_is_for = 0;
-  forget_signals(thread);
-  for (Context* context = thread.outermost_context; context != nullptr; context = context->deeper_or_null()) {
-    context->release();
-  }
-  thread.is_taken = false;
 }
 
 void measure_stack(Thread& thread) {
@@ -64,7 +54,7 @@ void measure_stack(Thread& thread) {
 }  // namespace
 
 void Thread::prepare() {
-  static const int error = pthread_key_create(&key, detach_thread);
+  static const int error = pthread_key_create(&key, detach);
   if (error != 0) {
     throw SetupError(text("cannot create a thread key: ", error_text(error)));
   }
@@ -72,7 +62,18 @@ void Thread::prepare() {
 
 Thread* Thread::first() { return all_threads.load(); }
 
-Thread& Thread::attach() {
+void Thread::detach(void* value) {
+  auto& thread = *static_cast<Thread*>(value);
+  own = nullptr;
+  thread.block_is_for = 0;
+  forget_signals(thread);
+  for (Context* context = thread.outermost_context; context != nullptr; context = context->deeper_or_null()) {
+    context->release();
+  }
+  thread.is_taken = false;
+}
+
+[[gnu::noinline]] Thread& Thread::attach() {
   Thread& thread = take_thread();
   const CLibrary& library = CLibrary::get();
   thread.block = {};
@@ -93,11 +94,10 @@ Thread& Thread::attach() {
     check_attach(syscall(SYS_arch_prctl, ARCH_SET_GS, &thread) == 0 ? 0 : errno, "set the GS register");
     check_attach(pthread_setspecific(key, &thread), "set a thread key");
   } catch (...) {
-    detach_thread(&thread);
+    detach(&thread);
     throw;
   }
-  thread.thread_pointer = __builtin_thread_pointer();
-  own_hint() = &thread;
+  own = &thread;
   return thread;
 }
 

@@ -16,6 +16,8 @@
 
 namespace cheri_jni::capability {
 
+class Activation;
+
 // Added to a Thread's `presence` while it is stopped with an instance's bounds in hand: the host is copying for it, or
 // a scan has parked it.
 inline constexpr std::uintptr_t kHeld = 1;
@@ -26,20 +28,12 @@ struct Thread {
   // Once before all else; more often does no harm. Throws SetupError.
   static void prepare();
 
-  // Safe in a signal handler, which a thread_local of a dlopened library is not.
-  static Thread* current_or_null() { return static_cast<Thread*>(pthread_getspecific(key)); }
-
-  // The same, but usually with no call. A hint is believed only if it names a Thread that is now this thread's.
-  static Thread* current_by_hint() {
-    Thread* hint = own_hint().load(std::memory_order_acquire);
-    return hint != nullptr && hint->thread_pointer.load(std::memory_order_relaxed) == __builtin_thread_pointer()
-               ? hint
-               : current_or_null();
-  }
+  // Safe in a signal handler.
+  [[clang::disable_sanitizer_instrumentation]] static Thread* current_if_any() { return own; }
 
   // Throws Fault.
   static Thread& current() {
-    Thread* thread = current_by_hint();
+    Thread* thread = current_if_any();
     return thread != nullptr ? *thread : attach();
   }
 
@@ -56,6 +50,11 @@ struct Thread {
     return (presence.load() & ~kHeld) == reinterpret_cast<std::uintptr_t>(&instance);
   }
 
+  // Between a lane's calls, `gate` stays the lane's.
+  [[nodiscard]] Gate* innermost_call() const {
+    return outermost_owner->load(std::memory_order_relaxed) != nullptr ? gate : nullptr;
+  }
+
   struct CachedThreadLocal {
     std::uint64_t life;  // Of the instance.
     Word initial_value;
@@ -68,13 +67,14 @@ struct Thread {
   Gate* gate;                                                               // Of the innermost call, if any.
   std::uintptr_t copy_stack;                                                // Within cheri_jni_guarded_copy.
   std::atomic<bool> is_awaited;  // A GracePeriod waits for its next departure, and wants to be told.
+  std::atomic<const Attention*>* outermost_owner;  // That of `outermost_context`.
 
   // Calls may start between these two addresses of the native stack.
   std::uintptr_t stack_floor;
   std::uintptr_t stack_ceiling;
   Context* outermost_context;
   std::uint64_t block_is_for;  // The instance that `block` and that context are ready for, between calls; or zero.
-  std::atomic<void*> thread_pointer;  // The C library's, while a thread has this.
+  Activation* lane;  // Owned. See lane.h.
 
   std::uint64_t identity;  // Differs for each thread that has this Thread.
   std::atomic<pid_t> kernel_id;
@@ -88,19 +88,18 @@ struct Thread {
  private:
   static Thread& attach();
 
-  static std::atomic<Thread*>& own_hint() {
-    constexpr std::uintptr_t kGoldenRatio = 0x9E37'79B9'7F4A'7C15;
-    return hints[reinterpret_cast<std::uintptr_t>(__builtin_thread_pointer()) * kGoldenRatio >> (64 - kHintBits)];
-  }
+  static void detach(void* value);
 
-  static constexpr unsigned kHintBits = 12;
-  static inline std::array<std::atomic<Thread*>, 1 << kHintBits> hints;
+  // In static thread-local storage, so reading it calls nothing.
+  [[gnu::tls_model("initial-exec")]] static constinit inline thread_local Thread* own = nullptr;
   static inline pthread_key_t key;
 };
 static_assert(offsetof(Thread, presence) == CHERI_JNI_THREAD_PRESENCE);
 static_assert(offsetof(Thread, departures) == CHERI_JNI_THREAD_DEPARTURES);
 static_assert(offsetof(Thread, gate) == CHERI_JNI_THREAD_GATE);
 static_assert(offsetof(Thread, copy_stack) == CHERI_JNI_THREAD_COPY_STACK);
+static_assert(offsetof(Thread, is_awaited) == CHERI_JNI_THREAD_IS_AWAITED);
+static_assert(offsetof(Thread, outermost_owner) == CHERI_JNI_THREAD_OUTERMOST_OWNER);
 
 // The native stack that sandbox code leaves alone: HotSpot's guard and shadow zones (96 KiB), our own host calls and
 // signal handlers (32 KiB), and abi::kStackRedZone.

@@ -4,7 +4,7 @@
 #define CLASS jni_OwnThreadTest
 #include "tests/native/native_method.h"
 
-enum behaviour { WELL, UNATTACHED, WITH_CALLERS_LOCAL, WITHOUT_DETACHING };
+enum behaviour { WELL, UNATTACHED, WITH_CALLERS_LOCAL, WITHOUT_DETACHING, THROWING };
 
 struct work {
   JavaVM* machine;
@@ -26,6 +26,9 @@ static void* work_on_thread(void* argument) {
   work->statuses[1] = (*machine)->AttachCurrentThread(machine, (void**)&env, &arguments);
   work->statuses[2] = (*env)->FindClass(env, "org/cherijni/tests/jni/OwnThreadTest") != NULL;
   run_java(env, work->task);
+  if (work->behaviour == THROWING) {
+    (*env)->ThrowNew(env, (*env)->FindClass(env, "java/lang/Error"), "left pending");
+  }
   if (work->behaviour == WITHOUT_DETACHING) {
     (*env)->MonitorEnter(env, work->task);
   } else {

@@ -91,6 +91,7 @@ static const char* const names[] = {
   X(load, result = *(volatile unsigned char*)a) X(store, *(volatile unsigned char*)a = b) \
   X(loadWord, result = *(volatile word*)a) X(storeWord, *(volatile word*)a = b) \
   X(storeForEver, for (;;) *(volatile unsigned char*)a = b) \
+  X(replicate, replicate(a, b, c)) \
   X(add, result = a + b) X(xor, result = a ^ b) X(malloc, result = calloc(a, 1)) X(free, free(a)) \
   X(literal, result = names[a]) X(function, result = registered) X(countCallsIn, calls_made = a) \
   X(GetEnv, result = (*machine(env))->GetEnv(machine(env), a, b)) \
@@ -125,6 +126,13 @@ static jint registered(JNIEnv* env, jobject self) { return 42; }
 __attribute__((noinline)) static void count(void) {
   if (calls_made != NULL) {
     ++*calls_made;
+  }
+}
+
+// Fills `total` bytes with copies of the first `size`.
+static void replicate(char* start, word size, word total) {
+  for (; size < total; size *= 2) {
+    memcpy(start + size, start, size < total - size ? size : total - size);
   }
 }
 

@@ -15,6 +15,8 @@ import java.net.URLClassLoader;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import org.cherijni.SandboxException;
@@ -48,13 +50,13 @@ class ChecksTest {
 
   @Test
   void aPendingExceptionStopsCallsAndBecomesTheCause() {
-    SandboxException fault = assertRefused(Reason.JNI_MISUSE, "SetIntField: called with an exception pending", s -> {
-      Value field = s.field(Fixture.class, "iField", "I");
+    SandboxException fault = assertRefused(Reason.JNI_MISUSE, "CallVoidMethod: called with an exception pending", s -> {
+      Value accept = s.method(Fixture.class, "accept", "(" + TEXT + ")V");
       raise(s);
-      s.call("SetIntField", fixture, field, 8);
+      s.call("CallVoidMethod", fixture, accept, s.reference("text"));
     });
     assertEquals("raised in Java", fault.getCause().getMessage());
-    assertEquals(7, fixture.iField);
+    assertNull(fixture.lField);
   }
 
   @Test
@@ -106,6 +108,24 @@ class ChecksTest {
       assertFalse(Thread.holdsLock(locks[0]) || Thread.holdsLock(locks[1]));
     });
     assertTrue(messages.stream().anyMatch(message -> message.contains("would deadlock")), messages::toString);
+  }
+
+  @Test
+  void aDeadlockWithJavaCanBeTerminated() {
+    Object wanted = new Object();
+    CompletableFuture<Void> hasFirst = new CompletableFuture<>();
+    Script script = new Script();
+    script.call("MonitorEnter", fixture);
+    script.callBack(() -> hasFirst.complete(null));
+    script.call("MonitorEnter", wanted);
+    synchronized (wanted) {
+      CompletableFuture<Void> call = Threads.start(() -> assertFault(Reason.TERMINATED, script::run));
+      hasFirst.join();
+      LockSupport.parkNanos(50_000_000); // The test holds either way, but means to find the call waiting.
+      Sandboxes.terminate(Script.SANDBOX);
+      Await.until("the call has ended", call::isDone);
+      call.join();
+    }
   }
 
   @Test

@@ -4,7 +4,9 @@ import static org.cherijni.tests.jni.Script.assertRefused;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertNotEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import java.io.IOException;
@@ -30,6 +32,8 @@ import org.cherijni.tests.support.Environment;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Direct buffers in both directions, and what happens when either side frees the memory. */
 class DirectBufferTest {
@@ -127,16 +131,19 @@ class DirectBufferTest {
     assertEquals(List.of(), list);
   }
 
-  @Test
-  void memoryThatOutlivesItsSandboxMakesJavaCollect() {
+  /** The scripts leave too little garbage for Java to collect of its own accord. */
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void memoryThatOutlivesItsSandboxMakesJavaCollect(boolean inMethodScope) {
     int size = 64 << 20;
-    WeakReference<Object> first =
-        new WeakReference<>(Script.of(s -> s.call("NewDirectByteBuffer", s.call("malloc", size), size)).runForObject());
-    Await.until("the first buffer is collected", () -> {
+    Script export = Script.of(s -> s.call("NewDirectByteBuffer", s.call("malloc", size), size));
+    System.gc();
+    WeakReference<Object> garbage = new WeakReference<>(new Object());
+    for (int round = 0; round < 10 && !garbage.refersTo(null); round++) {
       Sandboxes.resetGlobalSandbox(Script.SANDBOX);
-      Script.of(s -> s.call("NewDirectByteBuffer", s.call("malloc", size), size)).run();
-      return first.refersTo(null);
-    });
+      assertNotEquals(0, inMethodScope ? export.runApart() : export.run());
+    }
+    assertTrue(garbage.refersTo(null));
   }
 
   @Test

@@ -21,6 +21,7 @@ class OwnThreadTest {
   private static final int UNATTACHED = 1;
   private static final int WITH_CALLERS_LOCAL = 2;
   private static final int WITHOUT_DETACHING = 3;
+  private static final int THROWING = 4;
 
   private final AtomicReference<Thread> ranOn = new AtomicReference<>();
   private final Runnable task = () -> ranOn.set(Thread.currentThread());
@@ -42,6 +43,14 @@ class OwnThreadTest {
     assertFault(Reason.TERMINATED, "never this thread's", () -> runOnOwnThread(task, WITH_CALLERS_LOCAL));
     assertNull(ranOn.get());
     assertEquals(1, runOnOwnThread(task, WELL)[2]);
+  }
+
+  @Test
+  void anExceptionLeftPendingNeverReachesTheHandlerOfUncaughtOnes() {
+    AtomicReference<Throwable> handled = new AtomicReference<>();
+    Runnable watch = () -> Thread.currentThread().setUncaughtExceptionHandler((thread, thrown) -> handled.set(thrown));
+    assertEquals(0, runOnOwnThread(watch, THROWING)[3]);
+    assertNull(handled.get());
   }
 
   @Test

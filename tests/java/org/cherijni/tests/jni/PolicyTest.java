@@ -14,6 +14,7 @@ import java.util.Map;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
 import org.cherijni.SandboxException;
+import org.cherijni.SandboxRequest;
 import org.cherijni.Sandboxes;
 import org.cherijni.tests.jni.Script.Value;
 import org.cherijni.tests.support.Await;
@@ -64,6 +65,8 @@ class PolicyTest {
       s.call("CallByteMethod", freed, s.method(ByteBuffer.class, "get", "()B"));
     });
     STEPS.put("names", s -> IntStream.range(0, 30).forEach(i -> s.call("FindClass", "[".repeat(200 + i) + "I")));
+    STEPS.put("veto", s -> Sandboxes.setPolicy(request
+        -> request.kind() != SandboxRequest.Kind.JAVA_MEMBER || request.target().equals("java.lang.System.nanoTime")));
     STEPS.put("named", s -> s.call("FindClass", "org/cherijni/tests/jni/Fixture"));
   }
 
@@ -98,6 +101,14 @@ class PolicyTest {
             .run(PolicyTest.class, "getenv", "allocate", "nanoTime");
     assertEquals("OK OK ACCESS_DENIED", outcome.success());
     assertTrue(outcome.err().contains("java_members = [\"java.lang.System.nanoTime\"]"), outcome::err);
+  }
+
+  @Test
+  void javaHasTheLastWordOnEachUseOfAGrant() throws IOException {
+    assertEquals("OK OK ACCESS_DENIED ACCESS_DENIED OK OK",
+        under("java_classes = ['java.lang.System', '" + Reachable.Stranger.class.getName() + "']")
+            .run(PolicyTest.class, "getenv", "veto", "getenv", "allocate", "nanoTime", "own")
+            .success());
   }
 
   @Test

@@ -182,6 +182,9 @@ final class Script {
   /** Wipes every value from the sandbox's memory. */
   @Sandbox(SandboxClass = SANDBOX) static native void forget();
 
+  /** For a script to register a function for. */
+  @Sandbox(SandboxClass = SANDBOX) static native int unbound();
+
   @Sandbox(SandboxClass = SANDBOX) private static native String operations();
 
   @Sandbox(SandboxClass = SANDBOX) private static native long read(int register);

@@ -5,6 +5,7 @@ import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertSame;
+import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import java.lang.ref.Reference;
 import java.lang.ref.WeakReference;
@@ -110,6 +111,37 @@ class ToleranceTest {
               s.call("CallStaticObjectMethod", type, wrap, first);
             })
             .runForObject());
+  }
+
+  @Test
+  void aHandleIsClearedAfterThrowing() {
+    Fixture fixture = new Fixture();
+    fixture.jField = 1;
+    Script script = new Script();
+    Value field = script.field(Fixture.class, "jField", "J");
+    script.call("ThrowNew", java.sql.SQLException.class, "cannot open");
+    script.call("SetLongField", fixture, field, 0);
+    assertEquals("cannot open", assertThrows(java.sql.SQLException.class, script::run).getMessage());
+    assertEquals(0, fixture.jField);
+  }
+
+  @Test
+  void aSlicesAddressOutlivesTheSliceAmongManyOthers() {
+    ByteBuffer pool = ByteBuffer.allocateDirect(8192).put(0, (byte) 9);
+    Sandboxes.resetGlobalSandbox(Script.SANDBOX);
+    long address = Script.of(s -> s.call("GetDirectBufferAddress", pool.slice(0, 8))).run();
+    Script.forget();
+    Await.until("the sandbox holds no buffer", () -> Sandboxes.statistics(Script.SANDBOX).buffers() == 0);
+    for (int round = 0; round < 2; round++) {
+      System.gc();
+      for (int i = 0; i < 1100; i++) {
+        ByteBuffer slice = pool.slice(8 + i, 8 + round);
+        Script.of(s -> s.call("GetDirectBufferAddress", slice)).run();
+      }
+    }
+    assertEquals(9, Script.of(s -> s.call("load", address)).run());
+    Reference.reachabilityFence(pool);
+    Sandboxes.resetGlobalSandbox(Script.SANDBOX);
   }
 
   @Test

@@ -1,0 +1,176 @@
+package org.cherijni.tests.jni;
+
+import static org.cherijni.tests.support.Faults.assertFault;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertSame;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.locks.LockSupport;
+import org.cherijni.Sandbox;
+import org.cherijni.SandboxException;
+import org.cherijni.SandboxException.Reason;
+import org.cherijni.Sandboxes;
+import org.cherijni.tests.support.Await;
+import org.cherijni.tests.support.Jvm;
+import org.cherijni.tests.support.Threads;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+
+/** A thread that calls one sandbox again and again takes a short way in. Every rule holds there too. */
+@Tag("capability")
+class LaneTest {
+  private static final String SANDBOX = "lanes";
+  private static final int WELL = 0;
+  private static final int NULL_WRITE = 1;
+  private static final int ENDLESS_LOOP = 2;
+
+  @Sandbox(SandboxClass = SANDBOX) private static native int count();
+  @Sandbox(SandboxClass = SANDBOX) private native CharSequence pick(int which, Object first, Object second, Object third);
+  @Sandbox(SandboxClass = SANDBOX)
+  private static native double mix(byte small, float part, int[] array, double whole, long large, char letter);
+  @Sandbox(SandboxClass = SANDBOX) private static native void remember(Object object);
+  @Sandbox(SandboxClass = SANDBOX) private static native int lengthOfRemembered(Object other);
+  @Sandbox(SandboxClass = SANDBOX) private static native int lengthAfter(Runnable task, int[] array);
+  @Sandbox(SandboxClass = SANDBOX) private static native void misbehave(int how);
+  @Sandbox(SandboxClass = SANDBOX) private static native int borrow(byte[] array);
+  @Sandbox(SandboxClass = SANDBOX) private static native void dropLoan();
+  @Sandbox(SandboxClass = SANDBOX) private static native void weighDown(int size);
+  @Sandbox(SandboxClass = SANDBOX) private static native void rebindCount();
+
+  /** The next call of the same method will take the short way. */
+  private static void repeat(Runnable call) {
+    for (int i = 0; i < 4; i++) {
+      call.run();
+    }
+  }
+
+  @BeforeEach
+  void startAfresh() {
+    Sandboxes.resetGlobalSandbox(SANDBOX);
+  }
+
+  @Test
+  void argumentsAndResultsCrossAndEveryCallIsCounted() {
+    long before = Sandboxes.statistics(SANDBOX).calls();
+    int rounds = 10_000;
+    for (int i = 0; i < rounds; i++) {
+      String[] texts = {null, i % 2 == 0 ? null : "first", i % 5 == 0 ? null : "second", "third"};
+      int which = 1 + i % 3;
+      assertSame(texts[which], pick(which, texts[1], texts[2], texts[3]));
+      assertEquals(-3 + 0.5 + i % 2 + 0.25 + (1L << 40) + 0xFFFF,
+          mix((byte) -3, 0.5f, i % 2 == 0 ? null : new int[1], 0.25, 1L << 40, '\uFFFF'));
+    }
+    assertEquals(before + 2 * rounds, Sandboxes.statistics(SANDBOX).calls());
+    assertFault(Reason.TYPE_MISMATCH, "but got " + getClass().getName(), () -> pick(0, null, null, null));
+  }
+
+  @Test
+  void anArgumentEndsWithItsCall() {
+    repeat(() -> lengthOfRemembered(null));
+    repeat(() -> remember(new int[1]));
+    assertFault(Reason.INVALID_HANDLE, "local reference has ended", () -> lengthOfRemembered(new int[2]));
+  }
+
+  @Test
+  void aResetARevocationAndARebindingTakeEffectAtOnce() {
+    repeat(LaneTest::count);
+    Sandboxes.resetGlobalSandbox(SANDBOX);
+    assertEquals(1, count());
+
+    repeat(() -> lengthAfter(() -> {}, new int[1]));
+    Sandboxes.revokeGlobalSandbox(SANDBOX);
+    repeat(() -> assertEquals(2, lengthAfter(() -> {}, new int[2])));
+    assertFault(Reason.INVALID_HANDLE, () -> lengthAfter(() -> Sandboxes.revokeGlobalSandbox(SANDBOX), new int[2]));
+
+    repeat(LaneTest::count);
+    Threads.start(LaneTest::rebindCount).join();
+    repeat(() -> assertEquals(-1, count()));
+  }
+
+  @Test
+  void callsNestInOneThatCameTheShortWay() {
+    repeat(LaneTest::count);
+    repeat(() -> lengthAfter(() -> {}, new int[1]));
+    Runnable nested = () -> {
+      repeat(LaneTest::count);
+      repeat(() -> assertEquals(2, Script.of(s -> s.call("GetArrayLength", new int[2])).run()));
+    };
+    repeat(() -> assertEquals(3, lengthAfter(nested, new int[3])));
+    assertEquals(21, count());
+  }
+
+  @Test
+  void aFaultIsReportedAndEndsTheSandbox() {
+    count();
+    repeat(() -> misbehave(WELL));
+    SandboxException fault = assertFault(Reason.NULL_POINTER, () -> misbehave(NULL_WRITE));
+    assertTrue(fault.getStackTrace()[0].getMethodName().endsWith("misbehave"), fault.getStackTrace()[0]::toString);
+    assertEquals(1, count());
+  }
+
+  @Test
+  void anEndlessLoopIsTerminatedOrTimesOut() {
+    long before = Sandboxes.statistics(SANDBOX).calls();
+    CompletableFuture<Void> loop = Threads.start(() -> assertFault(Reason.TERMINATED, LaneTest::loopForEver));
+    Await.until("the loop has begun", () -> Sandboxes.statistics(SANDBOX).calls() == before + 5);
+    Await.until("the loop has ended", () -> {
+      Sandboxes.terminate(SANDBOX);
+      return loop.isDone();
+    });
+    loop.join();
+    assertEquals("TIMEOUT", Jvm.sandboxed("timeout=200ms").run(LaneTest.class).success());
+  }
+
+  private static void loopForEver() {
+    repeat(() -> misbehave(WELL));
+    misbehave(ENDLESS_LOOP);
+  }
+
+  public static void main(String[] arguments) {
+    try {
+      loopForEver();
+    } catch (SandboxException e) {
+      System.out.println(e.reason());
+    }
+  }
+
+  @Test
+  void aLoanOutlivesItsCallUntilItIsSwept() {
+    repeat(() -> assertEquals(-1, borrow(null)));
+    assertEquals(7, borrow(new byte[] {7}));
+    repeat(() -> assertEquals(7, borrow(null)));
+    dropLoan();
+    Await.until("it is swept", () -> Sandboxes.statistics(SANDBOX).buffers() == 0);
+  }
+
+  @Test
+  void callsThatMeetAScanWaitForIt() {
+    long before = Sandboxes.statistics(SANDBOX).scans();
+    weighDown(16 << 20);
+    Threads.runAll(Threads.PLATFORM, 2, index -> {
+      while (Sandboxes.statistics(SANDBOX).scans() < before + 2) {
+        for (int i = 0; i < 1000; i++) {
+          assertEquals(i + 10.75, mix((byte) 1, 0.5f, new int[2], i + 0.25, 3, (char) 4));
+        }
+        LockSupport.parkNanos(1_000_000);
+      }
+    });
+  }
+
+  @Test
+  void aThreadThatIsShortOfStackIsRefused() {
+    repeat(LaneTest::count);
+    assertEquals(Reason.STACK_OVERFLOW, descend());
+  }
+
+  private static Reason descend() {
+    try {
+      count();
+    } catch (SandboxException e) {
+      return e.reason();
+    }
+    return descend();
+  }
+}
