@@ -19,7 +19,9 @@ class Authority {
   [[nodiscard]] virtual bool appeal(const Request& request) = 0;
 
   // The same, for the metadata of a path. The ancestors of a granted path need no grant for that.
-  [[nodiscard]] virtual bool appeal_to_look(const std::string& path) { return appeal({Request::Kind::kReadPath, path}); }
+  [[nodiscard]] virtual bool appeal_to_look(const std::string& path) {
+    return appeal({Request::Kind::kReadPath, path});
+  }
 };
 
 }  // namespace cheri_jni

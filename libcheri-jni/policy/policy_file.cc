@@ -138,8 +138,9 @@ class PolicyReader {
   [[nodiscard]] std::size_t offset_of(toml::source_position position) const {
     std::size_t offset = line_starts_[std::clamp<std::size_t>(position.line, 1, line_starts_.size()) - 1];
     for (std::size_t column = 1; column < position.column && offset < contents_.size(); ++column) {
-      while (++offset < contents_.size() && (contents_[offset] & 0xC0) == 0x80) {
-      }
+      do {
+        ++offset;
+      } while (offset < contents_.size() && (contents_[offset] & 0xC0) == 0x80);
     }
     return offset;
   }

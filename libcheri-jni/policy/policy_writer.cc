@@ -180,8 +180,8 @@ std::string add_to_policy(const std::string& contents, const Settings& additions
         is_right(result, wanted)) {
       return result;
     }
-  } catch (
-      const SetupError&) {  // NOLINT(bugprone-empty-catch): tables written inline or as dotted keys take no header.
+  } catch (const SetupError&) {  // NOLINT(bugprone-empty-catch)
+    // Tables written inline or as dotted keys take no header, so the file is written anew.
   }
   std::string result = PolicyEditor(blank, name, base).with(wanted) + "\n# The file was:\n" + as_comments(contents);
   if (!is_right(result, wanted)) {
