@@ -15,7 +15,7 @@ bool ArraysInPlace::is_any_placed(std::uint64_t ended_epoch) {
 }
 
 // `terms` has the array's exact size, and the address stays good until `let_go_of` has withdrawn it.
-void ArraysInPlace::hold_one(JNIEnv* env, Guest& guest, Loan& loan) {
+[[gnu::always_inline]] void ArraysInPlace::hold_one(JNIEnv* env, Guest& guest, Loan& loan) {
   loan.address = env->GetPrimitiveArrayCritical(static_cast<jarray>(loan.array), nullptr);
   if (loan.address == nullptr) {
     fail(Reason::kLimitExceeded, "the JVM could not hold an array in place");
@@ -32,7 +32,7 @@ void ArraysInPlace::hold_one(JNIEnv* env, Guest& guest, Loan& loan) {
   }
 }
 
-void ArraysInPlace::let_go_of(JNIEnv* env, Guest& guest, Loan& loan) {
+[[gnu::always_inline]] void ArraysInPlace::let_go_of(JNIEnv* env, Guest& guest, Loan& loan) {
   if (loan.address != nullptr) {
     guest.withdraw(loan.pointer);
     env->ReleasePrimitiveArrayCritical(static_cast<jarray>(loan.array), std::exchange(loan.address, nullptr), 0);
@@ -42,11 +42,7 @@ void ArraysInPlace::let_go_of(JNIEnv* env, Guest& guest, Loan& loan) {
   }
 }
 
-void ArraysInPlace::add(JNIEnv* env, Guest& guest, Loan&& loan) {
-  hold_one(env, guest, loans_.emplace_back(std::move(loan)));
-}
-
-ArraysInPlace::Loan* ArraysInPlace::find(const CheckedRealm& realm, Word pointer) {
+[[gnu::always_inline]] ArraysInPlace::Loan* ArraysInPlace::find(const CheckedRealm& realm, Word pointer) {
   for (Loan& loan : loans_) {
     if (loan.pointer == pointer && loan.realm == &realm) {
       return &loan;
@@ -55,7 +51,7 @@ ArraysInPlace::Loan* ArraysInPlace::find(const CheckedRealm& realm, Word pointer
   return nullptr;
 }
 
-void ArraysInPlace::erase(Loan& loan) noexcept {
+[[gnu::always_inline]] void ArraysInPlace::erase(Loan& loan) noexcept {
   if (!loan.kept) {
     loan.realm->instance.end_loan(loan.pointer);
   }
@@ -65,7 +61,7 @@ void ArraysInPlace::erase(Loan& loan) noexcept {
   loans_.pop_back();
 }
 
-void ArraysInPlace::remove(JNIEnv* env, Guest& guest, Loan& loan) {
+[[gnu::always_inline]] void ArraysInPlace::remove(JNIEnv* env, Guest& guest, Loan& loan) {
   let_go_of(env, guest, loan);
   if (loan.kept) {
     loan.realm->ledger().kept_arrays.remove({thread_, loan.pointer});
@@ -88,7 +84,7 @@ void ArraysInPlace::hold(JNIEnv* env, Guest& guest, const CheckedRealm& realm, s
   }
 }
 
-void ArraysInPlace::let_go(JNIEnv* env, Guest& guest) noexcept {
+[[gnu::noinline]] void ArraysInPlace::let_go(JNIEnv* env, Guest& guest) noexcept {
   for (Loan& loan : loans_) {
     let_go_of(env, guest, loan);
   }
@@ -130,17 +126,16 @@ void ArraysInPlace::take_kept(CheckedRealm& realm, std::uint64_t epoch, std::uin
   for (std::shared_ptr<KeptArray>& kept : realm.ledger().kept_arrays.of_thread(thread_)) {
     // One from before a revocation may still be listed, for a moment, after the epoch has changed.
     if (kept->epoch == epoch && find(realm, kept->pointer) == nullptr) {
-      loans_.push_back({kept->pointer,
-                        kept->array.get(),
-                        nullptr,
-                        kept->terms,
-                        kept->lender,
-                        kept->element,
-                        &realm,
-                        epoch,
-                        call,
-                        {},
-                        kept});
+      Loan& loan = add();
+      loan.pointer = kept->pointer;
+      loan.array = kept->array.get();
+      loan.terms = kept->terms;
+      loan.lender = kept->lender;
+      loan.element = kept->element;
+      loan.realm = &realm;
+      loan.epoch = epoch;
+      loan.call = call;
+      loan.kept = std::move(kept);
     }
   }
 }

@@ -25,9 +25,11 @@ class CheckedRealm;
 class ArraysInPlace {
  public:
   struct Loan {
+    Loan() {}  // NOLINT(modernize-use-equals-default): `add` must not spend time on zeroing it.
+
     Word pointer;
     jobject array;
-    void* address;  // Null unless held.
+    void* address = nullptr;  // Null unless held.
     LoanTerms terms;
     Lender lender;
     Type element;
@@ -52,8 +54,10 @@ class ArraysInPlace {
   // Each loan costs its thread two JNI calls whenever it enters the sandbox, so the rest are copies.
   [[nodiscard]] bool is_full() const { return loans_.size() >= kMostLoans; }
 
-  // Adds a loan, and holds it.
-  void add(JNIEnv* env, Guest& guest, Loan&& loan);
+  // The caller fills the new loan in, and then holds it.
+  Loan& add() { return loans_.emplace_back(); }
+  void hold_one(JNIEnv* env, Guest& guest, Loan& loan);
+
   [[nodiscard]] Loan* find(const CheckedRealm& realm, Word pointer);
   void remove(JNIEnv* env, Guest& guest, Loan& loan);
 
@@ -71,7 +75,6 @@ class ArraysInPlace {
  private:
   static constexpr std::size_t kMostLoans = 16;
 
-  void hold_one(JNIEnv* env, Guest& guest, Loan& loan);
   void let_go_of(JNIEnv* env, Guest& guest, Loan& loan);
   void erase(Loan& loan) noexcept;
 

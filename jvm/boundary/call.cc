@@ -8,12 +8,15 @@ namespace cheri_jni::boundary {
 
 void Call::begin(Guest& guest) {
   guest_ = &guest;
-  hold();
+  is_holding_ = true;
+  if (!thread_.arrays.is_empty() || realm_.has_kept_arrays()) {
+    hold();
+  }
 }
 
 void Call::end(Guest& /*guest*/) noexcept { let_go(); }
 
-void Call::hold() {
+[[gnu::noinline]] void Call::hold() {
   is_holding_ = true;
   ArraysInPlace& arrays = thread_.arrays;
   if (realm_.has_kept_arrays() && (!has_looked_for_kept_ || times_left_seen_ != arrays.times_left())) [[unlikely]] {
@@ -104,11 +107,24 @@ Word Call::serve(Guest& guest, Word operation, const HostArguments& arguments) {
   try {
     const bool is_plain = !may_have_exception_ && !extras_ && is_attached_ && realm_.quota.epoch() == epoch_;
     result = is_plain ? function.handler(*this, function.type, arguments) : serve_carefully(function, arguments);
+  } catch (...) {
+    result = recover(function);
+  }
+  if (!is_holding_) {
+    hold();
+  }
+  return result;
+}
+
+// In a handler. Gives the function's result, unless the failure is the sandbox's.
+[[gnu::noinline]] Word Call::recover(const Function& function) {
+  try {
+    throw;
   } catch (const JavaThrew&) {
     may_have_exception_ = true;
-    result = function.failure_value;
+    return function.failure_value;
   } catch (const InstanceEnded&) {
-    result = function.failure_value;
+    return function.failure_value;
   } catch (const std::bad_alloc&) {
     fail(Reason::kLimitExceeded, function.name, ": the JVM's process is out of memory");
   } catch (const Fault& fault) {
@@ -117,10 +133,6 @@ Word Call::serve(Guest& guest, Word operation, const HostArguments& arguments) {
     }
     fail(fault.reason(), function.name, ": ", fault.what());
   }
-  if (!is_holding_) {
-    hold();
-  }
-  return result;
 }
 
 CallExtras& Call::extras() {

@@ -62,7 +62,7 @@ class Call final : public Host {
   }
 
   Call(const Call&) = delete;
-  ~Call() override {
+  [[gnu::always_inline]] ~Call() override {
     if (lane_ == nullptr) {
       finish();
     }
@@ -80,11 +80,16 @@ class Call final : public Host {
   [[nodiscard]] bool permits(const Request& request) override;
 
   // Entering and leaving.
-  Word seal_argument(jobject object, Sort sort) {
-    return mark_argument(thread_.locals.add(object, epoch_, first_frame_), sort);
+  Word seal_argument(jobject object, const Knowledge& knowledge) {
+    Local& local = thread_.locals.add(object, epoch_, first_frame_);
+    local.is_argument = true;
+    local.knowledge = knowledge;
+    return local.handle;
   }
-  Word seal_receiver(jobject object, bool is_static) {
-    return mark_receiver(thread_.locals.add(object, epoch_, first_frame_), is_static);
+  static Knowledge knowledge_of_receiver(const JavaClass* owner, bool is_static) {
+    return {.sort = is_static ? Sort::kClass : Sort::kUnknown,
+            .instance_of = is_static ? nullptr : owner,
+            .denotes = is_static ? owner : nullptr};
   }
   abi::Result finish_in_lane(abi::Result result, bool (*leave)(), bool& stays_open);
   void check_return() {
@@ -134,18 +139,17 @@ class Call final : public Host {
   }
 
   // References. These throw Fault; `unseal` does so for null too.
-  [[nodiscard]] Object unseal_or_null(Untrusted<jobject> handle) {
+  [[nodiscard, gnu::always_inline]] Object unseal_or_null(Untrusted<jobject> handle) {
     Local* local = thread_.locals.find(handle.unchecked());
     if (local != nullptr && local->epoch == epoch_ && local->frame >= first_frame_) [[likely]] {
       return {env_, *local};
     }
     return unseal_other(handle.unchecked());
   }
-  [[nodiscard]] Object unseal(Untrusted<jobject> handle) {
+  [[nodiscard, gnu::always_inline]] Object unseal(Untrusted<jobject> handle) {
     Object object = unseal_or_null(handle);
     if (!object) [[unlikely]] {
-      fail(Reason::kNullPointer, handle.is_null() ? "a reference that must not be null is null"
-                                                  : "a weak reference's object has been collected");
+      fail_for_null(handle);
     }
     return object;
   }
@@ -187,16 +191,6 @@ class Call final : public Host {
   void note_java_call();
 
  private:
-  static Word mark_argument(Local& local, Sort sort) {
-    local.is_argument = true;
-    local.knowledge.sort = sort;
-    return local.handle;
-  }
-  Word mark_receiver(Local& local, bool is_static) {
-    (is_static ? local.knowledge.denotes : local.knowledge.instance_of) = native_owner_;
-    return mark_argument(local, is_static ? Sort::kClass : Sort::kUnknown);
-  }
-
   // Before anything that leaves work for `finish`, or that may run Java code.
   void wake() {
     if (!is_awake_) {
@@ -221,6 +215,7 @@ class Call final : public Host {
   }
 
   Word serve_carefully(const Function& function, const HostArguments& arguments);
+  Word recover(const Function& function);
   void hold();
   void let_go() noexcept {
     if (is_holding_ && !thread_.arrays.is_empty()) {
@@ -235,6 +230,7 @@ class Call final : public Host {
   void require_room_for_local();
   bool attach_to_jvm(const char* name);
   void detach_from_jvm();
+  [[noreturn]] static void fail_for_null(Untrusted<jobject> handle);
   Object unseal_other(Word handle);
 
   CheckedRealm& realm_;

@@ -4,7 +4,12 @@
 
 namespace cheri_jni::boundary {
 
-Object Call::unseal_other(Word handle) {
+void Call::fail_for_null(Untrusted<jobject> handle) {
+  fail(Reason::kNullPointer,
+       handle.is_null() ? "a reference that must not be null is null" : "a weak reference's object has been collected");
+}
+
+[[gnu::noinline]] Object Call::unseal_other(Word handle) {
   if (handle == 0) {
     return {};
   }

@@ -74,7 +74,7 @@ Word get_object_class(Call& call, Untrusted<jobject> handle) {
 Word get_superclass(Call& call, Untrusted<jobject> handle) {
   const Object type = call.unseal(handle);
   return call.seal(call.jni()->GetSuperclass(type.as_class()),
-                   {.sort = Sort::kClass, .is_class_of_held_object = type.knowledge().is_class_of_held_object});
+                   {.sort = Sort::kClass, .is_class_of_held_object = bool{type.knowledge().is_class_of_held_object}});
 }
 
 bool is_assignable_from(Call& call, Untrusted<jobject> from, Untrusted<jobject> to) {

@@ -20,7 +20,7 @@ FunctionTable::FunctionTable() {
 
 const FunctionTable function_table;
 
-void fail_for_unknown_operation(Word operation) {
+[[gnu::noinline]] void fail_for_unknown_operation(Word operation) {
   fail(Reason::kJniMisuse, "the sandbox asked for operation ", hexadecimal(operation), ", which is no JNI function");
 }
 

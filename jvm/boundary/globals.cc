@@ -2,7 +2,7 @@
 
 namespace cheri_jni::boundary {
 
-void GlobalUnpinner::operator()(Global* global) const {
+[[gnu::noinline]] void GlobalUnpinner::operator()(Global* global) const {
   if (global->users.fetch_sub(1) == 1) {
     global->reference = {};
     const std::lock_guard lock(global->table->mutex_);

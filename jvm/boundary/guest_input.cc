@@ -39,13 +39,6 @@ std::string read_text(Call& call, GuestPointer from, const char* what) {
   return read_modified_utf8(call, from, std::numeric_limits<jint>::max() / 2, what);
 }
 
-void report_is_copy(Call& call, GuestPointer is_copy, bool answer) {
-  if (!is_copy.is_null()) {
-    const std::byte value{answer};
-    call.guest().write(is_copy, {&value, 1});
-  }
-}
-
 std::size_t require_size(jlong size, const char* what) {
   if (size < 0) {
     fail(Reason::kJniMisuse, what, " is ", size);

@@ -39,7 +39,12 @@ String read_sequence(Call& call, GuestPointer from, std::size_t count) {
   return sequence;
 }
 
-void report_is_copy(Call& call, GuestPointer is_copy, bool answer);
+inline void report_is_copy(Call& call, GuestPointer is_copy, bool answer) {
+  if (!is_copy.is_null()) {
+    const std::byte value{answer};
+    call.guest().write(is_copy, {&value, 1});
+  }
+}
 
 // Throws Fault if `size` is negative.
 std::size_t require_size(jlong size, const char* what);

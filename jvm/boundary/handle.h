@@ -67,15 +67,18 @@ template <typename T>
 class Relaxed {
  public:
   Relaxed(T value) : value_(value) {}
-  Relaxed(const Relaxed& other) : value_(other) {}
-  Relaxed& operator=(const Relaxed& other) {
-    value_.store(other, std::memory_order_release);
+  Relaxed& operator=(T value) {
+    __atomic_store(&value_, &value, __ATOMIC_RELEASE);
     return *this;
   }
-  operator T() const { return value_.load(std::memory_order_acquire); }
+  operator T() const {
+    T value;
+    __atomic_load(&value_, &value, __ATOMIC_ACQUIRE);
+    return value;
+  }
 
  private:
-  std::atomic<T> value_;
+  T value_;
 };
 
 // What has been proved about the object that a handle names, so that it is not asked of the JVM twice.
@@ -86,6 +89,12 @@ struct Knowledge {
   Relaxed<std::int32_t> length = -1;              // Of an array.
   Relaxed<const JavaClass*> instance_of = nullptr;
   Relaxed<const JavaClass*> denotes = nullptr;  // Of a Class object.
+
+  // The only way to copy a global reference's, which other threads may be adding to.
+  [[nodiscard]] Knowledge snapshot() const {
+    return {Sort{sort}, bool{is_class_of_held_object}, bool{is_made_by_sandbox}, std::int32_t{length},
+            static_cast<const JavaClass*>(instance_of), static_cast<const JavaClass*>(denotes)};
+  }
 };
 
 }  // namespace cheri_jni::boundary

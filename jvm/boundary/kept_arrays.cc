@@ -18,7 +18,7 @@ std::vector<std::shared_ptr<KeptArray>> KeptArrays::of_thread(std::uint64_t thre
   return arrays;
 }
 
-bool KeptArrays::remove(const Entry& entry) {
+[[gnu::noinline]] bool KeptArrays::remove(const Entry& entry) {
   std::shared_ptr<KeptArray> removed;  // Let go after the lock.
   const std::lock_guard lock(mutex_);
   for (auto [each, end] = by_thread_.equal_range(entry.thread); each != end; ++each) {

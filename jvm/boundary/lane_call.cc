@@ -33,28 +33,39 @@ abi::Result CheckedRealm::finish_lane_call(abi::Result result, bool (*leave)(), 
   }
 }
 
-// This is the thread's only call, so the table is empty.
 [[gnu::noinline]] void Call::seal_lane_arguments() {
-  const auto& method = static_cast<const DescribedMethod&>(*lane_->method);
-  native_owner_ = &method.owner(env_);
-  thread_.frame = first_frame_;
-  Word turned = lane_->turned - method.references.size() * lane_->stride;
-  const auto add = [&](jobject object) -> Local& {
-    return thread_.locals.add_as(std::rotr(turned, HandleSource::kTurn), object, epoch_, first_frame_);
+  const LaneCall& lane = *lane_;
+  const auto& method = static_cast<const DescribedMethod&>(*lane.method);
+  const JavaClass* owner = &method.owner(env_);
+  ThreadState& thread = thread_;
+  Local* const first = thread.locals.lane_arguments();
+  Local* next = first;
+  Word turned = lane.turned - method.references.size() * lane.stride;
+  const auto add = [&, epoch = epoch_](jobject object, const Knowledge& knowledge) {
+    new (next++) Local{.handle = std::rotr(turned, HandleSource::kTurn),
+                       .epoch = epoch,
+                       .object = object,
+                       .frame = 1,
+                       .is_argument = true,
+                       .knowledge = knowledge};
   };
-  mark_receiver(add(lane_->references[0]), method.is_static);
+  add(lane.references[0], knowledge_of_receiver(owner, method.is_static));
   for (const DescribedMethod::Parameter& parameter : method.references) {
-    turned += lane_->stride;
-    if (jobject object = lane_->references[parameter.index - 1]) {
-      mark_argument(add(object), parameter.sort);
+    turned += lane.stride;
+    if (jobject object = lane.references[parameter.index - 1]) {
+      add(object, {.sort = parameter.sort});
     }
   }
+  thread.locals.set_lane_argument_count(next - first);
+  thread.frame = 1;
+  native_owner_ = owner;
 }
 
-inline abi::Result Call::finish_in_lane(abi::Result result, bool (*leave)(), bool& stays_open) {
+[[gnu::always_inline]] abi::Result Call::finish_in_lane(abi::Result result, bool (*leave)(), bool& stays_open) {
   struct Finisher {
-    ~Finisher() {
+    [[gnu::always_inline]] ~Finisher() {
       call.finish();
+      call.thread_.locals.set_lane_argument_count(0);
       call.is_awake_ = false;
       call.is_holding_ = true;
       call.has_looked_for_kept_ = false;

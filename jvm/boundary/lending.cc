@@ -53,8 +53,8 @@ std::shared_ptr<Copy> find_copy(Call& call, GuestPointer pointer, Lender lender)
   return copy;
 }
 
-void require_lender(Lender actual, Lender expected) {
-  constexpr const char* kLenderNames[] = {"Get<Type>ArrayElements", "GetPrimitiveArrayCritical", "GetStringChars",
+[[gnu::always_inline]] void require_lender(Lender actual, Lender expected) {
+  static constexpr const char* kLenderNames[] = {"Get<Type>ArrayElements", "GetPrimitiveArrayCritical", "GetStringChars",
                                           "GetStringUTFChars", "GetStringCritical"};
   if (actual != expected) {
     fail(Reason::kJniMisuse, "the pointer came from ", kLenderNames[static_cast<int>(actual)]);

@@ -12,7 +12,7 @@
 namespace cheri_jni::boundary {
 namespace {
 
-bool should_lend_in_place(Call& call, Lender lender, Type element, std::size_t size) {
+[[gnu::always_inline]] inline bool should_lend_in_place(Call& call, Lender lender, Type element, std::size_t size) {
   // A sandbox could put any byte in a boolean[], and -Xcheck:jni would copy the array at every step.
   if (element == Type::kBoolean || jvm.checks_jni || size > abi::kMaximumObjectSize || call.thread().arrays.is_full()) {
     return false;
@@ -25,31 +25,33 @@ bool should_lend_in_place(Call& call, Lender lender, Type element, std::size_t s
   return lender == Lender::kCritical || (jvm.collector_pins && !call.thread().is_carrier(call.jni()));
 }
 
-std::optional<Word> lend_in_place(Call& call, const Object& array, Lender lender, Type element, std::size_t size) {
+[[gnu::always_inline]] inline std::optional<Word> lend_in_place(Call& call, const Object& array, Lender lender, Type element, std::size_t size) {
   Guest& guest = call.guest();
   const std::optional<Word> pointer = guest.reserve_in_place();
   if (pointer) {
     const bool is_this_calls = array.local() != nullptr && array.local()->frame >= call.first_frame();
-    GlobalReference own =
-        is_this_calls ? GlobalReference() : GlobalReference(call.jni(), array.get(), Strength::kStrong);
-    jobject reference = is_this_calls ? array.get() : own.get();
-    const LoanTerms terms{size, true, facts_of(element).name, facts_of(element).size};
-    call.thread().arrays.add(call.jni(), guest,
-                             {*pointer, reference, nullptr, terms, lender, element, &call.realm(), call.epoch(),
-                              call.first_frame(), std::move(own), nullptr});
+    GlobalReference own = is_this_calls ? GlobalReference() : GlobalReference(call.jni(), array.get(), Strength::kStrong);
+    ArraysInPlace& arrays = call.thread().arrays;
+    ArraysInPlace::Loan& loan = arrays.add();
+    loan.pointer = *pointer;
+    loan.array = is_this_calls ? array.get() : own.get();
+    loan.terms = {size, true, facts_of(element).name, facts_of(element).size};
+    loan.lender = lender;
+    loan.element = element;
+    loan.realm = &call.realm();
+    loan.epoch = call.epoch();
+    loan.call = call.first_frame();
+    if (!is_this_calls) {
+      loan.own_reference = std::move(own);
+    }
+    arrays.hold_one(call.jni(), guest, loan);
   }
   return pointer;
 }
 
-Word lend_array(Call& call, const Object& array, Lender lender, Type element, GuestPointer is_copy) {
+[[gnu::noinline]] Word lend_array_as_copy(Call& call, const Object& array, Lender lender, Type element, GuestPointer is_copy) {
   const jsize length = array.array_length();
   const std::size_t size = static_cast<std::size_t>(length) * facts_of(element).size;
-  if (should_lend_in_place(call, lender, element, size)) {
-    if (const std::optional<Word> pointer = lend_in_place(call, array, lender, element, size)) {
-      report_is_copy(call, is_copy, false);
-      return *pointer;
-    }
-  }
   const auto copy = std::make_shared<Copy>(Copy{{}, lender, element, nullptr});
   // HotSpot never copies a critical array, so a library that does not ask may count on keeping what it wrote.
   copy->discards_on_abort = lender != Lender::kCritical || !is_copy.is_null();
@@ -68,7 +70,18 @@ Word lend_array(Call& call, const Object& array, Lender lender, Type element, Gu
   return copy->memory.pointer;
 }
 
-void release_copy(Call& call, const Object& array, Lender lender, Type element, GuestPointer pointer, jint mode) {
+[[gnu::always_inline]] inline Word lend_array(Call& call, const Object& array, Lender lender, Type element, GuestPointer is_copy) {
+  const std::size_t size = static_cast<std::size_t>(array.array_length()) * facts_of(element).size;
+  if (should_lend_in_place(call, lender, element, size)) {
+    if (const std::optional<Word> pointer = lend_in_place(call, array, lender, element, size)) {
+      report_is_copy(call, is_copy, false);
+      return *pointer;
+    }
+  }
+  return lend_array_as_copy(call, array, lender, element, is_copy);
+}
+
+[[gnu::noinline]] void release_copy(Call& call, const Object& array, Lender lender, Type element, GuestPointer pointer, jint mode) {
   const std::shared_ptr<Copy> copy = find_copy(call, pointer, lender);
   const std::span<std::byte> bytes = copy->memory.bytes;
   const jsize length = array.array_length();
@@ -99,7 +112,7 @@ void release_copy(Call& call, const Object& array, Lender lender, Type element, 
 }
 
 // In place there is nothing to commit or discard, as `isCopy` told the sandbox.
-void release_array(Call& call, const Object& array, Lender lender, Type element, GuestPointer pointer, jint mode) {
+[[gnu::always_inline]] inline void release_array(Call& call, const Object& array, Lender lender, Type element, GuestPointer pointer, jint mode) {
   if (mode != 0 && mode != JNI_COMMIT && mode != JNI_ABORT) {
     fail(Reason::kJniMisuse, "the mode is ", mode, ", not 0, JNI_COMMIT or JNI_ABORT");
   }

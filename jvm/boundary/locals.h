@@ -3,11 +3,13 @@
 
 #include <jni.h>
 
+#include <array>
 #include <cstdint>
 #include <deque>
 #include <vector>
 
 #include "jvm/boundary/handle.h"
+#include "libcheri-jni/abi/arguments.h"
 
 namespace cheri_jni::boundary {
 
@@ -24,6 +26,7 @@ struct Local {
 };
 
 // A Local never moves. Handles are picked so that each falls in a free slot, so finding one takes a single probe.
+// The arguments of a call in a lane have their handles already, and are few, so they are kept apart.
 class Locals {
  public:
   Locals() { reset(); }
@@ -32,23 +35,24 @@ class Locals {
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] Local* newest() { return ring_.older; }  // With none left, a Local whose frame is zero.
 
-  [[nodiscard]] Local* find(Word handle) const {
+  [[nodiscard]] Local* find(Word handle) {
+    for (std::size_t index = 0; index < lane_argument_count_; ++index) {
+      if (lane_arguments_[index].handle == handle) {
+        return &lane_arguments_[index];
+      }
+    }
     Local* local = slots_[slot_for(handle, mask_)];
     return local != nullptr && local->handle == handle ? local : nullptr;
   }
 
-  Local& add(jobject object, std::uint64_t epoch, std::uint32_t frame) {
-    make_room();
+  [[gnu::always_inline]] Local& add(jobject object, std::uint64_t epoch, std::uint32_t frame) {
+    if (unused_ == nullptr) [[unlikely]] {
+      grow();
+    }
     Word handle = 0;
     do {
       handle = source_.next(HandleKind::kLocal);
     } while (slots_[slot_for(handle, mask_)] != nullptr);
-    return add_as(handle, object, epoch, frame);
-  }
-
-  // For a new handle whose slot is free, as those of a few in a row from one batch are in an empty table.
-  [[gnu::always_inline]] Local& add_as(Word handle, jobject object, std::uint64_t epoch, std::uint32_t frame) {
-    make_room();
     Local* local = unused_;
     unused_ = local->older;
     *local = {.handle = handle,
@@ -65,7 +69,15 @@ class Locals {
     return *local;
   }
 
+  // The caller fills in the first `count`.
+  [[nodiscard]] Local* lane_arguments() { return lane_arguments_.data(); }
+  void set_lane_argument_count(std::size_t count) { lane_argument_count_ = count; }
+
   void remove(Local& local) {
+    if (local.newer == nullptr) {
+      local.epoch = 0;  // A lane's argument. No realm has this epoch.
+      return;
+    }
     slots_[slot_for(local.handle, mask_)] = nullptr;
     local.older->newer = local.newer;
     local.newer->older = local.older;
@@ -84,11 +96,6 @@ class Locals {
  private:
   static constexpr std::size_t kLargestIdleMask = 4095;
 
-  void make_room() {
-    if (unused_ == nullptr) [[unlikely]] {
-      grow();
-    }
-  }
   void grow();
   void reset();
 
@@ -98,6 +105,8 @@ class Locals {
   Local* unused_ = nullptr;
   HandleSource source_;
   Local ring_;
+  std::size_t lane_argument_count_ = 0;
+  std::array<Local, abi::kIntegerRegisters - 1> lane_arguments_;
   std::deque<Local> storage_;
 };
 

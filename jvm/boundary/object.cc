@@ -73,10 +73,7 @@ const JavaClass& Object::denoted_class() const {
   return type;
 }
 
-Sort Object::array_sort() const {
-  if (const Sort known = knowledge_->sort; is_primitive_array(known) || known == Sort::kObjectArray) {
-    return known;
-  }
+Sort Object::find_array_sort() const {
   for (const Type element : {Type::kByte, Type::kObject, Type::kInt, Type::kLong, Type::kFloat, Type::kDouble,
                              Type::kChar, Type::kShort, Type::kBoolean}) {
     if (find_if(array_of(element))) {
@@ -84,14 +81,6 @@ Sort Object::array_sort() const {
     }
   }
   fail_as_not("an array");
-}
-
-jsize Object::array_length() const {
-  if (knowledge_->length < 0) {
-    static_cast<void>(array_sort());
-    knowledge_->length = env_->GetArrayLength(static_cast<jarray>(object_));
-  }
-  return knowledge_->length;
 }
 
 void Object::fail_as_not(Sort sort) const { fail_as_not(JavaClass::of(env_, class_for(sort)).name()); }

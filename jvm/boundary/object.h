@@ -20,6 +20,9 @@ class Object {
   Object(JNIEnv* env, Local& local) : env_(env), object_(local.object), knowledge_(&local.knowledge), local_(&local) {}
   Object(JNIEnv* env, PinnedGlobal global);  // Null if it is weak and has been collected.
 
+  Object(Object&&) = default;
+  [[gnu::always_inline]] ~Object() = default;
+
   explicit operator bool() const { return object_ != nullptr; }
   [[nodiscard]] jobject get() const { return object_; }
   [[nodiscard]] Local* local() const { return local_; }  // Null for a global reference.
@@ -42,8 +45,19 @@ class Object {
   [[nodiscard]] const JavaClass& denoted_class() const;
 
   // For any array.
-  [[nodiscard]] Sort array_sort() const;
-  [[nodiscard]] jsize array_length() const;
+  [[nodiscard]] Sort array_sort() const {
+    const Sort known = knowledge_->sort;
+    return is_primitive_array(known) || known == Sort::kObjectArray ? known : find_array_sort();
+  }
+  [[nodiscard, gnu::always_inline]] jsize array_length() const {
+    jsize length = knowledge_->length;
+    if (length < 0) {
+      static_cast<void>(array_sort());
+      length = env_->GetArrayLength(static_cast<jarray>(object_));
+      knowledge_->length = length;
+    }
+    return length;
+  }
 
   [[noreturn]] void fail_as_not(const std::string& expected) const;
 
@@ -54,6 +68,7 @@ class Object {
     }
     return object_;
   }
+  [[nodiscard]] Sort find_array_sort() const;
   [[nodiscard]] bool find_if(Sort sort) const;
   [[nodiscard]] bool find_if_instance_of(const JavaClass& type) const;
   [[noreturn]] void fail_as_not(Sort sort) const;

@@ -32,7 +32,7 @@ Word narrow(Type type, Word word) {
 
 }  // namespace
 
-Ledger& CheckedRealm::ledger() {
+[[gnu::noinline]] Ledger& CheckedRealm::ledger() {
   Ledger* current = ledger_.load();
   if (current == nullptr) {
     auto made = std::make_unique<Ledger>(instance, quota);
@@ -126,7 +126,7 @@ abi::Result CheckedRealm::call(const NativeMethod& method, EntryPoint function, 
     Word stack[abi::kMaximumStackWords];
     abi::Arguments sealed{
         .integers = {symbols_.environment}, .floats = {}, .stack = stack, .stack_words = described.stack_words};
-    sealed.integers[1] = call.seal_receiver(reinterpret_cast<jobject>(arguments.integers[1]), described.is_static);
+    sealed.integers[1] = call.seal_argument(reinterpret_cast<jobject>(arguments.integers[1]), Call::knowledge_of_receiver(&owner, described.is_static));
     for (const auto [type, sort, place, index] : described.parameters) {
       const bool in_integer = place == Place::kIntegerRegister;
       Word word = (in_integer               ? arguments.integers
@@ -135,7 +135,7 @@ abi::Result CheckedRealm::call(const NativeMethod& method, EntryPoint function, 
       if (type != Type::kObject) {
         word = narrow(type, word);
       } else if (word != 0) {
-        word = call.seal_argument(reinterpret_cast<jobject>(word), sort);
+        word = call.seal_argument(reinterpret_cast<jobject>(word), {.sort = sort});
       }
       (in_integer ? sealed.integers : place == Place::kStack ? stack : sealed.floats)[index] = word;
     }

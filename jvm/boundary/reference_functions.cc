@@ -21,7 +21,7 @@ jobjectRefType get_object_ref_type(Call& call, Untrusted<jobject> handle) {
 
 Word new_local_ref(Call& call, Untrusted<jobject> handle) {
   const Object object = call.unseal_or_null(handle);
-  return object ? call.seal(call.jni()->NewLocalRef(object.get()), object.knowledge()) : 0;
+  return object ? call.seal(call.jni()->NewLocalRef(object.get()), object.knowledge().snapshot()) : 0;
 }
 
 // What a global reference to the object costs the sandbox: it outlives the call that had to afford it.
@@ -49,7 +49,7 @@ Word new_global_ref(Call& call, Untrusted<jobject> handle) {
   const std::uint64_t made_bytes = strength == Strength::kStrong ? require_room_to_keep(call, object) : 0;
   PinnedGlobal& in_transit = call.extras().global_in_transit;
   in_transit = call.realm().ledger().globals.add(GlobalReference(call.jni(), object.get(), strength),
-                                                 object.knowledge(), made_bytes, call.epoch());
+                                                 object.knowledge().snapshot(), made_bytes, call.epoch());
   return in_transit->handle;
 }
 
@@ -104,7 +104,7 @@ Word pop_local_frame(Call& call, Untrusted<jobject> handle) {
   Knowledge knowledge;
   if (const Object object = call.unseal_or_null(handle)) {
     result = LocalReference(call.jni(), call.jni()->NewLocalRef(object.get()));
-    knowledge = object.knowledge();
+    knowledge = object.knowledge().snapshot();
   }
   call.pop_frame();
   return call.seal(result.release(), knowledge);

@@ -136,7 +136,7 @@ void Activation::unnest() noexcept {
 // Every failure ends the instance, so the gate turns back a call whose `begin` has thrown.
 [[gnu::always_inline]] inline abi::Result Activation::run(EntryPoint function, const abi::Arguments& arguments) {
   struct Leaver {
-    ~Leaver() { call.leave(); }
+    [[gnu::always_inline]] ~Leaver() { call.leave(); }
     Activation& call;
   };
   enter();
@@ -187,10 +187,12 @@ void Activation::unnest() noexcept {
   }
 }
 
+[[gnu::noinline]] void Activation::record_failure_at(const ExitFrame& frame) noexcept { record_failure(caller_of(frame)); }
+
 [[gnu::always_inline]] inline bool Activation::on_host_call(const ExitFrame& frame) noexcept {
   try {
     reclaim_if_awaited();
-    if (instance_.has_ended()) [[unlikely]] {
+    if ((*attention & kEnded) != 0) [[unlikely]] {
       instance_.throw_cause();
     }
     const Word result = frame.operation >= CHERI_JNI_FIRST_EMBEDDER_OPERATION
@@ -200,7 +202,7 @@ void Activation::unnest() noexcept {
     reclaim_if_awaited();
     return true;
   } catch (...) {
-    record_failure(caller_of(frame));
+    record_failure_at(frame);
     return false;
   }
 }
@@ -209,7 +211,7 @@ bool Activation::on_trap(const ExitFrame& frame) noexcept {
   try {
     throw trap_fault(static_cast<abi::Trap>(frame.operation), frame.arguments);
   } catch (...) {
-    record_failure(caller_of(frame));
+    record_failure_at(frame);
     return false;
   }
 }

@@ -93,6 +93,7 @@ class Activation final : public Guest, public Gate {
   }
   void reclaim_for_all() noexcept;
   void record_failure(const Registers& registers) noexcept;
+  void record_failure_at(const ExitFrame& frame) noexcept;
 
   // In guest_memory.cc.
   [[nodiscard]] Capability capability_of(Word pointer) const {

@@ -78,34 +78,42 @@ Object& Context::note_for(Word pointer) const {
   return reinterpret_cast<Object*>(table() + abi::kSlotsPerTable)[index_of(pointer) - abi::kFirstLoanSlot];
 }
 
-void Context::open_loan_slot(const Capability& capability, const Object& note) {
+[[gnu::always_inline]] void Context::open_loan_slot(const Capability& capability, const Object& note) {
   abi::Slot& slot = table()[index_of(capability.start)];
+  Object& place_of_note = note_for(capability.start);
   if (slot.start == 0 && ++loan_slots_touched_ > kLoanSlotsBetweenWipes) {
     needs_tidying_ = true;
   }
   write_slot(slot, capability);
-  note_for(capability.start) = note;
+  place_of_note = note;
 }
 
-void Context::place(Word pointer, std::byte* address, const LoanTerms& terms) {
+[[gnu::always_inline]] void Context::place(Word pointer, std::byte* address, const LoanTerms& terms) {
   const auto size = static_cast<std::uint32_t>(terms.size);
+  const bool has_narrowed = !narrowed_.empty();
   placed_ += note_for(pointer).is_live ? 0 : 1;
   open_loan_slot({pointer, address, size, loan_permissions(terms.writable)},
                  {Kind::kInPlaceLoan, true, terms.element_size, size, pointer, terms.element_name});
-  follow_root(pointer);
-}
-
-void Context::withdraw(Word pointer) noexcept {
-  Object& note = note_for(pointer);
-  if (note.is_live && note.start == pointer) {
-    note.is_live = false;
-    --placed_;
-    revoke_slot(table()[index_of(pointer)]);
+  if (has_narrowed) {
     follow_root(pointer);
   }
 }
 
-void Context::follow_root(Word root) noexcept {
+[[gnu::always_inline]] void Context::withdraw(Word pointer) noexcept {
+  abi::Slot& slot = table()[index_of(pointer)];
+  Object& note = note_for(pointer);
+  const bool has_narrowed = !narrowed_.empty();
+  if (note.is_live && note.start == pointer) {
+    --placed_;
+    note.is_live = false;
+    revoke_slot(slot);
+    if (has_narrowed) {
+      follow_root(pointer);
+    }
+  }
+}
+
+[[gnu::noinline]] void Context::follow_root(Word root) noexcept {
   for (const Narrowed& narrowed : narrowed_) {
     if (narrowed.root == root) {
       follow_root(narrowed);

@@ -43,11 +43,18 @@ Word run_guarded(Routine* routine, const void* first, Word second, std::size_t s
   return result.value;
 }
 
+[[noreturn, gnu::noinline]] void refuse_loan_size(std::size_t size) {
+  throw Fault(Reason::kLimitExceeded, text("cannot borrow ", size, " bytes: objects in a capability sandbox are under 4 GiB"));
+}
+
 void check_loan_size(const LoanTerms& terms) {
   if (terms.size > abi::kMaximumObjectSize) [[unlikely]] {
-    throw Fault(Reason::kLimitExceeded,
-                text("cannot borrow ", terms.size, " bytes: objects in a capability sandbox are under 4 GiB"));
+    refuse_loan_size(terms.size);
   }
+}
+
+[[noreturn, gnu::noinline]] void refuse_to_place(Word pointer) {
+  throw Fault(Reason::kInvalidPointer, text(hexadecimal(pointer), " is not an array that was lent in place"));
 }
 
 constexpr bool is_in_place_pointer(Word pointer) {
@@ -126,7 +133,7 @@ std::optional<Word> Activation::reserve_in_place() {
 void Activation::place(Word pointer, std::byte* address, const LoanTerms& terms) {
   check_loan_size(terms);
   if (!is_in_place_pointer(pointer)) [[unlikely]] {
-    throw Fault(Reason::kInvalidPointer, text(hexadecimal(pointer), " is not an array that was lent in place"));
+    refuse_to_place(pointer);
   }
   context_->place(pointer, address, terms);
 }

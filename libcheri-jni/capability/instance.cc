@@ -61,7 +61,7 @@ void CapabilityInstance::end_after(const std::exception& fault) {
   terminate(Fault(Reason::kTerminated, text("ended because another call faulted: ", fault.what())));
 }
 
-void CapabilityInstance::throw_cause() {
+[[gnu::noinline]] void CapabilityInstance::throw_cause() {
   const std::scoped_lock lock(mutex_);
   throw cause_.value_or(Fault(Reason::kTerminated, "ended"));
 }

@@ -36,7 +36,7 @@ void Activation::become_lane() {
 
 inline void Activation::finish_in_lane() {
   struct Leaver {
-    ~Leaver() {
+    [[gnu::always_inline]] ~Leaver() {
       call.context_->owner.store(nullptr, std::memory_order_release);
       call.settle();
       call.exit_stack.store(0, std::memory_order_relaxed);

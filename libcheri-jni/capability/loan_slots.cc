@@ -17,7 +17,7 @@ std::atomic<std::uint64_t> loan_slot_cursor;
 
 }  // namespace
 
-std::optional<Word> LoanSlots::take_new() {
+[[gnu::noinline]] std::optional<Word> LoanSlots::take_new() {
   // Half stay free, so that the search is short.
   if (loan_slots_taken++ >= kLoanSlotCount / 2) {
     --loan_slots_taken;
@@ -31,7 +31,7 @@ std::optional<Word> LoanSlots::take_new() {
   }
 }
 
-void LoanSlots::abandon(Word pointer) noexcept {
+[[gnu::noinline]] void LoanSlots::abandon(Word pointer) noexcept {
   const std::uint32_t index = index_of(pointer) - abi::kFirstLoanSlot;
   if (index < kLoanSlotCount && loan_slot_is_taken[index].exchange(false)) {
     --loan_slots_taken;
