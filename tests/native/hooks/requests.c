@@ -24,6 +24,25 @@ NATIVE(jint, open, jstring path, jboolean for_writing) {
 
 NATIVE(jint, openForBoth, jstring path) { return open_with(env, path, O_RDWR); }
 
+#ifndef __CHERI_JNI__
+#include <pthread.h>
+#include <stdint.h>
+
+static void* open_to_write(void* path) { return (void*)(intptr_t)or_error(open(path, O_WRONLY | O_APPEND)); }
+
+NATIVE(jint, openOnOwnThread, jstring path) {
+  const char* characters = (*env)->GetStringUTFChars(env, path, NULL);
+  void* result = NULL;
+  pthread_t thread;
+  const int error = pthread_create(&thread, NULL, open_to_write, (void*)characters);
+  if (error == 0) {
+    pthread_join(thread, &result);
+  }
+  (*env)->ReleaseStringUTFChars(env, path, characters);
+  return error == 0 ? (jint)(intptr_t)result : -error;
+}
+#endif
+
 NATIVE(jint, read, jint descriptor) {
   unsigned char byte = 0;
   const jint result = or_error(read(descriptor, &byte, 1));

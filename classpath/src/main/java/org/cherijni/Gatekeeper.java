@@ -3,7 +3,13 @@ package org.cherijni;
 import java.io.FilePermission;
 import java.net.SocketPermission;
 import java.nio.charset.StandardCharsets;
+import java.security.AccessControlContext;
+import java.security.AccessController;
+import java.security.CodeSigner;
+import java.security.CodeSource;
 import java.security.Permission;
+import java.security.PrivilegedAction;
+import java.security.ProtectionDomain;
 
 /** Puts sandboxes' requests to the security manager, where the JDK has one, and to the application's policy. */
 @SuppressWarnings("removal")
@@ -29,9 +35,27 @@ final class Gatekeeper {
     SecurityManager manager = System.getSecurityManager();
     Permission permission = manager == null ? null : permissionFor(request);
     if (permission != null) {
-      manager.checkPermission(permission);
+      checkForSandbox(manager, permission);
     }
     return policy == null || policy.permits(request);
+  }
+
+  /**
+   * A stack with no caller, as for a library's own thread, would have every permission. Such a request is judged as
+   * from code of no known origin.
+   */
+  private static void checkForSandbox(SecurityManager manager, Permission permission) {
+    String self = Gatekeeper.class.getName();
+    if (StackWalker.getInstance().walk(frames -> frames.anyMatch(frame -> !frame.getClassName().equals(self)))) {
+      manager.checkPermission(permission);
+      return;
+    }
+    ProtectionDomain unknown = new ProtectionDomain(new CodeSource(null, (CodeSigner[]) null), null, null, null);
+    PrivilegedAction<Void> check = () -> {
+      manager.checkPermission(permission);
+      return null;
+    };
+    AccessController.doPrivileged(check, new AccessControlContext(new ProtectionDomain[] {unknown}));
   }
 
   private static Permission permissionFor(SandboxRequest request) {

@@ -11,6 +11,7 @@ final class Requests {
   @Sandbox(SandboxClass = "requests") static native int getpid();
   @Sandbox(SandboxClass = "requests") static native int open(String path, boolean forWriting);
   @Sandbox(SandboxClass = "requests") static native int openForBoth(String path);
+  @Sandbox(SandboxClass = "requests") static native int openOnOwnThread(String path); // Process sandboxes only.
   @Sandbox(SandboxClass = "requests") static native int read(int descriptor);
   @Sandbox(SandboxClass = "requests") static native int write(int descriptor);
 }

@@ -23,6 +23,11 @@ class SecurityManagerTest {
 
   private String allowedWith(boolean installedLate, String fileActions, String... runtimePermissions)
       throws IOException {
+    return run(Attempts.class, installedLate, fileActions, runtimePermissions);
+  }
+
+  private String run(Class<?> main, boolean installedLate, String fileActions, String... runtimePermissions)
+      throws IOException {
     Path file = Files.writeString(directory.toRealPath().resolve("file"), "a");
     StringBuilder grants = new StringBuilder("grant {\n");
     grants.append("permission java.io.FilePermission \"" + file + "\", \"" + fileActions + "\";\n");
@@ -32,7 +37,7 @@ class SecurityManagerTest {
     Path policy = Files.writeString(directory.resolve("java.policy"), grants + "};\n");
     return Jvm.sandboxed("write=" + directory)
         .flags("-Djava.security.manager" + (installedLate ? "=allow" : ""), "-Djava.security.policy=" + policy)
-        .run(Attempts.class, file.toString())
+        .run(main, file.toString())
         .success();
   }
 
@@ -51,6 +56,19 @@ class SecurityManagerTest {
         allowedWith(false, "read", "syscall", "readFileDescriptor", "writeFileDescriptor"));
     assertEquals("[getpid, openToWrite, write]",
         allowedWith(true, "write", "syscall", "readFileDescriptor", "writeFileDescriptor"));
+  }
+
+  @Test
+  @Tag("process")
+  void librarysOwnThreadGetsOnlyWhatAllCodeIsGranted() throws IOException {
+    assertEquals("false", run(OwnThread.class, false, "read", "syscall"));
+    assertEquals("true", run(OwnThread.class, false, "write", "syscall"));
+  }
+
+  static final class OwnThread {
+    public static void main(String[] arguments) {
+      System.out.println(Requests.openOnOwnThread(arguments[0]) >= 0);
+    }
   }
 
   static final class Attempts {
