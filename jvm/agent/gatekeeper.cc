@@ -3,7 +3,6 @@
 #include <array>
 #include <atomic>
 #include <mutex>
-#include <unordered_set>
 #include <utility>
 
 #include "jvm/agent/agent.h"
@@ -11,12 +10,12 @@
 #include "jvm/agent/java_support.h"
 #include "jvm/agent/jdk_features.h"
 #include "libcheri-jni/fault.h"
+#include "libcheri-jni/support/log_budget.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::agent {
 namespace {
 
-constexpr std::size_t kMostRefusalsLogged = 256;
 constexpr jint kFirstJdkWithoutSecurityManager = 24;
 
 std::atomic<bool> security_manager_supported;
@@ -25,7 +24,7 @@ std::atomic<bool> policy_installed;
 std::mutex gatekeeper_mutex;
 jobject default_gatekeeper;  // Asks only the security manager.
 jobject installed_gatekeeper;
-[[clang::no_destroy]] std::unordered_set<std::string> refusals_logged;
+[[clang::no_destroy]] LogBudget refusals;
 
 bool jdk_has_security_manager() {
   jint version = 0;
@@ -47,14 +46,14 @@ void log_refusal(JNIEnv* env, const std::string& sandbox, const Request& request
                                   "to write descriptor ", "to connect to ", "to listen on ", "the use of "};
   const std::string refusal = text("sandbox \"", sandbox, "\" was refused ",
                                    kWishes.at(static_cast<std::size_t>(request.kind)), printable(request.target));
-  {
-    const std::lock_guard lock(gatekeeper_mutex);
-    if (refusals_logged.size() == kMostRefusalsLogged || !refusals_logged.insert(refusal).second) {
-      return;
-    }
+  const LogBudget::Verdict verdict = refusals.admit(sandbox, refusal);
+  if (verdict == LogBudget::Verdict::kLog) {
+    log_line(thrown == nullptr ? refusal + " by the application's SandboxPolicy."
+                               : text(refusal, " by Java: ", describe_exception(env, thrown)));
+  } else if (verdict == LogBudget::Verdict::kSayNoMore) {
+    log_line(text("sandbox \"", sandbox, "\" was refused ", LogBudget::kMostLines,
+                  " different things by Java. Further ones are not logged."));
   }
-  log_line(thrown == nullptr ? refusal + " by the application's SandboxPolicy."
-                             : text(refusal, " by Java: ", describe_exception(env, thrown)));
 }
 
 }  // namespace

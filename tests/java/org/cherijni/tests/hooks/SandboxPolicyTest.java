@@ -36,6 +36,8 @@ class SandboxPolicyTest {
         "cheri-jni: sandbox \"requests\" was refused to write " + file + " by the application's SandboxPolicy.";
     assertEquals(1, outcome.err().lines().filter(refusal::equals).count(), outcome.err());
     assertTrue(outcome.err().contains("IllegalStateException: undecided"), outcome.err());
+    assertEquals(101, outcome.err().lines().filter(line -> line.contains(" was refused ")).count());
+    assertTrue(outcome.err().contains("100 different things by Java. Further ones are not logged."), outcome.err());
   }
 
   static final class Application {
@@ -59,6 +61,9 @@ class SandboxPolicyTest {
       assertEquals(-Requests.EACCES, Requests.open(file, true));
       Sandboxes.setPolicy(request -> { throw new IllegalStateException("undecided"); });
       assertEquals(-Requests.EACCES, Requests.open(file, false));
+      for (int other = 0; other < 120; other++) {
+        assertEquals(-Requests.EACCES, Requests.open(file + other, false));
+      }
       Sandboxes.setPolicy(null);
       assertEquals(1, Requests.write(Requests.open(file, true)));
       System.out.println("decided");
