@@ -41,6 +41,7 @@ struct SharedMemory {
   std::span<std::byte> bytes;
   bool writable;
   std::shared_ptr<void> keep_alive;  // `bytes` stays mapped, and no one else's, while a copy lives: even past a reset.
+  bool is_on_other_core = false;     // The sandbox uses it there, so storing to it costs far more than reading it.
 };
 
 // Makes a copy piece by piece, on any thread.

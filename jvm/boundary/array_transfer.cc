@@ -80,6 +80,26 @@ void write_elements(JNIEnv* env, jarray array, Type element, jsize start, jsize 
   }
 }
 
+void refresh(std::span<std::byte> to, const std::byte* from) {
+  for (std::size_t offset = 0; offset < to.size(); offset += kBlockSize) {
+    const std::size_t size = std::min(to.size() - offset, kBlockSize);
+    if (std::memcmp(&to[offset], from + offset, size) != 0) {
+      std::memcpy(&to[offset], from + offset, size);
+    }
+  }
+}
+
+void refresh_elements(JNIEnv* env, jarray array, Type element, std::span<std::byte> to) {
+  alignas(jlong) std::byte buffer[8 * kBlockSize];
+  const std::size_t element_size = facts_of(element).size;
+  for (std::size_t offset = 0; offset < to.size(); offset += sizeof(buffer)) {
+    const std::span piece = to.subspan(offset, std::min(to.size() - offset, sizeof(buffer)));
+    read_elements(env, array, element, static_cast<jsize>(offset / element_size),
+                  static_cast<jsize>(piece.size() / element_size), buffer);
+    refresh(piece, buffer);
+  }
+}
+
 void write_changes(JNIEnv* env, jarray array, Type element, std::size_t start, std::span<const std::byte> current,
                    std::byte* original) {
   std::byte* elements = nullptr;  // Held from the first change on.

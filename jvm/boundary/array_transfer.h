@@ -15,6 +15,12 @@ namespace cheri_jni::boundary {
 void read_elements(JNIEnv* env, jarray array, Type element, jsize start, jsize count, std::byte* to);
 void write_elements(JNIEnv* env, jarray array, Type element, jsize start, jsize count, const std::byte* from);
 
+// Copies only the blocks that differ. Where `to` held much the same before, it stays in another core's cache.
+void refresh(std::span<std::byte> to, const std::byte* from);
+
+// As read_elements for a whole array, by way of `refresh`.
+void refresh_elements(JNIEnv* env, jarray array, Type element, std::span<std::byte> to);
+
 // Writes only the bytes of `current` that differ from `original`, and updates that, because other threads may be
 // writing the rest of the array. Both stand for its bytes from `start` on.
 void write_changes(JNIEnv* env, jarray array, Type element, std::size_t start, std::span<const std::byte> current,

@@ -55,16 +55,19 @@ namespace {
   const auto copy = std::make_shared<Copy>(Copy{{}, lender, element, nullptr});
   // HotSpot never copies a critical array, so a library that does not ask may count on keeping what it wrote.
   copy->discards_on_abort = lender != Lender::kCritical || !is_copy.is_null();
-  const auto read = [&](std::byte* to) {
-    read_elements(call.jni(), static_cast<jarray>(array.get()), element, 0, length, to);
-  };
+  auto* source = static_cast<jarray>(array.get());
   if (lender != Lender::kCritical || size == 0) {
-    read(lend_copy(call, copy, size)->memory.bytes.data());
+    const SharedMemory& memory = lend_copy(call, copy, size)->memory;
+    if (memory.is_on_other_core) {
+      refresh_elements(call.jni(), source, element, memory.bytes);
+    } else if (size != 0) {
+      read_elements(call.jni(), source, element, 0, length, memory.bytes.data());
+    }
   } else if (!lend_paged(call, array, copy, size)) {
     // The original is read from the array, and before the sandbox can have it compared with anything.
     copy->original = std::make_unique_for_overwrite<std::byte[]>(size);
-    read(copy->original.get());
-    std::memcpy(lend_copy(call, copy, size)->memory.bytes.data(), copy->original.get(), size);
+    read_elements(call.jni(), source, element, 0, length, copy->original.get());
+    refresh(lend_copy(call, copy, size)->memory.bytes, copy->original.get());
   }
   report_is_copy(call, is_copy, true);
   return copy->memory.pointer;

@@ -1,7 +1,5 @@
 #include "jvm/boundary/paged_array.h"
 
-#include <cstring>
-
 #include "jvm/boundary/array_transfer.h"
 #include "jvm/boundary/jvm.h"
 #include "jvm/boundary/lending.h"
@@ -42,7 +40,7 @@ void PagedArray::fill(std::size_t offset, std::span<std::byte> to) {
   read_elements(attachment.env(), static_cast<jarray>(array_.get()), element_,
                 static_cast<jsize>(offset / element_size), static_cast<jsize>(to.size() / element_size),
                 piece.original.get());
-  std::memcpy(to.data(), piece.original.get(), to.size());
+  refresh(to, piece.original.get());
   const std::lock_guard lock(mutex_);
   pieces_.push_back(std::move(piece));
 }

@@ -77,11 +77,15 @@ static inline bool cheri_jni_spin(const struct cheri_jni_channel* channel, uint3
     }
   }
   const int32_t longest = !has_credit ? CHERI_JNI_BRIEF_SPIN : is_free ? CHERI_JNI_FREE_SPIN : CHERI_JNI_SPIN;
-  const uint64_t start = __builtin_ia32_rdtsc();
+  uint64_t start = 0;  // Most waits are over before the clock is first read.
   uint64_t spent = 0;
   for (unsigned round = 1; !cheri_jni_has_turn(channel, side); ++round) {
     __builtin_ia32_pause();
-    spent = round % 16 == 0 ? __builtin_ia32_rdtsc() - start : spent;
+    if (round % 16 == 0) {
+      const uint64_t now = __builtin_ia32_rdtsc();
+      start = start == 0 ? now : start;
+      spent = now - start;
+    }
     if (spent > (uint64_t)longest) {
       spinner->credit -= has_credit ? longest : 0;
       return false;

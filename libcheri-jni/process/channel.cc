@@ -14,6 +14,9 @@ namespace {
 // its death. This is for whatever else it may find.
 constexpr timespec kLongestSleep{5, 0};
 
+// Between looks at the clock, for has_free_core.
+constexpr unsigned kWaitsBetweenLooks = 16;
+
 }  // namespace
 
 Fault broken_protocol(std::string_view how) { return {Reason::kCrash, text("the process broke the protocol: ", how)}; }
@@ -35,7 +38,7 @@ void Channel::send_call(Word function, const abi::Arguments& arguments, unsigned
 }
 
 bool Channel::receive(Message& message, const Deadline& deadline) {
-  if (spinner_.cores != CHERI_JNI_CROWDED) {
+  if (spinner_.cores != CHERI_JNI_CROWDED && waits_++ % kWaitsBetweenLooks == 0) {
     spinner_.cores = has_free_core() ? CHERI_JNI_CORE_IS_FREE : 0;
   }
   if (!cheri_jni_spin(&shared_, CHERI_JNI_JVM_TURN, &spinner_)) {
@@ -43,6 +46,7 @@ bool Channel::receive(Message& message, const Deadline& deadline) {
       return false;
     }
     cheri_jni_note_cpu(&spinner_);
+    waits_ = 0;
   }
   spinner_.other_cpu = read_once(shared_.cpu);
   message.kind = read_once(shared_.message);

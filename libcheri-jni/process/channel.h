@@ -61,7 +61,7 @@ class alignas(64) Channel {
 
   Forecaster forecaster;
 
-  // For Questions. The first is set while the thread waits for the sandbox, with a Host at hand.
+  // For Questions. The first is set while the library has the turn.
   std::atomic<bool> takes_questions = false;
   bool is_answering_question = false;
 
@@ -70,6 +70,7 @@ class alignas(64) Channel {
 
   cheri_jni_channel& shared_;
   cheri_jni_spinner spinner_{.credit = 0, .own_cpu = 0, .other_cpu = 0, .cores = CHERI_JNI_CROWDED};
+  unsigned waits_ = 0;  // Since the last sleep.
   std::atomic<bool> is_interrupted_ = false;
 };
 

@@ -123,7 +123,7 @@ void serve_host_call(Session& session, Channel& channel, ProcessGuest& guest, Ho
   catch_up(session, channel, guest, host, call);
   const Words& words = call.words;
   const Word result = serve(session, guest, host, words[0], {words[1], words[2], words[3], words[4], words[5]});
-  guest.refresh_mirrors();
+  guest.prepare_for_library();
   channel.send(CHERI_JNI_RESULT, {result}, host.is_settled() ? CHERI_JNI_SETTLED | licence : 0);
 }
 
@@ -163,6 +163,7 @@ void serve_until_goodbye(Session& session, Channel& channel, ProcessGuest& guest
 void load_library(Session& session, const std::string& path, Host& host) {
   converse(session, &host, [&](Channel& channel, ProcessGuest& guest) {
     write_text(channel, path);
+    guest.prepare_for_library();
     channel.send(CHERI_JNI_LOAD, {});
     Message answer = guest.receive();
     serve_until_answer(session, channel, guest, host, answer);
@@ -189,7 +190,7 @@ Word find_symbol(Session& session, std::string_view name) {
 abi::Result call_function(Session& session, Word function, const abi::Arguments& arguments, Host& host) {
   std::vector<NativeFrame> frames;
   const Message answer = converse(session, &host, [&](Channel& channel, ProcessGuest& guest) {
-    guest.refresh_mirrors();
+    guest.prepare_for_library();
     unsigned note = host.is_settled() ? CHERI_JNI_SETTLED | CHERI_JNI_MAY_POSTPONE : 0;
     if (note != 0 && channel.forecaster.foretell(function, arguments, host, channel.shared().shortcuts)) {
       note |= CHERI_JNI_FORETOLD;

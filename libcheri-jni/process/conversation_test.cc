@@ -119,6 +119,26 @@ TEST_F(Calls, TheApplicationIsAskedOnTheCallingThread) {
   EXPECT_EQ(call("can_create_on_thread", lend_path("second")), 1U);
 }
 
+// The library's system call races with the calling thread's getting ready for it.
+TEST_F(Calls, TheApplicationIsAskedOnTheCallingThreadHoweverSoon) {
+  start("threads");
+  cpu_set_t before;
+  cpu_set_t one;
+  CPU_ZERO(&one);
+  CPU_SET(sched_getcpu(), &one);
+  ASSERT_EQ(sched_getaffinity(0, sizeof before, &before), 0);
+  ASSERT_EQ(sched_setaffinity(0, sizeof one, &one), 0);
+  restart();
+  const Word path = lend_path("file");
+  on_request = [caller = std::this_thread::get_id()](const Request&) { return std::this_thread::get_id() != caller; };
+  Word permitted = 0;
+  for (int round = 0; round < 300; ++round) {
+    permitted += call("can_create", path);
+  }
+  EXPECT_EQ(permitted, 0U);
+  sched_setaffinity(0, sizeof before, &before);
+}
+
 TEST_F(Calls, TheApplicationCannotCallAThreadThatWaitsForItsAnswer) {
   start("threads");
   const Word path = lend_path("file");

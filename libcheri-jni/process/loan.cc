@@ -34,16 +34,15 @@ Loan::Loan(std::shared_ptr<SlotPool> pool, const LoanTerms& terms, Term term, st
       footprint_(footprint_of(terms.size, alignment)),
       slot_(term == Term::kShort ? pool_->take(footprint_, terms.writable, map) : pool_->take_lasting(footprint_, map)),
       offset_(slot_.bytes.size() - footprint_ + kCanary.size()) {
-  may_be_awake.store(slot_.may_be_awake, std::memory_order_relaxed);
-  std::ranges::copy(kCanary, &slot_.bytes[offset_ - kCanary.size()]);
-  std::ranges::copy(kCanary, &slot_.bytes[offset_ + terms_.size]);
+  for (std::byte* canary : {&slot_.bytes[offset_ - kCanary.size()], &slot_.bytes[offset_ + terms_.size]}) {
+    // The slot's last loan may have left it there, in the sandbox's cache.
+    if (std::memcmp(canary, kCanary.data(), kCanary.size()) != 0) {
+      std::ranges::copy(kCanary, canary);
+    }
+  }
 }
 
-Loan::~Loan() {
-  Slot slot = slot_;
-  slot.may_be_awake = may_be_awake;
-  pool_->give_back(slot, footprint_);
-}
+Loan::~Loan() { pool_->give_back(slot_, footprint_); }
 
 void Loan::check_canaries() const {
   for (const std::size_t offset : {offset_ + terms_.size, offset_ - kCanary.size()}) {

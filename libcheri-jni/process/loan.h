@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <atomic>
 #include <optional>
 
 #include "libcheri-jni/fault.h"
@@ -50,8 +49,6 @@ class Loan {
 
   // Why an access to `address` would fault, if that is in this slot or its guard.
   [[nodiscard]] std::optional<Fault> explain(Word address, bool is_write) const;
-
-  std::atomic<bool> may_be_awake = false;  // As in Slot.
 
  private:
   [[nodiscard]] Fault describe(Reason reason, Word address, bool is_write) const;

@@ -16,9 +16,11 @@ class Paging : public ProcessTest {
         to[i] = static_cast<std::byte>(at(offset + i));
       }
       bytes_filled += to.size();
+      ++fills;
     }
     std::size_t salt = 0;
     std::size_t bytes_filled = 0;
+    int fills = 0;
   };
 
   // Gives 0 if it is to be copied whole.
@@ -38,14 +40,36 @@ class Paging : public ProcessTest {
 
 TEST_F(Paging, FillsOnlyNearWhatIsTouched) {
   start("memory");
+  std::size_t offset = 0;
   for (const char* peek : {"peek", "peek_from_new_thread", "peek"}) {
+    offset = 5'000'000 - offset;
     const Word pointer = lend_on_demand(64 << 20);
     EXPECT_EQ(source->bytes_filled, 0U);
-    EXPECT_EQ(call(peek, pointer + 5'000'000), source->at(5'000'000));
+    EXPECT_EQ(call(peek, pointer + offset), source->at(offset));
     EXPECT_LT(source->bytes_filled, 32U << 10);
     instance->end_loan(pointer);
     EXPECT_EQ(source.use_count(), 1);
   }
+}
+
+TEST_F(Paging, PagesThatStayAwakeHaveEachLoansOwnBytes) {
+  start("memory");
+  std::mt19937 random(1);
+  std::size_t offset = 0;
+  int wake_ups = 0;
+  for (int round = 0; round < 400; ++round) {
+    const std::size_t size = 2'000'000 - (round / 50 % 2) * 5000;
+    const Word pointer = lend_on_demand(size);
+    const int fills = source->fills;
+    const int move = static_cast<int>(random() % 20);
+    offset = (move == 0 ? random() : move == 1 ? offset + size - 50'000 : offset + 4000) % size;
+    if (round % 100 < 85) {
+      ASSERT_EQ(call("peek", pointer + offset), source->at(offset)) << round;
+    }
+    wake_ups += source->fills - fills;
+    instance->end_loan(pointer);
+  }
+  EXPECT_LT(wake_ups, 170);
 }
 
 TEST_F(Paging, FillsNoByteTwice) {

@@ -17,7 +17,6 @@ constexpr std::chrono::seconds kPatience{60};
 Message ProcessGuest::receive(const Deadline& deadline) {
   for (Message message;;) {
     session_.throw_if_ended();
-    channel_.takes_questions.store(host_ != nullptr, std::memory_order_relaxed);
     const bool has_message = channel_.receive(message, deadline);
     session_.throw_if_ended();
     if (!has_message) {
@@ -121,33 +120,29 @@ SlotMapper ProcessGuest::slot_mapper() {
 // A slot holds nothing but what this sandbox has had before, so it needs no clearing.
 SharedMemory ProcessGuest::lend_copy(const LoanTerms& terms) {
   const std::shared_ptr<Loan> loan = session_.loans().lend(terms, Term::kShort, alignof(std::max_align_t), slot_mapper());
-  return {loan->pointer(), loan->bytes(), terms.writable, loan};
+  return {loan->pointer(), loan->bytes(), terms.writable, loan, true};
 }
 
-std::shared_ptr<Loan> ProcessGuest::lend_for_mirror(const LoanTerms& terms, Term term, std::size_t alignment) {
-  std::shared_ptr<Loan> loan = session_.loans().lend(terms, term, alignment, slot_mapper());
-  // The slot's last mirror may have ended while awake.
-  if (loan->may_be_awake.exchange(false)) {
-    ask(CHERI_JNI_DOZE, {loan->slot().address + CHERI_JNI_MIRROR_SHIFT, loan->slot().bytes.size(), 1});
+void ProcessGuest::close_mirror(Word begin, Word end) {
+  if (begin < end) {
+    ask(CHERI_JNI_DOZE, {begin, end - begin, 1});
   }
-  return loan;
 }
 
 std::optional<SharedMemory> ProcessGuest::lend_on_demand(const LoanTerms& terms, const MakePager& make_pager) {
   if (!session_.paged_loans().is_worthwhile(terms.size)) {
     return std::nullopt;
   }
-  const std::shared_ptr<Loan> loan = lend_for_mirror(terms, Term::kShort, alignof(std::max_align_t));
-  session_.paged_loans().add(loan, make_pager());
-  return SharedMemory{loan->mirror_pointer(), loan->bytes(), terms.writable, loan};
+  const std::shared_ptr<Loan> loan = session_.loans().lend(terms, Term::kShort, alignof(std::max_align_t), slot_mapper());
+  session_.paged_loans().add(loan, make_pager(), [this](Word begin, Word end) { close_mirror(begin, end); });
+  return SharedMemory{loan->mirror_pointer(), loan->bytes(), terms.writable, loan, true};
 }
 
 Word ProcessGuest::lend_fixed(std::byte* address, const LoanTerms& terms, std::shared_ptr<void> keep_alive) {
   // Java aligns a buffer on purpose, for vector instructions or for direct I/O.
   const std::uintptr_t bits = reinterpret_cast<std::uintptr_t>(address) | CHERI_JNI_PAGE;
   const std::size_t alignment = std::max(alignof(std::max_align_t), std::size_t{1} << __builtin_ctzll(bits));
-  const std::shared_ptr<Loan> loan = lend_for_mirror(terms, Term::kLasting, alignment);
-  loan->may_be_awake = true;
+  const std::shared_ptr<Loan> loan = session_.loans().lend(terms, Term::kLasting, alignment, slot_mapper());
   return session_.mirrors().add(loan, address, std::move(keep_alive));
 }
 

@@ -13,18 +13,19 @@ class ProcessGuest final : public Guest {
   // `host` is null for requests that must not call it.
   ProcessGuest(Session& session, Channel& channel, Host* host) : session_(session), channel_(channel), host_(host) {}
 
+  // Before the turn passes to the library's code, which may make a system call at once.
+  void prepare_for_library() {
+    if (session_.mirrors().has_any()) {
+      doze_and_carry();
+    }
+    channel_.takes_questions.store(true, std::memory_order_relaxed);
+  }
+
   // The sandbox's next message. Meanwhile wakes mirrors for it, and answers the supervisor's questions.
   Message receive(const Deadline& deadline = std::nullopt);
 
   // For a request that runs no library code, and so has a deadline. Gives the answer's first word, which is hostile.
   Word ask(cheri_jni_message kind, const Words& words);
-
-  // Before the turn passes to the library's code.
-  void refresh_mirrors() {
-    if (session_.mirrors().has_any()) {
-      doze_and_carry();
-    }
-  }
 
   void read(GuestPointer from, std::span<std::byte> to) override;
   void write(GuestPointer to, std::span<const std::byte> from) override;
@@ -45,7 +46,7 @@ class ProcessGuest final : public Guest {
   [[nodiscard]] std::byte* find(Word address, std::size_t size, cheri_jni_page_state state) const;
   void wake(Word hostile_address, Word hostile_size, bool is_write);
   void doze_and_carry();
-  std::shared_ptr<Loan> lend_for_mirror(const LoanTerms& terms, Term term, std::size_t alignment);
+  void close_mirror(Word begin, Word end);
   [[nodiscard]] SlotMapper slot_mapper();
   [[noreturn]] void refuse(Word address, bool is_write) const;
 

@@ -21,7 +21,6 @@ struct Slot {
   std::span<std::byte> bytes;
   Term term;
   bool writable;
-  bool may_be_awake = false;  // The sandbox may have access to some of its pages as a mirror.
 };
 
 // As CHERI_JNI_MAP_LOAN. The answer is hostile.
