@@ -140,7 +140,8 @@ abi::Result Binding::call_early(JNIEnv* env, const abi::Arguments& arguments) {
 // A method that a lane cannot carry opens none, as its next call would only close it again.
 void Binding::consider_lane(JNIEnv* env, Visit& visit, Cell& cell) {
   const std::optional<EntryPoint> function = exported_.load();
-  if (route_.is_published() || (function && settled_ && route_.publish(sandbox_.lane_ticket(), *declaration_, *function))) {
+  if (route_.is_published() ||
+      (function && settled_ && route_.publish(sandbox_.lane_ticket(), *declaration_, *function))) {
     offer_lane(env, visit, cell);
   }
 }

@@ -65,7 +65,8 @@ struct ThreadCalls {
 };
 
 // In static thread-local storage, where native_entry.S can read it without a call.
-[[gnu::tls_model("initial-exec")]] extern constinit thread_local ThreadCalls* this_threads_calls asm("cheri_jni_this_threads_calls");
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local ThreadCalls* this_threads_calls asm(
+    "cheri_jni_this_threads_calls");
 
 // Makes room for one more level and for this sandbox's count.
 ThreadCalls& extend_thread_calls(std::size_t sandbox_index);

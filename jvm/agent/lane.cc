@@ -32,8 +32,8 @@ static_assert(offsetof(ThreadCalls, lane.record.entered) == CHERI_JNI_LANE_ENTER
 static_assert(offsetof(ThreadCalls, lane.record.serial) == CHERI_JNI_LANE_SERIAL);
 #pragma clang diagnostic pop
 
-// A lane points into what the boundary and the runtime keep for its thread, which may yet call Java while it exits. This
-// is made after theirs, and so is destroyed first.
+// A lane points into what the boundary and the runtime keep for its thread, which may yet call Java while it exits.
+// This is made after theirs, and so is destroyed first.
 bool is_exiting() {
   static constinit thread_local bool has_begun = false;
   struct Watch {
@@ -74,7 +74,8 @@ void offer_lane(JNIEnv* env, Visit& visit, Cell& cell) {
     return;
   }
   Host* host = cell.realm().open_lane(env, lane.call);
-  const std::optional<std::uintptr_t> floor = host != nullptr ? capability::open_lane(cell.instance(), *host) : std::nullopt;
+  const std::optional<std::uintptr_t> floor =
+      host != nullptr ? capability::open_lane(cell.instance(), *host) : std::nullopt;
   if (floor) {
     lane.lead_to(cell);
     lane.env = env;
@@ -98,7 +99,8 @@ extern "C" cheri_jni::abi::Result cheri_jni_finish_lane_call(cheri_jni::agent::T
     Visit visit(thread);
     result = in_seat(env, visit, sandbox.global_seat(), [&](Cell& cell) {
       bool stays_open = false;
-      const cheri_jni::abi::Result finished = cell.realm().finish_lane_call(returned, cheri_jni::capability::leave_lane, stays_open);
+      const cheri_jni::abi::Result finished =
+          cell.realm().finish_lane_call(returned, cheri_jni::capability::leave_lane, stays_open);
       if (!stays_open) {
         lane.ticket = 0;
       }

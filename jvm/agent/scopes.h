@@ -16,7 +16,8 @@ namespace cheri_jni::agent {
 // In a handler: leaves the visit's cell, and says what to tell Java. The cell is closed if its instance has ended.
 [[gnu::cold]] Fault end_failed_visit(Visit& visit);
 
-// Global and Object scope. Enters the seat, unless the visit is there already. Gives what `action(cell)` does, or throws Fault.
+// Global and Object scope. Enters the seat, unless the visit is there already. Gives what `action(cell)` does, or
+// throws Fault.
 template <typename Action>
 [[gnu::always_inline]] inline auto in_seat(JNIEnv* env, Visit& visit, Seat& seat, const Action& action) {
   try {

@@ -88,8 +88,8 @@ class Realm {
   // `arguments` are as the JVM passed them, JNIEnv first; `stack_words` is not set. Gives what the JVM expects back.
   virtual abi::Result call(const NativeMethod& method, EntryPoint function, const abi::Arguments& arguments) = 0;
 
-  // Gives the host for this thread's calls in a lane, or null if it must go by `call`. The lane is good until the thread's
-  // next call of any other sort, or until a revocation.
+  // Gives the host for this thread's calls in a lane, or null if it must go by `call`. The lane is good until the
+  // thread's next call of any other sort, or until a revocation.
   virtual Host* open_lane(JNIEnv* env, LaneCall& lane) = 0;
 
   // What `call` does once the sandbox has returned, starting with `leave`, which may throw Fault. A call that gives no
@@ -124,8 +124,8 @@ class Library {
   virtual void add_home(JNIEnv* env, jclass home) = 0;
 
   // Before a native method of `declaring` is served by a symbol that the library exports, and so before `add_home` for
-  // it. Throws Fault if the policy is strict and the class is neither of the library's own jar nor granted. May run Java
-  // code.
+  // it. Throws Fault if the policy is strict and the class is neither of the library's own jar nor granted. May run
+  // Java code.
   virtual void require_may_bind(JNIEnv* env, jclass declaring) = 0;
 
   // `instance` outlives the realm.

@@ -182,7 +182,8 @@ BufferLoans::Lent BufferLoans::lend(JNIEnv* env, Guest& guest, const DirectBuffe
     instance_.end_loan(pointer);
     return {loan->pointer(), loan};
   }
-  loan = std::make_shared<Loan>(*this, pointer, memory != nullptr, memory && memory->size() == buffer.size(), std::move(view));
+  loan = std::make_shared<Loan>(*this, pointer, memory != nullptr, memory && memory->size() == buffer.size(),
+                                std::move(view));
   loans_.insert_or_assign(range, loan);
   if ((memory && !memory->add_borrower(loan)) || !loan->lend_again(env, buffer, true)) {
     loan->on_freed();
@@ -191,8 +192,9 @@ BufferLoans::Lent BufferLoans::lend(JNIEnv* env, Guest& guest, const DirectBuffe
   return {pointer, loan};
 }
 
-// Each slice of a pooled buffer is a loan of its own, and the pool may never be freed. A library may keep a slice's address
-// after Java has collected the slice. But once a later slice has overlapped it, the pool has taken that memory back.
+// Each slice of a pooled buffer is a loan of its own, and the pool may never be freed. A library may keep a slice's
+// address after Java has collected the slice. But once a later slice has overlapped it, the pool has taken that memory
+// back.
 void BufferLoans::end_superseded(JNIEnv* env, bool at_limit) {
   std::map<std::uint64_t, decltype(loans_)::const_pointer, std::greater<>> abandoned;  // Newest first.
   for (const auto& entry : loans_) {
@@ -204,7 +206,8 @@ void BufferLoans::end_superseded(JNIEnv* env, bool at_limit) {
   for (const auto& [lent_at, entry] : abandoned) {
     const auto [start, size, is_writable] = entry->first;
     const auto next = spared.upper_bound(start);
-    if (at_limit || !entry->second->is_tracked() || size == 0 || (next != spared.end() && next->second < start + size)) {
+    if (at_limit || !entry->second->is_tracked() || size == 0 ||
+        (next != spared.end() && next->second < start + size)) {
       entry->second->on_freed();
     } else {
       spared.emplace(start + size, start);

@@ -74,7 +74,8 @@ void Call::check_state(const Function& function) {
   }
   extras_->global_in_transit.reset();
   extras_->loan_in_transit.reset();
-  const bool needs_check = function.when_pending == WhenPending::kFault || function.when_pending == WhenPending::kTolerated;
+  const bool needs_check =
+      function.when_pending == WhenPending::kFault || function.when_pending == WhenPending::kTolerated;
   if (needs_check && std::exchange(extras_->has_unchecked_call, false)) {
     library().note(Sloppiness::kUncheckedException);
   }
@@ -96,7 +97,9 @@ void Call::check_state(const Function& function) {
     library().note(Sloppiness::kCallWhilePending);
   }
   const ExceptionSetAside set_aside(env_);
-  return function.handler(*this, function.type, arguments);
+  const Word result = function.handler(*this, function.type, arguments);
+  may_have_exception_ = true;  // The handler may have found none.
+  return result;
 }
 
 Word Call::serve(Guest& guest, Word operation, const HostArguments& arguments) {

@@ -25,7 +25,7 @@ struct Copy {
   SharedMemory memory;
   Lender lender;
   Type element;
-  std::unique_ptr<std::byte[]> original;  // For kCritical: what the copy held when it last agreed with the array.
+  std::unique_ptr<std::byte[]> original;        // For kCritical: what the copy held when it last agreed with the array.
   std::shared_ptr<PagedArray> paged = nullptr;  // In place of that, if the copy is made on demand.
   bool discards_on_abort = true;
   std::uint64_t call = 0;  // As in CallExtras.

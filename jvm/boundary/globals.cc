@@ -22,7 +22,8 @@ void Globals::grow() {
   slots_ = all_slots_.emplace_back(std::move(slots)).get();
 }
 
-PinnedGlobal Globals::add(GlobalReference reference, const Knowledge& knowledge, std::uint64_t made_bytes, std::uint64_t epoch) {
+PinnedGlobal Globals::add(GlobalReference reference, const Knowledge& knowledge, std::uint64_t made_bytes,
+                          std::uint64_t epoch) {
   const std::lock_guard lock(mutex_);
   if (slots_ == nullptr || 2 * size_ >= slots_.load()->size()) {
     grow();

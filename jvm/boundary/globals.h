@@ -41,7 +41,8 @@ class Globals {
   [[nodiscard]] std::uint64_t size() const { return size_.load(std::memory_order_relaxed); }
   [[nodiscard]] std::uint64_t made_bytes() const { return made_bytes_.load(std::memory_order_relaxed); }
 
-  PinnedGlobal add(GlobalReference reference, const Knowledge& knowledge, std::uint64_t made_bytes, std::uint64_t epoch);
+  PinnedGlobal add(GlobalReference reference, const Knowledge& knowledge, std::uint64_t made_bytes,
+                   std::uint64_t epoch);
   [[nodiscard]] PinnedGlobal find(Word handle) const;
   bool remove(Word handle);
   void remove_all();

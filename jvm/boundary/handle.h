@@ -92,8 +92,12 @@ struct Knowledge {
 
   // The only way to copy a global reference's, which other threads may be adding to.
   [[nodiscard]] Knowledge snapshot() const {
-    return {Sort{sort}, bool{is_class_of_held_object}, bool{is_made_by_sandbox}, std::int32_t{length},
-            static_cast<const JavaClass*>(instance_of), static_cast<const JavaClass*>(denotes)};
+    return {Sort{sort},
+            bool{is_class_of_held_object},
+            bool{is_made_by_sandbox},
+            std::int32_t{length},
+            static_cast<const JavaClass*>(instance_of),
+            static_cast<const JavaClass*>(denotes)};
   }
 };
 

@@ -174,8 +174,8 @@ JavaClass::~JavaClass() {
   delete origin_.load();
 }
 
-// A class goes no later than those that it refers to. So once a whole pass finds none, all that refer to those found have
-// been found too.
+// A class goes no later than those that it refers to. So once a whole pass finds none, all that refer to those found
+// have been found too.
 ClassSet JavaClass::take_unloaded(JNIEnv* env) {
   ClassSet unloaded;
   const auto take = [&](const JavaClass* type) {

@@ -59,8 +59,9 @@ struct Origin {
 
 using ClassSet = std::unordered_set<const JavaClass*>;
 
-// One for each class, made when first needed, so that its address names the class. It does not keep the class alive, and
-// is freed some time after the class is unloaded: see unloading.h. Thread-safe. Whatever takes a JNIEnv wants no exception pending.
+// One for each class, made when first needed, so that its address names the class. It does not keep the class alive,
+// and is freed some time after the class is unloaded: see unloading.h. Thread-safe. Whatever takes a JNIEnv wants no
+// exception pending.
 class JavaClass {
  public:
   static void prepare(JNIEnv* env);

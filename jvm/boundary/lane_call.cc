@@ -76,7 +76,8 @@ abi::Result CheckedRealm::finish_lane_call(abi::Result result, bool (*leave)(), 
   const Finisher finisher{*this};
   const bool is_open = leave();
   check_return();
-  if (const DeclaredType& type = static_cast<const DescribedMethod&>(*lane_->method).result; type.type() == Type::kObject) {
+  if (const DeclaredType& type = static_cast<const DescribedMethod&>(*lane_->method).result;
+      type.type() == Type::kObject) {
     wake();
     result.integer = reinterpret_cast<Word>(unseal_result(Untrusted<jobject>(result.integer), type));
   }

@@ -34,7 +34,8 @@ void Call::abandon() {
   std::vector<Word> pointers;
   copies.list(pointers, false);
   for (const Word pointer : pointers) {
-    if (const std::shared_ptr<Copy> copy = copies.find(pointer, thread_.number); copy && copy->call == extras_->number) {
+    if (const std::shared_ptr<Copy> copy = copies.find(pointer, thread_.number);
+        copy && copy->call == extras_->number) {
       copies.end(pointer, thread_.number);
     }
   }
@@ -54,8 +55,8 @@ std::shared_ptr<Copy> find_copy(Call& call, GuestPointer pointer, Lender lender)
 }
 
 [[gnu::always_inline]] void require_lender(Lender actual, Lender expected) {
-  static constexpr const char* kLenderNames[] = {"Get<Type>ArrayElements", "GetPrimitiveArrayCritical", "GetStringChars",
-                                          "GetStringUTFChars", "GetStringCritical"};
+  static constexpr const char* kLenderNames[] = {"Get<Type>ArrayElements", "GetPrimitiveArrayCritical",
+                                                 "GetStringChars", "GetStringUTFChars", "GetStringCritical"};
   if (actual != expected) {
     fail(Reason::kJniMisuse, "the pointer came from ", kLenderNames[static_cast<int>(actual)]);
   }

@@ -25,12 +25,14 @@ namespace {
   return lender == Lender::kCritical || (jvm.collector_pins && !call.thread().is_carrier(call.jni()));
 }
 
-[[gnu::always_inline]] inline std::optional<Word> lend_in_place(Call& call, const Object& array, Lender lender, Type element, std::size_t size) {
+[[gnu::always_inline]] inline std::optional<Word> lend_in_place(Call& call, const Object& array, Lender lender,
+                                                                Type element, std::size_t size) {
   Guest& guest = call.guest();
   const std::optional<Word> pointer = guest.reserve_in_place();
   if (pointer) {
     const bool is_this_calls = array.local() != nullptr && array.local()->frame >= call.first_frame();
-    GlobalReference own = is_this_calls ? GlobalReference() : GlobalReference(call.jni(), array.get(), Strength::kStrong);
+    GlobalReference own =
+        is_this_calls ? GlobalReference() : GlobalReference(call.jni(), array.get(), Strength::kStrong);
     ArraysInPlace& arrays = call.thread().arrays;
     ArraysInPlace::Loan& loan = arrays.add();
     loan.pointer = *pointer;
@@ -49,7 +51,8 @@ namespace {
   return pointer;
 }
 
-[[gnu::noinline]] Word lend_array_as_copy(Call& call, const Object& array, Lender lender, Type element, GuestPointer is_copy) {
+[[gnu::noinline]] Word lend_array_as_copy(Call& call, const Object& array, Lender lender, Type element,
+                                          GuestPointer is_copy) {
   const jsize length = array.array_length();
   const std::size_t size = static_cast<std::size_t>(length) * facts_of(element).size;
   const auto copy = std::make_shared<Copy>(Copy{{}, lender, element, nullptr});
@@ -73,7 +76,8 @@ namespace {
   return copy->memory.pointer;
 }
 
-[[gnu::always_inline]] inline Word lend_array(Call& call, const Object& array, Lender lender, Type element, GuestPointer is_copy) {
+[[gnu::always_inline]] inline Word lend_array(Call& call, const Object& array, Lender lender, Type element,
+                                              GuestPointer is_copy) {
   const std::size_t size = static_cast<std::size_t>(array.array_length()) * facts_of(element).size;
   if (should_lend_in_place(call, lender, element, size)) {
     if (const std::optional<Word> pointer = lend_in_place(call, array, lender, element, size)) {
@@ -84,7 +88,8 @@ namespace {
   return lend_array_as_copy(call, array, lender, element, is_copy);
 }
 
-[[gnu::noinline]] void release_copy(Call& call, const Object& array, Lender lender, Type element, GuestPointer pointer, jint mode) {
+[[gnu::noinline]] void release_copy(Call& call, const Object& array, Lender lender, Type element, GuestPointer pointer,
+                                    jint mode) {
   const std::shared_ptr<Copy> copy = find_copy(call, pointer, lender);
   const std::span<std::byte> bytes = copy->memory.bytes;
   const jsize length = array.array_length();
@@ -115,7 +120,8 @@ namespace {
 }
 
 // In place there is nothing to commit or discard, as `isCopy` told the sandbox.
-[[gnu::always_inline]] inline void release_array(Call& call, const Object& array, Lender lender, Type element, GuestPointer pointer, jint mode) {
+[[gnu::always_inline]] inline void release_array(Call& call, const Object& array, Lender lender, Type element,
+                                                 GuestPointer pointer, jint mode) {
   if (mode != 0 && mode != JNI_COMMIT && mode != JNI_ABORT) {
     fail(Reason::kJniMisuse, "the mode is ", mode, ", not 0, JNI_COMMIT or JNI_ABORT");
   }

@@ -80,7 +80,8 @@ void MadeObjects::require_within_limit(Call& call, std::uint64_t weight) {
   constexpr std::uint64_t kMostOvershoot = 16;
   JNIEnv* env = call.java();
   const std::uint64_t limit = call.policy().limits.memory;
-  const std::uint64_t tolerated = std::max(limit, std::min(2 * java_heap.reserve / kMostOvershoot, limit) * kMostOvershoot);
+  const std::uint64_t tolerated =
+      std::max(limit, std::min(2 * java_heap.reserve / kMostOvershoot, limit) * kMostOvershoot);
   forget_collected(env);
   std::uint64_t alive = weight;
   for (const Made& made : objects_) {

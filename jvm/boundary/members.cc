@@ -90,7 +90,8 @@ Member& Members::find(Word id, const char* expected) const {
   if (has_handle_tag(id) && kind_of(id) != HandleKind::kMember) {
     fail(Reason::kInvalidHandle, "a reference was given in place of a ", expected, " ID");
   }
-  fail(Reason::kInvalidHandle, hexadecimal(id), " is not a ", expected, " ID that this sandbox was given, or its class has been unloaded");
+  fail(Reason::kInvalidHandle, hexadecimal(id), " is not a ", expected,
+       " ID that this sandbox was given, or its class has been unloaded");
 }
 
 Member& Members::unseal(Untrusted<jfieldID> id) const {

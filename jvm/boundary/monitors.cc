@@ -29,7 +29,8 @@ bool is_another_threads(JNIEnv* env, jobject object) {
 // Each look stops the JVM for a moment, so they grow rarer.
 void wait_until_free(JNIEnv* env, jobject object, const Instance& instance) {
   constexpr std::chrono::microseconds kLongestPause{20'000};
-  for (std::chrono::microseconds pause{50}; is_another_threads(env, object); pause = std::min(2 * pause, kLongestPause)) {
+  for (std::chrono::microseconds pause{50}; is_another_threads(env, object);
+       pause = std::min(2 * pause, kLongestPause)) {
     if (instance.has_ended()) {
       throw InstanceEnded{};
     }

@@ -17,7 +17,8 @@ class Monitors {
   [[nodiscard]] std::size_t size() const { return held_.size(); }
 
   // Nothing can interrupt the JVM's wait for a monitor, not even a timeout. So a thread that holds others first watches
-  // until the monitor is free, or `instance` has ended; and it throws Fault rather than close a cycle of sandboxes' threads.
+  // until the monitor is free, or `instance` has ended; and it throws Fault rather than close a cycle of sandboxes'
+  // threads.
   jint enter(JNIEnv* env, jobject object, const Instance& instance);
 
   // Throws Fault unless the call entered it. The JVM would also exit a monitor that Java entered, which compiled code

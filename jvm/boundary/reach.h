@@ -54,7 +54,8 @@ class Reach {
   void require_binding(JNIEnv* env, const JavaClass& type);    // By RegisterNatives.
   void require_exporting(JNIEnv* env, const JavaClass& type);  // By a Java_ symbol.
   void require_class_lock(JNIEnv* env, const JavaClass& type);
-  void require_grant(JNIEnv* env, const std::string& class_name, std::string_view member_name, std::string_view why = "");
+  void require_grant(JNIEnv* env, const std::string& class_name, std::string_view member_name,
+                     std::string_view why = "");
 
   // For each object that the sandbox creates.
   void note_made(JNIEnv* env, jobject object, const JavaClass& type);

@@ -126,7 +126,8 @@ abi::Result CheckedRealm::call(const NativeMethod& method, EntryPoint function, 
     Word stack[abi::kMaximumStackWords];
     abi::Arguments sealed{
         .integers = {symbols_.environment}, .floats = {}, .stack = stack, .stack_words = described.stack_words};
-    sealed.integers[1] = call.seal_argument(reinterpret_cast<jobject>(arguments.integers[1]), Call::knowledge_of_receiver(&owner, described.is_static));
+    sealed.integers[1] = call.seal_argument(reinterpret_cast<jobject>(arguments.integers[1]),
+                                            Call::knowledge_of_receiver(&owner, described.is_static));
     for (const auto [type, sort, place, index] : described.parameters) {
       const bool in_integer = place == Place::kIntegerRegister;
       Word word = (in_integer               ? arguments.integers

@@ -31,10 +31,12 @@ std::uint64_t require_room_to_keep(Call& call, const Object& object) {
   }
   const Sort sort = object.knowledge().sort;
   const std::uint64_t bytes =
-      sort == Sort::kString ? call.jni()->GetStringLength(object.as_string())
-                            : object.array_length() * size_in_array(is_primitive_array(sort) ? element_of(sort) : Type::kObject);
+      sort == Sort::kString
+          ? call.jni()->GetStringLength(object.as_string())
+          : object.array_length() * size_in_array(is_primitive_array(sort) ? element_of(sort) : Type::kObject);
   if (call.realm().ledger().globals.made_bytes() + bytes > call.policy().limits.memory) {
-    fail(Reason::kLimitExceeded, "the Java arrays and strings that the sandbox has made and keeps would pass its limit of ",
+    fail(Reason::kLimitExceeded,
+         "the Java arrays and strings that the sandbox has made and keeps would pass its limit of ",
          call.policy().limits.memory, " bytes. To allow it, raise memory=");
   }
   return bytes;

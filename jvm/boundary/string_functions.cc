@@ -23,7 +23,8 @@ Word new_string_utf(Call& call, GuestPointer from) {
     return 0;
   }
   const std::string bytes = read_text(call, from, "the string");
-  return call.seal_made(bytes.size(), {.sort = Sort::kString}, [&](JNIEnv* env) { return env->NewStringUTF(bytes.c_str()); });
+  return call.seal_made(bytes.size(), {.sort = Sort::kString},
+                        [&](JNIEnv* env) { return env->NewStringUTF(bytes.c_str()); });
 }
 
 jsize get_string_length(Call& call, Untrusted<jobject> handle) {

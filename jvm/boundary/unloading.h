@@ -1,7 +1,7 @@
 // Frees what the boundary knows of classes that have been unloaded.
 //
-// A reference keeps its object's class loaded, but an ID does not: a sandbox may present one at any time. So the IDs end
-// first, and the records go once every JNI function that could have unsealed one has returned.
+// A reference keeps its object's class loaded, but an ID does not: a sandbox may present one at any time. So the IDs
+// end first, and the records go once every JNI function that could have unsealed one has returned.
 #pragma once
 
 #include <jni.h>

@@ -187,7 +187,9 @@ void Activation::unnest() noexcept {
   }
 }
 
-[[gnu::noinline]] void Activation::record_failure_at(const ExitFrame& frame) noexcept { record_failure(caller_of(frame)); }
+[[gnu::noinline]] void Activation::record_failure_at(const ExitFrame& frame) noexcept {
+  record_failure(caller_of(frame));
+}
 
 [[gnu::always_inline]] inline bool Activation::on_host_call(const ExitFrame& frame) noexcept {
   try {

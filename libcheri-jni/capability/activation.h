@@ -22,7 +22,11 @@ struct Interruption {
 class Activation final : public Guest, public Gate {
  public:
   Activation(CapabilityInstance& instance, Host& host)
-      : Gate{&instance.attention()}, instance_(instance), host_(host), thread_(Thread::current()), outer_(thread_.innermost_call()) {}
+      : Gate{&instance.attention()},
+        instance_(instance),
+        host_(host),
+        thread_(Thread::current()),
+        outer_(thread_.innermost_call()) {}
   Activation(const Activation&) = delete;
   Activation& operator=(const Activation&) = delete;
 
@@ -70,8 +74,8 @@ class Activation final : public Guest, public Gate {
     host_.end(*this);
   }
 
-  // Once the call can no longer be found. Either a scan that begins now does not find it, or we see the scan and stay until
-  // it has done with us.
+  // Once the call can no longer be found. Either a scan that begins now does not find it, or we see the scan and stay
+  // until it has done with us.
   void settle() noexcept {
     light_fence();
     if (*attention != 0 || outer_ != nullptr || context_->is_untidy() || thread_.is_awaited) [[unlikely]] {

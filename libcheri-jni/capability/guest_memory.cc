@@ -44,7 +44,8 @@ Word run_guarded(Routine* routine, const void* first, Word second, std::size_t s
 }
 
 [[noreturn, gnu::noinline]] void refuse_loan_size(std::size_t size) {
-  throw Fault(Reason::kLimitExceeded, text("cannot borrow ", size, " bytes: objects in a capability sandbox are under 4 GiB"));
+  throw Fault(Reason::kLimitExceeded,
+              text("cannot borrow ", size, " bytes: objects in a capability sandbox are under 4 GiB"));
 }
 
 void check_loan_size(const LoanTerms& terms) {

@@ -66,7 +66,7 @@ struct Thread {
   std::atomic<std::uint64_t> departures;                                    // Counts the times that it became zero.
   Gate* gate;                                                               // Of the innermost call, if any.
   std::uintptr_t copy_stack;                                                // Within cheri_jni_guarded_copy.
-  std::atomic<bool> is_awaited;  // A GracePeriod waits for its next departure, and wants to be told.
+  std::atomic<bool> is_awaited;                    // A GracePeriod waits for its next departure, and wants to be told.
   std::atomic<const Attention*>* outermost_owner;  // That of `outermost_context`.
 
   // Calls may start between these two addresses of the native stack.
@@ -74,7 +74,7 @@ struct Thread {
   std::uintptr_t stack_ceiling;
   Context* outermost_context;
   std::uint64_t block_is_for;  // The instance that `block` and that context are ready for, between calls; or zero.
-  Activation* lane;  // Owned. See lane.h.
+  Activation* lane;            // Owned. See lane.h.
 
   std::uint64_t identity;  // Differs for each thread that has this Thread.
   std::atomic<pid_t> kernel_id;

@@ -76,11 +76,12 @@ static const char* const names[] = {
   F(New##T##Array, a)            \
   F(Get##T##ArrayElements, a, b) \
   V(Release##T##ArrayElements, a, b, c) V(Get##T##ArrayRegion, a, b, c, d) V(Set##T##ArrayRegion, a, b, c, d)
-#define CALL_FUNCTIONS(X, T)                                                 \
-  X(Call##T##Method, a, b, c, d, e)                                          \
-  X(Call##T##MethodA, a, b, c)                                               \
-  X(CallStatic##T##Method, a, b, c, d, e) X(CallStatic##T##MethodA, a, b, c) \
-      X(CallNonvirtual##T##Method, a, b, c, d, e) X(CallNonvirtual##T##MethodA, a, b, c, d)
+#define CALL_FUNCTIONS(X, T)                                                     \
+  X(Call##T##Method, a, b, c, d, e)                                              \
+  X(Call##T##MethodA, a, b, c)                                                   \
+  X(CallStatic##T##Method, a, b, c, d, e)                                        \
+  X(CallStatic##T##MethodA, a, b, c) X(CallNonvirtual##T##Method, a, b, c, d, e) \
+      X(CallNonvirtual##T##MethodA, a, b, c, d)
 #define MEMBER_FUNCTIONS(T) \
   F(Get##T##Field, a, b)    \
   V(Set##T##Field, a, b, c) F(GetStatic##T##Field, a, b) V(SetStatic##T##Field, a, b, c) CALL_FUNCTIONS(F, T)
@@ -90,6 +91,7 @@ static const char* const names[] = {
 #define OPERATIONS \
   X(load, result = *(volatile unsigned char*)a) X(store, *(volatile unsigned char*)a = b) \
   X(loadWord, result = *(volatile word*)a) X(storeWord, *(volatile word*)a = b) \
+  X(loadPointer, result = **(volatile unsigned char* volatile*)a) X(storePointer, *(void* volatile*)a = registers) \
   X(storeForEver, for (;;) *(volatile unsigned char*)a = b) \
   X(replicate, replicate(a, b, c)) \
   X(add, result = a + b) X(xor, result = a ^ b) X(malloc, result = calloc(a, 1)) X(free, free(a)) \

@@ -82,6 +82,19 @@ class ArrayLoanTest {
     assertArrayEquals(new int[2], array);
   }
 
+  @ParameterizedTest
+  @Tag("capability")
+  @ValueSource(strings = {"GetLongArrayElements", "GetPrimitiveArrayCritical", "GetDirectBufferAddress"})
+  void aLoanHoldsNoPointers(String get) {
+    long[] array = new long[1];
+    ByteBuffer buffer = ByteBuffer.allocateDirect(8);
+    for (String access : List.of("loadPointer", "storePointer")) {
+      assertRefused(Reason.PERMISSION, "pointer",
+          s -> s.call(access, s.call(get, get.contains("Direct") ? buffer : array, null)));
+    }
+    assertEquals(List.of(0L, 0L), List.of(array[0], buffer.getLong(0)));
+  }
+
   @Test
   void isCopyIsHonestAboutWhatAbortWillDo() {
     byte[] array = new byte[2];

@@ -27,7 +27,8 @@ class LaneTest {
   private static final int ENDLESS_LOOP = 2;
 
   @Sandbox(SandboxClass = SANDBOX) private static native int count();
-  @Sandbox(SandboxClass = SANDBOX) private native CharSequence pick(int which, Object first, Object second, Object third);
+  @Sandbox(SandboxClass = SANDBOX)
+  private native CharSequence pick(int which, Object first, Object second, Object third);
   @Sandbox(SandboxClass = SANDBOX)
   private static native double mix(byte small, float part, int[] array, double whole, long large, char letter);
   @Sandbox(SandboxClass = SANDBOX) private static native void remember(Object object);
@@ -106,7 +107,7 @@ class LaneTest {
     count();
     repeat(() -> misbehave(WELL));
     SandboxException fault = assertFault(Reason.NULL_POINTER, () -> misbehave(NULL_WRITE));
-    assertTrue(fault.getStackTrace()[0].getMethodName().endsWith("misbehave"), fault.getStackTrace()[0]::toString);
+    assertTrue(fault.getStackTrace()[0].getMethodName().endsWith("misbehave"), fault.getStackTrace()[0] ::toString);
     assertEquals(1, count());
   }
 

@@ -40,10 +40,12 @@ class LimitsTest {
         });
       }
       case "kept" ->
-        IntStream.range(0, 80).forEach(i -> Script.of(t -> t.call("NewGlobalRef", t.call("NewByteArray", MEGABYTE))).run());
+        IntStream.range(0, 80).forEach(
+            i -> Script.of(t -> t.call("NewGlobalRef", t.call("NewByteArray", MEGABYTE))).run());
       case "garbage" -> IntStream.range(0, 80).forEach(i -> s.call("DeleteLocalRef", s.call("NewByteArray", MEGABYTE)));
       case "returned" ->
-        IntStream.range(0, 40).forEach(i -> results.add(Script.of(t -> t.call("NewByteArray", MEGABYTE)).runForObject()));
+        IntStream.range(0, 40).forEach(
+            i -> results.add(Script.of(t -> t.call("NewByteArray", MEGABYTE)).runForObject()));
       case "most" -> s.call("NewByteArray", 50 * MEGABYTE);
       case "longest" -> s.call("NewByteArray", Integer.MAX_VALUE);
       case "missing" ->

@@ -136,7 +136,7 @@ class LoaderTest {
   void anUnloadedClassIsForgotten() throws ClassNotFoundException {
     long id = fieldOfDoomedClass();
     Script use = Script.of(s -> s.call("GetStaticIntField", Fixture.class, id));
-    Await.collectingUntil(
-        "the ID has ended", () -> assertThrows(SandboxException.class, use::run).getMessage().contains("is not a field ID"));
+    Await.collectingUntil("the ID has ended",
+        () -> assertThrows(SandboxException.class, use::run).getMessage().contains("is not a field ID"));
   }
 }

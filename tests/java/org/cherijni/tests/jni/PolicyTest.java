@@ -65,8 +65,23 @@ class PolicyTest {
       s.call("CallByteMethod", freed, s.method(ByteBuffer.class, "get", "()B"));
     });
     STEPS.put("names", s -> IntStream.range(0, 30).forEach(i -> s.call("FindClass", "[".repeat(200 + i) + "I")));
-    STEPS.put("veto", s -> Sandboxes.setPolicy(request
-        -> request.kind() != SandboxRequest.Kind.JAVA_MEMBER || request.target().equals("java.lang.System.nanoTime")));
+    STEPS.put("slow", s -> {
+      int[] array = new int[1];
+      Value critical = s.call("GetPrimitiveArrayCritical", array, null);
+      s.callBack(() -> java.util.concurrent.locks.LockSupport.parkNanos(30_000_000));
+      s.call("ReleasePrimitiveArrayCritical", array, critical, 0);
+    });
+    STEPS.put("pending", s -> {
+      Value field = s.field(Fixture.class, "iField", "I");
+      s.call("ThrowNew", Error.class, "pending");
+      s.call("SetIntField", new Fixture(), field, 1);
+      s.call("GetVersion");
+    });
+    STEPS.put("veto",
+        s
+        -> Sandboxes.setPolicy(request
+            -> request.kind() != SandboxRequest.Kind.JAVA_MEMBER
+                || request.target().equals("java.lang.System.nanoTime")));
     STEPS.put("named", s -> s.call("FindClass", "org/cherijni/tests/jni/Fixture"));
   }
 
@@ -112,6 +127,12 @@ class PolicyTest {
   }
 
   @Test
+  void anExceptionThatWasSetAsideIsStillPending() throws IOException {
+    assertEquals("JNI_MISUSE",
+        under("java_classes = ['" + Fixture.class.getName() + "']").run(PolicyTest.class, "pending").success());
+  }
+
+  @Test
   void aStrictPolicyAllowsOnlyWhatItLists() throws IOException {
     assertEquals("OK OK ACCESS_DENIED ACCESS_DENIED",
         under("strict = true", "java_classes = ['java.lang.System']")
@@ -145,10 +166,10 @@ class PolicyTest {
 
   @Test
   void sloppyUsesAreLoggedOnRequest() throws IOException {
-    Jvm.Outcome outcome = under("log_sloppy_jni = true").run(PolicyTest.class, "sloppy", "sloppy");
-    assertEquals("OK OK", outcome.success());
+    Jvm.Outcome outcome = under("log_sloppy_jni = true").run(PolicyTest.class, "sloppy", "sloppy", "slow");
+    assertEquals("OK OK OK", outcome.success());
     for (String use : List.of("without checking for an exception", "inside a critical section",
-             "returns with a critical section open", "more local references")) {
+             "returns with a critical section open", "more local references", "more than 16 ms")) {
       assertEquals(1, outcome.err().lines().filter(line -> line.contains(use)).count(), outcome::err);
     }
   }
