@@ -88,11 +88,10 @@ void Cell::leave_count() {
   }
 }
 
-void Cell::revoke(JNIEnv* env) {
+void Cell::revoke() {
   const std::lock_guard use(use_);
   if (realm_ != nullptr) {
-    realm_->revoke(env);
-    sandbox_.close_lanes();
+    realm_->revoke([this] { sandbox_.close_lanes(); });
   }
 }
 

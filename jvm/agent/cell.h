@@ -56,7 +56,7 @@ class Cell final : public Owner, public std::enable_shared_from_this<Cell> {
   bool dispose();
 
   // These may be called at any time.
-  void revoke(JNIEnv* env);
+  void revoke();
   boundary::Leaks scan(JNIEnv* env);
   struct Measures {
     Usage usage;

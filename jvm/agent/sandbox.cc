@@ -161,9 +161,9 @@ void Sandbox::reset(JNIEnv* env) {
   reap(env);
 }
 
-void Sandbox::revoke(JNIEnv* env) {
+void Sandbox::revoke(JNIEnv* /*env*/) {
   for (const std::shared_ptr<Cell>& cell : global_seat_.occupants()) {
-    cell->revoke(env);
+    cell->revoke();
   }
 }
 

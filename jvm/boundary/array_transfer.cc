@@ -55,7 +55,7 @@ void read_elements(JNIEnv* env, jarray array, Type element, jsize start, jsize c
 #define CHERI_JNI_CASE(Name, c_type, member)                                            \
   case Type::k##Name:                                                                   \
     return env->Get##Name##ArrayRegion(static_cast<c_type##Array>(array), start, count, \
-                                       reinterpret_cast<std::add_pointer_t<c_type>>(to));
+                                       reinterpret_cast<decltype(jvalue::member)*>(to));
     CHERI_JNI_EACH_PRIMITIVE(CHERI_JNI_CASE)
 #undef CHERI_JNI_CASE
     default:

@@ -99,8 +99,9 @@ class Realm {
   // For Owner::adopt_thread. The thread attaches to the JVM when the sandbox asks, and is detached by the end.
   virtual void adopt_thread(const std::function<void(Host&)>& serve) = 0;
 
-  // Ends every reference and loan, those of calls in progress too. The instance keeps its own state.
-  virtual void revoke(JNIEnv* env) = 0;
+  // Ends every reference and loan, those of calls in progress too. The instance keeps its own state. Lanes go
+  // on making references that have ended until `close_lanes`, which is called as soon as it can be.
+  virtual void revoke(const std::function<void()>& close_lanes) = 0;
 
   // With no call in progress: makes this a new realm for the same instance. Cheap when nothing is held.
   virtual void clear(JNIEnv* env) = 0;

@@ -150,10 +150,11 @@ void Call::note_critical(bool opened) {
   constexpr std::chrono::milliseconds kLongHold{16};
   CallExtras& state = extras();
   const auto now = std::chrono::steady_clock::now();
-  if (opened && state.open_criticals++ == 0) {
+  if (state.open_criticals == 0) {
     state.critical_since = now;
-  } else if (!opened && state.open_criticals != 0 && --state.open_criticals == 0 &&
-             now - state.critical_since > kLongHold) {
+  }
+  state.open_criticals = opened ? state.open_criticals + 1 : std::max(state.open_criticals, 1U) - 1;
+  if (state.open_criticals == 0 && now - state.critical_since > kLongHold) {
     library().note(Sloppiness::kLongCritical);
   }
 }

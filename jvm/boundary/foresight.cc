@@ -2,6 +2,7 @@
 #include "jvm/boundary/array_transfer.h"
 #include "jvm/boundary/call.h"
 #include "jvm/boundary/function_table.h"
+#include "jvm/boundary/member_use.h"
 
 namespace cheri_jni::boundary {
 namespace {
@@ -23,10 +24,12 @@ constexpr Foreseeable classify_operation(Word operation) {
   return Foreseeable::kNo;
 }
 
-// A refusal would be logged, and a volatile field must be read when the sandbox says.
-bool may_read_early(const Member& field, const Object& object) {
+// A refusal would be logged, Java may want to be asked, and a volatile field must be read when the sandbox says.
+bool may_read_early(Call& call, Untrusted<jfieldID> id, const Object& object) {
   constexpr jint kVolatile = 0x40;
-  return field.access != Access::kNone && !field.declaration.is(kVolatile) && object.is_instance_of(field.owner());
+  const MemberUse use;
+  const Member& field = call.library().members.unseal(id);
+  return !needs_decision(call, field) && !field.declaration.is(kVolatile) && object.is_instance_of(field.owner());
 }
 
 std::optional<Foresight> foresee_region(JNIEnv* env, const Object& array, Type element, std::span<std::byte> to) {
@@ -50,7 +53,7 @@ std::optional<Foresight> Call::foresee(Word operation, Word first, Word second, 
     if (kind == Foreseeable::kRegion) {
       return foresee_region(env_, object, function_for(operation).type, elements);
     }
-    if (kind == Foreseeable::kField && !may_read_early(library().members.unseal(Untrusted<jfieldID>(second)), object)) {
+    if (kind == Foreseeable::kField && !may_read_early(*this, Untrusted<jfieldID>(second), object)) {
       return std::nullopt;
     }
     return Foresight{serve(*guest_, operation, {first, second, 0, 0, 0}), kind == Foreseeable::kSize};

@@ -12,10 +12,14 @@ namespace cheri_jni::boundary {
 Member& look_up(Call& call, const Object& class_object, const std::string& name, const std::string& descriptor,
                 bool is_static);
 
+inline bool needs_decision(Call& call, const Member& member) {
+  const Access access = member.access;
+  return access == Access::kNone || (access == Access::kGranted && call.wants_requests());
+}
+
 // The rest throw Fault.
 inline void require_reach(Call& call, Member& member) {
-  const Access access = member.access;
-  if (access == Access::kNone || (access == Access::kGranted && call.wants_requests())) [[unlikely]] {
+  if (needs_decision(call, member)) [[unlikely]] {
     call.reach().require(call.java(), member);
   }
 }

@@ -161,10 +161,11 @@ void CheckedRealm::adopt_thread(const std::function<void(Host&)>& serve) {
   }
 }
 
-void CheckedRealm::revoke(JNIEnv* /*env*/) {
+void CheckedRealm::revoke(const std::function<void()>& close_lanes) {
   const std::lock_guard lock(revoking_);
   const std::uint64_t ended_epoch = quota.epoch();
   quota.renew_epoch();
+  close_lanes();
   if (Ledger* held = ledger_if_any()) {
     held->end_all();
   }

@@ -24,7 +24,7 @@ class CheckedRealm final : public Realm {
   Host* open_lane(JNIEnv* env, LaneCall& lane) override;  // These two are in lane_call.cc.
   abi::Result finish_lane_call(abi::Result result, bool (*leave)(), bool& stays_open) override;
   void adopt_thread(const std::function<void(Host&)>& serve) override;
-  void revoke(JNIEnv* env) override;
+  void revoke(const std::function<void()>& close_lanes) override;
   void clear(JNIEnv* env) override;
   Leaks scan(JNIEnv* env) override;
   [[nodiscard]] Holdings holdings() const override;

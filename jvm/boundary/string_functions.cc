@@ -143,9 +143,9 @@ void add_string_functions(FunctionTable& table) {
   table.add<get_string_utf_length_as_long>(kGetStringUtfLengthAsLong);
   table.add<get_string_region>(CHERI_JNI_SLOT(GetStringRegion));
   table.add<get_string_utf_region>(CHERI_JNI_SLOT(GetStringUTFRegion));
-#define CHERI_JNI_ADD(name, lender)                               \
-  table.add<get_string_chars<lender>>(CHERI_JNI_SLOT(Get##name)); \
-  table.add<release_string_chars<lender>>(CHERI_JNI_SLOT(Release##name)).pending(WhenPending::kSetAside)
+#define CHERI_JNI_ADD(name, lender)                                 \
+  table.add<get_string_chars<(lender)>>(CHERI_JNI_SLOT(Get##name)); \
+  table.add<release_string_chars<(lender)>>(CHERI_JNI_SLOT(Release##name)).pending(WhenPending::kSetAside)
   CHERI_JNI_ADD(StringChars, Lender::kStringChars);
   CHERI_JNI_ADD(StringUTFChars, Lender::kStringUtf);
   CHERI_JNI_ADD(StringCritical, Lender::kStringCritical);

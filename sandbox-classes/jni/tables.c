@@ -170,6 +170,7 @@ __attribute__((noinline)) static word call_with_list(word operation, jobject tar
   X(Float, jfloat, f)     \
   X(Double, jdouble, d)
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types.
 #define ARRAY_FUNCTIONS(Type, type, member)                          \
   F1(type##Array, New##Type##Array, jsize)                           \
   F2(type*, Get##Type##ArrayElements, type##Array, jboolean*)        \
@@ -197,7 +198,6 @@ __attribute__((noinline)) static word call_with_list(word operation, jobject tar
   CALL_FUNCTIONS(Void, void, j)        \
   CALL(jobject, l, NewObject)
 
-// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types.
 #define FORWARD(result, name, parameters, ...) \
   static result name parameters { return (result)HOST(OPERATION(name), __VA_ARGS__); }
 #define F0(result, name) FORWARD(result, name, (JNIEnv * env), 0)

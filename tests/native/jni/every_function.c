@@ -12,7 +12,7 @@ static size_t transcript_length;
 
 __attribute__((noinline)) static void say(const char* words) {
   const size_t length = strlen(words);
-  memcpy(transcript + transcript_length, words, length);
+  memcpy(transcript + transcript_length, words, length + 1);
   transcript_length += length;
 }
 

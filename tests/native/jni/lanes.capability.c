@@ -19,7 +19,8 @@ NATIVE(jobject, pick, jint which, jobject first, jobject second, jobject third) 
 }
 
 NATIVE(jdouble, mix, jbyte small, jfloat part, jintArray array, jdouble whole, jlong large, jchar letter) {
-  return small + part + (array == NULL ? 0 : (*env)->GetArrayLength(env, array)) + whole + (jdouble)large + letter;
+  return small + (jdouble)part + (array == NULL ? 0 : (*env)->GetArrayLength(env, array)) + whole + (jdouble)large +
+         letter;
 }
 
 NATIVE(void, remember, jobject object) { remembered = object; }

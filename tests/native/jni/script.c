@@ -72,22 +72,19 @@ static const char* const names[] = {
 };
 
 #define EACH_PRIMITIVE(X) X(Boolean) X(Byte) X(Char) X(Short) X(Int) X(Long) X(Float) X(Double)
-#define ARRAY_FUNCTIONS(T)       \
-  F(New##T##Array, a)            \
-  F(Get##T##ArrayElements, a, b) \
-  V(Release##T##ArrayElements, a, b, c) V(Get##T##ArrayRegion, a, b, c, d) V(Set##T##ArrayRegion, a, b, c, d)
-#define CALL_FUNCTIONS(X, T)                                                     \
-  X(Call##T##Method, a, b, c, d, e)                                              \
-  X(Call##T##MethodA, a, b, c)                                                   \
-  X(CallStatic##T##Method, a, b, c, d, e)                                        \
-  X(CallStatic##T##MethodA, a, b, c) X(CallNonvirtual##T##Method, a, b, c, d, e) \
-      X(CallNonvirtual##T##MethodA, a, b, c, d)
-#define MEMBER_FUNCTIONS(T) \
-  F(Get##T##Field, a, b)    \
-  V(Set##T##Field, a, b, c) F(GetStatic##T##Field, a, b) V(SetStatic##T##Field, a, b, c) CALL_FUNCTIONS(F, T)
 
 // F is a JNI function with a result and V one without. X is a statement of C.
 // clang-format off
+#define ARRAY_FUNCTIONS(T) \
+  F(New##T##Array, a) F(Get##T##ArrayElements, a, b) V(Release##T##ArrayElements, a, b, c) \
+  V(Get##T##ArrayRegion, a, b, c, d) V(Set##T##ArrayRegion, a, b, c, d)
+#define CALL_FUNCTIONS(X, T) \
+  X(Call##T##Method, a, b, c, d, e) X(Call##T##MethodA, a, b, c) \
+  X(CallStatic##T##Method, a, b, c, d, e) X(CallStatic##T##MethodA, a, b, c) \
+  X(CallNonvirtual##T##Method, a, b, c, d, e) X(CallNonvirtual##T##MethodA, a, b, c, d)
+#define MEMBER_FUNCTIONS(T) \
+  F(Get##T##Field, a, b) V(Set##T##Field, a, b, c) F(GetStatic##T##Field, a, b) V(SetStatic##T##Field, a, b, c) \
+  CALL_FUNCTIONS(F, T)
 #define OPERATIONS \
   X(load, result = *(volatile unsigned char*)a) X(store, *(volatile unsigned char*)a = b) \
   X(loadWord, result = *(volatile word*)a) X(storeWord, *(volatile word*)a = b) \
@@ -151,10 +148,9 @@ __attribute__((noinline)) static word execute(JNIEnv* env, word operation, word 
   case OPERATION_##name:   \
     statement;             \
     break;
-    OPERATIONS
+    OPERATIONS  // NOLINT(bugprone-signed-char-misuse): a jbyte is a number.
 #undef X
-    default:
-      abort();
+        default : abort();
   }
   return result;
 }
@@ -185,11 +181,11 @@ static word interpret(JNIEnv* env, jlongArray source, jint length, jobjectArray 
 }
 
 NATIVE(jlong, runForWord, jlongArray program, jint length, jobjectArray objects) {
-  return interpret(env, program, length, objects);
+  return (jlong)interpret(env, program, length, objects);
 }
 
 NATIVE(jlong, runApart, jlongArray program, jint length, jobjectArray objects) {
-  return interpret(env, program, length, objects);
+  return (jlong)interpret(env, program, length, objects);
 }
 
 NATIVE(jobject, runForObject, jlongArray program, jint length, jobjectArray objects) {
@@ -200,7 +196,7 @@ NATIVE(jobject, runForNumber, jlongArray program, jint length, jobjectArray obje
   return interpret(env, program, length, objects);
 }
 
-NATIVE(jlong, read, jint index) { return registers[index]; }
+NATIVE(jlong, read, jint index) { return (jlong)registers[index]; }
 
 NATIVE(void, forget) { memset(registers, 0, sizeof(registers)); }
 
