@@ -42,7 +42,8 @@ Value* Arithmetic::compute(Operation operation, Value* left, Value* right) {
   }
   Instruction* point = point_;
   for (const Loop* loop = loops_.getLoopFor(point->getParent());
-       loop != nullptr && loop->getLoopPreheader() != nullptr && loop->isLoopInvariant(left) && loop->isLoopInvariant(right);
+       loop != nullptr && loop->getLoopPreheader() != nullptr && loop->isLoopInvariant(left) &&
+       loop->isLoopInvariant(right);
        loop = loop->getParentLoop()) {
     point = loop->getLoopPreheader()->getTerminator();
   }
@@ -53,8 +54,9 @@ Value* Arithmetic::compute(Operation operation, Value* left, Value* right) {
 Value* Arithmetic::create(IRBuilder<>& builder, Operation operation, Value* left, Value* right) {
   // Folding a global into a constant expression would hide the arithmetic from the verifier.
   const auto binary = [&](Instruction::BinaryOps opcode) -> Value* {
-    return isa<ConstantInt>(left) && isa<ConstantInt>(right) ? builder.CreateBinOp(opcode, left, right)
-                                                             : builder.Insert(BinaryOperator::Create(opcode, left, right));
+    return isa<ConstantInt>(left) && isa<ConstantInt>(right)
+               ? builder.CreateBinOp(opcode, left, right)
+               : builder.Insert(BinaryOperator::Create(opcode, left, right));
   };
   switch (operation) {
     case Operation::kWord:

@@ -78,7 +78,10 @@ class Instrumenter {
     arithmetic_.move_to(site.instruction());
     Value* room = arithmetic_.subtract_saturating(site.view->length(site.access.permission),
                                                   arithmetic_.add(site.offset, arithmetic_.number(site.constant)));
-    checks_.push_back({site.instruction(), IRBuilder<>(site.instruction()).CreateICmpULE(site.access.size, room), Check::Tests::kBoth, {&site}});
+    checks_.push_back({site.instruction(),
+                       IRBuilder<>(site.instruction()).CreateICmpULE(site.access.size, room),
+                       Check::Tests::kBoth,
+                       {&site}});
   }
 
   // Sets the site's offset, and returns its address.
@@ -105,7 +108,9 @@ class Instrumenter {
                          ? arithmetic_.add(arithmetic_.add(view.base, before_last), last)
                          : arithmetic_.add(view.base, offset);
     // Not lifted out of loops: the processor adds a constant for free.
-    return site.constant == 0 ? address : IRBuilder<>(site.instruction()).CreatePtrAdd(address, arithmetic_.number(site.constant));
+    return site.constant == 0
+               ? address
+               : IRBuilder<>(site.instruction()).CreatePtrAdd(address, arithmetic_.number(site.constant));
   }
 
   unsigned loop_depth(const Value* value) const {
@@ -155,16 +160,21 @@ class Instrumenter {
     arithmetic_.move_to(before);
     IRBuilder<> builder(before);
     const auto holds = [&](auto&& test) {
-      return any_of(known, [&](const Known& fact) { return test(fact) && dominators_.dominates(fact.block, before->getParent()); });
+      return any_of(known, [&](const Known& fact) {
+        return test(fact) && dominators_.dominates(fact.block, before->getParent());
+      });
     };
-    const auto starts_inside = [&](std::int64_t start) { return holds([&](const Known& fact) { return fact.start <= start; }); };
+    const auto starts_inside = [&](std::int64_t start) {
+      return holds([&](const Known& fact) { return fact.start <= start; });
+    };
     const auto ends_inside = [&](std::int64_t end, abi::Permission permission) {
       return holds([&](const Known& fact) { return fact.end >= end && implies(fact.permission, permission); });
     };
 
     const std::int64_t lowest = start_of(sites);
     for (const abi::Permission permission : {kStorePointer, kStore, kLoadPointer, kLoad}) {
-      const Sites alike(make_filter_range(sites, [&](const Site* site) { return site->access.permission == permission; }));
+      const Sites alike(
+          make_filter_range(sites, [&](const Site* site) { return site->access.permission == permission; }));
       if (alike.empty()) {
         continue;
       }
@@ -173,14 +183,17 @@ class Instrumenter {
       const bool needs_start = !starts_inside(start);
       const bool needs_end = !ends_inside(end, permission);
       // One comparison is better than two only if its limit costs nothing here.
-      const bool has_free_limit = end - start == 1 || arithmetic_.is_invariant(view.decode != nullptr ? view.decode : view.base);
-      if (view.decode == nullptr ? needs_start || needs_end : needs_start && needs_end && has_free_limit && start == lowest) {
+      const bool has_free_limit =
+          end - start == 1 || arithmetic_.is_invariant(view.decode != nullptr ? view.decode : view.base);
+      if (view.decode == nullptr ? needs_start || needs_end
+                                 : needs_start && needs_end && has_free_limit && start == lowest) {
         checks_.push_back({before, in_range(*alike.front(), start, end, before), Check::Tests::kBoth, alike});
         known.push_back({before->getParent(), start, end, permission});
         continue;
       }
       if (needs_start) {
-        checks_.push_back({before, builder.CreateICmpSGE(first.offset, builder.getInt64(-lowest)), Check::Tests::kStart, sites});
+        checks_.push_back(
+            {before, builder.CreateICmpSGE(first.offset, builder.getInt64(-lowest)), Check::Tests::kStart, sites});
       }
       if (needs_end) {
         Value* room = arithmetic_.subtract(view.length(permission), first.offset);
@@ -206,7 +219,8 @@ void redeclare(CallInst& site) {
   Module& module = *site.getModule();
   const auto type_of = [&](unsigned index) { return site.getArgOperand(index)->getType(); };
   if (const auto* copy = dyn_cast<MemTransferInst>(&site)) {
-    site.setCalledFunction(Intrinsic::getDeclaration(&module, copy->getIntrinsicID(), {type_of(0), type_of(1), type_of(2)}));
+    site.setCalledFunction(
+        Intrinsic::getDeclaration(&module, copy->getIntrinsicID(), {type_of(0), type_of(1), type_of(2)}));
   } else if (isa<MemSetInst>(site)) {
     site.setCalledFunction(Intrinsic::getDeclaration(&module, Intrinsic::memset, {type_of(0), type_of(2)}));
   } else if (primitive_of(&site) == Primitive::kCompareUnchecked) {

@@ -40,7 +40,8 @@ Value* allocate_variable_size(AllocaInst& local) {
   // Either factor at this limit is too large already, and their product cannot wrap.
   constexpr std::uint64_t kLimit = abi::kMaximumObjectSize;
   const std::uint64_t element = local.getDataLayout().getTypeAllocSize(local.getAllocatedType());
-  Value* count = builder.CreateBinaryIntrinsic(Intrinsic::umin, builder.CreateZExtOrTrunc(local.getArraySize(), builder.getInt64Ty()),
+  Value* count = builder.CreateBinaryIntrinsic(Intrinsic::umin,
+                                               builder.CreateZExtOrTrunc(local.getArraySize(), builder.getInt64Ty()),
                                                builder.getInt64(kLimit + 1));
   return call(builder, Primitive::kAllocate, {builder.CreateMul(count, builder.getInt64(std::min(element, kLimit)))});
 }

@@ -42,7 +42,8 @@ struct Plan {
   std::vector<Stream> streams;
 };
 
-void add_to_streams(std::vector<Stream>& streams, const Access& access, const SCEVAddRecExpr& pointer, ScalarEvolution& evolution) {
+void add_to_streams(std::vector<Stream>& streams, const Access& access, const SCEVAddRecExpr& pointer,
+                    ScalarEvolution& evolution) {
   const SCEV* stride = pointer.getStepRecurrence(evolution);
   const auto size = static_cast<std::int64_t>(cast<ConstantInt>(access.size)->getZExtValue());
   for (Stream& stream : streams) {
@@ -61,7 +62,8 @@ void add_to_streams(std::vector<Stream>& streams, const Access& access, const SC
   streams.push_back({pointer.getStart(), stride, access.permission, 0, size, {{access.operand, 0}}});
 }
 
-std::optional<Plan> plan_for(Loop& loop, ScalarEvolution& evolution, SCEVExpander& expander, const SlotChanges& changes) {
+std::optional<Plan> plan_for(Loop& loop, ScalarEvolution& evolution, SCEVExpander& expander,
+                             const SlotChanges& changes) {
   const auto* latch = loop.isLoopSimplifyForm() ? dyn_cast<BranchInst>(loop.getLoopLatch()->getTerminator()) : nullptr;
   if (!loop.isInnermost() || latch == nullptr || !loop.isLoopExiting(latch->getParent())) {
     return std::nullopt;
@@ -98,7 +100,8 @@ std::optional<Plan> plan_for(Loop& loop, ScalarEvolution& evolution, SCEVExpande
     stream.first = expander.expandCodeFor(stream.origin, stream.origin->getType(), before);
     stream.step = expander.expandCodeFor(stream.stride, word, before);
   }
-  return Plan{&loop, expander.expandCodeFor(evolution.getNoopOrZeroExtend(last, word), word, before), std::move(streams)};
+  return Plan{&loop, expander.expandCodeFor(evolution.getNoopOrZeroExtend(last, word), word, before),
+              std::move(streams)};
 }
 
 // Returns the copy's preheader, which nothing reaches yet.
@@ -130,7 +133,8 @@ void probe_ends(const Plan& plan, BasicBlock* fast, BasicBlock* slow) {
     Instruction* jump = block->getTerminator();
     BasicBlock* next = block->splitBasicBlock(jump);
     ReplaceInstWithInst(block->getTerminator(), BranchInst::Create(next, slow, condition));
-    block->getTerminator()->setMetadata(LLVMContext::MD_prof, MDBuilder(block->getContext()).createLikelyBranchWeights());
+    block->getTerminator()->setMetadata(LLVMContext::MD_prof,
+                                        MDBuilder(block->getContext()).createLikelyBranchWeights());
     block = next;
     builder.SetInsertPoint(jump);
   };
@@ -138,12 +142,15 @@ void probe_ends(const Plan& plan, BasicBlock* fast, BasicBlock* slow) {
   SmallPtrSet<Value*, 4> bounded_steps;
   for (const Stream& stream : plan.streams) {
     if (bounded_steps.insert(stream.step).second) {
-      require(builder.CreateICmpULT(builder.CreateAdd(stream.step, builder.getInt64(kCountLimit)), builder.getInt64(2 * kCountLimit)));
+      require(builder.CreateICmpULT(builder.CreateAdd(stream.step, builder.getInt64(kCountLimit)),
+                                    builder.getInt64(2 * kCountLimit)));
     }
-    for (Value* pointer : {stream.first, builder.CreatePtrAdd(stream.first, builder.CreateMul(plan.last, stream.step))}) {
-      require(call(builder, Primitive::kProbe,
-                   {builder.CreatePtrAdd(pointer, builder.getInt64(stream.start)), builder.getInt64(stream.end - stream.start),
-                    builder.getInt64(static_cast<std::uint64_t>(stream.permission))}));
+    for (Value* pointer :
+         {stream.first, builder.CreatePtrAdd(stream.first, builder.CreateMul(plan.last, stream.step))}) {
+      require(call(
+          builder, Primitive::kProbe,
+          {builder.CreatePtrAdd(pointer, builder.getInt64(stream.start)), builder.getInt64(stream.end - stream.start),
+           builder.getInt64(static_cast<std::uint64_t>(stream.permission))}));
     }
   }
 }

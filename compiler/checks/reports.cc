@@ -18,10 +18,12 @@ void report(IRBuilder<>& builder, const Site& site, Value* further, Value* size)
   Value* constant = builder.CreateAdd(further, builder.getInt64(site.constant));
   if (primitive_of(view.root) == Primitive::kPublish) {
     const std::uint64_t length = cast<ConstantInt>(view.length(site.access.permission))->getZExtValue();
-    trap(builder, abi::Trap::kDirectAccess, {sum(site.offset, constant), size, builder.getInt64(length << 8 | permission)});
+    trap(builder, abi::Trap::kDirectAccess,
+         {sum(site.offset, constant), size, builder.getInt64(length << 8 | permission)});
     return;
   }
-  Value* pointer = site.indices.empty() ? builder.CreatePtrToInt(site.anchor, builder.getInt64Ty()) : sum(view.start, site.offset);
+  Value* pointer =
+      site.indices.empty() ? builder.CreatePtrToInt(site.anchor, builder.getInt64Ty()) : sum(view.start, site.offset);
   trap(builder, abi::Trap::kAccess, {sum(pointer, constant), size, builder.getInt64(permission)});
 }
 
@@ -67,7 +69,8 @@ void branch_to_report(const Check& check) {
     const std::int64_t element = element_size(lowest);
     Value* fitting = builder.getInt64(0);
     if (check.tests != Check::Tests::kStart) {
-      Value* room = builder.CreateBinaryIntrinsic(Intrinsic::usub_sat, lowest.view->length(lowest.access.permission), lowest_offset());
+      Value* room = builder.CreateBinaryIntrinsic(Intrinsic::usub_sat, lowest.view->length(lowest.access.permission),
+                                                  lowest_offset());
       fitting = builder.CreateAnd(room, -element);
     }
     report(builder, lowest, fitting, builder.getInt64(element));

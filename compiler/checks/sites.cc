@@ -146,7 +146,8 @@ std::vector<Site> collect_sites(Function& function) {
         add(access, probed.contains(access.operand) ? Site::Kind::kProbed : Site::Kind::kChecked);
       }
       if (primitive_of(&instruction) == Primitive::kProbe) {
-        const auto permission = static_cast<abi::Permission>(cast<ConstantInt>(instruction.getOperand(2))->getZExtValue());
+        const auto permission =
+            static_cast<abi::Permission>(cast<ConstantInt>(instruction.getOperand(2))->getZExtValue());
         add({&instruction.getOperandUse(0), instruction.getOperand(1), permission}, Site::Kind::kProbe);
       }
     }

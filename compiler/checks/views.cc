@@ -8,7 +8,9 @@
 namespace cheri_jni::compiler {
 namespace {
 
-bool has_known_bounds(const Value* root) { return isa<GlobalVariable>(root) || primitive_of(root) == Primitive::kPublish; }
+bool has_known_bounds(const Value* root) {
+  return isa<GlobalVariable>(root) || primitive_of(root) == Primitive::kPublish;
+}
 
 View view_of_known_object(Value* root, Instruction* point) {
   IRBuilder<> builder(point);
@@ -51,8 +53,8 @@ View view_of_slot(Value* root, Instruction* point, Arithmetic& arithmetic) {
 // The part of the dominator tree in which one root's slot could be read for some of its accesses in one epoch.
 class Candidates {
  public:
-  Candidates(ArrayRef<Site*> sites, function_ref<bool(const Instruction*)> can_read_before, const DominatorTree& dominators,
-             const BlockFrequencyInfo& frequencies) {
+  Candidates(ArrayRef<Site*> sites, function_ref<bool(const Instruction*)> can_read_before,
+             const DominatorTree& dominators, const BlockFrequencyInfo& frequencies) {
     for (Site* site : sites) {
       const DomTreeNode* block = dominators[site->instruction()->getParent()];
       if (!nodes_.insert({block, {.point = site->instruction(), .has_access = true}}).second) {

@@ -96,7 +96,8 @@ class Parser {
         option.ltrim('-').starts_with("print-")) {
       aim_for(Goal::kClangAlone);
     }
-    if (is_contained({"-g", "-g0", "-g1", "-g2", "-g3"}, option) || option.starts_with("-ggdb") || option.starts_with("-gdwarf")) {
+    if (is_contained({"-g", "-g0", "-g1", "-g2", "-g3"}, option) || option.starts_with("-ggdb") ||
+        option.starts_with("-gdwarf")) {
       line_.has_debug_option = !option.ends_with("0");
     }
     line_.clang_options.push_back(option.str());
@@ -111,11 +112,13 @@ class Parser {
     if (language.empty() ? is_contained({".s", ".S", ".sx", ".asm"}, extension) : language.starts_with("assembler")) {
       refuse(path.str(), "assembly");
     }
-    if (language.empty() ? is_contained({".C", ".c++", ".cc", ".cpp", ".cxx"}, extension) : language.starts_with("c++")) {
+    if (language.empty() ? is_contained({".C", ".c++", ".cc", ".cpp", ".cxx"}, extension)
+                         : language.starts_with("c++")) {
       refuse(path.str(), "C++");
     }
     const bool is_source = !language.empty() || path == "-" || is_contained({".c", ".h", ".i"}, extension);
-    line_.inputs.push_back({is_source ? Input::Kind::kSource : Input::Kind::kObject, path.str(), language, is_whole_archive_});
+    line_.inputs.push_back(
+        {is_source ? Input::Kind::kSource : Input::Kind::kObject, path.str(), language, is_whole_archive_});
   }
 
   ArrayRef<const char*> rest_;

@@ -50,18 +50,26 @@ std::string jni_include_directory() {
 
 // Runs clang with the sandbox's headers and the user's options, which come first so that they cannot undo ours.
 int run_clang(const CommandLine& line, ArrayRef<Input> sources, std::vector<std::string> action) {
-  std::vector<std::string> arguments = {std::string("--target=") + kTriple, "-nostdlibinc", "-D__CHERI_JNI__=1", "-fvisibility=hidden",
-                                        "-idirafter", installation() + "/include", "-idirafter", installation() + "/sysroot/include"};
+  std::vector<std::string> arguments = {std::string("--target=") + kTriple,
+                                        "-nostdlibinc",
+                                        "-D__CHERI_JNI__=1",
+                                        "-fvisibility=hidden",
+                                        "-idirafter",
+                                        installation() + "/include",
+                                        "-idirafter",
+                                        installation() + "/sysroot/include"};
   if (const std::string jni = jni_include_directory(); !jni.empty()) {
     append_range(arguments, ArrayRef<std::string>{"-idirafter", jni, "-idirafter", jni + "/linux"});
   }
   append_range(arguments, line.clang_options);
-  append_range(arguments, ArrayRef<std::string>{"-Qunused-arguments", "-U_FORTIFY_SOURCE", "-fno-exceptions", "-fno-stack-protector"});
+  append_range(arguments, ArrayRef<std::string>{"-Qunused-arguments", "-U_FORTIFY_SOURCE", "-fno-exceptions",
+                                                "-fno-stack-protector"});
   if (!line.has_debug_option) {
     arguments.emplace_back("-gline-tables-only");
   }
   for (const Input& source : sources) {
-    append_range(arguments, ArrayRef<std::string>{"-x", source.language.empty() ? "none" : source.language, source.name});
+    append_range(arguments,
+                 ArrayRef<std::string>{"-x", source.language.empty() ? "none" : source.language, source.name});
   }
   append_range(arguments, action);
   return run_llvm_tool("clang", arguments);
@@ -70,7 +78,8 @@ int run_clang(const CommandLine& line, ArrayRef<Input> sources, std::vector<std:
 // An object file is bitcode that has been neither optimised nor checked: both need the whole program.
 int compile(const CommandLine& line, const Input& source, const std::string& output) {
   return run_clang(line, source,
-                   {line.goal == CommandLine::Goal::kAssembly ? "-S" : "-c", "-emit-llvm", "-Xclang", "-disable-llvm-passes", "-o", output});
+                   {line.goal == CommandLine::Goal::kAssembly ? "-S" : "-c", "-emit-llvm", "-Xclang",
+                    "-disable-llvm-passes", "-o", output});
 }
 
 int compile_each(const CommandLine& line, ArrayRef<Input> sources) {
@@ -79,7 +88,8 @@ int compile_each(const CommandLine& line, ArrayRef<Input> sources) {
   }
   int status = 0;
   for (const Input& source : sources) {
-    const std::string usual = sys::path::stem(source.name).str() + (line.goal == CommandLine::Goal::kObject ? ".o" : ".s");
+    const std::string usual =
+        sys::path::stem(source.name).str() + (line.goal == CommandLine::Goal::kObject ? ".o" : ".s");
     status = std::max(status, compile(line, source, line.output.empty() ? usual : line.output));
   }
   return status;
@@ -110,7 +120,9 @@ int link(const CommandLine& line) {
         return status;
       }
       linking.add_file(object.path(), false);
-    } else if (const std::string path = input.kind == Input::Kind::kLibrary ? find_library(line, input.name) : input.name; !path.empty()) {
+    } else if (const std::string path =
+                   input.kind == Input::Kind::kLibrary ? find_library(line, input.name) : input.name;
+               !path.empty()) {
       linking.add_file(path, input.is_whole_archive);
     }
   }
@@ -134,7 +146,8 @@ int link(const CommandLine& line) {
 }  // namespace
 
 int run_driver(const CommandLine& line) {
-  const SmallVector<Input> sources(make_filter_range(line.inputs, [](const Input& input) { return input.kind == Input::Kind::kSource; }));
+  const SmallVector<Input> sources(
+      make_filter_range(line.inputs, [](const Input& input) { return input.kind == Input::Kind::kSource; }));
   switch (line.goal) {
     case CommandLine::Goal::kHelp:
       outs() << kHelp;
@@ -153,7 +166,8 @@ int run_driver(const CommandLine& line) {
   if (is_contained(line.clang_options, "--version")) {
     (outs() << "cheri-jni " CHERI_JNI_VERSION "\n").flush();
   }
-  return run_clang(line, sources, line.output.empty() ? std::vector<std::string>{} : std::vector<std::string>{"-o", line.output});
+  return run_clang(line, sources,
+                   line.output.empty() ? std::vector<std::string>{} : std::vector<std::string>{"-o", line.output});
 }
 
 }  // namespace cheri_jni::compiler

@@ -24,8 +24,9 @@ bool is_jni_entry(const GlobalValue& global) {
 
 void require_bitcode(const std::string& name, MemoryBufferRef contents) {
   if (!isBitcode(contents.getBuffer().bytes_begin(), contents.getBuffer().bytes_end())) {
-    fail(name + " is neither an object from `cheri-jni cc -c` nor an archive of them. Rebuild it from its C source, or "
-                "run an ordinary shared library in a process sandbox.");
+    fail(name +
+         " is neither an object from `cheri-jni cc -c` nor an archive of them. Rebuild it from its C source, or "
+         "run an ordinary shared library in a process sandbox.");
   }
 }
 
@@ -87,8 +88,8 @@ std::vector<Linking::Member> Linking::members_of(const std::string& path, Memory
 void Linking::index(Index& index, const std::vector<Member>& members) {
   for (const Member& member : members) {
     require_bitcode(member.name, member.bitcode);
-    const irsymtab::FileContents table =
-        value_or_fail(irsymtab::readBitcode(value_or_fail(getBitcodeFileContents(member.bitcode), member.name)), member.name);
+    const irsymtab::FileContents table = value_or_fail(
+        irsymtab::readBitcode(value_or_fail(getBitcodeFileContents(member.bitcode), member.name)), member.name);
     const auto shared = std::make_shared<std::optional<Member>>(member);
     for (const irsymtab::Reader::SymbolRef& symbol : table.TheReader.symbols()) {
       if (symbol.isGlobal() && !symbol.isUndefined()) {
@@ -101,7 +102,8 @@ void Linking::index(Index& index, const std::vector<Member>& members) {
 void Linking::link(const Member& member, bool is_library) {
   require_bitcode(member.name, member.bitcode);
   std::unique_ptr<Module> object = value_or_fail(parseBitcodeFile(member.bitcode, module_->getContext()), member.name);
-  if (const Triple triple(object->getTargetTriple()); triple.getArch() != Triple::x86_64 || !triple.isOSLinux() || triple.isX32()) {
+  if (const Triple triple(object->getTargetTriple());
+      triple.getArch() != Triple::x86_64 || !triple.isOSLinux() || triple.isX32()) {
     fail(member.name + " was built for " + triple.str() + ", and sandboxes are for " + kTriple);
   }
   prepare_object(*object);
@@ -169,7 +171,8 @@ Program Linking::finish(const std::string& library_directory) {
   if (uses_jni) {
     for_each(kJniTables, export_from_library);
   }
-  if (const Function* start = module_->getFunction("main"); start != nullptr && !start->isDeclaration() && !is_contained(program.exports, kStartFunction)) {
+  if (const Function* start = module_->getFunction("main");
+      start != nullptr && !start->isDeclaration() && !is_contained(program.exports, kStartFunction)) {
     export_from_library(kStartFunction);
   }
   link_what_is_needed(library, true);

@@ -18,7 +18,7 @@ namespace cheri_jni::compiler {
 namespace {
 
 // Knowing these, LLVM would delete a use after free or a double free.
-constexpr StringLiteral kAllocators[] = {"aligned_alloc", "calloc",   "free",    "malloc",  "memalign", "posix_memalign",
+constexpr StringLiteral kAllocators[] = {"aligned_alloc", "calloc",   "free",   "malloc",  "memalign", "posix_memalign",
                                          "realloc",       "reallocf", "strdup", "strndup", "valloc"};
 
 // Runs some of LLVM's passes, which may know and call only the library functions that `is_known` accepts. With no
@@ -36,7 +36,8 @@ void run_passes(Module& module, StringRef passes, TargetMachine* machine, functi
     respect_level.registerCallbacks(callbacks);
   }
   // Its tables hold distances between objects, which mean nothing here.
-  callbacks.registerShouldRunOptionalPassCallback([](StringRef pass, const Any&) { return pass != "RelLookupTableConverterPass"; });
+  callbacks.registerShouldRunOptionalPassCallback(
+      [](StringRef pass, const Any&) { return pass != "RelLookupTableConverterPass"; });
   // Inlining and unrolling reveal overruns, and these passes would delete them.
   callbacks.registerBeforeNonSkippedPassCallback([](StringRef pass, const Any& unit) {
     if (pass == "SROAPass" || pass == "InstCombinePass" || pass == "EarlyCSEPass") {
@@ -83,7 +84,8 @@ void prepare_object(Module& module) {
 }
 
 void simplify_own_code(Module& module, function_ref<bool(StringRef)> is_in_library) {
-  run_passes(module, "function(lower-expect,simplifycfg,sroa,instcombine<no-verify-fixpoint>,simplifycfg)", make_target_machine().get(),
+  run_passes(module, "function(lower-expect,simplifycfg,sroa,instcombine<no-verify-fixpoint>,simplifycfg)",
+             make_target_machine().get(),
              [&](StringRef name) { return is_in_library(name) && !is_contained(kAllocators, name); });
   for (Function* function : definitions(module)) {
     expose_library_calls(*function);

@@ -10,23 +10,28 @@ namespace {
 void expand_decode(CallInst& decode) {
   ThreadBuilder builder(&decode);
   Value* pointer = builder.CreatePtrToInt(decode.getArgOperand(0), builder.getInt64Ty());
-  Value* table = builder.CreateSelect(builder.CreateIsNeg(pointer),
-                                      builder.constant_field(builder.address_type(), offsetof(abi::ThreadBlock, thread_table)),
-                                      builder.constant_field(builder.address_type(), offsetof(abi::ThreadBlock, instance_table)));
+  Value* table =
+      builder.CreateSelect(builder.CreateIsNeg(pointer),
+                           builder.constant_field(builder.address_type(), offsetof(abi::ThreadBlock, thread_table)),
+                           builder.constant_field(builder.address_type(), offsetof(abi::ThreadBlock, instance_table)));
   if (auto* choice = dyn_cast<SelectInst>(table)) {
     choice->setMetadata(LLVMContext::MD_unpredictable, MDBuilder(builder.getContext()).createUnpredictable());
   }
-  Value* slot = builder.CreatePtrAdd(table, builder.CreateAnd(builder.CreateLShr(pointer, abi::kSlotShift - Log2_64(sizeof(abi::Slot))),
-                                                              (abi::kSlotsPerTable - 1) * sizeof(abi::Slot)));
+  Value* slot = builder.CreatePtrAdd(
+      table, builder.CreateAnd(builder.CreateLShr(pointer, abi::kSlotShift - Log2_64(sizeof(abi::Slot))),
+                               (abi::kSlotsPerTable - 1) * sizeof(abi::Slot)));
   const auto read = [&](unsigned field) -> Value* {
     if (field == kStartField) {
       return builder.CreateLoad(builder.getInt64Ty(), builder.offset(slot, offsetof(abi::Slot, start)));
     }
     if (field == kBaseField) {
-      return builder.CreateLoad(builder.address_type(), builder.offset(slot, offsetof(abi::Slot, base)), /*isVolatile=*/true);
+      return builder.CreateLoad(builder.address_type(), builder.offset(slot, offsetof(abi::Slot, base)),
+                                /*isVolatile=*/true);
     }
-    Value* address = builder.offset(slot, offsetof(abi::Slot, length) + (field - kFirstLengthField) * sizeof(std::uint32_t));
-    return builder.CreateZExt(builder.CreateLoad(builder.getInt32Ty(), address, /*isVolatile=*/true), builder.getInt64Ty());
+    Value* address =
+        builder.offset(slot, offsetof(abi::Slot, length) + (field - kFirstLengthField) * sizeof(std::uint32_t));
+    return builder.CreateZExt(builder.CreateLoad(builder.getInt32Ty(), address, /*isVolatile=*/true),
+                              builder.getInt64Ty());
   };
   // Lengths come before the base, and volatile keeps them so: a slot that another thread is filling then shows either
   // no length or its new base.
@@ -46,11 +51,14 @@ GlobalVariable* relative_table(GlobalVariable& table) {
   Type* word = Type::getInt64Ty(table.getContext());
   Type* element = Type::getInt32Ty(table.getContext());
   auto* type = ArrayType::get(element, table.getInitializer()->getNumOperands());
-  auto* relative = new GlobalVariable(*table.getParent(), type, true, GlobalValue::PrivateLinkage, nullptr, "distances");
-  relative->setInitializer(ConstantArray::get(type, to_vector(map_range(table.getInitializer()->operand_values(), [&](Value* function) {
-    return ConstantExpr::getTrunc(ConstantExpr::getSub(ConstantExpr::getPtrToInt(cast<Function>(function), word),
-                                                       ConstantExpr::getPtrToInt(relative, word)), element);
-  }))));
+  auto* relative =
+      new GlobalVariable(*table.getParent(), type, true, GlobalValue::PrivateLinkage, nullptr, "distances");
+  relative->setInitializer(ConstantArray::get(
+      type, to_vector(map_range(table.getInitializer()->operand_values(), [&](Value* function) {
+        return ConstantExpr::getTrunc(ConstantExpr::getSub(ConstantExpr::getPtrToInt(cast<Function>(function), word),
+                                                           ConstantExpr::getPtrToInt(relative, word)),
+                                      element);
+      }))));
   return relative;
 }
 
@@ -99,7 +107,8 @@ class Expander {
           table = relative_table(*cast<GlobalVariable>(arguments[0]));
         }
         Type* element = builder.getInt32Ty();
-        return builder.CreatePtrAdd(table, builder.CreateLoad(element, builder.CreateGEP(element, table, arguments[1])));
+        return builder.CreatePtrAdd(table,
+                                    builder.CreateLoad(element, builder.CreateGEP(element, table, arguments[1])));
       }
       case Primitive::kReadScratch:
         return builder.read_field(scratch_word());
@@ -107,7 +116,8 @@ class Expander {
         builder.write_field(scratch_word(), arguments[1]);
         return nullptr;
       case Primitive::kFreshNumber: {
-        Value* number = builder.CreateAdd(builder.read_field(offsetof(ThreadBlock, local_generation)), builder.getInt64(1));
+        Value* number =
+            builder.CreateAdd(builder.read_field(offsetof(ThreadBlock, local_generation)), builder.getInt64(1));
         builder.write_field(offsetof(ThreadBlock, local_generation), number);
         return number;
       }

@@ -80,17 +80,20 @@ class Frame {
   }
 
   static Value* slot_at(ThreadBuilder& builder, Value* index) {
-    return builder.CreatePtrAdd(builder.constant_field(builder.address_type(), offsetof(abi::ThreadBlock, thread_table)),
-                                builder.CreateMul(index, builder.getInt64(sizeof(abi::Slot))));
+    return builder.CreatePtrAdd(
+        builder.constant_field(builder.address_type(), offsetof(abi::ThreadBlock, thread_table)),
+        builder.CreateMul(index, builder.getInt64(sizeof(abi::Slot))));
   }
 
   static void write_lengths(ThreadBuilder& builder, Value* slot, Value* size) {
     Value* lengths = builder.CreateVectorSplat(abi::kPermissionCount, builder.CreateTrunc(size, builder.getInt32Ty()));
-    builder.CreateAlignedStore(lengths, builder.offset(slot, offsetof(abi::Slot, length)), Align(), /*isVolatile=*/true);
+    builder.CreateAlignedStore(lengths, builder.offset(slot, offsetof(abi::Slot, length)), Align(),
+                               /*isVolatile=*/true);
   }
 
   static Value* publish(ThreadBuilder& builder, Value* index, Value* address, Value* size) {
-    Value* generation = builder.CreateShl(builder.CreateAnd(call(builder, Primitive::kFreshNumber), kGenerationMask), abi::kGenerationShift);
+    Value* generation = builder.CreateShl(builder.CreateAnd(call(builder, Primitive::kFreshNumber), kGenerationMask),
+                                          abi::kGenerationShift);
     Value* pointer = builder.CreateAdd(builder.CreateOr(builder.CreateShl(index, abi::kSlotShift), generation),
                                        builder.getInt64(abi::make_pointer(abi::kSlotsPerTable, abi::kFirstGeneration)));
     Value* slot = slot_at(builder, index);
@@ -117,7 +120,8 @@ class Frame {
     for (const auto [position, site] : enumerate(sites_[Primitive::kPublish])) {
       ThreadBuilder builder(site);
       Value* local = site->getArgOperand(0);
-      replace(site, publish(builder, builder.CreateAdd(first_slot_, builder.getInt64(position)), local, builder.getInt64(size_of(local))));
+      replace(site, publish(builder, builder.CreateAdd(first_slot_, builder.getInt64(position)), local,
+                            builder.getInt64(size_of(local))));
     }
     std::uint64_t offset = 0;
     for (CallInst* local : sites_[Primitive::kLocal]) {
@@ -131,9 +135,12 @@ class Frame {
   }
 
   static Value* allocate(ThreadBuilder& builder, Value* size) {
-    trap_unless(builder, builder.CreateICmpULE(size, builder.getInt64(abi::kMaximumObjectSize)), abi::Trap::kStackOverflow);
-    Value* rounded = builder.CreateAnd(builder.CreateAdd(size, builder.getInt64(kLocalAlignment - 1)), -kLocalAlignment);
-    Value* address = builder.CreateIntToPtr(push_bytes(builder, builder.read_field(kDataTop), rounded), builder.address_type());
+    trap_unless(builder, builder.CreateICmpULE(size, builder.getInt64(abi::kMaximumObjectSize)),
+                abi::Trap::kStackOverflow);
+    Value* rounded =
+        builder.CreateAnd(builder.CreateAdd(size, builder.getInt64(kLocalAlignment - 1)), -kLocalAlignment);
+    Value* address =
+        builder.CreateIntToPtr(push_bytes(builder, builder.read_field(kDataTop), rounded), builder.address_type());
     builder.fill_bytes(address, builder.getInt8(0), size);
     return publish(builder, push_slots(builder, 1), address, size);
   }
@@ -157,7 +164,8 @@ class Frame {
 
     builder.SetInsertPoint(SplitBlockAndInsertIfThen(builder.CreateICmpNE(kept, floor), some, false));
     Value* last = slot_at(builder, builder.CreateSub(kept, builder.getInt64(1)));
-    builder.write_field(kDataTop, builder.CreateLoad(builder.getInt64Ty(), builder.offset(last, offsetof(abi::Slot, base))));
+    builder.write_field(kDataTop,
+                        builder.CreateLoad(builder.getInt64Ty(), builder.offset(last, offsetof(abi::Slot, base))));
     builder.SetInsertPoint(next);
   }
 

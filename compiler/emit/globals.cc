@@ -29,8 +29,9 @@ void write_constant(Constant* constant, std::string& bytes, std::uint64_t offset
   } else if (isa<ConstantAggregate>(constant)) {
     auto* structure = dyn_cast<StructType>(constant->getType());
     for (const Use& part : constant->operands()) {
-      const std::uint64_t distance = structure != nullptr ? layout.getStructLayout(structure)->getElementOffset(part.getOperandNo())
-                                                          : layout.getTypeAllocSize(part->getType()) * part.getOperandNo();
+      const std::uint64_t distance = structure != nullptr
+                                         ? layout.getStructLayout(structure)->getElementOffset(part.getOperandNo())
+                                         : layout.getTypeAllocSize(part->getType()) * part.getOperandNo();
       write_constant(cast<Constant>(part), bytes, offset + distance, owner);
     }
   } else {
@@ -89,7 +90,8 @@ void lay_out_globals(Program& program, std::vector<GlobalVariable*> globals, Ima
     if (is_exported || needs_pointer(*global)) {
       image.append(abi::SectionKind::kGlobals,
                    abi::Global{.name = image.intern(source_name(*global)),
-                               .flags = (global->isConstant() ? 0 : abi::Global::kWritable) | (is_exported ? abi::Global::kExported : 0),
+                               .flags = (global->isConstant() ? 0 : abi::Global::kWritable) |
+                                        (is_exported ? abi::Global::kExported : 0),
                                .offset = static_cast<std::uint32_t>(offset),
                                .size = static_cast<std::uint32_t>(size)});
       Constant* pointer = ConstantInt::get(layout.getIntPtrType(global->getType()), abi::global_pointer(slots++));
@@ -99,18 +101,21 @@ void lay_out_globals(Program& program, std::vector<GlobalVariable*> globals, Ima
 
   std::string constants(constants_size, '\0');
   for (GlobalVariable* global : globals) {
-    write_constant(global->getInitializer(), global->isConstant() ? constants : image.section(abi::SectionKind::kData), offsets[global], *global);
+    write_constant(global->getInitializer(), global->isConstant() ? constants : image.section(abi::SectionKind::kData),
+                   offsets[global], *global);
   }
   image.set_data_size(data_size);
   Constant* contents = ConstantDataArray::getString(module.getContext(), constants, /*AddNull=*/true);
-  auto* shared = new GlobalVariable(module, contents->getType(), true, GlobalValue::PrivateLinkage, contents, "constants",
-                                    nullptr, GlobalValue::NotThreadLocal, kRealAddressSpace);
+  auto* shared = new GlobalVariable(module, contents->getType(), true, GlobalValue::PrivateLinkage, contents,
+                                    "constants", nullptr, GlobalValue::NotThreadLocal, kRealAddressSpace);
   shared->setSection(kConstantsSection);
   shared->setAlignment(Align(kSectionAlignment));
 
   for (const auto& [site, global] : address_uses) {
     ThreadBuilder builder(site);
-    Value* section = global->isConstant() ? shared : builder.constant_field(builder.address_type(), offsetof(abi::ThreadBlock, data));
+    Value* section = global->isConstant()
+                         ? shared
+                         : builder.constant_field(builder.address_type(), offsetof(abi::ThreadBlock, data));
     replace(site, builder.offset(section, offsets[global]));
   }
   for (GlobalVariable* global : globals) {

@@ -38,7 +38,8 @@ void describe_entries(const Program& program, const object::ObjectFile& linked, 
   for (const Entry& entry : program.entries) {
     const std::string signature = signature_of(*entry.function);
     if (signature.empty() && entry.flags != 0) {
-      refuse(place_of(*entry.function), "\"" + entry.name + "\" as an export: it takes or returns more than numbers and pointers");
+      refuse(place_of(*entry.function),
+             "\"" + entry.name + "\" as an export: it takes or returns more than numbers and pointers");
     }
     if (!signature.empty()) {
       image.append(abi::SectionKind::kFunctions,
@@ -56,7 +57,8 @@ void copy_loaded_sections(const object::ObjectFile& linked, Image& image) {
     const StringRef name = value_or_fail(section.getName(), "a section");
     if (name == ".text" && section.getAddress() == 0) {
       image.section(abi::SectionKind::kCode) = value_or_fail(section.getContents(), name);
-    } else if (name == ".rodata" && section.getAddress() == alignTo(image.section(abi::SectionKind::kCode).size(), kPageSize)) {
+    } else if (name == ".rodata" &&
+               section.getAddress() == alignTo(image.section(abi::SectionKind::kCode).size(), kPageSize)) {
       image.section(abi::SectionKind::kConstants) = value_or_fail(section.getContents(), name);
     } else if ((section.getFlags() & ELF::SHF_ALLOC) != 0 && section.getSize() != 0 && name != ".eh_frame") {
       fail("the code needs the section " + name + ", which is a bug in cheri-jni");
@@ -65,7 +67,8 @@ void copy_loaded_sections(const object::ObjectFile& linked, Image& image) {
 }
 
 bool has_full_debug_information(const Module& module) {
-  return any_of(module.debug_compile_units(), [](const DICompileUnit* unit) { return unit->getEmissionKind() == DICompileUnit::FullDebug; });
+  return any_of(module.debug_compile_units(),
+                [](const DICompileUnit* unit) { return unit->getEmissionKind() == DICompileUnit::FullDebug; });
 }
 
 // Removes the tables of callees, and whatever else the expanded code no longer mentions.
@@ -132,7 +135,8 @@ std::string emit(Program& program) {
   image.section(abi::SectionKind::kData).clear();  // Present even if it is all zeros, to give its size.
   lay_out_globals(program, std::move(globals), image);
   const std::string elf = generate_machine_code(program);
-  const auto linked = value_or_fail(object::ObjectFile::createELFObjectFile({elf, "the linked code"}), "the linked code");
+  const auto linked =
+      value_or_fail(object::ObjectFile::createELFObjectFile({elf, "the linked code"}), "the linked code");
   copy_loaded_sections(*linked, image);
   describe_entries(program, *linked, image);
   describe_frames(*linked, image);

@@ -16,10 +16,13 @@ namespace {
 std::string linker_script() {
   return ("SECTIONS {\n"
           "  .text 0 : { *(.text .text.*) BYTE(0xCC) }\n"
-          "  .rodata ALIGN(4096) : { KEEP(*(" + kConstantsSection + ")) *(.rodata .rodata.*) }\n"
+          "  .rodata ALIGN(4096) : { KEEP(*(" +
+          kConstantsSection +
+          ")) *(.rodata .rodata.*) }\n"
           "  .eh_frame : { *(.eh_frame) }\n"
           "  /DISCARD/ : { *(.dynamic .dynsym .dynstr .hash .gnu.hash) }\n"
-          "}\n").str();
+          "}\n")
+      .str();
 }
 
 void set_code_generation_options(Program& program) {
@@ -30,7 +33,8 @@ void set_code_generation_options(Program& program) {
   module.addModuleFlag(Module::Warning, "Debug Info Version", DEBUG_METADATA_VERSION);
   module.addModuleFlag(Module::Max, "Dwarf Version", 5);
   module.setPICLevel(PICLevel::BigPIC);
-  const std::string processor = program.processor_level == 1 ? "x86-64" : "x86-64-v" + std::to_string(program.processor_level);
+  const std::string processor =
+      program.processor_level == 1 ? "x86-64" : "x86-64-v" + std::to_string(program.processor_level);
   for (Function* function : definitions(module)) {
     // Should the back end invent a call of memcpy or floor, it must fail to link and not reach a function of that name.
     function->setName(kSymbolPrefix + function->getName());
@@ -64,7 +68,8 @@ std::unique_ptr<TargetMachine> make_target_machine() {
   TargetOptions options;
   options.TrapUnreachable = true;
   options.NoTrapAfterNoreturn = true;
-  return std::unique_ptr<TargetMachine>(target->createTargetMachine(kTriple, "x86-64", "", options, Reloc::PIC_, CodeModel::Small));
+  return std::unique_ptr<TargetMachine>(
+      target->createTargetMachine(kTriple, "x86-64", "", options, Reloc::PIC_, CodeModel::Small));
 }
 
 std::string generate_machine_code(Program& program) {
@@ -83,7 +88,8 @@ std::string generate_machine_code(Program& program) {
   const TemporaryFile script(linker_script());
   const TemporaryFile output;
   // With these options, a reference to anything outside, or one that would need relocating, is an error.
-  if (run_llvm_tool("ld.lld", {"-shared", "-z", "defs", "-z", "text", "--threads=1", "-T", script.path(), input.path(), "-o", output.path()}) != 0) {
+  if (run_llvm_tool("ld.lld", {"-shared", "-z", "defs", "-z", "text", "--threads=1", "-T", script.path(), input.path(),
+                               "-o", output.path()}) != 0) {
     fail("the code needs a routine that a capability sandbox lacks. A process sandbox can run it.");
   }
   return read_file(output.path())->getBuffer().str();

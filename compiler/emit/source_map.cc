@@ -116,8 +116,11 @@ void describe_lines(const object::ObjectFile& linked, Image& image) {
     std::uint32_t location = abi::Location::kNotInlined;
     for (unsigned depth = frames.getNumberOfFrames(); depth > 0; --depth) {
       const DILineInfo& frame = frames.getFrame(depth - 1);
-      const auto or_else = [](StringRef text, StringRef otherwise) { return text == DILineInfo::BadString ? otherwise : text; };
-      location = table.location(or_else(frame.FunctionName, outermost), or_else(frame.FileName, ""), frame.Line, location);
+      const auto or_else = [](StringRef text, StringRef otherwise) {
+        return text == DILineInfo::BadString ? otherwise : text;
+      };
+      location =
+          table.location(or_else(frame.FunctionName, outermost), or_else(frame.FileName, ""), frame.Line, location);
     }
     table.add_row(address, frames.getNumberOfFrames() > 0 ? location : table.location(outermost, "", 0, location));
   }

@@ -15,7 +15,9 @@ bool is_short(const Value* size) {
 
 }  // namespace
 
-Value* ThreadBuilder::field_address(std::size_t field) { return CreateIntToPtr(getInt64(field), getPtrTy(kGsAddressSpace)); }
+Value* ThreadBuilder::field_address(std::size_t field) {
+  return CreateIntToPtr(getInt64(field), getPtrTy(kGsAddressSpace));
+}
 
 PointerType* ThreadBuilder::address_type() { return getPtrTy(kRealAddressSpace); }
 
@@ -46,7 +48,8 @@ void ThreadBuilder::fill_bytes(Value* destination, Value* byte, Value* size) {
   if (is_short(size)) {
     CreateMemSetInline(destination, Align(), byte, size);
   } else {
-    call_field(offsetof(abi::ThreadBlock, set_memory), getVoidTy(), {destination, CreateZExt(byte, getInt32Ty()), size});
+    call_field(offsetof(abi::ThreadBlock, set_memory), getVoidTy(),
+               {destination, CreateZExt(byte, getInt32Ty()), size});
   }
 }
 

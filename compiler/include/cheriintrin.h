@@ -17,36 +17,36 @@ typedef enum {
 unsigned long __cheri_jni_host_call(unsigned long, unsigned long, unsigned long, unsigned long, unsigned long,
                                     unsigned long);
 
-static __inline__ unsigned long __cheri_jni_describe(const volatile void *pointer, enum cheri_jni_property property) {
+static __inline__ unsigned long __cheri_jni_describe(const volatile void* pointer, enum cheri_jni_property property) {
   return __cheri_jni_host_call(CHERI_JNI_DESCRIBE, (unsigned long)pointer, property, 0, 0, 0);
 }
 
 // Every permission needs CHERI_PERM_LOAD, and CHERI_PERM_STORE_CAP needs all the others.
-static __inline__ void *__cheri_jni_narrow(unsigned long start, size_t length, unsigned long permissions) {
+static __inline__ void* __cheri_jni_narrow(unsigned long start, size_t length, unsigned long permissions) {
   const unsigned long others = CHERI_PERM_LOAD | CHERI_PERM_STORE | CHERI_PERM_LOAD_CAP;
   if ((permissions & others) != others) {
     permissions &= (permissions & CHERI_PERM_LOAD) ? others : 0;
   }
-  return (void *)__cheri_jni_host_call(CHERI_JNI_NARROW, start, length, permissions, 0, 0);
+  return (void*)__cheri_jni_host_call(CHERI_JNI_NARROW, start, length, permissions, 0, 0);
 }
 
-static __inline__ void *__cheri_jni_bounds_set(const volatile void *pointer, size_t length) {
+static __inline__ void* __cheri_jni_bounds_set(const volatile void* pointer, size_t length) {
   return __cheri_jni_narrow((unsigned long)pointer, length, __cheri_jni_describe(pointer, CHERI_JNI_PERMISSIONS));
 }
 
-static __inline__ void *__cheri_jni_perms_and(const volatile void *pointer, unsigned long mask) {
+static __inline__ void* __cheri_jni_perms_and(const volatile void* pointer, unsigned long mask) {
   const unsigned long start = __cheri_jni_describe(pointer, CHERI_JNI_START);
-  char *narrowed = (char *)__cheri_jni_narrow(start, __cheri_jni_describe(pointer, CHERI_JNI_LENGTH),
-                                              __cheri_jni_describe(pointer, CHERI_JNI_PERMISSIONS) & mask);
+  char* narrowed = (char*)__cheri_jni_narrow(start, __cheri_jni_describe(pointer, CHERI_JNI_LENGTH),
+                                             __cheri_jni_describe(pointer, CHERI_JNI_PERMISSIONS) & mask);
   return narrowed + ((unsigned long)pointer - start);
 }
 
 #define cheri_address_get(pointer) ((ptraddr_t)(pointer))
 #define cheri_base_get(pointer) ((ptraddr_t)__cheri_jni_describe((pointer), CHERI_JNI_START))
 #define cheri_length_get(pointer) ((size_t)__cheri_jni_describe((pointer), CHERI_JNI_LENGTH))
-#define cheri_offset_get(pointer)                                       \
-  __extension__({                                                       \
-    const volatile void *__cheri_pointer = (pointer);                   \
+#define cheri_offset_get(pointer)                                         \
+  __extension__({                                                         \
+    const volatile void* __cheri_pointer = (pointer);                     \
     cheri_address_get(__cheri_pointer) - cheri_base_get(__cheri_pointer); \
   })
 #define cheri_perms_get(pointer) ((cheri_perms_t)__cheri_jni_describe((pointer), CHERI_JNI_PERMISSIONS))

@@ -83,7 +83,8 @@ void lower_arguments_of(CallInst& site) {
 }
 
 Function* add_buffer_parameter(Function& old) {
-  Function* function = Function::Create(with_buffer_parameter(old.getFunctionType()), old.getLinkage(), "", old.getParent());
+  Function* function =
+      Function::Create(with_buffer_parameter(old.getFunctionType()), old.getLinkage(), "", old.getParent());
   function->takeName(&old);
   function->copyAttributesFrom(&old);
   function->copyMetadata(&old, 0);
@@ -110,7 +111,8 @@ void lower_arguments(Module& module) {
     for (CallInst* site : all_of_kind<CallInst>(*function)) {
       IRBuilder<> builder(site);
       if (auto* start = dyn_cast<VAStartInst>(site)) {
-        builder.CreateStore(builder.getInt64(std::uint64_t{kFloatRegistersEnd} << 32 | kIntegerRegistersEnd), start->getArgList());
+        builder.CreateStore(builder.getInt64(std::uint64_t{kFloatRegistersEnd} << 32 | kIntegerRegistersEnd),
+                            start->getArgList());
         builder.CreateStore(buffer, builder.CreatePtrAdd(start->getArgList(), builder.getInt64(kWordSize)));
         start->eraseFromParent();
       } else if (auto* copy = dyn_cast<VACopyInst>(site)) {

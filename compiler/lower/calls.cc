@@ -153,13 +153,16 @@ class CallLowering {
     }
     // Rotating makes a misaligned pointer a huge index.
     Value* distance = builder.CreateSub(pointer, builder.getInt64(pointers_[functions.front()]));
-    Value* index = builder.CreateIntrinsic(Intrinsic::fshr, {pointer->getType()}, {distance, distance, builder.getInt64(kSpacingBits)});
-    trap_unless(builder, builder.CreateICmpULT(index, builder.getInt64(functions.size())), abi::Trap::kIndirectCall, {pointer});
+    Value* index = builder.CreateIntrinsic(Intrinsic::fshr, {pointer->getType()},
+                                           {distance, distance, builder.getInt64(kSpacingBits)});
+    trap_unless(builder, builder.CreateICmpULT(index, builder.getInt64(functions.size())), abi::Trap::kIndirectCall,
+                {pointer});
 
     GlobalVariable*& table = tables_[{family, site.getFunctionType()}];
     if (table == nullptr) {
       const auto entries = to_vector(map_range(functions, [&](Function* function) -> Constant* {
-        return function->getFunctionType() == site.getFunctionType() ? function : adapter(function, site.getFunctionType());
+        return function->getFunctionType() == site.getFunctionType() ? function
+                                                                     : adapter(function, site.getFunctionType());
       }));
       Constant* contents = ConstantArray::get(ArrayType::get(builder.getPtrTy(), entries.size()), entries);
       table = new GlobalVariable(module_, contents->getType(), true, GlobalValue::PrivateLinkage, contents, "callees");
@@ -172,7 +175,8 @@ class CallLowering {
     Function* function = Function::Create(type, GlobalValue::InternalLinkage, kAdapterName, module_);
     IRBuilder<> builder(BasicBlock::Create(module_.getContext(), "", function));
     if (callee != nullptr && result_fits(callee->getReturnType(), type->getReturnType())) {
-      builder.CreateRet(call_converting(builder, callee, SmallVector<Value*>(make_pointer_range(function->args())), type->getReturnType()));
+      builder.CreateRet(call_converting(builder, callee, SmallVector<Value*>(make_pointer_range(function->args())),
+                                        type->getReturnType()));
     } else {
       trap(builder, abi::Trap::kIndirectCall, {builder.getInt64(pointers_.lookup(callee))});
       builder.CreateUnreachable();

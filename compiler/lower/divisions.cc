@@ -15,7 +15,8 @@ void guard_division(BinaryOperator& division) {
   Value* dividend = division.getOperand(0);
   Value* divisor = division.getOperand(1);
   const bool is_signed = is_signed_division(division);
-  if (match(divisor, m_CheckedInt([&](const APInt& value) { return !value.isZero() && !(is_signed && value.isAllOnes()); }))) {
+  if (match(divisor,
+            m_CheckedInt([&](const APInt& value) { return !value.isZero() && !(is_signed && value.isAllOnes()); }))) {
     return;
   }
   IRBuilder<> builder(&division);
@@ -25,8 +26,9 @@ void guard_division(BinaryOperator& division) {
     Value* result = Constant::getNullValue(type);
     for (unsigned lane = 0; lane < vector->getNumElements(); ++lane) {
       builder.SetInsertPoint(&division);
-      BinaryOperator* part = builder.Insert(BinaryOperator::Create(
-          division.getOpcode(), builder.CreateExtractElement(dividend, lane), builder.CreateExtractElement(divisor, lane)));
+      BinaryOperator* part =
+          builder.Insert(BinaryOperator::Create(division.getOpcode(), builder.CreateExtractElement(dividend, lane),
+                                                builder.CreateExtractElement(divisor, lane)));
       result = builder.CreateInsertElement(result, part, lane);
       guard_division(*part);
     }
@@ -41,7 +43,8 @@ void guard_division(BinaryOperator& division) {
   trap_unless(builder, differs(divisor, APInt::getZero(bits)), abi::Trap::kDivisionByZero);
   if (is_signed) {
     Value* not_least = differs(dividend, APInt::getSignedMinValue(bits));
-    trap_unless(builder, builder.CreateOr(not_least, differs(divisor, APInt::getAllOnes(bits))), abi::Trap::kDivisionOverflow);
+    trap_unless(builder, builder.CreateOr(not_least, differs(divisor, APInt::getAllOnes(bits))),
+                abi::Trap::kDivisionOverflow);
   }
 }
 
@@ -57,7 +60,8 @@ void guard_divisions(Function& function) {
 
 void expand_wide_divisions(Function& function) {
   for (BinaryOperator* operation : all_of_kind<BinaryOperator>(function)) {
-    if (operation->isIntDivRem() && operation->getType()->isIntegerTy() && operation->getType()->getIntegerBitWidth() > 64) {
+    if (operation->isIntDivRem() && operation->getType()->isIntegerTy() &&
+        operation->getType()->getIntegerBitWidth() > 64) {
       if (is_contained({Instruction::SDiv, Instruction::UDiv}, operation->getOpcode())) {
         expandDivision(operation);
       } else {

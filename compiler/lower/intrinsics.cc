@@ -25,7 +25,8 @@ void lower_assembly(CallBase& site) {
       continue;
     }
     const auto argument_of = [&](const InlineAsm::ConstraintInfo* which) {
-      return site.getArgOperand(std::count_if(constraints.data(), which, [](const auto& other) { return other.hasArg(); }));
+      return site.getArgOperand(
+          std::count_if(constraints.data(), which, [](const auto& other) { return other.hasArg(); }));
     };
     Value* input = constraint.hasMatchingInput() ? argument_of(&constraints[constraint.MatchingInput]) : nullptr;
     if (constraint.isIndirect) {
@@ -82,8 +83,8 @@ std::optional<Value*> plain_equivalent(IRBuilder<>& builder, IntrinsicInst& site
     case Intrinsic::ubsantrap:
       return trap(builder, abi::Trap::kUnreachable);
     case Intrinsic::ptrmask:
-      return builder.CreateIntToPtr(builder.CreateAnd(builder.CreatePtrToInt(argument(0), argument(1)->getType()), argument(1)),
-                                    site.getType());
+      return builder.CreateIntToPtr(
+          builder.CreateAnd(builder.CreatePtrToInt(argument(0), argument(1)->getType()), argument(1)), site.getType());
     case Intrinsic::stacksave:
       return builder.CreateIntToPtr(call(builder, Primitive::kMark), site.getType());
     case Intrinsic::stackrestore:
@@ -92,9 +93,11 @@ std::optional<Value*> plain_equivalent(IRBuilder<>& builder, IntrinsicInst& site
     case Intrinsic::x86_sse3_ldu_dq:
       return builder.CreateLoad(site.getType(), argument(0));
     case Intrinsic::memcpy_inline:
-      return builder.CreateMemCpy(argument(0), Align(), argument(1), Align(), builder.CreateZExt(argument(2), builder.getInt64Ty()));
+      return builder.CreateMemCpy(argument(0), Align(), argument(1), Align(),
+                                  builder.CreateZExt(argument(2), builder.getInt64Ty()));
     case Intrinsic::memset_inline:
-      return builder.CreateMemSet(argument(0), argument(1), builder.CreateZExt(argument(2), builder.getInt64Ty()), Align());
+      return builder.CreateMemSet(argument(0), argument(1), builder.CreateZExt(argument(2), builder.getInt64Ty()),
+                                  Align());
     case Intrinsic::fmuladd:
       // The whole program is compiled for one processor level, which must not change how this function rounds.
       if (!site.getFunction()->getFnAttribute("target-features").getValueAsString().contains("+fma")) {
@@ -112,14 +115,17 @@ void lower_intrinsic(IntrinsicInst& site) {
   if (const std::optional<Value*> equivalent = plain_equivalent(builder, site)) {
     replace(&site, *equivalent);
   } else if (id != Intrinsic::vastart && id != Intrinsic::vacopy && !is_allowed_intrinsic(*site.getCalledFunction())) {
-    refuse(place_of(site), "the built-in operation \"" + Intrinsic::getBaseName(id).drop_front(StringRef("llvm.").size()) + "\"");
+    refuse(place_of(site),
+           "the built-in operation \"" + Intrinsic::getBaseName(id).drop_front(StringRef("llvm.").size()) + "\"");
   }
 }
 
 Value* readable_bytes(IRBuilder<>& builder, Value* pointer) {
   Value* slot = call(builder, Primitive::kDecode, {pointer});
-  Value* offset = builder.CreateSub(builder.CreatePtrToInt(pointer, builder.getInt64Ty()), builder.CreateExtractValue(slot, kStartField));
-  return builder.CreateBinaryIntrinsic(Intrinsic::usub_sat, builder.CreateExtractValue(slot, kFirstLengthField), offset);
+  Value* offset = builder.CreateSub(builder.CreatePtrToInt(pointer, builder.getInt64Ty()),
+                                    builder.CreateExtractValue(slot, kStartField));
+  return builder.CreateBinaryIntrinsic(Intrinsic::usub_sat, builder.CreateExtractValue(slot, kFirstLengthField),
+                                       offset);
 }
 
 // These would need the C library's help, or the processor would fault on a misaligned one.
@@ -129,7 +135,8 @@ void refuse_unsupported_types(const Instruction& instruction) {
     const Type* type = value->getType()->getScalarType();
     return type->is16bitFPTy() || type->isFP128Ty();
   };
-  if (isa<BinaryOperator, FCmpInst, FPExtInst, FPTruncInst, FPToSIInst, FPToUIInst, SIToFPInst, UIToFPInst>(instruction) &&
+  if (isa<BinaryOperator, FCmpInst, FPExtInst, FPTruncInst, FPToSIInst, FPToUIInst, SIToFPInst, UIToFPInst>(
+          instruction) &&
       (is_soft_float(&instruction) || is_soft_float(instruction.getOperand(0)))) {
     refuse(place_of(instruction), "arithmetic on 16-bit or 128-bit floating point");
   }

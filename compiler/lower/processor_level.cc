@@ -16,7 +16,8 @@ unsigned level_of_feature(StringRef feature) {
 
 // Without SSE3 this changes the x87 control word for a moment, and the host may abandon the code just then.
 bool truncates_long_double(const Instruction& instruction) {
-  return isa<FPToSIInst, FPToUIInst>(instruction) && instruction.getOperand(0)->getType()->getScalarType()->isX86_FP80Ty();
+  return isa<FPToSIInst, FPToUIInst>(instruction) &&
+         instruction.getOperand(0)->getType()->getScalarType()->isX86_FP80Ty();
 }
 
 }  // namespace

@@ -32,9 +32,10 @@ void resolve_declarations(Module& module) {
     global.eraseFromParent();
   }
   if (!problems.empty()) {
-    fail(join(problems, "\n") +
-         "\nA capability sandbox holds only the sources that you give and its own C library, which cannot start threads "
-         "or programs or load code. For more, build an ordinary shared library and run that in a process sandbox.");
+    fail(
+        join(problems, "\n") +
+        "\nA capability sandbox holds only the sources that you give and its own C library, which cannot start threads "
+        "or programs or load code. For more, build an ordinary shared library and run that in a process sandbox.");
   }
 }
 

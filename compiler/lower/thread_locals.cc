@@ -19,7 +19,8 @@ void lower_thread_locals(Module& module) {
       Value*& copy = copies[point_of(*use)];
       if (copy == nullptr) {
         IRBuilder<> builder(point_of(*use));
-        copy = builder.CreateIntToPtr(call_host(builder, CHERI_JNI_THREAD_LOCAL, {&global, builder.getInt64(size)}), global.getType());
+        copy = builder.CreateIntToPtr(call_host(builder, CHERI_JNI_THREAD_LOCAL, {&global, builder.getInt64(size)}),
+                                      global.getType());
       }
       use->set(copy);
     }

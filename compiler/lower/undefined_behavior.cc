@@ -58,8 +58,9 @@ void reduce_operand(Instruction& instruction, unsigned operand, std::uint64_t li
   Value* value = instruction.getOperand(operand);
   if (greatest_value(value) >= limit) {
     IRBuilder<> builder(&instruction);
-    instruction.setOperand(operand, isPowerOf2_64(limit) ? builder.CreateAnd(value, limit - 1)
-                                                         : builder.CreateURem(value, ConstantInt::get(value->getType(), limit)));
+    instruction.setOperand(operand, isPowerOf2_64(limit)
+                                        ? builder.CreateAnd(value, limit - 1)
+                                        : builder.CreateURem(value, ConstantInt::get(value->getType(), limit)));
   }
 }
 
@@ -89,7 +90,9 @@ Value* widened_sum(IRBuilder<>& builder, Instruction& instruction) {
       !all_of(instruction.users(), IsaPred<GetElementPtrInst>)) {
     return nullptr;
   }
-  const auto widen = [&](Value* value) { return builder.CreateIntCast(value, instruction.getType(), isa<SExtInst>(instruction)); };
+  const auto widen = [&](Value* value) {
+    return builder.CreateIntCast(value, instruction.getType(), isa<SExtInst>(instruction));
+  };
   return builder.CreateAdd(widen(variable), widen(number));
 }
 
@@ -102,12 +105,14 @@ void replace_operation(Instruction& instruction) {
     replace(&instruction, instruction.getOperand(0));
   } else if (isa<FPToSIInst, FPToUIInst>(instruction)) {
     replace(&instruction, defined_conversion(builder, instruction.getOperand(0), type, isa<FPToSIInst>(instruction)));
-  } else if (auto* disjoint = dyn_cast<PossiblyDisjointInst>(&instruction); disjoint != nullptr && disjoint->isDisjoint()) {
+  } else if (auto* disjoint = dyn_cast<PossiblyDisjointInst>(&instruction);
+             disjoint != nullptr && disjoint->isDisjoint()) {
     replace(&instruction, builder.CreateAdd(instruction.getOperand(0), instruction.getOperand(1), "", true, true));
   } else if (Value* sum = widened_sum(builder, instruction)) {
     replace(&instruction, sum);
   } else if (isa<LoadInst>(instruction) && type->isIntOrIntVectorTy() && type->getScalarSizeInBits() % 8 != 0) {
-    Value* whole = builder.CreateLoad(builder.getIntNTy(layout.getTypeStoreSizeInBits(type)), instruction.getOperand(0));
+    Value* whole =
+        builder.CreateLoad(builder.getIntNTy(layout.getTypeStoreSizeInBits(type)), instruction.getOperand(0));
     replace(&instruction, convert_bits(builder, whole, type));
   }
 }

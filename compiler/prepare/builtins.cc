@@ -26,12 +26,14 @@ Value* fill_body(IRBuilder<>& builder, Arguments arguments) {
 // C lets the count exceed the object if there is a match inside it.
 Value* find_body(IRBuilder<>& builder, Arguments arguments) {
   Value* count = arguments[2];
-  Value* searched = builder.CreateBinaryIntrinsic(Intrinsic::umin, count, call(builder, Primitive::kReadable, arguments[0]));
+  Value* searched =
+      builder.CreateBinaryIntrinsic(Intrinsic::umin, count, call(builder, Primitive::kReadable, arguments[0]));
   Value* index = call(builder, Primitive::kFindUnchecked, {arguments[0], arguments[1], searched});
   Value* match = builder.CreatePtrAdd(arguments[0], index);
   Value* found = builder.CreateICmpNE(index, searched);
   Instruction* next = &*builder.GetInsertPoint();
-  IRBuilder<> overrun(SplitBlockAndInsertIfElse(builder.CreateOr(found, builder.CreateICmpEQ(searched, count)), next, false));
+  IRBuilder<> overrun(
+      SplitBlockAndInsertIfElse(builder.CreateOr(found, builder.CreateICmpEQ(searched, count)), next, false));
   overrun.CreateLoad(builder.getInt8Ty(), match, /*isVolatile=*/true);
   builder.SetInsertPoint(next);
   return builder.CreateSelect(found, match, Constant::getNullValue(match->getType()));

@@ -11,7 +11,8 @@ void register_destructors(Module& module) {
     return;
   }
   LLVMContext& context = module.getContext();
-  const FunctionCallee at_exit = module.getOrInsertFunction("atexit", Type::getInt32Ty(context), PointerType::get(context, 0));
+  const FunctionCallee at_exit =
+      module.getOrInsertFunction("atexit", Type::getInt32Ty(context), PointerType::get(context, 0));
   // Constructors run by rising priority and atexit's functions in reverse, which is the order that destructors want.
   for (const Value* operand : list->getInitializer()->operand_values()) {
     const auto* entry = cast<Constant>(operand);
@@ -20,7 +21,8 @@ void register_destructors(Module& module) {
     IRBuilder<> builder(BasicBlock::Create(context, "", registration));
     builder.CreateCall(at_exit, {entry->getAggregateElement(1)});
     builder.CreateRetVoid();
-    appendToGlobalCtors(module, registration, static_cast<int>(cast<ConstantInt>(entry->getOperand(0))->getZExtValue()));
+    appendToGlobalCtors(module, registration,
+                        static_cast<int>(cast<ConstantInt>(entry->getOperand(0))->getZExtValue()));
   }
   list->eraseFromParent();
 }

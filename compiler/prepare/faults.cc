@@ -36,7 +36,8 @@ bool is_evident_fault(const Access& access, const DataLayout& layout) {
   const Value* object = access.operand->get()->stripAndAccumulateConstantOffsets(layout, offset, true);
   const std::optional<std::uint64_t> length = size_of_object(object, layout);
   std::uint64_t size = 0;
-  return length && match(access.size, m_ConstantInt(size)) && size > 0 && (size > *length || offset.ugt(*length - size));
+  return length && match(access.size, m_ConstantInt(size)) && size > 0 &&
+         (size > *length || offset.ugt(*length - size));
 }
 
 }  // namespace
@@ -64,7 +65,8 @@ void conceal_evident_overruns(Function& function) {
       if (is_evident_fault(access, function.getDataLayout())) {
         // An offset marked inbounds would be poison, so the object is concealed beneath a fresh one.
         APInt offset(64, 0);
-        Value* object = access.operand->get()->stripAndAccumulateConstantOffsets(function.getDataLayout(), offset, true);
+        Value* object =
+            access.operand->get()->stripAndAccumulateConstantOffsets(function.getDataLayout(), offset, true);
         IRBuilder<> builder(&instruction);
         access.operand->set(builder.CreatePtrAdd(call(builder, Primitive::kConceal, {object}), builder.getInt(offset)));
       }

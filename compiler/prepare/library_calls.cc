@@ -91,7 +91,9 @@ Value* call_routine(IRBuilder<>& builder, StringRef name, Type* result, ArrayRef
   if (!is_wide) {
     return value;
   }
-  const auto half = [&](unsigned index) { return builder.CreateZExt(builder.CreateExtractValue(value, index), result); };
+  const auto half = [&](unsigned index) {
+    return builder.CreateZExt(builder.CreateExtractValue(value, index), result);
+  };
   return builder.CreateOr(half(0), builder.CreateShl(half(1), 64));
 }
 
@@ -126,7 +128,8 @@ void expose_library_calls(Function& function) {
         const auto lanes = to_vector(map_range(operands, [&](Value* operand) {
           return operand->getType()->isVectorTy() ? builder.CreateExtractElement(operand, lane) : operand;
         }));
-        result = builder.CreateInsertElement(result, call_routine(builder, name, vector->getElementType(), lanes), lane);
+        result =
+            builder.CreateInsertElement(result, call_routine(builder, name, vector->getElementType(), lanes), lane);
       }
       replace(instruction, result);
     } else {

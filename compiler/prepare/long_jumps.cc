@@ -1,5 +1,6 @@
-// A real longjmp would restore old registers beside new spill slots, pairing one object's bounds with another's address.
-// So longjmp only notes where it is going, and each function on the way returns until the right one is reached.
+// A real longjmp would restore old registers beside new spill slots, pairing one object's bounds with another's
+// address. So longjmp only notes where it is going, and each function on the way returns until the right one is
+// reached.
 //
 // A jmp_buf holds two words: a number that identifies one call of a function, and which of its setjmps was used. They
 // are only compared, so forging them can do no more than reach another setjmp of a function that is still running.
@@ -36,8 +37,9 @@ Function* define_jumper(Module& module) {
   Value* buffer = jumper->getArg(0);
   write_scratch(builder, kJumpFrame, builder.CreateLoad(word, buffer));
   write_scratch(builder, kJumpSite, builder.CreateLoad(word, site_field(builder, buffer)));
-  write_scratch(builder, kJumpValue,
-                builder.CreateBinaryIntrinsic(Intrinsic::umax, builder.CreateZExt(jumper->getArg(1), word), builder.getInt64(1)));
+  write_scratch(
+      builder, kJumpValue,
+      builder.CreateBinaryIntrinsic(Intrinsic::umax, builder.CreateZExt(jumper->getArg(1), word), builder.getInt64(1)));
   builder.CreateRetVoid();
   return jumper;
 }
@@ -137,8 +139,11 @@ void lower_jumps_in(Function& function, const SetVector<CallInst*>& jumping) {
   }
   // What was known of the function is no longer true: it may return zero, and it touches the scratch words.
   const auto forget = [](auto& target) {
-    target.setAttributes(target.getAttributes().removeRetAttributes(
-        target.getContext(), AttributeMask().addAttribute(Attribute::NonNull).addAttribute(Attribute::Dereferenceable).addAttribute(Attribute::Range)));
+    target.setAttributes(
+        target.getAttributes().removeRetAttributes(target.getContext(), AttributeMask()
+                                                                            .addAttribute(Attribute::NonNull)
+                                                                            .addAttribute(Attribute::Dereferenceable)
+                                                                            .addAttribute(Attribute::Range)));
     target.removeFnAttr(Attribute::NoReturn);
     target.removeFnAttr(Attribute::Memory);
   };
@@ -168,7 +173,8 @@ void lower_jumps_in(Function& function, const SetVector<CallInst*>& jumping) {
 bool is_jump_routine(StringRef name) { return is_contained(kSetters, name) || is_contained(kJumpers, name); }
 
 bool lower_long_jumps(Module& module) {
-  if (none_of(module, [](Function& function) { return function.isDeclaration() && is_jump_routine(function.getName()); })) {
+  if (none_of(module,
+              [](Function& function) { return function.isDeclaration() && is_jump_routine(function.getName()); })) {
     return false;
   }
   Function* jumper = define_jumper(module);

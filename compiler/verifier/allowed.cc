@@ -27,7 +27,7 @@ constexpr Intrinsic::ID kAllowedIntrinsics[] = {
 // clang-format on
 
 // The instruction sets in the psABI's levels. Only their pure members are allowed.
-constexpr StringLiteral kVectorFamilies[] = {"sse.", "sse2.",   "sse3.", "ssse3.", "sse41.",   "sse42.",
+constexpr StringLiteral kVectorFamilies[] = {"sse.", "sse2.",   "sse3.", "ssse3.", "sse41.",     "sse42.",
                                              "avx.", "avx512.", "avx2.", "bmi.",   "vcvtps2ph.", "fma."};
 
 bool mentions_address(const Type* type) {
@@ -80,7 +80,9 @@ const char* objection_to_primitive(const CallInst& site, Primitive primitive) {
                  : "a scratch word that does not exist";
     case Primitive::kFunctionAt:
       return all_of(site.uses(),
-                    [](const Use& use) { return isa<CallInst>(use.getUser()) && cast<CallInst>(use.getUser())->isCallee(&use); })
+                    [](const Use& use) {
+                      return isa<CallInst>(use.getUser()) && cast<CallInst>(use.getUser())->isCallee(&use);
+                    })
                  ? nullptr
                  : "a code address used as data";
     default:
@@ -104,13 +106,15 @@ const char* objection_to_call(const CallInst& site) {
   if (callee->isDeclaration() && !is_allowed_intrinsic(*callee)) {
     return "a call of something outside the sandbox";
   }
-  const bool has_poison_flag = is_contained({Intrinsic::abs, Intrinsic::ctlz, Intrinsic::cttz}, callee->getIntrinsicID());
+  const bool has_poison_flag =
+      is_contained({Intrinsic::abs, Intrinsic::ctlz, Intrinsic::cttz}, callee->getIntrinsicID());
   return has_poison_flag && !match(site.getArgOperand(1), m_Zero()) ? "a result that may be undefined" : nullptr;
 }
 
 const char* objection_to_operation(const Instruction& instruction) {
   const auto below = [&](unsigned operand, std::uint64_t limit) {
-    return greatest_value(instruction.getOperand(operand)) < limit ? nullptr : "a shift or an index that may be too large";
+    return greatest_value(instruction.getOperand(operand)) < limit ? nullptr
+                                                                   : "a shift or an index that may be too large";
   };
   const auto elements = [&] { return cast<FixedVectorType>(instruction.getOperand(0)->getType())->getNumElements(); };
   switch (instruction.getOpcode()) {

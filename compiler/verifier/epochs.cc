@@ -59,7 +59,8 @@ SlotChanges::SlotChanges(const Module& module) {
   SetVector<const Value*> reached;
   for (const Function& function : module) {
     if (any_of(instructions(function), [&](const Instruction& instruction) {
-          return (at(instruction) || (reports_locals && makes_local(instruction))) && returning.contains(instruction.getParent());
+          return (at(instruction) || (reports_locals && makes_local(instruction))) &&
+                 returning.contains(instruction.getParent());
         })) {
       reached.insert(&function);
     }

@@ -11,7 +11,8 @@ bool is_small(std::int64_t number) { return isInt<34>(number); }
 // A loop's count and step are kept below this, so that their product cannot wrap.
 constexpr std::uint64_t kLoopLimit = std::uint64_t{1} << 31;
 
-// If `counter` starts at 0 and goes up by 1 only while it differs from a value that the loop does not change, that value.
+// If `counter` starts at 0 and goes up by 1 only while it differs from a value that the loop does not change, that
+// value.
 const Value* last_value_of(const Value* counter, const DominatorTree& dominators) {
   const auto* phi = dyn_cast<PHINode>(counter);
   if (phi == nullptr || phi->getNumIncomingValues() != 2) {
@@ -98,7 +99,8 @@ SmallVector<Facts::Fact> Facts::about(const BasicBlock* block, const Linear& wor
   SmallVector<Fact> holding;
   if (const auto found = facts_.find(word.terms); found != facts_.end()) {
     copy_if(found->second, std::back_inserter(holding), [&](const Fact& fact) {
-      return is_small(static_cast<std::int64_t>(word.constant - fact.constant)) && dominators_.dominates(fact.from, block);
+      return is_small(static_cast<std::int64_t>(word.constant - fact.constant)) &&
+             dominators_.dominates(fact.from, block);
     });
   }
   return holding;
@@ -184,7 +186,8 @@ bool Facts::can_divide(const BinaryOperator& division) const {
   const Value* divisor = division.getOperand(1);
   Type* type = division.getType();
   const bool is_signed = is_contained({Instruction::SDiv, Instruction::SRem}, division.getOpcode());
-  if (match(divisor, m_CheckedInt([&](const APInt& value) { return !value.isZero() && !(is_signed && value.isAllOnes()); }))) {
+  if (match(divisor,
+            m_CheckedInt([&](const APInt& value) { return !value.isZero() && !(is_signed && value.isAllOnes()); }))) {
     return true;
   }
   const auto known = [&](const SmallVector<const Value*, 4>& pairs) {

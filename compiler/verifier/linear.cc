@@ -14,7 +14,8 @@ void Linear::add(const Linear& other, std::uint64_t times) {
 bool Linear::always_within(std::uint64_t last) const {
   std::uint64_t greatest = constant;
   for (const auto& [term, multiple] : terms) {
-    greatest = SaturatingMultiplyAdd(term.second != nullptr ? UINT64_MAX : greatest_value(term.first), multiple, greatest);
+    greatest =
+        SaturatingMultiplyAdd(term.second != nullptr ? UINT64_MAX : greatest_value(term.first), multiple, greatest);
   }
   return greatest <= last && greatest != UINT64_MAX;
 }

@@ -18,7 +18,8 @@ using Mutation = function_ref<bool(Instruction&)>;
 void expect_all_rejected(Mutation mutate, const std::string& objection, int at_least) {
   LLVMContext context;
   SMDiagnostic problem;
-  const std::unique_ptr<Module> original = parseIRFile(CHERI_JNI_TOOLS "/tests/compiler/mutated.sandbox.ll", problem, context);
+  const std::unique_ptr<Module> original =
+      parseIRFile(CHERI_JNI_TOOLS "/tests/compiler/mutated.sandbox.ll", problem, context);
   ASSERT_NE(original, nullptr) << problem.getMessage().str();
   ASSERT_NO_THROW(verify(*original));
   int mutants = 0;
@@ -32,7 +33,8 @@ void expect_all_rejected(Mutation mutate, const std::string& objection, int at_l
       ++mutants;
       std::string place = function->getName().str();
       raw_string_ostream(place) << instruction;
-      EXPECT_THAT([&] { verify(*mutant); }, testing::ThrowsMessage<CompileError>(testing::ContainsRegex(objection))) << place;
+      EXPECT_THAT([&] { verify(*mutant); }, testing::ThrowsMessage<CompileError>(testing::ContainsRegex(objection)))
+          << place;
       copies.clear();
       mutant = CloneModule(*original, copies);
     }
@@ -43,21 +45,23 @@ void expect_all_rejected(Mutation mutate, const std::string& objection, int at_l
 // The branch to a trap or to a loop's checked copy, if that is what this comparison decides.
 BranchInst* check_decided_by(Instruction& instruction) {
   ICmpInst::Predicate predicate{};
-  if (!match(&instruction, m_ICmp(predicate, m_Value(), m_Value())) || ICmpInst::isEquality(predicate) || !instruction.hasOneUse()) {
+  if (!match(&instruction, m_ICmp(predicate, m_Value(), m_Value())) || ICmpInst::isEquality(predicate) ||
+      !instruction.hasOneUse()) {
     return nullptr;
   }
   auto* branch = dyn_cast<BranchInst>(instruction.user_back());
   const bool chooses_between_reports = branch != nullptr && all_of(successors(branch), [](const BasicBlock* block) {
-    return isa<UnreachableInst>(block->getTerminator());
-  });
+                                         return isa<UnreachableInst>(block->getTerminator());
+                                       });
   return branch != nullptr && branch->hasMetadata(LLVMContext::MD_prof) && !chooses_between_reports ? branch : nullptr;
 }
 
 void add_to_operand(Instruction& instruction, unsigned operand, std::int64_t amount) {
   IRBuilder<> builder(&instruction);
   Value* value = instruction.getOperand(operand);
-  instruction.setOperand(operand, value->getType()->isPointerTy() ? builder.CreatePtrAdd(value, builder.getInt64(amount))
-                                                                  : builder.CreateAdd(value, builder.getInt64(amount)));
+  instruction.setOperand(operand, value->getType()->isPointerTy()
+                                      ? builder.CreatePtrAdd(value, builder.getInt64(amount))
+                                      : builder.CreateAdd(value, builder.getInt64(amount)));
 }
 
 constexpr const char* kUncovered = "an access that no check covers|an unchecked call";
@@ -185,7 +189,8 @@ TEST(Mutants, FreeBetweenCheckAndUse) {
         const bool fits = !accesses.empty() && isa<ExtractValueInst>(getUnderlyingObject(accesses[0].operand->get()));
         if (fits) {
           IRBuilder<> builder(&instruction);
-          builder.CreateCall(instruction.getModule()->getFunction("cheri_jni_free"), {Constant::getNullValue(builder.getPtrTy())});
+          builder.CreateCall(instruction.getModule()->getFunction("cheri_jni_free"),
+                             {Constant::getNullValue(builder.getPtrTy())});
         }
         return fits;
       },

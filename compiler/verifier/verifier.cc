@@ -122,7 +122,8 @@ bool is_plain(const Function& function) {
                 [](Attribute attribute) {
                   return attribute.hasAttribute(Attribute::ZExt) || attribute.hasAttribute(Attribute::SExt);
                 }) &&
-         none_of(function.args(), [&](const Argument& argument) { return attributes.hasParamAttrs(argument.getArgNo()); });
+         none_of(function.args(),
+                 [&](const Argument& argument) { return attributes.hasParamAttrs(argument.getArgNo()); });
 }
 
 }  // namespace

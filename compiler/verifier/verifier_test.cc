@@ -50,7 +50,8 @@ std::string verdict_on(const std::string& body) {
   }
 }
 
-void expect_change_rejected(std::string body, const std::string& before, const std::string& after, const char* objection) {
+void expect_change_rejected(std::string body, const std::string& before, const std::string& after,
+                            const char* objection) {
   EXPECT_EQ(verdict_on(body), "") << body;
   body.replace(body.find(before), before.size(), after);
   EXPECT_THAT(verdict_on(body), testing::HasSubstr(objection)) << body;
@@ -68,7 +69,9 @@ TEST(Verifier, CheckMustBeTheOnlyWayIn) {
   expect_change_rejected(kCheckedLoad, "label %out", "label %checked", "no check covers");
 }
 
-TEST(Verifier, SignedComparisonDoesNotBoundTheStart) { expect_change_rejected(kCheckedLoad, "ult", "slt", "no check covers"); }
+TEST(Verifier, SignedComparisonDoesNotBoundTheStart) {
+  expect_change_rejected(kCheckedLoad, "ult", "slt", "no check covers");
+}
 
 TEST(Verifier, SandboxPointerIsNoAddress) {
   expect_change_rejected(kCheckedLoad, "ptr addrspace(1) %address", "ptr %pointer", "unknown memory");
