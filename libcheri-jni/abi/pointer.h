@@ -42,8 +42,11 @@ struct Slot {
 };
 static_assert(sizeof(Slot) == 32);
 
+// An object starts here, so that its pointer has any alignment and yet is not zero when old C cuts it to an int.
+inline constexpr std::uint64_t kFirstOffset = std::uint64_t{1} << 30;
+
 constexpr std::uint64_t make_pointer(std::uint32_t slot, std::uint32_t generation) {
-  return std::uint64_t{slot} << kSlotShift | std::uint64_t{generation} << kGenerationShift;
+  return std::uint64_t{slot} << kSlotShift | std::uint64_t{generation} << kGenerationShift | kFirstOffset;
 }
 constexpr std::uint32_t slot_of(std::uint64_t pointer) { return static_cast<std::uint32_t>(pointer >> kSlotShift); }
 constexpr std::uint32_t generation_of(std::uint64_t pointer) { return (pointer >> kGenerationShift) & 0xFFF; }

@@ -20,7 +20,7 @@ class LoanSlots {
   // Once for each pointer taken, from any thread's supply.
   void give_back(Word pointer) noexcept {
     if (count_ < spare_.size() && abi::generation_of(pointer) < abi::kLastGeneration) {
-      spare_[count_++] = pointer + abi::make_pointer(0, 1);
+      spare_[count_++] = pointer + (Word{1} << abi::kGenerationShift);
     } else {
       abandon(pointer);
     }

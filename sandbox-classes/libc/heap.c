@@ -44,7 +44,7 @@ size_t malloc_usable_size(void* block) { return __cheri_jni_readable(block); }
 
 int malloc_trim(size_t padding) { return 0; }  // The host decides when to give memory back.
 
-// A block's offset is zero, so it has every alignment.
+// Every block's pointer is aligned to 1 GiB.
 int posix_memalign(void** result, size_t alignment, size_t size) {
   if (alignment < sizeof(void*) || (alignment & (alignment - 1)) != 0) {
     return EINVAL;
