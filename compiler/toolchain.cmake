@@ -21,3 +21,8 @@ foreach(kind LIBRARY MODULE)
   set(CMAKE_SHARED_${kind}_PREFIX_C "")
   set(CMAKE_SHARED_${kind}_SUFFIX_C ".sandbox")
 endforeach()
+
+# The compiler needs no index of an archive, and an ar from an older LLVM fails to make one.
+set(CMAKE_C_ARCHIVE_CREATE "<CMAKE_AR> qcS <TARGET> <LINK_FLAGS> <OBJECTS>")
+set(CMAKE_C_ARCHIVE_APPEND "<CMAKE_AR> qS <TARGET> <LINK_FLAGS> <OBJECTS>")
+set(CMAKE_C_ARCHIVE_FINISH "")

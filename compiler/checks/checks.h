@@ -7,7 +7,7 @@
 
 namespace cheri_jni::compiler {
 
-// loops.cc: gives counted loops a second copy, which runs unchecked once its first and last accesses are probed.
+// loops.cc: gives counted loops a second copy, which runs unchecked once its outermost accesses are probed.
 void version_loops(Function& function, const SlotChanges& changes);
 
 // locals.cc: turns allocas into primitives, and later makes slots only for those that still need a pointer.

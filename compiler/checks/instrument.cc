@@ -62,7 +62,8 @@ class Instrumenter {
     arithmetic_.move_to(site.instruction());
     Value* address = locate(site);
     if (site.kind == Site::Kind::kProbe) {
-      site.instruction()->replaceAllUsesWith(in_range(site, site.constant, site.end(), site.instruction()));
+      site.instruction()->replaceAllUsesWith(
+          in_range(site, site.access.permission, site.constant, site.end(), site.instruction()));
       return;
     }
     site.access.operand->set(address);
@@ -81,36 +82,59 @@ class Instrumenter {
     checks_.push_back({site.instruction(),
                        IRBuilder<>(site.instruction()).CreateICmpULE(site.access.size, room),
                        Check::Tests::kBoth,
+                       site.access.permission,
                        {&site}});
   }
 
   // Sets the site's offset, and returns its address.
   Value* locate(Site& site) {
     const View& view = *site.view;
-    // Adding the indices that change least first lets more of the sum leave loops.
+    // Adding the terms that change least first lets more of the sum leave loops.
     std::multimap<unsigned, std::pair<Value*, std::uint64_t>> by_depth;
     for (const auto& index : site.indices) {
       by_depth.emplace(loop_depth(index.first), index);
     }
-    Value* offset = view.decode == nullptr && site.anchor == view.root
-                        ? arithmetic_.number(0)
-                        : arithmetic_.subtract(arithmetic_.word(site.anchor), view.start);
-    Value* before_last = nullptr;
-    Value* last = nullptr;
-    for (const auto& [index, scale] : make_second_range(by_depth)) {
-      before_last = offset;
-      last = arithmetic_.multiply(arithmetic_.word(index), scale);
-      offset = arithmetic_.add(offset, last);
+    const bool is_view_invariant = arithmetic_.is_invariant(view.base);
+    Value* steady = arithmetic_.number(0);
+    if (view.decode != nullptr || site.anchor != view.root) {
+      if (is_view_invariant && !arithmetic_.is_invariant(site.anchor)) {
+        steady = arithmetic_.subtract(steady, view.start);
+        by_depth.emplace(loop_depth(site.anchor), std::pair(site.anchor, 1));
+      } else {
+        steady = arithmetic_.subtract(arithmetic_.add(arithmetic_.word(site.anchor), arithmetic_.number(site.bias)),
+                                      view.start);
+      }
     }
-    site.offset = offset;
-    // In a loop, the access then uses its index as it would without checks, and does not wait for the offset.
-    Value* address = last != nullptr && arithmetic_.is_invariant(before_last)
-                         ? arithmetic_.add(arithmetic_.add(view.base, before_last), last)
-                         : arithmetic_.add(view.base, offset);
-    // Not lifted out of loops: the processor adds a constant for free.
-    return site.constant == 0
-               ? address
-               : IRBuilder<>(site.instruction()).CreatePtrAdd(address, arithmetic_.number(site.constant));
+    SmallVector<std::pair<Value*, std::uint64_t>, 2> moving;
+    for (const auto& [index, scale] : make_second_range(by_depth)) {
+      if (is_view_invariant && !arithmetic_.is_invariant(index)) {
+        moving.emplace_back(arithmetic_.word(index), scale);
+      } else {
+        steady = arithmetic_.add(steady, arithmetic_.multiply(arithmetic_.word(index), scale));
+      }
+    }
+    Value* motion = arithmetic_.number(0);
+    for (const auto& [index, scale] : moving) {
+      motion = arithmetic_.add(motion, arithmetic_.multiply(index, scale));
+    }
+    site.offset = arithmetic_.add(steady, motion);
+
+    // In a loop, the access does not wait for the offset. What is left is its own, so the processor does it for free.
+    IRBuilder<> builder(site.instruction());
+    const auto own = [&](Value* value) {
+      if (auto* instruction = dyn_cast<Instruction>(value)) {
+        site.addressing.push_back(instruction);
+      }
+      return value;
+    };
+    Value* address = arithmetic_.add(view.base, steady);
+    if (moving.size() == 1 && is_contained({2U, 4U, 8U}, moving.front().second)) {
+      motion = own(builder.CreateMul(moving.front().first, builder.getInt64(moving.front().second)));
+    }
+    for (Value* rest : {motion, static_cast<Value*>(arithmetic_.number(site.constant))}) {
+      address = match(rest, m_Zero()) ? address : own(builder.CreatePtrAdd(address, rest));
+    }
+    return address;
   }
 
   unsigned loop_depth(const Value* value) const {
@@ -130,9 +154,10 @@ class Instrumenter {
   }
 
   // Tests both ends with one unsigned comparison.
-  Value* in_range(const Site& site, std::int64_t start, std::int64_t end, Instruction* before) {
+  Value* in_range(const Site& site, abi::Permission permission, std::int64_t start, std::int64_t end,
+                  Instruction* before) {
     IRBuilder<> builder(before);
-    Value* limit = site.view->length(site.access.permission);
+    Value* limit = site.view->length(permission);
     const auto slack = static_cast<std::uint64_t>(end - start - 1);
     if (std::uint64_t length = 0; match(limit, m_ConstantInt(length))) {
       if (slack >= length) {
@@ -152,57 +177,64 @@ class Instrumenter {
     waiting_.clear();
   }
 
-  void check_together(const Sites& sites, std::vector<Known>& known) {
+  // A slot's lengths are equal, or zero. So accesses can all be checked against the strongest permission that one of
+  // them needs, and the code reads fewer lengths.
+  void check_together(Sites sites, std::vector<Known>& known) {
     using enum abi::Permission;
-    const Site& first = *sites.front();
-    const View& view = *first.view;
-    Instruction* before = first.instruction();
+    Instruction* before = sites.front()->instruction();
     arithmetic_.move_to(before);
-    IRBuilder<> builder(before);
-    const auto holds = [&](auto&& test) {
-      return any_of(known, [&](const Known& fact) {
-        return test(fact) && dominators_.dominates(fact.block, before->getParent());
-      });
-    };
-    const auto starts_inside = [&](std::int64_t start) {
-      return holds([&](const Known& fact) { return fact.start <= start; });
-    };
-    const auto ends_inside = [&](std::int64_t end, abi::Permission permission) {
-      return holds([&](const Known& fact) { return fact.end >= end && implies(fact.permission, permission); });
-    };
-
-    const std::int64_t lowest = start_of(sites);
     for (const abi::Permission permission : {kStorePointer, kStore, kLoadPointer, kLoad}) {
-      const Sites alike(
-          make_filter_range(sites, [&](const Site* site) { return site->access.permission == permission; }));
-      if (alike.empty()) {
-        continue;
-      }
-      const std::int64_t start = start_of(alike);
-      const std::int64_t end = end_of(alike);
-      const bool needs_start = !starts_inside(start);
-      const bool needs_end = !ends_inside(end, permission);
-      // One comparison is better than two only if its limit costs nothing here.
-      const bool has_free_limit =
-          end - start == 1 || arithmetic_.is_invariant(view.decode != nullptr ? view.decode : view.base);
-      if (view.decode == nullptr ? needs_start || needs_end
-                                 : needs_start && needs_end && has_free_limit && start == lowest) {
-        checks_.push_back({before, in_range(*alike.front(), start, end, before), Check::Tests::kBoth, alike});
-        known.push_back({before->getParent(), start, end, permission});
-        continue;
-      }
-      if (needs_start) {
-        checks_.push_back(
-            {before, builder.CreateICmpSGE(first.offset, builder.getInt64(-lowest)), Check::Tests::kStart, sites});
-      }
-      if (needs_end) {
-        Value* room = arithmetic_.subtract(view.length(permission), first.offset);
-        checks_.push_back({before, builder.CreateICmpSGE(room, builder.getInt64(end)), Check::Tests::kEnd, alike});
-      }
-      if (needs_start || needs_end) {
-        known.push_back({before->getParent(), needs_start ? lowest : start, end, permission});
+      const bool is_needed = any_of(sites, [&](const Site* site) { return site->access.permission == permission; });
+      const bool is_held = holds(known, before, [&](const Known& fact) { return fact.permission == permission; });
+      const auto is_covered = [&](const Site* site) { return implies(permission, site->access.permission); };
+      if ((is_needed || is_held) && any_of(sites, is_covered)) {
+        check_with(permission, Sites(make_filter_range(sites, is_covered)), before, known);
+        erase_if(sites, is_covered);
       }
     }
+  }
+
+  bool holds(ArrayRef<Known> known, const Instruction* point, function_ref<bool(const Known&)> test) const {
+    return any_of(
+        known, [&](const Known& fact) { return test(fact) && dominators_.dominates(fact.block, point->getParent()); });
+  }
+
+  void check_with(abi::Permission permission, const Sites& sites, Instruction* before, std::vector<Known>& known) {
+    const View& view = *sites.front()->view;
+    Value* offset = sites.front()->offset;
+    const std::int64_t start = start_of(sites);
+    const std::int64_t end = end_of(sites);
+    const bool needs_start = !holds(known, before, [&](const Known& fact) { return fact.start <= start; });
+    const bool needs_end = any_of(sites, [&](const Site* site) {
+      return !holds(known, before, [&](const Known& fact) {
+        return fact.end >= site->end() && implies(fact.permission, site->access.permission);
+      });
+    });
+    if (!needs_start && !needs_end) {
+      return;
+    }
+    const auto add = [&](Value* passes, Check::Tests tests) {
+      checks_.push_back({before, passes, tests, permission, sites});
+    };
+    // One comparison is better than two only if its limit costs nothing here.
+    const bool has_free_limit = view.decode == nullptr || (needs_start && needs_end &&
+                                                           (end - start == 1 || arithmetic_.is_invariant(view.decode)));
+    IRBuilder<> builder(before);
+    if (has_free_limit) {
+      add(in_range(*sites.front(), permission, start, end, before), Check::Tests::kBoth);
+    } else {
+      // The subtraction that the end needs also makes an unsigned comparison, at no cost.
+      if (needs_start && needs_end && start == 0) {
+        add(builder.CreateICmpULT(offset, view.length(permission)), Check::Tests::kFirstByte);
+      } else if (needs_start) {
+        add(builder.CreateICmpSGE(offset, builder.getInt64(-start)), Check::Tests::kStart);
+      }
+      if (needs_end) {
+        add(builder.CreateICmpSGE(arithmetic_.subtract(view.length(permission), offset), builder.getInt64(end)),
+            Check::Tests::kEnd);
+      }
+    }
+    known.push_back({before->getParent(), start, has_free_limit || needs_end ? end : INT64_MIN, permission});
   }
 
   const DominatorTree& dominators_;
@@ -245,6 +277,11 @@ void instrument(Function& function, const SlotChanges& changes) {
   const std::deque<View> views = place_views(function, sites, dominators, loops, changes, arithmetic);
   for (const Check& check : Instrumenter(dominators, loops, arithmetic).run(sites)) {
     branch_to_report(check);
+  }
+  for (const Site& site : sites) {
+    for (Instruction* part : site.addressing) {
+      part->moveBefore(site.instruction());
+    }
   }
   for (CallInst* site : all_of_kind<CallInst>(function)) {
     redeclare(*site);

@@ -24,6 +24,7 @@ void report(IRBuilder<>& builder, const Site& site, Value* further, Value* size)
   }
   Value* pointer =
       site.indices.empty() ? builder.CreatePtrToInt(site.anchor, builder.getInt64Ty()) : sum(view.start, site.offset);
+  constant = builder.CreateAdd(constant, builder.getInt64(site.bias));
   trap(builder, abi::Trap::kAccess, {sum(pointer, constant), size, builder.getInt64(permission)});
 }
 
@@ -64,21 +65,31 @@ void branch_to_report(const Check& check) {
   const Site& highest = **max_element(sorted, [](const Site* a, const Site* b) { return a->end() < b->end(); });
   const auto lowest_offset = [&] { return builder.CreateAdd(lowest.offset, builder.getInt64(lowest.constant)); };
 
+  Value* length = lowest.view->length(check.permission);
+  const bool is_of_start = check.tests == Check::Tests::kStart || check.tests == Check::Tests::kFirstByte;
+
+  // If the object lacks the permission, the fault is of the access that needs it. Those that need less may be fine.
+  const auto* needy =
+      find_if(check.sites, [&](const Site* site) { return site->access.permission == check.permission; });
+  const bool is_mixed = any_of(sorted, [&](const Site* site) { return site->access.permission != check.permission; });
+  if (is_mixed && needy != check.sites.end() && check.tests != Check::Tests::kStart) {
+    IRBuilder<> lacking(leave_unless(builder, builder.CreateIsNotNull(length)));
+    report(lacking, **needy);
+  }
+
   if (is_run_of_elements(sorted)) {
     // The first element that does not fit is the one at which the source's loop would have stopped.
     const std::int64_t element = element_size(lowest);
     Value* fitting = builder.getInt64(0);
-    if (check.tests != Check::Tests::kStart) {
-      Value* room = builder.CreateBinaryIntrinsic(Intrinsic::usub_sat, lowest.view->length(lowest.access.permission),
-                                                  lowest_offset());
+    if (!is_of_start) {
+      Value* room = builder.CreateBinaryIntrinsic(Intrinsic::usub_sat, length, lowest_offset());
       fitting = builder.CreateAnd(room, -element);
     }
     report(builder, lowest, fitting, builder.getInt64(element));
-  } else if (check.tests == Check::Tests::kStart || &lowest == &highest) {
+  } else if (is_of_start || &lowest == &highest) {
     report(builder, lowest);
   } else {
     if (check.tests == Check::Tests::kBoth) {
-      Value* length = lowest.view->length(lowest.access.permission);
       IRBuilder<> first(leave_unless(builder, builder.CreateICmpULT(lowest_offset(), length)));
       report(first, lowest);
     }

@@ -7,11 +7,12 @@ namespace cheri_jni::compiler {
 
 // One comparison, which stands for some accesses that differ only in their constants.
 struct Check {
-  enum class Tests : std::uint8_t { kStart, kEnd, kBoth };
+  enum class Tests : std::uint8_t { kStart, kFirstByte, kEnd, kBoth };
 
   Instruction* before;
   Value* passes;
   Tests tests;
+  abi::Permission permission;  // Whose length it compares with. It implies those of the sites.
   SmallVector<const Site*, 2> sites;
 };
 

@@ -26,13 +26,16 @@ struct Site {
   // The pointer comes from `root` by arithmetic alone, so it is held to that object's bounds.
   Value* root = nullptr;
 
-  // It equals anchor + the sum of index * scale + constant. The anchor is the root, a phi or a select.
+  // It equals anchor + bias + the sum of index * scale + constant. The anchor is the root, a phi or a select.
   Value* anchor = nullptr;
+  std::int64_t bias = 0;  // Chosen so that a structure's first check has no constant.
   SmallVector<std::pair<Value*, std::uint64_t>, 2> indices;
   std::int64_t constant = 0;
 
   const View* view = nullptr;
   Value* offset = nullptr;  // From the object's start, without `constant`.
+  SmallVector<Instruction*, 3>
+      addressing;  // What the access's own instruction can compute, if it is in the same block.
 
   [[nodiscard]] Instruction* instruction() const { return access.instruction(); }
 

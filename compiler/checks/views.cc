@@ -30,7 +30,25 @@ View view_of_known_object(Value* root, Instruction* point) {
   return view;
 }
 
-View view_of_slot(Value* root, Instruction* point, Arithmetic& arithmetic) {
+bool is_at_fixed_distance(const Site* site) { return site->anchor == site->root && site->indices.empty(); }
+
+// Measures the sites at fixed distances from the lowest of the first block's.
+std::int64_t apply_bias(ArrayRef<Site*> sites) {
+  const auto fixed = to_vector(make_filter_range(sites, is_at_fixed_distance));
+  std::int64_t bias = fixed.empty() ? 0 : fixed.front()->constant;
+  for (const Site* site : fixed) {
+    if (site->instruction()->getParent() == fixed.front()->instruction()->getParent()) {
+      bias = std::min(bias, site->constant);
+    }
+  }
+  for (Site* site : fixed) {
+    site->bias = bias;
+    site->constant -= bias;
+  }
+  return bias;
+}
+
+View view_of_slot(Value* root, std::int64_t bias, Instruction* point, Arithmetic& arithmetic) {
   IRBuilder<> builder(point);
   CallInst* decode = call(builder, Primitive::kDecode, {root});
   View view{.root = root,
@@ -41,7 +59,7 @@ View view_of_slot(Value* root, Instruction* point, Arithmetic& arithmetic) {
   // Checks at fixed distances from the root need only these results, so the operands need not stay in registers.
   // Those that turn out to be unused are removed.
   arithmetic.move_to(point);
-  Value* offset = arithmetic.subtract(arithmetic.word(root), view.start);
+  Value* offset = arithmetic.subtract(arithmetic.add(arithmetic.word(root), arithmetic.number(bias)), view.start);
   arithmetic.add(view.base, offset);
   for (unsigned permission = 0; permission < abi::kPermissionCount; ++permission) {
     view.lengths[permission] = builder.CreateExtractValue(decode, kFirstLengthField + permission);
@@ -130,14 +148,16 @@ std::deque<View> place_views(Function& function, MutableArrayRef<Site> sites, Do
       return epochs.at(point) == epoch && dominators.dominates(root, point);
     };
     Candidates candidates(group, can_read_before, dominators, frequencies);
-    DenseMap<Instruction*, const View*> placed;
+    MapVector<Instruction*, SmallVector<Site*>> placed;
     for (Site* site : group) {
-      Instruction* point = candidates.point_for(dominators[site->instruction()->getParent()]);
-      if (!placed.contains(point)) {
-        placed[point] = &views.emplace_back(has_known_bounds(root) ? view_of_known_object(root, point)
-                                                                   : view_of_slot(root, point, arithmetic));
+      placed[candidates.point_for(dominators[site->instruction()->getParent()])].push_back(site);
+    }
+    for (const auto& [point, users] : placed) {
+      views.push_back(has_known_bounds(root) ? view_of_known_object(root, point)
+                                             : view_of_slot(root, apply_bias(users), point, arithmetic));
+      for (Site* site : users) {
+        site->view = &views.back();
       }
-      site->view = placed[point];
     }
   }
   return views;

@@ -3,6 +3,7 @@
 #include <llvm/Bitcode/BitcodeReader.h>
 #include <llvm/IR/DiagnosticInfo.h>
 #include <llvm/IR/DiagnosticPrinter.h>
+#include <llvm/IR/Verifier.h>
 #include <llvm/Object/Archive.h>
 #include <llvm/Object/IRSymtab.h>
 #include <llvm/TargetParser/Triple.h>
@@ -53,6 +54,8 @@ void note_problem(const DiagnosticInfo* diagnostic, void* problem) {
 
 Linking::Linking(LLVMContext& context) : module_(std::make_unique<Module>("the program", context)), linker_(*module_) {
   context.setDiagnosticHandlerCallBack(note_problem, &problem_);
+  module_->setTargetTriple(kTriple);
+  module_->setDataLayout(kDataLayout);
 }
 
 MemoryBufferRef Linking::keep(const std::string& path) { return *files_.emplace_back(read_file(path)); }
@@ -105,6 +108,12 @@ void Linking::link(const Member& member, bool is_library) {
   if (const Triple triple(object->getTargetTriple());
       triple.getArch() != Triple::x86_64 || !triple.isOSLinux() || triple.isX32()) {
     fail(member.name + " was built for " + triple.str() + ", and sandboxes are for " + kTriple);
+  }
+  if (object->getDataLayoutStr() != kDataLayout) {
+    fail(member.name + " lays data out as " + object->getDataLayoutStr() + ", and sandboxes as " + kDataLayout);
+  }
+  if (!is_library && verifyModule(*object)) {
+    fail(member.name + " is malformed. Rebuild it from its C source.");
   }
   prepare_object(*object);
   if (is_library) {

@@ -1,8 +1,5 @@
 #include "compiler/driver/pipeline.h"
 
-#include <llvm/Analysis/TargetLibraryInfo.h>
-#include <llvm/Analysis/TargetTransformInfo.h>
-#include <llvm/Passes/PassBuilder.h>
 #include <llvm/Passes/StandardInstrumentations.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/Transforms/IPO/Internalize.h>
@@ -10,7 +7,8 @@
 
 #include "compiler/checks/checks.h"
 #include "compiler/emit/emit.h"
-#include "compiler/ir/editing.h"
+#include "compiler/ir/analyses.h"
+#include "compiler/ir/files.h"
 #include "compiler/lower/lower.h"
 #include "compiler/prepare/prepare.h"
 
@@ -48,20 +46,10 @@ void run_passes(Module& module, StringRef passes, TargetMachine* machine, functi
   PipelineTuningOptions tuning;
   tuning.SLPVectorization = true;
   tuning.CallGraphProfile = false;
-  PassBuilder builder(machine, tuning, std::nullopt, &callbacks);
-  LoopAnalysisManager loop_analyses;
-  FunctionAnalysisManager function_analyses;
-  CGSCCAnalysisManager component_analyses;
-  ModuleAnalysisManager module_analyses;
-  function_analyses.registerPass([&] { return TargetLibraryAnalysis(library); });
-  builder.registerModuleAnalyses(module_analyses);
-  builder.registerCGSCCAnalyses(component_analyses);
-  builder.registerFunctionAnalyses(function_analyses);
-  builder.registerLoopAnalyses(loop_analyses);
-  builder.crossRegisterProxies(loop_analyses, function_analyses, component_analyses, module_analyses);
+  Analyses analyses(machine, library, tuning, &callbacks);
   ModulePassManager manager;
-  cantFail(builder.parsePassPipeline(manager, passes));
-  manager.run(module, module_analyses);
+  cantFail(analyses.builder.parsePassPipeline(manager, passes));
+  manager.run(module, analyses.of_modules);
 }
 
 // Even at -O0: a variable in memory would cost a check at each use.
@@ -72,12 +60,30 @@ void promote_variables(Function& function) {
   PromoteMemToReg(locals, dominators);
 }
 
+// A call costs more here: the callee reads slots that its caller has, and cannot see the bounds of a local. Inlining
+// saves that if the callee never reaches the host, and it is worth the space in a loop.
+void favor_inlining_in_loops(Module& module) {
+  set_llvm_option("inlinehint-threshold", "450");
+  const SlotChanges changes(module);
+  for (Function* function : definitions(module)) {
+    const LoopInfo loops{DominatorTree(*function)};
+    for (CallInst* site : all_of_kind<CallInst>(*function)) {
+      Function* callee = site->getCalledFunction();
+      if (callee != nullptr && !callee->isDeclaration() && loops.getLoopFor(site->getParent()) != nullptr &&
+          !changes.at(*site)) {
+        callee->addFnAttr(Attribute::InlineHint);
+      }
+    }
+  }
+}
+
 }  // namespace
 
 void prepare_object(Module& module) {
   refuse_unsupported_declarations(module);
   for (Function* function : definitions(module)) {
     lower_computed_gotos(*function);
+    drop_variadic_padding(*function);
   }
   keep_faults(module);
   register_destructors(module);
@@ -89,6 +95,7 @@ void simplify_own_code(Module& module, function_ref<bool(StringRef)> is_in_libra
              [&](StringRef name) { return is_in_library(name) && !is_contained(kAllocators, name); });
   for (Function* function : definitions(module)) {
     expose_library_calls(*function);
+    deny_that_variables_are_constant(*function);
   }
 }
 
@@ -106,6 +113,9 @@ void optimize(Program& program) {
       promote_variables(*function);
     }
   }
+  // Unrolled in part, a loop becomes two, and the second's accesses are no longer linear in the counters around it.
+  set_llvm_option("unroll-runtime", "false");
+  favor_inlining_in_loops(module);
   // Loops become these three as intrinsics, which never call a function of the program's.
   run_passes(module, "globaldce,default<O2>", make_target_machine().get(),
              [](StringRef name) { return is_contained({"memcpy", "memmove", "memset"}, name); });
@@ -123,6 +133,7 @@ void add_checks(Program& program) {
   program.processor_level = processor_level(module);
   lower_thread_locals(module);
   lower_arguments(module);
+  widen_results(module);
   lower_calls(program);
   const SlotChanges changes(module);
   for (Function* function : definitions(module)) {

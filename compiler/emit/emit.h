@@ -6,6 +6,7 @@
 #include "libcheri-jni/abi/sandbox_file.h"
 
 namespace llvm {
+class TargetLibraryInfoImpl;
 class TargetMachine;
 namespace object {
 class ObjectFile;
@@ -45,6 +46,9 @@ void expand_primitives(Module& module);
 // globals.cc: moves these variables out of the module and into the image, and expands kGlobal.
 void lay_out_globals(Program& program, std::vector<GlobalVariable*> globals, Image& image);
 inline constexpr StringLiteral kConstantsSection = ".sandbox_constants";
+
+// loop_tuning.cc: the back end's first step, which unrolls and strength-reduces the loops that gain by it.
+void tune_loops(Module& module, TargetMachine& machine, const TargetLibraryInfoImpl& library);
 
 // machine_code.cc: returns a linked ELF file, in which each function's name starts with kSymbolPrefix.
 std::unique_ptr<TargetMachine> make_target_machine();

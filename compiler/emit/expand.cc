@@ -7,19 +7,23 @@ namespace cheri_jni::compiler {
 namespace {
 
 // Any 64 bits select some slot of one of the two tables, all of which can be read.
-void expand_decode(CallInst& decode) {
-  ThreadBuilder builder(&decode);
-  Value* pointer = builder.CreatePtrToInt(decode.getArgOperand(0), builder.getInt64Ty());
-  Value* table =
-      builder.CreateSelect(builder.CreateIsNeg(pointer),
-                           builder.constant_field(builder.address_type(), offsetof(abi::ThreadBlock, thread_table)),
-                           builder.constant_field(builder.address_type(), offsetof(abi::ThreadBlock, instance_table)));
+Value* locate_slot(Value* sandbox_pointer, Instruction* point) {
+  ThreadBuilder builder(point);
+  Value* pointer = builder.CreatePtrToInt(sandbox_pointer, builder.getInt64Ty());
+  // The shift sets the flag that chooses the table.
+  Value* shifted = builder.CreateAShr(pointer, abi::kSlotShift - Log2_64(sizeof(abi::Slot)));
+  Value* is_threads = builder.CreateIsNeg(shifted);
+  Value* threads = builder.constant_field(builder.address_type(), offsetof(abi::ThreadBlock, thread_table));
+  Value* instances = builder.constant_field(builder.address_type(), offsetof(abi::ThreadBlock, instance_table));
+  Value* table = builder.CreateSelect(is_threads, threads, instances);
   if (auto* choice = dyn_cast<SelectInst>(table)) {
     choice->setMetadata(LLVMContext::MD_unpredictable, MDBuilder(builder.getContext()).createUnpredictable());
   }
-  Value* slot = builder.CreatePtrAdd(
-      table, builder.CreateAnd(builder.CreateLShr(pointer, abi::kSlotShift - Log2_64(sizeof(abi::Slot))),
-                               (abi::kSlotsPerTable - 1) * sizeof(abi::Slot)));
+  return builder.CreatePtrAdd(table, builder.CreateAnd(shifted, (abi::kSlotsPerTable - 1) * sizeof(abi::Slot)));
+}
+
+void read_slot(CallInst& decode, Value* slot) {
+  ThreadBuilder builder(&decode);
   const auto read = [&](unsigned field) -> Value* {
     if (field == kStartField) {
       return builder.CreateLoad(builder.getInt64Ty(), builder.offset(slot, offsetof(abi::Slot, start)));
@@ -44,6 +48,36 @@ void expand_decode(CallInst& decode) {
     replace(use, read(field));
   }
   decode.eraseFromParent();
+}
+
+// The tables stay put during a call. So a pointer's slot is found once, however often it has to be read again.
+void expand_decodes(Function& function) {
+  DominatorTree dominators(function);
+  const LoopInfo loops(dominators);
+  DenseMap<Value*, SmallVector<Value*, 1>> found;
+  for (BasicBlock* block : ReversePostOrderTraversal<Function*>(&function)) {
+    SmallVector<CallInst*> decodes;
+    for (Instruction& instruction : *block) {
+      if (isa<CallInst>(instruction) && primitive_of(&instruction) == Primitive::kDecode) {
+        decodes.push_back(cast<CallInst>(&instruction));
+      }
+    }
+    for (CallInst* decode : decodes) {
+      Value* pointer = decode->getArgOperand(0);
+      SmallVector<Value*, 1>& slots = found[pointer];
+      const auto* slot = find_if(slots, [&](Value* earlier) { return dominators.dominates(earlier, decode); });
+      if (slot == slots.end()) {
+        Instruction* point = decode;
+        for (const Loop* loop = loops.getLoopFor(block);
+             loop != nullptr && loop->getLoopPreheader() != nullptr && loop->isLoopInvariant(pointer);
+             loop = loop->getParentLoop()) {
+          point = loop->getLoopPreheader()->getTerminator();
+        }
+        slot = &slots.emplace_back(locate_slot(pointer, point));
+      }
+      read_slot(*decode, *slot);
+    }
+  }
 }
 
 // The image has no relocations, so a table holds each function's distance from the table.
@@ -72,8 +106,7 @@ class Expander {
     } else if (const auto* fill = dyn_cast<MemSetInst>(&site); fill != nullptr && !isa<MemSetInlineInst>(fill)) {
       builder.fill_bytes(site.getArgOperand(0), fill->getValue(), fill->getLength());
       site.eraseFromParent();
-    } else if (primitive_of(&site) == Primitive::kDecode) {
-      expand_decode(site);
+
     } else if (const std::optional<Value*> value = expansion(builder, site)) {
       replace(&site, *value);
     }
@@ -134,6 +167,7 @@ class Expander {
 void expand_primitives(Module& module) {
   Expander expander;
   for (Function* function : definitions(module)) {
+    expand_decodes(*function);
     for (CallInst* site : all_of_kind<CallInst>(*function)) {
       expander.expand(*site);
     }

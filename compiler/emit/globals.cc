@@ -24,6 +24,12 @@ void write_constant(Constant* constant, std::string& bytes, std::uint64_t offset
   if (is_blank(constant)) {
     return;
   }
+  // Unlike an array's elements, a vector's have no padding between them.
+  Type* type = constant->getType();
+  if (type->isVectorTy() &&
+      layout.getTypeSizeInBits(type->getScalarType()) != layout.getTypeAllocSizeInBits(type->getScalarType())) {
+    constant = ConstantExpr::getBitCast(constant, IntegerType::get(type->getContext(), layout.getTypeSizeInBits(type)));
+  }
   if (const auto* data = dyn_cast<ConstantDataSequential>(constant)) {
     put(data->getRawDataValues());
   } else if (isa<ConstantAggregate>(constant)) {

@@ -13,6 +13,10 @@ constexpr std::uint64_t kSectionPadding = 8;
 
 // Empty if the host cannot call it.
 std::string signature_of(const Function& function) {
+  // The host reads all of eax, in which a narrower result would leave part of whatever was there.
+  if (function.getReturnType()->isIntegerTy() && function.getReturnType()->getIntegerBitWidth() < 32) {
+    return "";
+  }
   std::string signature;
   for (const Type* type : function.getFunctionType()->subtypes()) {
     if (type->isVoidTy()) {
@@ -33,7 +37,11 @@ std::string signature_of(const Function& function) {
 void describe_entries(const Program& program, const object::ObjectFile& linked, Image& image) {
   StringMap<std::uint64_t> addresses;
   for (const object::SymbolRef& symbol : linked.symbols()) {
-    addresses[value_or_fail(symbol.getName(), "a symbol")] = value_or_fail(symbol.getAddress(), "a symbol");
+    const StringRef name = value_or_fail(symbol.getName(), "a symbol");
+    if (name.starts_with(kSymbolPrefix) &&
+        !addresses.try_emplace(name, value_or_fail(symbol.getAddress(), name)).second) {
+      fail("two functions are named " + name + ", which is a bug in cheri-jni");
+    }
   }
   for (const Entry& entry : program.entries) {
     const std::string signature = signature_of(*entry.function);
@@ -69,6 +77,18 @@ void copy_loaded_sections(const object::ObjectFile& linked, Image& image) {
 bool has_full_debug_information(const Module& module) {
   return any_of(module.debug_compile_units(),
                 [](const DICompileUnit* unit) { return unit->getEmissionKind() == DICompileUnit::FullDebug; });
+}
+
+// Frames make the only host calls that the verifier did not see, so it must have allowed for each.
+void expand_frames(Module& module) {
+  const bool reports_locals = narrows(module);
+  const SlotChanges verified(module);
+  for (Function* function : definitions(module)) {
+    expand_frame(*function, reports_locals);
+  }
+  if (!verified.includes(SlotChanges(module))) {
+    fail("the code calls its host where the verifier took it not to, which is a bug in cheri-jni");
+  }
 }
 
 // Removes the tables of callees, and whatever else the expanded code no longer mentions.
@@ -124,10 +144,7 @@ std::string emit(Program& program) {
   Module& module = *program.module;
   std::vector<GlobalVariable*> globals;
   append_range(globals, make_pointer_range(module.globals()));
-  const bool reports_locals = narrows(module);
-  for (Function* function : definitions(module)) {
-    expand_frame(*function, reports_locals);
-  }
+  expand_frames(module);
   expand_primitives(module);
   remove_unused_variables(program, globals);
 

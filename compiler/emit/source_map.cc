@@ -2,6 +2,7 @@
 #include <llvm/DebugInfo/DWARF/DWARFContext.h>
 #include <llvm/DebugInfo/DWARF/DWARFDebugFrame.h>
 #include <llvm/Object/ELFObjectFile.h>
+#include <llvm/Support/DataExtractor.h>
 
 #include <set>
 
@@ -16,7 +17,7 @@ constexpr unsigned kDwarfRbp = 6;
 constexpr unsigned kDwarfRsp = 7;
 
 // A function may test the limit before it makes its frame, and its callee may make one before testing.
-constexpr std::int32_t kLargestFrame = abi::kStackRedZone / 2;
+constexpr std::uint64_t kLargestFrame = abi::kStackRedZone / 2;
 
 // By starting address.
 std::map<std::uint64_t, StringRef> function_names(const object::ObjectFile& linked) {
@@ -29,6 +30,27 @@ std::map<std::uint64_t, StringRef> function_names(const object::ObjectFile& link
     }
   }
   return names;
+}
+
+// By starting address: what each function's prologue takes from the stack, before any realignment.
+std::map<std::uint64_t, std::uint64_t> frame_sizes(const object::ObjectFile& linked) {
+  std::map<std::uint64_t, std::uint64_t> sizes;
+  for (const object::SectionRef& section : linked.sections()) {
+    if (value_or_fail(section.getName(), "a section") != ".stack_sizes") {
+      continue;
+    }
+    const DataExtractor rows(value_or_fail(section.getContents(), "the frames' sizes"), /*IsLittleEndian=*/true,
+                             sizeof(std::uint64_t));
+    DataExtractor::Cursor cursor(0);
+    while (cursor && !rows.eof(cursor)) {
+      const std::uint64_t address = rows.getAddress(cursor);
+      sizes[address] = rows.getULEB128(cursor);
+    }
+    if (Error error = cursor.takeError()) {
+      fail("the frames' sizes: " + toString(std::move(error)));
+    }
+  }
+  return sizes;
 }
 
 class LineTable {
@@ -61,6 +83,7 @@ class LineTable {
 void describe_frames(const object::ObjectFile& linked, Image& image) {
   const std::unique_ptr<DWARFContext> context = DWARFContext::create(linked);
   const std::map<std::uint64_t, StringRef> names = function_names(linked);
+  const std::map<std::uint64_t, std::uint64_t> sizes = frame_sizes(linked);
   std::map<std::uint64_t, abi::UnwindRow> rows;
   for (const dwarf::FrameEntry& entry : value_or_fail(context->getEHFrame(), "the unwind table")->entries()) {
     const auto* function = dyn_cast<dwarf::FDE>(&entry);
@@ -69,15 +92,22 @@ void describe_frames(const object::ObjectFile& linked, Image& image) {
     }
     for (const dwarf::UnwindRow& row : value_or_fail(dwarf::UnwindTable::create(function), "the unwind table")) {
       const dwarf::UnwindLocation& frame = row.getCFAValue();
-      if (frame.getLocation() != dwarf::UnwindLocation::RegPlusOffset || frame.getRegister() != kDwarfRsp ||
-          frame.getOffset() > kLargestFrame) {
+      const auto size = sizes.find(function->getInitialLocation());
+      if (frame.getLocation() != dwarf::UnwindLocation::RegPlusOffset || size == sizes.end() ||
+          !is_contained({kDwarfRsp, kDwarfRbp}, frame.getRegister())) {
+        fail(names.at(function->getInitialLocation()) + " has a frame of unknown size, which is a bug in cheri-jni");
+      }
+      // A frame that hangs from rbp is realigned. That takes less than its size again, as it holds what needed it.
+      const bool from_rbp = frame.getRegister() == kDwarfRbp;
+      if (std::max<std::uint64_t>((size->second + sizeof(void*)) * (from_rbp ? 2 : 1), frame.getOffset()) >
+          kLargestFrame) {
         refuse(names.at(function->getInitialLocation()).str(), "a function that spills more than 16 KiB of registers");
       }
       const std::optional<dwarf::UnwindLocation> rbp = row.getRegisterLocations().getRegisterLocation(kDwarfRbp);
       const bool saves_rbp = rbp && rbp->getLocation() == dwarf::UnwindLocation::CFAPlusOffset;
       rows[row.getAddress()] = {.code_offset = static_cast<std::uint32_t>(row.getAddress()),
                                 .frame_offset = static_cast<std::uint32_t>(frame.getOffset()),
-                                .from_rbp = 0,
+                                .from_rbp = static_cast<std::uint16_t>(from_rbp),
                                 .saved_rbp = static_cast<std::uint16_t>(saves_rbp ? -rbp->getOffset() : 0)};
     }
   }

@@ -1,5 +1,6 @@
 #include "compiler/ir/files.h"
 
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Program.h>
 #include <llvm/Support/Signals.h>
@@ -46,6 +47,13 @@ int run_llvm_tool(StringRef name, ArrayRef<std::string> arguments) {
     fail("cannot run " + program + ": " + problem + ". It comes with clang-19 or lld-19.");
   }
   return status;
+}
+
+void set_llvm_option(StringRef name, StringRef value) {
+  cl::Option* option = cl::getRegisteredOptions().lookup(name);
+  if (option == nullptr || option->addOccurrence(0, name, value)) {
+    fail("this LLVM lacks the option " + name);
+  }
 }
 
 }  // namespace cheri_jni::compiler

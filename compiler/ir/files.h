@@ -1,4 +1,4 @@
-// Files, and the LLVM programs that the compiler runs.
+// Files, and the LLVM programs and options that the compiler uses.
 #pragma once
 
 #include <llvm/Support/MemoryBuffer.h>
@@ -27,6 +27,9 @@ class TemporaryFile {
 
 // Returns its exit status.
 int run_llvm_tool(StringRef name, ArrayRef<std::string> arguments);
+
+// For what LLVM lets a program choose only through its command line.
+void set_llvm_option(StringRef name, StringRef value);
 
 template <typename T>
 T value_or_fail(Expected<T> result, const Twine& subject) {

@@ -82,6 +82,7 @@ void describe_effect(Function& function, Effect effect) {
       function.setMemoryEffects(MemoryEffects::readOnly() | MemoryEffects::inaccessibleMemOnly());
       return;
     case Effect::kAnything:
+      function.addFnAttr(Attribute::NoMerge);  // A host call's operation stays a constant.
       return;
   }
   function.setWillReturn();

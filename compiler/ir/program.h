@@ -14,6 +14,8 @@ struct Entry {
 };
 
 inline constexpr const char* kTriple = "x86_64-pc-linux-gnu";
+inline constexpr const char* kDataLayout =
+    "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128";
 
 // The name of the functions that convert between a caller's idea of a function and the function.
 inline constexpr StringLiteral kAdapterName = "call_adapter";

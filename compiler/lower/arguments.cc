@@ -24,6 +24,18 @@ std::uint64_t size_of_argument(const CallInst& site, unsigned index) {
   return site.getDataLayout().getTypeAllocSize(type);
 }
 
+bool holds_long_double(const Type* type) { return type->isX86_FP80Ty() || any_of(type->subtypes(), holds_long_double); }
+
+// What could have gone in registers takes the next words, as prepare/variadics.cc explains.
+Align alignment_of_argument(const CallInst& site, unsigned index) {
+  Type* type = site.isByValArgument(index) ? site.getParamByValType(index) : site.getArgOperand(index)->getType();
+  if (size_of_argument(site, index) <= 2 * kWordSize && !holds_long_double(type)) {
+    return Align(kWordSize);
+  }
+  return site.isByValArgument(index) ? site.getParamAlign(index).valueOrOne()
+                                     : site.getDataLayout().getABITypeAlign(type);
+}
+
 void store_argument(IRBuilder<>& builder, CallInst& site, unsigned index, Value* destination) {
   Value* argument = site.getArgOperand(index);
   if (site.isByValArgument(index)) {
@@ -44,10 +56,7 @@ Value* pack_variadic_arguments(IRBuilder<>& builder, CallInst& site) {
   SmallVector<std::uint64_t> offsets;
   std::uint64_t size = 0;
   for (unsigned index = first; index < site.arg_size(); ++index) {
-    const Align alignment = site.isByValArgument(index)
-                                ? site.getParamAlign(index).valueOrOne()
-                                : site.getDataLayout().getABITypeAlign(site.getArgOperand(index)->getType());
-    offsets.push_back(alignTo(size, alignment));
+    offsets.push_back(alignTo(size, alignment_of_argument(site, index)));
     size = alignTo(offsets.back() + size_of_argument(site, index), kWordSize);
   }
   Value* buffer = new_local(site, size);
@@ -82,13 +91,11 @@ void lower_arguments_of(CallInst& site) {
   }
 }
 
-Function* add_buffer_parameter(Function& old) {
-  Function* function =
-      Function::Create(with_buffer_parameter(old.getFunctionType()), old.getLinkage(), "", old.getParent());
+Function* with_type(Function& old, FunctionType* type) {
+  Function* function = Function::Create(type, old.getLinkage(), "", old.getParent());
   function->takeName(&old);
   function->copyAttributesFrom(&old);
   function->copyMetadata(&old, 0);
-  function->addFnAttr(kVariadicMark);
   function->setIsNewDbgInfoFormat(old.IsNewDbgInfoFormat);
   function->splice(function->begin(), &old);
   for (Argument& argument : old.args()) {
@@ -99,13 +106,43 @@ Function* add_buffer_parameter(Function& old) {
   return function;
 }
 
+// Null unless the result is narrower than an int.
+FunctionType* with_wide_result(const FunctionType* type) {
+  const Type* result = type->getReturnType();
+  return result->isIntegerTy() && result->getIntegerBitWidth() < 32
+             ? FunctionType::get(Type::getInt32Ty(type->getContext()), type->params(), type->isVarArg())
+             : nullptr;
+}
+
 }  // namespace
+
+void widen_results(Module& module) {
+  for (Function* function : definitions(module)) {
+    for (CallInst* site : all_of_kind<CallInst>(*function)) {
+      const auto* callee = dyn_cast<Function>(site->getCalledOperand());
+      FunctionType* type = with_wide_result(site->getFunctionType());
+      if (type != nullptr && (callee == nullptr || !callee->isDeclaration())) {
+        IRBuilder<> builder(site);
+        CallInst* wide = builder.CreateCall(type, site->getCalledOperand(), SmallVector<Value*>(site->args()));
+        wide->setAttributes(site->getAttributes());
+        replace(site, builder.CreateTrunc(wide, site->getType()));
+      }
+    }
+    if (FunctionType* type = with_wide_result(function->getFunctionType())) {
+      const bool is_signed = function->hasRetAttribute(Attribute::SExt);
+      for (ReturnInst* end : all_of_kind<ReturnInst>(*with_type(*function, type))) {
+        end->setOperand(0, IRBuilder<>(end).CreateIntCast(end->getReturnValue(), type->getReturnType(), is_signed));
+      }
+    }
+  }
+}
 
 void lower_arguments(Module& module) {
   for (Function* function : definitions(module)) {
     Value* buffer = Constant::getNullValue(PointerType::get(module.getContext(), 0));
     if (function->isVarArg()) {
-      function = add_buffer_parameter(*function);
+      function = with_type(*function, with_buffer_parameter(function->getFunctionType()));
+      function->addFnAttr(kVariadicMark);
       buffer = function->getArg(function->arg_size() - 1);
     }
     for (CallInst* site : all_of_kind<CallInst>(*function)) {

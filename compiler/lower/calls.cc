@@ -189,7 +189,6 @@ class CallLowering {
     Function* function = callee;
     if (!callee->use_empty()) {
       function = adapter(callee, callee->getFunctionType());
-      function->addRetAttrs(AttrBuilder(module_.getContext(), callee->getAttributes().getRetAttrs()));
     }
     for (ReturnInst* end : all_of_kind<ReturnInst>(*function)) {
       IRBuilder<> builder(end);

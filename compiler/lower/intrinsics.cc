@@ -5,6 +5,7 @@
 #include "compiler/ir/primitives.h"
 #include "compiler/lower/lower.h"
 #include "compiler/verifier/allowed.h"
+#include "libcheri-jni/abi/operations.h"
 
 namespace cheri_jni::compiler {
 namespace {
@@ -24,26 +25,25 @@ void lower_assembly(CallBase& site) {
     if (constraint.Type != InlineAsm::isOutput) {
       continue;
     }
-    const auto argument_of = [&](const InlineAsm::ConstraintInfo* which) {
-      return site.getArgOperand(
-          std::count_if(constraints.data(), which, [](const auto& other) { return other.hasArg(); }));
+    const auto index_of = [&](const InlineAsm::ConstraintInfo* which) {
+      return std::count_if(constraints.data(), which, [](const auto& other) { return other.hasArg(); });
     };
-    Value* input = constraint.hasMatchingInput() ? argument_of(&constraints[constraint.MatchingInput]) : nullptr;
-    if (constraint.isIndirect) {
-      if (input != nullptr) {
-        builder.CreateStore(input, argument_of(&constraint));
-      }
-      continue;
-    }
-    Type* wanted = type->isStructTy() ? type->getStructElementType(output) : type;
+    Value* input =
+        constraint.hasMatchingInput() ? site.getArgOperand(index_of(&constraints[constraint.MatchingInput])) : nullptr;
     if (input != nullptr) {
-      input = convert_bits(builder, input, wanted);
+      Type* direct = type->isStructTy() && !constraint.isIndirect ? type->getStructElementType(output) : type;
+      input = convert_bits(builder, input,
+                           constraint.isIndirect ? site.getParamElementType(index_of(&constraint)) : direct);
       if (input == nullptr) {
         refuse(place_of(site), "assembly whose operands differ in type");
       }
-      result = type->isStructTy() ? builder.CreateInsertValue(result, input, output) : input;
+      if (constraint.isIndirect) {
+        builder.CreateStore(input, site.getArgOperand(index_of(&constraint)));
+      } else {
+        result = type->isStructTy() ? builder.CreateInsertValue(result, input, output) : input;
+      }
     }
-    ++output;
+    output += constraint.isIndirect ? 0 : 1;
   }
   replace(&site, result);
 }
@@ -129,8 +129,7 @@ Value* readable_bytes(IRBuilder<>& builder, Value* pointer) {
 }
 
 // These would need the C library's help, or the processor would fault on a misaligned one.
-void refuse_unsupported_types(const Instruction& instruction) {
-  constexpr unsigned kWidestAtomic = 64;
+void refuse_unsupported_types(Instruction& instruction) {
   const auto is_soft_float = [](const Value* value) {
     const Type* type = value->getType()->getScalarType();
     return type->is16bitFPTy() || type->isFP128Ty();
@@ -140,8 +139,7 @@ void refuse_unsupported_types(const Instruction& instruction) {
       (is_soft_float(&instruction) || is_soft_float(instruction.getOperand(0)))) {
     refuse(place_of(instruction), "arithmetic on 16-bit or 128-bit floating point");
   }
-  const auto is_wide = [](const Value* value) { return value->getType()->getScalarSizeInBits() > kWidestAtomic; };
-  if (instruction.isAtomic() && (is_wide(&instruction) || any_of(instruction.operand_values(), is_wide))) {
+  if (instruction.isAtomic() && !is_allowed_atomic(instruction)) {
     refuse(place_of(instruction), "an atomic operation on more than 8 bytes");
   }
   if (instruction.getType()->isX86_MMXTy()) {
@@ -162,6 +160,11 @@ void lower_intrinsics(Function& function) {
       lower_assembly(*site);
     } else if (auto* intrinsic = dyn_cast<IntrinsicInst>(site)) {
       lower_intrinsic(*intrinsic);
+    } else if (primitive_of(site) == Primitive::kHostCall && !isa<ConstantInt>(site->getArgOperand(0))) {
+      // Whether the program narrows has to be evident: see narrows.
+      IRBuilder<> builder(site);
+      trap_unless(builder, builder.CreateICmpNE(site->getArgOperand(0), builder.getInt64(CHERI_JNI_NARROW)),
+                  abi::Trap::kUnreachable);
     } else if (primitive_of(site) == Primitive::kConceal) {
       replace(site, site->getArgOperand(0));
     } else if (primitive_of(site) == Primitive::kReadable) {

@@ -5,6 +5,7 @@
 #include "compiler/ir/editing.h"
 #include "compiler/ir/primitives.h"
 #include "compiler/lower/lower.h"
+#include "compiler/verifier/allowed.h"
 #include "compiler/verifier/linear.h"
 
 namespace cheri_jni::compiler {
@@ -58,9 +59,14 @@ void reduce_operand(Instruction& instruction, unsigned operand, std::uint64_t li
   Value* value = instruction.getOperand(operand);
   if (greatest_value(value) >= limit) {
     IRBuilder<> builder(&instruction);
-    instruction.setOperand(operand, isPowerOf2_64(limit)
-                                        ? builder.CreateAnd(value, limit - 1)
-                                        : builder.CreateURem(value, ConstantInt::get(value->getType(), limit)));
+    if (isPowerOf2_64(limit)) {
+      instruction.setOperand(operand, builder.CreateAnd(value, limit - 1));
+      return;
+    }
+    // A wide remainder would need a routine.
+    Type* narrow = value->getType()->getWithNewBitWidth(32);
+    Value* reduced = builder.CreateURem(builder.CreateZExtOrTrunc(value, narrow), ConstantInt::get(narrow, limit));
+    instruction.setOperand(operand, builder.CreateZExtOrTrunc(reduced, value->getType()));
   }
 }
 
@@ -117,6 +123,18 @@ void replace_operation(Instruction& instruction) {
   }
 }
 
+// Where the count of zero's bits may be anything, setting the last bit to be counted is cheaper than a test.
+void define_for_every_number(IntrinsicInst& site) {
+  if (site.getIntrinsicID() == Intrinsic::abs || site.getType()->isVectorTy()) {
+    site.setArgOperand(1, ConstantInt::getFalse(site.getContext()));
+  } else if (match(site.getArgOperand(1), m_One())) {
+    const unsigned bits = site.getType()->getIntegerBitWidth();
+    const APInt last = APInt::getOneBitSet(bits, site.getIntrinsicID() == Intrinsic::cttz ? bits - 1 : 0);
+    IRBuilder<> builder(&site);
+    site.setArgOperand(0, builder.Insert(BinaryOperator::CreateOr(site.getArgOperand(0), builder.getInt(last))));
+  }
+}
+
 void restrict_operands(Instruction& instruction) {
   const auto lanes = [&] { return cast<FixedVectorType>(instruction.getOperand(0)->getType())->getNumElements(); };
   if (instruction.isShift()) {
@@ -131,14 +149,17 @@ void restrict_operands(Instruction& instruction) {
     shuffle->setShuffleMask(mask);
   } else if (auto* site = dyn_cast<IntrinsicInst>(&instruction)) {
     if (is_contained({Intrinsic::abs, Intrinsic::ctlz, Intrinsic::cttz}, site->getIntrinsicID())) {
-      site->setArgOperand(1, ConstantInt::getFalse(site->getContext()));
+      define_for_every_number(*site);
     }
   }
 }
 
 void drop_promises(Instruction& instruction) {
   instruction.dropPoisonGeneratingFlags();
-  instruction.dropUnknownNonDebugMetadata({LLVMContext::MD_prof});
+  instruction.dropUnknownNonDebugMetadata({LLVMContext::MD_prof, LLVMContext::MD_loop});
+  if (!is_request_to_unroll(instruction.getMetadata(LLVMContext::MD_loop))) {
+    instruction.setMetadata(LLVMContext::MD_loop, nullptr);
+  }
   instruction.setMetadata(LLVMContext::MD_DIAssignID, nullptr);
   if (auto* load = dyn_cast<LoadInst>(&instruction)) {
     load->setVolatile(true);
@@ -161,12 +182,6 @@ void drop_promises(Function& function) {
   for (const Attribute::AttrKind hint : {Attribute::Cold, Attribute::OptimizeForSize}) {
     if (old.hasFnAttr(hint)) {
       function.addFnAttr(hint);
-    }
-  }
-  // On a definition these are obligations, of which the host may take advantage.
-  for (const Attribute::AttrKind extension : {Attribute::ZExt, Attribute::SExt}) {
-    if (old.hasRetAttr(extension)) {
-      function.addRetAttr(extension);
     }
   }
 }

@@ -67,6 +67,18 @@ bool is_builtin(StringRef name) {
   return any_of(kBuiltins, [&](const Builtin& builtin) { return builtin.name == name; });
 }
 
+void deny_that_variables_are_constant(Function& function) {
+  for (IntrinsicInst* site : all_of_kind<IntrinsicInst>(function)) {
+    const auto* load =
+        site->getIntrinsicID() == Intrinsic::is_constant ? dyn_cast<LoadInst>(site->getArgOperand(0)) : nullptr;
+    const auto* global =
+        load != nullptr ? dyn_cast<GlobalVariable>(getUnderlyingObject(load->getPointerOperand())) : nullptr;
+    if (global != nullptr && !global->isConstant() && !global->hasLocalLinkage()) {
+      replace(site, ConstantInt::getFalse(site->getContext()));
+    }
+  }
+}
+
 void define_builtins(Module& module) {
   for (const Builtin& builtin : kBuiltins) {
     Function* declared = module.getFunction(builtin.name);

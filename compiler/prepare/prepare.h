@@ -13,6 +13,9 @@ void refuse_unsupported_declarations(Module& module);
 void keep_faults(Module& module);
 void conceal_evident_overruns(Function& function);
 
+// variadics.cc: makes va_arg agree with lower_arguments about what could have gone in registers.
+void drop_variadic_padding(Function& function);
+
 // destructors.cc: registers each destructor with atexit.
 void register_destructors(Module& module);
 
@@ -22,6 +25,9 @@ void expose_library_calls(Function& function);
 // builtins.cc: defines memcpy and the other routines that the C library leaves to the compiler.
 bool is_builtin(StringRef name);
 void define_builtins(Module& module);
+
+// builtins.cc: __builtin_constant_p is false of a variable, even if the whole program never changes it.
+void deny_that_variables_are_constant(Function& function);
 
 // computed_goto.cc: turns labels' addresses into small numbers, and jumps to them into switches.
 void lower_computed_gotos(Function& function);

@@ -106,8 +106,12 @@ const char* objection_to_call(const CallInst& site) {
   if (callee->isDeclaration() && !is_allowed_intrinsic(*callee)) {
     return "a call of something outside the sandbox";
   }
-  const bool has_poison_flag =
-      is_contained({Intrinsic::abs, Intrinsic::ctlz, Intrinsic::cttz}, callee->getIntrinsicID());
+  const bool counts_bits = is_contained({Intrinsic::ctlz, Intrinsic::cttz}, callee->getIntrinsicID());
+  const auto is_not_zero = [](const APInt& number) { return !number.isZero(); };
+  if (counts_bits && match(site.getArgOperand(0), m_Or(m_Value(), m_CheckedInt(is_not_zero)))) {
+    return nullptr;
+  }
+  const bool has_poison_flag = counts_bits || callee->getIntrinsicID() == Intrinsic::abs;
   return has_poison_flag && !match(site.getArgOperand(1), m_Zero()) ? "a result that may be undefined" : nullptr;
 }
 
@@ -163,6 +167,26 @@ const char* objection_to_operation(const Instruction& instruction) {
 
 }  // namespace
 
+bool is_allowed_type(const Type* type) {
+  if (isa<FixedVectorType, ArrayType, StructType, FunctionType>(type)) {
+    return all_of(type->subtypes(), is_allowed_type);
+  }
+  return type->isIntOrPtrTy() || type->isIEEELikeFPTy() || type->isX86_FP80Ty() || type->isVoidTy() ||
+         type->isLabelTy();
+}
+
+bool is_allowed_atomic(Instruction& instruction) {
+  return all_of(accesses_of(instruction), [](const Access& access) {
+    return is_contained({1U, 2U, 4U, 8U}, cast<ConstantInt>(access.size)->getZExtValue());
+  });
+}
+
+bool is_request_to_unroll(const MDNode* node) {
+  const auto* request =
+      node != nullptr && node->getNumOperands() == 2 ? dyn_cast_or_null<MDNode>(node->getOperand(1)) : nullptr;
+  return request != nullptr && request->getNumOperands() == 2 && request->getOperand(0).equalsStr(kUnrollCount);
+}
+
 bool is_allowed_intrinsic(const Function& intrinsic) {
   StringRef name = intrinsic.getName();
   if (intrinsic.getIntrinsicID() == Intrinsic::not_intrinsic || !name.consume_front("llvm.x86.")) {
@@ -171,19 +195,29 @@ bool is_allowed_intrinsic(const Function& intrinsic) {
   if (is_contained({"sse2.pause", "sse.sfence", "sse2.lfence", "sse2.mfence"}, name)) {
     return true;
   }
-  // MMX would leave the x87 registers unusable by the host.
+
   const auto is_plain = [](const Type* type) { return type->isIntOrIntVectorTy() || type->isFPOrFPVectorTy(); };
   return intrinsic.doesNotAccessMemory() && all_of(intrinsic.getFunctionType()->subtypes(), is_plain) &&
          any_of(kVectorFamilies, [&](StringRef family) { return name.starts_with(family); });
 }
 
-const char* objection_to(const Instruction& instruction) {
+const char* objection_to(Instruction& instruction) {
+  if (!is_allowed_type(instruction.getType()) ||
+      !all_of(instruction.operand_values(), [](const Value* operand) { return is_allowed_type(operand->getType()); })) {
+    return "a forbidden type";
+  }
+  if (instruction.isAtomic() && !is_allowed_atomic(instruction)) {
+    return "an atomic that is too wide";
+  }
   if (instruction.hasPoisonGeneratingFlags()) {
     return "a result that may be undefined";
   }
   SmallVector<std::pair<unsigned, MDNode*>> notes;
   instruction.getAllMetadataOtherThanDebugLoc(notes);
-  if (any_of(notes, [](const auto& note) { return note.first != LLVMContext::MD_prof; })) {
+  if (any_of(notes, [](const auto& note) {
+        return note.first != LLVMContext::MD_prof &&
+               !(note.first == LLVMContext::MD_loop && is_request_to_unroll(note.second));
+      })) {
     return "metadata that the back end might trust";
   }
   const auto* site = dyn_cast<CallInst>(&instruction);

@@ -1,5 +1,6 @@
 #include "compiler/verifier/epochs.h"
 
+#include <llvm/ADT/SetOperations.h>
 #include <llvm/Analysis/IteratedDominanceFrontier.h>
 
 #include "compiler/ir/primitives.h"
@@ -21,9 +22,10 @@ bool acquires(const Instruction& instruction) {
   return isa<FenceInst>(instruction);
 }
 
-bool makes_local(const Instruction& instruction) {
+bool manages_local(const Instruction& instruction) {
   const Primitive primitive = primitive_of(&instruction);
-  return isa<AllocaInst>(instruction) || primitive == Primitive::kPublish || primitive == Primitive::kAllocate;
+  return isa<AllocaInst>(instruction) ||
+         is_contained({Primitive::kPublish, Primitive::kAllocate, Primitive::kRelease}, primitive);
 }
 
 // What happens on the way to a trap, such as reporting a failed assertion, is nothing to a function's callers.
@@ -59,8 +61,8 @@ SlotChanges::SlotChanges(const Module& module) {
   SetVector<const Value*> reached;
   for (const Function& function : module) {
     if (any_of(instructions(function), [&](const Instruction& instruction) {
-          return (at(instruction) || (reports_locals && makes_local(instruction))) &&
-                 returning.contains(instruction.getParent());
+          return (at(instruction) && returning.contains(instruction.getParent())) ||
+                 (reports_locals && manages_local(instruction));
         })) {
       reached.insert(&function);
     }
@@ -91,6 +93,8 @@ bool SlotChanges::at(const Instruction& instruction) const {
   const Primitive primitive = primitive_of(site);
   return primitive == Primitive::kHostCall || primitive == Primitive::kRelease || changers_.contains(callee);
 }
+
+bool SlotChanges::includes(const SlotChanges& other) const { return set_is_subset(other.changers_, changers_); }
 
 Epochs::Epochs(Function& function, DominatorTree& dominators, const SlotChanges& changes) {
   SmallPtrSet<BasicBlock*, 32> changing;

@@ -8,11 +8,13 @@ namespace cheri_jni::compiler {
 // Which instructions can change a slot that is in use, directly or through calls.
 //
 // A callee's own locals do not count. Their slots are dead before the call and after it, and no other slot changes.
+// But in a program that narrows, a function that has such slots calls the host whenever it returns.
 class SlotChanges {
  public:
   explicit SlotChanges(const Module& module);
 
   [[nodiscard]] bool at(const Instruction& instruction) const;
+  [[nodiscard]] bool includes(const SlotChanges& other) const;
 
  private:
   DenseSet<const Value*> changers_;  // Functions, and tables that hold one of them.

@@ -8,9 +8,6 @@ namespace {
 // Constants in facts are kept this small, so that sums of a few of them and a length cannot wrap.
 bool is_small(std::int64_t number) { return isInt<34>(number); }
 
-// A loop's count and step are kept below this, so that their product cannot wrap.
-constexpr std::uint64_t kLoopLimit = std::uint64_t{1} << 31;
-
 // If `counter` starts at 0 and goes up by 1 only while it differs from a value that the loop does not change, that
 // value.
 const Value* last_value_of(const Value* counter, const DominatorTree& dominators) {
@@ -146,32 +143,54 @@ bool Facts::compared(const BasicBlock* block, const Region& region, const Linear
   return false;
 }
 
-// An offset that is linear in a loop's counter is in bounds if it is so at the counter's first and last values.
-bool Facts::within_counted_loop(const BasicBlock* block, const Region& region, const Linear& offset, std::int64_t size,
-                                Term term) const {
+// Each of a term's values lies between zero and the result, which is under 2^62 away.
+std::optional<Facts::Reach> Facts::reach_of(const BasicBlock* block, Term term, std::uint64_t multiple) const {
   const auto [counter, step] = term;
   const Value* last = last_value_of(counter, dominators_);
   if (last == nullptr || !less(block, forms_.of(last), kLoopLimit)) {
-    return false;
+    return std::nullopt;
   }
-  const std::uint64_t multiple = offset.terms.at(term);
-  Linear biased_step{.terms = {}, .constant = kLoopLimit};
-  biased_step.add(step != nullptr ? forms_.of(step) : Linear{.terms = {}, .constant = 1}, multiple);
-  Linear at_first = offset;
-  at_first.terms.erase(term);
-  Linear at_last = at_first;
-  at_last.add(step != nullptr ? forms_.product(last, step) : forms_.of(last), multiple);
-  return less(block, biased_step, 2 * kLoopLimit) && compared(block, region, at_first, size) &&
-         compared(block, region, at_last, size);
+  Reach reach{.distance = {}, .is_backward = step == nullptr && -multiple < kLoopLimit};
+  reach.distance.add(step != nullptr ? forms_.product(last, step) : forms_.of(last), multiple);
+  Linear stride;
+  stride.add(step != nullptr ? forms_.of(step) : Linear{.terms = {}, .constant = 1}, multiple);
+  return reach.is_backward || less(block, stride, kLoopLimit) ? std::optional(reach) : std::nullopt;
+}
+
+// An offset that is linear in loops' counters is in bounds if its least and greatest values are. Those are under 2^64
+// apart, as there are few counters, so the values between them do not wrap round.
+bool Facts::within_counted_loops(const BasicBlock* block, const Region& region, const Linear& offset,
+                                 std::int64_t size) const {
+  std::vector<std::pair<Term, Reach>> counted;
+  for (const auto& [term, multiple] : offset.terms) {
+    if (const std::optional<Reach> reach = reach_of(block, term, multiple)) {
+      counted.emplace_back(term, *reach);
+    }
+  }
+  // The comparisons may have been made within any of the loops, so try from the innermost outwards.
+  const auto depth = [&](const auto& entry) {
+    return dominators_[cast<PHINode>(entry.first.first)->getParent()]->getLevel();
+  };
+  sort(counted, [&](const auto& left, const auto& right) { return depth(left) > depth(right); });
+  Linear least = offset;
+  Linear greatest = offset;
+  for (const auto& [term, reach] : ArrayRef(counted).take_front(kMostCounters)) {
+    const Linear replaced{.terms = {{term, offset.terms.at(term)}}, .constant = 0};
+    least.add(replaced, -1);
+    greatest.add(replaced, -1);
+    (reach.is_backward ? least : greatest).add(reach.distance);
+    if (compared(block, region, least, size) && compared(block, region, greatest, size)) {
+      return true;
+    }
+  }
+  return false;
 }
 
 bool Facts::in_bounds(const BasicBlock* block, const Region& region, const Linear& offset, const Value* size) const {
   std::uint64_t bytes = 0;
   if (match(size, m_ConstantInt(bytes)) && bytes <= abi::kMaximumObjectSize) {
     const auto span = static_cast<std::int64_t>(bytes);
-    if (compared(block, region, offset, span) || any_of(offset.terms, [&](const auto& entry) {
-          return within_counted_loop(block, region, offset, span, entry.first);
-        })) {
+    if (compared(block, region, offset, span) || within_counted_loops(block, region, offset, span)) {
       return true;
     }
   }

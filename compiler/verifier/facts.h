@@ -7,6 +7,10 @@
 
 namespace cheri_jni::compiler {
 
+// Loops that run unchecked keep their counts and steps below a limit, and their offsets use only so many counters.
+inline constexpr std::uint64_t kLoopLimit = std::uint64_t{1} << 31;
+inline constexpr std::size_t kMostCounters = 3;
+
 // The memory that an address may reach: a slot as one decode saw it, or a global or local of known size.
 struct Region {
   const CallInst* decode = nullptr;
@@ -48,12 +52,19 @@ class Facts {
     const Value* size;
   };
 
+  // How far a loop moves an offset.
+  struct Reach {
+    Linear distance;
+    bool is_backward;
+  };
+
   void learn(const Value* condition, const BasicBlock* from);
   [[nodiscard]] SmallVector<Fact> about(const BasicBlock* block, const Linear& word) const;
   [[nodiscard]] bool compared(const BasicBlock* block, const Region& region, const Linear& offset,
                               std::int64_t size) const;
-  [[nodiscard]] bool within_counted_loop(const BasicBlock* block, const Region& region, const Linear& offset,
-                                         std::int64_t size, Term term) const;
+  [[nodiscard]] std::optional<Reach> reach_of(const BasicBlock* block, Term term, std::uint64_t multiple) const;
+  [[nodiscard]] bool within_counted_loops(const BasicBlock* block, const Region& region, const Linear& offset,
+                                          std::int64_t size) const;
 
   const DominatorTree& dominators_;
   LinearForms& forms_;

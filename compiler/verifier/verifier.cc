@@ -4,6 +4,7 @@
 
 #include "compiler/ir/editing.h"
 #include "compiler/ir/primitives.h"
+#include "compiler/ir/program.h"
 #include "compiler/verifier/accesses.h"
 #include "compiler/verifier/allowed.h"
 #include "compiler/verifier/epochs.h"
@@ -117,13 +118,10 @@ bool is_plain(const Function& function) {
   };
   return !function.isVarArg() && function.getCallingConv() == CallingConv::C && !function.hasPersonalityFn() &&
          !function.hasPrefixData() && !function.hasPrologueData() && !function.hasGC() && !function.hasSection() &&
-         all_of(attributes.getFnAttrs(), is_hint) &&
-         all_of(attributes.getRetAttrs(),
-                [](Attribute attribute) {
-                  return attribute.hasAttribute(Attribute::ZExt) || attribute.hasAttribute(Attribute::SExt);
-                }) &&
-         none_of(function.args(),
-                 [&](const Argument& argument) { return attributes.hasParamAttrs(argument.getArgNo()); });
+         is_allowed_type(function.getFunctionType()) && all_of(attributes.getFnAttrs(), is_hint) &&
+         !attributes.hasRetAttrs() && none_of(function.args(), [&](const Argument& argument) {
+           return attributes.hasParamAttrs(argument.getArgNo());
+         });
 }
 
 }  // namespace
@@ -138,6 +136,9 @@ void verify(Module& module) {
   if (!module.getModuleInlineAsm().empty() || !module.alias_empty() || !module.ifunc_empty()) {
     fail("the verifier found assembly, an alias or an ifunc, which is a bug in cheri-jni");
   }
+  if (module.getDataLayoutStr() != kDataLayout) {
+    fail("the verifier found another data layout, which is a bug in cheri-jni");
+  }
   for (const GlobalVariable& global : module.globals()) {
     if (global.isDeclaration() || global.isThreadLocal()) {
       reject(place_of(global), "a variable outside the sandbox", global);
@@ -146,9 +147,9 @@ void verify(Module& module) {
   const SlotChanges changes(module);
   for (Function* function : definitions(module)) {
     if (!is_plain(*function)) {
-      reject(place_of(*function), "a function that is variadic or has attributes", *function);
+      reject(place_of(*function), "a function that is variadic, or has attributes or a forbidden type", *function);
     }
-    for (const Instruction& instruction : instructions(*function)) {
+    for (Instruction& instruction : instructions(*function)) {
       if (const char* objection = objection_to(instruction)) {
         reject(place_of(instruction), objection, instruction);
       }

@@ -1,4 +1,4 @@
-// Proves that a module stays inside its sandbox. It trusts none of the passes, and no optimisation runs after it.
+// Proves that a module stays inside its sandbox. It trusts none of the passes, and only the back end runs after it.
 #pragma once
 
 #include "compiler/ir/llvm.h"

@@ -4,10 +4,12 @@ import os
 import shutil
 import struct
 import unittest
+from pathlib import Path
 
 from toolchain import CHERI_JNI, HERE, ToolchainTest
 
 FUNCTIONS, STRINGS, DEBUG, OWN_STRINGS = 5, 6, 10, 11
+LAYOUT = "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128"
 
 
 class DriverTest(ToolchainTest):
@@ -80,6 +82,56 @@ class DriverTest(ToolchainTest):
         """
         self.cc(self.write("own.c", source))
         self.assertEqual(self.command("run", "a.out").returncode, 7)
+
+    def test_source_cannot_name_machine_code_to_link(self) -> None:
+        routine = self.write("routine.s", ".globl sqrtf128\n.hidden sqrtf128\nsqrtf128: movq %rsp, %xmm0\nret\n")
+        self.succeed(os.environ["PLAIN_CC"], "-c", routine, "-o", "native.o")
+        source = """
+            #pragma comment(lib, "native.o")
+            volatile __float128 number;
+            int main(void) { number = ROOT(number); }
+        """
+        self.write("dependent.c", source)
+        self.cc("-DROOT=", "dependent.c")
+        message = self.cc_fails("-DROOT=__builtin_elementwise_sqrt", "dependent.c")
+        self.assertIn("cannot contain code that needs the routine sqrtf128", message)
+
+    def test_narrow_result_fills_its_register(self) -> None:
+        source = """
+            struct flag { char is_set; };
+            volatile int variable;
+            struct flag Java_Flag_get(void* env, void* type, int number) { variable = 1; return (struct flag){number == 7}; }
+            """
+        self.cc("-O2", "-g", self.write("narrow.c", source))
+        (self.directory / "code.elf").write_bytes(self.sections("a.out")[DEBUG])
+        listing = self.succeed("objdump", "--disassemble=sandbox.Java_Flag_get", "code.elf")
+        self.assertRegex(listing, r"(?s)%gs:0x10.*(xor +%eax,%eax|movzbl +%\w+,%eax)")
+
+    def bitcode(self, name: str, body: str, layout: str = LAYOUT) -> str:
+        """An object file that no C source would give."""
+        text = f'target datalayout = "{layout}"\ntarget triple = "x86_64-pc-linux-gnu"\n{body}'
+        assembler = Path(shutil.which(os.environ["PLAIN_CC"]) or "").resolve().with_name("llvm-as")
+        self.succeed(assembler, self.write(f"{name}.ll", text), "-o", f"{name}.o")
+        return f"{name}.o"
+
+    def test_bitcode_is_not_trusted(self) -> None:
+        main = "define i32 @main() { ret i32 0 }"
+        self.cc(self.bitcode("plain", main))
+        self.assertIn("narrow.o lays data out as", self.cc_fails(self.bitcode("narrow", main, f"{LAYOUT}-p1:64:64:64:8")))
+        atomic = """define void @cheri_jni_add(ptr %at) {
+            atomicrmw fadd ptr %at, <4 x float> zeroinitializer seq_cst, align 16
+            ret void
+        }"""
+        self.assertIn("an atomic operation on more than 8 bytes", self.cc_fails(self.bitcode("atomic", atomic)))
+
+    def test_truncating_a_long_double_needs_sse3(self) -> None:
+        body = """define i64 @cheri_jni_truncate(ptr %at) {
+            %number = load x86_fp80, ptr %at
+            %whole = call i64 @llvm.fptosi.sat.i64.f80(x86_fp80 %number)
+            ret i64 %whole
+        }"""
+        self.cc(self.bitcode("truncate", body))
+        self.assertEqual(struct.unpack_from("<I", (self.directory / "a.out").read_bytes(), 32), (2,))
 
     def test_preprocessor(self) -> None:
         self.assertEqual(self.cc("-E", "-P", self.write("macro.c", "__CHERI_JNI__")).strip(), "1")

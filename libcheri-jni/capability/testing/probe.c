@@ -13,7 +13,10 @@ typedef unsigned long word;
 word __cheri_jni_host_call(word operation, word, word, word, word, word);
 
 static word host(word operation, word a, word b, word c) { return __cheri_jni_host_call(operation, a, b, c, 0, 0); }
-word Java_host(word operation, word a, word b, word c) { return host(operation, a, b, c); }
+word Java_host(word operation, word a, word b, word c) {
+  // The compiler lets a program narrow only where it can see that it does.
+  return operation == CHERI_JNI_NARROW ? host(CHERI_JNI_NARROW, a, b, c) : host(operation, a, b, c);
+}
 
 // Runs the test's own code, as a JNI function would.
 static word call_back(word value) { return host(CHERI_JNI_ENV_FUNCTION, value, 0, 0); }

@@ -32,3 +32,39 @@ CASE(masked_off_lane_is_not) {
   int chosen[64] = {[9] = 1};
   copy_chosen(calloc(10, 4), calloc(10, 4), HIDE(chosen), HIDE(64));
 }
+
+// These two put vectors on the native stack with aligned moves. Each runs at both alignments that the stack can have.
+typedef float many_floats __attribute__((vector_size(128)));
+AVX2 NOINLINE static __m256 sum_of_nine(__m256 a, __m256 b, __m256 c, __m256 d, __m256 e, __m256 f, __m256 g, __m256 h, __m256 i) {
+  return a + b + c + d + e + f + g + h + i;
+}
+AVX2 NOINLINE static void use_aligned_stack(void) {
+#define ONES _mm256_set1_ps(HIDE(1.0F))
+  EXPECT(HIDE(sum_of_nine)(ONES, ONES, ONES, ONES, ONES, ONES, ONES, ONES, ONES)[7] == 9);
+  many_floats floats = HIDE(1.0F) + (many_floats){0};
+  floats[HIDE(20)] = 3;
+  EXPECT(floats[HIDE(20)] == 3);
+}
+NOINLINE static void descend(int depth, void (*then)(void)) {
+  if (depth == 0) {
+    then();
+  } else {
+    HIDE(descend)(depth - 1, then);
+  }
+}
+NOINLINE static void pass_on(void (*then)(void)) { then(); }
+CASE(stack_is_aligned_for_wide_vectors) {
+  for (int depth = 0; depth < 2; ++depth) {
+    descend(HIDE(depth), use_aligned_stack);
+    HIDE(pass_on)(use_aligned_stack);
+  }
+}
+
+AVX2 NOINLINE static void fault_in_realigned_frame(void) {
+  many_floats floats = HIDE(1.0F) + (many_floats){0};
+  floats[HIDE(20)] = 3;
+  *HIDE((float*)NULL) = floats[HIDE(2)];
+}
+CASE(trace_passes_a_realigned_frame) {
+  fault_in_realigned_frame();  // faults: null pointer
+}

@@ -58,6 +58,12 @@ CASE(pointer_survives_an_integer) {
   EXPECT(local == 42);
 }
 
+CASE(pointer_cut_to_an_int_is_not_null) {
+  static char global;
+  char local;
+  EXPECT((int)HIDE(&global) != 0 && (int)HIDE(&local) != 0 && (int)HIDE(malloc(1)) != 0);
+}
+
 CASE(local_overrun) {
   int local[4] = {0};
   local[HIDE(4)] = 1;  // faults: 4-byte write at offset 16 of a variable (16 bytes)
@@ -176,4 +182,31 @@ CASE(slot_of_a_constant_pointer) {
 
 CASE(atomic_overrun) {
   __atomic_fetch_add((long*)malloc(4), 1, __ATOMIC_SEQ_CST);  // faults: 8-byte write at offset 0 of a heap block (4 bytes)
+}
+
+CASE(read_beside_a_write) {
+  int* block = HIDE(malloc(8));
+  block[0] = 1;
+  HIDE(block[2]);  // faults: 4-byte read at offset 8 of a heap block (8 bytes)
+}
+
+NOINLINE static long sum_of_columns(const int* matrix, long width, long rows, long columns) {
+  long sum = 0;
+  for (long column = 0; column < columns; ++column) {
+    for (long row = 0; row < rows; ++row) {
+      sum = sum * 3 + matrix[row * width - column];  // faults: 4-byte read at offset -4 of a heap block (400 bytes)
+    }
+  }
+  return sum;
+}
+CASE(nest_of_loops_stops_at_the_first_bad_element) {
+  sum_of_columns((int*)calloc(100, sizeof(int)) + 9, HIDE(10), HIDE(10), HIDE(11));
+}
+
+CASE(nest_of_loops_reaches_every_corner) {
+  int* matrix = calloc(100, sizeof(int));
+  matrix[90] = 1;
+  EXPECT(sum_of_columns(matrix + 9, HIDE(10), HIDE(10), HIDE(10)) == 1);
+  EXPECT(sum_of_columns(matrix + 99, HIDE(-10), HIDE(10), HIDE(10)) == 19683);
+  EXPECT(sum_of_columns(NULL, HIDE(10), HIDE(0), HIDE(10)) == 0);
 }

@@ -103,3 +103,23 @@ CASE(variadic_arguments_of_every_kind) {
   EXPECT(HIDE(sum_of_kinds)("ixdlmiiiiiix", -1, 2.0L, 4.0, large, mixed, 1, 1, 1, 1, 1, 1, 32.0L) == 67);
   EXPECT(HIDE(sum_of_kinds)("") == 0);
 }
+
+struct aligned_pair {
+  _Alignas(16) double real;
+  long whole;
+};
+static void expect_aligned_arguments(int skipped, ...) {
+  va_list list;
+  va_start(list, skipped);
+  while (skipped-- > 0) {
+    va_arg(list, int);
+  }
+  EXPECT(va_arg(list, __int128) == (__int128)5 << 64 && va_arg(list, int) == 6);
+  EXPECT(va_arg(list, struct aligned_pair).whole == 7 && va_arg(list, long double) == 8);
+  va_end(list);
+}
+CASE(variadic_arguments_that_are_aligned) {
+  const struct aligned_pair pair = {0, 7};
+  HIDE(expect_aligned_arguments)(1, 0, (__int128)5 << 64, 6, pair, 8.0L);
+  HIDE(expect_aligned_arguments)(7, 0, 0, 0, 0, 0, 0, 0, (__int128)5 << 64, 6, pair, 8.0L);
+}

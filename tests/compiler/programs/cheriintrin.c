@@ -47,3 +47,15 @@ NOINLINE static char* narrow_a_local(void) {
 CASE(narrowed_local_ends_with_its_function) {
   HIDE(*narrow_a_local());  // faults: 1-byte read
 }
+
+// Otherwise a program that has no other narrowing would not report the ends of its locals.
+CASE(narrowing_must_be_evident) {
+  char local[8];
+  __cheri_jni_host_call(HIDE(CHERI_JNI_NARROW), (unsigned long)local, 4, 1, 0, 0);  // faults: undefined behaviour
+}
+
+CASE(read_is_not_blamed_for_a_write) {
+  const int* view = cheri_perms_clear((int*)calloc(2, sizeof(int)), CHERI_PERM_STORE);
+  const int last = view[1];
+  *(int*)view = last + 1;  // faults: 4-byte write at offset 0
+}

@@ -39,7 +39,7 @@ CASE(thread_local_storage) {
 
 static char order[4];
 __attribute__((constructor(300))) static void second(void) { strcat(HIDE(order), "2"); }
-__attribute__((constructor(200))) static void first(void) { strcat(HIDE(order), "1"); }
+__attribute__((constructor(200))) NOINLINE static void first(void) { strcat(HIDE(order), "1"); }
 CASE(constructors_run_by_priority) { EXPECT(strcmp(order, "12") == 0); }
 
 static int farewell;
@@ -61,6 +61,8 @@ CASE(empty_assembly) {
   __asm__("" : "+r"(number));
   __asm__("" : "=r"(copy) : "0"(7L), "m"(number));
   EXPECT(number == 5 && copy == 7);
+  __asm__("" : "=g"(number) : "0"(9L));
+  EXPECT(number == 9);
 }
 
 extern int absent __attribute__((weak));
@@ -93,3 +95,24 @@ CASE(sse_intrinsics) {
   EXPECT(_mm_cvtsi128_si32(_mm_madd_epi16(_mm_set1_epi16(HIDE(3)), _mm_set1_epi16(5))) == 30);
   HIDE(_mm_loadu_si128((const __m128i*)(text + 11)));  // faults: read at offset
 }
+
+CASE(integers_of_odd_widths) {
+  static volatile unsigned _BitInt(100) one = 1, count = 70;
+  EXPECT((long)(one << count >> 64) == 64);
+}
+
+typedef _Bool eight_flags __attribute__((ext_vector_type(8)));
+static eight_flags flags[2] = {{0, 1, 0, 1, 1, 0, 0, 1}};
+CASE(initial_value_of_packed_bits) { EXPECT(memcmp(HIDE(flags), "\x9A", 2) == 0); }
+
+// ELF would take this name for the constructor's.
+static int impostor_calls;
+NOINLINE static void impostor(long number) __asm__("first\0impostor");
+static void impostor(long number) { impostor_calls += 1 + (int)number; }
+CASE(name_that_holds_a_nul) {
+  impostor(HIDE(0));
+  EXPECT(impostor_calls == 1 && strcmp(order, "12") == 0);
+}
+
+int never_changed;
+CASE(variable_is_not_constant) { EXPECT(!__builtin_constant_p(never_changed)); }

@@ -87,8 +87,8 @@ CASE(oversized_shifts) {
 }
 
 CASE(bit_counts_of_zero) {
-  EXPECT(HIDE(__builtin_ctzl(HIDE(0UL))) == 64);
-  EXPECT(HIDE(__builtin_clz(HIDE(0U))) == 32);
+  EXPECT(HIDE(__builtin_ctzl(HIDE(0UL))) == 63 && HIDE(__builtin_ctzg(HIDE(0UL), 64)) == 64);
+  EXPECT(HIDE(__builtin_clz(HIDE(0U))) == 31 && HIDE(__builtin_clzg(HIDE(0U), 32)) == 32);
   EXPECT(HIDE(abs(HIDE(INT_MIN))) == INT_MIN);
 }
 
