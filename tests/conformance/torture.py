@@ -14,6 +14,9 @@ SUITE = BUILD / "third-party/torture"
 EXCEPTIONS = Path(__file__).with_name("torture-exceptions.txt")
 REQUIRED_SHARE = 0.97
 
+# They check themselves like the rest, but one prints addresses, and the other passes printf an uninitialised variable.
+UNPREDICTABLE = {"return-addr", "pr79286"}
+
 # Much of the suite is older than C99.
 OLD_C = ["implicit-function-declaration", "implicit-int", "int-conversion", "incompatible-function-pointer-types"]
 FLAGS = ["-O2", "-w", *(f"-Wno-{warning}" for warning in OLD_C)]
@@ -45,7 +48,9 @@ def try_program(source: Path) -> Outcome | None:
     if expected.kind != "passed":
         return None
     outcome = sandboxed(flags_for(source), 60)
-    return Outcome("wrong", "printed something else") if outcome.kind == "passed" and outcome != expected else outcome
+    if outcome.kind == "passed" and outcome != expected and source.stem not in UNPREDICTABLE:
+        return Outcome("wrong", "printed something else")
+    return outcome
 
 
 def read_exceptions() -> dict[str, str]:
