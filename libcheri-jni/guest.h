@@ -87,13 +87,6 @@ class Guest : public GuestMemory {
 
 using HostArguments = std::array<Word, 5>;
 
-// What an operation would give if it were served now.
-struct Foresight {
-  Word value;  // For a region of an array, the length of the whole array.
-  bool is_constant = false;
-  std::uint8_t element_size = 0;  // Only for a region.
-};
-
 // The embedder's side of one call. Every method runs on the calling thread.
 class Host {
  public:
@@ -109,16 +102,15 @@ class Host {
   // The sandbox has given up this call and carries on, so it will not release what the call borrowed. Throws Fault.
   virtual void abandon() {}
 
-  // These two save a sandbox from asking, where that is slow. A settled thread is attached, has no exception pending,
+  // These three save a sandbox from asking, where that is slow. A settled thread is attached, has no exception pending,
   // and need not be seen to check for one.
   [[nodiscard]] virtual bool is_settled() { return false; }
 
-  // For a settled thread. Gives nothing for an operation that has an effect, or would fail. For a region, it copies the
-  // whole array to `elements`, if that fits.
-  virtual std::optional<Foresight> foresee(Word /*operation*/, Word /*first*/, Word /*second*/,
-                                           std::span<std::byte> /*elements*/) {
-    return std::nullopt;
-  }
+  // For a settled thread: what an operation on one word gives, if that never changes and asking has no effect.
+  virtual std::optional<Word> foresee(Word /*operation*/, Word /*argument*/) { return std::nullopt; }
+
+  // As `serve`, for an operation that the sandbox made some time ago, and did not wait for.
+  virtual void serve_postponed(Guest& guest, Word operation, Word argument) { serve(guest, operation, {argument}); }
 
   // Bracket anything that may block, so that the embedder holds nothing meanwhile that others wait for. In-place loans
   // allow nothing in between. They nest. `after_wait` may throw Fault.

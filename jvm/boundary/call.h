@@ -72,7 +72,8 @@ class Call final : public Host {
   void end(Guest& guest) noexcept override;
   Word serve(Guest& guest, Word operation, const HostArguments& arguments) override;
   [[nodiscard]] bool is_settled() override { return is_attached_ && !policy().log_sloppy_jni && !has_exception(); }
-  std::optional<Foresight> foresee(Word operation, Word first, Word second, std::span<std::byte> elements) override;
+  std::optional<Word> foresee(Word operation, Word argument) override;
+  void serve_postponed(Guest& guest, Word operation, Word argument) override;
   void abandon() override;
   void before_wait(Guest& guest) override;
   void after_wait(Guest& guest) override;

@@ -1,5 +1,7 @@
 #include "jvm/boundary/copies.h"
 
+#include "jvm/boundary/paged_array.h"
+
 namespace cheri_jni::boundary {
 
 std::uint64_t Copies::size() const {
@@ -41,6 +43,9 @@ bool Copies::end(Word pointer, std::uint64_t thread) {
     if (const auto entry = shard.copies.extract(pointer)) {
       shard.size.store(shard.copies.size(), std::memory_order_relaxed);
       lock.unlock();
+      if (entry.mapped()->paged) {
+        entry.mapped()->paged->close();
+      }
       quota_.release();
       instance_.end_loan(pointer);
       return true;

@@ -35,14 +35,22 @@ class BriefAttachment {
 void PagedArray::fill(std::size_t offset, std::span<std::byte> to) {
   const BriefAttachment attachment;
   const ExceptionSetAside set_aside(attachment.env());
+  const std::lock_guard lock(mutex_);
+  if (is_closed_) {
+    fail(Reason::kUseAfterFree, "access to a ", facts_of(element_).name, "[] that has been released or revoked");
+  }
   const std::size_t element_size = facts_of(element_).size;
   Piece piece{offset, to.size(), std::make_unique_for_overwrite<std::byte[]>(to.size())};
   read_elements(attachment.env(), static_cast<jarray>(array_.get()), element_,
                 static_cast<jsize>(offset / element_size), static_cast<jsize>(to.size() / element_size),
                 piece.original.get());
   refresh(to, piece.original.get());
-  const std::lock_guard lock(mutex_);
   pieces_.push_back(std::move(piece));
+}
+
+void PagedArray::close() {
+  const std::lock_guard lock(mutex_);
+  is_closed_ = true;
 }
 
 void PagedArray::write_back(JNIEnv* env, jarray array, std::span<const std::byte> copy) {

@@ -16,6 +16,9 @@ class PagedArray final : public Pager {
 
   void fill(std::size_t offset, std::span<std::byte> to) override;
 
+  // Once the loan has ended: `fill` then faults, whatever the sandbox has made of its addresses.
+  void close();
+
   // As write_changes, for the parts of `copy` that have been filled. `array` has the same type and length as this one.
   void write_back(JNIEnv* env, jarray array, std::span<const std::byte> copy);
 
@@ -30,6 +33,7 @@ class PagedArray final : public Pager {
   const Type element_;
   std::mutex mutex_;
   std::vector<Piece> pieces_;
+  bool is_closed_ = false;
 };
 
 // As lend_copy, with nothing left to fill. Says whether it lent the array: the sandbox may rather have a whole copy.

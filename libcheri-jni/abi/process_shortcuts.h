@@ -2,7 +2,7 @@
 // only what the sandbox could have asked for, and checks a postponed call as it does any other.
 //
 // - While the thread is CHERI_JNI_SETTLED (Host::is_settled), the sandbox knows some answers itself.
-// - A call that is CHERI_JNI_FORETOLD comes with the answers to what its function asked first on earlier calls.
+// - A call that is CHERI_JNI_FORETOLD comes with the sizes of arguments that its function asked for on earlier calls.
 // - With CHERI_JNI_MAY_POSTPONE, host calls that have no result, and no effect that Java or another thread could see,
 //   travel with the next host call or the call's result.
 #ifndef CHERI_JNI_ABI_PROCESS_SHORTCUTS_H
@@ -13,19 +13,15 @@
 enum {
   CHERI_JNI_FORECAST_BITS = 6,
   CHERI_JNI_FORECASTS = 1 << CHERI_JNI_FORECAST_BITS,
-  CHERI_JNI_MOST_ANSWERS = 4,
-  CHERI_JNI_MOST_ELEMENT_BYTES = 256,
+  CHERI_JNI_MOST_ANSWERS = 3,
   CHERI_JNI_MOST_POSTPONED = 16,
 };
 
-// To a host call whose first word is one of the call's six integers.
+// To a host call whose only word is one of the call's six integers.
 struct cheri_jni_answer {
   uint32_t operation;
-  uint8_t integer;       // Which one.
-  uint8_t element_size;  // Zero unless the operation copies a region of an array.
-  uint16_t is_constant;
-  uint64_t second;  // The host call's second word.
-  uint64_t value;   // Its result. For a region, the length of the array, all of which is in `elements`.
+  uint32_t integer;  // Which one.
+  uint64_t value;
 };
 
 // Each function has a place of its own, so that answers that stay the same stay in the sandbox's cache.
@@ -40,13 +36,11 @@ static inline unsigned cheri_jni_forecast_for(uint64_t function) {
 
 struct cheri_jni_postponed {
   uint64_t operation;
-  uint64_t first;
-  uint64_t second;
+  uint64_t argument;
 };
 
 struct cheri_jni_shortcuts {
   struct cheri_jni_postponed postponed[CHERI_JNI_MOST_POSTPONED];
-  unsigned char elements[CHERI_JNI_MOST_ANSWERS][CHERI_JNI_MOST_ELEMENT_BYTES];  // By the answer's number.
   struct cheri_jni_forecast forecasts[CHERI_JNI_FORECASTS];
 };
 

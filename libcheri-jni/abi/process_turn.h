@@ -54,7 +54,9 @@ static inline void cheri_jni_send(struct cheri_jni_channel* channel, uint32_t to
   }
 }
 
-static inline void cheri_jni_note_cpu(struct cheri_jni_spinner* spinner) { spinner->own_cpu = (uint16_t)sched_getcpu(); }
+static inline void cheri_jni_note_cpu(struct cheri_jni_spinner* spinner) {
+  spinner->own_cpu = (uint16_t)sched_getcpu();
+}
 
 static inline bool cheri_jni_has_turn(const struct cheri_jni_channel* channel, uint32_t side) {
   return (__atomic_load_n(&channel->turn, __ATOMIC_ACQUIRE) & ~(uint32_t)CHERI_JNI_ASLEEP) == side;

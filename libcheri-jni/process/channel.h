@@ -48,9 +48,7 @@ class alignas(64) Channel {
   void interrupt();
 
   // Tells both sides whether spinning would take a core from a thread with work.
-  void set_crowded(bool crowded) {
-    spinner_.cores = crowded ? CHERI_JNI_CROWDED : spinner_.cores & ~CHERI_JNI_CROWDED;
-  }
+  void set_crowded(bool crowded) { spinner_.cores = crowded ? CHERI_JNI_CROWDED : spinner_.cores & ~CHERI_JNI_CROWDED; }
 
   [[nodiscard]] bool has_turn() const { return cheri_jni_has_turn(&shared_, CHERI_JNI_JVM_TURN); }
   [[nodiscard]] cheri_jni_channel& shared() const { return shared_; }

@@ -37,6 +37,26 @@ TEST_F(HostilePeer, PutsALoanOutsideItsHeap) {
   }
 }
 
+TEST_F(HostilePeer, OverlapsItsLoans) {
+  start("hostile");
+  std::vector<std::byte> buffer(200'000);
+  for (const bool is_paged : {false, true}) {
+    on_host_call = [&](Guest& guest, Word) -> Word {
+      for (int loans = 0; loans < 2; ++loans) {
+        if (is_paged) {
+          guest.lend_on_demand(bytes_terms(buffer.size()), [] { return nullptr; });
+        } else {
+          guest.lend_fixed(buffer.data(), bytes_terms(buffer.size()), nullptr);
+        }
+      }
+      throw Fault(Reason::kAbort, "both were lent");
+    };
+    const Word address = call("allocate", 1 << 20) / 4096 * 4096 + 8192;
+    EXPECT_THAT(fault_in("overlap_loans", address), IsFault(Reason::kCrash, "two loans in one place"));
+    expect_recovery();
+  }
+}
+
 TEST_F(HostilePeer, SharesTheJvmsMemory) {
   start("hostile");
   on_host_call = [](Guest& guest, Word) { return guest.share(GuestPointer(4096), 1).pointer; };
@@ -71,7 +91,8 @@ TEST_F(HostilePeer, HasTheJvmKeepCopiesForIt) {
   start("hostile", "memory = \"8M\"");
   std::vector<std::byte> buffer(12 << 20);
   Word pointer = 0;
-  with_guest([&](Guest& guest) { pointer = guest.lend_fixed(buffer.data(), bytes_terms(buffer.size(), false), nullptr); });
+  with_guest(
+      [&](Guest& guest) { pointer = guest.lend_fixed(buffer.data(), bytes_terms(buffer.size(), false), nullptr); });
   EXPECT_THAT(fault_in("wake_and_discard", pointer, buffer.size()),
               IsFault(Reason::kLimitExceeded, "direct buffers that are in use"));
 }

@@ -96,14 +96,11 @@ Message converse(Session& session, Host* host, const Talk& talk) {
   return answer;
 }
 
-Word serve(Session& session, ProcessGuest& guest, Host& host, Word operation, const HostArguments& arguments) {
+Word check_operation(Word operation) {
   if (operation < CHERI_JNI_FIRST_EMBEDDER_OPERATION) {
     throw broken_protocol(text("there is no operation ", operation));
   }
-  const Word result = host.serve(guest, operation, arguments);
-  // A nested call that faulted has left the channel in the middle of its own conversation.
-  session.throw_if_ended();
-  return result;
+  return operation;
 }
 
 // What the sandbox did before it sent `message` takes effect first.
@@ -112,7 +109,8 @@ void catch_up(Session& session, Channel& channel, ProcessGuest& guest, Host& hos
     throw broken_protocol(text("it postponed ", message.postponed, " host calls"));
   }
   for (const cheri_jni_postponed& each : std::span(channel.shared().shortcuts.postponed, message.postponed)) {
-    serve(session, guest, host, read_once(each.operation), {read_once(each.first), read_once(each.second), 0, 0, 0});
+    host.serve_postponed(guest, check_operation(read_once(each.operation)), read_once(each.argument));
+    session.throw_if_ended();
   }
   session.mirrors().carry_to_jvm();
 }
@@ -122,7 +120,9 @@ void serve_host_call(Session& session, Channel& channel, ProcessGuest& guest, Ho
                      unsigned licence) {
   catch_up(session, channel, guest, host, call);
   const Words& words = call.words;
-  const Word result = serve(session, guest, host, words[0], {words[1], words[2], words[3], words[4], words[5]});
+  const Word result = host.serve(guest, check_operation(words[0]), {words[1], words[2], words[3], words[4], words[5]});
+  // A nested call that faulted has left the channel in the middle of its own conversation.
+  session.throw_if_ended();
   guest.prepare_for_library();
   channel.send(CHERI_JNI_RESULT, {result}, host.is_settled() ? CHERI_JNI_SETTLED | licence : 0);
 }
@@ -198,7 +198,7 @@ abi::Result call_function(Session& session, Word function, const abi::Arguments&
     channel.send_call(function, arguments, note);
     Message message = guest.receive();
     if (message.kind == CHERI_JNI_HOST_CALL) {
-      channel.forecaster.learn(function, arguments, message.words[0], message.words[1], message.words[2]);
+      channel.forecaster.learn(function, arguments, message.words[0], message.words[1]);
     }
     serve_until_answer(session, channel, guest, host, message);
     if (message.kind == CHERI_JNI_ABANDONED) {

@@ -6,10 +6,10 @@
 
 namespace cheri_jni::process {
 
-void Forecaster::learn(Word function, const abi::Arguments& arguments, Word operation, Word first, Word second) {
+void Forecaster::learn(Word function, const abi::Arguments& arguments, Word operation, Word argument) {
   constexpr std::uint16_t kCallsRemembered = 1024;
-  const Word* integer = std::ranges::find(arguments.integers, first);
-  if (first == 0 || integer == std::end(arguments.integers)) {
+  const Word* integer = std::ranges::find(arguments.integers, argument);
+  if (argument == 0 || integer == std::end(arguments.integers)) {
     return;
   }
   if (habits_ == nullptr) {
@@ -20,7 +20,7 @@ void Forecaster::learn(Word function, const abi::Arguments& arguments, Word oper
     habit = {.function = function, .calls_left = kCallsRemembered};
   }
   const Question question{static_cast<std::uint32_t>(operation),
-                          static_cast<std::uint8_t>(integer - arguments.integers), second};
+                          static_cast<std::uint32_t>(integer - arguments.integers)};
   const auto known = std::span(habit.questions).first(habit.count);
   if (known.size() < habit.questions.size() && std::ranges::find(known, question) == known.end()) {
     habit.questions[habit.count++] = question;
@@ -30,16 +30,12 @@ void Forecaster::learn(Word function, const abi::Arguments& arguments, Word oper
 bool Forecaster::foretell(Habit& habit, const abi::Arguments& arguments, Host& host, cheri_jni_shortcuts& shared) {
   cheri_jni_forecast& forecast = shared.forecasts[cheri_jni_forecast_for(habit.function)];
   std::size_t count = 0;
-  for (const auto& [operation, integer, second] : std::span(habit.questions).first(habit.count)) {
-    const std::span elements = std::as_writable_bytes(std::span(shared.elements[count]));
-    if (const std::optional<Foresight> seen = host.foresee(operation, arguments.integers[integer], second, elements)) {
+  for (const auto& [operation, integer] : std::span(habit.questions).first(habit.count)) {
+    if (const std::optional<Word> value = host.foresee(operation, arguments.integers[integer])) {
       cheri_jni_answer& answer = forecast.answers[count++];
       store_if_different(answer.operation, operation);
       store_if_different(answer.integer, integer);
-      store_if_different(answer.element_size, seen->element_size);
-      store_if_different(answer.is_constant, std::uint16_t{seen->is_constant});
-      store_if_different(answer.second, second);
-      store_if_different(answer.value, seen->value);
+      store_if_different(answer.value, *value);
     }
   }
   store_if_different(forecast.count, std::uint64_t{count});

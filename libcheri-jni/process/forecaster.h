@@ -15,7 +15,7 @@ namespace cheri_jni::process {
 class Forecaster {
  public:
   // For the first host call that crosses in a call. Once its answer is foretold, the next question will come first.
-  void learn(Word function, const abi::Arguments& arguments, Word operation, Word first, Word second);
+  void learn(Word function, const abi::Arguments& arguments, Word operation, Word argument);
 
   // Says whether there are any answers.
   bool foretell(Word function, const abi::Arguments& arguments, Host& host, cheri_jni_shortcuts& shared) {
@@ -26,8 +26,7 @@ class Forecaster {
  private:
   struct Question {
     std::uint32_t operation;
-    std::uint8_t integer;
-    Word second;
+    std::uint32_t integer;
     bool operator==(const Question&) const = default;
   };
 

@@ -28,7 +28,8 @@ std::size_t footprint_of(std::size_t size, std::size_t alignment) {
 }  // namespace
 
 // The pool refuses what is larger than the heap, so the bytes and both canaries lie within the slot.
-Loan::Loan(std::shared_ptr<SlotPool> pool, const LoanTerms& terms, Term term, std::size_t alignment, const SlotMapper& map)
+Loan::Loan(std::shared_ptr<SlotPool> pool, const LoanTerms& terms, Term term, std::size_t alignment,
+           const SlotMapper& map)
     : pool_(std::move(pool)),
       terms_(terms),
       footprint_(footprint_of(terms.size, alignment)),

@@ -48,7 +48,8 @@ void Mirrors::remove(Word pointer) {
   const std::lock_guard lock(mutex_);
   const auto found = mirrors_.upper_bound(pointer);
   if (found != mirrors_.end() && found->second.loan->mirror_pointer() == pointer) {
-    const auto awake = std::ranges::subrange(awake_.lower_bound(found->second.first_page), awake_.lower_bound(found->first));
+    const auto awake =
+        std::ranges::subrange(awake_.lower_bound(found->second.first_page), awake_.lower_bound(found->first));
     if (!awake.empty()) {
       ended_awake_.emplace_back(found->second.first_page, found->first);
       any_drowsy_ = true;

@@ -61,9 +61,12 @@ void PagedLoans::add(std::shared_ptr<Loan> loan, std::shared_ptr<Pager> pager,
     close(begin, end);
   }
   lock.lock();
-  if (!loans_.emplace(end, paged).second) {
+  // The sandbox chooses the slots. As none overlap, any address of a loan finds it.
+  if (const auto next = loans_.upper_bound(paged->loan->mirror_begin());
+      next != loans_.end() && next->second->loan->mirror_begin() < end) {
     throw broken_protocol("it put two loans in one place");
   }
+  loans_.emplace(end, paged);
 }
 
 void PagedLoans::remove(Word pointer) {

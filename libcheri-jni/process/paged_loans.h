@@ -31,8 +31,8 @@ class PagedLoans {
  private:
   // What a slot's loans have left behind.
   struct Trail {
-    Word pointer = 0;  // Of the last loan.
-    Word last_touch = 0;  // The first address that woke pages of a loan.
+    Word pointer = 0;         // Of the last loan.
+    Word last_touch = 0;      // The first address that woke pages of a loan.
     unsigned idle_loans = 0;  // Since that touch, with nothing kept.
     bool has_woken = false;   // Since the last pages were closed.
 
@@ -46,7 +46,7 @@ class PagedLoans {
   struct Paged {
     std::shared_ptr<Loan> loan;
     std::shared_ptr<Pager> pager;
-    std::mutex mutex;  // For filling.
+    std::mutex mutex;             // For filling.
     std::vector<bool> is_filled;  // By page.
     std::atomic<std::size_t> bytes_filled = 0;
     Word reach = 0;  // How far to either side of an address the next wake-up fills.
@@ -55,8 +55,8 @@ class PagedLoans {
   static void fill(Paged& paged, Word begin, Word end);
 
   std::mutex mutex_;
-  std::map<Word, std::shared_ptr<Paged>> loans_;  // By where their slot ends.
-  std::map<Word, Trail> trails_;  // The same.
+  std::map<Word, std::shared_ptr<Paged>> loans_;     // By where their slot ends.
+  std::map<Word, Trail> trails_;                     // The same.
   std::array<std::uint8_t, 65> whole_copies_due_{};  // By the width of the size.
 };
 

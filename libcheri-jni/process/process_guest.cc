@@ -54,7 +54,8 @@ Word ProcessGuest::ask(cheri_jni_message kind, const Words& words) {
 
 void ProcessGuest::doze_and_carry() {
   session_.mirrors().doze([this](Word address, Word size, bool even_if_in_use) {
- return ask(CHERI_JNI_DOZE, {address, size, Word{even_if_in_use}}) != 0; });
+    return ask(CHERI_JNI_DOZE, {address, size, Word{even_if_in_use}}) != 0;
+  });
   session_.mirrors().carry_to_sandbox();
 }
 
@@ -119,7 +120,8 @@ SlotMapper ProcessGuest::slot_mapper() {
 
 // A slot holds nothing but what this sandbox has had before, so it needs no clearing.
 SharedMemory ProcessGuest::lend_copy(const LoanTerms& terms) {
-  const std::shared_ptr<Loan> loan = session_.loans().lend(terms, Term::kShort, alignof(std::max_align_t), slot_mapper());
+  const std::shared_ptr<Loan> loan =
+      session_.loans().lend(terms, Term::kShort, alignof(std::max_align_t), slot_mapper());
   return {loan->pointer(), loan->bytes(), terms.writable, loan, true};
 }
 
@@ -133,7 +135,8 @@ std::optional<SharedMemory> ProcessGuest::lend_on_demand(const LoanTerms& terms,
   if (!session_.paged_loans().is_worthwhile(terms.size)) {
     return std::nullopt;
   }
-  const std::shared_ptr<Loan> loan = session_.loans().lend(terms, Term::kShort, alignof(std::max_align_t), slot_mapper());
+  const std::shared_ptr<Loan> loan =
+      session_.loans().lend(terms, Term::kShort, alignof(std::max_align_t), slot_mapper());
   session_.paged_loans().add(loan, make_pager(), [this](Word begin, Word end) { close_mirror(begin, end); });
   return SharedMemory{loan->mirror_pointer(), loan->bytes(), terms.writable, loan, true};
 }
@@ -164,9 +167,8 @@ SharedMemory ProcessGuest::share(GuestPointer pointer, std::size_t size) {
       std::byte probe{};
       read(GuestPointer(end), {&probe, 1});
     }
-    throw Fault(Reason::kPermission,
-                text("the ", size, " bytes at ", hexadecimal(address),
-                     " cannot be shared: they are not all mapped, or are a mapping of a file"));
+    throw Fault(Reason::kPermission, text("the ", size, " bytes at ", hexadecimal(address),
+                                          " cannot be shared: they are not all mapped, or are a mapping of a file"));
   }
   window->mark_exported({bytes, size});
   return {address, {bytes, size}, (states.all & CHERI_JNI_PAGE_WRITABLE) != 0, window};

@@ -57,7 +57,6 @@ static uint8_t receive_message(uint64_t* words) {
   spinner->other_cpu = channel->cpu;
   spinner->cores = channel->note & (CHERI_JNI_CROWDED | CHERI_JNI_CORE_IS_FREE);
   memcpy(words, channel->words, sizeof channel->words);
-  note_arrival();
   return channel->message;
 }
 

@@ -1,13 +1,7 @@
 // The sandbox's side of libcheri-jni/abi/process_shortcuts.h. All of it concerns the calling thread.
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
-
-#include "libcheri-jni/abi/process_memory.h"
-
-// For every message from the JVM.
-void note_arrival(void);
 
 // Before a call. `words` are its message's, and stay as they are until it ends.
 void begin_shortcuts(const uint64_t* words, uint8_t note);

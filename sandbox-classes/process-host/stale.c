@@ -62,11 +62,11 @@ void abandon_call_if_stale(uint64_t address, ucontext_t* context) {
   })
 
 // Stands in for that function, and counts what it locks or unlocks. C++'s locks are built on these.
-#define COUNTED(name, change, parameters, ...) \
-  EXPORTED int name parameters {               \
-    const int error = REAL(name)(__VA_ARGS__); \
-    locks_held += error == 0 || error == EOWNERDEAD ? (change) : 0;   \
-    return error;                              \
+#define COUNTED(name, change, parameters, ...)                      \
+  EXPORTED int name parameters {                                    \
+    const int error = REAL(name)(__VA_ARGS__);                      \
+    locks_held += error == 0 || error == EOWNERDEAD ? (change) : 0; \
+    return error;                                                   \
   }
 
 COUNTED(pthread_mutex_lock, 1, (pthread_mutex_t * lock), lock)
@@ -81,11 +81,14 @@ COUNTED(pthread_rwlock_unlock, -1, (pthread_rwlock_t * lock), lock)
 COUNTED(pthread_spin_lock, 1, (pthread_spinlock_t * lock), lock)
 COUNTED(pthread_spin_trylock, 1, (pthread_spinlock_t * lock), lock)
 COUNTED(pthread_spin_unlock, -1, (pthread_spinlock_t * lock), lock)
-COUNTED(pthread_mutex_clocklock, 1, (pthread_mutex_t * lock, clockid_t clock, const struct timespec* time), lock, clock, time)
+COUNTED(pthread_mutex_clocklock, 1, (pthread_mutex_t * lock, clockid_t clock, const struct timespec* time), lock, clock,
+        time)
 COUNTED(pthread_rwlock_timedrdlock, 1, (pthread_rwlock_t * lock, const struct timespec* time), lock, time)
 COUNTED(pthread_rwlock_timedwrlock, 1, (pthread_rwlock_t * lock, const struct timespec* time), lock, time)
-COUNTED(pthread_rwlock_clockrdlock, 1, (pthread_rwlock_t * lock, clockid_t clock, const struct timespec* time), lock, clock, time)
-COUNTED(pthread_rwlock_clockwrlock, 1, (pthread_rwlock_t * lock, clockid_t clock, const struct timespec* time), lock, clock, time)
+COUNTED(pthread_rwlock_clockrdlock, 1, (pthread_rwlock_t * lock, clockid_t clock, const struct timespec* time), lock,
+        clock, time)
+COUNTED(pthread_rwlock_clockwrlock, 1, (pthread_rwlock_t * lock, clockid_t clock, const struct timespec* time), lock,
+        clock, time)
 COUNTED(mtx_lock, 1, (mtx_t * lock), lock)
 COUNTED(mtx_trylock, 1, (mtx_t * lock), lock)
 COUNTED(mtx_timedlock, 1, (mtx_t * lock, const struct timespec* time), lock, time)

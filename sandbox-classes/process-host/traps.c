@@ -16,17 +16,17 @@ enum { RAISED_BY_FILTER = 1 };  // SYS_SECCOMP, which the C library's headers la
 
 // The last rows keep their pointers in memory, where a filter cannot see whether they name mirrors.
 static const unsigned always_trapped[] = {
-    SYS_mmap,         SYS_munmap,         SYS_mprotect,   SYS_madvise, SYS_mremap,  SYS_brk,      // Memory
-    SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_exit_group,                                         // Crashes
-    SYS_readv,        SYS_writev,         SYS_preadv,     SYS_pwritev, SYS_sendmsg, SYS_recvmsg,  // Vectors
+    SYS_mmap,         SYS_munmap,         SYS_mprotect,   SYS_madvise,  SYS_mremap,  SYS_brk,      // Memory
+    SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_exit_group,                                          // Crashes
+    SYS_readv,        SYS_writev,         SYS_preadv,     SYS_pwritev,  SYS_sendmsg, SYS_recvmsg,  // Vectors
     SYS_preadv2,      SYS_pwritev2,       SYS_sendmmsg,   SYS_recvmmsg,
 };
 
 static const unsigned trapped_for_mirrors[] = {
     SYS_read,       SYS_write,      SYS_pread64, SYS_pwrite64,   SYS_sendto,      SYS_recvfrom, SYS_getrandom,
     SYS_getdents64, SYS_open,       SYS_openat,  SYS_stat,       SYS_fstat,       SYS_connect,  SYS_newfstatat,
-    SYS_setsockopt, SYS_getsockopt, SYS_poll,    SYS_epoll_wait, SYS_epoll_pwait, SYS_accept4,
-    SYS_readlink, SYS_readlinkat, SYS_getcwd, SYS_statx, SYS_ppoll, SYS_epoll_pwait2};
+    SYS_setsockopt, SYS_getsockopt, SYS_poll,    SYS_epoll_wait, SYS_epoll_pwait, SYS_accept4,  SYS_readlink,
+    SYS_readlinkat, SYS_getcwd,     SYS_statx,   SYS_ppoll,      SYS_epoll_pwait2};
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 

@@ -68,6 +68,14 @@ void answer_everything_with(word answer) {
   }
 }
 
+// Calls the host, and puts each loan a page below the one before.
+void overlap_loans(word address) {
+  send_and_wait(own_channel(), CHERI_JNI_HOST_CALL, CHERI_JNI_FIRST_EMBEDDER_OPERATION);
+  for (;; address -= CHERI_JNI_PAGE) {
+    send_and_wait(own_channel(), CHERI_JNI_RESULT, address);
+  }
+}
+
 void ring_bell(uint32_t number, word times) {
   while (times-- != 0 && write(CHERI_JNI_BELL_DESCRIPTOR, &number, sizeof number) > 0) {
   }
@@ -140,7 +148,7 @@ static void* scribble(void* seed_word) {
       case 3:
         shared->heap_used = shared->trace.depth = channel->trace.depth = channel->thread = (uint32_t)value;
         channel->note = (uint8_t)(small * small / 8);
-        channel->shortcuts.postponed[small] = (struct cheri_jni_postponed){values[4], value, value};
+        channel->shortcuts.postponed[small] = (struct cheri_jni_postponed){values[4], value};
         usleep(1);
         break;
       default:

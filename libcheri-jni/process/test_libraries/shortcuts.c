@@ -1,15 +1,12 @@
 // Asks what the JVM may have foretold, and does what may be postponed.
 #include "libcheri-jni/process/test_libraries/common.h"
 
-word ask(word operation, word first, word second) { return __cheri_jni_host_call(operation, first, second, 0, 0, 0); }
-
-word ask_late(word operation, word first, word second) {
-  usleep(100);
-  return ask(operation, first, second);
+word ask(word operation, word argument, word offset) {
+  return __cheri_jni_host_call(operation, argument + offset, 0, 0, 0, 0);
 }
 
-void ask_often(word operation, word first, word times) {
+void ask_often(word operation, word times) {
   for (word i = 0; i < times; ++i) {
-    ask(operation, first, i);
+    ask(operation, i, 0);
   }
 }

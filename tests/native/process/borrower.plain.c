@@ -1,10 +1,12 @@
 // Uses of JNI that a process sandbox serves in some other way than by a round trip and a whole copy.
 #include <pthread.h>
+#include <unistd.h>
 
 #define CLASS process_Borrower
 #include "tests/native/native_method.h"
 
 static jfieldID count_field;
+static volatile jbyte flag;
 
 NATIVE(void, prepare) { count_field = (*env)->GetFieldID(env, self, "count", "I"); }
 
@@ -39,6 +41,18 @@ NATIVE(void, deleteTwice, jobject object, jint honest_deletions) {
   (*env)->DeleteLocalRef(env, object);
   (*env)->SetIntField(env, self, count_field, 1);
 }
+
+// Makes no JNI call from its last deletion until Java has set `flag` to 2.
+NATIVE(void, deleteAndWait, jobject object) {
+  for (int i = 0; i < 1000; ++i) {
+    (*env)->DeleteLocalRef(env, (*env)->NewLocalRef(env, object));
+  }
+  for (flag = 1; flag != 2;) {
+    usleep(100);
+  }
+}
+
+NATIVE(jobject, flag) { return (*env)->NewDirectByteBuffer(env, (void*)&flag, 1); }
 
 static void* increment(void* element) { return (void*)++*(jlong*)element; }
 

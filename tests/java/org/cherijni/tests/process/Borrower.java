@@ -1,10 +1,11 @@
 package org.cherijni.tests.process;
 
+import java.nio.ByteBuffer;
 import org.cherijni.Sandbox;
 
 /** The Java half of borrower.plain.c. */
 final class Borrower {
-  private static final String NAME = "borrower";
+  static final String NAME = "borrower";
 
   static {
     prepare();
@@ -19,6 +20,10 @@ final class Borrower {
   @Sandbox(SandboxClass = NAME) static native int sumFrom(Object array, int start);
 
   @Sandbox(SandboxClass = NAME) native void deleteTwice(Object object, int honestDeletions);
+
+  @Sandbox(SandboxClass = NAME) static native void deleteAndWait(Object object);
+
+  @Sandbox(SandboxClass = NAME) static native ByteBuffer flag();
 
   @Sandbox(SandboxClass = NAME)
   static native void increment(long[] array, int index, boolean onOwnThread, Runnable task, int mode);

@@ -59,8 +59,9 @@ class ProcessSandboxTest {
     Resident.addressOf(kept.duplicate());
     long ofKept = Resident.addressOf(kept);
     long ofDropped = Resident.addressOf(pool.slice(64, 64));
+    Resident.addressOf(pool.slice(65, 64)); // The pool has used that memory again.
     System.gc();
-    for (int offset = 65; offset < 2400; offset++) {
+    for (int offset = 128; offset < 2400; offset++) {
       Resident.addressOf(pool.slice(offset, 64));
     }
     assertEquals(1, Resident.valueOf(ofWhole));

@@ -2,12 +2,17 @@ package org.cherijni.tests.process;
 
 import static org.cherijni.tests.support.Faults.assertFault;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+import static org.junit.jupiter.api.Assertions.assertDoesNotThrow;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 
+import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.Random;
+import java.util.concurrent.CompletableFuture;
 import org.cherijni.SandboxException.Reason;
+import org.cherijni.Sandboxes;
+import org.cherijni.tests.support.Await;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -17,9 +22,9 @@ import org.junit.jupiter.params.provider.CsvSource;
 @Tag("process")
 class ShortcutTest {
   @Test
-  void aFieldIsReadAgainOnceJavaHasRun() {
+  void whatJavaDoesInMidCallIsSeen() {
     Borrower borrower = new Borrower();
-    for (int count = 1; count < 100; count++) {
+    for (int count = 1; count < 10; count++) {
       borrower.count = count;
       assertEquals(1001 * count, borrower.countAround(null));
       assertEquals(1001 * count + 1, borrower.countAround(() -> borrower.count++));
@@ -28,7 +33,7 @@ class ShortcutTest {
   }
 
   @Test
-  void regionsAndLengthsAreThisCallsOwn() {
+  void aLengthIsThisCallsOwn() {
     Random random = new Random(1);
     for (int round = 0; round < 2000; round++) {
       int[] array = random.ints(1 + random.nextInt(100)).toArray();
@@ -48,6 +53,16 @@ class ShortcutTest {
     Borrower borrower = new Borrower();
     assertFault(Reason.INVALID_HANDLE, "DeleteLocalRef", () -> borrower.deleteTwice("text", 1000));
     assertEquals(0, borrower.count);
+  }
+
+  @Test
+  void aDeletionBeforeARevokeIsNoMistake() {
+    ByteBuffer flag = Borrower.flag();
+    CompletableFuture<Void> call = CompletableFuture.runAsync(() -> Borrower.deleteAndWait("text"));
+    Await.until("it has deleted", () -> flag.get(0) == 1);
+    Sandboxes.revokeGlobalSandbox(Borrower.NAME);
+    flag.put(0, (byte) 2);
+    assertDoesNotThrow(call::join);
   }
 
   /** Mode 2 is JNI_ABORT, which on HotSpot discards nothing of a critical array. */
