@@ -1,10 +1,10 @@
 #include "jvm/boundary/array_transfer.h"
 
 #include <algorithm>
-#include <cstdint>
 #include <cstring>
 
 #include "jvm/boundary/failure.h"
+#include "libcheri-jni/support/changes.h"
 
 namespace cheri_jni::boundary {
 namespace {
@@ -19,32 +19,6 @@ void write_booleans(JNIEnv* env, jbooleanArray array, jsize start, jsize count, 
     std::transform(from + done, from + done + step, block, [](std::byte each) { return each != std::byte{0}; });
     env->SetBooleanArrayRegion(array, start + done, step, block);
     done += step;
-  }
-}
-
-bool has_zero_byte(std::uint64_t word) { return ((word - 0x0101010101010101) & ~word & 0x8080808080808080) != 0; }
-
-void merge_block(std::byte* to, const std::byte* current, const std::byte* original, std::size_t size) {
-  for (std::size_t offset = 0; offset < size; offset += sizeof(std::uint64_t)) {
-    const std::size_t width = std::min(size - offset, sizeof(std::uint64_t));
-    if (width == sizeof(std::uint64_t)) {
-      std::uint64_t now = 0;
-      std::uint64_t before = 0;
-      std::memcpy(&now, current + offset, sizeof(now));
-      std::memcpy(&before, original + offset, sizeof(before));
-      if (now == before) {
-        continue;
-      }
-      if (!has_zero_byte(now ^ before)) {
-        std::memcpy(to + offset, &now, sizeof(now));
-        continue;
-      }
-    }
-    for (std::size_t index = offset; index < offset + width; ++index) {
-      if (current[index] != original[index]) {
-        to[index] = current[index];
-      }
-    }
   }
 }
 
@@ -115,12 +89,12 @@ void write_changes(JNIEnv* env, jarray array, Type element, std::size_t start, s
         fail(Reason::kLimitExceeded, "the JVM could not hold an array to update it");
       }
     }
-    std::memcpy(block, &current[offset], size);
+    const std::byte* from = &current[offset];
     if (element == Type::kBoolean) {
-      std::transform(block, block + size, block, [](std::byte each) { return std::byte{each != std::byte{0}}; });
+      std::transform(from, from + size, block, [](std::byte each) { return std::byte{each != std::byte{0}}; });
+      from = block;
     }
-    merge_block(elements + start + offset, block, original + offset, size);
-    std::memcpy(original + offset, block, size);
+    carry_changes(from, original + offset, elements + start + offset, size);
   }
   if (elements != nullptr) {
     env->ReleasePrimitiveArrayCritical(array, elements, 0);

@@ -19,8 +19,8 @@ class Paging : public ProcessTest {
       ++fills;
     }
     std::size_t salt = 0;
-    std::size_t bytes_filled = 0;
-    int fills = 0;
+    std::atomic<std::size_t> bytes_filled = 0;
+    std::atomic<int> fills = 0;
   };
 
   // Gives 0 if it is to be copied whole.

@@ -133,7 +133,9 @@ word check_mappings(unsigned seed) {
       if (choice == 2) {
         madvise(address, PAGE, MADV_DONTNEED);
       } else if (choice == 3) {
-        mmap(address, PAGE, READ_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+        if (mmap(address, PAGE, READ_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != address) {
+          return step;
+        }
       } else {
         *address = region->model[page];
       }
