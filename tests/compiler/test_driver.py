@@ -117,7 +117,9 @@ class DriverTest(ToolchainTest):
     def test_bitcode_is_not_trusted(self) -> None:
         main = "define i32 @main() { ret i32 0 }"
         self.cc(self.bitcode("plain", main))
-        self.assertIn("narrow.o lays data out as", self.cc_fails(self.bitcode("narrow", main, f"{LAYOUT}-p1:64:64:64:8")))
+        self.assertIn(
+            "narrow.o lays data out as", self.cc_fails(self.bitcode("narrow", main, f"{LAYOUT}-p1:64:64:64:8"))
+        )
         atomic = """define void @cheri_jni_add(ptr %at) {
             atomicrmw fadd ptr %at, <4 x float> zeroinitializer seq_cst, align 16
             ret void

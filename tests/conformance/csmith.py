@@ -8,7 +8,12 @@ from pathlib import Path
 from toolchains import BUILD, Outcome, command_line, in_parallel, native, run, sandboxed, save
 
 PROGRAMS = BUILD / "tests/conformance/csmith"
-FLAGS: list[str | Path] = ["-w", "-I/usr/include/csmith", "-include", Path(__file__).resolve().with_name("csmith_output.h")]
+FLAGS: list[str | Path] = [
+    "-w",
+    "-I/usr/include/csmith",
+    "-include",
+    Path(__file__).resolve().with_name("csmith_output.h"),
+]
 NATIVE_SECONDS = 1
 
 

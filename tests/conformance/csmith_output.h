@@ -1,4 +1,5 @@
-// Comes before each Csmith program, which prints only its checksum. Linking printf would be most of the cost of a build.
+// Comes before each Csmith program, which prints only its checksum. Linking printf would be most of the cost of a
+// build.
 #include <stdio.h>
 #include <unistd.h>
 

@@ -16,7 +16,8 @@ CASE(avx_intrinsics) {
 }
 
 // The vectoriser makes masked accesses of this, and only the lanes that are on may be checked.
-AVX2 NOINLINE static void copy_chosen(int* restrict to, const int* restrict from, const int* restrict chosen, int count) {
+AVX2 NOINLINE static void copy_chosen(int* restrict to, const int* restrict from, const int* restrict chosen,
+                                      int count) {
   for (int index = 0; index < count; ++index) {
     if (chosen[index] != 0) {
       to[index] = from[index];  // faults: 4-byte read at offset 40 of a heap block (40 bytes)
@@ -35,7 +36,8 @@ CASE(masked_off_lane_is_not) {
 
 // These two put vectors on the native stack with aligned moves. Each runs at both alignments that the stack can have.
 typedef float many_floats __attribute__((vector_size(128)));
-AVX2 NOINLINE static __m256 sum_of_nine(__m256 a, __m256 b, __m256 c, __m256 d, __m256 e, __m256 f, __m256 g, __m256 h, __m256 i) {
+AVX2 NOINLINE static __m256 sum_of_nine(__m256 a, __m256 b, __m256 c, __m256 d, __m256 e, __m256 f, __m256 g, __m256 h,
+                                        __m256 i) {
   return a + b + c + d + e + f + g + h + i;
 }
 AVX2 NOINLINE static void use_aligned_stack(void) {

@@ -14,22 +14,22 @@ static struct {
 } cases[64];
 static int case_count;
 
-#define CASE(title)                                             \
-  static void title(void);                                      \
+#define CASE(title)                                            \
+  static void title(void);                                     \
   __attribute__((constructor)) static void add_##title(void) { \
-    cases[case_count].name = #title;                            \
-    cases[case_count++].run = title;                            \
-  }                                                             \
+    cases[case_count].name = #title;                           \
+    cases[case_count++].run = title;                           \
+  }                                                            \
   static void title(void)
 
 // The stack trace says which one failed.
 #define EXPECT(condition) ((condition) ? (void)0 : abort())
 
 // Hides a value from the optimiser, and makes it count as used.
-#define HIDE(value)                                      \
-  ({                                                     \
+#define HIDE(value)                                               \
+  ({                                                              \
     __typeof__(1 ? (value) : (value)) volatile hidden_ = (value); \
-    hidden_;                                             \
+    hidden_;                                                      \
   })
 
 int main(int count, char** arguments) {

@@ -36,7 +36,9 @@ CASE(jump_with_zero_gives_one) {
   }
 }
 
-static int compare_by_jumping(const void* left, const void* right) { siglongjmp(*(sigjmp_buf*)HIDE(left), right != NULL); }
+static int compare_by_jumping(const void* left, const void* right) {
+  siglongjmp(*(sigjmp_buf*)HIDE(left), right != NULL);
+}
 CASE(jump_through_the_library) {
   static sigjmp_buf buffers[2];
   if (sigsetjmp(buffers[0], 1) == 0) {
