@@ -27,6 +27,13 @@ foreach(source IN LISTS sources)
   set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${group})
 endforeach()
 
+# Never built. It gives each source an entry of its own in compile_commands.json, for clang-tidy and editors.
+file(GLOB every_source CONFIGURE_DEPENDS */*.cc)
+add_library(cheri_compiler_sources OBJECT EXCLUDE_FROM_ALL ${every_source})
+target_link_libraries(cheri_compiler_sources PRIVATE cheri_compiler)
+target_compile_definitions(cheri_compiler_sources PRIVATE $<TARGET_PROPERTY:cheri_compiler,COMPILE_DEFINITIONS>
+                                                          CHERI_JNI_TOOLS="${CHERI_JNI_TOOLS}")
+
 add_executable(cheri-jni-cc driver/main.cc)
 target_link_libraries(cheri-jni-cc PRIVATE cheri_compiler)
 set_target_properties(cheri-jni-cc PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CHERI_JNI_LIB}")

@@ -187,7 +187,7 @@ Program Linking::finish(const std::string& library_directory) {
   link_what_is_needed(library, true);
   for (const std::string& name : program.exports) {
     if (module_->getNamedValue(name)->isDeclaration()) {
-      fail("the libraries in " + library_directory + " lack " + name + ". Reinstall cheri-jni.");
+      fail("the libraries in " + Twine(library_directory) + " lack " + name + ". Reinstall cheri-jni.");
     }
   }
   module_->getContext().setDiagnosticHandler(std::make_unique<DiagnosticHandler>());

@@ -3,6 +3,7 @@
 #include <llvm/DebugInfo/DWARF/DWARFDebugFrame.h>
 #include <llvm/Object/ELFObjectFile.h>
 #include <llvm/Support/DataExtractor.h>
+#include <llvm/Support/Path.h>
 
 #include <set>
 
@@ -149,8 +150,8 @@ void describe_lines(const object::ObjectFile& linked, Image& image) {
       const auto or_else = [](StringRef text, StringRef otherwise) {
         return text == DILineInfo::BadString ? otherwise : text;
       };
-      location =
-          table.location(or_else(frame.FunctionName, outermost), or_else(frame.FileName, ""), frame.Line, location);
+      location = table.location(or_else(frame.FunctionName, outermost),
+                                sys::path::filename(or_else(frame.FileName, "")), frame.Line, location);
     }
     table.add_row(address, frames.getNumberOfFrames() > 0 ? location : table.location(outermost, "", 0, location));
   }

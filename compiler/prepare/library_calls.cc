@@ -115,7 +115,7 @@ void expose_library_calls(Function& function) {
       continue;
     }
     if (name == function.getName()) {
-      fail(place_of(*instruction) + ": " + name + " is defined by an operation that needs " + name);
+      fail(place_of(*instruction) + Twine(": ") + name + " is defined by an operation that needs " + name);
     }
     IRBuilder<> builder(instruction);
     const SmallVector<Value*> operands(drop_end(instruction->operand_values(), isa<CallInst>(instruction) ? 1 : 0));

@@ -5,7 +5,8 @@ namespace cheri_jni::compiler {
 void Linear::add(const Linear& other, std::uint64_t times) {
   constant += other.constant * times;
   for (const auto& [term, multiple] : other.terms) {
-    if ((terms[term] += multiple * times) == 0) {
+    terms[term] += multiple * times;
+    if (terms[term] == 0) {
       terms.erase(term);
     }
   }

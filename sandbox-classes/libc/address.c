@@ -51,7 +51,9 @@ static bool parse_version6(const char* text, uint8_t* bytes) {
     if (gap < 0 && strncmp(text, "::", 2) == 0) {
       gap = size;
       text += 2;
-    } else if (*text != '\0' && (*text++ != ':' || *text == '\0')) {
+    } else if (text[0] == ':' && text[1] != '\0') {
+      ++text;
+    } else if (*text != '\0') {
       return false;
     }
   }

@@ -91,10 +91,12 @@ int scandir(const char* path, struct dirent*** result, int (*wanted)(const struc
     // Doubles whenever the count is one less than a power of two.
     struct dirent** grown = (count & (count + 1)) == 0 ? reallocarray(entries, 2 * count + 1, sizeof(void*)) : entries;
     entries = grown != NULL ? grown : entries;
-    if (grown == NULL || (entries[count] = malloc(sizeof *entry)) == NULL) {
+    struct dirent* copy = grown != NULL ? malloc(sizeof *entry) : NULL;
+    if (copy == NULL) {
       break;
     }
-    *entries[count++] = *entry;
+    *copy = *entry;
+    entries[count++] = copy;
   }
   const int error = errno;
   closedir(directory);

@@ -100,7 +100,10 @@ class DriverTest(ToolchainTest):
         source = """
             struct flag { char is_set; };
             volatile int variable;
-            struct flag Java_Flag_get(void* env, void* type, int number) { variable = 1; return (struct flag){number == 7}; }
+            struct flag Java_Flag_get(void* env, void* type, int number) {
+                variable = 1;
+                return (struct flag){number == 7};
+            }
             """
         self.cc("-O2", "-g", self.write("narrow.c", source))
         (self.directory / "code.elf").write_bytes(self.sections("a.out")[DEBUG])
@@ -134,6 +137,11 @@ class DriverTest(ToolchainTest):
         }"""
         self.cc(self.bitcode("truncate", body))
         self.assertEqual(struct.unpack_from("<I", (self.directory / "a.out").read_bytes(), 32), (2,))
+
+    def test_frame_names_no_directory(self) -> None:
+        source = self.directory / self.write("null.c", "int main(void) { return *(volatile int*)0; }")
+        self.cc("-g", "-ffile-compilation-dir=/elsewhere", source)
+        self.assertIn("at main(null.c:1)", self.command("run", "a.out").stderr)
 
     def test_preprocessor(self) -> None:
         self.assertEqual(self.cc("-E", "-P", self.write("macro.c", "__CHERI_JNI__")).strip(), "1")

@@ -6,7 +6,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <xxhash.h>
+
+// From lz4's source, which does not install its header.
+unsigned XXH32(const void* bytes, size_t size, unsigned seed);
 
 // Noise, mixed with copies of what came before.
 static char* make_input(int size) {

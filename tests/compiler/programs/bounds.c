@@ -181,8 +181,8 @@ CASE(slot_of_a_constant_pointer) {
 }
 
 CASE(atomic_overrun) {
-  __atomic_fetch_add((long*)malloc(4), 1,
-                     __ATOMIC_SEQ_CST);  // faults: 8-byte write at offset 0 of a heap block (4 bytes)
+  long* word = malloc(4);
+  __atomic_fetch_add(word, 1, __ATOMIC_SEQ_CST);  // faults: 8-byte write at offset 0 of a heap block (4 bytes)
 }
 
 CASE(read_beside_a_write) {
