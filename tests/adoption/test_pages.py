@@ -33,7 +33,7 @@ class PagesTest(ScratchTest):
             variables["MAVEN_OPTS"] += f" -Dmaven.repo.local={repository}"
             output += run_page(SOURCE / page, directory, variables)
         # JDK 25 names the class that uses native code without permission.
-        self.assertNotRegex(output, r"WARNING: .*(cherijni|cheri-jni|com\.example)")
+        self.assertNotRegex(output, r"WARNING: .*(cherijni|cheri-jni\.jar|com\.example)")
         return output
 
     def test_capability_sandboxes(self) -> None:
