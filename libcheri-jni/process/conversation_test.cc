@@ -105,11 +105,11 @@ TEST_F(Calls, AnIdleSandboxDoesNotRun) {
 
 TEST_F(Calls, TheApplicationIsAskedOnTheCallingThread) {
   start("threads");
-  std::thread::id asked;
-  on_request = [&](const Request& request) {
+  std::atomic<std::thread::id> asked;
+  decide_requests([&](const Request& request) {
     asked = std::this_thread::get_id();
     return !request.target.ends_with("/refused");
-  };
+  });
   EXPECT_EQ(call("can_create", lend_path("refused")), 0U);
   EXPECT_EQ(asked, std::this_thread::get_id());
   EXPECT_EQ(call("can_create_on_thread", lend_path("refused")), 0U);
@@ -130,7 +130,8 @@ TEST_F(Calls, TheApplicationIsAskedOnTheCallingThreadHoweverSoon) {
   ASSERT_EQ(sched_setaffinity(0, sizeof one, &one), 0);
   restart();
   const Word path = lend_path("file");
-  on_request = [caller = std::this_thread::get_id()](const Request&) { return std::this_thread::get_id() != caller; };
+  decide_requests(
+      [caller = std::this_thread::get_id()](const Request&) { return std::this_thread::get_id() != caller; });
   Word permitted = 0;
   for (int round = 0; round < 300; ++round) {
     permitted += call("can_create", path);
@@ -142,12 +143,12 @@ TEST_F(Calls, TheApplicationIsAskedOnTheCallingThreadHoweverSoon) {
 TEST_F(Calls, TheApplicationCannotCallAThreadThatWaitsForItsAnswer) {
   start("threads");
   const Word path = lend_path("file");
-  on_request = [&](const Request&) {
+  decide_requests([&](const Request&) {
     EXPECT_THAT(fault_in("add", 1, 2), IsFault(Reason::kAccessDenied, "while it was deciding"));
     return false;
-  };
+  });
   EXPECT_THAT(fault_in("can_create", path), IsFault(Reason::kTerminated, "while it was deciding"));
-  on_request = nullptr;
+  decide_requests(nullptr);
   expect_recovery();
 }
 

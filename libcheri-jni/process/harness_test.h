@@ -79,7 +79,8 @@ inline bool is_running(Word process) {
 // It is the owner and the host of one instance at a time.
 class ProcessTest : public ::testing::Test, public Owner, public Host {
  protected:
-  ~ProcessTest() override {
+  // Before any destructor, as the instance's threads may be calling this object.
+  void TearDown() override {
     instance.reset();
     std::filesystem::remove_all(scratch);
   }
@@ -137,6 +138,12 @@ class ProcessTest : public ::testing::Test, public Owner, public Host {
     return loan.pointer;
   }
 
+  // The supervisor's threads ask too.
+  void decide_requests(std::function<bool(const Request&)> decide) {
+    const std::lock_guard lock(mutex_);
+    decide_ = std::move(decide);
+  }
+
   void expect_recovery() {
     EXPECT_TRUE(instance->has_ended());
     restart();
@@ -153,7 +160,6 @@ class ProcessTest : public ::testing::Test, public Owner, public Host {
     return std::string(std::filesystem::canonical(mkdtemp(path.data())));
   }();
   std::function<Word(Guest&, Word)> on_host_call;
-  std::function<bool(const Request&)> on_request;
   std::atomic<int> adopted_threads = 0;
   std::atomic<int> calls_begun = 0;
   std::unique_ptr<Configuration> configuration;
@@ -178,11 +184,16 @@ class ProcessTest : public ::testing::Test, public Owner, public Host {
   }
   void before_wait(Guest& /*guest*/) override {}
   void after_wait(Guest& /*guest*/) override {}
-  bool wants_requests() override { return on_request != nullptr; }
-  bool permits(const Request& request) override { return on_request(request); }
+  bool wants_requests() override { return decider() != nullptr; }
+  bool permits(const Request& request) override { return decider()(request); }
+  std::function<bool(const Request&)> decider() {
+    const std::lock_guard lock(mutex_);
+    return decide_;
+  }
 
   std::mutex mutex_;
   std::vector<Fault> reports_;
+  std::function<bool(const Request&)> decide_;
 };
 
 }  // namespace cheri_jni::process

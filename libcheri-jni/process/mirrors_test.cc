@@ -69,7 +69,8 @@ TEST_F(Mirroring, KeepsWritesThatRaceWithIt) {
   SharedMemory flag{};
   const Word flag_pointer = call("in_data") + 32;
   with_guest([&](Guest& guest) { flag = guest.share(GuestPointer(flag_pointer), 1); });
-  std::jthread writer([&] {
+  // The sanitizer cannot see the handshake, which is with another process.
+  std::jthread writer([&]() __attribute__((no_sanitize("thread"))) {
     const auto state = std::atomic_ref(flag.bytes[0]);
     EXPECT_TRUE(eventually([&] { return state == std::byte{1}; }));
     buffer[1] = std::byte{2};
