@@ -184,7 +184,12 @@ bool is_allowed_atomic(Instruction& instruction) {
 bool is_request_to_unroll(const MDNode* node) {
   const auto* request =
       node != nullptr && node->getNumOperands() == 2 ? dyn_cast_or_null<MDNode>(node->getOperand(1)) : nullptr;
-  return request != nullptr && request->getNumOperands() == 2 && request->getOperand(0).equalsStr(kUnrollCount);
+  if (request == nullptr || request->getNumOperands() != 2 || request->getOperand(0) == nullptr ||
+      !request->getOperand(0).equalsStr(kUnrollCount)) {
+    return false;
+  }
+  const auto* count = mdconst::dyn_extract_or_null<ConstantInt>(request->getOperand(1));
+  return count != nullptr && (count->equalsInt(2) || count->equalsInt(4));
 }
 
 bool is_allowed_intrinsic(const Function& intrinsic) {

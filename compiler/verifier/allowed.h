@@ -11,7 +11,7 @@ bool is_allowed_type(const Type* type);
 // Whether one instruction can do this access, at any alignment.
 bool is_allowed_atomic(Instruction& instruction);
 
-// Whether this is a loop's metadata that asks the back end to unroll it, and says nothing else.
+// Whether this is a loop's metadata that asks the back end to unroll it two or four times, and says nothing else.
 bool is_request_to_unroll(const MDNode* node);
 inline constexpr StringLiteral kUnrollCount = "llvm.loop.unroll.count";
 

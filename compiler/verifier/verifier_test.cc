@@ -161,6 +161,8 @@ TEST(Verifier, NestedLoops) {
   expect_change_rejected(body, "%row, 9", "%row, 10", "no check covers");
   expect_change_rejected(body, "add i64 %skipped", "sub i64 %skipped", "no check covers");
   expect_change_rejected(body, "unroll.count", "mustprogress", "metadata");
+  expect_change_rejected(body, "i32 2}", "i32 1000}", "metadata");
+  expect_change_rejected(body, "i32 2}", R"(!"x"})", "metadata");
 }
 
 TEST(Verifier, SlotsChangeLaterInALoop) {

@@ -44,12 +44,16 @@ size_t malloc_usable_size(void* block) { return __cheri_jni_readable(block); }
 
 int malloc_trim(size_t padding) { return 0; }  // The host decides when to give memory back.
 
-// Every block's pointer is aligned to 1 GiB.
+// Every block's pointer is aligned to 1 GiB. For more, this gives a size that is too large to allocate.
+static size_t size_if_aligned(size_t alignment, size_t size) {
+  return alignment <= (size_t)1 << 30 ? size : (size_t)-1;
+}
+
 int posix_memalign(void** result, size_t alignment, size_t size) {
   if (alignment < sizeof(void*) || (alignment & (alignment - 1)) != 0) {
     return EINVAL;
   }
-  void* block = (void*)HOST_CALL(CHERI_JNI_ALLOCATE, size);
+  void* block = (void*)HOST_CALL(CHERI_JNI_ALLOCATE, size_if_aligned(alignment, size));
   if (block == NULL) {
     return ENOMEM;
   }
@@ -57,6 +61,6 @@ int posix_memalign(void** result, size_t alignment, size_t size) {
   return 0;
 }
 
-void* aligned_alloc(size_t alignment, size_t size) { return malloc(size); }
-void* memalign(size_t alignment, size_t size) { return malloc(size); }
+void* aligned_alloc(size_t alignment, size_t size) { return malloc(size_if_aligned(alignment, size)); }
+void* memalign(size_t alignment, size_t size) { return malloc(size_if_aligned(alignment, size)); }
 void* valloc(size_t size) { return malloc(size); }

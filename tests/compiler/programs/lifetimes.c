@@ -129,3 +129,9 @@ CASE(huge_local) {
   char local[1 << 30];
   HIDE(local);  // faults somewhere: stack overflow
 }
+
+CASE(alignment_is_met_or_refused) {
+  void* block = NULL;
+  EXPECT(posix_memalign(&block, HIDE(1UL << 30), 8) == 0 && (unsigned long)HIDE(block) % (1UL << 30) == 0);
+  EXPECT(posix_memalign(&block, HIDE(1UL << 31), 8) != 0 && HIDE(aligned_alloc(HIDE(1UL << 31), 8)) == NULL);
+}
