@@ -26,12 +26,14 @@ public class Libraries {
 
   @Param("65536") public int size;
   private byte[] text;
-  private byte[] block;
+  private byte[][] blocks; // Taken in turn: a process sandbox need not copy what it has just been given.
+  private int turn;
 
   @Setup
   public void setUp(BenchmarkParams parameters) throws IOException, SQLException {
     text = Data.read("text");
-    block = Arrays.copyOf(text, size);
+    blocks = new byte[4][];
+    Arrays.setAll(blocks, index -> Arrays.copyOfRange(text, index * size, (index + 1) * size));
     String name = parameters.getBenchmark();
     Data.agree(name + size,
         name.endsWith("sqlite") ? sqlite() : Arrays.hashCode(name.endsWith("Block") ? zstdBlock() : zstdStream()));
@@ -39,7 +41,7 @@ public class Libraries {
 
   @Benchmark
   public byte[] zstdBlock() {
-    return Zstd.compress(block, LEVEL);
+    return Zstd.compress(blocks[turn++ & 3], LEVEL);
   }
 
   @Benchmark

@@ -32,6 +32,10 @@ public class Matrices {
 
   @Benchmark
   public void multiply() {
+    // The operands change places, as a process sandbox need not copy what it has just been given.
+    int[] first = matrices[0];
+    matrices[0] = matrices[1];
+    matrices[1] = first;
     int[][] used = COPIES ? copies : matrices;
     if (COPIES) {
       System.arraycopy(matrices[0], 0, copies[0], 0, size * size);
