@@ -25,9 +25,9 @@ bool ArraysInPlace::is_any_placed(std::uint64_t ended_epoch) {
     held_epoch_.store(loan.epoch, std::memory_order_relaxed);
   }
   light_fence();
-  if (loan.realm->quota.epoch() == loan.epoch) [[likely]] {
-    guest.place(loan.pointer, static_cast<std::byte*>(loan.address), loan.terms);
-  } else {
+  // Placed even if it is revoked, so that the fault can say so. Only this thread can use it, and it has not yet run.
+  guest.place(loan.pointer, static_cast<std::byte*>(loan.address), loan.terms);
+  if (loan.realm->quota.epoch() != loan.epoch) [[unlikely]] {
     let_go_of(env, guest, loan);
   }
 }
