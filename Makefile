@@ -5,6 +5,8 @@
 .NOTPARALLEL:
 
 JOBS ?= $(shell nproc)
+# The limit only turns a hang into a failure that has a name.
+CTEST = ctest -j $(JOBS) --output-on-failure --timeout 900
 CMAKE = cmake -S . -G Ninja --log-level=WARNING -DCMAKE_C_COMPILER=clang-19 -DCMAKE_CXX_COMPILER=clang++-19 \
   -DCHERI_JNI_JDK="$$(scripts/find-jdk 17)" -DCHERI_JNI_TEST_JDK="$$(scripts/find-jdk 25 || scripts/find-jdk 17)" \
   -DCMAKE_C_COMPILER_LAUNCHER="$$(command -v ccache)" -DCMAKE_CXX_COMPILER_LAUNCHER="$$(command -v ccache)"
@@ -28,7 +30,7 @@ test-programs: packages-check all
 	ninja -C build -j $(JOBS) test_programs
 
 check: test-programs
-	ctest --test-dir build -j $(JOBS) --output-on-failure
+	$(CTEST) --test-dir build
 	scripts/java-tests
 	$(MAKE) check-sanitizers
 
@@ -38,7 +40,7 @@ check-sanitizers: test-programs sanitize-address,undefined sanitize-thread
 sanitize-%:
 	@$(CMAKE) -B build/$@ -DCHERI_JNI_RUNTIME_ONLY=ON -DCHERI_JNI_TOOLS="$(CURDIR)/build" -DCHERI_JNI_SANITIZERS=$* > /dev/null
 	ninja -C build/$@ -j $(JOBS) test_programs
-	ctest --test-dir build/$@ -j $(JOBS) --output-on-failure
+	$(CTEST) --test-dir build/$@
 
 lint: packages-lint all
 	scripts/lint

@@ -94,17 +94,23 @@ TEST_F(TerminationTest, AFaultEndsItsOwnInstancesThreadsAndNoOthers) {
   EXPECT_EQ(unharmed.get(), 5);
 }
 
+enum Stage : std::uint8_t { kOutside, kEntered, kMayLeave, kLeft };
+std::uint8_t foreign_stage;
+
+// Not instrumented: our handler interrupts this one, and ThreadSanitizer deadlocks if that happens inside itself.
+[[clang::disable_sanitizer_instrumentation]] void linger_in_handler(int /*signal*/) {
+  __atomic_store_n(&foreign_stage, kEntered, __ATOMIC_SEQ_CST);
+  while (__atomic_load_n(&foreign_stage, __ATOMIC_SEQ_CST) != kMayLeave) {
+    syscall(SYS_sched_yield);
+  }
+  __atomic_store_n(&foreign_stage, kLeft, __ATOMIC_SEQ_CST);
+}
+
 TEST_F(TerminationTest, NeverAbandonsSomeoneElsesSignalHandler) {
-  enum class Stage : std::uint8_t { kOutside, kEntered, kMayLeave, kLeft };
-  static std::atomic<Stage> stage;
-  stage = Stage::kOutside;
+  const std::atomic_ref stage(foreign_stage);
+  stage = kOutside;
   struct sigaction action{};
-  action.sa_handler = [](int) {
-    for (stage = Stage::kEntered; stage != Stage::kMayLeave;) {
-      syscall(SYS_sched_yield);
-    }
-    stage = Stage::kLeft;
-  };
+  action.sa_handler = linger_in_handler;
   struct sigaction previous{};
   CLibrary::get().set_signal_action(SIGUSR1, &action, &previous);
   std::thread thread([&] { expect_fault(Reason::kTimeout, "too slow", [&] { probe.call("spin_holding"); }); });
@@ -112,14 +118,14 @@ TEST_F(TerminationTest, NeverAbandonsSomeoneElsesSignalHandler) {
     std::this_thread::yield();
   }
   pthread_kill(thread.native_handle(), SIGUSR1);
-  while (stage != Stage::kEntered) {
+  while (stage != kEntered) {
     std::this_thread::yield();
   }
   stop();
   std::this_thread::sleep_for(std::chrono::milliseconds(20));  // Only to give a wrong abandonment its chance.
-  stage = Stage::kMayLeave;
+  stage = kMayLeave;
   thread.join();
-  EXPECT_EQ(stage, Stage::kLeft);
+  EXPECT_EQ(stage.load(), kLeft);
   CLibrary::get().set_signal_action(SIGUSR1, &previous, nullptr);
 }
 
