@@ -26,16 +26,16 @@ struct Header {
 
 // Each kind appears at most once; one that is absent is empty. A loader skips kinds that it does not know.
 enum class SectionKind : std::uint32_t {
-  kCode = 1,       // Position-independent, with no relocations. Mapped at the image's start, read and execute.
-  kConstants = 2,  // Mapped read-only at the first page boundary after the code. Instances share it.
-  kData = 3,       // The writable globals' initial bytes; zeros follow, up to `memory_size`.
-  kGlobals = 4,    // Global[]
-  kFunctions = 5,  // Function[]
-  kStrings = 6,    // NUL-terminated names, which other sections give by offset. Offset 0 is the empty string.
-  kUnwind = 7,     // UnwindRow[], sorted
-  kLines = 8,      // LineRow[], sorted
-  kLocations = 9,  // Location[]
-  kDebug = 10,     // The linked ELF file, for debuggers. Never loaded.
+  kCode = 1,         // Position-independent, with no relocations. Mapped at the image's start, read and execute.
+  kConstants = 2,    // Mapped read-only at the first page boundary after the code. Instances share it.
+  kData = 3,         // The writable globals' initial bytes; zeros follow, up to `memory_size`.
+  kGlobals = 4,      // Global[]
+  kFunctions = 5,    // Function[]
+  kStrings = 6,      // NUL-terminated names, which other sections give by offset. Offset 0 is the empty string.
+  kUnwind = 7,       // UnwindRow[], sorted
+  kLines = 8,        // LineRow[], sorted
+  kLocations = 9,    // Location[]
+  kDebug = 10,       // The linked ELF file, for debuggers. Never loaded.
   kOwnStrings = 11,  // The NUL-terminated strings in the program's own source, without those of its C library.
 };
 

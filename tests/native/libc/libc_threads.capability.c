@@ -1,4 +1,5 @@
 // The C library's per-thread state and locks, for Java's threads to contend over.
+#define _GNU_SOURCE
 #include <errno.h>
 #include <jni.h>
 #include <pthread.h>
