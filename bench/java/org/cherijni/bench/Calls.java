@@ -28,9 +28,11 @@ public class Calls {
   private int[] array;
   private int next;
 
-  /** One call in a JVM of its own, for the time that starting takes. */
+  /** One call in a JVM of its own, for the time that starting takes. Plain JNI is given its library's path. */
   public static void main(String[] arguments) {
-    Variant.load("calls");
+    for (String library : arguments) {
+      System.load(library);
+    }
     inGlobal();
   }
 

@@ -150,6 +150,9 @@ public final class Main {
         command.addAll(common);
         command.addAll(variant.flags());
         command.add(Calls.class.getName());
+        if (variant == PLAIN) {
+          command.add(Path.of("build/bench/plain/libcalls.so").toAbsolutePath().toString());
+        }
         ProcessBuilder builder = new ProcessBuilder(command).inheritIO();
         builder.environment().put("JAVA_HOME", home);
         long before = System.nanoTime();
