@@ -34,7 +34,8 @@ class Timing:
 
 
 def read_results() -> dict[tuple[str, str, str], Timing]:
-    rows = (line.split("\t") for line in (ROOT / "build/bench/results.tsv").read_text().splitlines())
+    lines = (ROOT / "build/bench/results.tsv").read_text().splitlines()
+    rows = (line.split("\t") for line in lines if "\t" in line)  # JMH also passes on what its forks log.
     return {(jdk, case, variant): Timing(*map(float, figures)) for jdk, case, variant, *figures in rows}
 
 
