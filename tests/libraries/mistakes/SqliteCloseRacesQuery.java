@@ -1,12 +1,10 @@
 package mistakes;
 
-import java.io.File;
 import java.sql.Connection;
 import java.sql.DriverManager;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
-import java.sql.Statement;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ExecutorService;
@@ -49,20 +47,7 @@ public class SqliteCloseRacesQuery {
     }
   }
 
-  static void correctWork(String dir) throws Exception {
-    try (Connection c = DriverManager.getConnection("jdbc:sqlite:" + new File(dir, "fresh.db"));
-        Statement s = c.createStatement()) {
-      s.execute("create table nums(n integer)");
-      s.execute("insert into nums values (4), (5)");
-      try (ResultSet r = s.executeQuery("select max(n) from nums")) {
-        if (!r.next() || r.getInt(1) != 5) {
-          throw new AssertionError("wrong answer");
-        }
-      }
-    }
-  }
-
   public static void main(String[] args) throws Exception {
-    Mistakes.makeAndRecover(args[0], SqliteCloseRacesQuery::mistake, SqliteCloseRacesQuery::correctWork);
+    Mistakes.makeAndRecover(args[0], SqliteCloseRacesQuery::mistake, Mistakes.useFreshDatabase("sqlite"));
   }
 }
