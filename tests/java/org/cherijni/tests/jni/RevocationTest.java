@@ -113,23 +113,27 @@ class RevocationTest {
       }
     });
     Set<Reason> expected = Set.of(Reason.INVALID_HANDLE, Reason.JNI_MISUSE, Reason.USE_AFTER_FREE, Reason.TERMINATED);
-    Threads.runAll(Threads.PLATFORM, 4, index -> {
-      for (int round = 0; round < 25; round++) {
+    try {
+      Threads.runAll(Threads.PLATFORM, 4, index -> {
+        // One script for all rounds: a hundred would go round the registers, and overwrite each other's.
         Script script = new Script();
         Value global = script.call("NewGlobalRef", new int[index]);
         for (int step = 0; step < 10; step++) {
           script.call("ReleaseIntArrayElements", global, script.call("GetIntArrayElements", global, null), 0);
         }
         script.call("GetArrayLength", global);
-        try {
-          assertEquals(index, script.run());
-        } catch (SandboxException e) {
-          assertTrue(expected.contains(e.reason()), e::getMessage);
+        for (int round = 0; round < 25; round++) {
+          try {
+            assertEquals(index, script.run());
+          } catch (SandboxException e) {
+            assertTrue(expected.contains(e.reason()), e::getMessage);
+          }
         }
-      }
-    });
-    done.set(true);
-    revoker.join();
+      });
+    } finally {
+      done.set(true);
+      revoker.join();
+    }
     revoke();
     Await.until("nothing is held", () -> Sandboxes.statistics(Script.SANDBOX).references() == 0);
   }
