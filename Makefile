@@ -59,6 +59,7 @@ conformance: packages-check packages-conformance all
 	tests/conformance/torture.py -j $(JOBS)
 	tests/conformance/csmith.py -j $(JOBS)
 	tests/conformance/libraries.py -j $(JOBS)
+
 # Measures everything, on both JDKs, and rewrites the figures in docs/performance.md.
 bench: packages-check packages-bench all
 	$(MAKE) -f bench/Makefile -j $(JOBS)

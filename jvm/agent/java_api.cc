@@ -74,7 +74,7 @@ JNIEXPORT void JNICALL Java_org_cherijni_Sandboxes_reset(JNIEnv* env, jclass /*t
 }
 
 JNIEXPORT void JNICALL Java_org_cherijni_Sandboxes_revoke(JNIEnv* env, jclass /*type*/, jstring name) {
-  for_each_named(env, name, [&](Sandbox& sandbox) { sandbox.revoke(env); });
+  for_each_named(env, name, [](Sandbox& sandbox) { sandbox.revoke(); });
 }
 
 JNIEXPORT void JNICALL Java_org_cherijni_Sandboxes_end(JNIEnv* env, jclass /*type*/, jstring name) {

@@ -161,7 +161,7 @@ void Sandbox::reset(JNIEnv* env) {
   reap(env);
 }
 
-void Sandbox::revoke(JNIEnv* /*env*/) {
+void Sandbox::revoke() {
   for (const std::shared_ptr<Cell>& cell : global_seat_.occupants()) {
     cell->revoke();
   }

@@ -78,7 +78,7 @@ class Sandbox final : public boundary::Delegate {
 
   // As in Sandboxes.java.
   void reset(JNIEnv* env);
-  void revoke(JNIEnv* env);
+  void revoke();
   void terminate(JNIEnv* env);
   void add_to(Statistics& statistics);
 

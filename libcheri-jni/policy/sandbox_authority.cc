@@ -11,8 +11,7 @@
 namespace cheri_jni::policy {
 namespace {
 
-// A sandbox must fill neither the log nor the JVM's memory.
-constexpr std::size_t kMostDenials = 100;
+// A sandbox must not fill the JVM's memory.
 constexpr std::size_t kMostLearnedBytes = 16 << 20;
 constexpr std::size_t kBytesPerRecord = 100;
 
@@ -102,14 +101,12 @@ bool SandboxAuthority::appeal_to_look(const std::string& path) {
 }
 
 bool SandboxAuthority::is_new_denial(const Key& key, const std::string& target) {
-  if (requests_.size() > kMostDenials || !requests_.emplace(&key, printable(target)).second) {
-    return false;
-  }
-  if (requests_.size() > kMostDenials) {
-    log_line(text("sandbox \"", printable(policy_.name), "\" has had ", kMostDenials,
+  const LogBudget::Verdict verdict = denials_.admit(policy_.name, text(key.name, ' ', printable(target)));
+  if (verdict == LogBudget::Verdict::kSayNoMore) {
+    log_line(text("sandbox \"", printable(policy_.name), "\" has had ", LogBudget::kMostLines,
                   " different denials. Further ones are not logged."));
   }
-  return requests_.size() <= kMostDenials;
+  return verdict == LogBudget::Verdict::kLog;
 }
 
 void SandboxAuthority::log_denial(const Key& key, const std::string& target, std::string_view advice) const {

@@ -8,6 +8,7 @@
 #include "libcheri-jni/policy/authority.h"
 #include "libcheri-jni/policy/path_grants.h"
 #include "libcheri-jni/policy/setting.h"
+#include "libcheri-jni/support/log_budget.h"
 
 namespace cheri_jni::policy {
 
@@ -41,7 +42,8 @@ class SandboxAuthority final : public Authority {
   const BroadDirectories& broad_;
 
   mutable std::mutex mutex_;
-  std::set<std::pair<const Key*, std::string>> requests_;  // Those denied; or those learned, except for paths.
+  LogBudget denials_;
+  std::set<std::pair<const Key*, std::string>> requests_;  // Those learned, except for paths.
   UsedPaths paths_;
   std::size_t learned_bytes_ = 0;
 };

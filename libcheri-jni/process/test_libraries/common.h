@@ -1,6 +1,7 @@
 // What every test library exports.
 #pragma once
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -19,6 +20,14 @@ word process_id(void) { return (word)getpid(); }
 void* allocate(word size) { return calloc(size, 1); }
 word peek(const volatile unsigned char* address) { return *address; }
 void poke(volatile unsigned char* address, word value) { *address = (unsigned char)value; }
+
+static inline word on_new_thread(void* (*function)(void*), void* argument) {
+  pthread_t thread;
+  void* result = NULL;
+  pthread_create(&thread, NULL, function, argument);
+  pthread_join(thread, &result);
+  return (word)result;
+}
 
 // Tells the host first.
 void spin_for_ever(void) {

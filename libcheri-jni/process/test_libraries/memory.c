@@ -1,6 +1,5 @@
 // Every kind of memory that a library can hand to the host.
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -80,13 +79,7 @@ word copy_through_file(const char* path, char* from, char* to, word size, word v
 
 static void* peek_on_thread(void* address) { return (void*)peek(address); }
 
-word peek_from_new_thread(void* address) {
-  pthread_t thread;
-  void* value = NULL;
-  pthread_create(&thread, NULL, peek_on_thread, address);
-  pthread_join(thread, &value);
-  return (word)value;
-}
+word peek_from_new_thread(void* address) { return on_new_thread(peek_on_thread, address); }
 
 static int pipe_ends[2];
 word open_pipe(void) { return (word)pipe(pipe_ends); }

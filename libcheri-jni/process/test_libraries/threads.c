@@ -33,10 +33,4 @@ word can_create(const char* path) { return open(path, O_WRONLY | O_CREAT, 0600) 
 
 static void* create_on_thread(void* path) { return (void*)can_create(path); }
 
-word can_create_on_thread(char* path) {
-  pthread_t thread;
-  void* result = NULL;
-  pthread_create(&thread, NULL, create_on_thread, path);
-  pthread_join(thread, &result);
-  return (word)result;
-}
+word can_create_on_thread(char* path) { return on_new_thread(create_on_thread, path); }
