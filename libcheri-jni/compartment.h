@@ -58,6 +58,10 @@ class Instance {
   // Calls may nest and run in parallel. A Fault ends the instance: its other calls, and all later ones, throw too.
   virtual abi::Result call(EntryPoint function, const abi::Arguments& arguments, Host& host) = 0;
 
+  // Does what C does at a normal exit: runs atexit handlers and destructors, and flushes streams. It is a call like any
+  // other, so they may use JNI, and `terminate` ends it. Once after `start`; other calls may be in progress. Throws Fault.
+  virtual void finish(Host& /*host*/) {}
+
   // Ends the instance from any thread. Each call in progress throws `cause` as soon as it is not inside Host::serve.
   // Does not wait for them.
   virtual void terminate(const Fault& cause) = 0;
