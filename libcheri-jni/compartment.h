@@ -62,6 +62,9 @@ class Instance {
   // other, so they may use JNI, and `terminate` ends it. Once after `start`; other calls may be in progress. Throws Fault.
   virtual void finish(Host& /*host*/) {}
 
+  // False if `finish` is known to have nothing to do. Costs next to nothing.
+  [[nodiscard]] virtual bool needs_finish() const { return true; }
+
   // Ends the instance from any thread. Each call in progress throws `cause` as soon as it is not inside Host::serve.
   // Does not wait for them.
   virtual void terminate(const Fault& cause) = 0;

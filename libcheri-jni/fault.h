@@ -54,16 +54,27 @@ class Fault : public std::runtime_error {
   [[nodiscard]] bool ends_instance() const { return ends_instance_; }
   void spare_instance() { ends_instance_ = false; }
 
+  // True if the instance could not start for a ResourceShortage.
+  [[nodiscard]] bool is_shortage() const { return is_shortage_; }
+  void mark_as_shortage() { is_shortage_ = true; }
+
  private:
   Reason reason_;
   std::vector<NativeFrame> frames_;
   bool ends_instance_ = true;
+  bool is_shortage_ = false;
 };
 
 // A file, an option or the machine is not usable. No sandbox did anything wrong.
 class SetupError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
+};
+
+// The process is out of descriptors, threads, memory or addresses, some of which other sandboxes may give back.
+class ResourceShortage : public SetupError {
+ public:
+  using SetupError::SetupError;
 };
 
 }  // namespace cheri_jni
