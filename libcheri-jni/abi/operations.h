@@ -20,6 +20,7 @@ enum cheri_jni_operation {
   CHERI_JNI_DESCRIBE = 13,        // (pointer, cheri_jni_property) -> value; never faults
   CHERI_JNI_SYSTEM_CALL = 14,     // (Linux x86-64 number, pointer to six words) -> result or -errno, in Linux's terms
   CHERI_JNI_ENVIRONMENT = 15,     // (buffer, size) -> size needed for the NAME=VALUE strings, each ending in NUL
+  CHERI_JNI_AT_FINISH = 16,       // (function): the host calls it once, when the instance ends normally
 
   // Passed to the embedder. A JNI function is CHERI_JNI_ENV_FUNCTION plus its index in JNINativeInterface_, and a
   // JavaVM function CHERI_JNI_VM_FUNCTION plus its index in JNIInvokeInterface_. The words are the arguments after the

@@ -72,6 +72,26 @@ Image::Image(SandboxFile file) : file_(std::move(file)) {
       exported_data_.emplace(file_.string_at(file_.globals[index].name), abi::global_pointer(index));
     }
   }
+  early_library_ = find_early_library();
+}
+
+EarlyLibrary Image::find_early_library() const {
+  const auto name_of = [this](std::uint32_t offset) { return std::string_view(file_.string_at(offset)); };
+  const auto named = [&](const auto& table, std::string_view name) {
+    return std::ranges::find(table, name, [&](const auto& entry) { return name_of(entry.name); });
+  };
+  EarlyLibrary library;
+  if (named(file_.functions, "__cheri_jni_finish") != file_.functions.end() || exports("cheri_jni_start")) {
+    return library;
+  }
+  const auto close_all = named(file_.functions, "_cleanup_r");
+  const auto state = named(file_.globals, "impure_data");
+  if (close_all != file_.functions.end() && state != file_.globals.end() && !mismatch(*close_all, "vl")) {
+    library.streams = {entry_point(*close_all), abi::global_pointer(state - file_.globals.begin())};
+  }
+  library.loses_exit_handlers = std::ranges::any_of(
+      file_.locations, [&](const abi::Location& location) { return name_of(location.function) == "atexit"; });
+  return library;
 }
 
 // The image is a copy, so that changing or truncating the file later changes nothing. It is never writable and

@@ -15,6 +15,16 @@
 
 namespace cheri_jni::capability {
 
+// What a file needs at a normal end if its C library is from before CHERI_JNI_AT_FINISH.
+struct EarlyLibrary {
+  struct Streams {
+    EntryPoint close_all;
+    Word state;  // Its argument.
+  };
+  std::optional<Streams> streams;
+  bool loses_exit_handlers = false;  // Nothing in the file says where their list is.
+};
+
 // Immutable, and shared by all instances.
 class Image {
  public:
@@ -32,6 +42,7 @@ class Image {
   }
 
   [[nodiscard]] const std::vector<EntryPoint>& constructors() const { return constructors_; }
+  [[nodiscard]] const EarlyLibrary& early_library() const { return early_library_; }
   [[nodiscard]] const abi::Function* function_at(Word pointer) const;
 
   // As in Instance and SandboxClass.
@@ -43,6 +54,7 @@ class Image {
 
  private:
   void map();
+  [[nodiscard]] EarlyLibrary find_early_library() const;
   [[nodiscard]] EntryPoint entry_point(const abi::Function& function) const;
   [[nodiscard]] std::optional<std::string> mismatch(const abi::Function& function, std::string_view signature) const;
 
@@ -51,6 +63,7 @@ class Image {
   std::span<std::byte> code_;
   std::span<std::byte> constants_;
   std::vector<EntryPoint> constructors_;
+  EarlyLibrary early_library_;
   std::unordered_map<Word, const abi::Function*> functions_by_pointer_;
   std::unordered_map<std::string_view, const abi::Function*> exported_functions_;
   std::unordered_map<std::string_view, Word> exported_data_;

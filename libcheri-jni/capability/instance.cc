@@ -34,6 +34,23 @@ void CapabilityInstance::start(Host& host) {
   }
 }
 
+// A stream has a buffer only after a system call, which creates the broker.
+bool CapabilityInstance::needs_finish() const {
+  return at_finish_.load(std::memory_order_relaxed) != 0 ||
+         (published_broker_.load(std::memory_order_relaxed) != nullptr && image_.early_library().streams);
+}
+
+void CapabilityInstance::finish(Host& host) {
+  if (const Word function = at_finish_.exchange(0)) {
+    call({function}, {}, host);
+  } else if (needs_finish()) {
+    const EarlyLibrary::Streams& streams = *image_.early_library().streams;
+    abi::Arguments arguments{};
+    arguments.integers[0] = streams.state;
+    call(streams.close_all, arguments, host);
+  }
+}
+
 std::optional<EntryPoint> CapabilityInstance::find_function(std::string_view name, std::string_view signature) {
   return image_.find_function(name, signature);
 }
@@ -88,6 +105,7 @@ bool CapabilityInstance::recycle() {
   }
   heap_.recycle();
   thread_locals_.clear();
+  at_finish_.store(0, std::memory_order_relaxed);
   if (published_broker_.load(std::memory_order_relaxed) != nullptr) {
     const std::scoped_lock lock(mutex_);
     published_broker_ = nullptr;

@@ -26,6 +26,8 @@ class CapabilityInstance final : public Instance {
   EntryPoint check_function(GuestPointer function, std::string_view signature) override;
   std::optional<Word> find_data(std::string_view name) override;
   abi::Result call(EntryPoint function, const abi::Arguments& arguments, Host& host) override;  // In activation.cc.
+  void finish(Host& host) override;
+  [[nodiscard]] bool needs_finish() const override;
   void terminate(const Fault& cause) override;
   [[nodiscard]] bool has_ended() const override { return (attention_ & kEnded) != 0; }
   bool recycle() override;
@@ -45,6 +47,8 @@ class CapabilityInstance final : public Instance {
   [[nodiscard]] ThreadLocals& thread_locals() { return thread_locals_; }
   [[nodiscard]] WaitQueue& waits() { return waits_; }
   [[nodiscard]] Broker& broker();
+
+  void call_at_finish(GuestPointer function) { at_finish_ = image_.check_function(function, "v").value; }
 
   // One call has faulted: ends the others.
   void end_after(const std::exception& fault);
@@ -81,6 +85,7 @@ class CapabilityInstance final : public Instance {
   const std::uint64_t stack_size_;
   abi::Slot* table_ = nullptr;
   std::atomic<Broker*> published_broker_ = nullptr;
+  std::atomic<Word> at_finish_ = 0;  // An EntryPoint, or zero.
   ThreadLocals thread_locals_;
 
   mutable Heap heap_;

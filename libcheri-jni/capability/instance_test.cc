@@ -34,6 +34,26 @@ std::int64_t system_call(const Probe& probe, Word number, Word first = 0) {
   return static_cast<std::int64_t>(probe.operate(CHERI_JNI_SYSTEM_CALL, number, words));
 }
 
+TEST_F(InstanceTest, FinishingRunsHandlersOnce) {
+  ScriptedHost host;
+  EXPECT_FALSE(probe->needs_finish());
+  probe.call("count_at_exit");
+  EXPECT_TRUE(probe->needs_finish());
+  probe->finish(host);
+  probe->finish(host);
+  EXPECT_EQ(probe.call("count"), 108);
+  EXPECT_EQ(host.begins, 1);
+
+  probe.call("count_at_exit");
+  ASSERT_TRUE(probe->recycle());
+  EXPECT_FALSE(probe->needs_finish());
+}
+
+TEST_F(InstanceTest, OnlyAFunctionCanRunAtTheFinish) {
+  expect_end(Reason::kBadIndirectCall, "0x10 is not a function that can be called from outside",
+             [&] { probe.operate(CHERI_JNI_AT_FINISH, 16); });
+}
+
 TEST_F(InstanceTest, RecyclingForgetsEverything) {
   const Word block = probe.allocate(40);
   probe.call("store", {block + 36, 5});

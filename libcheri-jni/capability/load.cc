@@ -16,7 +16,12 @@ namespace {
 
 class CapabilityClass final : public SandboxClass {
  public:
-  CapabilityClass(SandboxFile file, Authority& authority) : image_(std::move(file)), authority_(authority) {}
+  CapabilityClass(SandboxFile file, Authority& authority) : image_(std::move(file)), authority_(authority) {
+    if (image_.early_library().loses_exit_handlers) {
+      log_line(text("sandbox \"", printable(authority.policy().name), "\" was built by an earlier cheri-jni cc, ",
+                    "so its atexit handlers and destructors will not run. To have them run, rebuild it."));
+    }
+  }
 
   // A capability sandbox starts no threads, and dies only in a call, so it has nothing to tell its owner.
   std::unique_ptr<Instance> instantiate(Owner& /*owner*/, Instance* predecessor) override {

@@ -54,6 +54,9 @@ Word Activation::serve(Word operation, const HostArguments& words) {
       return system_call(words[0], GuestPointer(words[1]));
     case CHERI_JNI_ENVIRONMENT:
       return environment(GuestPointer(words[0]), words[1]);
+    case CHERI_JNI_AT_FINISH:
+      instance_.call_at_finish(GuestPointer(words[0]));
+      return 0;
     default:
       throw Fault(Reason::kUndefinedBehavior, text("asked its host for operation ", operation, ", which is unknown"));
   }

@@ -1,8 +1,8 @@
-// Ending: each of these faults the sandbox.
+// Ending: what runs at a normal end, and the functions that fault the sandbox.
 #include <assert.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/reent.h>
 #include <unistd.h>
 
 #include "sandbox-classes/libc/host.h"
@@ -32,29 +32,52 @@ struct handler {
   struct handler* next;
 };
 static struct handler* handlers;
+static struct handler* destructors;
+static void (*flush_streams)(void);  // Through a pointer, which only programs that use streams set.
 
-int atexit(void (*function)(void)) {
+// The host enters an instance at its end only if asked, so that most instances are discarded at no cost.
+static void ask_for_finish(void) { HOST_CALL(CHERI_JNI_AT_FINISH, __cheri_jni_finish); }
+
+static int push(struct handler** list, void (*function)(void)) {
   struct handler* handler = malloc(sizeof *handler);
   if (handler == NULL) {
     return -1;
   }
-  *handler = (struct handler){function, __atomic_load_n(&handlers, __ATOMIC_RELAXED)};
-  while (!__atomic_compare_exchange_n(&handlers, &handler->next, handler, 1, __ATOMIC_RELEASE, __ATOMIC_RELAXED)) {
+  *handler = (struct handler){function, __atomic_load_n(list, __ATOMIC_RELAXED)};
+  while (!__atomic_compare_exchange_n(list, &handler->next, handler, 1, __ATOMIC_RELEASE, __ATOMIC_RELAXED)) {
   }
+  ask_for_finish();
   return 0;
+}
+
+static bool run_first(struct handler** list) {
+  struct handler* handler = __atomic_load_n(list, __ATOMIC_ACQUIRE);
+  if (handler != NULL &&
+      __atomic_compare_exchange_n(list, &handler, handler->next, 0, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+    handler->function();
+    return true;
+  }
+  return handler != NULL;
+}
+
+int atexit(void (*function)(void)) { return push(&handlers, function); }
+
+// The compiler calls this for each function that is marked as a destructor.
+int __cheri_jni_add_destructor(void (*function)(void)) { return push(&destructors, function); }
+
+void __cheri_jni_flush_at_finish(void (*flush)(void)) {
+  if (__atomic_exchange_n(&flush_streams, flush, __ATOMIC_RELAXED) == NULL) {
+    ask_for_finish();
+  }
 }
 
 void __cheri_jni_finish(void) {
   // A handler may register another, or call exit itself.
-  for (struct handler* handler; (handler = __atomic_load_n(&handlers, __ATOMIC_ACQUIRE)) != NULL;) {
-    if (__atomic_compare_exchange_n(&handlers, &handler, handler->next, 0, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
-      handler->function();
-    }
+  while (run_first(&handlers) || run_first(&destructors)) {
   }
-  // Through a pointer, which only programs that use streams set.
-  void (*const close_streams)(struct _reent*) = _GLOBAL_REENT->__cleanup ?: _REENT->__cleanup;
-  if (close_streams != NULL) {
-    close_streams(_GLOBAL_REENT);
+  void (*const flush)(void) = __atomic_load_n(&flush_streams, __ATOMIC_RELAXED);
+  if (flush != NULL) {
+    flush();
   }
 }
 

@@ -30,7 +30,7 @@ long __cheri_jni_system_call(long number, word, word, word, word, word, word);
 // Gives -1 and sets errno on failure.
 #define SYSTEM_CALL(...) with_errno(RAW_SYSTEM_CALL(__VA_ARGS__))
 
-// Runs atexit's handlers and closes the streams.
+// Runs atexit's handlers, then the destructors, and flushes the streams.
 void __cheri_jni_finish(void);
 
 // The next argument, or 0 if the caller passed no more. Variadic arguments are bounds-checked like everything else, and

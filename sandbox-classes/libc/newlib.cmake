@@ -66,6 +66,9 @@ use_newlib(libm/math EXCEPT "[ew]f?_(exp|exp2|log|log2|pow)" "ef?_sqrt" "wf?_(dr
 use_newlib(libm/common EXCEPT "[a-z0-9]*l" "sf?_fma" "nexttowardf?" isgreater sl_finite)
 use_newlib(libm/complex EXCEPT "[a-z0-9_]*[^a]l" creall)
 
+# streams.c wraps these.
+set_property(SOURCE "${newlib}/libc/stdio/makebuf.c" PROPERTY COMPILE_DEFINITIONS _malloc_r=__cheri_jni_allocate_buffer)
+set_property(SOURCE "${newlib}/libc/stdio/setvbuf.c" PROPERTY COMPILE_DEFINITIONS __swhatbuf_r=__cheri_jni_choose_buffer)
 # calendar.c wraps these.
 set_property(SOURCE "${newlib}/libc/time/gmtime_r.c" PROPERTY COMPILE_DEFINITIONS gmtime_r=__newlib_gmtime_r)
 set_property(SOURCE "${newlib}/libc/time/lcltime_r.c" PROPERTY COMPILE_DEFINITIONS localtime_r=__newlib_localtime_r)

@@ -23,3 +23,27 @@ int ftrylockfile(FILE* stream) {
 }
 
 void funlockfile(FILE* stream) { __cheri_jni_unlock(&stream->_lock); }
+
+// Other threads may still be using their streams, so none is closed. One that is being read may be locked for good.
+static void flush_output(void) {
+  for (const struct _glue* part = &_GLOBAL_REENT->__sglue; part != NULL; part = part->_next) {
+    for (FILE* stream = part->_iobs; stream < part->_iobs + part->_niobs; ++stream) {
+      if ((stream->_flags & __SWR) != 0 && stream->_p != stream->_bf._base) {
+        fflush(stream);
+      }
+    }
+  }
+}
+
+void __cheri_jni_flush_at_finish(void (*flush)(void));
+
+// newlib.cmake puts these two in the places where a stream gets a buffer.
+void* __cheri_jni_allocate_buffer(struct _reent* state, size_t size) {
+  __cheri_jni_flush_at_finish(flush_output);
+  return _malloc_r(state, size);
+}
+
+int __cheri_jni_choose_buffer(struct _reent* state, FILE* stream, size_t* size, int* may_be_terminal) {
+  __cheri_jni_flush_at_finish(flush_output);
+  return __swhatbuf_r(state, stream, size, may_be_terminal);
+}

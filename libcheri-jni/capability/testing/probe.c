@@ -32,6 +32,9 @@ EXPOSE(constructed)
 
 __attribute__((constructor)) static void construct(void) { *(volatile word*)&constructed += 1; }
 
+static void count_at_exit(void) { counter += 100; }
+word Java_count_at_exit(void) { return atexit(count_at_exit); }
+
 void Java_nothing(void) {}
 word Java_count(void) { return ++counter; }
 
