@@ -56,6 +56,7 @@ enum cheri_jni_message {
   CHERI_JNI_OPEN_CHANNEL = 1,  // (number) -> 0 or errno
   CHERI_JNI_CLOSE_CHANNEL,     // ()
   CHERI_JNI_LOAD,              // (), a path in the buffer -> whether it loaded; if not, the buffer says why
+  CHERI_JNI_FINISH,            // (): runs exit handlers and destructors, and flushes streams
   CHERI_JNI_FIND,              // (), a symbol in the buffer -> address or 0
   CHERI_JNI_CALL,              // (function, six integers), and `extra` -> rax, xmm0. Or answered by ABANDONED.
   CHERI_JNI_READ,              // (address, size) -> how many bytes it could copy to the buffer
@@ -141,6 +142,7 @@ struct cheri_jni_layout {
   uint64_t stale_begin;
   uint64_t stale_end;  // Its predecessors had their heaps in this range.
   uint64_t stack_size;
+  bool output_is_terminal;  // The JVM's standard output.
 };
 
 static inline uint64_t cheri_jni_heap_offset(const struct cheri_jni_layout* layout) {

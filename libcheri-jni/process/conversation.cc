@@ -140,6 +140,15 @@ void serve_until_answer(Session& session, Channel& channel, ProcessGuest& guest,
   }
 }
 
+// For the requests that run constructors or destructors.
+Message run_library(Session& session, Channel& channel, ProcessGuest& guest, Host& host, cheri_jni_message request) {
+  guest.prepare_for_library();
+  channel.send(request, {});
+  Message answer = guest.receive();
+  serve_until_answer(session, channel, guest, host, answer);
+  return answer;
+}
+
 void write_text(Channel& channel, const std::string& text) {
   channel.write_buffer(std::as_bytes(std::span(text.c_str(), text.size() + 1)));
 }
@@ -163,16 +172,19 @@ void serve_until_goodbye(Session& session, Channel& channel, ProcessGuest& guest
 void load_library(Session& session, const std::string& path, Host& host) {
   converse(session, &host, [&](Channel& channel, ProcessGuest& guest) {
     write_text(channel, path);
-    guest.prepare_for_library();
-    channel.send(CHERI_JNI_LOAD, {});
-    Message answer = guest.receive();
-    serve_until_answer(session, channel, guest, host, answer);
+    const Message answer = run_library(session, channel, guest, host, CHERI_JNI_LOAD);
     if (answer.words[0] == 0) {
       std::array<char, 1024> why;
       channel.read_buffer(std::as_writable_bytes(std::span(why)));
       throw Fault(Reason::kUnavailable, printable({why.data(), strnlen(why.data(), why.size())}));
     }
     return answer;
+  });
+}
+
+void finish_library(Session& session, Host& host) {
+  converse(session, &host, [&](Channel& channel, ProcessGuest& guest) {
+    return run_library(session, channel, guest, host, CHERI_JNI_FINISH);
   });
 }
 

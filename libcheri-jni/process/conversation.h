@@ -11,6 +11,8 @@ namespace cheri_jni::process {
 
 void load_library(Session& session, const std::string& path, Host& host);
 
+void finish_library(Session& session, Host& host);
+
 // Gives 0 if there is no such symbol.
 Word find_symbol(Session& session, std::string_view name);
 

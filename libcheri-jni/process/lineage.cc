@@ -1,5 +1,7 @@
 #include "libcheri-jni/process/lineage.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <random>
 
@@ -36,7 +38,8 @@ cheri_jni_layout Lineage::place_heap(const Limits& limits) {
   }
   const std::uint64_t heap = next_heap_;
   next_heap_ += size;
-  return {heap, size, stale_begin_, has_wrapped_ ? CHERI_JNI_MIRRORS : heap, limits.stack};
+  return {heap, size, stale_begin_, has_wrapped_ ? CHERI_JNI_MIRRORS : heap, limits.stack,
+          isatty(STDOUT_FILENO) != 0};
 }
 
 void Lineage::begin_dying(const Fault& cause) {

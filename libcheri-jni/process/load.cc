@@ -59,6 +59,8 @@ class ProcessInstance final : public Instance {
     return call_function(session(), function.value, arguments, host);
   }
 
+  void finish(Host& host) override { finish_library(session(), host); }
+
   // Where the threads were is worth a moment's wait, unless Java simply wants the instance gone.
   void terminate(const Fault& cause) override {
     const std::lock_guard lock(mutex_);

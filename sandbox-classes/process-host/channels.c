@@ -25,6 +25,8 @@ static pthread_key_t goodbye_key;
 
 struct cheri_jni_channel* own_channel(void) { return channel; }
 
+int conversation_depth(void) { return own_end->depth; }
+
 void for_each_other_busy_thread(void (*visit)(pid_t thread)) {
   for (const struct end* end = ends; end < ends + CHERI_JNI_CHANNELS; ++end) {
     if (end != own_end && __atomic_load_n(&end->depth, __ATOMIC_RELAXED) != 0) {
@@ -64,7 +66,7 @@ static uint8_t receive_message(uint64_t* words) {
 static void serve_until(uint8_t last, uint64_t* words) {
   for (uint8_t message = receive_message(words); message != last; message = receive_message(words)) {
     const int depth = own_end->depth++;
-    const bool runs_library = message == CHERI_JNI_CALL || message == CHERI_JNI_LOAD;
+    const bool runs_library = message == CHERI_JNI_CALL || message == CHERI_JNI_LOAD || message == CHERI_JNI_FINISH;
     if (runs_library) {
       begin_shortcuts(words, channel->note);
     }

@@ -23,5 +23,8 @@ uint8_t ask_jvm(uint8_t message, uint8_t note, uint64_t words[CHERI_JNI_WORDS]);
 // This thread's, or null.
 struct cheri_jni_channel* own_channel(void);
 
+// How many requests and host calls are in progress on this thread, which has a channel.
+int conversation_depth(void);
+
 // Visits the threads that are serving a request or waiting for an answer, except this one.
 void for_each_other_busy_thread(void (*visit)(pid_t thread));

@@ -1,6 +1,8 @@
 #include "sandbox-classes/process-host/death.h"
 
 #include <linux/futex.h>
+#include <stdio.h>
+#include <stdio_ext.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -11,7 +13,7 @@
 static pid_t own_process;
 static bool has_last_words;
 static uint32_t traces_awaited;
-static _Thread_local enum { LIVING, REPORTING, TRACING } fate;
+static _Thread_local enum { LIVING, REPORTING, FLUSHING, TRACING } fate;
 
 void prepare_for_death(void) { own_process = getpid(); }
 
@@ -36,6 +38,13 @@ __attribute__((noreturn)) static void finish_trace(void) {
   wait_for_the_end();
 }
 
+// The JVM lives on, so what earlier calls printed should not go missing. fflush would wait for the stream's lock.
+static void save_output(void) {
+  if (stdout->_mode < 0 && __fpending(stdout) != 0) {
+    GATE(SYS_write, stdout->_fileno, stdout->_IO_write_base, __fpending(stdout));
+  }
+}
+
 // A smashed stack makes the unwinder fault, which leads back here. The frames found until then stay.
 void die(const struct cheri_jni_last_words* words, ucontext_t* context) {
   if (fate == TRACING) {
@@ -50,6 +59,10 @@ void die(const struct cheri_jni_last_words* words, ucontext_t* context) {
     const uint32_t bell = CHERI_JNI_BELL_DYING;
     GATE(SYS_write, CHERI_JNI_BELL_DESCRIPTOR, &bell, sizeof bell);
     record_trace(&shared->trace, context);
+  }
+  if (fate == REPORTING) {
+    fate = FLUSHING;
+    save_output();
   }
   end_process();
 }

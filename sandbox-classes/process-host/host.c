@@ -30,7 +30,10 @@ const char* cheri_jni_host_prepare(const struct cheri_jni_layout* wanted) {
 }
 
 void cheri_jni_host_serve(void) {
-  setvbuf(stdout, NULL, _IOLBF, 0);
+  // The C library would decide by the descriptor here, which is not the JVM's.
+  if (layout.output_is_terminal) {
+    setvbuf(stdout, NULL, _IOLBF, 0);
+  }
   // This thread's stack is outside the heap, so it runs none of the library's code, not even its signal handlers.
   const sigset_t blocked = asynchronous_signals();
   sigprocmask(SIG_BLOCK, &blocked, NULL);

@@ -1,12 +1,11 @@
 #include "sandbox-classes/process-host/requests.h"
 
 #include <link.h>
-#include <stdio.h>
-#include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "sandbox-classes/process-host/channels.h"
+#include "sandbox-classes/process-host/finish.h"
 #include "sandbox-classes/process-host/host.h"
 #include "sandbox-classes/process-host/library.h"
 #include "sandbox-classes/process-host/memory.h"
@@ -24,10 +23,6 @@ static uint8_t call_function(struct cheri_jni_channel* channel, uint64_t* words)
   }
   invoke(words[0], &words[1], channel->extra.floats, channel->buffer, channel->extra.stack_words, words);
   leave_escape(&escape);
-  // A sandbox ends by being killed, so nothing would flush this later.
-  if (__fpending(stdout) != 0) {
-    fflush(stdout);
-  }
   return CHERI_JNI_RESULT;
 }
 
@@ -96,6 +91,9 @@ uint8_t serve_request(struct cheri_jni_channel* channel, uint8_t message, uint64
       break;
     case CHERI_JNI_LOAD:
       words[0] = load_library((char*)channel->buffer);
+      break;
+    case CHERI_JNI_FINISH:
+      finish_library();
       break;
     case CHERI_JNI_FIND:
       words[0] = find_symbol_address((const char*)channel->buffer);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "sandbox-classes/process-host/death.h"
+#include "sandbox-classes/process-host/finish.h"
 #include "sandbox-classes/process-host/host.h"
 #include "sandbox-classes/process-host/memory.h"
 #include "sandbox-classes/process-host/mirrors.h"
@@ -54,6 +55,7 @@ static long emulate(int number, ucontext_t* context) {
     case SYS_rt_sigprocmask:
       return emulate_sigprocmask((int)first, (const uint64_t*)second, (uint64_t*)third, context);
     case SYS_exit_group:
+      return_if_finishing((int)first, context);
       die(&(struct cheri_jni_last_words){.death = CHERI_JNI_DIED_OF_EXIT, .number = (int)first}, context);
     default:
       return call_with_mirrors(number, context);

@@ -1,6 +1,6 @@
 # Ordinary shared libraries for process_test to run in sandboxes.
 add_custom_target(process_test_libraries)
-foreach(source crashes.c dependency.c dependent.cc hostile.c memory.c shortcuts.c threads.c)
+foreach(source crashes.c dependency.c dependent.cc endings.cc hostile.c memory.c shortcuts.c threads.c)
   get_filename_component(name ${source} NAME_WE)
   add_library(process_${name} SHARED EXCLUDE_FROM_ALL ${source})
   target_compile_options(process_${name} PRIVATE -O0 -fvisibility=default $<$<COMPILE_LANGUAGE:C>:-D_GNU_SOURCE>)
