@@ -14,6 +14,7 @@
 #include "jvm/agent/jdk_features.h"
 #include "jvm/agent/libraries.h"
 #include "jvm/agent/monitoring.h"
+#include "jvm/agent/normal_end.h"
 #include "jvm/agent/object_scope.h"
 #include "jvm/boundary/boundary.h"
 #include "libcheri-jni/support/fence.h"
@@ -53,11 +54,15 @@ void JNICALL on_initialized(jvmtiEnv* /*jvmti*/, JNIEnv* env, jthread /*thread*/
 }
 
 void JNICALL on_death(jvmtiEnv* /*jvmti*/, JNIEnv* /*env*/) {
-  try {
-    the_agent.configuration->finish();
-  } catch (const std::exception& error) {
-    log_line(error.what());
-  }
+  const auto attempt = [](const auto& step) {
+    try {
+      step();
+    } catch (const std::exception& error) {
+      log_line(error.what());
+    }
+  };
+  attempt(finish_all_at_exit);  // First, so that what the handlers use is learned too.
+  attempt([] { the_agent.configuration->finish(); });
 }
 
 void JNICALL on_class_file(jvmtiEnv* /*jvmti*/, JNIEnv* env, jclass redefined, jobject loader, const char* name,

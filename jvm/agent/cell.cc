@@ -3,7 +3,9 @@
 #include <utility>
 
 #include "jvm/agent/exceptions.h"
+#include "jvm/agent/normal_end.h"
 #include "jvm/agent/sandbox.h"
+#include "jvm/agent/watchdog.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::agent {
@@ -18,6 +20,7 @@ void Cell::start(JNIEnv* env) {
   sandbox_.admit_instance(env);
   counted_ = true;
   jni_version_ = realm_->start(env);
+  stage_.store(Stage::kRunning, std::memory_order_release);
   if (env->ExceptionCheck()) {
     throw SetupError("JNI_OnLoad threw an exception");
   }
@@ -26,24 +29,148 @@ void Cell::start(JNIEnv* env) {
   }
 }
 
-void Cell::close(Loss loss) {
-  const bool was_closed = closed_.exchange(true);
+bool Cell::close_if_open() {
+  const bool was_open = !closed_.exchange(true);
   sandbox_.close_lanes();
-  if (!was_closed && loss != Loss::kNone) {
-    sandbox_.count_loss(loss == Loss::kFault);
+  return was_open;
+}
+
+void Cell::close() { close_if_open(); }
+
+void Cell::reset() {
+  if (close_if_open()) {
+    sandbox_.count_loss(false);
   }
 }
 
-Cell::Loss Cell::loss_from_current_exception() {
-  return current_fault().reason() == Reason::kUnavailable ? Loss::kNone : Loss::kFault;
-}
-
-void Cell::interrupt(const CallInProgress& call, const Fault& cause, Loss loss) {
+void Cell::terminate(const Fault& cause) {
   const std::lock_guard lock(control_);
-  if (instance_ != nullptr && !call.has_returned()) {
-    close(loss);
+  if (instance_ != nullptr) {
+    note_end();
+    reset();
     instance_->terminate(cause);
   }
+}
+
+bool Cell::note_end(std::unique_ptr<Fault> unthrown) {
+  const std::lock_guard lock(fault_mutex_);
+  if (std::exchange(is_end_noted_, true)) {
+    return false;
+  }
+  unthrown_fault_ = std::move(unthrown);
+  return true;
+}
+
+void Cell::announce(const Fault& fault, FaultLog::Occasion occasion, bool was_open) {
+  if (was_open) {
+    sandbox_.count_loss(true);
+  }
+  sandbox_.fault_log().write(is_ending_ ? FaultLog::Occasion::kNormalEnd : occasion, fault);
+}
+
+void Cell::fail(const Fault& fault) {
+  const bool is_first = note_end();
+  take_unthrown_fault();
+  if (is_first) {
+    announce(fault, FaultLog::Occasion::kInCall, close_if_open());
+  }
+  close();
+}
+
+void Cell::report(const Fault& fault) {
+  auto owed = std::make_unique<Fault>(fault.reason(), text("failed between calls, and lost its state: ", fault.what()));
+  owed->set_frames(fault.frames());
+  if (note_end(std::move(owed))) {
+    post_fault(sandbox_.name(), fault);
+    announce(fault, FaultLog::Occasion::kBetweenCalls, close_if_open());
+  }
+}
+
+std::unique_ptr<Fault> Cell::take_unthrown_fault() {
+  const std::lock_guard lock(fault_mutex_);
+  return std::move(unthrown_fault_);
+}
+
+void Cell::interrupt(const CallInProgress& call, const Fault& cause) {
+  const std::lock_guard lock(control_);
+  if (instance_ != nullptr && !call.has_returned()) {
+    note_end();
+    reset();
+    instance_->terminate(cause);
+  }
+}
+
+// The late call may be in Java for a long time yet, or be returning just now.
+void Cell::time_out(const CallInProgress& call) {
+  const Fault termination(Reason::kTerminated, "was reset because another call in it timed out");
+  std::unique_lock lock(control_);
+  if (instance_ == nullptr || call.has_returned()) {
+    return;
+  }
+  const bool is_first = note_end(std::make_unique<Fault>(termination));
+  const bool was_open = close_if_open();
+  instance_->terminate(termination);
+  lock.unlock();
+  if (is_first) {
+    const Policy& policy = sandbox_.authority().policy();
+    announce(is_ending_ ? late_end(policy) : as_timeout(termination, policy.limits.timeout),
+             FaultLog::Occasion::kInCall, was_open);
+  }
+}
+
+std::chrono::nanoseconds Cell::time_limit() const {
+  const Policy& policy = sandbox_.authority().policy();
+  return is_ending_ ? time_to_end(policy) : policy.limits.timeout;
+}
+
+void Cell::announce_unloading(JNIEnv* env) {
+  is_ending_ = true;
+  enforce_timeout(time_limit());
+  realm_->unload(env);
+}
+
+bool Cell::has_work_at_end() const {
+  return stage_ == Stage::kRunning && instance_ != nullptr && instance_->needs_finish() && !instance_->has_ended();
+}
+
+bool Cell::owes_finish() {
+  const std::lock_guard lock(control_);
+  return has_work_at_end();
+}
+
+void Cell::finish(JNIEnv* env) {
+  {
+    const std::lock_guard lock(control_);
+    if (!has_work_at_end()) {
+      return;
+    }
+    stage_ = Stage::kFinishing;  // Keeps the instance from being disposed of.
+  }
+  const auto end_stage = [](std::atomic<Stage>* stage) { *stage = Stage::kFinished; };
+  const std::unique_ptr<std::atomic<Stage>, decltype(end_stage)> finishing(&stage_, end_stage);
+  is_ending_ = true;
+  enforce_timeout(time_limit());
+  realm_->finish(env);
+  if (const std::uint64_t threads = realm_->holdings().non_daemon_threads; threads != 0) {
+    cut_short(Fault(Reason::kTerminated, text(threads, " of its non-daemon threads had not finished")));
+  }
+}
+
+void Cell::cut_short(const Fault& cause) {
+  std::unique_lock lock(control_);
+  if ((is_finishing() || has_work_at_end()) && note_end()) {
+    instance_->terminate(cause);
+    lock.unlock();
+    sandbox_.fault_log().write(FaultLog::Occasion::kNormalEnd, cause);
+  }
+}
+
+void Cell::allow_for_threads() {
+  threads_deadline_ = std::chrono::steady_clock::now() + time_to_end(sandbox_.authority().policy());
+}
+
+bool Cell::awaits_threads() {
+  return std::chrono::steady_clock::now() < threads_deadline_.load() && measure().holdings.non_daemon_threads != 0;
 }
 
 bool Cell::recycle(JNIEnv* env) {
@@ -57,6 +184,8 @@ bool Cell::recycle(JNIEnv* env) {
   if (is_closed() || !instance_->recycle()) {
     return false;
   }
+  stage_.store(Stage::kUnstarted, std::memory_order_relaxed);
+  is_ending_.store(false, std::memory_order_relaxed);
   leave_count();
   return true;
 }
@@ -69,7 +198,10 @@ bool Cell::dispose() {
   std::unique_ptr<boundary::Realm> realm;
 
   const std::lock_guard control(control_);
-  close(Loss::kNone);
+  if (is_finishing() || has_work_at_end()) {
+    return false;
+  }
+  note_end();
   instance_->terminate(Fault(Reason::kTerminated, "was closed"));
   if ((adopted_threads_.fetch_or(kNoMoreThreads) & ~kNoMoreThreads) != 0) {
     return false;
@@ -112,13 +244,6 @@ void Cell::adopt_thread(const std::function<void(Host&)>& serve) {
   if (welcome) {
     realm_->adopt_thread(serve);
   }
-}
-
-void Cell::report(const Fault& fault) {
-  if (!is_closed()) {
-    log_fault(sandbox_.name(), fault);
-  }
-  close(Loss::kFault);
 }
 
 }  // namespace cheri_jni::agent

@@ -4,11 +4,13 @@
 #include <jni.h>
 
 #include <atomic>
+#include <chrono>
 #include <memory>
 #include <mutex>
 
 #include "jvm/agent/calls.h"
 #include "jvm/agent/entry_table.h"
+#include "jvm/agent/fault_log.h"
 #include "jvm/boundary/boundary.h"
 #include "libcheri-jni/compartment.h"
 
@@ -42,17 +44,42 @@ class Cell final : public Owner, public std::enable_shared_from_this<Cell> {
 
   // Whether new calls must go elsewhere. Those in progress may still finish.
   [[nodiscard]] bool is_closed() const { return closed_.load(std::memory_order_relaxed); }
-  enum class Loss : std::uint8_t { kNone, kReset, kFault };
-  void close(Loss loss);
-  static Loss loss_from_current_exception();  // A sandbox that could not be set up had no state to lose.
+  void close();
 
-  // Ends the instance, unless `call` has returned: a pooled cell may be in another call by now.
-  void interrupt(const CallInProgress& call, const Fault& cause, Loss loss);
+  // Java asked for a fresh instance.
+  void reset();
+
+  // The same, but the instance runs nothing more, and its calls throw `cause`.
+  void terminate(const Fault& cause);
+
+  // The instance has ended by a fault. A call is about to throw it. Closes the cell, and counts and logs the first.
+  void fail(const Fault& fault);
+
+  // A fault that no call has thrown is owed to the next one: nothing else tells Java that the library's state is gone.
+  std::unique_ptr<Fault> take_unthrown_fault();
+
+  // These end the instance, unless `call` has returned: a pooled cell may be in another call by now.
+  void interrupt(const CallInProgress& call, const Fault& cause);
+  void time_out(const CallInProgress& call);
+
+  // For each call. Zero is no limit.
+  [[nodiscard]] std::chrono::nanoseconds time_limit() const;
+
+  // See normal_end.h. `announce_unloading` and `finish` are for a thread that has entered the cell, and throw Fault.
+  void announce_unloading(JNIEnv* env);
+  [[nodiscard]] bool owes_finish();
+  [[nodiscard]] bool is_finishing() const { return stage_ == Stage::kFinishing; }
+  void finish(JNIEnv* env);
+  void cut_short(const Fault& cause);
+
+  // Gives the library's non-daemon threads some time before the cell is finished.
+  void allow_for_threads();
+  [[nodiscard]] bool awaits_threads();
 
   // Makes an idle cell as good as new, or says that it cannot.
   bool recycle(JNIEnv* env);
 
-  // With no call in progress. Says no while one of the sandbox's own threads is still in Java.
+  // With no call in progress. Says no while the cell owes its finish, or one of the sandbox's own threads is still in Java.
   bool dispose();
 
   // These may be called at any time.
@@ -72,10 +99,19 @@ class Cell final : public Owner, public std::enable_shared_from_this<Cell> {
   void report(const Fault& fault) override;
 
  private:
+  enum class Stage : std::uint8_t { kUnstarted, kRunning, kFinishing, kFinished };
+
   void leave_count();
+  [[nodiscard]] bool has_work_at_end() const;  // Under `control_`.
+  bool note_end(std::unique_ptr<Fault> unthrown = nullptr);  // Says whether this is the first word of it.
+  void announce(const Fault& fault, FaultLog::Occasion occasion, bool was_open);
+  bool close_if_open();
 
   Sandbox& sandbox_;
   std::atomic<bool> closed_ = false;
+  std::atomic<bool> is_ending_ = false;
+  std::atomic<Stage> stage_ = Stage::kUnstarted;
+  std::atomic<std::chrono::steady_clock::time_point> threads_deadline_;
   EntryTable entries_;
   jint jni_version_ = 0;
   std::atomic<bool> counted_ = false;
@@ -87,6 +123,10 @@ class Cell final : public Owner, public std::enable_shared_from_this<Cell> {
   std::shared_ptr<Code> code_;
   std::unique_ptr<Instance> instance_;
   std::unique_ptr<boundary::Realm> realm_;
+
+  std::mutex fault_mutex_;
+  bool is_end_noted_ = false;
+  std::unique_ptr<Fault> unthrown_fault_;
 
   static constexpr int kNoMoreThreads = 1 << 30;
   std::atomic<int> adopted_threads_ = 0;

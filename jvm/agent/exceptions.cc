@@ -22,10 +22,6 @@ jclass exception_class(JNIEnv* env) {
   return take_exception(env) == nullptr && own != nullptr ? own : default_exception_class;
 }
 
-void post_fault(const std::string& sandbox, const Fault& fault) {
-  post_event({Event::Type::kFault, sandbox, printable(fault.what()), {static_cast<int>(fault.reason())}});
-}
-
 // If Java cannot make the exception, the error that says why is pending instead.
 template <typename... Arguments>
 void throw_new(JNIEnv* env, jclass type, const char* constructor, Arguments... arguments) {
@@ -48,6 +44,10 @@ Fault current_fault() {
   try {
     throw;
   } catch (const Fault& fault) {
+    return fault;
+  } catch (const ResourceShortage& error) {
+    Fault fault(Reason::kUnavailable, error.what());
+    fault.mark_as_shortage();
     return fault;
   } catch (const SetupError& error) {
     return {Reason::kUnavailable, error.what()};
@@ -103,14 +103,8 @@ std::string describe_exception(JNIEnv* env, jthrowable thrown) {
   return description;
 }
 
-void log_fault(const std::string& sandbox, const Fault& fault) {
-  post_fault(sandbox, fault);
-  std::string message = text("sandbox \"", printable(sandbox), "\" failed between calls: ", printable(fault.what()));
-  for (const NativeFrame& frame : fault.frames()) {
-    message += text("\n    at ", printable(sandbox), '.', printable(frame.function), '(', printable(frame.file),
-                    frame.line == 0 ? "" : text(':', frame.line), ')');
-  }
-  log_line(message);
+void post_fault(const std::string& sandbox, const Fault& fault) {
+  post_event({Event::Type::kFault, sandbox, printable(fault.what()), {static_cast<int>(fault.reason())}});
 }
 
 }  // namespace cheri_jni::agent

@@ -1,4 +1,4 @@
-// Turns failures into Java exceptions and log lines.
+// Turns failures into Java exceptions.
 #pragma once
 
 #include <jni.h>
@@ -24,7 +24,7 @@ void throw_to_java(JNIEnv* env, const char* type, const std::string& message) no
 // What its toString says, fit for a log line.
 std::string describe_exception(JNIEnv* env, jthrowable thrown);
 
-// For a fault that no call can report.
-void log_fault(const std::string& sandbox, const Fault& fault);
+// For Flight Recorder. Throwing a fault does this too.
+void post_fault(const std::string& sandbox, const Fault& fault);
 
 }  // namespace cheri_jni::agent

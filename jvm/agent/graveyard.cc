@@ -2,12 +2,14 @@
 
 #include <malloc.h>
 
+#include <algorithm>
 #include <atomic>
 #include <mutex>
 #include <utility>
 #include <vector>
 
 #include "jvm/agent/java_support.h"
+#include "jvm/agent/normal_end.h"
 
 namespace cheri_jni::agent {
 namespace {
@@ -16,10 +18,15 @@ std::mutex graveyard_mutex;
 [[clang::no_destroy]] std::vector<std::shared_ptr<Cell>> buried_cells;
 std::atomic<std::size_t> disposed_since_trim;
 
+std::vector<std::shared_ptr<Cell>> buried_now() {
+  const std::lock_guard lock(graveyard_mutex);
+  return buried_cells;
+}
+
 }  // namespace
 
 void bury(std::shared_ptr<Cell> cell) {
-  cell->close(Cell::Loss::kNone);
+  cell->close();
   const std::lock_guard lock(graveyard_mutex);
   buried_cells.push_back(std::move(cell));
 }
@@ -43,6 +50,14 @@ void reap(JNIEnv* env) {
     }
   }
 }
+
+void finish_buried(JNIEnv* env) {
+  for (const std::shared_ptr<Cell>& cell : buried_now()) {
+    finish_if_idle(env, *cell);
+  }
+}
+
+bool any_buried_owes_finish() { return std::ranges::any_of(buried_now(), &Cell::owes_finish); }
 
 void trim_after_reaping() {
   constexpr std::size_t kWorthTrimming = 1000;

@@ -7,7 +7,6 @@
 #include "jvm/agent/class_search.h"
 #include "jvm/agent/exceptions.h"
 #include "jvm/agent/gatekeeper.h"
-#include "jvm/agent/graveyard.h"
 #include "jvm/agent/java_support.h"
 #include "jvm/agent/object_scope.h"
 #include "jvm/agent/sandbox_registry.h"
@@ -82,10 +81,7 @@ JNIEXPORT void JNICALL Java_org_cherijni_Sandboxes_end(JNIEnv* env, jclass /*typ
 }
 
 JNIEXPORT void JNICALL Java_org_cherijni_Sandboxes_release(JNIEnv* env, jclass /*type*/, jobject owner) {
-  guarded(env, [&] {
-    close_object(owner);
-    reap(env);
-  });
+  guarded(env, [&] { close_object(env, owner); });
 }
 
 JNIEXPORT jlongArray JNICALL Java_org_cherijni_Sandboxes_measure(JNIEnv* env, jclass /*type*/, jstring name) {

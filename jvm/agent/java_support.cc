@@ -57,22 +57,33 @@ std::string system_property(const char* name, const char* otherwise) {
   return take_string(value);
 }
 
+JNIEnv* attach_as_daemon(const char* name) {
+  JavaVMAttachArgs attachment{JNI_VERSION_10, const_cast<char*>(name), nullptr};
+  void* env = nullptr;
+  while (the_agent.vm->AttachCurrentThreadAsDaemon(&env, &attachment) != JNI_OK) {
+    std::this_thread::sleep_for(std::chrono::seconds(1));
+  }
+  return static_cast<JNIEnv*>(env);
+}
+
+void sleep_as_java(std::chrono::milliseconds time) {
+  static const jrawMonitorID monitor = [] {
+    jrawMonitorID created = nullptr;
+    check(the_agent.jvmti->CreateRawMonitor("cheri-jni sleep", &created), "CreateRawMonitor");
+    return created;
+  }();
+  the_agent.jvmti->RawMonitorEnter(monitor);
+  the_agent.jvmti->RawMonitorWait(monitor, time.count());
+  the_agent.jvmti->RawMonitorExit(monitor);
+}
+
 void start_daemon(const char* name, std::chrono::milliseconds pause, std::function<void(JNIEnv*)> step) {
-  jrawMonitorID monitor = nullptr;
-  check(the_agent.jvmti->CreateRawMonitor(name, &monitor), "CreateRawMonitor");
-  std::thread([name, pause, monitor, step = std::move(step)] {
-    JavaVMAttachArgs attachment{JNI_VERSION_10, const_cast<char*>(name), nullptr};
-    void* env = nullptr;
-    // Attaching allocates, so it fails while the heap is full. The thread is needed all the same.
-    while (the_agent.vm->AttachCurrentThreadAsDaemon(&env, &attachment) != JNI_OK) {
-      std::this_thread::sleep_for(std::chrono::seconds(1));
-    }
-    the_agent.jvmti->RawMonitorEnter(monitor);
+  std::thread([name, pause, step = std::move(step)] {
+    JNIEnv* env = attach_as_daemon(name);
     while (true) {
-      // Not a native sleep, for which the JVM's exit would wait 300 ms.
-      the_agent.jvmti->RawMonitorWait(monitor, pause.count());
+      sleep_as_java(pause);
       try {
-        step(static_cast<JNIEnv*>(env));
+        step(env);
       } catch (const std::exception& error) {
         log_line(text(name, ": ", error.what()));
       }
@@ -90,6 +101,14 @@ jclass load_api_class(JNIEnv* env, const char* name) {
     throw SetupError(text("cannot load ", name, " from cheri-jni.jar"));
   }
   return static_cast<jclass>(env->NewGlobalRef(found));
+}
+
+jclass class_loading_a_library(JNIEnv* env) {
+  jclass libraries = env->FindClass("jdk/internal/loader/NativeLibraries");
+  jmethodID method =
+      libraries == nullptr ? nullptr : env->GetStaticMethodID(libraries, "getFromClass", "()Ljava/lang/Class;");
+  jobject found = method == nullptr ? nullptr : env->CallStaticObjectMethod(libraries, method);
+  return take_exception(env) == nullptr ? static_cast<jclass>(found) : nullptr;
 }
 
 std::string class_name(jclass type) {

@@ -20,6 +20,12 @@ JNIEnv* current_env();
 // As the JVM was started with. Throws SetupError if there is none and no `otherwise`.
 std::string system_property(const char* name, const char* otherwise = nullptr);
 
+// Makes this thread known to the JVM. Waits while that fails, as it does while the heap is full.
+JNIEnv* attach_as_daemon(const char* name);
+
+// Not a native sleep, for which the JVM's exit would wait 300 ms.
+void sleep_as_java(std::chrono::milliseconds time);
+
 // Starts a daemon thread, known to the JVM by `name`, that takes `step` after every `pause`. A step that throws is
 // logged.
 void start_daemon(const char* name, std::chrono::milliseconds pause, std::function<void(JNIEnv*)> step);
@@ -27,6 +33,9 @@ void start_daemon(const char* name, std::chrono::milliseconds pause, std::functi
 // A global reference to a class of our own jar, such as "org.cherijni.Gatekeeper". FindClass would miss it where a
 // module has the annotation alone. Only while the JVM starts. Throws SetupError.
 jclass load_api_class(JNIEnv* env, const char* name);
+
+// While the JDK loads a library: the class whose loader will own it, or null if the JDK does not say.
+jclass class_loading_a_library(JNIEnv* env);
 
 // As "java/lang/String".
 std::string class_name(jclass type);

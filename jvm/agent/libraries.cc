@@ -36,8 +36,7 @@ void (*jvm_unload_library)(void*);
 std::mutex handles_mutex;
 [[clang::no_destroy]] std::unordered_map<void*, Sandbox*> library_handles;
 
-// JNI_OnLoad and JNI_OnUnload are not told which library they are for, but the JDK calls one as soon as it has found
-// it.
+// JNI_OnLoad is not told which library it is for, but the JDK calls it as soon as it has found it.
 thread_local Sandbox* last_looked_up;
 
 Sandbox* sandbox_of_handle(void* handle) {
@@ -146,26 +145,9 @@ jint JNICALL on_library_load(JavaVM* /*vm*/, void* /*reserved*/) noexcept {
     if (fault.reason() != Reason::kUnavailable) {
       throw_to_java(env, sandbox.name(), fault);
     } else if (!env->ExceptionCheck()) {  // What JNI_OnLoad itself threw goes to System.load's caller, as ever.
-      fail_to_link(env, text("sandbox \"", sandbox.name(), "\": ", fault.what()));
+      throw_to_java(env, kLinkError, text("sandbox \"", sandbox.name(), "\": ", fault.what()));
     }
     return JNI_ERR;
-  }
-}
-
-void JNICALL on_library_unload(JavaVM* /*vm*/, void* /*reserved*/) noexcept {
-  Sandbox& sandbox = *last_looked_up;
-  JNIEnv* env = current_env();
-  try {
-    // One that was reset since its last call has nothing to clean up, and its classes are gone.
-    if (const std::shared_ptr<Cell> occupant = sandbox.global_seat().occupant(); occupant && !occupant->is_closed()) {
-      Visit visit(sandbox.index());
-      in_seat(env, visit, sandbox.global_seat(), [&](Cell& cell) {
-        cell.realm().unload(env);
-        return true;
-      });
-    }
-  } catch (...) {
-    log_fault(sandbox.name(), current_fault());
   }
 }
 
@@ -175,9 +157,12 @@ void* find_library_entry(void* handle, const char* symbol) noexcept {
     return jvm_find_library_entry(handle, symbol);
   }
   const std::string_view name = symbol;
-  if (name == "JNI_OnLoad" || name == "JNI_OnUnload") {
+  if (name == "JNI_OnLoad") {
     last_looked_up = sandbox;
-    return name == "JNI_OnLoad" ? reinterpret_cast<void*>(on_library_load) : reinterpret_cast<void*>(on_library_unload);
+    return reinterpret_cast<void*>(on_library_load);
+  }
+  if (name == "JNI_OnUnload") {
+    return nullptr;  // Sandbox::unload runs it.
   }
   try {
     if (!sandbox->code()->sandbox_class->exports(name)) {

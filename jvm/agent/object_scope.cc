@@ -3,14 +3,14 @@
 #include <jvmti.h>
 
 #include <atomic>
-#include <chrono>
 #include <forward_list>
 #include <mutex>
-#include <thread>
 #include <utility>
+#include <vector>
 
 #include "jvm/agent/graveyard.h"
 #include "jvm/agent/java_support.h"
+#include "jvm/agent/normal_end.h"
 
 namespace cheri_jni::agent {
 namespace {
@@ -21,11 +21,15 @@ struct ObjectSeats {
   std::forward_list<Seat> seats;
   ObjectSeats* next_collected = nullptr;
 
-  void vacate() {
+  std::vector<std::shared_ptr<Cell>> vacate() {
+    std::vector<std::shared_ptr<Cell>> cells;
     const std::lock_guard lock(mutex);
     for (Seat& seat : seats) {
-      seat.vacate();
+      if (std::shared_ptr<Cell> cell = seat.vacate()) {
+        cells.push_back(std::move(cell));
+      }
     }
+    return cells;
   }
 };
 
@@ -86,42 +90,26 @@ Seat& seat_of_object(JNIEnv* env, jobject owner, Sandbox& sandbox) {
   return object.seats.emplace_front(sandbox, nullptr);
 }
 
-void close_object(jobject owner) {
+void close_object(JNIEnv* env, jobject owner) {
   if (ObjectSeats* object = find_seats(owner)) {
-    object->vacate();
+    for (const std::shared_ptr<Cell>& cell : object->vacate()) {
+      finish_if_idle(env, *cell);
+    }
   }
+  reap(env);
 }
 
 void close_collected_objects() {
   for (ObjectSeats* next = collected_objects.exchange(nullptr); next != nullptr;) {
     const std::unique_ptr<ObjectSeats> object(next);
     next = object->next_collected;
-    object->vacate();
+    for (const std::shared_ptr<Cell>& cell : object->vacate()) {
+      cell->allow_for_threads();
+    }
     --tagged_objects;
   }
 }
 
-bool collect_objects_until(JNIEnv* env, const std::function<bool()>& enough) {
-  const auto freed_enough = [&] {
-    close_collected_objects();
-    reap(env);
-    return enough();
-  };
-  if (freed_enough()) {
-    return true;
-  }
-  if (tagged_objects == 0) {
-    return false;
-  }
-  check(tags->ForceGarbageCollection(), "ForceGarbageCollection");
-  // Another of the JVM's threads reports the dead objects, a little later.
-  for (std::chrono::milliseconds pause(1); pause.count() <= 128; pause *= 2) {
-    std::this_thread::sleep_for(pause);
-    if (freed_enough()) {
-      return true;
-    }
-  }
-  return false;
-}
+bool any_object_has_seats() { return tagged_objects != 0; }
 
 }  // namespace cheri_jni::agent

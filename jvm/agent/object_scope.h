@@ -3,8 +3,6 @@
 
 #include <jni.h>
 
-#include <functional>
-
 #include "jvm/agent/seat.h"
 
 namespace cheri_jni::agent {
@@ -15,14 +13,12 @@ void prepare_object_scope();
 // The seat lives at least until this native method returns.
 Seat& seat_of_object(JNIEnv* env, jobject owner, Sandbox& sandbox);
 
-// Buries the object's cells.
-void close_object(jobject owner);
+// Buries the object's cells, and finishes and frees those that no call is in.
+void close_object(JNIEnv* env, jobject owner);
 
 // Buries the cells of objects that have been collected.
 void close_collected_objects();
 
-// For a sandbox class at its limit, which the Java heap may be in no hurry to relieve. Collects garbage, if any object
-// has a sandbox, and says whether `enough` came true.
-bool collect_objects_until(JNIEnv* env, const std::function<bool()>& enough);
+[[nodiscard]] bool any_object_has_seats();
 
 }  // namespace cheri_jni::agent

@@ -7,7 +7,8 @@
 #include "jvm/agent/gatekeeper.h"
 #include "jvm/agent/graveyard.h"
 #include "jvm/agent/java_support.h"
-#include "jvm/agent/object_scope.h"
+#include "jvm/agent/normal_end.h"
+#include "jvm/agent/reclaim.h"
 #include "jvm/agent/scanner.h"
 #include "jvm/agent/watchdog.h"
 #include "libcheri-jni/support/text.h"
@@ -25,6 +26,7 @@ Sandbox::Sandbox(std::string name, Origin origin, std::size_t index)
       origin_(origin),
       index_(index),
       authority_(the_agent.configuration->authority(name_)),
+      fault_log_(name_),
       global_seat_(*this, &initializers_) {
   close_lanes();
 }
@@ -43,22 +45,40 @@ void Sandbox::load(JNIEnv* env, const std::function<std::unique_ptr<SandboxClass
   enforce_timeout(authority_.policy().limits.timeout);
   // With no lock held, as `open` may run Java code. If threads race, all but one copy are dropped unused.
   const auto code = std::make_shared<Code>();
-  code->sandbox_class = open();
+  reclaim_before_loading(env);
+  code->sandbox_class = despite_shortage(env, open);
   code->library = boundary::Library::create(*code->sandbox_class, authority_, *this);
+  const LocalFrame frame(env);
+  jclass loaded_by = origin_ == Origin::kLibrary ? class_loading_a_library(env) : nullptr;
   const std::lock_guard lock(code_mutex_);
   if (code_ == nullptr) {
     code_ = code;
+    loaded_by_ = env->NewWeakGlobalRef(loaded_by);
   }
 }
 
 void Sandbox::unload(JNIEnv* env) {
   {
     const std::lock_guard lock(code_mutex_);
-    code_ = nullptr;
+    if (std::exchange(code_, nullptr) == nullptr) {
+      return;
+    }
+    env->DeleteWeakGlobalRef(std::exchange(loaded_by_, nullptr));
   }
-  global_seat_.vacate();
+  if (const std::shared_ptr<Cell> cell = global_seat_.occupant()) {
+    announce_unloading(env, *cell);
+  }
+  if (const std::shared_ptr<Cell> cell = global_seat_.vacate()) {
+    cell->allow_for_threads();
+    finish_if_idle(env, *cell);
+  }
   initializers_.clear();
   reap(env);
+}
+
+bool Sandbox::has_lost_its_loader(JNIEnv* env) {
+  const std::lock_guard lock(code_mutex_);
+  return loaded_by_ != nullptr && env->IsSameObject(loaded_by_, nullptr);
 }
 
 bool Sandbox::is_loaded() {
@@ -79,6 +99,17 @@ std::shared_ptr<Cell> Sandbox::create_cell(Cell* predecessor) {
   const std::lock_guard lock(cells_mutex_);
   cells_[&cell->realm()] = cell;
   return cell;
+}
+
+std::vector<std::shared_ptr<Cell>> Sandbox::cells() {
+  std::vector<std::shared_ptr<Cell>> alive;
+  const std::lock_guard lock(cells_mutex_);
+  for (const auto& [realm, known] : cells_) {
+    if (std::shared_ptr<Cell> cell = known.lock()) {
+      alive.push_back(std::move(cell));
+    }
+  }
+  return alive;
 }
 
 void Sandbox::forget(const boundary::Realm& realm) {
@@ -123,7 +154,7 @@ void Sandbox::admit_instance(JNIEnv* env) {
     }
     return count < limit;
   };
-  if (!admit() && !collect_objects_until(env, admit)) {
+  if (!admit() && !reclaim_until(env, admit)) {
     throw Fault(
         Reason::kLimitExceeded,
         text("already has ", limit, " instances, which is its limit. Sandboxes.close frees an object's early."));
@@ -155,9 +186,11 @@ void Sandbox::count_scan(const boundary::Leaks& leaks, std::chrono::nanoseconds 
 
 void Sandbox::reset(JNIEnv* env) {
   if (const std::shared_ptr<Cell> cell = global_seat_.occupant()) {
-    cell->close(Cell::Loss::kReset);
+    cell->reset();
     global_seat_.renew();
+    finish_if_idle(env, *cell);
   }
+  global_seat_.forget_fault();
   reap(env);
 }
 
@@ -168,18 +201,18 @@ void Sandbox::revoke() {
 }
 
 void Sandbox::terminate(JNIEnv* env) {
-  // The reset comes first: after it and the fence, every call that got into the old cell is visible.
-  const std::shared_ptr<Cell> global = global_seat_.occupant();
-  if (global != nullptr) {
-    global->close(Cell::Loss::kReset);
+  const Fault cause(Reason::kTerminated, "was terminated from Java");
+  for (const std::shared_ptr<Cell>& cell : global_seat_.occupants()) {
+    cell->terminate(cause);
   }
-  heavy_fence();
+  heavy_fence();  // Makes visible every call that has entered another cell.
   for (const CallInProgress& call : calls_in_progress()) {
     if (&call.cell->sandbox() == this) {
-      call.cell->interrupt(call, Fault(Reason::kTerminated, "was terminated from Java"), Cell::Loss::kReset);
+      call.cell->interrupt(call, cause);
     }
   }
   global_seat_.renew();
+  global_seat_.forget_fault();
   reap(env);
 }
 
@@ -193,16 +226,11 @@ void Sandbox::add_to(Statistics& statistics) {
   add(kLeakedBuffers, leaked_buffers_);
   add(kLeakedReferences, leaked_references_);
 
-  std::unique_lock lock(cells_mutex_);
-  const auto cells = cells_;
-  lock.unlock();
-  for (const auto& [realm, known] : cells) {
-    if (const std::shared_ptr<Cell> cell = known.lock()) {
-      const Cell::Measures measures = cell->measure();
-      add(kMemory, measures.usage.memory);
-      add(kReferences, measures.holdings.references);
-      add(kBuffers, measures.holdings.buffers);
-    }
+  for (const std::shared_ptr<Cell>& cell : cells()) {
+    const Cell::Measures measures = cell->measure();
+    add(kMemory, measures.usage.memory);
+    add(kReferences, measures.holdings.references);
+    add(kBuffers, measures.holdings.buffers);
   }
 }
 

@@ -50,6 +50,7 @@ class Sandbox final : public boundary::Delegate {
   [[nodiscard]] Authority& authority() { return authority_; }
   [[nodiscard]] Seat& global_seat() { return global_seat_; }
   [[nodiscard]] Initializers& initializers() { return initializers_; }
+  [[nodiscard]] FaultLog& fault_log() { return fault_log_; }
   [[nodiscard]] std::size_t new_binding_index() { return binding_count_++; }
 
   // See lane.h. Whoever changes what a lane takes for granted closes the lanes afterwards.
@@ -58,11 +59,13 @@ class Sandbox final : public boundary::Delegate {
 
   // Loads the class that `open` gives, unless that is done. Throws SetupError, and may be tried again.
   void load(JNIEnv* env, const std::function<std::unique_ptr<SandboxClass>()>& open);
-  void unload(JNIEnv* env);
+  void unload(JNIEnv* env);  // Runs JNI_OnUnload, and ends the Global cell normally. More often does no harm.
+  [[nodiscard]] bool has_lost_its_loader(JNIEnv* env);
   [[nodiscard]] bool is_loaded();
   [[nodiscard]] std::shared_ptr<Code> code();  // Throws SetupError if it is not loaded.
 
   std::shared_ptr<Cell> create_cell(Cell* predecessor);
+  std::vector<std::shared_ptr<Cell>> cells();  // All that have not been disposed of.
   void forget(const boundary::Realm& realm);
 
   // For Method scope: cells that have not started.
@@ -95,12 +98,14 @@ class Sandbox final : public boundary::Delegate {
   const Origin origin_;
   const std::size_t index_;
   ObservedAuthority authority_;
+  FaultLog fault_log_;
   Initializers initializers_;
   Seat global_seat_;
   std::atomic<std::size_t> binding_count_ = 0;
 
   std::mutex code_mutex_;
   std::shared_ptr<Code> code_;
+  jweak loaded_by_ = nullptr;  // The class that the JDK loaded the library for.
 
   std::mutex cells_mutex_;
   std::unordered_map<const boundary::Realm*, std::weak_ptr<Cell>> cells_;

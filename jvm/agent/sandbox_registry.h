@@ -14,6 +14,7 @@ Sandbox& annotated_sandbox(const std::string& name);
 // A sandbox for one load of a library. Several may have the same name, and so the same policy.
 Sandbox& new_library_sandbox(const std::string& name);
 
+std::vector<Sandbox*> all_sandboxes();  // Oldest first.
 std::vector<Sandbox*> sandboxes_named(const std::string& name);
 
 // By Sandbox::index, or null if there are not that many.

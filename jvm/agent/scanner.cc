@@ -32,12 +32,26 @@ constexpr int kWorkPerScan = 50;
 std::mutex newly_active_mutex;
 [[clang::no_destroy]] std::vector<std::weak_ptr<Cell>> newly_active;
 
+// A library's exit handlers may take their time, which the other sandboxes' scans must not wait for.
+void start_finisher() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    start_daemon("cheri-jni finisher", kScanTick, [](JNIEnv* env) {
+      finish_buried(env);
+      reap(env);
+    });
+  });
+}
+
 class Scanner {
  public:
   void tick(JNIEnv* env) {
     env_ = env;
     close_collected_objects();
     reap(env_);
+    if (any_buried_owes_finish()) {
+      start_finisher();
+    }
     trim_after_reaping();
     if (++ticks_ % kTicksBetweenOrphanChecks == 0) {
       boundary::collect_orphans(env_);

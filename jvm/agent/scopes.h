@@ -8,6 +8,8 @@
 
 #include "jvm/agent/calls.h"
 #include "jvm/agent/graveyard.h"
+#include "jvm/agent/normal_end.h"
+#include "jvm/agent/reclaim.h"
 #include "jvm/agent/sandbox.h"
 #include "jvm/agent/seat.h"
 
@@ -15,6 +17,9 @@ namespace cheri_jni::agent {
 
 // In a handler: leaves the visit's cell, and says what to tell Java. The cell is closed if its instance has ended.
 [[gnu::cold]] Fault end_failed_visit(Visit& visit);
+
+[[gnu::cold]] void leave_closed_cell(JNIEnv* env, Visit& visit, Seat& seat);
+void finish_after_call(JNIEnv* env, Visit& visit, Cell& cell);
 
 // Global and Object scope. Enters the seat, unless the visit is there already. Gives what `action(cell)` does, or
 // throws Fault.
@@ -24,9 +29,7 @@ template <typename Action>
     Cell& cell = visit.cell() != nullptr ? *visit.cell() : seat.enter(env, visit);
     const auto result = action(cell);
     if (cell.is_closed()) [[unlikely]] {
-      visit.leave();
-      seat.renew();
-      reap(env);
+      leave_closed_cell(env, visit, seat);
     }
     return result;
   } catch (...) {
@@ -40,16 +43,28 @@ template <typename Action>
 // Method scope.
 template <typename Action>
 auto in_fresh_cell(JNIEnv* env, Visit& visit, Sandbox& sandbox, const Action& action) {
-  std::shared_ptr<Cell> cell = sandbox.take_unused_cell();
+  std::shared_ptr<Cell> cell;
   decltype(action(*cell)) result{};
   try {
-    visit.guard(cell.get());
-    visit.enter(*cell);
-    cell->start(env);
+    despite_shortage(env, [&] {
+      if (cell != nullptr) [[unlikely]] {
+        visit.leave();
+        bury(std::move(cell));
+      }
+      cell = sandbox.take_unused_cell();
+      visit.guard(cell.get());
+      visit.enter(*cell);
+      cell->start(env);
+    });
     result = action(*cell);
+    if (cell->instance().needs_finish()) {
+      finish_after_call(env, visit, *cell);
+    }
   } catch (...) {
     const Fault fault = end_failed_visit(visit);
-    bury(std::move(cell));
+    if (cell != nullptr) {
+      bury(std::move(cell));
+    }
     reap(env);
     throw Fault(fault);
   }

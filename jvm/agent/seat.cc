@@ -2,8 +2,11 @@
 
 #include <utility>
 
+#include "jvm/agent/exceptions.h"
 #include "jvm/agent/graveyard.h"
 #include "jvm/agent/java_support.h"
+#include "jvm/agent/normal_end.h"
+#include "jvm/agent/reclaim.h"
 #include "jvm/agent/sandbox.h"
 
 namespace cheri_jni::agent {
@@ -14,12 +17,23 @@ constexpr int kWholeStack = 4096;
 }  // namespace
 
 Cell& Seat::enter_slowly(JNIEnv* env, Visit& visit) {
+  visit.leave();
+  stop_if_exiting();
+  return despite_shortage(env, [&]() -> Cell& { return enter_or_start(env, visit); });
+}
+
+Cell& Seat::enter_or_start(JNIEnv* env, Visit& visit) {
   std::unique_lock lock(mutex_);
   while (true) {
     visit.leave();
     await_starter(lock);
     if (starting_ == nullptr) {
       replace_if_closed();
+      if (const std::shared_ptr<Cell> old = std::move(predecessor_)) {
+        if (const std::unique_ptr<Fault> fault = old->take_unthrown_fault()) {
+          throw Fault(*fault);
+        }
+      }
       if (cell_ == nullptr) {
         cell_ = sandbox_.create_cell(nullptr);
       }
@@ -42,7 +56,7 @@ void Seat::await_starter(std::unique_lock<std::mutex>& lock) {
     const Cell* awaited = starting_;
     if (!started_.wait_for(lock, patience_, may_proceed) && starting_ == awaited &&
         innermost_initializer(kWholeStack) != nullptr) {
-      std::exchange(starting_, nullptr)->close(Cell::Loss::kNone);
+      std::exchange(starting_, nullptr)->close();
       patience_ *= 2;
     }
   }
@@ -68,7 +82,9 @@ bool Seat::start(JNIEnv* env, Cell& cell, std::unique_lock<std::mutex>& lock) {
       initializers_->replay(env, cell);
     }
   } catch (...) {
-    cell.close(Cell::loss_from_current_exception());
+    // One that could not be set up had no state to lose.
+    const Fault fault = current_fault();
+    fault.reason() == Reason::kUnavailable ? cell.close() : cell.fail(fault);
     finish();
     throw;
   }
@@ -86,6 +102,7 @@ void Seat::replace_if_closed() {
     ready_ = nullptr;
     std::erase_if(replaced_, [](const std::weak_ptr<Cell>& cell) { return cell.expired(); });
     replaced_.push_back(cell_);
+    predecessor_ = cell_;
     bury(std::exchange(cell_, sandbox_.create_cell(cell_.get())));
   }
 }
@@ -98,12 +115,19 @@ void Seat::renew() {
   }
 }
 
-void Seat::vacate() {
+void Seat::forget_fault() {
+  const std::lock_guard lock(mutex_);
+  predecessor_ = nullptr;
+}
+
+std::shared_ptr<Cell> Seat::vacate() {
   const std::lock_guard lock(mutex_);
   ready_ = nullptr;
+  predecessor_ = nullptr;
   if (cell_ != nullptr) {
-    bury(std::move(cell_));
+    bury(cell_);
   }
+  return std::move(cell_);
 }
 
 std::shared_ptr<Cell> Seat::occupant() {

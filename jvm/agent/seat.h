@@ -39,8 +39,11 @@ class Seat {
   // If the cell is closed, buries it and seats its successor, which starts at the next call.
   void renew();
 
-  // Buries the cell, with no successor.
-  void vacate();
+  // Java has asked for a fresh instance, so the next call need not say that the old one failed.
+  void forget_fault();
+
+  // Buries the cell, with no successor. Gives it, or null.
+  std::shared_ptr<Cell> vacate();
 
   // The cell, if it has started or is starting.
   std::shared_ptr<Cell> occupant();
@@ -52,6 +55,7 @@ class Seat {
 
  private:
   Cell& enter_slowly(JNIEnv* env, Visit& visit);
+  Cell& enter_or_start(JNIEnv* env, Visit& visit);
   void await_starter(std::unique_lock<std::mutex>& lock);
   bool start(JNIEnv* env, Cell& cell, std::unique_lock<std::mutex>& lock);  // False if another thread took over.
   void replace_if_closed();
@@ -63,6 +67,7 @@ class Seat {
   std::mutex mutex_;
   std::condition_variable started_;
   std::shared_ptr<Cell> cell_;
+  std::shared_ptr<Cell> predecessor_;  // Until a call has looked for its unthrown fault.
   std::vector<std::weak_ptr<Cell>> replaced_;
   Cell* starting_ = nullptr;  // Guarded by its starter.
   std::thread::id starter_;

@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "jvm/agent/calls.h"
-#include "jvm/agent/sandbox.h"
+#include "jvm/agent/cell.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::agent {
@@ -27,7 +27,7 @@ void end_late_calls() {
   const std::vector<CallInProgress> calls = calls_in_progress();
   const auto after = std::chrono::steady_clock::now();
   for (const CallInProgress& call : calls) {
-    const nanoseconds timeout = call.cell->sandbox().authority().policy().limits.timeout;
+    const nanoseconds timeout = call.cell->time_limit();
     CallRecord& record = *call.record;
     if (record.watched_serial != call.serial) {
       record.watched_serial = call.serial;
@@ -35,8 +35,7 @@ void end_late_calls() {
     } else if (timeout.count() != 0 && before - record.first_watched >= timeout &&
                record.timed_out_serial != call.serial) {
       record.timed_out_serial = call.serial;
-      call.cell->interrupt(call, Fault(Reason::kTerminated, "was reset because another call in it timed out"),
-                           Cell::Loss::kFault);
+      call.cell->time_out(call);
     }
   }
 }

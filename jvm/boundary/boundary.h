@@ -64,6 +64,7 @@ struct Holdings {
   std::uint64_t references = 0;  // Global and weak global.
   std::uint64_t buffers = 0;     // Arrays, strings and direct buffers on loan.
   std::uint64_t exports = 0;     // Direct buffers over the sandbox's memory that Java has not yet collected.
+  std::uint64_t non_daemon_threads = 0;  // The sandbox's own, attached to the JVM.
 };
 
 struct Leaks {
@@ -84,6 +85,9 @@ class Realm {
 
   // Runs JNI_OnUnload, if there is one.
   virtual void unload(JNIEnv* env) = 0;
+
+  // As in Instance. May leave a Java exception pending.
+  virtual void finish(JNIEnv* env) = 0;
 
   // `arguments` are as the JVM passed them, JNIEnv first; `stack_words` is not set. Gives what the JVM expects back.
   virtual abi::Result call(const NativeMethod& method, EntryPoint function, const abi::Arguments& arguments) = 0;

@@ -114,6 +114,15 @@ void CheckedRealm::unload(JNIEnv* env) {
   }
 }
 
+void CheckedRealm::finish(JNIEnv* env) {
+  try {
+    Call call(*this, env, nullptr);
+    instance.finish(call);
+  } catch (...) {
+    end_and_rethrow();
+  }
+}
+
 abi::Result CheckedRealm::call(const NativeMethod& method, EntryPoint function, const abi::Arguments& arguments) {
   using Place = DescribedMethod::Place;
   const auto& described = static_cast<const DescribedMethod&>(method);
@@ -209,7 +218,9 @@ Leaks CheckedRealm::scan(JNIEnv* /*env*/) {
 
 Holdings CheckedRealm::holdings() const {
   const Ledger* held = ledger_if_any();
-  return held != nullptr ? held->holdings() : Holdings{};
+  Holdings all = held != nullptr ? held->holdings() : Holdings{};
+  all.non_daemon_threads = non_daemon_threads;
+  return all;
 }
 
 }  // namespace cheri_jni::boundary

@@ -20,6 +20,7 @@ class CheckedRealm final : public Realm {
 
   jint start(JNIEnv* env) override;
   void unload(JNIEnv* env) override;
+  void finish(JNIEnv* env) override;
   abi::Result call(const NativeMethod& method, EntryPoint function, const abi::Arguments& arguments) override;
   Host* open_lane(JNIEnv* env, LaneCall& lane) override;  // These two are in lane_call.cc.
   abi::Result finish_lane_call(abi::Result result, bool (*leave)(), bool& stays_open) override;
@@ -43,6 +44,7 @@ class CheckedRealm final : public Realm {
   CheckedLibrary& library;
   Instance& instance;
   Quota quota;
+  std::atomic<std::uint32_t> non_daemon_threads = 0;
 
  private:
   [[noreturn]] void end_and_rethrow();

@@ -41,7 +41,7 @@ class LibrariesTest {
   void isBoundRestartedAndNeverMapped() throws IOException {
     Jvm.Outcome outcome = sandboxed().run(Restart.class);
     assertEquals("recovered", outcome.success());
-    assertEquals("", outcome.err());
+    assertTrue(outcome.err().matches("cheri-jni: sandbox \"theirs\" failed, and restarts .*\n"), outcome.err());
   }
 
   static final class Restart {

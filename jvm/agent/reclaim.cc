@@ -1,0 +1,97 @@
+#include "jvm/agent/reclaim.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <thread>
+
+#include "jvm/agent/agent.h"
+#include "jvm/agent/graveyard.h"
+#include "jvm/agent/java_support.h"
+#include "jvm/agent/object_scope.h"
+#include "jvm/agent/sandbox_registry.h"
+#include "libcheri-jni/support/descriptor.h"
+
+namespace cheri_jni::agent {
+namespace {
+
+// The JDK would unload these libraries on its cleaner's thread. On JDK 17, that waits for any load in progress.
+void free_the_dead(JNIEnv* env) {
+  for (Sandbox* sandbox : all_sandboxes()) {
+    if (sandbox->has_lost_its_loader(env)) {
+      sandbox->unload(env);
+    }
+  }
+  close_collected_objects();
+  finish_buried(env);
+  reap(env);
+}
+
+void collect_garbage() { check(the_agent.jvmti->ForceGarbageCollection(), "ForceGarbageCollection"); }
+
+// Another of the JVM's threads reports dead objects, a little after the collection.
+bool await_dead_objects(JNIEnv* env, const std::function<bool()>& enough) {
+  for (std::chrono::milliseconds pause(1); pause.count() <= 128 && any_object_has_seats(); pause *= 2) {
+    std::this_thread::sleep_for(pause);
+    free_the_dead(env);
+    if (enough()) {
+      return true;
+    }
+  }
+  return false;
+}
+
+std::size_t loaded_libraries() {
+  return std::ranges::count_if(all_sandboxes(), [](Sandbox* sandbox) {
+    return sandbox->origin() == Sandbox::Origin::kLibrary && sandbox->is_loaded();
+  });
+}
+
+// A new descriptor gets the lowest free number. Sandboxes may have half of the limit, and need some to end cleanly.
+bool are_descriptors_low() {
+  const Descriptor lowest(open("/", O_PATH | O_CLOEXEC));
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return lowest.get() < 0 || static_cast<rlim_t>(lowest.get()) > limit.rlim_cur / 3;
+}
+
+}  // namespace
+
+bool reclaim_until(JNIEnv* env, const std::function<bool()>& enough) {
+  free_the_dead(env);
+  if (enough()) {
+    return true;
+  }
+  if (!any_object_has_seats()) {
+    return false;
+  }
+  collect_garbage();
+  return await_dead_objects(env, enough);
+}
+
+void reclaim_before_loading(JNIEnv* env) {
+  // Both grow with what survives, so a program that keeps all its libraries pays for few collections.
+  static std::atomic<std::size_t> survivors = 0;
+  constexpr std::size_t kMany = 64;
+  constexpr std::size_t kFew = 4;
+  const std::size_t loaded = loaded_libraries();
+  if (loaded >= kMany + 2 * survivors || (loaded >= kFew + survivors + survivors / 4 && are_descriptors_low())) {
+    collect_garbage();
+    free_the_dead(env);
+    survivors = loaded_libraries();
+  }
+}
+
+void relieve_shortage(JNIEnv* env) {
+  if (!current_fault().is_shortage()) {
+    throw;
+  }
+  collect_garbage();
+  free_the_dead(env);
+  await_dead_objects(env, [] { return false; });
+}
+
+}  // namespace cheri_jni::agent
