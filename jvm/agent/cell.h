@@ -79,7 +79,8 @@ class Cell final : public Owner, public std::enable_shared_from_this<Cell> {
   // Makes an idle cell as good as new, or says that it cannot.
   bool recycle(JNIEnv* env);
 
-  // With no call in progress. Says no while the cell owes its finish, or one of the sandbox's own threads is still in Java.
+  // With no call in progress. Says no while the cell owes its finish, or one of the sandbox's own threads is still in
+  // Java.
   bool dispose();
 
   // These may be called at any time.
@@ -102,7 +103,7 @@ class Cell final : public Owner, public std::enable_shared_from_this<Cell> {
   enum class Stage : std::uint8_t { kUnstarted, kRunning, kFinishing, kFinished };
 
   void leave_count();
-  [[nodiscard]] bool has_work_at_end() const;  // Under `control_`.
+  [[nodiscard]] bool has_work_at_end() const;                // Under `control_`.
   bool note_end(std::unique_ptr<Fault> unthrown = nullptr);  // Says whether this is the first word of it.
   void announce(const Fault& fault, FaultLog::Occasion occasion, bool was_open);
   bool close_if_open();

@@ -1,11 +1,11 @@
 #include "jvm/agent/reclaim.h"
 
-#include <fcntl.h>
 #include <sys/resource.h>
 
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <filesystem>
 #include <thread>
 
 #include "jvm/agent/agent.h"
@@ -13,7 +13,6 @@
 #include "jvm/agent/java_support.h"
 #include "jvm/agent/object_scope.h"
 #include "jvm/agent/sandbox_registry.h"
-#include "libcheri-jni/support/descriptor.h"
 
 namespace cheri_jni::agent {
 namespace {
@@ -50,12 +49,13 @@ std::size_t loaded_libraries() {
   });
 }
 
-// A new descriptor gets the lowest free number. Sandboxes may have half of the limit, and need some to end cleanly.
+// Sandboxes may have half of the limit, and need some to end cleanly.
 bool are_descriptors_low() {
-  const Descriptor lowest(open("/", O_PATH | O_CLOEXEC));
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
-  return lowest.get() < 0 || static_cast<rlim_t>(lowest.get()) > limit.rlim_cur / 3;
+  std::error_code error;
+  const auto in_use = std::ranges::distance(std::filesystem::directory_iterator("/proc/self/fd", error));
+  return error == std::errc::too_many_files_open || static_cast<rlim_t>(in_use) > limit.rlim_cur / 3;
 }
 
 }  // namespace

@@ -61,9 +61,9 @@ class Delegate {
 };
 
 struct Holdings {
-  std::uint64_t references = 0;  // Global and weak global.
-  std::uint64_t buffers = 0;     // Arrays, strings and direct buffers on loan.
-  std::uint64_t exports = 0;     // Direct buffers over the sandbox's memory that Java has not yet collected.
+  std::uint64_t references = 0;          // Global and weak global.
+  std::uint64_t buffers = 0;             // Arrays, strings and direct buffers on loan.
+  std::uint64_t exports = 0;             // Direct buffers over the sandbox's memory that Java has not yet collected.
   std::uint64_t non_daemon_threads = 0;  // The sandbox's own, attached to the JVM.
 };
 
