@@ -109,9 +109,6 @@ class Host {
   // For a settled thread: what an operation on one word gives, if that never changes and asking has no effect.
   virtual std::optional<Word> foresee(Word /*operation*/, Word /*argument*/) { return std::nullopt; }
 
-  // As `serve`, for an operation that the sandbox made some time ago, and did not wait for.
-  virtual void serve_postponed(Guest& guest, Word operation, Word argument) { serve(guest, operation, {argument}); }
-
   // Bracket anything that may block, so that the embedder holds nothing meanwhile that others wait for. In-place loans
   // allow nothing in between. They nest. `after_wait` may throw Fault.
   virtual void before_wait(Guest& guest) = 0;

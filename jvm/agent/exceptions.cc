@@ -6,6 +6,7 @@
 
 #include "jvm/agent/java_support.h"
 #include "jvm/agent/monitoring.h"
+#include "jvm/boundary/boundary.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::agent {
@@ -59,6 +60,7 @@ Fault current_fault() {
 }
 
 void throw_to_java(JNIEnv* env, const std::string& sandbox, const Fault& fault) noexcept {
+  boundary::exit_orphaned_monitors(env);
   post_fault(sandbox, fault);
   // One piece to a line, as SandboxException reads them. `printable` escapes line ends.
   std::string pieces = text(printable(sandbox), '\n', printable(fault.what()));

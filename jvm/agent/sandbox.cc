@@ -234,7 +234,8 @@ void Sandbox::add_to(Statistics& statistics) {
   }
 }
 
-void Sandbox::register_native(JNIEnv* env, boundary::Realm& realm, jmethodID method, EntryPoint function) {
+void Sandbox::register_native(JNIEnv* env, boundary::Realm& realm, jmethodID method,
+                              std::optional<EntryPoint> function) {
   Binding* binding = Binding::find(method);
   if (binding == nullptr && origin_ == Origin::kAnnotation) {
     return;  // A table may list methods that have no annotation. They are not ours to bind.

@@ -85,7 +85,8 @@ class Sandbox final : public boundary::Delegate {
   void terminate(JNIEnv* env);
   void add_to(Statistics& statistics);
 
-  void register_native(JNIEnv* env, boundary::Realm& realm, jmethodID method, EntryPoint function) override;
+  void register_native(JNIEnv* env, boundary::Realm& realm, jmethodID method,
+                       std::optional<EntryPoint> function) override;
   void unregister_natives(JNIEnv* env, boundary::Realm& realm, jclass declaring) override;
   [[nodiscard]] bool wants_requests(JNIEnv* env) override;
   [[nodiscard]] bool permits(JNIEnv* env, const Request& request) override;

@@ -7,19 +7,21 @@
 #include "jvm/boundary/function_table.h"
 #include "jvm/boundary/guest_input.h"
 #include "jvm/boundary/jvm.h"
+#include "jvm/boundary/member_use.h"
 
 namespace cheri_jni::boundary {
 namespace {
 
 jsize get_array_length(Call& call, Untrusted<jobject> handle) { return call.unseal(handle).array_length(); }
 
-// HotSpot treats a length just short of 2^31 as running out of memory, however much it has.
-std::size_t require_array_size(jsize length, Type element) {
+// HotSpot treats a length just short of 2^31 as running out of memory, however much it has. The error is made here,
+// since the JVM's own would set off -XX:+ExitOnOutOfMemoryError.
+std::size_t require_array_size(Call& call, jsize length, Type element) {
   constexpr jsize kLongestArray = std::numeric_limits<jsize>::max() - 8;
   if (length > kLongestArray) {
-    fail(Reason::kLimitExceeded, "the length is ", length, ", which is more than an array can have");
+    throw_java(call.java(), "java/lang/OutOfMemoryError", "Requested array size exceeds VM limit");
   }
-  return require_size(length, "the length") * size_in_array(element);
+  return require_length(call, length) * size_in_array(element);
 }
 
 jobject make_primitive_array(JNIEnv* env, Type element, jsize length) {
@@ -35,7 +37,7 @@ jobject make_primitive_array(JNIEnv* env, Type element, jsize length) {
 }
 
 Word new_primitive_array(Call& call, Type element, jsize length) {
-  return call.seal_made(require_array_size(length, element), {.sort = array_of(element), .length = length},
+  return call.seal_made(require_array_size(call, length, element), {.sort = array_of(element), .length = length},
                         [&](JNIEnv* env) { return make_primitive_array(env, element, length); });
 }
 
@@ -57,9 +59,10 @@ jobject new_array_without_initializing(Call& call, jclass element, jsize length,
 }
 
 Word new_object_array(Call& call, jsize length, Untrusted<jobject> class_handle, Untrusted<jobject> initial_handle) {
-  const std::size_t size = require_array_size(length, Type::kObject);
   const Object class_object = call.unseal(class_handle);
   const JavaClass& type = class_object.denoted_class();
+  initialize_if_allowed(call, class_object);
+  const std::size_t size = require_array_size(call, length, Type::kObject);
   if (type.is_array()) {
     call.library().names.check('[' + type.descriptor());
     call.library().names.charge('[' + type.descriptor());
@@ -86,13 +89,26 @@ void set_object_array_element(Call& call, Untrusted<jobject> handle, jsize index
                                      call.unseal_or_null(value).get());
 }
 
+// HotSpot copies bytes, so the function for one type serves any array whose elements are as large.
+[[gnu::noinline]] Type find_similar_element(Call& call, const Object& object, Type used) {
+  for (const Type each :
+       {Type::kBoolean, Type::kByte, Type::kChar, Type::kShort, Type::kInt, Type::kFloat, Type::kLong, Type::kDouble}) {
+    if (facts_of(each).size == facts_of(used).size && object.is(array_of(each))) {
+      call.library().note(Sloppiness::kWrongType);
+      return each;
+    }
+  }
+  return used;
+}
+
 enum class Direction : bool { kToSandbox, kToJava };
 
 // Goes through a buffer of the host's, so the JVM never follows a sandbox's pointer.
 template <Direction direction>
-void copy_region(Call& call, Type element, Untrusted<jobject> handle, jsize start, jsize count, GuestPointer pointer) {
+void copy_region(Call& call, Type used, Untrusted<jobject> handle, jsize start, jsize count, GuestPointer pointer) {
   alignas(jlong) std::byte buffer[8192];
   const Object object = call.unseal(handle);
+  const Type element = object.is(array_of(used)) ? used : find_similar_element(call, object, used);
   jarray array = object.as_array_of(element);
   if (start < 0 || count < 0 || count > object.array_length() - start) {
     read_elements(call.java(), array, element, start, count, buffer);

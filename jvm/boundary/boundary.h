@@ -52,7 +52,7 @@ class Delegate {
 
   // RegisterNatives and UnregisterNatives, once the boundary has checked that the sandbox may bind these methods.
   // They throw Fault if a method belongs to another sandbox.
-  virtual void register_native(JNIEnv* env, Realm& realm, jmethodID method, EntryPoint function) = 0;
+  virtual void register_native(JNIEnv* env, Realm& realm, jmethodID method, std::optional<EntryPoint> function) = 0;
   virtual void unregister_natives(JNIEnv* env, Realm& realm, jclass declaring) = 0;
 
   // As in Host. The boundary calls `permits` with no exception pending and no array held.
@@ -136,6 +136,9 @@ class Library {
   // `instance` outlives the realm.
   virtual std::unique_ptr<Realm> create_realm(Instance& instance) = 0;
 };
+
+// Unlocks the monitors that this thread holds for instances that have ended. An exception may be pending.
+void exit_orphaned_monitors(JNIEnv* env) noexcept;
 
 // About once a second, from the scanner's thread: frees what had to outlive its realm, such as memory under a direct
 // buffer that Java has since collected.

@@ -1,6 +1,8 @@
 // A call's life: serving it, waiting, and unwinding it.
 #include "jvm/boundary/call.h"
 
+#include <exception>
+
 #include "jvm/boundary/function_table.h"
 #include "jvm/boundary/jvm.h"
 
@@ -43,7 +45,7 @@ void Call::after_wait(Guest& /*guest*/) {
 }
 
 bool Call::wants_requests() {
-  if (!attach_to_jvm(nullptr)) {
+  if (!attach_for_host()) {
     return true;  // And `permits` refuses.
   }
   if (!has_exception()) {
@@ -54,7 +56,7 @@ bool Call::wants_requests() {
 }
 
 bool Call::permits(const Request& request) {
-  if (!attach_to_jvm(nullptr)) {
+  if (!attach_for_host()) {
     return false;
   }
   wake();
@@ -66,17 +68,12 @@ void Call::check_state(const Function& function) {
   if (!is_attached_ && function.needs_attachment) {
     fail(Reason::kJniMisuse, "this thread is not attached to the JVM");
   }
-  if (function.when_pending == WhenPending::kFault && has_exception()) {
-    fail(Reason::kJniMisuse, "called with an exception pending");
-  }
   if (!extras_) {
     return;
   }
   extras_->global_in_transit.reset();
   extras_->loan_in_transit.reset();
-  const bool needs_check =
-      function.when_pending == WhenPending::kFault || function.when_pending == WhenPending::kTolerated;
-  if (needs_check && std::exchange(extras_->has_unchecked_call, false)) {
+  if (function.when_pending == WhenPending::kTolerated && std::exchange(extras_->has_unchecked_call, false)) {
     library().note(Sloppiness::kUncheckedException);
   }
   if (extras_->open_criticals != 0 && !std::string_view(function.name).ends_with("Critical")) {
@@ -90,7 +87,7 @@ void Call::check_state(const Function& function) {
     hold();
   }
   check_state(function);
-  if (function.when_pending < WhenPending::kSetAside || !has_exception()) {
+  if (function.when_pending == WhenPending::kAllowed || !has_exception()) {
     return function.handler(*this, function.type, arguments);
   }
   if (function.when_pending == WhenPending::kTolerated) {
@@ -141,7 +138,6 @@ Word Call::serve(Guest& guest, Word operation, const HostArguments& arguments) {
 CallExtras& Call::extras() {
   if (!extras_) {
     extras_ = std::make_unique<CallExtras>();
-    extras_->first_monitor = thread_.monitors.size();
   }
   return *extras_;
 }
@@ -166,9 +162,6 @@ void Call::note_java_call() {
 }
 
 void Call::check_extras_at_return() {
-  if (thread_.monitors.size() > extras_->first_monitor) {
-    fail(Reason::kJniMisuse, "returned without exiting a monitor that it entered");
-  }
   if (extras_->open_criticals != 0) {
     library().note(Sloppiness::kCriticalAtReturn);
   }
@@ -177,11 +170,11 @@ void Call::check_extras_at_return() {
   }
 }
 
-void Call::release_frames_and_monitors() {
-  if (extras_) {
-    thread_.monitors.exit_all(env_, extras_->first_monitor);
-    extras_.reset();
+void Call::release_frames_and_monitors(bool may_keep_monitors) {
+  if (env_ != nullptr) {
+    thread_.monitors.leave(env_, realm_, first_frame_, may_keep_monitors);
   }
+  extras_.reset();
   if (native_owner_ == nullptr) {
     while (thread_.locals.newest()->frame >= first_frame_) {
       env_->DeleteLocalRef(thread_.locals.newest()->object);
@@ -195,32 +188,63 @@ void Call::release_frames_and_monitors() {
   if (!thread_.arrays.is_empty()) {
     thread_.arrays.leave(env_, first_frame_);
   }
-  release_frames_and_monitors();
+  const bool has_failed = std::uncaught_exceptions() != 0;
+  release_frames_and_monitors(!has_failed && !is_adopted_);
   if (is_adopted_ && env_ != nullptr) {
+    env_->ExceptionClear();  // HotSpot reports it only for a thread that detaches itself.
     detach_from_jvm();
   }
 }
 
-// The JVM would hand a pending exception to the application's handler for uncaught ones, which may well exit.
+// The JVM hands a pending exception to the handler for uncaught ones.
 void Call::detach_from_jvm() {
-  env_->ExceptionClear();
+  if (std::exchange(is_non_daemon_, false)) {
+    --realm_.non_daemon_threads;  // First, since the JVM may exit as soon as the thread has gone.
+  }
   jvm.machine->DetachCurrentThread();
+  env_ = nullptr;
+  may_have_exception_ = false;
 }
 
-// As a daemon, so that no sandbox can keep the JVM from exiting.
-bool Call::attach_to_jvm(const char* name) {
-  if (env_ == nullptr) {
-    JavaVMAttachArgs arguments{JNI_VERSION_1_8, const_cast<char*>(name), nullptr};
-    void* env = nullptr;
-    if (jvm.machine->AttachCurrentThreadAsDaemon(&env, &arguments) == JNI_OK) {
-      env_ = static_cast<JNIEnv*>(env);
-    }
-  }
+bool Call::attach_to_jvm(const char* name, jobject group, Attachment attachment) {
+  JavaVMAttachArgs arguments{JNI_VERSION_1_8, const_cast<char*>(name), group};
+  void* env = nullptr;
+  const jint status = attachment == Attachment::kDaemon ? jvm.machine->AttachCurrentThreadAsDaemon(&env, &arguments)
+                                                        : jvm.machine->AttachCurrentThread(&env, &arguments);
+  env_ = status == JNI_OK ? static_cast<JNIEnv*>(env) : nullptr;
   return env_ != nullptr;
 }
 
-jint Call::attach(const char* name) {
-  is_attached_ = attach_to_jvm(name);
+// The host may need Java on a thread that the sandbox has not attached.
+bool Call::attach_for_host() {
+  return env_ != nullptr || attach_to_jvm("cheri-jni library thread", nullptr, Attachment::kDaemon);
+}
+
+// The JVM would pass any object at all to Thread's constructor.
+GlobalReference Call::unseal_thread_group(Untrusted<jobject> handle) {
+  const Object group = unseal_or_null(handle);
+  if (!group) {
+    return {};
+  }
+  if (!JavaClass::of_object(env_, group.get()).extends("java.lang.ThreadGroup")) {
+    group.fail_as_not("java.lang.ThreadGroup");
+  }
+  return {env_, group.get(), Strength::kStrong};
+}
+
+jint Call::attach(const char* name, Untrusted<jobject> group, Attachment attachment) {
+  if (!group.is_null() && !attach_for_host()) {
+    return JNI_ERR;
+  }
+  const GlobalReference checked_group = unseal_thread_group(group);
+  if (env_ != nullptr) {
+    detach_from_jvm();
+  }
+  is_attached_ = attach_to_jvm(name, checked_group.get(), attachment);
+  if (is_attached_ && attachment == Attachment::kNonDaemon) {
+    is_non_daemon_ = true;
+    ++realm_.non_daemon_threads;
+  }
   return is_attached_ ? JNI_OK : JNI_ERR;
 }
 
@@ -229,12 +253,10 @@ jint Call::detach() {
     return JNI_ERR;
   }
   if (env_ != nullptr) {
-    release_frames_and_monitors();
+    release_frames_and_monitors(false);
     detach_from_jvm();
   }
-  env_ = nullptr;
   is_attached_ = false;
-  may_have_exception_ = false;
   return JNI_OK;
 }
 

@@ -21,9 +21,10 @@ namespace cheri_jni::boundary {
 
 struct Function;
 
+enum class Attachment : bool { kDaemon, kNonDaemon };
+
 // What only some calls need.
 struct CallExtras {
-  std::size_t first_monitor = 0;          // In the thread's list.
   std::vector<Word> committed_criticals;  // HotSpot closes these, so libraries do not release them again.
   MadeObjects made_objects;
 
@@ -73,7 +74,6 @@ class Call final : public Host {
   Word serve(Guest& guest, Word operation, const HostArguments& arguments) override;
   [[nodiscard]] bool is_settled() override { return is_attached_ && !policy().log_sloppy_jni && !has_exception(); }
   std::optional<Word> foresee(Word operation, Word argument) override;
-  void serve_postponed(Guest& guest, Word operation, Word argument) override;
   void abandon() override;
   void before_wait(Guest& guest) override;
   void after_wait(Guest& guest) override;
@@ -154,6 +154,15 @@ class Call final : public Host {
     }
     return object;
   }
+  // For the functions that answer null with a NullPointerException.
+  [[nodiscard, gnu::always_inline]] Object unseal_or_throw(Untrusted<jobject> handle) {
+    Object object = unseal_or_null(handle);
+    if (!object) [[unlikely]] {
+      throw_for_null();
+    }
+    return object;
+  }
+  [[nodiscard]] bool is_valid(Untrusted<jobject> handle);
   void require_type(const Object& object, const DeclaredType& type, const JavaClass& user);
 
   // Takes over one of the JVM's local references, which may be null.
@@ -184,7 +193,7 @@ class Call final : public Host {
 
   // Threads. A thread that is not the sandbox's own is attached already, and cannot detach.
   [[nodiscard]] bool is_attached() const { return is_attached_; }
-  jint attach(const char* name);
+  jint attach(const char* name, Untrusted<jobject> group, Attachment attachment);
   jint detach();
 
   // For the log of sloppy uses.
@@ -204,7 +213,7 @@ class Call final : public Host {
   void seal_lane_arguments();
 
   [[gnu::always_inline]] void finish() noexcept {
-    if (extras_ || !thread_.arrays.is_empty() || native_owner_ == nullptr) [[unlikely]] {
+    if (extras_ || !thread_.arrays.is_empty() || native_owner_ == nullptr || Monitors::are_any_kept()) [[unlikely]] {
       clean_up();
     }
     // The JVM frees a native method's own local references, and one of them may be its result.
@@ -226,12 +235,15 @@ class Call final : public Host {
   }
   void check_state(const Function& function);
   void check_extras_at_return();
-  void release_frames_and_monitors();
+  void release_frames_and_monitors(bool may_keep_monitors);
   void clean_up() noexcept;
   void require_room_for_local();
-  bool attach_to_jvm(const char* name);
+  bool attach_to_jvm(const char* name, jobject group, Attachment attachment);
+  bool attach_for_host();
+  GlobalReference unseal_thread_group(Untrusted<jobject> handle);
   void detach_from_jvm();
   [[noreturn]] static void fail_for_null(Untrusted<jobject> handle);
+  [[noreturn]] void throw_for_null();
   Object unseal_other(Word handle);
 
   CheckedRealm& realm_;
@@ -243,6 +255,7 @@ class Call final : public Host {
   const std::uint32_t first_frame_;
   bool is_attached_;  // As the sandbox sees it.
   const bool is_adopted_;
+  bool is_non_daemon_ = false;
 
   const LaneCall* lane_ = nullptr;
   Guest* guest_ = nullptr;

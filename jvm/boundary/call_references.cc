@@ -9,6 +9,20 @@ void Call::fail_for_null(Untrusted<jobject> handle) {
        handle.is_null() ? "a reference that must not be null is null" : "a weak reference's object has been collected");
 }
 
+[[gnu::noinline]] void Call::throw_for_null() { throw_java(java(), "java/lang/NullPointerException"); }
+
+bool Call::is_valid(Untrusted<jobject> handle) {
+  const Word word = handle.unchecked();
+  if (!has_handle_tag(word)) {
+    return false;
+  }
+  if (const Local* local = thread_.locals.find(word)) {
+    return local->epoch == epoch_;
+  }
+  const Ledger* ledger = realm_.ledger_if_any();
+  return ledger != nullptr && ledger->globals.find(word) != nullptr;
+}
+
 [[gnu::noinline]] Object Call::unseal_other(Word handle) {
   if (handle == 0) {
     return {};

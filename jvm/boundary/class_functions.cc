@@ -3,16 +3,35 @@
 #include "jvm/boundary/function_table.h"
 #include "jvm/boundary/guest_input.h"
 #include "jvm/boundary/jvm.h"
+#include "jvm/boundary/member_use.h"
 
 namespace cheri_jni::boundary {
 namespace {
 
 std::string read_class_name(Call& call, GuestPointer pointer) {
+  if (pointer.is_null()) {
+    throw_java(call.java(), "java/lang/NoClassDefFoundError", "No class name given");
+  }
   std::string name = read_name(call, pointer, "the class name");
   if (name.starts_with('L') && name.ends_with(';')) {
     name = name.substr(1, name.size() - 2);  // HotSpot takes a descriptor too.
   }
   return name;
+}
+
+bool is_well_formed(const std::string& name) { return repair_modified_utf8(name) == name; }
+
+[[noreturn]] void throw_missing_class(JNIEnv* env, const std::string& name, jobject cause) {
+  const LocalReference type(env, env->FindClass("java/lang/NoClassDefFoundError"));
+  check_exception(env);
+  jmethodID set_cause = env->GetMethodID(jvm.throwable, "initCause", "(Ljava/lang/Throwable;)Ljava/lang/Throwable;");
+  check_exception(env);
+  env->ThrowNew(type.as_class(), name.c_str());
+  const LocalReference error(env, env->ExceptionOccurred());
+  const ExceptionSetAside set_aside(env);
+  const LocalReference same(env, env->CallObjectMethod(error.get(), set_cause, cause));
+  env->ExceptionClear();
+  throw JavaThrew{};
 }
 
 // Libraries probe for classes that may be missing, so any name that is not a class's gives the usual error.
@@ -21,7 +40,7 @@ LocalReference load_for_sandbox(Call& call, const std::string& name) {
   const LocalReference home = call.native_owner() == nullptr ? call.realm().home(env) : LocalReference();
   const JavaClass& context =
       call.native_owner() != nullptr ? *call.native_owner() : JavaClass::of(env, home ? home.as_class() : jvm.object);
-  if (is_class_name(name) && name.size() <= NameBudget::kLongestName) {
+  if (is_class_name(name) && name.size() <= NameBudget::kLongestName && is_well_formed(name)) {
     call.library().names.check(name);
     if (name.starts_with('[')) {
       call.library().names.charge(name);
@@ -36,6 +55,7 @@ LocalReference load_for_sandbox(Call& call, const std::string& name) {
         env->Throw(static_cast<jthrowable>(thrown.get()));
         throw;
       }
+      throw_missing_class(env, name, thrown.get());
     }
   }
   throw_java(env, "java/lang/NoClassDefFoundError", name);
@@ -45,9 +65,7 @@ Word find_class(Call& call, GuestPointer name) {
   LocalReference found = load_for_sandbox(call, read_class_name(call, name));
   JNIEnv* env = call.java();
   const JavaClass& type = JavaClass::of(env, found.as_class());
-  if (!type.is_initialized(env) && call.reach().may_initialize(env, type)) {
-    type.initialize(env);
-  }
+  initialize_if_allowed(call, type);
   return call.seal(found.release(), {.sort = Sort::kClass, .denotes = &type});
 }
 
@@ -60,6 +78,9 @@ Word define_class(Call& call, GuestPointer name_pointer, Untrusted<jobject> load
   }
   call.reach().require_grant(call.java(), "java.lang.ClassLoader", "defineClass");
   const std::string name = name_pointer.is_null() ? "" : read_name(call, name_pointer, "the class name");
+  if (!is_well_formed(name)) {
+    throw_java(call.java(), "java/lang/NoClassDefFoundError", name);
+  }
   const auto bytes = read_sequence<std::string>(call, from, require_size(length, "the length"));
   return call.seal(call.java()->DefineClass(name_pointer.is_null() ? nullptr : name.c_str(), loader.get(),
                                             reinterpret_cast<const jbyte*>(bytes.data()), length),
@@ -81,24 +102,35 @@ bool is_assignable_from(Call& call, Untrusted<jobject> from, Untrusted<jobject> 
   return call.jni()->IsAssignableFrom(call.unseal(from).as_class(), call.unseal(to).as_class());
 }
 
+// Null is an instance of anything, even of null.
 bool is_instance_of(Call& call, Untrusted<jobject> handle, Untrusted<jobject> type) {
-  return call.jni()->IsInstanceOf(call.unseal_or_null(handle).get(), call.unseal(type).as_class());
+  const Object object = call.unseal_or_null(handle);
+  if (!object) {
+    static_cast<void>(call.unseal_or_null(type));
+    return true;
+  }
+  return call.jni()->IsInstanceOf(object.get(), call.unseal(type).as_class());
 }
 
-Word get_module(Call& call, Untrusted<jobject> type) {
-  return call.seal(call.java()->GetModule(call.unseal(type).as_class()));
+Word get_module(Call& call, Untrusted<jobject> handle) {
+  const Object type = call.unseal_or_null(handle);
+  if (!type) {
+    throw_java(call.java(), "java/lang/NullPointerException", "class is null");
+  }
+  if (!type.is(Sort::kClass)) {
+    throw_java(call.java(), "java/lang/IllegalArgumentException", "Invalid class");
+  }
+  return call.seal(call.java()->GetModule(type.as_class()));
 }
 
 const JavaClass& require_bindable(Call& call, const Object& class_object) {
   const JavaClass& type = class_object.denoted_class();
-  if (class_object.knowledge().is_class_of_held_object) {
-    call.reach().add_held_class(call.java(), type);
-  }
+  note_if_held(call, class_object);
   call.reach().require_binding(call.java(), type);
   return type;
 }
 
-// Only methods that the class itself declares: the JVM would also rebind those that it inherits, such as hashCode.
+// The JVM would also rebind what the class inherits from the JDK, such as hashCode. A null function unbinds a method.
 jint register_natives(Call& call, Untrusted<jobject> class_handle, GuestPointer entries, jint count) {
   struct Entry {
     Word name;
@@ -107,22 +139,25 @@ jint register_natives(Call& call, Untrusted<jobject> class_handle, GuestPointer 
   };
   const Object class_object = call.unseal(class_handle);
   const JavaClass& type = require_bindable(call, class_object);
-  for (std::size_t index = 0; index < require_size(count, "the count"); ++index) {
+  for (jint index = 0; index < count; ++index) {
     call.require_alive();
     const auto entry = read_value<Entry>(call, advance(entries, index * sizeof(Entry)));
     const std::string name = read_name(call, GuestPointer(entry.name), "a method's name");
     const std::string descriptor = read_name(call, GuestPointer(entry.descriptor), "a method's signature");
-    if (entry.function == 0) {
-      fail(Reason::kNullPointer, "the function for ", printable(name), " is null");
-    }
     JNIEnv* env = call.java();
-    const Declaration* method = type.find_declared(env, name, descriptor);
-    if (method == nullptr || method->method == nullptr || !method->is(kNative)) {
+    const Declaration* method = type.find(env, name, descriptor);
+    if (method == nullptr || method->method == nullptr || !method->is(kNative) || method->owner->is_in_jdk()) {
       throw_java(env, "java/lang/NoSuchMethodError",
                  text(type.name(), " declares no native method ", name, descriptor));
     }
-    const EntryPoint function = call.realm().instance.check_function(
-        GuestPointer(entry.function), NativeMethod::describe(env, method->method)->signature());
+    if (method->owner != &type) {
+      call.reach().require_binding(env, *method->owner);
+    }
+    std::optional<EntryPoint> function;
+    if (entry.function != 0) {
+      function = call.realm().instance.check_function(GuestPointer(entry.function),
+                                                      NativeMethod::describe(env, method->method)->signature());
+    }
     call.library().delegate.register_native(env, call.realm(), method->method, function);
     check_exception(env);
   }

@@ -28,7 +28,9 @@ jint throw_new(Call& call, Untrusted<jobject> class_handle, GuestPointer message
       look_up(call, class_object, std::string(kConstructorName), has_message ? "(Ljava/lang/String;)V" : "()V", false);
   JNIEnv* env = call.java();
   call.reach().require_throwing(env, constructor);
-  require_instantiable(type);
+  if (type.is(kAbstract)) {
+    fail(Reason::kTypeMismatch, type.name(), " cannot be instantiated");  // HotSpot would make one all the same.
+  }
 
   const LocalReference argument(env, has_message ? env->NewStringUTF(message.c_str()) : nullptr);
   check_exception(env);
@@ -69,7 +71,7 @@ void fatal_error(Call& call, GuestPointer message) {
 
 void add_exception_functions(FunctionTable& table) {
   table.add<throw_object>(CHERI_JNI_SLOT(Throw)).gives_status();
-  table.add<throw_new>(CHERI_JNI_SLOT(ThrowNew)).gives_status();
+  table.add<throw_new>(CHERI_JNI_SLOT(ThrowNew));  // HotSpot gives JNI_OK even if making it fails.
   table.add<exception_check>(CHERI_JNI_SLOT(ExceptionCheck)).pending(WhenPending::kAllowed);
   table.add<exception_occurred>(CHERI_JNI_SLOT(ExceptionOccurred)).pending(WhenPending::kAllowed);
   table.add<exception_describe>(CHERI_JNI_SLOT(ExceptionDescribe)).pending(WhenPending::kAllowed);

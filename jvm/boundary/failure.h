@@ -3,6 +3,10 @@
 
 #include <jni.h>
 
+#include <optional>
+#include <string>
+
+#include "jvm/boundary/modified_utf8.h"
 #include "libcheri-jni/fault.h"
 #include "libcheri-jni/support/text.h"
 
@@ -26,10 +30,11 @@ inline void check_exception(JNIEnv* env) {
   }
 }
 
-// `class_name` is one of the JDK's, and `message` is well-formed.
-[[noreturn]] inline void throw_java(JNIEnv* env, const char* class_name, const std::string& message) {
+// `class_name` is one of the JDK's. `message` may hold a sandbox's bytes.
+[[noreturn, gnu::cold]] inline void throw_java(JNIEnv* env, const char* class_name,
+                                               const std::optional<std::string>& message = std::nullopt) {
   if (jclass type = env->FindClass(class_name)) {
-    env->ThrowNew(type, message.c_str());
+    env->ThrowNew(type, message ? repair_modified_utf8(*message).c_str() : nullptr);
     env->DeleteLocalRef(type);
   }
   throw JavaThrew{};

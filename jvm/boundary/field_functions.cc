@@ -1,5 +1,6 @@
 // Get<Type>Field, Set<Type>Field and their static forms.
 #include <bit>
+#include <cstring>
 
 #include "jvm/boundary/call.h"
 #include "jvm/boundary/function_table.h"
@@ -38,7 +39,14 @@ void check_final_write(Call& call, const Member& field) {
   call.library().note(Sloppiness::kFinalWrite);
 }
 
-void write_field(Call& call, Member& field, jobject target, Untrusted<jvalue> word) {
+// What the field holds once a narrower function has written its low bytes.
+[[gnu::noinline]] Word merge_low_bytes(Call& call, const Member& field, jobject target, Type used, Word word) {
+  Word merged = read_field(call, field, target);
+  std::memcpy(&merged, &word, facts_of(used).size);
+  return merged;
+}
+
+void write_field(Call& call, Member& field, jobject target, Type used, Untrusted<jvalue> word) {
   if (field.declaration.is(kFinal)) {
     check_final_write(call, field);
   }
@@ -50,7 +58,9 @@ void write_field(Call& call, Member& field, jobject target, Untrusted<jvalue> wo
   jfieldID id = field.declaration.field;
   const bool is_static = field.declaration.is(kStatic);
   auto* type = static_cast<jclass>(target);
-  auto value = std::bit_cast<jvalue>(word.unchecked());
+  const bool is_whole = facts_of(used).size == facts_of(field.type.type()).size;
+  auto value =
+      std::bit_cast<jvalue>(is_whole ? word.unchecked() : merge_low_bytes(call, field, target, used, word.unchecked()));
   if (field.type.type() == Type::kBoolean && value.z > JNI_TRUE) {
     call.library().note(Sloppiness::kNonBoolean);
     value.z &= 1;  // As HotSpot does for fields.
@@ -71,10 +81,18 @@ void write_field(Call& call, Member& field, jobject target, Untrusted<jvalue> wo
 }
 
 jobject check_instance_field(Call& call, const Object& object, Member& field, Type type) {
-  require_form(field, type, false);
+  require_static(field, false);
+  require_usable_as(call, field, type);
   jobject target = object.as_instance_of(field.owner());
   require_reach(call, field);
   return target;
+}
+
+PinnedClass check_static_field(Call& call, Untrusted<jobject> class_handle, Member& field, Type type) {
+  require_static(field, true);
+  require_usable_as(call, field, type);
+  check_unused_class(call, class_handle, field);
+  return prepare_static_use(call, field);
 }
 
 Word get_field(Call& call, Type type, Untrusted<jobject> handle, Untrusted<jfieldID> id) {
@@ -86,18 +104,18 @@ Word get_field(Call& call, Type type, Untrusted<jobject> handle, Untrusted<jfiel
 void set_field(Call& call, Type type, Untrusted<jobject> handle, Untrusted<jfieldID> id, Untrusted<jvalue> value) {
   Member& field = call.library().members.unseal(id);
   const Object object = call.unseal(handle);
-  write_field(call, field, check_instance_field(call, object, field, type), value);
+  write_field(call, field, check_instance_field(call, object, field, type), type, value);
 }
 
 Word get_static_field(Call& call, Type type, Untrusted<jobject> class_handle, Untrusted<jfieldID> id) {
   Member& field = call.library().members.unseal(id);
-  return read_field(call, field, prepare_static_use(call, class_handle, field, type).type);
+  return read_field(call, field, check_static_field(call, class_handle, field, type).type);
 }
 
 void set_static_field(Call& call, Type type, Untrusted<jobject> class_handle, Untrusted<jfieldID> id,
                       Untrusted<jvalue> value) {
   Member& field = call.library().members.unseal(id);
-  write_field(call, field, prepare_static_use(call, class_handle, field, type).type, value);
+  write_field(call, field, check_static_field(call, class_handle, field, type).type, type, value);
 }
 
 }  // namespace
@@ -111,10 +129,6 @@ void add_field_functions(FunctionTable& table) {
   CHERI_JNI_EACH_PRIMITIVE(CHERI_JNI_ADD)
   CHERI_JNI_ADD(Object)
 #undef CHERI_JNI_ADD
-  // sqlite-jdbc clears its handle after it has thrown.
-#define CHERI_JNI_TOLERATE(Name, ...) table.at(CHERI_JNI_SLOT(Set##Name##Field)).pending(WhenPending::kTolerated);
-  CHERI_JNI_EACH_PRIMITIVE(CHERI_JNI_TOLERATE)
-#undef CHERI_JNI_TOLERATE
 }
 
 }  // namespace cheri_jni::boundary

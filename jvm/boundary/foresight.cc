@@ -1,4 +1,4 @@
-// JNI calls that are served before a sandbox makes them, or long after. They go through the usual checks.
+// JNI calls that are served before a sandbox makes them. They go through the usual checks.
 #include "jvm/boundary/call.h"
 #include "jvm/boundary/function_table.h"
 
@@ -17,19 +17,6 @@ std::optional<Word> Call::foresee(Word operation, Word argument) {
     return serve(*guest_, operation, {argument});
   } catch (const Fault&) {
     return std::nullopt;  // The sandbox has done nothing wrong yet.
-  }
-}
-
-// The sandbox may well have deleted a reference before Java revoked it.
-void Call::serve_postponed(Guest& guest, Word operation, Word argument) {
-  try {
-    serve(guest, operation, {argument});
-  } catch (const Fault&) {
-    const Local* local = thread_.locals.find(argument);
-    if (operation != CHERI_JNI_ENV_FUNCTION + CHERI_JNI_SLOT(DeleteLocalRef).index || local == nullptr ||
-        local->epoch == realm_.quota.epoch()) {
-      throw;
-    }
   }
 }
 

@@ -21,7 +21,6 @@ class Call;
 
 // What a call does while a Java exception is pending.
 enum class WhenPending : std::uint8_t {
-  kFault,
   kAllowed,
   kSetAside,
   kTolerated,  // Set aside too, though JNI forbids the call.
@@ -31,7 +30,7 @@ struct Function {
   Word (*handler)(Call&, Type, const HostArguments&) = nullptr;
   const char* name = "";
   Type type = Type::kVoid;  // The <Type> in its name.
-  WhenPending when_pending = WhenPending::kFault;
+  WhenPending when_pending = WhenPending::kTolerated;
   bool needs_attachment = true;
   Word failure_value = 0;  // When Java throws.
 

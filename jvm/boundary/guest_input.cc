@@ -7,7 +7,7 @@
 namespace cheri_jni::boundary {
 namespace {
 
-std::string read_modified_utf8(Call& call, GuestPointer from, std::size_t limit, const char* what) {
+std::string read_c_string(Call& call, GuestPointer from, std::size_t limit, const char* what) {
   if (from.is_null()) {
     fail(Reason::kNullPointer, what, " is null");
   }
@@ -15,28 +15,27 @@ std::string read_modified_utf8(Call& call, GuestPointer from, std::size_t limit,
   if (!bytes) {
     fail(Reason::kJniMisuse, what, " is longer than ", limit, " bytes");
   }
-  if (is_ascii(*bytes)) {
-    return std::move(*bytes);
-  }
-  const std::optional<std::u16string> characters = decode_modified_utf8(*bytes);
-  if (!characters) {
-    fail(Reason::kJniMisuse, what, " is not modified UTF-8: \"", printable(*bytes), '"');
-  }
-  bytes->clear();
-  append_modified_utf8(*bytes, *characters);
   return std::move(*bytes);
 }
 
 }  // namespace
 
-// As in a class file.
+// Far longer than a class file allows, so that a name that is too long gets Java's usual error.
 std::string read_name(Call& call, GuestPointer from, const char* what) {
-  return read_modified_utf8(call, from, std::numeric_limits<std::uint16_t>::max(), what);
+  constexpr std::size_t kLongestName = 1 << 20;
+  return read_c_string(call, from, kLongestName, what);
 }
 
-// HotSpot counts a string's bytes in an int, and re-encoding may add half.
+// HotSpot counts a string's bytes in an int, and repairing may double them.
 std::string read_text(Call& call, GuestPointer from, const char* what) {
-  return read_modified_utf8(call, from, std::numeric_limits<jint>::max() / 2, what);
+  return repair_modified_utf8(read_c_string(call, from, std::numeric_limits<jint>::max() / 2, what));
+}
+
+std::size_t require_length(Call& call, jsize length) {
+  if (length < 0) {
+    throw_java(call.java(), "java/lang/NegativeArraySizeException", text(length));
+  }
+  return static_cast<std::size_t>(length);
 }
 
 std::size_t require_size(jlong size, const char* what) {

@@ -21,8 +21,10 @@ inline GuestPointer advance(GuestPointer pointer, std::size_t bytes) {
   return GuestPointer(pointer.unchecked() + bytes);
 }
 
-// These give canonical modified UTF-8, which the JVM can be trusted with. `what` is for messages.
+// Gives the bytes as they are, to be compared with real names: they may be malformed. `what` is for messages.
 std::string read_name(Call& call, GuestPointer from, const char* what);
+
+// Gives well-formed modified UTF-8, which the JVM can be trusted with.
 std::string read_text(Call& call, GuestPointer from, const char* what);
 
 // Memory is taken only as fast as the sandbox proves to have it, whatever `count` it claims.
@@ -45,6 +47,9 @@ inline void report_is_copy(Call& call, GuestPointer is_copy, bool answer) {
     call.guest().write(is_copy, {&value, 1});
   }
 }
+
+// For an array's or a string's. Throws JavaThrew if it is negative.
+std::size_t require_length(Call& call, jsize length);
 
 // Throws Fault if `size` is negative.
 std::size_t require_size(jlong size, const char* what);

@@ -54,9 +54,8 @@ class DebuggerTables {
   void* library_;
 };
 
-}  // namespace
-
-std::optional<bool> read_hotspot_flag(JavaVM* machine, std::string_view name) {
+template <typename T>
+std::optional<T> read_flag_as(JavaVM* machine, std::string_view name) {
   Dl_info origin{};
   if (dladdr(machine->functions, &origin) == 0) {
     return std::nullopt;
@@ -78,10 +77,20 @@ std::optional<bool> read_hotspot_flag(JavaVM* machine, std::string_view name) {
     const std::uintptr_t flag = load_at<std::uintptr_t>(flags) + index * size;
     const auto* flag_name = load_at<const char*>(flag + name_offset);
     if (flag_name != nullptr && name == flag_name) {
-      return *load_at<const bool*>(flag + value_offset);
+      return *load_at<const T*>(flag + value_offset);
     }
   }
   return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<bool> read_hotspot_flag(JavaVM* machine, std::string_view name) {
+  return read_flag_as<bool>(machine, name);
+}
+
+std::optional<std::intptr_t> read_hotspot_number(JavaVM* machine, std::string_view name) {
+  return read_flag_as<std::intptr_t>(machine, name);
 }
 
 }  // namespace cheri_jni::boundary

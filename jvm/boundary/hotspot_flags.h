@@ -4,12 +4,14 @@
 
 #include <jni.h>
 
+#include <cstdint>
 #include <optional>
 #include <string_view>
 
 namespace cheri_jni::boundary {
 
-// Gives nothing if this JVM has no such tables, or no such flag. `name` is a boolean flag's.
+// These give nothing if this JVM has no such tables, or no such flag. `name` is a `bool` flag's, and an `intx` one's.
 std::optional<bool> read_hotspot_flag(JavaVM* machine, std::string_view name);
+std::optional<std::intptr_t> read_hotspot_number(JavaVM* machine, std::string_view name);
 
 }  // namespace cheri_jni::boundary

@@ -26,6 +26,7 @@ void read_jvm_flags() {
   const int release = (version & JVMTI_VERSION_MASK_MAJOR) >> JVMTI_VERSION_SHIFT_MAJOR;
   // Where a flag cannot be read, each default is the one that makes arrays copies.
   jvm.checks_jni = read_hotspot_flag(jvm.machine, "CheckJNICalls").value_or(true);
+  jvm.largest_local_capacity = read_hotspot_number(jvm.machine, "MaxJNILocalCapacity").value_or(0);
   jvm.collector_pins =
       read_hotspot_flag(jvm.machine, "UseShenandoahGC").value_or(false) ||
       (release >= kFirstReleaseWhereG1Pins && read_hotspot_flag(jvm.machine, "UseG1GC").value_or(false));

@@ -4,6 +4,7 @@
 #include <jni.h>
 #include <jvmti.h>
 
+#include <cstdint>
 #include <string>
 
 namespace cheri_jni::boundary {
@@ -16,6 +17,8 @@ struct Jvm {
 
   bool collector_pins;  // Holding an array in place delays no collection.
   bool checks_jni;      // -Xcheck:jni, which copies critical arrays and ends the JVM on what it dislikes.
+
+  std::int64_t largest_local_capacity;  // That EnsureLocalCapacity accepts. No limit unless positive.
 
   jclass object;
   jclass class_class;

@@ -23,7 +23,7 @@ const char* describe(Sloppiness sloppiness) {
     case Sloppiness::kUncheckedException:
       return "calls JNI after a Java method without checking for an exception";
     case Sloppiness::kCallWhilePending:
-      return "sets a field while an exception is pending";
+      return "calls JNI while an exception is pending";
     case Sloppiness::kCallWhileCritical:
       return "calls JNI inside a critical section";
     case Sloppiness::kLongCritical:
@@ -38,6 +38,12 @@ const char* describe(Sloppiness sloppiness) {
       return "pops a local frame that it did not push";
     case Sloppiness::kFinalWrite:
       return "writes a final field";
+    case Sloppiness::kWrongType:
+      return "uses a method, field or array through the function for another type";
+    case Sloppiness::kWrongClass:
+      return "uses a member with a class argument that is not the member's class";
+    case Sloppiness::kEndedLocalDeleted:
+      return "deletes a local reference that has ended, or is not this call's";
   }
   return "";
 }
@@ -101,6 +107,12 @@ void CheckedLibrary::note(Sloppiness sloppiness) {
   if (policy.log_sloppy_jni && (noted_.fetch_or(bit) & bit) == 0) {
     log_line(
         text("sandbox \"", policy.name, "\" ", describe(sloppiness), ". That breaks JNI's rules, and is tolerated."));
+  }
+}
+
+void CheckedLibrary::explain(std::string_view what_it_did) {
+  if (explained_.admit(policy.name, std::string(what_it_did)) == LogBudget::Verdict::kLog) {
+    log_line(text("sandbox \"", printable(policy.name), "\" ", what_it_did));
   }
 }
 

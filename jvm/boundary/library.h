@@ -10,6 +10,7 @@
 #include "jvm/boundary/members.h"
 #include "jvm/boundary/name_budget.h"
 #include "jvm/boundary/reach.h"
+#include "libcheri-jni/support/log_budget.h"
 
 namespace cheri_jni::boundary {
 
@@ -24,6 +25,9 @@ enum class Sloppiness : std::uint8_t {
   kNonBoolean,
   kUnmatchedPop,
   kFinalWrite,
+  kWrongType,
+  kWrongClass,
+  kEndedLocalDeleted,
 };
 
 struct Symbols {
@@ -50,6 +54,9 @@ class CheckedLibrary final : public Library {
   // Logs each kind once, if the policy asks.
   void note(Sloppiness sloppiness);
 
+  // Says why the sandbox did not get what plain JNI gives. Logs each text once, so it must be one of few.
+  void explain(std::string_view what_it_did);
+
   const Policy& policy;
   Delegate& delegate;
   Members members;
@@ -61,6 +68,7 @@ class CheckedLibrary final : public Library {
   std::once_flag has_stable_symbols_;
   Symbols stable_symbols_{};
   std::atomic<std::uint32_t> noted_ = 0;
+  LogBudget explained_;
 };
 
 }  // namespace cheri_jni::boundary

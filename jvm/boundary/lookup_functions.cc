@@ -11,7 +11,8 @@ namespace {
 template <bool is_method, bool is_static>
 Word get_id(Call& call, Untrusted<jobject> class_handle, GuestPointer name_pointer, GuestPointer descriptor_pointer) {
   const Object class_object = call.unseal(class_handle);
-  const std::string name = read_name(call, name_pointer, "the name");
+  const std::string name =
+      is_method && name_pointer.is_null() ? std::string(kConstructorName) : read_name(call, name_pointer, "the name");
   const std::string descriptor = read_name(call, descriptor_pointer, "the signature");
   if (descriptor.starts_with('(') != is_method) {
     static_cast<void>(class_object.denoted_class());
@@ -34,7 +35,7 @@ std::string reflected_type(JNIEnv* env, jobject reflected, const char* getter, c
   return type ? JavaClass::of(env, type.as_class()).descriptor() : otherwise;
 }
 
-// The JVM's FromReflected functions would initialise the member's class.
+// The JVM's FromReflected functions would initialise the member's class, whoever's it is.
 Word intern_reflected(Call& call, jobject reflected, bool is_constructor, const std::string& descriptor) {
   JNIEnv* env = call.java();
   const JavaClass& owner =
@@ -42,6 +43,7 @@ Word intern_reflected(Call& call, jobject reflected, bool is_constructor, const 
   const std::string name =
       is_constructor ? std::string(kConstructorName)
                      : to_modified_utf8(env, ask_reflection(env, reflected, "getName", "()Ljava/lang/String;").get());
+  initialize_if_allowed(call, owner);
   const Declaration* declaration = owner.find_declared(env, name, descriptor);
   if (declaration == nullptr) {
     fail(Reason::kUnavailable, owner.name(), " has been redefined, and ", name, " is new");
@@ -80,9 +82,10 @@ Word from_reflected_field(Call& call, Untrusted<jobject> handle) {
 template <typename Id>
 Word to_reflected(Call& call, Untrusted<jobject> class_handle, Untrusted<Id> id, jboolean is_static) {
   Member& member = call.library().members.unseal(id);
-  require_form(member, member.type.type(), is_static != JNI_FALSE);
-  const Object class_object = call.unseal(class_handle);
-  require_subtype(call, class_object, member);
+  if (member.declaration.field != nullptr) {
+    require_static(member, is_static != JNI_FALSE);  // HotSpot ignores it for a method.
+  }
+  check_unused_class(call, class_handle, member);
   require_reach(call, member);
   JNIEnv* env = call.java();
   const Declaration& declaration = member.declaration;

@@ -1,4 +1,6 @@
 // The JavaVM interface, and JNI's functions on the JVM and its threads. The sandbox's own table fills in *penv.
+#include <algorithm>
+
 #include "jvm/boundary/call.h"
 #include "jvm/boundary/function_table.h"
 #include "jvm/boundary/guest_input.h"
@@ -13,23 +15,39 @@ bool is_virtual(Call& call, Untrusted<jobject> thread) {
   return is_virtual_thread(call.jni(), call.unseal_or_null(thread).get());
 }
 
-// JVMTI's versions are above JNI's, and it could do anything.
+// JVMTI could do anything.
 jint get_env(Call& call, GuestPointer /*environment*/, jint version) {
   if (!call.is_attached()) {
     return JNI_EDETACHED;
+  }
+  if ((version & JVMTI_VERSION_MASK_INTERFACE_TYPE) == JVMTI_VERSION_INTERFACE_JVMTI) {
+    call.library().explain("asked GetEnv for JVMTI, and got JNI_EVERSION. No policy allows that.");
   }
   void* unused = nullptr;
   return version < JNI_VERSION_1_1 || version > jvm.jni_version ? JNI_EVERSION : jvm.machine->GetEnv(&unused, version);
 }
 
-// The thread joins the main group, whichever it asks for.
+// HotSpot ignores the rest of the arguments under any other version, so they may be rubbish.
+bool has_attach_arguments(jint version) {
+  constexpr jint kVersions[] = {0x10002, 0x10004,  0x10006,  0x10008,  0x90000,
+                                0xA0000, 0x130000, 0x140000, 0x150000, 0x180000};
+  return version == jvm.jni_version || (version < jvm.jni_version && std::ranges::count(kVersions, version) != 0);
+}
+
+template <Attachment attachment>
 jint attach_current_thread(Call& call, GuestPointer /*environment*/, GuestPointer arguments) {
   if (call.is_attached()) {
     return JNI_OK;
   }
-  const GuestPointer name(
-      arguments.is_null() ? 0 : read_value<Word>(call, advance(arguments, offsetof(JavaVMAttachArgs, name))));
-  return call.attach(name.is_null() ? nullptr : read_name(call, name, "the thread's name").c_str());
+  const bool has_arguments = !arguments.is_null() && has_attach_arguments(read_value<jint>(call, arguments));
+  const auto word_at = [&](std::size_t offset) {
+    return has_arguments ? read_value<Word>(call, advance(arguments, offset)) : 0;
+  };
+  const GuestPointer name(word_at(offsetof(JavaVMAttachArgs, name)));
+  const Untrusted<jobject> group(word_at(offsetof(JavaVMAttachArgs, group)));
+  return call.attach(
+      name.is_null() ? nullptr : repair_modified_utf8(read_name(call, name, "the thread's name")).c_str(), group,
+      attachment);
 }
 
 jint detach_current_thread(Call& call) { return call.detach(); }
@@ -46,8 +64,8 @@ void add_machine_functions(FunctionTable& table) {
       .pending(WhenPending::kAllowed)                                                                     \
       .needs_attachment = false
   CHERI_JNI_ADD(GetEnv, get_env);
-  CHERI_JNI_ADD(AttachCurrentThread, attach_current_thread);
-  CHERI_JNI_ADD(AttachCurrentThreadAsDaemon, attach_current_thread);
+  CHERI_JNI_ADD(AttachCurrentThread, attach_current_thread<Attachment::kNonDaemon>);
+  CHERI_JNI_ADD(AttachCurrentThreadAsDaemon, attach_current_thread<Attachment::kDaemon>);
   CHERI_JNI_ADD(DetachCurrentThread, detach_current_thread);
   CHERI_JNI_ADD(DestroyJavaVM, destroy_java_vm);
 #undef CHERI_JNI_ADD

@@ -7,8 +7,15 @@
 
 namespace cheri_jni::boundary {
 
+// Tells the policy if the class came from an object that the sandbox holds.
+void note_if_held(Call& call, const Object& class_object);
+
+// For where HotSpot initialises a class. One that is not the sandbox's to initialise waits for its first real use.
+void initialize_if_allowed(Call& call, const JavaClass& type);
+void initialize_if_allowed(Call& call, const Object& class_object);
+
 // Finds a field or a method, by the form of `descriptor`, as GetMethodID and its relatives do. Throws JavaThrew if
-// there is none. Initialises the class only if the sandbox may cause that.
+// there is none.
 Member& look_up(Call& call, const Object& class_object, const std::string& name, const std::string& descriptor,
                 bool is_static);
 
@@ -24,16 +31,25 @@ inline void require_reach(Call& call, Member& member) {
   }
 }
 
-// That the function called is the one for this member.
-void require_form(const Member& member, Type type, bool is_static);
+void require_static(const Member& member, bool is_static);
 
-// That `class_object` is the member's class, or a subtype.
-void require_subtype(Call& call, const Object& class_object, const Member& member);
+// That the function for type `used` may be applied to this member.
+void require_similar_type(Call& call, const Member& member, Type used);
+inline void require_usable_as(Call& call, const Member& member, Type used) {
+  if (member.type.type() != used) [[unlikely]] {
+    require_similar_type(call, member, used);
+  }
+}
 
-// All the checks on a static member's use. Gives the class to pass to the JVM, initialised.
-PinnedClass prepare_static_use(Call& call, Untrusted<jobject> class_handle, Member& member, Type type);
+// HotSpot ignores the class that comes with a static or non-virtual use, so it may be any object or null. The JVM is
+// given the member's own.
+void check_unused_class(Call& call, Untrusted<jobject> class_handle, const Member& member);
 
-void require_instantiable(const JavaClass& type);
+// Gives the class to pass to the JVM, initialised.
+PinnedClass prepare_static_use(Call& call, Member& member);
+
+// Throws JavaThrew where HotSpot throws.
+const JavaClass& require_instantiable(Call& call, const Object& class_object);
 
 // Only 0 and 1 reach Java: compiled code assumes that a boolean has no other value.
 jboolean to_boolean(Call& call, Word word);

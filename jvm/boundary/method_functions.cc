@@ -76,8 +76,26 @@ class CheckedArguments {
   jvalue values_[kMostParameters];
 };
 
+// A result that is taken as another type than its own. HotSpot widens the small integers first.
+[[gnu::noinline]] Word convert_result(Call& call, jvalue result, Type declared) {
+  switch (declared) {
+    case Type::kObject:
+      call.jni()->DeleteLocalRef(result.l);
+      return result.l != nullptr;
+    case Type::kByte:
+      return jlong{result.b};
+    case Type::kShort:
+      return jlong{result.s};
+    case Type::kInt:
+      return jlong{result.i};
+    default:
+      return std::bit_cast<Word>(result);
+  }
+}
+
 // `receiver` is null for a static method, and `type` is null for a virtual call.
-Word invoke(Call& call, const Member& method, jobject receiver, jclass type, const CheckedArguments& arguments) {
+Word invoke(Call& call, const Member& method, Type used, jobject receiver, jclass type,
+            const CheckedArguments& arguments) {
   JNIEnv* env = call.java();
   jmethodID id = method.declaration.method;
   const jvalue* values = arguments.values();
@@ -106,27 +124,40 @@ Word invoke(Call& call, const Member& method, jobject receiver, jclass type, con
   if (call.has_exception()) {
     return 0;  // The JVM's result is then whatever its stack held.
   }
-  return method.type.type() == Type::kObject ? call.seal(result.l, {.sort = method.type.sort()})
-                                             : std::bit_cast<Word>(result);
+  if (used != method.type.type()) [[unlikely]] {
+    return convert_result(call, result, method.type.type());
+  }
+  return used == Type::kObject ? call.seal(result.l, {.sort = method.type.sort()}) : std::bit_cast<Word>(result);
 }
 
 // A second run would change final fields, and break whatever the first established.
-void require_first_construction(Call& call, const Object& receiver, const Member& constructor) {
+void require_first_construction(const Object& receiver, const Member& constructor) {
   Local* local = receiver.local();
-  if (local == nullptr || !local->is_unconstructed ||
-      &JavaClass::of_object(call.jni(), receiver.get()) != &constructor.owner()) {
+  if (local == nullptr || !local->is_unconstructed) {
     fail(Reason::kAccessDenied, "a constructor of ", constructor.owner().name(),
-         " may be called only once, on the reference that AllocObject gave for that class");
+         " may be called only once, on the reference that AllocObject gave");
   }
   local->is_unconstructed = false;
 }
 
-Word call_on_object(Call& call, Type type, Untrusted<jobject> handle, const Object* class_object, Member& method,
+Word call_on_class(Call& call, Type type, Member& method, GuestPointer values) {
+  const PinnedClass owner = prepare_static_use(call, method);
+  return invoke(call, method, type, nullptr, owner.type, CheckedArguments(call, method, values));
+}
+
+enum class Dispatch : bool { kVirtual, kNonvirtual };
+
+Word call_on_object(Call& call, Type type, Untrusted<jobject> handle, Dispatch dispatch, Member& method,
                     GuestPointer values) {
-  require_form(method, type, false);
-  const Object receiver = call.unseal(handle);
+  require_usable_as(call, method, type);
+  const Object receiver = call.unseal_or_throw(handle);
+  // On HotSpot a static method finds its arguments all the same, and never sees the receiver.
+  if (method.declaration.is(kStatic)) [[unlikely]] {
+    call.library().note(Sloppiness::kWrongType);
+    return call_on_class(call, type, method, values);
+  }
   if (method.declaration.is_constructor()) {
-    require_first_construction(call, receiver, method);
+    require_first_construction(receiver, method);
   }
   jobject target = receiver.as_instance_of(method.owner());
   require_reach(call, method);
@@ -134,9 +165,7 @@ Word call_on_object(Call& call, Type type, Untrusted<jobject> handle, const Obje
     call.reach().require_receiver(call.java(), method, target);
   }
   PinnedClass exact{};
-  if (class_object != nullptr) {
-    require_subtype(call, *class_object, method);
-    static_cast<void>(receiver.as_instance_of(class_object->denoted_class()));
+  if (dispatch == Dispatch::kNonvirtual) {
     if (method.declaration.is_virtual()) {
       call.reach().require_nonvirtual(call.java(), method, target);
     }
@@ -144,24 +173,27 @@ Word call_on_object(Call& call, Type type, Untrusted<jobject> handle, const Obje
   }
   CheckedArguments arguments(call, method, values);
   arguments.secure_if_buffer(receiver);
-  return invoke(call, method, target, exact.type, arguments);
+  return invoke(call, method, type, target, exact.type, arguments);
 }
 
 Word call_method(Call& call, Type type, Untrusted<jobject> handle, Untrusted<jmethodID> id, GuestPointer values) {
-  return call_on_object(call, type, handle, nullptr, call.library().members.unseal(id), values);
+  return call_on_object(call, type, handle, Dispatch::kVirtual, call.library().members.unseal(id), values);
 }
 
 Word call_nonvirtual_method(Call& call, Type type, Untrusted<jobject> handle, Untrusted<jobject> class_handle,
                             Untrusted<jmethodID> id, GuestPointer values) {
-  const Object class_object = call.unseal(class_handle);
-  return call_on_object(call, type, handle, &class_object, call.library().members.unseal(id), values);
+  Member& method = call.library().members.unseal(id);
+  check_unused_class(call, class_handle, method);
+  return call_on_object(call, type, handle, Dispatch::kNonvirtual, method, values);
 }
 
 Word call_static_method(Call& call, Type type, Untrusted<jobject> class_handle, Untrusted<jmethodID> id,
                         GuestPointer values) {
   Member& method = call.library().members.unseal(id);
-  const PinnedClass owner = prepare_static_use(call, class_handle, method, type);
-  return invoke(call, method, nullptr, owner.type, CheckedArguments(call, method, values));
+  require_static(method, true);
+  require_usable_as(call, method, type);
+  check_unused_class(call, class_handle, method);
+  return call_on_class(call, type, method, values);
 }
 
 Word seal_new_object(Call& call, jobject made, const JavaClass& type) {
@@ -171,15 +203,22 @@ Word seal_new_object(Call& call, jobject made, const JavaClass& type) {
   return call.seal(object.release(), {.instance_of = &type});
 }
 
-// With a superclass's constructor, the object would be left partly unconstructed.
+void require_allocation(Call& call, const Object& class_object) {
+  note_if_held(call, class_object);
+  call.reach().require_allocation(call.java(), class_object.denoted_class());
+}
+
+// A superclass's constructor leaves the object partly unconstructed, so that takes the same right as AllocObject.
 Word new_object(Call& call, Untrusted<jobject> class_handle, Untrusted<jmethodID> id, GuestPointer values) {
-  Member& constructor = call.library().members.unseal(id);
   const Object class_object = call.unseal(class_handle);
-  const JavaClass& type = class_object.denoted_class();
-  if (!constructor.declaration.is_constructor() || &constructor.owner() != &type) {
+  const JavaClass& type = require_instantiable(call, class_object);
+  Member& constructor = call.library().members.unseal(id);
+  if (!constructor.declaration.is_constructor() || !type.is_subtype_of(constructor.owner())) {
     fail(Reason::kTypeMismatch, constructor.declaration.full_name(), " is not a constructor of ", type.name());
   }
-  require_instantiable(type);
+  if (&constructor.owner() != &type) {
+    require_allocation(call, class_object);
+  }
   require_reach(call, constructor);
   const CheckedArguments arguments(call, constructor, values);
   return seal_new_object(
@@ -188,12 +227,8 @@ Word new_object(Call& call, Untrusted<jobject> class_handle, Untrusted<jmethodID
 
 Word alloc_object(Call& call, Untrusted<jobject> class_handle) {
   const Object class_object = call.unseal(class_handle);
-  const JavaClass& type = class_object.denoted_class();
-  require_instantiable(type);
-  if (class_object.knowledge().is_class_of_held_object) {
-    call.reach().add_held_class(call.java(), type);
-  }
-  call.reach().require_allocation(call.java(), type);
+  const JavaClass& type = require_instantiable(call, class_object);
+  require_allocation(call, class_object);
   const Word handle = seal_new_object(call, call.java()->AllocObject(class_object.as_class()), type);
   call.thread().locals.find(handle)->is_unconstructed = true;
   return handle;

@@ -1,9 +1,11 @@
 #include "jvm/boundary/modified_utf8.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 
 namespace cheri_jni::boundary {
+namespace {
 
 bool is_ascii(std::string_view bytes) {
   std::uint8_t all = 0;
@@ -13,40 +15,39 @@ bool is_ascii(std::string_view bytes) {
   return all < 0x80;
 }
 
-std::optional<std::u16string> decode_modified_utf8(std::string_view bytes) {
-  constexpr std::uint32_t kLeastOfLength[] = {0, 0, 0x80, 0x800, 0x10000};
-  std::u16string characters;
-  characters.reserve(bytes.size());
-  while (!bytes.empty()) {
-    const auto lead = static_cast<std::uint8_t>(bytes.front());
-    const auto length = static_cast<std::size_t>(std::countl_one(lead));
-    if (length == 0) {
-      characters += lead;
-      bytes.remove_prefix(1);
-      continue;
-    }
-    if (length == 1 || length > 4 || length > bytes.size()) {
-      return std::nullopt;
-    }
-    std::uint32_t point = lead & (0x7FU >> length);
-    for (const char byte : bytes.substr(1, length - 1)) {
-      if ((byte & 0xC0) != 0x80) {
-        return std::nullopt;
-      }
-      point = point << 6 | (byte & 0x3F);
-    }
-    const bool is_null = length == 2 && point == 0;
-    if ((point < kLeastOfLength[length] && !is_null) || point > 0x10FFFF) {
-      return std::nullopt;
-    }
-    if (length == 4) {
-      characters += static_cast<char16_t>(0xD800 + ((point - 0x10000) >> 10));
-      point = 0xDC00 + (point & 0x3FF);
-    }
-    characters += static_cast<char16_t>(point);
-    bytes.remove_prefix(length);
+bool is_continuation(char byte) { return (byte & 0xC0) == 0x80; }
+
+// A byte that starts no whole sequence of two or three stands for itself, as in Latin-1.
+char16_t take_character(std::string_view& bytes) {
+  const auto lead = static_cast<std::uint8_t>(bytes.front());
+  const auto length = static_cast<std::size_t>(std::countl_one(lead));
+  bytes.remove_prefix(1);
+  if (length < 2 || length > 3 || bytes.size() < length - 1 ||
+      !std::ranges::all_of(bytes.substr(0, length - 1), is_continuation)) {
+    return lead;
   }
-  return characters;
+  unsigned character = lead & (0x7FU >> length);
+  for (const char byte : bytes.substr(0, length - 1)) {
+    character = character << 6 | (byte & 0x3F);
+  }
+  bytes.remove_prefix(length - 1);
+  return static_cast<char16_t>(character);
+}
+
+}  // namespace
+
+// HotSpot sizes the string before it decodes, by the bytes that are not continuations. So each stray continuation costs
+// a character at the end. A character takes at most one of the bytes counted, so they never run out.
+std::string repair_modified_utf8(std::string bytes) {
+  if (is_ascii(bytes)) {
+    return bytes;
+  }
+  std::u16string characters(bytes.size() - std::ranges::count_if(bytes, is_continuation), 0);
+  std::string_view rest = bytes;
+  std::ranges::generate(characters, [&] { return take_character(rest); });
+  bytes.clear();
+  append_modified_utf8(bytes, characters);
+  return bytes;
 }
 
 void append_modified_utf8(std::string& to, std::u16string_view characters) {

@@ -1,15 +1,35 @@
 #include "jvm/boundary/monitors.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <chrono>
+#include <memory>
 #include <mutex>
 #include <thread>
+#include <unordered_set>
 
 #include "jvm/boundary/failure.h"
 #include "jvm/boundary/jvm.h"
+#include "jvm/boundary/realm.h"
+#include "jvm/boundary/thread_state.h"
 
 namespace cheri_jni::boundary {
 namespace {
+
+// The realms that may keep monitors. One that is in here has not been destroyed.
+std::mutex keepers_mutex;
+[[clang::no_destroy]] std::unordered_set<const CheckedRealm*> keepers;
+std::atomic<bool> has_had_keepers = false;
+
+void log_orphan(const std::string& sandbox) {
+  [[clang::no_destroy]] static LogBudget budget;
+  if (budget.admit(sandbox, "") == LogBudget::Verdict::kLog) {
+    log_line(text("sandbox \"", printable(sandbox),
+                  "\" left a monitor locked for a later call, but that instance has ended or been revoked. The monitor "
+                  "has been unlocked."));
+  }
+}
 
 // False also where the JVM cannot tell, as when a virtual thread is the owner.
 bool is_another_threads(JNIEnv* env, jobject object) {
@@ -76,19 +96,42 @@ class Monitors::Wait {
 
 bool Monitors::holds(JNIEnv* env, jobject object) const {
   return std::any_of(held_.rbegin(), held_.rend(),
-                     [&](const auto& each) { return env->IsSameObject(each.get(), object); });
+                     [&](const Held& each) { return env->IsSameObject(each.object.get(), object); });
 }
 
-jint Monitors::enter(JNIEnv* env, jobject object, const Instance& instance) {
-  GlobalReference wanted(env, object, Strength::kStrong);
+void Monitors::require_room(std::uint64_t made_bytes, const CheckedRealm& realm) const {
+  const auto is_its = [&](const Held& each) { return each.realm == &realm; };
+  const std::uint64_t limit = realm.quota.limit();
+  if (held_.size() >= limit && static_cast<std::uint64_t>(std::ranges::count_if(held_, is_its)) >= limit) {
+    fail(Reason::kLimitExceeded, "the sandbox holds ", limit,
+         " monitors on this thread, which is its limit. To allow more, raise `references` in its policy");
+  }
+  if (made_bytes == 0) {
+    return;
+  }
+  for (const Held& each : held_) {
+    made_bytes += is_its(each) ? each.made_bytes : 0;
+  }
+  if (const std::uint64_t memory = realm.library.policy.limits.memory; made_bytes > memory) {
+    fail(Reason::kLimitExceeded,
+         "the Java arrays and strings that the sandbox has made and locks would pass its limit of ", memory,
+         " bytes. To allow it, raise memory=");
+  }
+}
+
+jint Monitors::enter(JNIEnv* env, jobject object, std::uint64_t made_bytes, const CheckedRealm& realm,
+                     std::uint32_t call) {
+  fetch_kept();
+  require_room(made_bytes, realm);
+  Held wanted{GlobalReference(env, object, Strength::kStrong), &realm, realm.quota.epoch(), {}, made_bytes, call};
   held_.emplace_back();  // Makes room while failing is still harmless.
   held_.pop_back();
   jint status = JNI_OK;
   if (held_.empty() || holds(env, object)) {
     status = env->MonitorEnter(object);
   } else {
-    const Wait wait(env, *this, wanted.get());
-    wait_until_free(env, object, instance);
+    const Wait wait(env, *this, wanted.object.get());
+    wait_until_free(env, object, realm.instance);
     status = env->MonitorEnter(object);
   }
   if (status == JNI_OK) {
@@ -97,19 +140,156 @@ jint Monitors::enter(JNIEnv* env, jobject object, const Instance& instance) {
   return status;
 }
 
-jint Monitors::exit(JNIEnv* env, jobject object, std::size_t first) {
-  for (auto each = held_.end(); each != held_.begin() + static_cast<std::ptrdiff_t>(first);) {
-    if (env->IsSameObject((--each)->get(), object)) {
+jint Monitors::exit(JNIEnv* env, jobject object, const CheckedRealm& realm) {
+  fetch_kept();
+  for (auto each = held_.end(); each != held_.begin();) {
+    --each;
+    const bool is_its = each->realm == &realm && (each->call != 0 || each->epoch == realm.quota.epoch());
+    if (is_its && env->IsSameObject(each->object.get(), object)) {
       held_.erase(each);
       return env->MonitorExit(object);
     }
   }
-  fail(Reason::kJniMisuse, "this call did not enter that monitor");
+  realm.library.explain(
+      "got an IllegalMonitorStateException from MonitorExit. A sandbox may exit only a monitor that the same instance "
+      "entered on the same thread, and not one that Java entered.");
+  throw_java(env, "java/lang/IllegalMonitorStateException", "current thread is not owner");
 }
 
-void Monitors::exit_all(JNIEnv* env, std::size_t first) {
-  for (; held_.size() > first; held_.pop_back()) {
-    env->MonitorExit(held_.back().get());
+void Monitors::leave(JNIEnv* env, const CheckedRealm& realm, std::uint32_t call, bool may_keep) noexcept {
+  if (!fetch_kept() && held_.empty()) {
+    return;
+  }
+  bool keeps_any = false;
+  std::erase_if(held_, [&](Held& each) {
+    const bool is_calls = each.call == call;
+    if (may_keep && is_calls) {
+      each.call = 0;
+      each.sandbox = realm.library.policy.name;
+      keeps_any = true;
+    }
+    const bool must_exit = !may_keep && (is_calls || (each.call == 0 && each.realm == &realm));
+    if (must_exit) {
+      env->MonitorExit(each.object.get());
+    }
+    return must_exit;
+  });
+  if (keeps_any) {
+    const std::lock_guard lock(keepers_mutex);
+    keepers.insert(&realm);
+    has_had_keepers = true;
+  }
+  exit_orphans(env);
+}
+
+void Monitors::exit_orphans(JNIEnv* env) noexcept {
+  fetch_kept();
+  const auto is_orphan = [](const Held& each) {
+    const std::lock_guard lock(keepers_mutex);
+    return !keepers.contains(each.realm) || each.realm->quota.epoch() != each.epoch || each.realm->instance.has_ended();
+  };
+  std::erase_if(held_, [&](const Held& each) {
+    const bool must_exit = each.call == 0 && is_orphan(each);
+    if (must_exit) {
+      env->MonitorExit(each.object.get());
+      log_orphan(each.sandbox);
+    }
+    return must_exit;
+  });
+  store_kept(env);
+}
+
+void Monitors::disown(const CheckedRealm& realm) noexcept {
+  if (!has_had_keepers) {
+    return;
+  }
+  if (const std::lock_guard lock(keepers_mutex); keepers.erase(&realm) == 0) {
+    return;
+  }
+  if (JNIEnv* env = current_environment()) {
+    exit_orphaned_monitors(env);
+  }
+}
+
+void exit_orphaned_monitors(JNIEnv* env) noexcept {
+  if (Monitors::are_any_kept()) {
+    ThreadState::current().monitors.exit_orphans(env);
+  }
+}
+
+bool Monitors::fetch_kept() {
+  void* stored = nullptr;
+  if (!are_any_kept() || jvm.jvmti->GetThreadLocalStorage(nullptr, &stored) != JVMTI_ERROR_NONE || stored == nullptr) {
+    return false;
+  }
+  auto& kept = *static_cast<std::vector<Held>*>(stored);
+  held_.insert(held_.begin(), std::make_move_iterator(kept.begin()), std::make_move_iterator(kept.end()));
+  kept.clear();
+  return true;
+}
+
+// A thread's list stays, though empty, while the monitors are with a call.
+void Monitors::store_kept(JNIEnv* env) {
+  const auto is_kept = [](const Held& each) { return each.call == 0; };
+  void* stored = nullptr;
+  jvm.jvmti->GetThreadLocalStorage(nullptr, &stored);
+  if (std::ranges::none_of(held_, is_kept)) {
+    if (stored != nullptr && jvm.jvmti->SetThreadLocalStorage(nullptr, nullptr) == JVMTI_ERROR_NONE) {
+      delete static_cast<std::vector<Held>*>(stored);
+      --threads_that_keep_;
+    }
+    return;
+  }
+  if (stored == nullptr) {
+    watch_thread_ends(env);
+    auto made = std::make_unique<std::vector<Held>>();
+    if (jvm.jvmti->SetThreadLocalStorage(nullptr, made.get()) != JVMTI_ERROR_NONE) {
+      return;  // The JVM is ending.
+    }
+    stored = made.release();
+    ++threads_that_keep_;
+  }
+  for (Held& each : held_) {
+    if (is_kept(each)) {
+      static_cast<std::vector<Held>*>(stored)->push_back(std::move(each));
+    }
+  }
+  std::erase_if(held_, is_kept);
+}
+
+// HotSpot leaves the monitors of a thread that has ended locked for ever. These events slow every thread's end a
+// little, so they are asked for at first need. The names for virtual threads are newer than the jvmti.h that this is
+// built with.
+void Monitors::watch_thread_ends(JNIEnv* env) {
+  constexpr int kVirtualThreadEnd = 88;
+  constexpr std::size_t kCanSupportVirtualThreads = 44;
+  static std::once_flag watches_platform_threads;
+  static std::once_flag watches_virtual_threads;
+
+  std::call_once(watches_platform_threads, [] {
+    const jvmtiEventThreadEnd at_end = [](jvmtiEnv* /*jvmti*/, JNIEnv* ending, jthread /*thread*/) {
+      Monitors last;
+      last.fetch_kept();
+      for (; !last.held_.empty(); last.held_.pop_back()) {
+        ending->MonitorExit(last.held_.back().object.get());
+      }
+      last.store_kept(ending);
+    };
+    std::array<jvmtiEventThreadEnd, kVirtualThreadEnd + 1 - JVMTI_MIN_EVENT_TYPE_VAL> callbacks{};
+    callbacks[JVMTI_EVENT_THREAD_END - JVMTI_MIN_EVENT_TYPE_VAL] = callbacks.back() = at_end;
+    jvm.jvmti->SetEventCallbacks(reinterpret_cast<const jvmtiEventCallbacks*>(callbacks.data()), sizeof(callbacks));
+    jvm.jvmti->SetEventNotificationMode(JVMTI_ENABLE, JVMTI_EVENT_THREAD_END, nullptr);
+  });
+  const ExceptionSetAside set_aside(env);
+  jthread self = nullptr;
+  if (jvm.jvmti->GetCurrentThread(&self) == JVMTI_ERROR_NONE &&
+      is_virtual_thread(env, LocalReference(env, self).get())) {
+    std::call_once(watches_virtual_threads, [] {
+      const auto capabilities =
+          std::bit_cast<jvmtiCapabilities>(std::array{Word{1} << kCanSupportVirtualThreads, Word{0}});
+      jvm.jvmti->AddCapabilities(&capabilities);
+      jvm.jvmti->SetEventNotificationMode(JVMTI_ENABLE, static_cast<jvmtiEvent>(kVirtualThreadEnd), nullptr);
+    });
   }
 }
 

@@ -1,38 +1,71 @@
 // The monitors that sandboxes have entered on one thread.
+//
+// A monitor that is still held when its call returns is "kept": it stays locked until a later call of the same instance
+// exits it. If the instance ends or is revoked first, the monitor is an "orphan". Only the Java thread that owns a
+// monitor can exit it, so orphans are exited when that thread next leaves a sandbox, or ends.
 #pragma once
 
 #include <jni.h>
 
+#include <atomic>
 #include <cstddef>
+#include <cstdint>
+#include <string>
 #include <vector>
 
 #include "jvm/boundary/owned_reference.h"
-#include "libcheri-jni/compartment.h"
 
 namespace cheri_jni::boundary {
 
-// A call owns those from position `first` on: the rest are enclosing calls'.
+class CheckedRealm;
+
+// `call` is a call's first frame.
 class Monitors {
  public:
-  [[nodiscard]] std::size_t size() const { return held_.size(); }
+  // Whether any thread keeps a monitor.
+  [[nodiscard]] static bool are_any_kept() { return threads_that_keep_.load(std::memory_order_relaxed) != 0; }
+
+  // Makes orphans of all that the realm keeps, and exits those of this thread. Before a realm is destroyed or reused.
+  static void disown(const CheckedRealm& realm) noexcept;
 
   // Nothing can interrupt the JVM's wait for a monitor, not even a timeout. So a thread that holds others first watches
-  // until the monitor is free, or `instance` has ended; and it throws Fault rather than close a cycle of sandboxes'
-  // threads.
-  jint enter(JNIEnv* env, jobject object, const Instance& instance);
+  // until the monitor is free, or the instance has ended; and it throws Fault rather than close a cycle of sandboxes'
+  // threads. `made_bytes` is the object's size, if the sandbox made it.
+  jint enter(JNIEnv* env, jobject object, std::uint64_t made_bytes, const CheckedRealm& realm, std::uint32_t call);
 
-  // Throws Fault unless the call entered it. The JVM would also exit a monitor that Java entered, which compiled code
-  // does not survive.
-  jint exit(JNIEnv* env, jobject object, std::size_t first);
+  // Throws JavaThrew unless the realm entered it. The JVM would also exit a monitor that Java entered, which compiled
+  // code does not survive.
+  jint exit(JNIEnv* env, jobject object, const CheckedRealm& realm);
 
-  void exit_all(JNIEnv* env, std::size_t first);
+  // When a call ends. Its monitors are kept if `may_keep`. Otherwise they are exited, with all that its realm keeps
+  // here.
+  void leave(JNIEnv* env, const CheckedRealm& realm, std::uint32_t call, bool may_keep) noexcept;
+
+  void exit_orphans(JNIEnv* env) noexcept;
 
  private:
   class Wait;
 
-  [[nodiscard]] bool holds(JNIEnv* env, jobject object) const;
+  struct Held {
+    GlobalReference object;
+    const CheckedRealm* realm;  // May have been destroyed, if the monitor is kept.
+    std::uint64_t epoch;
+    std::string sandbox;  // Its name, for the log. Set once it is kept.
+    std::uint64_t made_bytes;
+    std::uint32_t call;  // Zero once it is kept.
+  };
 
-  std::vector<GlobalReference> held_;
+  [[nodiscard]] bool holds(JNIEnv* env, jobject object) const;
+  void require_room(std::uint64_t made_bytes, const CheckedRealm& realm) const;
+
+  // Between calls a virtual thread may change carriers, so kept monitors are stored with the Java thread.
+  bool fetch_kept();  // Says whether the thread has such a store.
+  void store_kept(JNIEnv* env);
+  static void watch_thread_ends(JNIEnv* env);
+
+  static inline std::atomic<std::size_t> threads_that_keep_ = 0;
+
+  std::vector<Held> held_;
 };
 
 }  // namespace cheri_jni::boundary

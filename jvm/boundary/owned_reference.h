@@ -69,7 +69,8 @@ class GlobalReference {
   Strength strength_ = Strength::kStrong;
 };
 
-// Sets a pending exception aside, for the work that JNI must do in spite of one.
+// Sets a pending exception aside, for the work that JNI must do in spite of one. As on HotSpot, one that is thrown
+// meanwhile replaces it.
 class ExceptionSetAside {
  public:
   explicit ExceptionSetAside(JNIEnv* env) : env_(env), exception_(env, env->ExceptionOccurred()) {
@@ -79,8 +80,7 @@ class ExceptionSetAside {
   }
   ExceptionSetAside(const ExceptionSetAside&) = delete;
   ~ExceptionSetAside() {
-    if (exception_) {
-      env_->ExceptionClear();
+    if (exception_ && !env_->ExceptionCheck()) {
       env_->Throw(static_cast<jthrowable>(exception_.get()));
     }
   }

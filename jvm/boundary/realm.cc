@@ -32,6 +32,11 @@ Word narrow(Type type, Word word) {
 
 }  // namespace
 
+CheckedRealm::~CheckedRealm() {
+  Monitors::disown(*this);
+  delete ledger_.load();
+}
+
 [[gnu::noinline]] Ledger& CheckedRealm::ledger() {
   Ledger* current = ledger_.load();
   if (current == nullptr) {
@@ -179,6 +184,9 @@ void CheckedRealm::revoke(const std::function<void()>& close_lanes) {
     held->end_all();
   }
   wait_for_arrays(ended_epoch);
+  if (JNIEnv* env = current_environment()) {
+    exit_orphaned_monitors(env);
+  }
 }
 
 // Only its own thread can withdraw an array in place, which it does at its next JNI call, wait or return. A thread
@@ -196,6 +204,7 @@ void CheckedRealm::wait_for_arrays(std::uint64_t ended_epoch) {
 
 // With no call in progress there are no local references, so the epoch can stay.
 void CheckedRealm::clear(JNIEnv* /*env*/) {
+  Monitors::disown(*this);
   if (Ledger* held = ledger_if_any()) {
     if (!quota.is_empty()) {
       held->end_all();

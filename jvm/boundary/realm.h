@@ -16,7 +16,7 @@ class CheckedRealm final : public Realm {
   CheckedRealm(CheckedLibrary& shared, Instance& served)
       : library(shared), instance(served), quota(shared.policy.limits.references) {}
   CheckedRealm(const CheckedRealm&) = delete;
-  ~CheckedRealm() override { delete ledger_.load(); }
+  ~CheckedRealm() override;
 
   jint start(JNIEnv* env) override;
   void unload(JNIEnv* env) override;

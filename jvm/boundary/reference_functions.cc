@@ -3,14 +3,13 @@
 
 #include "jvm/boundary/call.h"
 #include "jvm/boundary/function_table.h"
-#include "jvm/boundary/guest_input.h"
+#include "jvm/boundary/jvm.h"
 
 namespace cheri_jni::boundary {
 namespace {
 
 jobjectRefType get_object_ref_type(Call& call, Untrusted<jobject> handle) {
-  static_cast<void>(call.unseal_or_null(handle));
-  if (handle.is_null()) {
+  if (!call.is_valid(handle)) {
     return JNIInvalidRefType;
   }
   const HandleKind kind = kind_of(handle.unchecked());
@@ -24,17 +23,20 @@ Word new_local_ref(Call& call, Untrusted<jobject> handle) {
   return object ? call.seal(call.jni()->NewLocalRef(object.get()), object.knowledge().snapshot()) : 0;
 }
 
-// What a global reference to the object costs the sandbox: it outlives the call that had to afford it.
-std::uint64_t require_room_to_keep(Call& call, const Object& object) {
+// What it costs the sandbox to keep the object beyond the call that had to afford it.
+std::uint64_t made_bytes_of(Call& call, const Object& object) {
   if (!object.knowledge().is_made_by_sandbox) {
     return 0;
   }
   const Sort sort = object.knowledge().sort;
-  const std::uint64_t bytes =
-      sort == Sort::kString
-          ? call.jni()->GetStringLength(object.as_string())
-          : object.array_length() * size_in_array(is_primitive_array(sort) ? element_of(sort) : Type::kObject);
-  if (call.realm().ledger().globals.made_bytes() + bytes > call.policy().limits.memory) {
+  return sort == Sort::kString
+             ? call.jni()->GetStringLength(object.as_string())
+             : object.array_length() * size_in_array(is_primitive_array(sort) ? element_of(sort) : Type::kObject);
+}
+
+std::uint64_t require_room_to_keep(Call& call, const Object& object) {
+  const std::uint64_t bytes = made_bytes_of(call, object);
+  if (bytes != 0 && call.realm().ledger().globals.made_bytes() + bytes > call.policy().limits.memory) {
     fail(Reason::kLimitExceeded,
          "the Java arrays and strings that the sandbox has made and keeps would pass its limit of ",
          call.policy().limits.memory, " bytes. To allow it, raise memory=");
@@ -55,40 +57,48 @@ Word new_global_ref(Call& call, Untrusted<jobject> handle) {
   return in_transit->handle;
 }
 
-template <HandleKind kind>
-void delete_ref(Call& call, Untrusted<jobject> handle) {
+[[noreturn]] void refuse_deletion(Call& call, Untrusted<jobject> handle, HandleKind expected) {
   constexpr const char* kKindNames[] = {"local", "global", "weak global"};
+  static_cast<void>(call.unseal_or_null(handle));
+  fail(Reason::kInvalidHandle, "expected a ", kKindNames[static_cast<int>(expected)], " reference, but got a ",
+       kKindNames[static_cast<int>(kind_of(handle.unchecked()))], " one");
+}
+
+template <HandleKind kind>
+void delete_global_ref(Call& call, Untrusted<jobject> handle) {
   const Word word = handle.unchecked();
-  if (handle.is_null() ||
-      (kind != HandleKind::kLocal && kind_of(word) == kind && call.realm().ledger().globals.remove(word))) {
+  if (!handle.is_null() && (kind_of(word) != kind || !call.realm().ledger().globals.remove(word))) {
+    refuse_deletion(call, handle, kind);
+  }
+}
+
+// HotSpot takes a second deletion. An enclosing call may be using its own references, so those stay too.
+void delete_local_ref(Call& call, Untrusted<jobject> handle) {
+  const Word word = handle.unchecked();
+  if (handle.is_null()) {
     return;
   }
-  const Object object = call.unseal_or_null(handle);
-  if (kind_of(word) != kind || object.local() == nullptr) {
-    fail(Reason::kInvalidHandle, "expected a ", kKindNames[static_cast<int>(kind)], " reference, but got a ",
-         kKindNames[static_cast<int>(kind_of(word))], " one");
+  Local* local = call.thread().locals.find(word);
+  if (local != nullptr && local->epoch == call.epoch() && local->frame >= call.first_frame()) {
+    call.delete_local(*local);
+  } else if (has_handle_tag(word) && kind_of(word) == HandleKind::kLocal) {
+    call.library().note(Sloppiness::kEndedLocalDeleted);
+  } else {
+    refuse_deletion(call, handle, HandleKind::kLocal);
   }
-  if (object.local()->frame < call.first_frame()) {
-    fail(Reason::kJniMisuse, "the local reference is an enclosing call's, which may be using it");
-  }
-  call.delete_local(*object.local());
 }
 
 bool is_same_object(Call& call, Untrusted<jobject> first, Untrusted<jobject> second) {
   return call.jni()->IsSameObject(call.unseal_or_null(first).get(), call.unseal_or_null(second).get());
 }
 
+// As on HotSpot, a capacity reserves nothing. The policy's limit applies to the references that are really made.
 jint ensure_local_capacity(Call& call, jint capacity) {
-  const std::uint64_t planned = call.locals_in_use() + require_size(capacity, "the capacity");
-  if (planned > call.realm().quota.limit()) {
-    if (call.has_exception()) {
-      return JNI_ERR;
-    }
-    throw_java(call.java(), "java/lang/OutOfMemoryError",
-               text("a sandbox's call may hold at most ", call.realm().quota.limit(), " local references"));
+  if (capacity < 0 || (jvm.largest_local_capacity > 0 && capacity > jvm.largest_local_capacity)) {
+    return JNI_ERR;
   }
   if (call.policy().log_sloppy_jni) {
-    call.extras().planned_locals = std::max(call.extras().planned_locals, planned + 1);
+    call.extras().planned_locals = std::max(call.extras().planned_locals, call.locals_in_use() + capacity + 1);
   }
   return JNI_OK;
 }
@@ -112,20 +122,24 @@ Word pop_local_frame(Call& call, Untrusted<jobject> handle) {
   return call.seal(result.release(), knowledge);
 }
 
+// A call that has used monitors has extras, and so tells them when it ends.
+Monitors& monitors_of(Call& call) {
+  static_cast<void>(call.extras());
+  return call.thread().monitors;
+}
+
 jint monitor_enter(Call& call, Untrusted<jobject> handle) {
-  const Object object = call.unseal(handle);
+  const Object object = call.unseal_or_throw(handle);
   if (object.is(Sort::kClass)) {
     call.reach().require_class_lock(call.java(), object.denoted_type());
   }
-  Monitors& monitors = call.thread().monitors;
-  if (monitors.size() - call.extras().first_monitor >= call.realm().quota.limit()) {
-    fail(Reason::kLimitExceeded, "the call holds ", call.realm().quota.limit(), " monitors, which is its limit");
-  }
-  return monitors.enter(call.java(), object.get(), call.realm().instance);
+  const std::uint64_t made_bytes = made_bytes_of(call, object);
+  return monitors_of(call).enter(call.java(), object.get(), made_bytes, call.realm(), call.first_frame());
 }
 
 jint monitor_exit(Call& call, Untrusted<jobject> handle) {
-  return call.thread().monitors.exit(call.java(), call.unseal(handle).get(), call.extras().first_monitor);
+  const Object object = call.unseal_or_throw(handle);
+  return monitors_of(call).exit(call.java(), object.get(), call.realm());
 }
 
 }  // namespace
@@ -135,12 +149,12 @@ void add_reference_functions(FunctionTable& table) {
   table.add<new_local_ref>(CHERI_JNI_SLOT(NewLocalRef));
   table.add<new_global_ref<Strength::kStrong>>(CHERI_JNI_SLOT(NewGlobalRef));
   table.add<new_global_ref<Strength::kWeak>>(CHERI_JNI_SLOT(NewWeakGlobalRef));
-  table.add<delete_ref<HandleKind::kLocal>>(CHERI_JNI_SLOT(DeleteLocalRef)).pending(WhenPending::kAllowed);
-  table.add<delete_ref<HandleKind::kGlobal>>(CHERI_JNI_SLOT(DeleteGlobalRef)).pending(WhenPending::kAllowed);
-  table.add<delete_ref<HandleKind::kWeak>>(CHERI_JNI_SLOT(DeleteWeakGlobalRef)).pending(WhenPending::kAllowed);
+  table.add<delete_local_ref>(CHERI_JNI_SLOT(DeleteLocalRef)).pending(WhenPending::kAllowed);
+  table.add<delete_global_ref<HandleKind::kGlobal>>(CHERI_JNI_SLOT(DeleteGlobalRef)).pending(WhenPending::kAllowed);
+  table.add<delete_global_ref<HandleKind::kWeak>>(CHERI_JNI_SLOT(DeleteWeakGlobalRef)).pending(WhenPending::kAllowed);
   table.add<is_same_object>(CHERI_JNI_SLOT(IsSameObject)).pending(WhenPending::kSetAside);
-  table.add<ensure_local_capacity>(CHERI_JNI_SLOT(EnsureLocalCapacity)).gives_status();
-  table.add<push_local_frame>(CHERI_JNI_SLOT(PushLocalFrame)).gives_status().pending(WhenPending::kAllowed);
+  table.add<ensure_local_capacity>(CHERI_JNI_SLOT(EnsureLocalCapacity));
+  table.add<push_local_frame>(CHERI_JNI_SLOT(PushLocalFrame)).pending(WhenPending::kAllowed);
   table.add<pop_local_frame>(CHERI_JNI_SLOT(PopLocalFrame)).pending(WhenPending::kSetAside);
   table.add<monitor_enter>(CHERI_JNI_SLOT(MonitorEnter)).gives_status();
   table.add<monitor_exit>(CHERI_JNI_SLOT(MonitorExit)).gives_status().pending(WhenPending::kSetAside);

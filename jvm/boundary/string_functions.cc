@@ -12,7 +12,7 @@ namespace cheri_jni::boundary {
 namespace {
 
 Word new_string(Call& call, GuestPointer from, jsize length) {
-  const auto characters = read_sequence<std::u16string>(call, from, require_size(length, "the length"));
+  const auto characters = read_sequence<std::u16string>(call, from, require_length(call, length));
   return call.seal_made(characters.size() * sizeof(jchar), {.sort = Sort::kString}, [&](JNIEnv* env) {
     return env->NewString(reinterpret_cast<const jchar*>(characters.data()), length);
   });
@@ -107,10 +107,11 @@ Word get_string_chars(Call& call, Untrusted<jobject> handle, GuestPointer is_cop
     copy = lend_copy(call, lender, Type::kByte, bytes.size() + 1);
     std::memcpy(copy->memory.bytes.data(), bytes.c_str(), bytes.size() + 1);
   } else {
-    copy = lend_copy(call, lender, Type::kChar, length * sizeof(jchar));
-    if (length != 0) {
-      call.jni()->GetStringRegion(string, 0, length, reinterpret_cast<jchar*>(copy->memory.bytes.data()));
-    }
+    // HotSpot adds a NUL here too.
+    copy = lend_copy(call, lender, Type::kChar, (static_cast<std::size_t>(length) + 1) * sizeof(jchar));
+    auto* characters = reinterpret_cast<jchar*>(copy->memory.bytes.data());
+    call.jni()->GetStringRegion(string, 0, length, characters);
+    characters[length] = 0;
   }
   if (lender == Lender::kStringCritical && call.policy().log_sloppy_jni) {
     call.note_critical(true);
@@ -119,18 +120,19 @@ Word get_string_chars(Call& call, Untrusted<jobject> handle, GuestPointer is_cop
   return copy->memory.pointer;
 }
 
-// HotSpot ignores the string and takes a null pointer, so clean-up code often passes either.
+// HotSpot just frees the pointer. So it may be null or come from another of these functions, and clean-up code often
+// passes a string that is null or has been deleted.
 template <Lender lender>
-void release_string_chars(Call& call, Untrusted<jobject> handle, GuestPointer pointer) {
-  if (const Object object = call.unseal_or_null(handle)) {
-    static_cast<void>(object.as_string());
-  }
+void release_string_chars(Call& call, Untrusted<jobject> /*string*/, GuestPointer pointer) {
   if (lender == Lender::kStringCritical && call.policy().log_sloppy_jni) {
     call.note_critical(false);
   }
-  if (!pointer.is_null()) {
-    end_copy(call, *find_copy(call, pointer, lender));
+  if (pointer.is_null()) {
+    return;
   }
+  const std::shared_ptr<Copy> copy = call.realm().ledger().copies.find(pointer.unchecked(), call.thread().number);
+  const bool is_string = copy && copy->lender != Lender::kElements && copy->lender != Lender::kCritical;
+  end_copy(call, is_string ? *copy : *find_copy(call, pointer, lender));
 }
 
 }  // namespace

@@ -109,7 +109,7 @@ void catch_up(Session& session, Channel& channel, ProcessGuest& guest, Host& hos
     throw broken_protocol(text("it postponed ", message.postponed, " host calls"));
   }
   for (const cheri_jni_postponed& each : std::span(channel.shared().shortcuts.postponed, message.postponed)) {
-    host.serve_postponed(guest, check_operation(read_once(each.operation)), read_once(each.argument));
+    host.serve(guest, check_operation(read_once(each.operation)), {read_once(each.argument)});
     session.throw_if_ended();
   }
   session.mirrors().carry_to_jvm();

@@ -1,15 +1,17 @@
 // A library whose own thread calls Java.
 #include <pthread.h>
+#include <unistd.h>
 
 #define CLASS jni_OwnThreadTest
 #include "tests/native/native_method.h"
 
-enum behaviour { WELL, UNATTACHED, WITH_CALLERS_LOCAL, WITHOUT_DETACHING, THROWING };
+enum behaviour { WELL, UNATTACHED, WITH_CALLERS_LOCAL, WITHOUT_DETACHING, THROWING, AS_DAEMON, OLD_VERSION, FOR_EVER };
 
 struct work {
   JavaVM* machine;
   JNIEnv* callers_env;
   jobject task;
+  jobject group;
   enum behaviour behaviour;
   jint statuses[4];
 };
@@ -22,23 +24,28 @@ static void* work_on_thread(void* argument) {
   if (work->behaviour == UNATTACHED) {
     run_java(work->callers_env, work->task);
   }
-  JavaVMAttachArgs arguments = {JNI_VERSION_1_8, "library thread", NULL};
-  work->statuses[1] = (*machine)->AttachCurrentThread(machine, (void**)&env, &arguments);
+  JavaVMAttachArgs arguments = {work->behaviour == OLD_VERSION ? JNI_VERSION_1_1 : JNI_VERSION_1_8, "library thread",
+                                work->group};
+  work->statuses[1] = work->behaviour == AS_DAEMON
+                          ? (*machine)->AttachCurrentThreadAsDaemon(machine, (void**)&env, &arguments)
+                          : (*machine)->AttachCurrentThread(machine, (void**)&env, &arguments);
   work->statuses[2] = (*env)->FindClass(env, "org/cherijni/tests/jni/OwnThreadTest") != NULL;
+  (*env)->MonitorEnter(env, work->task);
   run_java(env, work->task);
-  if (work->behaviour == THROWING) {
+  while (work->behaviour == FOR_EVER) {
+    pause();
+  }
+  if (work->behaviour == THROWING || work->behaviour == WITHOUT_DETACHING) {
     (*env)->ThrowNew(env, (*env)->FindClass(env, "java/lang/Error"), "left pending");
   }
-  if (work->behaviour == WITHOUT_DETACHING) {
-    (*env)->MonitorEnter(env, work->task);
-  } else {
+  if (work->behaviour != WITHOUT_DETACHING) {
     work->statuses[3] = (*machine)->DetachCurrentThread(machine);
   }
   return NULL;
 }
 
-NATIVE(jintArray, runOnOwnThread, jobject task, jint behaviour) {
-  struct work work = {.callers_env = env, .behaviour = behaviour};
+NATIVE(jintArray, runOnOwnThread, jobject task, jint behaviour, jobject group) {
+  struct work work = {.callers_env = env, .group = (*env)->NewGlobalRef(env, group), .behaviour = behaviour};
   work.task = behaviour == WITH_CALLERS_LOCAL ? task : (*env)->NewGlobalRef(env, task);
   (*env)->GetJavaVM(env, &work.machine);
   pthread_t thread;

@@ -33,12 +33,11 @@ NATIVE(jint, sumFrom, jobject array, jint start) {
   return sum;
 }
 
-NATIVE(void, deleteTwice, jobject object, jint honest_deletions) {
+NATIVE(void, deleteWrongly, jobject object, jint honest_deletions) {
   while (honest_deletions-- != 0) {
     (*env)->DeleteLocalRef(env, (*env)->NewLocalRef(env, object));
   }
-  (*env)->DeleteLocalRef(env, object);
-  (*env)->DeleteLocalRef(env, object);
+  (*env)->DeleteLocalRef(env, (jobject)count_field);
   (*env)->SetIntField(env, self, count_field, 1);
 }
 

@@ -181,7 +181,7 @@ class ArrayLoanTest {
     assertRefused(Reason.NULL_POINTER, "", s -> s.call("store", s.call("malloc", 1L << 60), 1));
     assertRefused(
         Reason.NULL_POINTER, "", s -> s.call("store", s.call("GetDirectBufferAddress", ByteBuffer.allocate(1)), 1));
-    SandboxException fault = assertRefused(Reason.JNI_MISUSE, "exception pending",
+    SandboxException fault = assertRefused(Reason.NULL_POINTER, "the field ID is null",
         s -> s.call("GetIntField", new Fixture(), s.field(Fixture.class, "misspelt", "I")));
     assertInstanceOf(NoSuchFieldError.class, fault.getCause());
   }

@@ -7,16 +7,11 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertThrows;
-import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.lang.ref.WeakReference;
 import java.net.URL;
 import java.net.URLClassLoader;
-import java.util.ArrayList;
-import java.util.Collections;
 import java.util.List;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.locks.LockSupport;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import org.cherijni.SandboxException;
@@ -24,13 +19,12 @@ import org.cherijni.SandboxException.Reason;
 import org.cherijni.Sandboxes;
 import org.cherijni.tests.jni.Script.Value;
 import org.cherijni.tests.support.Await;
-import org.cherijni.tests.support.Threads;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** All that HotSpot's -Xcheck:jni and Android's CheckJNI check, and what neither does. */
+/** What would crash HotSpot or break Java's types is a fault. */
 class ChecksTest {
   private static final String TEXT = "Ljava/lang/CharSequence;";
 
@@ -49,11 +43,11 @@ class ChecksTest {
   }
 
   @Test
-  void aPendingExceptionStopsCallsAndBecomesTheCause() {
-    SandboxException fault = assertRefused(Reason.JNI_MISUSE, "CallVoidMethod: called with an exception pending", s -> {
+  void aPendingExceptionSkipsNoCheckAndBecomesTheCause() {
+    SandboxException fault = assertRefused(Reason.TYPE_MISMATCH, "CallVoidMethod: argument 1", s -> {
       Value accept = s.method(Fixture.class, "accept", "(" + TEXT + ")V");
       raise(s);
-      s.call("CallVoidMethod", fixture, accept, s.reference("text"));
+      s.call("CallVoidMethod", fixture, accept, new int[1]);
     });
     assertEquals("raised in Java", fault.getCause().getMessage());
     assertNull(fixture.lField);
@@ -85,50 +79,6 @@ class ChecksTest {
   }
 
   @Test
-  void monitorsAreBalanced() {
-    assertMisuse("without exiting a monitor", s -> s.call("MonitorEnter", fixture));
-    assertFalse(Thread.holdsLock(fixture));
-    synchronized (fixture) {
-      assertMisuse("did not enter that monitor", s -> s.call("MonitorExit", fixture));
-      assertTrue(Thread.holdsLock(fixture));
-    }
-  }
-
-  @Test
-  void monitorsCannotDeadlock() {
-    Object[] locks = {new Object(), new Object()};
-    java.util.concurrent.Phaser bothHoldOne = new java.util.concurrent.Phaser(2);
-    List<String> messages = Collections.synchronizedList(new ArrayList<>());
-    Threads.runAll(Threads.PLATFORM, 2, index -> {
-      Script script = new Script();
-      script.call("MonitorEnter", locks[index]);
-      script.callBack(bothHoldOne::arriveAndAwaitAdvance);
-      script.call("MonitorEnter", locks[1 - index]);
-      messages.add(assertThrows(SandboxException.class, script::run).getMessage());
-      assertFalse(Thread.holdsLock(locks[0]) || Thread.holdsLock(locks[1]));
-    });
-    assertTrue(messages.stream().anyMatch(message -> message.contains("would deadlock")), messages::toString);
-  }
-
-  @Test
-  void aDeadlockWithJavaCanBeTerminated() {
-    Object wanted = new Object();
-    CompletableFuture<Void> hasFirst = new CompletableFuture<>();
-    Script script = new Script();
-    script.call("MonitorEnter", fixture);
-    script.callBack(() -> hasFirst.complete(null));
-    script.call("MonitorEnter", wanted);
-    synchronized (wanted) {
-      CompletableFuture<Void> call = Threads.start(() -> assertFault(Reason.TERMINATED, script::run));
-      hasFirst.join();
-      LockSupport.parkNanos(50_000_000); // The test holds either way, but means to find the call waiting.
-      Sandboxes.terminate(Script.SANDBOX);
-      Await.until("the call has ended", call::isDone);
-      call.join();
-    }
-  }
-
-  @Test
   void aFaultReleasesWhatTheCallHeld() {
     assertRefused(Reason.ABORT, "FatalError: stop", s -> {
       s.call("MonitorEnter", fixture);
@@ -155,9 +105,8 @@ class ChecksTest {
 
   @ParameterizedTest
   @ValueSource(strings = {"GetObjectClass", "GetSuperclass", "GetArrayLength", "GetStringLength", "GetStringUTFChars",
-                   "GetIntArrayElements", "GetPrimitiveArrayCritical", "Throw", "ThrowNew", "MonitorEnter",
-                   "AllocObject", "FindClass", "GetMethodID", "GetIntField", "CallVoidMethod", "FromReflectedField",
-                   "GetModule", "RegisterNatives"})
+                   "GetIntArrayElements", "GetPrimitiveArrayCritical", "Throw", "ThrowNew", "AllocObject",
+                   "GetMethodID", "GetIntField", "CallVoidMethod", "FromReflectedField", "RegisterNatives"})
   void
   requiredArgumentsAreNotNull(String function) {
     assertRefused(Reason.NULL_POINTER, "null", s -> s.call(function));
@@ -167,9 +116,7 @@ class ChecksTest {
   void receiversAndNamesAreNotNull() {
     assertRefused(
         Reason.NULL_POINTER, "GetIntField", s -> s.call("GetIntField", null, s.field(Fixture.class, "iField", "I")));
-    assertRefused(Reason.NULL_POINTER, "CallIntMethod",
-        s -> s.call("CallIntMethod", null, s.method(Fixture.class, "method", "(I)I"), 1));
-    assertRefused(Reason.NULL_POINTER, "the name is null", s -> s.method(Fixture.class, null, "()V"));
+    assertRefused(Reason.NULL_POINTER, "the name is null", s -> s.field(Fixture.class, null, "I"));
     assertRefused(Reason.NULL_POINTER, "NewString", s -> s.call("NewString", null, 1));
     assertRefused(
         Reason.NULL_POINTER, "the pointer to release", s -> s.call("ReleaseIntArrayElements", new int[1], null, 0));
@@ -192,25 +139,7 @@ class ChecksTest {
     assertMismatch("the primitive type int", s -> s.call("NewObjectArray", 1, int.class, null));
     assertMismatch("is not a Throwable", s -> s.call("ThrowNew", String.class, "message"));
     assertMismatch("cannot be instantiated", s -> s.call("ThrowNew", VirtualMachineError.class, "message"));
-    assertMismatch("cannot be instantiated", s -> s.call("AllocObject", Runnable.class));
-    assertMismatch("cannot be instantiated", s -> s.call("AllocObject", int[].class));
     assertEquals(1, Script.of(s -> s.call("IsAssignableFrom", int.class, int.class)).run());
-  }
-
-  @ParameterizedTest
-  @ValueSource(strings = {"PushLocalFrame", "EnsureLocalCapacity", "NewIntArray", "NewObjectArray"})
-  void sizesAreNotNegative(String function) {
-    assertMisuse("is -1", s -> s.call(function, -1, String.class, null));
-  }
-
-  @Test
-  void hugeCapacitiesFailPolitely() {
-    for (String function : List.of("PushLocalFrame", "EnsureLocalCapacity")) {
-      Script script = new Script();
-      Value status = script.call(function, Integer.MAX_VALUE);
-      assertThrows(OutOfMemoryError.class, script::run);
-      assertEquals(-1, (int) status.get());
-    }
   }
 
   @Test
@@ -221,8 +150,12 @@ class ChecksTest {
     assertMismatch("iField is not static",
         s -> s.call("SetStaticIntField", Fixture.class, s.field(Fixture.class, "iField", "I"), 8));
     assertMismatch("but got int[]", s -> s.call("SetIntField", new int[1], s.field(Fixture.class, "iField", "I"), 8));
-    assertMismatch("is not a member of java.lang.String",
-        s -> s.call("SetStaticIntField", String.class, s.staticField(Fixture.class, "iStatic", "I"), 8));
+    assertRefused(Reason.INVALID_HANDLE, "is not a reference",
+        s -> s.call("SetStaticIntField", 16, s.staticField(Fixture.class, "iStatic", "I"), 8));
+    assertMismatch("lField has type java.lang.CharSequence",
+        s -> s.call("GetIntField", fixture, s.field(Fixture.class, "lField", TEXT)));
+    assertMismatch(
+        "jField has type long", s -> s.call("GetObjectField", fixture, s.field(Fixture.class, "jField", "J")));
     assertMismatch(
         "iField has type int", s -> s.call("SetLongField", fixture, s.field(Fixture.class, "iField", "I"), 8));
     assertMismatch("lField has type java.lang.CharSequence",
@@ -274,18 +207,18 @@ class ChecksTest {
   void methodsAreCalledAsDeclared() {
     Fixture.iStatic = 7;
     Function<Script, Value> store = s -> s.method(Fixture.class, "store", "(I)V");
-    Function<Script, Value> storeStatic = s -> s.staticMethod(Fixture.class, "storeStatic", "(I)V");
-    assertMismatch("store returns void", s -> s.call("CallObjectMethod", fixture, store.apply(s), 1));
+    assertMismatch(
+        "method returns long", s -> s.call("CallObjectMethod", fixture, s.method(Fixture.class, "method", "(J)J"), 1));
+    assertMismatch("toString returns java.lang.String",
+        s -> s.call("CallLongMethod", fixture, s.method(Object.class, "toString", "()Ljava/lang/String;")));
     assertMismatch("store is not static", s -> s.call("CallStaticVoidMethod", Fixture.class, store.apply(s), 1));
-    assertMismatch("storeStatic is static", s -> s.call("CallVoidMethod", fixture, storeStatic.apply(s), 1));
-    assertMismatch("is not a member of java.lang.String",
-        s -> s.call("CallStaticVoidMethod", String.class, storeStatic.apply(s), 1));
-    assertMismatch("is not a member of java.lang.Object",
-        s -> s.call("CallNonvirtualVoidMethod", fixture, Object.class, store.apply(s), 1));
+    assertMismatch("but got int[]", s -> s.call("CallNonvirtualVoidMethod", new int[1], null, store.apply(s), 1));
     assertMismatch("but got int[]", s -> s.call("CallVoidMethod", new int[1], store.apply(s), 1));
     assertMismatch("is not a constructor", s -> s.call("NewObject", Fixture.class, store.apply(s), 1));
     assertMismatch(
-        "is not a constructor", s -> s.call("NewObject", Fixture.class, s.method(Object.class, "<init>", "()V")));
+        "is not a constructor", s -> s.call("NewObject", Object.class, s.method(Fixture.class, "<init>", "()V")));
+    assertRefused(Reason.ACCESS_DENIED, "without running java.lang.String's constructor",
+        s -> s.call("NewObject", String.class, s.method(Object.class, "<init>", "()V")));
     assertEquals(7, Fixture.iStatic);
   }
 
@@ -317,6 +250,18 @@ class ChecksTest {
     script.call("GetBooleanArrayRegion", flags, 0, 3, raw);
     script.call("loadWord", raw);
     assertEquals(0x010101, script.run());
+
+    Script.of(s -> s.call("SetByteField", fixture, s.field(Fixture.class, "zField", "Z"), 3)).run();
+    assertEquals(1, Script.of(s -> s.call("GetByteField", fixture, s.field(Fixture.class, "zField", "Z"))).run());
+    Script.of(s -> s.call("SetByteArrayRegion", flags, 0, 1, Script.bytes(6))).run();
+    assertEquals(1,
+        Script
+            .of(s -> {
+              Value copy = s.call("malloc", 1);
+              s.call("GetByteArrayRegion", flags, 0, 1, copy);
+              s.call("load", copy);
+            })
+            .run());
   }
 
   @Test
@@ -341,8 +286,9 @@ class ChecksTest {
     assertMisuse("another array", s -> s.call("ReleaseIntArrayElements", new int[1], elements.apply(s), 0));
     assertMisuse(
         "came from Get<Type>ArrayElements", s -> s.call("ReleasePrimitiveArrayCritical", array, elements.apply(s), 0));
-    assertMisuse("came from GetStringChars",
-        s -> s.call("ReleaseStringUTFChars", s.reference("a"), s.call("GetStringChars", s.reference("a"), null)));
+    assertMisuse("came from Get<Type>ArrayElements",
+        s -> s.call("ReleaseStringUTFChars", null, s.call("GetBooleanArrayElements", new boolean[1], null)));
+    assertMisuse("not on loan", s -> s.call("ReleaseStringUTFChars", null, s.call("malloc", 8)));
     assertMisuse("not on loan", s -> {
       Value critical = s.call("GetPrimitiveArrayCritical", array, null);
       s.call("ReleasePrimitiveArrayCritical", array, critical, 0);
@@ -350,18 +296,11 @@ class ChecksTest {
     });
   }
 
+  /** HotSpot stores this one as two bytes to a character, so that it equals no other string. */
   @Test
-  void textIsModifiedUtf8() {
-    for (Script.Memory malformed :
-        List.of(Script.bytes(0x80, 0), Script.bytes(0xE2, 0x82, 0), Script.bytes(0xC1, 0x81, 0),
-            Script.bytes(0xF8, 0x88, 0x80, 0x80, 0x80, 0), Script.bytes(0xF4, 0x90, 0x80, 0x80, 0))) {
-      assertMisuse("the string is not modified UTF-8", s -> s.call("NewStringUTF", malformed));
-    }
-    assertMisuse("the class name is not modified UTF-8", s -> s.call("FindClass", Script.bytes(0xFF, 0)));
-    assertMisuse("the message is not modified UTF-8", s -> s.call("ThrowNew", Error.class, Script.bytes(0xFF, 0)));
-    assertMisuse("longer than 65535 bytes", s -> s.call("FindClass", "a".repeat(65536)));
-    assertMisuse("the length is -1", s -> s.call("NewString", Script.zeros(2), -1));
-    assertEquals("\u00e9\ud83d\ude00", Script.of(s -> s.call("NewStringUTF", "\u00e9\ud83d\ude00")).runForObject());
+  void malformedTextMakesAWellFormedString() {
+    assertEquals(
+        "\u00f0", Script.of(s -> s.call("NewStringUTF", Script.bytes(0xF0, 0x9F, 0x98, 0x80, 0))).runForObject());
   }
 
   @ParameterizedTest
@@ -379,12 +318,7 @@ class ChecksTest {
 
   @Test
   void registeredNativesAreWellFormed() {
-    assertMisuse("the count is -1", s -> s.call("RegisterNatives", Fixture.class, Script.zeros(24), -1));
     assertRefused(Reason.NULL_POINTER, "a method's name is null",
         s -> s.call("RegisterNatives", Fixture.class, Script.zeros(24), 1));
-    assertRefused(Reason.NULL_POINTER, "the function for raise is null",
-        s -> ReachTest.register(s, Fixture.class, "raise", "()V", 0));
-    assertThrows(NoSuchMethodError.class,
-        Script.of(s -> ReachTest.register(s, Fixture.class, "raise", "()V", s.call("function")))::run);
   }
 }

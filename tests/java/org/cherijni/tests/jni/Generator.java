@@ -12,6 +12,7 @@ import java.util.TreeSet;
 import java.util.stream.IntStream;
 import org.cherijni.SandboxException;
 import org.cherijni.SandboxException.Reason;
+import org.cherijni.Sandboxes;
 import org.cherijni.tests.jni.Script.Value;
 
 /**
@@ -64,7 +65,7 @@ final class Generator {
     script.call("countCallsIn", script.call("GetDirectBufferAddress", counter));
     for (int step = 0; step < STEPS; step++) {
       addStep();
-      if (random.nextDouble() >= hostility) {
+      if (step < STEPS - 1 ? random.nextInt(8) != 0 : random.nextDouble() >= hostility) {
         call("ExceptionClear");
       }
     }
@@ -75,9 +76,12 @@ final class Generator {
       IntStream.range(0, 8).forEach(i -> stale[random.nextInt(stale.length)] = pick(values).get());
     } catch (SandboxException e) {
       require(hostility > 0, "a valid sequence faulted: " + e);
+      require(oddities.stream().noneMatch(Thread::holdsLock), "a monitor held after a fault");
       faults.merge(e.reason(), 1, Integer::sum);
     } catch (RuntimeException | LinkageError | OutOfMemoryError e) {
       require(hostility > 0, "a valid sequence threw: " + e);
+    } catch (Exception e) {
+      require(hostility > 0 && e instanceof ReflectiveOperationException, "an unexpected exception: " + e);
     } catch (Error e) {
       require(e.getClass() == Error.class, "an unexpected error: " + e);
     }
@@ -90,7 +94,11 @@ final class Generator {
       require(text == null || CharSequence.class.isAssignableFrom(text.getClass()), "a value of the wrong type");
     }
     require(!Reachable.EVENTS.contains("danger"), "a call beyond the sandbox's reach");
-    oddities.forEach(object -> require(!Thread.holdsLock(object), "a monitor left held"));
+    if (oddities.stream().anyMatch(Thread::holdsLock)) {
+      require(hostility > 0, "a monitor held after a valid sequence");
+      Sandboxes.revokeGlobalSandbox(Script.SANDBOX);
+      require(oddities.stream().noneMatch(Thread::holdsLock), "a monitor held after a revocation");
+    }
   }
 
   private static void require(boolean condition, String otherwise) {
@@ -112,6 +120,11 @@ final class Generator {
     Value result = script.call(function, chosen);
     values.add(result);
     return result;
+  }
+
+  /** The name of a type, which a hostile sequence may swap for another. */
+  private String spoilType(String valid) {
+    return random.nextDouble() < 4 * hostility ? pick(List.of(pick(TYPES), pick(TYPES), "Object")) : valid;
   }
 
   private Object spoil(Object valid) {
@@ -153,7 +166,7 @@ final class Generator {
     String name = Character.toLowerCase(signature.charAt(0)) + (form.isEmpty() ? "Field" : form);
     Value field = call("Get" + form + "FieldID", refer(Fixture.class), name, signature);
     Value target = refer(form.isEmpty() ? fixture : Fixture.class);
-    String accessor = form + (isObject ? "Object" : TYPES.get(type)) + "Field";
+    String accessor = form + spoilType(isObject ? "Object" : TYPES.get(type)) + "Field";
     call("Set" + accessor, target, field, isObject ? refer("text") : (Object) random.nextInt(4));
     call("Get" + accessor, target, field);
     if (random.nextInt(8) == 0) {
@@ -179,7 +192,7 @@ final class Generator {
       script.call("storeWord", array, argument);
       argument = array;
     }
-    String function = "Call" + form + result + (asArray ? "MethodA" : "Method");
+    String function = "Call" + form + spoilType(result) + (asArray ? "MethodA" : "Method");
     switch (form) {
       case "" -> call(function, refer(fixture), method, argument);
       case "Static" -> call(function, refer(Fixture.class), method, argument);
@@ -208,8 +221,8 @@ final class Generator {
   }
 
   private void useString() {
-    Value string =
-        random.nextBoolean() ? call("NewStringUTF", "t\u00e9xt") : call("NewString", Script.bytes(1, 2, 3, 4), 2);
+    Script.Memory text = Script.bytes('t', 0x80 + random.nextInt(0x80), 1 + random.nextInt(0xFF), 0x80, 'x', 't', 0);
+    Value string = random.nextBoolean() ? call("NewStringUTF", text) : call("NewString", Script.bytes(1, 2, 3, 4), 2);
     String kind = pick(List.of("StringChars", "StringUTFChars", "StringCritical"));
     Value chars = call("Get" + kind, string, null);
     call("load", chars);
@@ -238,6 +251,7 @@ final class Generator {
     call("IsInstanceOf", made, call("GetSuperclass", call("GetObjectClass", made)));
     call("IsAssignableFrom", type, Runnable.class);
     call("GetModule", type);
+    call("GetFieldID", type, Script.bytes(1 + random.nextInt(0xFF), 0xE0, 0), "I");
     call("GetStaticMethodID", Reachable.Named.class, "unnamedDanger", "()V");
     call("GetObjectArrayElement", call("NewObjectArray", 2, type, made), random.nextInt(3));
   }

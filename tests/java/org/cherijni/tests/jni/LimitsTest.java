@@ -19,6 +19,8 @@ class LimitsTest {
       try {
         run(name);
         System.out.print("OK ");
+      } catch (OutOfMemoryError e) {
+        System.out.print("THROWN ");
       } catch (SandboxException e) {
         System.out.print(e.reason() + (e.getCause() == null ? " " : "+" + e.getCause() + " "));
       }
@@ -42,6 +44,9 @@ class LimitsTest {
       case "kept" ->
         IntStream.range(0, 80).forEach(
             i -> Script.of(t -> t.call("NewGlobalRef", t.call("NewByteArray", MEGABYTE))).run());
+      case "locked" ->
+        IntStream.range(0, 80).forEach(
+            i -> Script.of(t -> t.call("MonitorEnter", t.call("NewByteArray", MEGABYTE))).run());
       case "garbage" -> IntStream.range(0, 80).forEach(i -> s.call("DeleteLocalRef", s.call("NewByteArray", MEGABYTE)));
       case "returned" ->
         IntStream.range(0, 40).forEach(
@@ -72,19 +77,20 @@ class LimitsTest {
 
   @Test
   void javaArraysCountAgainstTheMemoryLimitWhileTheSandboxKeepsThem() {
-    assertEquals("LIMIT_EXCEEDED ".repeat(4) + "OK OK",
+    assertEquals("LIMIT_EXCEEDED ".repeat(5) + "OK OK",
         Jvm.sandboxed("memory=24M")
             .flags("-Xmx256m")
-            .run(LimitsTest.class, "large", "small", "hidden", "kept", "garbage", "returned")
+            .run(LimitsTest.class, "large", "small", "hidden", "kept", "locked", "garbage", "returned")
             .success());
   }
 
   @Test
   void aSandboxCannotMakeTheJvmRunOutOfMemory() {
-    assertEquals("LIMIT_EXCEEDED ".repeat(6) + "OK",
+    assertEquals("THROWN "
+            + "LIMIT_EXCEEDED ".repeat(5) + "OK",
         Jvm.sandboxed()
             .flags("-Xmx64m", "-XX:+ExitOnOutOfMemoryError")
-            .run(LimitsTest.class, "most", "longest", "large", "hidden", "kept", "missing", "garbage")
+            .run(LimitsTest.class, "longest", "most", "large", "hidden", "kept", "missing", "garbage")
             .success());
   }
 

@@ -5,12 +5,16 @@ import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertNull;
+import static org.junit.jupiter.api.Assertions.assertSame;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicReference;
 import org.cherijni.Sandbox;
 import org.cherijni.SandboxException.Reason;
+import org.cherijni.Sandboxes;
 import org.cherijni.tests.support.Await;
+import org.cherijni.tests.support.Threads;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
@@ -22,19 +26,59 @@ class OwnThreadTest {
   private static final int WITH_CALLERS_LOCAL = 2;
   private static final int WITHOUT_DETACHING = 3;
   private static final int THROWING = 4;
+  private static final int AS_DAEMON = 5;
+  private static final int OLD_VERSION = 6;
+  private static final int FOR_EVER = 7;
 
   private final AtomicReference<Thread> ranOn = new AtomicReference<>();
   private final Runnable task = () -> ranOn.set(Thread.currentThread());
+  private final AtomicReference<Throwable> handled = new AtomicReference<>();
+  private final Runnable watch = () -> {
+    task.run();
+    Thread.currentThread().setUncaughtExceptionHandler((thread, thrown) -> handled.set(thrown));
+  };
 
-  @Sandbox(SandboxClass = "own_threads") private static native int[] runOnOwnThread(Runnable task, int behaviour);
+  /** The thread enters the task's monitor, and never exits it. */
+  @Sandbox(SandboxClass = "own_threads")
+  private static native int[] runOnOwnThread(Runnable task, int behaviour, Object group);
+
+  private static int[] runOnOwnThread(Runnable task, int behaviour) {
+    return runOnOwnThread(task, behaviour, null);
+  }
+
+  private void awaitDetachedAndUnlocked(Object lock) {
+    Await.until("the thread is detached", () -> !ranOn.get().isAlive());
+    synchronized (lock) {
+      assertTrue(Thread.holdsLock(lock));
+    }
+  }
 
   @Test
-  void aThreadAttachesAsADaemonAndFindsTheLibrarysClasses() {
+  void aThreadAttachesAsItAsksAndFindsTheLibrarysClasses() {
     int detached = -2;
     assertArrayEquals(new int[] {detached, 0, 1, 0}, runOnOwnThread(task, WELL));
     assertEquals("library thread", ranOn.get().getName());
-    assertTrue(ranOn.get().isDaemon());
+    assertFalse(ranOn.get().isDaemon());
     assertFalse(ranOn.get().isAlive());
+    runOnOwnThread(task, AS_DAEMON);
+    assertTrue(ranOn.get().isDaemon());
+  }
+
+  @Test
+  void aThreadJoinsTheGroupThatItNames() {
+    ThreadGroup group = new ThreadGroup("library");
+    AtomicReference<ThreadGroup> joined = new AtomicReference<>();
+    runOnOwnThread(() -> {
+      task.run();
+      joined.set(Thread.currentThread().getThreadGroup());
+    }, WELL, group);
+    assertSame(group, joined.get());
+    assertEquals("library thread", ranOn.get().getName());
+    assertFalse(ranOn.get().isDaemon());
+
+    assertFault(Reason.TERMINATED, "expected java.lang.ThreadGroup", () -> runOnOwnThread(task, WELL, "no group"));
+    assertEquals(0, runOnOwnThread(task, OLD_VERSION, "ignored")[1]);
+    assertTrue(ranOn.get().getName().startsWith("Thread-"));
   }
 
   @Test
@@ -46,19 +90,25 @@ class OwnThreadTest {
   }
 
   @Test
-  void anExceptionLeftPendingNeverReachesTheHandlerOfUncaughtOnes() {
-    AtomicReference<Throwable> handled = new AtomicReference<>();
-    Runnable watch = () -> Thread.currentThread().setUncaughtExceptionHandler((thread, thrown) -> handled.set(thrown));
+  void anExceptionPendingAtDetachGoesToTheHandlerOfUncaughtOnes() {
     assertEquals(0, runOnOwnThread(watch, THROWING)[3]);
-    assertNull(handled.get());
+    assertEquals("left pending", handled.get().getMessage());
   }
 
   @Test
   void aThreadThatJustEndsIsDetachedAndLosesItsMonitors() {
-    runOnOwnThread(task, WITHOUT_DETACHING);
-    Await.until("the thread is detached", () -> !ranOn.get().isAlive());
-    synchronized (task) {
-      assertTrue(Thread.holdsLock(task));
-    }
+    runOnOwnThread(watch, WITHOUT_DETACHING);
+    awaitDetachedAndUnlocked(watch);
+    assertNull(handled.get());
+  }
+
+  @Test
+  void aTerminatedSandboxsThreadIsDetached() {
+    CompletableFuture<Void> call =
+        Threads.start(() -> assertFault(Reason.TERMINATED, () -> runOnOwnThread(task, FOR_EVER)));
+    Await.until("the thread has run", () -> ranOn.get() != null);
+    Sandboxes.terminate("own_threads");
+    call.join();
+    awaitDetachedAndUnlocked(task);
   }
 }

@@ -75,7 +75,9 @@ class PolicyTest {
       Value field = s.field(Fixture.class, "iField", "I");
       s.call("ThrowNew", Error.class, "pending");
       s.call("SetIntField", new Fixture(), field, 1);
-      s.call("GetVersion");
+      // Faults if the exception has been lost, since that gives null.
+      s.call("GetObjectClass", s.call("ExceptionOccurred"));
+      s.call("ExceptionClear");
     });
     STEPS.put("veto",
         s
@@ -128,8 +130,8 @@ class PolicyTest {
 
   @Test
   void anExceptionThatWasSetAsideIsStillPending() throws IOException {
-    assertEquals("JNI_MISUSE",
-        under("java_classes = ['" + Fixture.class.getName() + "']").run(PolicyTest.class, "pending").success());
+    assertEquals(
+        "OK", under("java_classes = ['" + Fixture.class.getName() + "']").run(PolicyTest.class, "pending").success());
   }
 
   @Test

@@ -33,12 +33,12 @@ class ReachTest {
     Reachable.EVENTS.clear();
   }
 
-  static void register(Script script, Class<?> type, String name, String signature, Object function) {
+  static Script.Value register(Script script, Class<?> type, String name, String signature, Object function) {
     Value entry = script.call("malloc", 24);
     script.call("storeWord", entry, name);
     script.call("storeWord", script.call("add", entry, 8), signature);
     script.call("storeWord", script.call("add", entry, 16), function);
-    script.call("RegisterNatives", type, entry, 1);
+    return script.call("RegisterNatives", type, entry, 1);
   }
 
   private static void assertDenied(String messagePart, Consumer<Script> steps) {
@@ -231,7 +231,7 @@ class ReachTest {
   @Test
   void objectsAreConstructedExactlyOnce() {
     Class<?> type = Reachable.Named.class;
-    for (Class<?> trusted : List.of(String.class, Class.class, Reachable.Worker.class, Reachable.Point.class)) {
+    for (Class<?> trusted : List.of(String.class, Reachable.Worker.class, Reachable.Point.class)) {
       assertDenied("cannot be made without running", s -> s.call("AllocObject", trusted));
     }
     List<String> list = new ArrayList<>(List.of("kept"));

@@ -139,9 +139,20 @@ class SealingTest {
   void aNestedCallCannotDeleteItsCallersLocal() {
     Script outer = new Script();
     Value local = outer.reference(fixture);
-    outer.callBack(
-        () -> assertFault(Reason.JNI_MISUSE, "enclosing call's", Script.of(s -> s.call("DeleteLocalRef", local))::run));
-    assertNull(assertThrows(SandboxException.class, outer::run).getCause());
+    Value field = intField(outer);
+    outer.callBack(Script.of(s -> s.call("DeleteLocalRef", local))::run);
+    outer.call("GetIntField", local, field);
+    assertEquals(7, outer.run());
+  }
+
+  @Test
+  void anEndedReferenceHasNoType() {
+    long returned = Script.of(s -> s.call("NewLocalRef", fixture)).run();
+    long global = Script.of(s -> s.call("NewGlobalRef", fixture)).run();
+    assertEquals(0, Script.of(s -> s.call("GetObjectRefType", returned)).run());
+    assertEquals(0, Script.of(s -> s.call("GetObjectRefType", global)).runApart());
+    Script.of(s -> s.call("DeleteGlobalRef", global)).run();
+    assertEquals(0, Script.of(s -> s.call("GetObjectRefType", global)).run());
   }
 
   @Test

@@ -19,7 +19,7 @@ final class Borrower {
 
   @Sandbox(SandboxClass = NAME) static native int sumFrom(Object array, int start);
 
-  @Sandbox(SandboxClass = NAME) native void deleteTwice(Object object, int honestDeletions);
+  @Sandbox(SandboxClass = NAME) native void deleteWrongly(Object object, int honestDeletions);
 
   @Sandbox(SandboxClass = NAME) static native void deleteAndWait(Object object);
 

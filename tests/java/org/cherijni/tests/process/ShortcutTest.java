@@ -43,7 +43,7 @@ class ShortcutTest {
     assertEquals(0, Borrower.sumFrom(null, 0));
     assertThrows(ArrayIndexOutOfBoundsException.class, () -> Borrower.sumFrom(new int[3], -1));
     assertThrows(ArrayIndexOutOfBoundsException.class, () -> Borrower.sumFrom(new int[3], 4));
-    assertFault(Reason.TYPE_MISMATCH, "GetIntArrayRegion", () -> Borrower.sumFrom(new float[3], 0));
+    assertFault(Reason.TYPE_MISMATCH, "GetIntArrayRegion", () -> Borrower.sumFrom(new long[3], 0));
     Borrower.sumFrom(new int[3], 0);
     assertFault(Reason.TYPE_MISMATCH, "GetArrayLength", () -> Borrower.sumFrom("no array", 0));
   }
@@ -51,7 +51,7 @@ class ShortcutTest {
   @Test
   void aPostponedMistakeIsFoundBeforeAnythingElseReachesJava() {
     Borrower borrower = new Borrower();
-    assertFault(Reason.INVALID_HANDLE, "DeleteLocalRef", () -> borrower.deleteTwice("text", 1000));
+    assertFault(Reason.INVALID_HANDLE, "DeleteLocalRef", () -> borrower.deleteWrongly("text", 1000));
     assertEquals(0, borrower.count);
   }
 
