@@ -17,16 +17,18 @@ enum {
   CHERI_JNI_LOAN_GUARD = 64 << 10,  // Inaccessible bytes after a guarded loan.
   CHERI_JNI_BUFFER_SIZE = 32 << 10,
   CHERI_JNI_TRACE_DEPTH = 64,
+  CHERI_JNI_LAST_TEXT_SIZE = 2048,
   CHERI_JNI_WORDS = 7,  // In a message.
 
   // The sandbox's first thread serves channel 0, and only opens others. The JVM numbers the channels of its own
   // threads, and the sandbox those of threads that the library started.
   CHERI_JNI_RECEPTION = 0,
   CHERI_JNI_FIRST_LIBRARY_CHANNEL = 3072,
-  CHERI_JNI_CHANNELS = 4096,
+  CHERI_JNI_CHANNELS = 4097,
 
-  // The sandbox writes 32-bit words to a pipe, its bell: this, or the number of a library thread's new channel.
+  // The sandbox writes 32-bit words to a pipe, its bell: one of these, or the number of a library thread's new channel.
   CHERI_JNI_BELL_DYING = 0,
+  CHERI_JNI_BELL_NOTICE = 1,
 };
 
 // Heaps lie in the first range, where Linux puts nothing unasked. The sandbox maps its heap again in the second, and is
@@ -53,7 +55,7 @@ enum cheri_jni_page_state {
 
 enum cheri_jni_message {
   // From the JVM. Each is answered by a RESULT.
-  CHERI_JNI_OPEN_CHANNEL = 1,  // (number) -> 0 or errno
+  CHERI_JNI_OPEN_CHANNEL = 1,  // (number, two words of the thread's name) -> 0 or errno
   CHERI_JNI_CLOSE_CHANNEL,     // ()
   CHERI_JNI_LOAD,              // (), a path in the buffer -> whether it loaded; if not, the buffer says why
   CHERI_JNI_FINISH,            // (): runs exit handlers and destructors, and flushes streams
@@ -72,6 +74,7 @@ enum cheri_jni_message {
 
   CHERI_JNI_RESULT,
   CHERI_JNI_ABANDONED,  // (address), and `trace`: the call touched the memory of an instance that has ended
+  CHERI_JNI_REFUSED,    // (): to a library thread's first message, if no thread can serve it. The channel is free again.
 };
 
 // What the JVM notes on a message. The sandbox's note is how many host calls it has postponed.
@@ -116,7 +119,7 @@ enum cheri_jni_death {
   CHERI_JNI_DIED_OF_SIGNAL,
   CHERI_JNI_DIED_OF_STACK_OVERFLOW,
   CHERI_JNI_DIED_OF_EXIT,
-  CHERI_JNI_DIED_OF_THREADS,  // Too many of the library's threads use JNI.
+  CHERI_JNI_DIED_OF_THREADS,  // A thread could not go on without the JVM, which could not serve it.
 };
 
 // What a dying sandbox says of itself.
@@ -130,7 +133,9 @@ struct cheri_jni_last_words {
 
 struct cheri_jni_shared {
   uint64_t heap_used;  // No address beyond this offset has been given out.
+  uint64_t notices;    // One bit for each of process_notices.h that it has given.
   struct cheri_jni_last_words last_words;
+  char last_text[CHERI_JNI_LAST_TEXT_SIZE];  // What the dying thread wrote to standard error. Need not end in NUL.
   struct cheri_jni_trace trace;
   struct cheri_jni_channel channels[CHERI_JNI_CHANNELS];
 };
@@ -158,7 +163,7 @@ static inline bool cheri_jni_is_stale(const struct cheri_jni_layout* layout, uin
 enum { CHERI_JNI_MEMORY_DESCRIPTOR = 3, CHERI_JNI_BELL_DESCRIPTOR = 4, CHERI_JNI_LIBRARY_DESCRIPTOR = 5 };
 
 // The host program's two entries, which the warden calls in a new process: before confining it, and after. The first
-// gives null, or the step that failed with errno set.
+// starts with all signals blocked, and gives null, or the step that failed with errno set.
 const char* cheri_jni_host_prepare(const struct cheri_jni_layout* layout);
 __attribute__((noreturn)) void cheri_jni_host_serve(void);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <csignal>
 #include <cstring>
+#include <sstream>
 
 #include "libcheri-jni/support/text.h"
 
@@ -13,10 +14,20 @@ constexpr Word kNullRegion = 64 << 10;  // Linux maps nothing below this.
 constexpr Word kHighestAddress = Word{1} << 47;
 
 template <std::size_t kSize>
-std::string hostile_text(const char (&shared)[kSize]) {
+std::string copy_text(const char (&shared)[kSize]) {
   std::array<char, kSize> copy;
   copy_once(copy.data(), shared, kSize);
-  return printable({copy.data(), strnlen(copy.data(), kSize)});
+  return {copy.data(), strnlen(copy.data(), kSize)};
+}
+
+// A sentence to add to the message of a death that the library chose, or nothing.
+std::string last_text(const Window& window) {
+  std::istringstream lines(copy_text(window.shared().last_text));
+  std::string joined;
+  for (std::string line; std::getline(lines >> std::ws, line);) {
+    joined += text(joined.empty() ? "" : " | ", line);
+  }
+  return joined.empty() ? "" : text(". It wrote: ", printable(joined));
 }
 
 std::string signal_name(int signal) {
@@ -42,12 +53,16 @@ Fault explain_signal(const cheri_jni_last_words& words, const Window& window, Lo
     return {Reason::kArithmetic, text(name, ": division by zero, or another arithmetic error")};
   }
   if (words.number == SIGABRT) {
-    return {Reason::kAbort, text(name, ": the library aborted")};
+    return {Reason::kAbort, text(name, ": the library aborted", last_text(window))};
   }
-  return {Reason::kCrash, text("the process died of ", name)};
+  // Some runtimes abort with a trap instruction.
+  const bool is_trap = words.number == SIGILL || words.number == SIGTRAP;
+  return {Reason::kCrash, text("the process died of ", name, is_trap ? last_text(window) : "")};
 }
 
-Fault explain_exit(int status) { return {Reason::kExit, text("the library called exit(", status, ")")}; }
+Fault explain_exit(int status, const Window& window) {
+  return {Reason::kExit, text("the library called exit(", status, ")", last_text(window))};
+}
 
 Fault explain_ending(const cheri_jni_news& news, const Window& window, Loans& loans, const Limits& limits) {
   if (news.kind == CHERI_JNI_KILLED_FOR_MEMORY) {
@@ -65,13 +80,12 @@ Fault explain_ending(const cheri_jni_news& news, const Window& window, Loans& lo
     case CHERI_JNI_DIED_OF_STACK_OVERFLOW:
       return {Reason::kStackOverflow, text("SIGSEGV: stack overflow; the limit is ", limits.stack, " bytes")};
     case CHERI_JNI_DIED_OF_EXIT:
-      return explain_exit(words.number);
+      return explain_exit(words.number, window);
     case CHERI_JNI_DIED_OF_THREADS:
-      return {Reason::kLimitExceeded, text("more than ", CHERI_JNI_CHANNELS - CHERI_JNI_FIRST_LIBRARY_CHANNEL,
-                                           " of the library's own threads use JNI")};
+      return {Reason::kLimitExceeded, "a thread of the library needed the JVM, which cannot serve one more thread"};
     default:
       return news.kind == CHERI_JNI_EXITED
-                 ? explain_exit(news.number)
+                 ? explain_exit(news.number, window)
                  : Fault(Reason::kCrash, text("the process died of ", signal_name(news.number)));
   }
 }
@@ -111,8 +125,8 @@ std::vector<NativeFrame> take_frames(cheri_jni_trace& trace) {
   const std::uint32_t depth = __atomic_exchange_n(&trace.depth, 0, __ATOMIC_RELAXED);
   std::vector<NativeFrame> frames;
   for (const auto& frame : std::span(trace.frames).first(std::min<std::size_t>(depth, CHERI_JNI_TRACE_DEPTH))) {
-    const std::string function = hostile_text(frame.function);
-    frames.push_back({function.empty() ? "??" : function, hostile_text(frame.place)});
+    const std::string function = printable(copy_text(frame.function));
+    frames.push_back({function.empty() ? "??" : function, printable(copy_text(frame.place))});
   }
   return frames;
 }

@@ -66,7 +66,7 @@ TEST_F(HostilePeer, SharesTheJvmsMemory) {
 
 TEST_F(HostilePeer, AnnouncesChannelsThatAreNotItsOwn) {
   start("hostile");
-  for (const Word number : {1, int{CHERI_JNI_CHANNELS}, -1}) {
+  for (const Word number : {2, int{CHERI_JNI_CHANNELS}, -1}) {
     EXPECT_THAT(fault_in("ring_bell", number, 1), IsFault(Reason::kCrash, "a channel that is not free"));
     expect_recovery();
   }

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include <csignal>
 
@@ -10,7 +11,7 @@
 
 namespace cheri_jni::process {
 
-Child::Child(Warden& warden, Confinement& confinement, Approver& approver, const cheri_jni_order& order, int memory,
+Child::Child(Warden& warden, Confinement& confinement, Approver& approver, const cheri_jni_order& order, Descriptor memory,
              int library) {
   std::array<int, 2> pipe{};
   if (pipe2(pipe.data(), O_CLOEXEC | O_NONBLOCK) != 0) {
@@ -21,7 +22,7 @@ Child::Child(Warden& warden, Confinement& confinement, Approver& approver, const
     const Descriptor their_bell(pipe[1]);
     auto [ours, theirs] = make_packet_sockets();
     socket_ = std::move(ours);
-    warden.order(order, {memory, their_bell.get(), library, theirs.get()});
+    warden.order(order, std::array{memory.get(), their_bell.get(), library, theirs.get()});
   }
   cheri_jni_news news{};
   int received = -1;
@@ -29,15 +30,21 @@ Child::Child(Warden& warden, Confinement& confinement, Approver& approver, const
   Descriptor listener(received);
   if (size == sizeof news && news.kind == CHERI_JNI_NOT_STARTED) {
     errno = news.number;
-    fail_to_start(news.failed_step);
+    fail_to_start(news.text);
   }
   if (size != sizeof news || news.kind != CHERI_JNI_STARTED || !listener.is_open()) {
-    throw SetupError("cannot start a process sandbox: its process was killed, or there are too many open files");
+    throw ResourceShortage("cannot start a process sandbox: its process was killed, or there are too many open files");
   }
+  memory_path_ = news.text;
   supervisor_ = confinement.supervise(news.number, std::move(listener), approver);
 }
 
 Child::~Child() { shutdown(socket_.get(), SHUT_RDWR); }
+
+std::uint64_t Child::bytes_in_use() const {
+  struct stat status{};
+  return stat(memory_path_.c_str(), &status) == 0 ? static_cast<std::uint64_t>(status.st_blocks) * 512 : 0;
+}
 
 void Child::command(cheri_jni_command command) const {
   const auto byte = static_cast<std::uint8_t>(command);

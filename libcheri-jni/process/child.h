@@ -13,9 +13,12 @@ namespace cheri_jni::process {
 class Child {
  public:
   // Returns once the process is confined and supervised. It has run no library code yet. Throws SetupError.
-  Child(Warden& warden, Confinement& confinement, Approver& approver, const cheri_jni_order& order, int memory,
+  Child(Warden& warden, Confinement& confinement, Approver& approver, const cheri_jni_order& order, Descriptor memory,
         int library);
   ~Child();
+
+  // Of its shared file.
+  [[nodiscard]] std::uint64_t bytes_in_use() const;
 
   // From any thread. Does not wait.
   void command(cheri_jni_command command) const;
@@ -29,6 +32,7 @@ class Child {
  private:
   Descriptor socket_;
   Descriptor bell_;
+  std::string memory_path_;  // Through the warden's descriptor, so that the JVM need not keep one.
   std::unique_ptr<Supervisor> supervisor_;
 };
 

@@ -1,5 +1,7 @@
 #include "libcheri-jni/process/conversation.h"
 
+#include <sys/prctl.h>
+
 #include <bit>
 #include <cstring>
 
@@ -47,16 +49,21 @@ Session::Ending end_for(Session& session, Channel* channel, Fault& fault) {
   return ending;
 }
 
+// The sandbox's thread gets this one's name, which the library would see on plain JNI.
+int start_sandbox_thread(Session& session, Channel& reception, std::uint32_t number) {
+  std::array<Word, 2> name{};
+  prctl(PR_GET_NAME, name.data());
+  return static_cast<int>(ProcessGuest(session, reception, nullptr).ask(CHERI_JNI_OPEN_CHANNEL, {number, name[0], name[1]}));
+}
+
 Channel& open_channel(Session& session) {
   try {
-    return session.switchboard().connect([&](Channel& reception, std::uint32_t number) {
-      if (ProcessGuest(session, reception, nullptr).ask(CHERI_JNI_OPEN_CHANNEL, {number}) != 0) {
-        throw Fault(Reason::kLimitExceeded, "the process cannot start another thread");
-      }
-    });
+    return session.switchboard().connect(std::bind_front(start_sandbox_thread, std::ref(session)));
   } catch (const std::exception&) {
     Fault fault = current_fault();
-    end_for(session, nullptr, fault);
+    if (fault.ends_instance()) {
+      end_for(session, nullptr, fault);
+    }
     throw Fault(fault);
   }
 }
@@ -65,7 +72,7 @@ Channel& open_channel(Session& session) {
 template <typename Talk>
 Message converse(Session& session, Host* host, const Talk& talk) {
   Message answer;
-  {
+  try {
     const CallInProgress call(session);
     session.throw_if_ended();
     Channel* own = session.switchboard().own_channel();
@@ -91,6 +98,11 @@ Message converse(Session& session, Host* host, const Talk& talk) {
     if (host != nullptr) {
       host->end(guest);
     }
+  } catch (const Fault& fault) {
+    if (!fault.ends_instance()) {
+      session.throw_if_ended();
+    }
+    throw;
   }
   session.throw_if_ended();
   return answer;
@@ -186,6 +198,7 @@ void finish_library(Session& session, Host& host) {
   converse(session, &host, [&](Channel& channel, ProcessGuest& guest) {
     return run_library(session, channel, guest, host, CHERI_JNI_FINISH);
   });
+  session.log_notices();
 }
 
 Word find_symbol(Session& session, std::string_view name) {
@@ -237,27 +250,28 @@ void serve_library_thread(Session& session, Channel& channel) {
       session.owner().report(fault);
     }
   };
+  bool was_served = false;
   try {
     session.switchboard().bind_own_thread(channel);
-    bool said_goodbye = false;
     session.owner().adopt_thread([&](Host& host) {
+      was_served = true;
       ProcessGuest guest(session, channel, &host);
       try {
         host.begin(guest);
         serve_until_goodbye(session, channel, guest, host);
-        said_goodbye = true;
       } catch (const std::exception&) {
         fail();
       }
       host.end(guest);
     });
-    session.switchboard().release_own_channel();
-    if (!said_goodbye) {
-      throw Fault(Reason::kUnavailable, "a thread of the library cannot be served");
-    }
-    channel.send(CHERI_JNI_RESULT, {});
   } catch (const std::exception&) {
-    fail();
+    if (was_served) {
+      fail();
+    }
+  }
+  session.switchboard().unbind_own_thread();
+  if (!session.has_ended()) {
+    session.switchboard().release(channel, was_served ? CHERI_JNI_RESULT : CHERI_JNI_REFUSED);
   }
 }
 

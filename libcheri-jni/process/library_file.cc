@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "libcheri-jni/fault.h"
+#include "libcheri-jni/process/warden.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::process {
@@ -147,7 +148,7 @@ bool is_control_character(char byte) { return static_cast<unsigned char>(byte) <
 LibraryFile::LibraryFile(const std::string& path)
     : path_(std::filesystem::absolute(path)), file_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
   if (!file_.is_open()) {
-    throw SetupError(text("cannot open ", path_, ": ", error_text(errno)));
+    fail_setup(text("cannot open ", path_));
   }
   const ElfReader reader(file_.get(), path_);
   exports_ = reader.exported_names();

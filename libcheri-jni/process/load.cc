@@ -23,6 +23,10 @@ class ProcessInstance final : public Instance {
   void start(Host& host) override {
     try {
       session_ = Session::start(origin_, owner_, lineage_);
+    } catch (const ResourceShortage& error) {
+      Fault fault(Reason::kUnavailable, error.what());
+      fault.mark_as_shortage();
+      terminate(fault);
     } catch (const SetupError& error) {
       terminate({Reason::kUnavailable, error.what()});
     }
@@ -33,7 +37,18 @@ class ProcessInstance final : public Instance {
       }
       started_ = session_.get();
     }
-    load_library(session(), origin_->library.path(), host);
+    try {
+      load_library(session(), origin_->library.path(), host);
+    } catch (const Fault& fault) {
+      if (fault.ends_instance()) {
+        throw;
+      }
+      // There is nothing to spare yet.
+      Fault ending(Reason::kUnavailable, fault.what());
+      ending.mark_as_shortage();
+      terminate(ending);
+      throw Fault(ending);
+    }
   }
 
   // A shared library does not say what its functions take.
@@ -98,7 +113,7 @@ class ProcessInstance final : public Instance {
 
   [[nodiscard]] Usage usage() const override {
     const Session* running = started_;
-    return {.memory = running != nullptr ? running->window()->bytes_in_use() : 0};
+    return {.memory = running != nullptr ? running->bytes_in_use() : 0};
   }
 
  private:

@@ -4,20 +4,23 @@
 
 #include "libcheri-jni/process/autopsy.h"
 #include "libcheri-jni/process/conversation.h"
+#include "libcheri-jni/process/notices.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::process {
 
 Origin::Origin(const std::string& path, const std::string& host_program, Authority& authority)
-    : limits(authority.policy().limits),
+    : name(authority.policy().name),
+      limits(authority.policy().limits),
       confinement(Confinement::create(authority)),
-      warden(host_program, *confinement),
+      warden(Warden::share(host_program, authority, *confinement)),
       library(path) {
   confinement->add_library(library.path(), library.descriptor());
 }
 
 Session::Session(Origin& origin, Owner& owner, std::shared_ptr<Lineage> lineage)
-    : limits_(origin.limits),
+    : name_(origin.name),
+      limits_(origin.limits),
       lineage_(std::move(lineage)),
       owner_(owner),
       window_(std::make_shared<Window>(lineage_->place_heap(limits_))),
@@ -25,7 +28,8 @@ Session::Session(Origin& origin, Owner& owner, std::shared_ptr<Lineage> lineage)
       mirrors_(limits_.memory),
       switchboard_(std::make_shared<Switchboard>(window_)),
       questions_(owner_, *switchboard_),
-      child_(origin.warden, *origin.confinement, questions_, {window_->layout(), limits_.memory}, window_->descriptor(),
+      child_(*origin.warden, *origin.confinement, questions_,
+             {window_->layout(), limits_.memory, origin.confinement->plan()}, window_->take_file(),
              origin.library.descriptor()) {}
 
 Session::~Session() { switchboard_->disconnect(); }
@@ -38,13 +42,17 @@ std::shared_ptr<Session> Session::start(const std::shared_ptr<Origin>& origin, O
     session->watcher_ = std::thread([session, origin] { session->watch(); });
   } catch (const std::system_error& error) {
     session->child_.command(CHERI_JNI_KILL);
-    throw SetupError(text("cannot start a process sandbox: ", error.what()));
+    throw ResourceShortage(text("cannot start a process sandbox: ", error.what()));
   }
   return session;
 }
 
 void Session::shut_down() {
-  end({Reason::kTerminated, "the instance was destroyed"}, false);
+  // The watcher may be about to report a death.
+  if (end({Reason::kTerminated, "the instance was destroyed"}, false) == Ending::kTooLate &&
+      watcher_.get_id() != std::this_thread::get_id()) {
+    await_death(std::chrono::seconds(10));
+  }
   const bool is_called_by_own_thread = owner_.cut();
   if (await_death(std::chrono::seconds(10)) && !is_called_by_own_thread) {
     watcher_.join();
@@ -90,24 +98,27 @@ std::vector<NativeFrame> Session::await_frames(Channel& channel) {
   return take_frames(channel.shared().trace);
 }
 
+void Session::log_notices() const { process::log_notices(name_, read_once(window_->shared().notices)); }
+
 void Session::watch() {
   pthread_setname_np(pthread_self(), "cheri-jni-watch");
   auto event = child_.await_event();
   for (; std::holds_alternative<std::uint32_t>(event); event = child_.await_event()) {
     answer_bell(std::get<std::uint32_t>(event));
   }
+  log_notices();
   const Fault death = explain_death(std::get<cheri_jni_news>(event), *window_, loans_, limits_);
   const Ending ending = end(death, false);
   // While it lived, the process could undo a wake-up.
   switchboard_->interrupt_all();
   lineage_->finish_dying(window_->layout(), read_once(window_->shared().heap_used));
+  if (ending == Ending::kUnseen) {
+    owner_.report(death);
+  }
   {
     const std::lock_guard lock(mutex_);
     is_dead_ = true;
     died_.notify_all();
-  }
-  if (ending == Ending::kUnseen) {
-    owner_.report(death);
   }
   child_.dismiss_supervisor();
 }
@@ -120,22 +131,25 @@ void Session::answer_bell(std::uint32_t hostile_word) {
     child_.command(CHERI_JNI_KILL_SOON);
     return;
   }
-  const auto fail = [this](const Fault& fault) {
-    if (end(fault, false) == Ending::kUnseen) {
-      owner_.report(fault);
-    }
-  };
+  if (hostile_word == CHERI_JNI_BELL_NOTICE) {
+    log_notices();
+    return;
+  }
   try {
     // Each number has one thread at a time, which bounds how many the sandbox can make the JVM start.
     Channel& channel = switchboard_->accept(hostile_word);
-    std::thread([session = shared_from_this(), &channel] {
-      pthread_setname_np(pthread_self(), "cheri-jni-guest");
-      serve_library_thread(*session, channel);
-    }).detach();
+    try {
+      std::thread([session = shared_from_this(), &channel] {
+        pthread_setname_np(pthread_self(), "cheri-jni-guest");
+        serve_library_thread(*session, channel);
+      }).detach();
+    } catch (const std::system_error&) {
+      switchboard_->release(channel, CHERI_JNI_REFUSED);
+    }
   } catch (const Fault& fault) {
-    fail(fault);
-  } catch (const std::system_error& error) {
-    fail({Reason::kLimitExceeded, text("cannot start a thread to serve one of the library's: ", error.what())});
+    if (end(fault, false) == Ending::kUnseen) {
+      owner_.report(fault);
+    }
   }
 }
 

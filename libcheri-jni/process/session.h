@@ -21,9 +21,10 @@ namespace cheri_jni::process {
 struct Origin {
   Origin(const std::string& path, const std::string& host_program, Authority& authority);
 
+  const std::string name;  // The sandbox's.
   const Limits limits;
   const std::unique_ptr<Confinement> confinement;
-  Warden warden;  // It starts up while the library is read.
+  const std::shared_ptr<Warden> warden;  // It starts up while the library is read.
   const LibraryFile library;
 };
 
@@ -54,6 +55,10 @@ class Session : public std::enable_shared_from_this<Session> {
   // Once it has ended: where the sandbox's thread for this channel was, if the process was asked and has said.
   std::vector<NativeFrame> await_frames(Channel& channel);
 
+  // Logs those that the sandbox has given. The watcher does too, but may not get to it before the JVM exits.
+  void log_notices() const;
+
+  [[nodiscard]] std::uint64_t bytes_in_use() const { return child_.bytes_in_use(); }
   [[nodiscard]] const std::shared_ptr<Window>& window() const { return window_; }
   [[nodiscard]] Loans& loans() { return loans_; }
   [[nodiscard]] Mirrors& mirrors() { return mirrors_; }
@@ -73,6 +78,7 @@ class Session : public std::enable_shared_from_this<Session> {
   void answer_bell(std::uint32_t hostile_word);
   bool await_death(std::chrono::seconds patience);
 
+  const std::string name_;
   const Limits limits_;
   const std::shared_ptr<Lineage> lineage_;
   OwnerLink owner_;

@@ -31,7 +31,7 @@ class Switchboard::ThreadTable {
   ~ThreadTable() {
     for (const auto& [identity, entry] : entries_) {
       if (const auto switchboard = entry.switchboard.lock()) {
-        switchboard->close(*entry.channel);
+        switchboard->release(*entry.channel, CHERI_JNI_CLOSE_CHANNEL);
       }
     }
   }
@@ -72,6 +72,12 @@ namespace {
 
 std::atomic<std::uint64_t> switchboards_made = 0;
 
+Fault no_thread_for_call(std::string_view why) {
+  Fault fault(Reason::kLimitExceeded, text("cannot take a call from one more thread: ", why, ". Use fewer threads"));
+  fault.spare_instance();
+  return fault;
+}
+
 }  // namespace
 
 Switchboard::Switchboard(std::shared_ptr<Window> window) : identity_(++switchboards_made), window_(std::move(window)) {}
@@ -96,18 +102,23 @@ std::uint32_t Switchboard::take_free_line() {
       return number;
     }
   }
-  throw Fault(Reason::kLimitExceeded,
-              text("more than ", CHERI_JNI_FIRST_LIBRARY_CHANNEL - 1, " live threads have called one instance"));
+  throw no_thread_for_call(text(CHERI_JNI_FIRST_LIBRARY_CHANNEL - 1, " other live threads have called the instance"));
 }
 
-Channel& Switchboard::connect(const std::function<void(Channel&, std::uint32_t)>& open) {
+Channel& Switchboard::connect(const std::function<int(Channel&, std::uint32_t)>& open) {
   const std::lock_guard reception_lock(reception_mutex_);
   std::unique_lock lock(mutex_);
   const std::uint32_t number = take_free_line();
   Channel& channel = line(number).channel;
   Channel& reception = line(CHERI_JNI_RECEPTION).channel;
   lock.unlock();
-  open(reception, number);
+  if (const int error = open(reception, number); error != 0) {
+    lock.lock();
+    line(number).is_taken = false;
+    Fault fault = no_thread_for_call(text("the process cannot start one for it (", error_text(error), ")"));
+    fault.mark_as_shortage();
+    throw Fault(fault);
+  }
   bind_own_thread(channel);
   return channel;
 }
@@ -123,17 +134,13 @@ Channel& Switchboard::accept(std::uint32_t hostile_number) {
 
 void Switchboard::bind_own_thread(Channel& channel) { ThreadTable::own().add(*this, channel); }
 
-void Switchboard::release_own_channel() {
-  const Channel* channel = own_channel();
-  ThreadTable::own().remove(identity_);
-  const std::lock_guard lock(mutex_);
-  line_of(*channel).is_taken = false;
-}
+void Switchboard::unbind_own_thread() { ThreadTable::own().remove(identity_); }
 
-void Switchboard::close(Channel& channel) {
+// Under the mutex, as the sandbox may announce the channel again as soon as it has the message.
+void Switchboard::release(Channel& channel, cheri_jni_message last) {
   const std::lock_guard lock(mutex_);
   if (window_ != nullptr) {
-    channel.send(CHERI_JNI_CLOSE_CHANNEL, {});
+    channel.send(last, {});
     line_of(channel).is_taken = false;
   }
 }

@@ -19,14 +19,17 @@ class Switchboard : public std::enable_shared_from_this<Switchboard> {
   // Null if this thread has none.
   [[nodiscard]] Channel* own_channel() const;
 
-  // Gives this thread a channel. `open` has the sandbox start a thread for that number, through the reception; one such
-  // call runs at a time. Throws Fault.
-  Channel& connect(const std::function<void(Channel& reception, std::uint32_t number)>& open);
+  // Gives this thread a channel. `open` has the sandbox start a thread for that number, through the reception, and
+  // gives 0 or errno. One such call runs at a time. Throws Fault, which spares the instance if there are too many threads.
+  Channel& connect(const std::function<int(Channel& reception, std::uint32_t number)>& open);
 
   // Takes the channel that a library thread has announced. Throws Fault for any other number.
   Channel& accept(std::uint32_t hostile_number);
   void bind_own_thread(Channel& channel);
-  void release_own_channel();
+  void unbind_own_thread();
+
+  // Sends the last message on a channel, and frees its number.
+  void release(Channel& channel, cheri_jni_message last);
 
   // The channel whose sandbox thread claims this ID, or null.
   [[nodiscard]] Channel* find_by_thread(pid_t thread);
@@ -47,7 +50,6 @@ class Switchboard : public std::enable_shared_from_this<Switchboard> {
   Line& line(std::uint32_t number);
   Line& line_of(const Channel& channel);
   std::uint32_t take_free_line();
-  void close(Channel& channel);
 
   const std::uint64_t identity_;  // Unlike the address, never used again.
   std::mutex reception_mutex_;

@@ -1,11 +1,15 @@
 #include "libcheri-jni/process/warden.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <csignal>
+#include <cstring>
+#include <map>
 #include <vector>
 
 #include "libcheri-jni/fault.h"
@@ -14,9 +18,35 @@
 namespace cheri_jni::process {
 namespace {
 
+// Libraries use these without linking them, where the JVM has them in its global scope. Which it has depends on how the
+// JDK was built. Each comes after those that it needs.
+std::vector<std::string> global_system_libraries() {
+  std::vector<std::string> paths;
+  const std::unique_ptr<void, decltype(&dlclose)> scope(dlopen(nullptr, RTLD_LAZY), dlclose);
+  for (const auto& [name, symbol] : {std::pair{"/libm.so", "cos"},
+                                     {"/libz.so", "zlibVersion"},
+                                     {"/libgcc_s.so", "_Unwind_Resume"},
+                                     {"/libstdc++.so", "_ZSt9terminatev"}}) {
+    Dl_info found{};
+    if (dladdr(dlsym(scope.get(), symbol), &found) != 0 && std::strstr(found.dli_fname, name) != nullptr) {
+      paths.emplace_back(found.dli_fname);
+    }
+  }
+  return paths;
+}
+
+std::vector<char*> pointers_to(std::vector<std::string>& strings) {
+  std::vector<char*> pointers(strings.size() + 1);
+  std::ranges::transform(strings, pointers.begin(), [](std::string& each) { return each.data(); });
+  return pointers;
+}
+
 // The warden inherits `socket` and nothing else: no descriptor, signal setting or terminal. In a session of its own, it
 // survives what is sent to the JVM's process group, and so can clean up. Gives 0 or an error number.
-int spawn_warden(std::string program, std::vector<std::string> environment, int socket, pid_t& process) {
+int spawn_warden(const std::string& program, std::vector<std::string> environment, int socket, pid_t& process) {
+  std::vector<std::string> arguments = global_system_libraries();
+  arguments.insert(arguments.begin(), program);
+
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   int error = posix_spawn_file_actions_adddup2(&actions, socket, CHERI_JNI_WARDEN_SOCKET);
@@ -33,15 +63,9 @@ int spawn_warden(std::string program, std::vector<std::string> environment, int 
   posix_spawnattr_setsigmask(&attributes, &all);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
 
-  std::vector<char*> variables;
-  variables.reserve(environment.size() + 1);
-  for (std::string& variable : environment) {
-    variables.push_back(variable.data());
-  }
-  variables.push_back(nullptr);
-  const std::array<char*, 2> arguments{program.data(), nullptr};
   if (error == 0) {
-    error = posix_spawn(&process, program.c_str(), &actions, &attributes, arguments.data(), variables.data());
+    error = posix_spawn(&process, program.c_str(), &actions, &attributes, pointers_to(arguments).data(),
+                        pointers_to(environment).data());
   }
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
@@ -50,9 +74,16 @@ int spawn_warden(std::string program, std::vector<std::string> environment, int 
 
 }  // namespace
 
-void fail_to_start(std::string_view step) {
-  throw SetupError(text("cannot start a process sandbox: ", step, ": ", error_text(errno)));
+void fail_setup(std::string_view what) {
+  const int error = errno;
+  const std::string message = text(what, ": ", error_text(error));
+  if (error == EMFILE || error == ENFILE || error == ETOOMANYREFS || error == EAGAIN || error == ENOMEM) {
+    throw ResourceShortage(message);
+  }
+  throw SetupError(message);
 }
+
+void fail_to_start(std::string_view step) { fail_setup(text("cannot start a process sandbox: ", step)); }
 
 std::array<Descriptor, 2> make_packet_sockets() {
   std::array<int, 2> ends{};
@@ -62,8 +93,27 @@ std::array<Descriptor, 2> make_packet_sockets() {
   return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
-Warden::Warden(std::string program, const Confinement& confinement)
-    : program_(std::move(program)), confinement_(confinement) {
+std::shared_ptr<Warden> Warden::share(const std::string& program, const Authority& authority,
+                                      const Confinement& confinement) {
+  struct Registry {
+    std::mutex mutex;
+    std::map<std::tuple<const Authority*, std::string, std::vector<std::string>>, std::weak_ptr<Warden>> wardens;
+  };
+  static Registry& registry = *new Registry;  // Classes may still load while the JVM exits.
+  const std::vector<std::string> environment = confinement.environment();
+  const std::lock_guard lock(registry.mutex);
+  std::erase_if(registry.wardens, [](const auto& entry) { return entry.second.expired(); });
+  std::weak_ptr<Warden>& known = registry.wardens[{&authority, program, environment}];
+  std::shared_ptr<Warden> warden = known.lock();
+  if (warden == nullptr) {
+    known = warden = std::make_shared<Warden>(program, environment);
+  }
+  warden->order({{}, 0, confinement.plan()}, {});
+  return warden;
+}
+
+Warden::Warden(std::string program, std::vector<std::string> environment)
+    : program_(std::move(program)), environment_(std::move(environment)) {
   start();
 }
 
@@ -71,11 +121,7 @@ Warden::~Warden() { stop(); }
 
 void Warden::start() {
   auto [ours, theirs] = make_packet_sockets();
-  const cheri_jni_confinement_plan& plan = confinement_.plan();
-  if (cheri_jni_send_packet(ours.get(), &plan, sizeof plan, nullptr, 0) < 0) {
-    fail_to_start("sending its plan");
-  }
-  errno = spawn_warden(program_, confinement_.environment(), theirs.get(), process_);
+  errno = spawn_warden(program_, environment_, theirs.get(), process_);
   if (errno != 0) {
     fail_to_start(text("running ", program_));
   }
@@ -91,7 +137,7 @@ void Warden::stop() {
   }
 }
 
-void Warden::order(const cheri_jni_order& order, const std::array<int, CHERI_JNI_ORDER_DESCRIPTORS>& descriptors) {
+void Warden::order(const cheri_jni_order& order, std::span<const int> descriptors) {
   const std::lock_guard lock(mutex_);
   const auto send = [&] {
     return cheri_jni_send_packet(socket_.get(), &order, sizeof order, descriptors.data(), descriptors.size()) >= 0;

@@ -1,11 +1,14 @@
-// The JVM's end of a class's warden: see warden/protocol.h.
+// The JVM's end of a warden: see warden/protocol.h.
 #pragma once
 
 #include <sys/types.h>
 
 #include <array>
+#include <memory>
 #include <mutex>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "libcheri-jni/confinement/confinement.h"
 #include "libcheri-jni/process/warden/protocol.h"
@@ -17,18 +20,23 @@ namespace cheri_jni::process {
 // Thread-safe. Throws SetupError.
 class Warden {
  public:
-  Warden(std::string program, const Confinement& confinement);
+  // The classes of one sandbox have the same warden, as long as they agree on the environment. Other sandboxes do not,
+  // since instances know their warden's address layout and stack canary.
+  static std::shared_ptr<Warden> share(const std::string& program, const Authority& authority,
+                                       const Confinement& confinement);
+
+  Warden(std::string program, std::vector<std::string> environment);
   ~Warden();
 
   // Starts another warden first if someone has killed this one.
-  void order(const cheri_jni_order& order, const std::array<int, CHERI_JNI_ORDER_DESCRIPTORS>& descriptors);
+  void order(const cheri_jni_order& order, std::span<const int> descriptors);
 
  private:
   void start();
   void stop();
 
   const std::string program_;
-  const Confinement& confinement_;
+  const std::vector<std::string> environment_;
   std::mutex mutex_;
   Descriptor socket_;
   pid_t process_ = 0;
@@ -37,7 +45,8 @@ class Warden {
 // The two ends of a socket that keeps packets apart.
 std::array<Descriptor, 2> make_packet_sockets();
 
-// For a system call that has just set errno.
+// For a system call that has just set errno. Throws ResourceShortage if that is what it says.
+[[noreturn]] void fail_setup(std::string_view what);
 [[noreturn]] void fail_to_start(std::string_view step);
 
 }  // namespace cheri_jni::process

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 
 #include "libcheri-jni/process/warden.h"
 
@@ -51,11 +50,6 @@ Window::States Window::states(Word address, std::size_t size) const {
   return found;
 }
 
-std::uint64_t Window::bytes_in_use() const {
-  struct stat status{};
-  return fstat(file_.get(), &status) == 0 ? static_cast<std::uint64_t>(status.st_blocks) * 512 : 0;
-}
-
 void Window::discard(std::span<std::byte> pages) { madvise(pages.data(), pages.size(), MADV_REMOVE); }
 
 void Window::mark_exported(std::span<const std::byte> bytes) {
@@ -82,7 +76,6 @@ void Window::shrink_to_exports() {
       view_size_ -= rest.size();
     }
   }
-  file_ = Descriptor();
 }
 
 }  // namespace cheri_jni::process

@@ -24,7 +24,7 @@ class Window {
   ~Window();
 
   [[nodiscard]] const cheri_jni_layout& layout() const { return layout_; }
-  [[nodiscard]] int descriptor() const { return file_.get(); }
+  [[nodiscard]] Descriptor take_file() { return std::move(file_); }  // Once, before the window is shared.
   [[nodiscard]] cheri_jni_shared& shared() const { return *reinterpret_cast<cheri_jni_shared*>(view_); }
 
   // The one place where a sandbox's address becomes the JVM's. Null unless the range lies within the heap.
@@ -40,8 +40,6 @@ class Window {
     std::uint8_t any = 0;
   };
   [[nodiscard]] States states(Word address, std::size_t size) const;
-
-  [[nodiscard]] std::uint64_t bytes_in_use() const;
 
   // Gives whole pages of the heap back to the kernel. They read as zeros afterwards.
   static void discard(std::span<std::byte> pages);

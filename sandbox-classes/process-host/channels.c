@@ -1,15 +1,22 @@
 #include "sandbox-classes/process-host/channels.h"
 
 #include <errno.h>
+#include <jni.h>
 #include <limits.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/prctl.h>
 
+#include "libcheri-jni/abi/operations.h"
 #include "libcheri-jni/abi/process_turn.h"
 #include "sandbox-classes/process-host/death.h"
 #include "sandbox-classes/process-host/host.h"
+#include "sandbox-classes/process-host/lock.h"
+#include "sandbox-classes/process-host/notices.h"
 #include "sandbox-classes/process-host/requests.h"
 #include "sandbox-classes/process-host/shortcuts.h"
+
+enum { SPARE_CHANNEL = CHERI_JNI_CHANNELS - 1 };
 
 // The sandbox's own record of a channel, a cache line apart from the next.
 static struct __attribute__((aligned(64))) end {
@@ -17,6 +24,7 @@ static struct __attribute__((aligned(64))) end {
   pid_t thread;
   int depth;  // Requests being served, and host calls being awaited.
   struct cheri_jni_spinner spinner;
+  uint64_t name[2];  // Of the JVM's thread.
 } ends[CHERI_JNI_CHANNELS];
 
 static _Thread_local struct end* own_end;
@@ -42,29 +50,38 @@ static void bind_thread(uint32_t number) {
   channel->thread = (uint32_t)own_end->thread;
 }
 
+static void unbind_thread(void) {
+  __atomic_store_n(&own_end->is_taken, false, __ATOMIC_RELEASE);
+  own_end = NULL;
+  channel = NULL;
+}
+
 static void send_message(uint8_t message, uint8_t note, const uint64_t* words) {
   cheri_jni_send(channel, CHERI_JNI_JVM_TURN, message, note, words, &own_end->spinner);
 }
 
-static uint8_t receive_message(uint64_t* words) {
-  struct cheri_jni_spinner* spinner = &own_end->spinner;
-  if (!cheri_jni_spin(channel, CHERI_JNI_SANDBOX_TURN, spinner)) {
-    while (!cheri_jni_has_turn(channel, CHERI_JNI_SANDBOX_TURN)) {
-      if (cheri_jni_announce_sleep(channel, CHERI_JNI_JVM_TURN) == (CHERI_JNI_JVM_TURN | CHERI_JNI_ASLEEP)) {
-        GATE(SYS_futex, &channel->turn, FUTEX_WAIT, CHERI_JNI_JVM_TURN | CHERI_JNI_ASLEEP);
+static uint8_t receive_on(struct cheri_jni_channel* from, struct cheri_jni_spinner* spinner, uint64_t* words) {
+  if (!cheri_jni_spin(from, CHERI_JNI_SANDBOX_TURN, spinner)) {
+    while (!cheri_jni_has_turn(from, CHERI_JNI_SANDBOX_TURN)) {
+      if (cheri_jni_announce_sleep(from, CHERI_JNI_JVM_TURN) == (CHERI_JNI_JVM_TURN | CHERI_JNI_ASLEEP)) {
+        GATE(SYS_futex, &from->turn, FUTEX_WAIT, CHERI_JNI_JVM_TURN | CHERI_JNI_ASLEEP);
       }
     }
     cheri_jni_note_cpu(spinner);
   }
-  spinner->other_cpu = channel->cpu;
-  spinner->cores = channel->note & (CHERI_JNI_CROWDED | CHERI_JNI_CORE_IS_FREE);
-  memcpy(words, channel->words, sizeof channel->words);
-  return channel->message;
+  spinner->other_cpu = from->cpu;
+  spinner->cores = from->note & (CHERI_JNI_CROWDED | CHERI_JNI_CORE_IS_FREE);
+  memcpy(words, from->words, sizeof from->words);
+  return from->message;
 }
 
-// Serves requests until `last` arrives, and leaves its words.
-static void serve_until(uint8_t last, uint64_t* words) {
-  for (uint8_t message = receive_message(words); message != last; message = receive_message(words)) {
+// Serves requests until `last` arrives, and leaves its words. Says no if the JVM refuses the channel instead.
+static bool serve_until(uint8_t last, uint64_t* words) {
+  for (;;) {
+    const uint8_t message = receive_on(channel, &own_end->spinner, words);
+    if (message == last || message == CHERI_JNI_REFUSED) {
+      return message == last;
+    }
     const int depth = own_end->depth++;
     const bool runs_library = message == CHERI_JNI_CALL || message == CHERI_JNI_LOAD || message == CHERI_JNI_FINISH;
     if (runs_library) {
@@ -76,68 +93,126 @@ static void serve_until(uint8_t last, uint64_t* words) {
   }
 }
 
-void serve_channel(uint32_t number) {
-  bind_thread(number);
+static void* run_channel(void* number) {
+  bind_thread((uint32_t)(uintptr_t)number);
+  GATE(SYS_prctl, PR_SET_NAME, own_end->name);
   own_end->spinner.cores = CHERI_JNI_CROWDED;  // Until the JVM says otherwise.
   uint64_t words[CHERI_JNI_WORDS];
   serve_until(CHERI_JNI_CLOSE_CHANNEL, words);
   send_message(CHERI_JNI_RESULT, 0, words);
-  own_end = NULL;
-  channel = NULL;
-}
-
-static void* run_channel(void* number) {
-  sigset_t none;
-  sigemptyset(&none);
-  pthread_sigmask(SIG_SETMASK, &none, NULL);
-  serve_channel((uint32_t)(uintptr_t)number);
+  unbind_thread();
   return NULL;
 }
 
-int open_channel(uint32_t number) {
-  pthread_t thread;
-  const int error = pthread_create(&thread, NULL, run_channel, (void*)(uintptr_t)number);
-  return error != 0 ? error : pthread_detach(thread);
+// A signal to the process goes to its first thread, in a JVM as here, so the library's handlers may run on this one. The
+// reception is therefore not its own channel, which they would use to reach the JVM.
+void serve_reception(void) {
+  struct cheri_jni_channel* reception = &shared->channels[CHERI_JNI_RECEPTION];
+  struct cheri_jni_spinner spinner = {.cores = CHERI_JNI_CROWDED};
+  for (;;) {
+    uint64_t words[CHERI_JNI_WORDS];
+    receive_on(reception, &spinner, words);
+    memcpy(ends[words[0]].name, &words[1], sizeof ends->name);
+    pthread_t thread;
+    const int error = pthread_create(&thread, NULL, run_channel, (void*)words[0]);
+    words[0] = (uint64_t)(error != 0 ? error : pthread_detach(thread));
+    cheri_jni_send(reception, CHERI_JNI_JVM_TURN, CHERI_JNI_RESULT, 0, words, &spinner);
+  }
+}
+
+static void leave_library_channel(void) {
+  uint64_t words[CHERI_JNI_WORDS] = {0};
+  send_message(CHERI_JNI_GOODBYE, end_shortcuts(), words);
+  serve_until(CHERI_JNI_RESULT, words);
+  unbind_thread();
 }
 
 // Libraries detach from the JVM in destructors of their own, so this one puts itself off until their last round.
 static void say_goodbye(void* round) {
   if ((uintptr_t)round < PTHREAD_DESTRUCTOR_ITERATIONS - 1) {
     pthread_setspecific(goodbye_key, (char*)round + 1);
-    return;
+  } else {
+    leave_library_channel();
   }
-  uint64_t words[CHERI_JNI_WORDS] = {0};
-  send_message(CHERI_JNI_GOODBYE, end_shortcuts(), words);
-  serve_until(CHERI_JNI_RESULT, words);
-  __atomic_store_n(&own_end->is_taken, false, __ATOMIC_RELEASE);
-  own_end = NULL;
-  channel = NULL;
 }
 
-// Gives the new channel's number.
+// Gives its number, or 0 if none is free.
 static uint32_t take_library_channel(void) {
-  for (uint32_t number = CHERI_JNI_FIRST_LIBRARY_CHANNEL; number < CHERI_JNI_CHANNELS; ++number) {
+  for (uint32_t number = CHERI_JNI_FIRST_LIBRARY_CHANNEL; number < SPARE_CHANNEL; ++number) {
     if (!__atomic_exchange_n(&ends[number].is_taken, true, __ATOMIC_ACQUIRE)) {
-      bind_thread(number);
-      pthread_setspecific(goodbye_key, (void*)1);
       return number;
     }
   }
-  die(&(struct cheri_jni_last_words){.death = CHERI_JNI_DIED_OF_THREADS}, NULL);
+  return 0;
+}
+
+// Says whether the JVM serves the new channel, and so has answered.
+static bool ask_on_new_channel(uint32_t number, uint8_t message, uint8_t note, uint64_t* words) {
+  bind_thread(number);
+  ++own_end->depth;
+  send_message(message, note, words);
+  GATE(SYS_write, CHERI_JNI_BELL_DESCRIPTOR, &number, sizeof number);
+  const bool is_served = serve_until(CHERI_JNI_RESULT, words);
+  --own_end->depth;
+  if (!is_served) {
+    unbind_thread();
+  }
+  return is_served;
+}
+
+// Touching a mirror cannot fail as attaching can, so threads with no channel take turns at the spare one.
+static bool ask_on_spare_channel(uint8_t message, uint64_t* words) {
+  static uint32_t spare_lock;
+  HOLD_UNTIL_RETURN(spare_lock);
+  const bool is_served = ask_on_new_channel(SPARE_CHANNEL, message, 0, words);
+  if (is_served) {
+    leave_library_channel();
+  }
+  return is_served;
+}
+
+// A thread with no channel is not attached, and cannot be. Says whether that settles the operation.
+static bool answer_as_detached(uint64_t operation, uint64_t* result) {
+  switch ((operation - CHERI_JNI_VM_FUNCTION) * sizeof(void*)) {
+    case offsetof(struct JNIInvokeInterface_, GetEnv):
+      *result = (uint64_t)JNI_EDETACHED;
+      return true;
+    case offsetof(struct JNIInvokeInterface_, DetachCurrentThread):
+      *result = JNI_OK;
+      return true;
+    case offsetof(struct JNIInvokeInterface_, AttachCurrentThread):
+    case offsetof(struct JNIInvokeInterface_, AttachCurrentThreadAsDaemon):
+      give_notice(CHERI_JNI_NOTICE_THREAD_NOT_SERVED);
+      *result = (uint64_t)JNI_ERR;
+      return true;
+    default:
+      return false;
+  }
+}
+
+static void ask_first_time(uint8_t message, uint8_t note, uint64_t* words) {
+  const uint64_t operation = words[0];
+  const uint32_t number = take_library_channel();
+  if (number != 0 && ask_on_new_channel(number, message, note, words)) {
+    pthread_setspecific(goodbye_key, (void*)1);
+  } else if (message == CHERI_JNI_HOST_CALL ? !answer_as_detached(operation, words)
+                                            : number != 0 || !ask_on_spare_channel(message, words)) {
+    die(&(struct cheri_jni_last_words){.death = CHERI_JNI_DIED_OF_THREADS}, NULL);
+  }
 }
 
 uint8_t ask_jvm(uint8_t message, uint8_t note, uint64_t words[CHERI_JNI_WORDS]) {
   const int saved_errno = errno;
-  const uint32_t opened = channel == NULL ? take_library_channel() : 0;
-  ++own_end->depth;
-  send_message(message, note, words);
-  if (opened != 0) {
-    GATE(SYS_write, CHERI_JNI_BELL_DESCRIPTOR, &opened, sizeof opened);
+  if (channel == NULL) {
+    ask_first_time(message, note, words);
+  } else {
+    ++own_end->depth;
+    send_message(message, note, words);
+    serve_until(CHERI_JNI_RESULT, words);
+    --own_end->depth;
   }
-  serve_until(CHERI_JNI_RESULT, words);
-  --own_end->depth;
   errno = saved_errno;
-  return channel->note;
+  return channel != NULL ? channel->note : 0;
 }
 
 bool prepare_channels(void) {

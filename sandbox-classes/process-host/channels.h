@@ -10,11 +10,8 @@
 // Sets errno if it fails.
 bool prepare_channels(void);
 
-// Answers the JVM on this thread until it closes the channel.
-void serve_channel(uint32_t number);
-
-// Starts a thread for the above. Gives 0 or errno.
-int open_channel(uint32_t number);
+// Starts a thread for each channel that the JVM opens.
+__attribute__((noreturn)) void serve_reception(void);
 
 // Sends a message on this thread's channel, which it takes if it has none. Leaves the answer's words in
 // `words`, and gives its note.

@@ -8,14 +8,12 @@
 
 #include "sandbox-classes/process-host/channels.h"
 #include "sandbox-classes/process-host/host.h"
+#include "sandbox-classes/process-host/last_text.h"
 #include "sandbox-classes/process-host/trace.h"
 
-static pid_t own_process;
 static bool has_last_words;
 static uint32_t traces_awaited;
 static _Thread_local enum { LIVING, REPORTING, FLUSHING, TRACING } fate;
-
-void prepare_for_death(void) { own_process = getpid(); }
 
 bool is_dying(void) { return fate != LIVING; }
 
@@ -55,6 +53,7 @@ void die(const struct cheri_jni_last_words* words, ucontext_t* context) {
     if (__atomic_exchange_n(&has_last_words, true, __ATOMIC_ACQ_REL)) {
       wait_for_the_end();
     }
+    copy_last_text(shared->last_text);
     shared->last_words = *words;
     const uint32_t bell = CHERI_JNI_BELL_DYING;
     GATE(SYS_write, CHERI_JNI_BELL_DESCRIPTOR, &bell, sizeof bell);

@@ -15,6 +15,3 @@ __attribute__((noreturn)) void stop_with_traces(const siginfo_t* information, uc
 
 // Whether this thread is in one of the above.
 bool is_dying(void);
-
-// Before confinement, after which asking for the process's ID takes the JVM.
-void prepare_for_death(void);

@@ -82,3 +82,9 @@ uint64_t free_bytes_at(uint64_t address) {
   const size_t index = first_ending_after(address);
   return index < range_count && ranges[index].begin <= address ? ranges[index].end - address : 0;
 }
+
+uint64_t taken_bytes_at(uint64_t address) {
+  const size_t index = first_ending_after(address);
+  const uint64_t end = index < range_count ? ranges[index].begin : layout.heap + layout.heap_size;
+  return end > address ? end - address : 0;
+}

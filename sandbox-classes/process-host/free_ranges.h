@@ -13,3 +13,6 @@ void free_range(uint64_t begin, uint64_t end);
 
 // How many bytes from `address` on are free.
 uint64_t free_bytes_at(uint64_t address);
+
+// How many bytes from `address` on are taken.
+uint64_t taken_bytes_at(uint64_t address);

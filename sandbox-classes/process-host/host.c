@@ -1,10 +1,10 @@
 #include "sandbox-classes/process-host/host.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "sandbox-classes/process-host/channels.h"
-#include "sandbox-classes/process-host/death.h"
 #include "sandbox-classes/process-host/memory.h"
 #include "sandbox-classes/process-host/signals.h"
 #include "sandbox-classes/process-host/threads.h"
@@ -12,10 +12,12 @@
 
 struct cheri_jni_layout layout;
 struct cheri_jni_shared* shared;
+pid_t own_process;
 
 const char* cheri_jni_host_prepare(const struct cheri_jni_layout* wanted) {
   layout = *wanted;
-  prepare_for_death();
+  own_process = getpid();
+  program_invocation_name = program_invocation_short_name = (char*)"java";  // The C library's messages start with it.
   if (!prepare_memory()) {
     return "mapping its memory";
   }
@@ -34,9 +36,5 @@ void cheri_jni_host_serve(void) {
   if (layout.output_is_terminal) {
     setvbuf(stdout, NULL, _IOLBF, 0);
   }
-  // This thread's stack is outside the heap, so it runs none of the library's code, not even its signal handlers.
-  const sigset_t blocked = asynchronous_signals();
-  sigprocmask(SIG_BLOCK, &blocked, NULL);
-  serve_channel(CHERI_JNI_RECEPTION);
-  _exit(0);
+  serve_reception();
 }

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "libcheri-jni/abi/process_memory.h"
 
@@ -13,6 +14,7 @@
 
 extern struct cheri_jni_layout layout;
 extern struct cheri_jni_shared* shared;
+extern pid_t own_process;  // Once confined, getpid takes the JVM.
 
 // A system call that traps.c lets through. Gives the result or -errno.
 long gate(long number, long first, long second, long third, long fourth, long fifth, long sixth);

@@ -14,11 +14,20 @@ void move_malloc_to_heap(void);
 // In place of the system calls. They give the result or -errno.
 long emulate_mmap(uint64_t address, uint64_t size, int protection, int flags, int file, uint64_t offset);
 long emulate_munmap(uint64_t address, uint64_t size);
-long emulate_mprotect(uint64_t address, uint64_t size, int protection);
+long emulate_mprotect(uint64_t address, uint64_t size, int protection, int key);  // -1 for no key.
 long emulate_madvise(uint64_t address, uint64_t size, int advice);
-long emulate_mremap(uint64_t address, uint64_t size, uint64_t new_size, int flags);
+long emulate_mremap(uint64_t address, uint64_t size, uint64_t new_size, int flags, uint64_t target);
+
+// From a trap. Whether the range has pages that the library has not mapped, though the kernel takes them to be.
+bool has_free_pages(uint64_t address, uint64_t size);
 
 bool is_in_heap(uint64_t address, uint64_t size);
+
+// Moves what a range in the heap has of private, writable mappings of files into the shared file, for good.
+void copy_private_mappings(uint64_t address, uint64_t size);
+
+// For a write that has faulted: whether that was the above's doing, so that it should be tried again.
+bool is_being_copied(uint64_t address);
 
 // Copies the constant pages of a range in the heap to the file. Says whether the JVM can then read all of the range.
 bool expose_constants(uint64_t address, uint64_t size);

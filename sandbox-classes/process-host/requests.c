@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "sandbox-classes/process-host/channels.h"
 #include "sandbox-classes/process-host/finish.h"
 #include "sandbox-classes/process-host/host.h"
+#include "sandbox-classes/process-host/last_text.h"
 #include "sandbox-classes/process-host/library.h"
 #include "sandbox-classes/process-host/memory.h"
 #include "sandbox-classes/process-host/mirrors.h"
@@ -14,6 +14,7 @@
 #include "sandbox-classes/process-host/stale.h"
 
 static uint8_t call_function(struct cheri_jni_channel* channel, uint64_t* words) {
+  forget_last_text();
   struct escape escape;
   enter_escape(&escape);
   if (layout.stale_begin != layout.stale_end && _setjmp(escape.target) != 0) {
@@ -79,6 +80,7 @@ static uint64_t expose(uint64_t address, uint64_t size) {
   if (!is_in_heap(address, size)) {
     return copy_of_constant(address, size);
   }
+  copy_private_mappings(address, size);
   return expose_constants(address, size) ? address : 0;
 }
 
@@ -86,9 +88,6 @@ uint8_t serve_request(struct cheri_jni_channel* channel, uint8_t message, uint64
   switch (message) {
     case CHERI_JNI_CALL:
       return call_function(channel, words);
-    case CHERI_JNI_OPEN_CHANNEL:
-      words[0] = (uint64_t)open_channel((uint32_t)words[0]);
-      break;
     case CHERI_JNI_LOAD:
       words[0] = load_library((char*)channel->buffer);
       break;

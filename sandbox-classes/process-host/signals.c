@@ -8,7 +8,9 @@
 
 #include "sandbox-classes/process-host/death.h"
 #include "sandbox-classes/process-host/host.h"
+#include "sandbox-classes/process-host/memory.h"
 #include "sandbox-classes/process-host/mirrors.h"
+#include "sandbox-classes/process-host/notices.h"
 #include "sandbox-classes/process-host/stale.h"
 #include "sandbox-classes/process-host/threads.h"
 
@@ -17,10 +19,17 @@
 static const uint64_t synchronous = BIT(SIGSEGV) | BIT(SIGBUS) | BIT(SIGFPE) | BIT(SIGILL) | BIT(SIGTRAP) | BIT(SIGSYS);
 static const uint64_t kept = synchronous | BIT(SIGABRT);
 
+// A service manager sends these to every process, and the JVM's shutdown hooks may still need the library. They are
+// ignored rather than handled or blocked, as only then is no system call interrupted.
+static const uint64_t meant_for_jvm = BIT(SIGHUP) | BIT(SIGINT) | BIT(SIGQUIT) | BIT(SIGTERM);
+
 enum { PAGE_FAULT_WAS_WRITE = 2, PAGE_FAULT_WAS_FETCH = 16, STACK_NEEDED_FOR_REPORT = 48 << 10 };
 
-// What the library believes to be installed for the signals that the host keeps.
-static struct kernel_action library_actions[SIGSYS + 1];
+// What the library believes to be installed.
+static struct kernel_action library_actions[NSIG];
+
+// What it finds for the signals that are meant for the JVM. It may call this from its own handler, or put it back.
+static void jvm_handler(int signal) { (void)signal; }
 
 static _Thread_local jmp_buf* failed_copy;
 
@@ -77,6 +86,10 @@ static void on_crash(int signal, siginfo_t* information, void* raw_context) {
   if (signal == SIGSEGV && (access & PAGE_FAULT_WAS_FETCH) == 0 && !is_dying() && wake_mirror(address, was_write)) {
     return;
   }
+  if (signal == SIGSEGV && information->si_code == SEGV_ACCERR && was_write && is_being_copied(address)) {
+    GATE(SYS_sched_yield);
+    return;
+  }
   if (by_instruction && failed_copy != NULL) {
     _longjmp(*failed_copy, 1);
   }
@@ -103,30 +116,86 @@ static void on_crash(int signal, siginfo_t* information, void* raw_context) {
   die(&words, context);
 }
 
+// A call such as sigsuspend can have blocked the signals that the host cannot work without.
+static void on_library_signal(int signal, siginfo_t* information, void* context) {
+  GATE(SYS_rt_sigprocmask, SIG_UNBLOCK, &synchronous, NULL, sizeof synchronous);
+  const struct kernel_action action = library_actions[signal];
+  if ((action.flags & SA_RESETHAND) != 0) {
+    library_actions[signal].handler = SIG_DFL;
+  }
+  if (action.handler != SIG_DFL && action.handler != SIG_IGN) {
+    action.informed_handler(signal, information, context);
+  }
+}
+
 bool install_signal_handlers(void) {
   const struct sigaction action = {.sa_sigaction = on_crash, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER};
+  // As in a JVM, these leave it to the failing call to report an error.
+  const uint64_t ignored = BIT(SIGPIPE) | BIT(SIGXFSZ);
   for (int number = 1; number < SIGSYS; ++number) {
     if ((kept & BIT(number)) != 0 && sigaction(number, &action, NULL) != 0) {
       return false;
     }
+    if (((ignored | meant_for_jvm) & BIT(number)) != 0) {
+      library_actions[number].handler = (ignored & BIT(number)) != 0 ? SIG_IGN : jvm_handler;
+      if (signal(number, SIG_IGN) == SIG_ERR) {
+        return false;
+      }
+    }
   }
-  // As in a JVM, these leave it to the failing call to report an error.
-  return signal(SIGPIPE, SIG_IGN) != SIG_ERR && signal(SIGXFSZ, SIG_IGN) != SIG_ERR;
+  sigset_t none;
+  sigemptyset(&none);
+  return sigprocmask(SIG_SETMASK, &none, NULL) == 0;
+}
+
+// For a signal that the host does not keep.
+static void tell_kernel(int signal, struct kernel_action action) {
+  if (action.handler == jvm_handler) {
+    action.handler = SIG_IGN;
+  } else if (action.handler != SIG_DFL && action.handler != SIG_IGN) {
+    action.informed_handler = on_library_signal;
+    action.flags |= SA_SIGINFO;
+    if ((meant_for_jvm & BIT(signal)) != 0) {
+      give_notice(CHERI_JNI_NOTICE_SIGNAL_HANDLER);
+    }
+  }
+  action.mask &= ~synchronous;
+  GATE(SYS_rt_sigaction, signal, &action, NULL, sizeof action.mask);
 }
 
 long emulate_sigaction(int signal, const struct kernel_action* action, struct kernel_action* previous) {
-  struct kernel_action wanted = action != NULL ? *action : (struct kernel_action){0};
-  if (signal < 1 || signal > SIGSYS || (kept & BIT(signal)) == 0) {
-    wanted.mask &= ~synchronous;
-    return GATE(SYS_rt_sigaction, signal, action != NULL ? &wanted : NULL, previous, sizeof wanted.mask);
+  if (signal < 1 || signal >= NSIG || (action != NULL && (signal == SIGKILL || signal == SIGSTOP))) {
+    return -EINVAL;
+  }
+  const struct kernel_action before = library_actions[signal];
+  if (action != NULL) {
+    library_actions[signal] = *action;
+    if ((kept & BIT(signal)) == 0) {
+      tell_kernel(signal, *action);
+    }
   }
   if (previous != NULL) {
-    *previous = library_actions[signal];
-  }
-  if (action != NULL) {
-    library_actions[signal] = wanted;
+    *previous = before;
   }
   return 0;
+}
+
+// On plain JNI the JVM would shut down, or dump its threads.
+static long refuse_to_signal_jvm(void) {
+  give_notice(CHERI_JNI_NOTICE_SIGNAL_RAISED);
+  return -EPERM;
+}
+
+long emulate_kill(pid_t process, int signal) {
+  return process == own_process && library_actions[signal].handler == jvm_handler ? refuse_to_signal_jvm()
+                                                                                  : GATE(SYS_kill, process, signal);
+}
+
+// A thread that has the signal blocked may be going to wait for it.
+long emulate_tgkill(pid_t process, pid_t thread, int signal, const ucontext_t* context) {
+  const bool is_for_jvm = library_actions[signal].handler == jvm_handler && thread == GATE(SYS_gettid) &&
+                          sigismember(&context->uc_sigmask, signal) == 0;
+  return is_for_jvm ? refuse_to_signal_jvm() : GATE(SYS_tgkill, process, thread, signal);
 }
 
 // The mask that counts is the one that the return from this handler restores.

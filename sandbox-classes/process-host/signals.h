@@ -18,7 +18,7 @@ struct kernel_action {
   uint64_t mask;
 };
 
-// Before system calls are trapped. Sets errno if it fails.
+// Before system calls are trapped, and with all signals blocked until now. Sets errno if it fails.
 bool install_signal_handlers(void);
 
 // All but those that an instruction raises, which are never blocked.
@@ -27,6 +27,10 @@ sigset_t asynchronous_signals(void);
 // In place of the system calls. They give 0 or -errno.
 long emulate_sigaction(int signal, const struct kernel_action* action, struct kernel_action* previous);
 long emulate_sigprocmask(int how, const uint64_t* mask, uint64_t* previous, ucontext_t* context);
+
+// These only for signals up to SIGTERM.
+long emulate_kill(pid_t process, int signal);
+long emulate_tgkill(pid_t process, pid_t thread, int signal, const ucontext_t* context);
 
 // As memcpy, but gives how many bytes come before the first page that is not accessible.
 size_t try_copy(void* to, const void* from, size_t size);

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 
 #include "sandbox-classes/process-host/host.h"
+#include "sandbox-classes/process-host/notices.h"
 
 enum {
   SIGNAL_STACK_SIZE = 256 << 10,
@@ -72,6 +73,9 @@ EXPORTED int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
   const int error = real_pthread_create(thread, attributes, run_thread, start);
   if (error != 0) {
     free(start);
+  }
+  if (error == EAGAIN) {
+    give_notice(CHERI_JNI_NOTICE_THREAD_NOT_STARTED);
   }
   return error;
 }

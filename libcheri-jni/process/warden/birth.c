@@ -14,7 +14,7 @@ _Static_assert(FIRST_ORDERED + CHERI_JNI_ORDER_LIBRARY == CHERI_JNI_LIBRARY_DESC
 
 void report_failure(int socket, const char* step) {
   struct cheri_jni_news news = {.kind = CHERI_JNI_NOT_STARTED, .number = errno};
-  snprintf(news.failed_step, sizeof news.failed_step, "%s", step);
+  snprintf(news.text, sizeof news.text, "%s", step);
   cheri_jni_send_packet(socket, &news, sizeof news, NULL, 0);
 }
 
@@ -49,21 +49,18 @@ static void volunteer_for_out_of_memory_kill(void) {
   }
 }
 
-void become_instance(const struct cheri_jni_confinement_plan* plan, const struct cheri_jni_order* order,
-                     const int* descriptors, pid_t warden) {
+void become_instance(const struct cheri_jni_order* order, const int* descriptors, pid_t warden) {
   // This signal follows the thread that forked. The warden has only one, which the JVM could not promise.
   if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != warden || !keep_only(descriptors)) {
     _exit(1);
   }
   volunteer_for_out_of_memory_kill();
-  sigset_t none;
-  sigemptyset(&none);
-  sigprocmask(SIG_SETMASK, &none, NULL);
 
   const int socket = FIRST_ORDERED + CHERI_JNI_ORDER_SOCKET;
-  const struct cheri_jni_news started = {.kind = CHERI_JNI_STARTED, .number = getpid()};
+  struct cheri_jni_news started = {.kind = CHERI_JNI_STARTED, .number = getpid()};
+  snprintf(started.text, sizeof started.text, "/proc/%d/fd/%d", warden, descriptors[CHERI_JNI_ORDER_MEMORY]);
   const char* failed_step = reopen_library() ? cheri_jni_host_prepare(&order->layout) : "opening its library";
-  const int listener = failed_step == NULL ? cheri_jni_confine(plan, &failed_step) : -1;
+  const int listener = failed_step == NULL ? cheri_jni_confine(&order->plan, &failed_step) : -1;
   if (listener < 0) {
     report_failure(socket, failed_step);
     _exit(1);

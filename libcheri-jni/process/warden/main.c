@@ -1,11 +1,14 @@
 // The warden's loop. protocol.h says what a warden is.
+#include <dlfcn.h>
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -39,7 +42,13 @@ struct instance {
   bool is_dead;
 };
 
-static struct cheri_jni_confinement_plan plan;
+// A class's temporary directory. The JVM removes it, unless it ends first.
+struct directory {
+  struct directory* next;
+  char path[];
+};
+
+static struct directory* directories;
 static struct instance* instances;
 static int events;
 
@@ -79,7 +88,7 @@ static bool start_instance(const struct cheri_jni_order* order, const int* descr
   struct instance* instance = malloc(sizeof *instance);
   const pid_t process = instance == NULL ? -1 : fork();
   if (process == 0) {
-    become_instance(&plan, order, descriptors, warden);
+    become_instance(order, descriptors, warden);
   }
   if (process > 0) {
     *instance = (struct instance){.next = instances,
@@ -101,6 +110,29 @@ static bool start_instance(const struct cheri_jni_order* order, const int* descr
   return false;
 }
 
+// Also forgets those that are gone.
+static void note_directory(const char* path) {
+  for (struct directory** link = &directories; *link != NULL;) {
+    struct directory* known = *link;
+    if (strcmp(known->path, path) == 0) {
+      return;
+    }
+    if (access(known->path, F_OK) == 0) {
+      link = &known->next;
+    } else {
+      *link = known->next;
+      free(known);
+    }
+  }
+  const size_t size = strlen(path) + 1;
+  struct directory* added = malloc(sizeof *added + size);
+  if (added != NULL) {
+    added->next = directories;
+    memcpy(added->path, path, size);
+    directories = added;
+  }
+}
+
 // Says whether the JVM is still there.
 static bool take_order(void) {
   struct cheri_jni_order order;
@@ -109,6 +141,7 @@ static bool take_order(void) {
                                CHERI_JNI_ORDER_DESCRIPTORS) != sizeof order) {
     return false;
   }
+  note_directory(order.plan.temporary_root);
   // The socket comes last, so it is missing if any descriptor is.
   if (descriptors[CHERI_JNI_ORDER_SOCKET] < 0 || !start_instance(&order, descriptors)) {
     close(descriptors[CHERI_JNI_ORDER_SOCKET]);
@@ -217,11 +250,14 @@ static int listen_to_signals(void) {
   return signalfd(-1, &set, 0);
 }
 
-int main(void) {
-  if (cheri_jni_receive_packet(CHERI_JNI_WARDEN_SOCKET, &plan, sizeof plan, NULL, 0) != sizeof plan) {
+int main(int count, char** arguments) {
+  if (isfdtype(CHERI_JNI_WARDEN_SOCKET, S_IFSOCK) != 1) {
     fputs("cheri-jni-host runs process sandboxes for the cheri-jni agent, which starts it. It has no options.\n",
           stderr);
     return 2;
+  }
+  for (int i = 1; i < count; ++i) {
+    dlopen(arguments[i], RTLD_LAZY | RTLD_GLOBAL);
   }
   events = epoll_create1(0);
   const int signals = listen_to_signals();
@@ -242,6 +278,8 @@ int main(void) {
   for (const struct instance* instance = instances; instance != NULL; instance = instance->next) {
     kill_and_reap(instance->process);
   }
-  cheri_jni_remove_tree(plan.temporary_root);
+  for (const struct directory* directory = directories; directory != NULL; directory = directory->next) {
+    cheri_jni_remove_tree(directory->path);
+  }
   return 0;
 }

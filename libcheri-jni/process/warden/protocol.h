@@ -1,7 +1,8 @@
 // What the JVM and a warden say to each other. C and C++ share this header. No library code can reach these sockets.
 //
-// A warden is the host program's first process, one for each sandbox class. It is trusted and unconfined, and never
-// loads the library. It forks the instances, watches their memory, kills them, and cleans up when the JVM is gone.
+// A warden is the host program's first process, one for each sandbox's classes. It is trusted and unconfined, and never
+// loads the library. It forks the instances, watches their memory, kills them, and cleans up when the JVM is gone. Its
+// arguments are system libraries of the JVM's, which it loads for all instances to have.
 #ifndef CHERI_JNI_PROCESS_WARDEN_PROTOCOL_H
 #define CHERI_JNI_PROCESS_WARDEN_PROTOCOL_H
 
@@ -10,15 +11,17 @@
 #include <sys/types.h>
 
 #include "libcheri-jni/abi/process_memory.h"
+#include "libcheri-jni/confinement/enter.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
 enum {
-  // The warden's socket brings a cheri_jni_confinement_plan, then any number of orders.
+  // The warden's socket brings orders. One with no descriptors only names a temporary directory to clean up.
   CHERI_JNI_WARDEN_SOCKET = 3,
-  CHERI_JNI_MOST_THREADS = 8192,
+  // A backstop. The supervisor refuses threads beyond 8,192, but that many may each be starting one just then.
+  CHERI_JNI_MOST_THREADS = 2 * 8192,
 };
 
 // The descriptors that come with an order.
@@ -33,6 +36,7 @@ enum {
 struct cheri_jni_order {
   struct cheri_jni_layout layout;
   uint64_t memory_limit;
+  struct cheri_jni_confinement_plan plan;
 };
 
 // One byte each.
@@ -43,8 +47,8 @@ enum cheri_jni_command {
 };
 
 enum cheri_jni_news_kind {
-  CHERI_JNI_STARTED,      // `number` is its process ID. Comes with the descriptor for its supervisor.
-  CHERI_JNI_NOT_STARTED,  // `number` is errno.
+  CHERI_JNI_STARTED,      // `number` is its process ID, and `text` a path to its memory. Comes with its listener.
+  CHERI_JNI_NOT_STARTED,  // `number` is errno, and `text` the step that failed.
   CHERI_JNI_EXITED,       // `number` is the status.
   CHERI_JNI_KILLED,       // `number` is the signal.
   CHERI_JNI_KILLED_FOR_MEMORY,
@@ -54,7 +58,7 @@ enum cheri_jni_news_kind {
 struct cheri_jni_news {
   int32_t kind;
   int32_t number;
-  char failed_step[64];
+  char text[64];
 };
 
 // One packet and its descriptors, as send and recv. Places in `descriptors` that receive none are set to -1.
