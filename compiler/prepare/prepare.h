@@ -16,7 +16,7 @@ void conceal_evident_overruns(Function& function);
 // variadics.cc: makes va_arg agree with lower_arguments about what could have gone in registers.
 void drop_variadic_padding(Function& function);
 
-// destructors.cc: registers each destructor with atexit.
+// destructors.cc: registers each destructor with the C library, which runs them after the handlers of atexit.
 void register_destructors(Module& module);
 
 // library_calls.cc: turns what the back end would compute by calling the C library into calls that we can see.
