@@ -7,6 +7,7 @@
 #include "jvm/boundary/function_table.h"
 #include "jvm/boundary/guest_input.h"
 #include "jvm/boundary/jvm.h"
+#include "jvm/boundary/loan_functions.h"
 #include "jvm/boundary/member_use.h"
 
 namespace cheri_jni::boundary {
@@ -114,6 +115,7 @@ void copy_region(Call& call, Type used, Untrusted<jobject> handle, jsize start, 
     read_elements(call.java(), array, element, start, count, buffer);
     return;
   }
+  const ArrayAccess access(call, object, direction == Direction::kToJava);
   const std::size_t element_size = facts_of(element).size;
   for (jsize done = 0; done < count;) {
     const jsize step = std::min(count - done, static_cast<jsize>(sizeof(buffer) / element_size));

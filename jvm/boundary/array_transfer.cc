@@ -22,6 +22,14 @@ void write_booleans(JNIEnv* env, jbooleanArray array, jsize start, jsize count, 
   }
 }
 
+std::byte* hold_elements(JNIEnv* env, jarray array) {
+  void* elements = env->GetPrimitiveArrayCritical(array, nullptr);
+  if (elements == nullptr) {
+    fail(Reason::kLimitExceeded, "the JVM could not hold an array to compare it with its copy");
+  }
+  return static_cast<std::byte*>(elements);
+}
+
 }  // namespace
 
 void read_elements(JNIEnv* env, jarray array, Type element, jsize start, jsize count, std::byte* to) {
@@ -84,10 +92,7 @@ void write_changes(JNIEnv* env, jarray array, Type element, std::size_t start, s
       continue;
     }
     if (elements == nullptr) {
-      elements = static_cast<std::byte*>(env->GetPrimitiveArrayCritical(array, nullptr));
-      if (elements == nullptr) {
-        fail(Reason::kLimitExceeded, "the JVM could not hold an array to update it");
-      }
+      elements = hold_elements(env, array);
     }
     const std::byte* from = &current[offset];
     if (element == Type::kBoolean) {
@@ -98,6 +103,24 @@ void write_changes(JNIEnv* env, jarray array, Type element, std::size_t start, s
   }
   if (elements != nullptr) {
     env->ReleasePrimitiveArrayCritical(array, elements, 0);
+  }
+}
+
+void read_changes(JNIEnv* env, jarray array, std::size_t start, std::span<std::byte> current, std::byte* original) {
+  std::byte* elements = hold_elements(env, array);
+  carry_changes(elements + start, original, current.data(), current.size());
+  env->ReleasePrimitiveArrayCritical(array, elements, JNI_ABORT);
+}
+
+void write_bytes(JNIEnv* env, jarray array, Type element, std::span<const std::byte> from) {
+  const std::size_t element_size = facts_of(element).size;
+  const auto whole = static_cast<jsize>(from.size() / element_size);
+  write_elements(env, array, element, 0, whole, from.data());
+  if (const std::span rest = from.subspan(whole * element_size); !rest.empty()) {
+    alignas(jlong) std::byte last[sizeof(jlong)];
+    read_elements(env, array, element, whole, 1, last);
+    std::ranges::copy(rest, last);
+    write_elements(env, array, element, whole, 1, last);
   }
 }
 

@@ -26,4 +26,10 @@ void refresh_elements(JNIEnv* env, jarray array, Type element, std::span<std::by
 void write_changes(JNIEnv* env, jarray array, Type element, std::size_t start, std::span<const std::byte> current,
                    std::byte* original);
 
+// The other way: stores in `current` only the bytes in which the array differs from `original`, and updates that.
+void read_changes(JNIEnv* env, jarray array, std::size_t start, std::span<std::byte> current, std::byte* original);
+
+// Overwrites the start of an array with bytes that need not end with a whole element.
+void write_bytes(JNIEnv* env, jarray array, Type element, std::span<const std::byte> from);
+
 }  // namespace cheri_jni::boundary

@@ -16,7 +16,8 @@ bool ArraysInPlace::is_any_placed(std::uint64_t ended_epoch) {
 
 // `terms` has the array's exact size, and the address stays good until `let_go_of` has withdrawn it.
 [[gnu::always_inline]] void ArraysInPlace::hold_one(JNIEnv* env, Guest& guest, Loan& loan) {
-  loan.address = env->GetPrimitiveArrayCritical(static_cast<jarray>(loan.array), nullptr);
+  loan.address = loan.copy ? loan.copy->memory.bytes.data()
+                           : env->GetPrimitiveArrayCritical(static_cast<jarray>(loan.array), nullptr);
   if (loan.address == nullptr) {
     fail(Reason::kLimitExceeded, "the JVM could not hold an array in place");
   }
@@ -35,25 +36,27 @@ bool ArraysInPlace::is_any_placed(std::uint64_t ended_epoch) {
 [[gnu::always_inline]] void ArraysInPlace::let_go_of(JNIEnv* env, Guest& guest, Loan& loan) {
   if (loan.address != nullptr) {
     guest.withdraw(loan.pointer);
-    env->ReleasePrimitiveArrayCritical(static_cast<jarray>(loan.array), std::exchange(loan.address, nullptr), 0);
+    if (void* address = std::exchange(loan.address, nullptr); !loan.copy) {
+      env->ReleasePrimitiveArrayCritical(static_cast<jarray>(loan.array), address, 0);
+    }
     if (--held_ == 0) {
       held_epoch_.store(0, std::memory_order_release);
     }
   }
 }
 
-[[gnu::always_inline]] ArraysInPlace::Loan* ArraysInPlace::find(const CheckedRealm& realm, Word pointer) {
-  for (Loan& loan : loans_) {
-    if (loan.pointer == pointer && loan.realm == &realm) {
-      return &loan;
-    }
-  }
-  return nullptr;
+void ArraysInPlace::move_to_copy(JNIEnv* env, Guest& guest, Loan& loan, std::shared_ptr<Copy> copy) {
+  let_go_of(env, guest, loan);
+  loan.copy = std::move(copy);
+  hold_one(env, guest, loan);
 }
 
 [[gnu::always_inline]] void ArraysInPlace::erase(Loan& loan) noexcept {
   if (!loan.kept) {
     loan.realm->instance.end_loan(loan.pointer);
+  }
+  if (loan.copy) [[unlikely]] {
+    loan.realm->ledger().end_copy(loan.copy->memory.pointer, thread_);
   }
   if (&loan != &loans_.back()) {
     loan = std::move(loans_.back());
@@ -76,6 +79,9 @@ void ArraysInPlace::hold(JNIEnv* env, Guest& guest, const CheckedRealm& realm, s
       remove(env, guest, loan);
     }
   }
+  if (!critical_copies_.is_empty()) {
+    critical_copies_.fetch_from_java(env, realm);
+  }
   // Only now, so that all the loans held are of one epoch.
   for (Loan& loan : loans_) {
     if (loan.realm == &realm && loan.address == nullptr) {
@@ -87,6 +93,9 @@ void ArraysInPlace::hold(JNIEnv* env, Guest& guest, const CheckedRealm& realm, s
 [[gnu::noinline]] void ArraysInPlace::let_go(JNIEnv* env, Guest& guest) noexcept {
   for (Loan& loan : loans_) {
     let_go_of(env, guest, loan);
+  }
+  if (!critical_copies_.is_empty()) {
+    critical_copies_.send_to_java(env);
   }
 }
 
@@ -100,19 +109,23 @@ void ArraysInPlace::before_deleting(JNIEnv* env, jobject local) {
 }
 
 void ArraysInPlace::leave(JNIEnv* env, std::uint32_t call) noexcept {
+  critical_copies_.leave(call);
   for (std::size_t index = loans_.size(); index-- > 0;) {
     Loan& loan = loans_[index];
     if (loan.call < call) {
       continue;
     }
-    if (loan.kept && loan.ends_with_call) {
+    if (loan.kept && loan.ends_with_call()) {
       loan.realm->ledger().kept_arrays.remove({thread_, loan.pointer});
-    } else if (!loan.kept && !loan.ends_with_call) {
+    } else if (loan.kept) {
+      loan.kept->sections = loan.sections.open - loan.sections.committed;
+    } else if (!loan.kept && !loan.ends_with_call()) {
       try {
         const ExceptionSetAside set_aside(env);
         loan.kept =
             std::make_shared<KeptArray>(loan.realm->instance, loan.pointer, loan.terms, loan.lender, loan.element,
                                         loan.epoch, GlobalReference(env, loan.array, Strength::kStrong));
+        loan.kept->sections = loan.sections.open - loan.sections.committed;
         loan.realm->ledger().kept_arrays.add(thread_, loan.kept);
         ++times_left_;
       } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): revoked, or no room. The loan just ends.
@@ -135,6 +148,7 @@ void ArraysInPlace::take_kept(CheckedRealm& realm, std::uint64_t epoch, std::uin
       loan.realm = &realm;
       loan.epoch = epoch;
       loan.call = call;
+      loan.sections.open = kept->sections;
       loan.kept = std::move(kept);
     }
   }

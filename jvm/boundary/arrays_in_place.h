@@ -13,8 +13,10 @@
 #include <optional>
 #include <vector>
 
+#include "jvm/boundary/critical_copies.h"
 #include "jvm/boundary/kept_arrays.h"
 #include "jvm/boundary/owned_reference.h"
+#include "libcheri-jni/abi/array_use.h"
 #include "libcheri-jni/guest.h"
 
 namespace cheri_jni::boundary {
@@ -41,15 +43,28 @@ class ArraysInPlace {
     GlobalReference own_reference;
     std::shared_ptr<KeptArray> kept;
 
-    bool ends_with_call = false;  // A critical section released with JNI_COMMIT, which HotSpot closes.
+    Sections sections;  // For kCritical.
+
+    // Unless this is unknown, the loan stands for a copy, and becomes one before anything else writes the array.
+    abi::ArrayUse use = abi::ArrayUse::kUnknown;
+    std::shared_ptr<Copy> copy;  // What it points at from then on.
+
+    [[nodiscard]] bool stands_for_copy() const { return use != abi::ArrayUse::kUnknown; }
+    [[nodiscard]] bool ends_with_call() const { return stands_for_copy() || sections.ends_with_call(); }
+    [[nodiscard]] bool is_of(JNIEnv* env, jobject other) const {
+      return array == other || env->IsSameObject(array, other);
+    }
   };
 
-  explicit ArraysInPlace(std::uint64_t thread) : thread_(thread) {}
+  explicit ArraysInPlace(std::uint64_t thread) : thread_(thread), critical_copies_(thread) {}
 
   // Whether any thread can still reach an array that was lent in an epoch that has ended.
   static bool is_any_placed(std::uint64_t ended_epoch);
 
-  [[nodiscard]] bool is_empty() const { return loans_.empty(); }
+  [[nodiscard]] bool is_empty() const { return loans_.empty() && critical_copies_.is_empty(); }
+
+  // Critical sections that cannot be in place. They are brought up to date whenever these are let go and held.
+  [[nodiscard]] CriticalCopies& critical_copies() { return critical_copies_; }
 
   // Each loan costs its thread two JNI calls whenever it enters the sandbox, so the rest are copies.
   [[nodiscard]] bool is_full() const { return loans_.size() >= kMostLoans; }
@@ -58,7 +73,21 @@ class ArraysInPlace {
   Loan& add() { return loans_.emplace_back(); }
   void hold_one(JNIEnv* env, Guest& guest, Loan& loan);
 
-  [[nodiscard]] Loan* find(const CheckedRealm& realm, Word pointer);
+  template <typename Predicate>
+  [[nodiscard]] Loan* find_if(const CheckedRealm& realm, const Predicate& is_wanted) {
+    for (Loan& loan : loans_) {
+      if (loan.realm == &realm && is_wanted(loan)) {
+        return &loan;
+      }
+    }
+    return nullptr;
+  }
+  [[nodiscard]] Loan* find(const CheckedRealm& realm, Word pointer) {
+    return find_if(realm, [&](const Loan& loan) { return loan.pointer == pointer; });
+  }
+
+  // Points a loan at `copy`, which has its size and contents, and which it ends along with itself.
+  void move_to_copy(JNIEnv* env, Guest& guest, Loan& loan, std::shared_ptr<Copy> copy);
   void remove(JNIEnv* env, Guest& guest, Loan& loan);
 
   // `hold` ends the realm's loans that have been revoked.
@@ -80,6 +109,7 @@ class ArraysInPlace {
 
   std::vector<Loan> loans_;
   const std::uint64_t thread_;
+  CriticalCopies critical_copies_;
   std::uint32_t times_left_ = 0;
   std::uint32_t held_ = 0;
   std::atomic<std::uint64_t> held_epoch_ = 0;  // Zero if none is held.

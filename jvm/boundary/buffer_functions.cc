@@ -4,16 +4,17 @@
 #include "jvm/boundary/call.h"
 #include "jvm/boundary/direct_buffer.h"
 #include "jvm/boundary/function_table.h"
-#include "jvm/boundary/guest_input.h"
+#include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::boundary {
 namespace {
 
 Word new_direct_byte_buffer(Call& call, GuestPointer pointer, jlong capacity) {
-  const std::size_t size = require_size(capacity, "the capacity");
-  if (capacity > std::numeric_limits<jint>::max()) {
-    fail(Reason::kJniMisuse, "the capacity is ", capacity, ", which is more than a buffer can have");
+  if (capacity < 0 || capacity > std::numeric_limits<jint>::max()) {
+    throw_java(call.java(), "java/lang/IllegalArgumentException",
+               text("NewDirectByteBuffer was given a capacity of ", capacity, ", which no buffer can have"));
   }
+  const auto size = static_cast<std::size_t>(capacity);
   if (size != 0 && pointer.is_null()) {
     fail(Reason::kNullPointer, "the address is null");
   }

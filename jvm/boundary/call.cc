@@ -165,9 +165,6 @@ void Call::check_extras_at_return() {
   if (extras_->open_criticals != 0) {
     library().note(Sloppiness::kCriticalAtReturn);
   }
-  for (const Word pointer : extras_->committed_criticals) {
-    realm_.ledger().copies.end(pointer, thread_.number);
-  }
 }
 
 void Call::release_frames_and_monitors(bool may_keep_monitors) {

@@ -25,7 +25,6 @@ enum class Attachment : bool { kDaemon, kNonDaemon };
 
 // What only some calls need.
 struct CallExtras {
-  std::vector<Word> committed_criticals;  // HotSpot closes these, so libraries do not release them again.
   MadeObjects made_objects;
 
   std::uint64_t number = 0;  // Marks the copies that the call takes. No other call has it.

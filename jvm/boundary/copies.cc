@@ -36,11 +36,22 @@ std::shared_ptr<Copy> Copies::find(Word pointer, std::uint64_t thread) {
   return nullptr;
 }
 
-bool Copies::end(Word pointer, std::uint64_t thread) {
+bool Copies::lend_again(Copy& copy, std::uint64_t thread) {
+  const std::lock_guard lock(shards_[thread % shards_.size()].mutex);
+  copy.is_idle = false;
+  return !copy.has_ended;
+}
+
+bool Copies::end(Word pointer, std::uint64_t thread, bool idle_only) {
   for (std::size_t step = 0; step < shards_.size(); ++step) {
     Shard& shard = shards_[(thread + step) % shards_.size()];
     std::unique_lock lock(shard.mutex);
-    if (const auto entry = shard.copies.extract(pointer)) {
+    if (const auto found = shard.copies.find(pointer); found != shard.copies.end()) {
+      if (idle_only && !found->second->is_idle) {
+        return false;
+      }
+      const auto entry = shard.copies.extract(found);
+      entry.mapped()->has_ended.store(true, std::memory_order_release);
       shard.size.store(shard.copies.size(), std::memory_order_relaxed);
       lock.unlock();
       if (entry.mapped()->paged) {
@@ -59,6 +70,7 @@ void Copies::list(std::vector<Word>& pointers, bool idle_only) {
     const std::lock_guard lock(shard.mutex);
     for (const auto& [pointer, copy] : shard.copies) {
       if (!idle_only || copy.use_count() == 1) {
+        copy->is_idle = copy->is_idle || idle_only;
         pointers.push_back(pointer);
       }
     }

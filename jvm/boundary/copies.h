@@ -1,5 +1,5 @@
-// Arrays and strings that one realm has borrowed as copies. A copy holds nothing of Java's: as in plain JNI, it goes
-// back to the array that is named at its release.
+// Arrays and strings that one realm has borrowed as copies. Only a critical section holds on to its array. As in
+// plain JNI, any other copy goes back to the array that is named at its release.
 #pragma once
 
 #include <array>
@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "jvm/boundary/descriptor.h"
+#include "jvm/boundary/owned_reference.h"
 #include "jvm/boundary/quota.h"
 #include "libcheri-jni/compartment.h"
 
@@ -22,13 +23,19 @@ enum class Lender : std::uint8_t { kElements, kCritical, kStringChars, kStringUt
 class PagedArray;
 
 struct Copy {
-  SharedMemory memory;
-  Lender lender;
-  Type element;
-  std::unique_ptr<std::byte[]> original;        // For kCritical: what the copy held when it last agreed with the array.
-  std::shared_ptr<PagedArray> paged = nullptr;  // In place of that, if the copy is made on demand.
-  bool discards_on_abort = true;
+  Copy(Lender lent_by, Type type) : lender(lent_by), element(type) {}
+
+  SharedMemory memory{};
+  const Lender lender;
+  const Type element;
   std::uint64_t call = 0;  // As in CallExtras.
+  std::atomic<bool> has_ended = false;
+  bool is_idle = false;  // Not lent again since a scan listed it. Guarded by its shard's lock.
+
+  // For kCritical.
+  GlobalReference array;
+  std::unique_ptr<std::byte[]> original;  // What the copy held when it last agreed with the array.
+  std::shared_ptr<PagedArray> paged;      // In place of that, if the copy is made on demand.
 };
 
 // Thread-safe. Each thread adds to a shard of its own, and looks there first.
@@ -42,8 +49,11 @@ class Copies {
   void add(const std::shared_ptr<Copy>& copy, std::uint64_t thread, std::uint64_t epoch);
   [[nodiscard]] std::shared_ptr<Copy> find(Word pointer, std::uint64_t thread);
 
-  // Says whether the copy was still on loan. Throws as Instance::end_loan does.
-  bool end(Word pointer, std::uint64_t thread);
+  // For a copy that `thread` added. Says whether it is still on loan, and keeps a scan in progress from ending it.
+  bool lend_again(Copy& copy, std::uint64_t thread);
+
+  // Says whether it ended the loan. Throws as Instance::end_loan does.
+  bool end(Word pointer, std::uint64_t thread, bool idle_only = false);
 
   // With `idle_only`, leaves out those that a thread is using, or has yet to receive.
   void list(std::vector<Word>& pointers, bool idle_only);

@@ -36,6 +36,7 @@ struct KeptArray {
   const Type element;
   const std::uint64_t epoch;
   const GlobalReference array;
+  std::uint64_t sections = 1;  // How many are open, if it is critical. For its own thread only.
 };
 
 // Thread-safe.

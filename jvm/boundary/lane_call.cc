@@ -5,11 +5,11 @@
 
 namespace cheri_jni::boundary {
 
-// An array that an earlier call left on loan would have to be placed before the sandbox runs.
+// An array that an earlier call left on loan would have to be placed, or its copy updated, before the sandbox runs.
 Host* CheckedRealm::open_lane(JNIEnv* env, LaneCall& lane) {
   constexpr std::uint32_t kCallsPerBatch = 1 << 13;
   ThreadState& thread = ThreadState::current();
-  if (thread.frame != 0 || has_kept_arrays()) {
+  if (thread.frame != 0 || has_kept_arrays() || !thread.arrays.is_empty()) {
     return nullptr;
   }
   if (lane.calls_left <= 0) {
@@ -25,8 +25,9 @@ Host* CheckedRealm::open_lane(JNIEnv* env, LaneCall& lane) {
 
 abi::Result CheckedRealm::finish_lane_call(abi::Result result, bool (*leave)(), bool& stays_open) {
   try {
-    result = static_cast<Call&>(*ThreadState::current().lane_host).finish_in_lane(result, leave, stays_open);
-    stays_open = stays_open && !has_kept_arrays();
+    ThreadState& thread = ThreadState::current();
+    result = static_cast<Call&>(*thread.lane_host).finish_in_lane(result, leave, stays_open);
+    stays_open = stays_open && !has_kept_arrays() && thread.arrays.is_empty();
     return result;
   } catch (...) {
     end_and_rethrow();

@@ -15,10 +15,9 @@ Ledger::~Ledger() {
   exports->abandon(instance_);
 }
 
-// An overrun that is found only now has no call to fail, so it ends the instance.
-bool Ledger::end_copy(Word pointer) {
+bool Ledger::end_copy(Word pointer, std::uint64_t thread, bool idle_only) {
   try {
-    return copies.end(pointer, 0);
+    return copies.end(pointer, thread, idle_only);
   } catch (const Fault& fault) {
     instance_.terminate(fault);
     return true;
@@ -39,7 +38,7 @@ void Ledger::end_all() {
 }
 
 // Only what the sandbox had received before the scan began is a candidate. If the sandbox then mentions it nowhere, it
-// has no honest way to come by it again: except for a direct buffer, whose loan notices being lent once more.
+// has no honest way to come by it again: except for a direct buffer or a critical copy, which notice being lent again.
 Leaks Ledger::scan(bool sweep_references) {
   std::vector<Word> words;
   globals.list_idle(words);
@@ -65,7 +64,7 @@ Leaks Ledger::scan(bool sweep_references) {
     if (index < first_copy) {
       leaks.references += sweep_references ? globals.remove(words[index]) : globals.report_leak(words[index]);
     } else if (index < first_kept) {
-      leaks.buffers += end_copy(words[index]);
+      leaks.buffers += end_copy(words[index], 0, true);
     } else if (index < first_buffer) {
       leaks.buffers += kept_arrays.remove(kept[index - first_kept]);
     } else {

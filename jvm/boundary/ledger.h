@@ -25,6 +25,9 @@ class Ledger {
   // Ends every reference and loan. The caller has renewed the epoch, or no call is in progress.
   void end_all();
 
+  // As Copies::end, where there is no call to fail: an overrun that is found only now ends the instance.
+  bool end_copy(Word pointer, std::uint64_t thread = 0, bool idle_only = false);
+
   Leaks scan(bool sweep_references);
   [[nodiscard]] Holdings holdings() const;
 
@@ -35,8 +38,6 @@ class Ledger {
   const std::shared_ptr<Exports> exports;  // The sandbox's own memory, so `end_all` leaves them alone.
 
  private:
-  bool end_copy(Word pointer);
-
   Instance& instance_;
 };
 

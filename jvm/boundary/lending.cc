@@ -3,7 +3,7 @@
 namespace cheri_jni::boundary {
 
 std::shared_ptr<Copy> lend_copy(Call& call, Lender lender, Type element, std::size_t size) {
-  return lend_copy(call, std::make_shared<Copy>(Copy{{}, lender, element, nullptr}), size);
+  return lend_copy(call, std::make_shared<Copy>(lender, element), size);
 }
 
 std::shared_ptr<Copy> lend_copy(Call& call, std::shared_ptr<Copy> copy, std::size_t size) {

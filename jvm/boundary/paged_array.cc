@@ -53,10 +53,19 @@ void PagedArray::close() {
   is_closed_ = true;
 }
 
-void PagedArray::write_back(JNIEnv* env, jarray array, std::span<const std::byte> copy) {
+void PagedArray::write_back(JNIEnv* env, std::span<const std::byte> copy) {
   const std::lock_guard lock(mutex_);
   for (const Piece& piece : pieces_) {
-    write_changes(env, array, element_, piece.offset, copy.subspan(piece.offset, piece.size), piece.original.get());
+    write_changes(env, static_cast<jarray>(array_.get()), element_, piece.offset,
+                  copy.subspan(piece.offset, piece.size), piece.original.get());
+  }
+}
+
+void PagedArray::read_again(JNIEnv* env, std::span<std::byte> copy) {
+  const std::lock_guard lock(mutex_);
+  for (const Piece& piece : pieces_) {
+    read_changes(env, static_cast<jarray>(array_.get()), piece.offset, copy.subspan(piece.offset, piece.size),
+                 piece.original.get());
   }
 }
 

@@ -19,8 +19,9 @@ class PagedArray final : public Pager {
   // Once the loan has ended: `fill` then faults, whatever the sandbox has made of its addresses.
   void close();
 
-  // As write_changes, for the parts of `copy` that have been filled. `array` has the same type and length as this one.
-  void write_back(JNIEnv* env, jarray array, std::span<const std::byte> copy);
+  // As write_changes and read_changes, for the parts of `copy` that have been filled.
+  void write_back(JNIEnv* env, std::span<const std::byte> copy);
+  void read_again(JNIEnv* env, std::span<std::byte> copy);
 
  private:
   struct Piece {

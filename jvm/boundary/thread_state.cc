@@ -41,12 +41,6 @@ void ThreadState::for_each(const std::function<void(const ThreadState&)>& action
   }
 }
 
-bool ThreadState::find_if_carrier(JNIEnv* env) {
-  jthread thread = nullptr;
-  check_jvmti(jvm.jvmti->GetCurrentThread(&thread));
-  return is_carrier_.emplace(is_virtual_thread(env, LocalReference(env, thread).get()));
-}
-
 bool is_virtual_thread(JNIEnv* env, jobject thread) {
   constexpr jint kFirstVersionWithVirtualThreads = 0x00130000;
   using IsVirtualThread = jboolean (*)(JNIEnv*, jobject);

@@ -8,7 +8,6 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <optional>
 
 #include "jvm/boundary/arrays_in_place.h"
 #include "jvm/boundary/locals.h"
@@ -26,9 +25,6 @@ class ThreadState {
   // `action` may look only at what is constant or atomic.
   static void for_each(const std::function<void(const ThreadState&)>& action);
 
-  // Whether virtual threads run here. Runs no Java code.
-  bool is_carrier(JNIEnv* env) { return is_carrier_ ? *is_carrier_ : find_if_carrier(env); }
-
   const std::uint64_t number;  // No other thread ever has it.
   std::uint32_t frame = 0;     // Each call and each PushLocalFrame adds one.
   Locals locals;
@@ -44,10 +40,8 @@ class ThreadState {
  private:
   explicit ThreadState(std::uint64_t serial) : number(serial), arrays(serial) {}
   static ThreadState& create();
-  bool find_if_carrier(JNIEnv* env);
 
   [[gnu::tls_model("initial-exec")]] static constinit inline thread_local ThreadState* current_ = nullptr;
-  std::optional<bool> is_carrier_;
 };
 
 // JNI's IsVirtualThread, which JDK 17 lacks.

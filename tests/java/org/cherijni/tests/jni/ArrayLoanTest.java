@@ -96,7 +96,7 @@ class ArrayLoanTest {
   }
 
   @Test
-  void isCopyIsHonestAboutWhatAbortWillDo() {
+  void elementsOfUnknownUseAreACopy() {
     byte[] array = new byte[2];
     Script script = new Script();
     Value isCopy = script.call("malloc", 1);
@@ -106,9 +106,8 @@ class ArrayLoanTest {
     script.call("store", script.call("add", elements, 1), 2);
     script.call("ReleaseByteArrayElements", array, elements, ABORT);
     script.call("load", isCopy);
-    boolean inPlace = Environment.isCapability() && Environment.JDK >= 22;
-    assertEquals(inPlace ? 0 : 1, script.run());
-    assertArrayEquals(new byte[] {1, (byte) (inPlace ? 2 : 0)}, array);
+    assertEquals(1, script.run());
+    assertArrayEquals(new byte[] {1, 0}, array);
   }
 
   @Test

@@ -280,10 +280,10 @@ class ChecksTest {
   void aReleaseMatchesItsLoan() {
     int[] array = new int[2];
     Function<Script, Value> elements = s -> s.call("GetIntArrayElements", array, null);
-    assertMisuse("the mode is 3", s -> s.call("ReleaseIntArrayElements", array, elements.apply(s), 3));
+    assertMismatch("expected long[]", s -> s.call("ReleaseLongArrayElements", array, elements.apply(s), 0));
     assertMisuse("not on loan", s -> s.call("ReleaseIntArrayElements", array, s.call("malloc", 8), 0));
     assertMisuse("not on loan", s -> s.call("ReleaseIntArrayElements", array, s.call("add", elements.apply(s), 4), 0));
-    assertMisuse("another array", s -> s.call("ReleaseIntArrayElements", new int[1], elements.apply(s), 0));
+    assertMisuse("another array", s -> s.call("ReleaseIntArrayElements", new int[3], elements.apply(s), 0));
     assertMisuse(
         "came from Get<Type>ArrayElements", s -> s.call("ReleasePrimitiveArrayCritical", array, elements.apply(s), 0));
     assertMisuse("came from Get<Type>ArrayElements",
@@ -311,8 +311,10 @@ class ChecksTest {
 
   @Test
   void directBuffersHaveAPossibleExtent() {
-    assertMisuse("the capacity is -1", s -> s.call("NewDirectByteBuffer", s.call("malloc", 8), -1));
-    assertMisuse("more than a buffer can have", s -> s.call("NewDirectByteBuffer", s.call("malloc", 8), 1L << 31));
+    for (long capacity : new long[] {-1, 1L << 31}) {
+      assertThrows(IllegalArgumentException.class,
+          Script.of(s -> s.call("NewDirectByteBuffer", Script.zeros(8), capacity))::run);
+    }
     assertRefused(Reason.NULL_POINTER, "the address is null", s -> s.call("NewDirectByteBuffer", null, 1));
   }
 

@@ -1,0 +1,76 @@
+package org.cherijni.tests.jni;
+
+import static org.cherijni.tests.support.Faults.assertFault;
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
+
+import java.util.List;
+import org.cherijni.SandboxException.Reason;
+import org.cherijni.tests.support.Environment;
+import org.cherijni.tests.support.Jvm;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+
+/** Neither C nor Java can tell a sandbox's arrays from HotSpot's, whether they are copies or in place. */
+class ArrayPatternTest {
+  private static final List<String> IN_PLACE =
+      List.of("readAcrossCritical", "readAcrossSetRegion", "readAndNeverRelease", "readThenAbort",
+          "readThenCallBackThenAbort", "readThenReleaseInAnyMode", "readThenReleaseToTheOther", "readThroughAStructure",
+          "releaseOverSetRegion", "reverse", "writeBoth", "writeThenCommitThenAbort", "writeThenRelease");
+
+  private static List<String> plain;
+
+  @BeforeAll
+  static void runOnPlainJni() {
+    plain = run(Jvm.plain(), Environment.plainLibrary("array_patterns").toString()).success().lines().toList();
+    for (String known : List.of("scratchThenAbort(a, b) 25 0 [1, 2, 3, 4]", "criticalTwice(a, a) 910 0 [9, 8, 8, 4]")) {
+      assertTrue(plain.stream().anyMatch(line -> line.startsWith(known)), known);
+    }
+  }
+
+  @Test
+  void elementsAreInPlaceOnlyWhereNobodyCanTell() {
+    boolean canPin = Environment.isCapability() && Environment.JDK >= 22;
+    assertSameAsPlain(Jvm.sandboxed(), canPin ? IN_PLACE : List.of());
+  }
+
+  @Test
+  @Tag("capability")
+  void copiesOfCriticalArraysBehaveAsTheArrays() {
+    assertSameAsPlain(Jvm.sandboxed("arrays=copy"), List.of());
+  }
+
+  @Test
+  @Tag("capability")
+  void aFalseClaimKeepsNoArrayBeyondItsCall() {
+    assumeTrue(Environment.JDK >= 22);
+    int[] array = new int[3];
+    ArrayPatterns.keepUnderFalseClaim(array);
+    assertFault(Reason.USE_AFTER_FREE, "", ArrayPatterns::incrementKept);
+    assertArrayEquals(new int[3], array);
+    ArrayPatterns.incrementKept();
+  }
+
+  // Some patterns run Java in a critical section, so plain JNI must need no collection.
+  private static Jvm.Outcome run(Jvm jvm, String... arguments) {
+    return jvm.flags("-XX:+UseG1GC", "-Xms256m", "-Xmn192m").run(ArrayPatterns.class, arguments);
+  }
+
+  private static void assertSameAsPlain(Jvm jvm, List<String> inPlace) {
+    Jvm.Outcome outcome = run(jvm);
+    List<String> lines = outcome.success().lines().toList();
+    assertEquals(plain.stream().filter(line -> !lines.contains(line)).toList(),
+        lines.stream().filter(line -> !plain.contains(line)).toList());
+    assertEquals(plain.size(), lines.size());
+    String mark = "in place: ";
+    assertEquals(inPlace,
+        outcome.err()
+            .lines()
+            .filter(line -> line.startsWith(mark))
+            .map(line -> line.substring(mark.length()))
+            .toList());
+  }
+}
