@@ -7,7 +7,7 @@
     <version>0.1.0</version>
   </parent>
   <artifactId>cheri-jni-annotations</artifactId>
-  <description>The @Sandbox annotation alone.</description>
+  <description>The @Sandbox annotation, and the javac plug-in that guards it.</description>
 
   <build>
     <plugins>

@@ -12,7 +12,19 @@ add_custom_command(
   WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
   COMMENT "Building the jars with Maven"
   VERBATIM)
-add_custom_target(jars ALL DEPENDS "${jars}/cheri-jni.jar")
+
+# What the agent puts on the boot class path. The javac plug-in cannot link there, so it would break a JVM that compiles.
+set(boot "${CMAKE_CURRENT_BINARY_DIR}/boot")
+add_custom_command(
+  OUTPUT "${CHERI_JNI_LIB}/boot.jar"
+  COMMAND "${CMAKE_COMMAND}" -E rm -rf "${boot}"
+  COMMAND "${CMAKE_COMMAND}" -E make_directory "${boot}" "${CHERI_JNI_LIB}"
+  COMMAND "${CMAKE_COMMAND}" -E chdir "${boot}" "${CMAKE_COMMAND}" -E tar xf "${jars}/cheri-jni.jar"
+  COMMAND "${CMAKE_COMMAND}" -E rm -r "${boot}/org/cherijni/javac"
+  COMMAND "${CMAKE_COMMAND}" -E chdir "${boot}" "${CMAKE_COMMAND}" -E tar cf "${CHERI_JNI_LIB}/boot.jar" --format=zip org
+  DEPENDS "${jars}/cheri-jni.jar"
+  VERBATIM)
+add_custom_target(jars ALL DEPENDS "${jars}/cheri-jni.jar" "${CHERI_JNI_LIB}/boot.jar")
 
 # An installation carries a repository of the jars, with their sources and Javadoc, for build tools to read.
 set(repository "${CMAKE_BINARY_DIR}/share/cheri-jni/maven")

@@ -10,6 +10,11 @@
   <description>The Java API, with the @Sandbox annotation.</description>
 
   <build>
+    <resources>
+      <resource>
+        <directory>../annotations/src/main/resources</directory>
+      </resource>
+    </resources>
     <plugins>
       <plugin>
         <groupId>org.codehaus.mojo</groupId>

@@ -80,6 +80,16 @@
       <plugin>
         <artifactId>maven-compiler-plugin</artifactId>
         <version>3.13.0</version>
+        <!-- javac does not look for plug-ins on the module path. Ours makes @Sandbox fail in a JVM with no sandboxes. -->
+        <configuration>
+          <annotationProcessorPaths>
+            <path>
+              <groupId>org.cherijni</groupId>
+              <artifactId>cheri-jni</artifactId>
+              <version>0.1.0</version>
+            </path>
+          </annotationProcessorPaths>
+        </configuration>
       </plugin>
       <plugin>
         <artifactId>maven-jar-plugin</artifactId>

@@ -124,7 +124,7 @@ std::string own_directory() {
 
 // On the boot class path, every class loader sees the same API, and a security manager trusts it.
 void add_api_to_class_path() {
-  const std::string jar = the_agent.directory + "/../../share/java/cheri-jni.jar";
+  const std::string jar = the_agent.directory + "/boot.jar";
   if (access(jar.c_str(), R_OK) != 0) {
     throw SetupError(text("the installation is incomplete: ", jar, ": ", error_text(errno)));
   }

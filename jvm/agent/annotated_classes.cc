@@ -10,6 +10,7 @@
 #include "jvm/agent/agent.h"
 #include "jvm/agent/binding.h"
 #include "jvm/agent/class_file.h"
+#include "jvm/agent/guard_field.h"
 #include "jvm/agent/java_support.h"
 #include "jvm/agent/sandbox_registry.h"
 #include "libcheri-jni/support/text.h"
@@ -118,6 +119,9 @@ void bind_annotated_methods(JNIEnv* env, jclass prepared) {
       log_line(text("@Sandbox has no effect on ", printable(class_name(prepared)), '.', printable(annotation->name),
                     ", which is not native."));
     }
+  }
+  if (jfieldID field = find_guard_field(the_agent.jvmti, prepared)) {
+    env->SetStaticBooleanField(prepared, field, JNI_TRUE);
   }
   any_pending = !pending_classes.empty();
 }

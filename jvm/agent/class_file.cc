@@ -46,7 +46,7 @@ class ClassFileParser {
 
   std::string parse_name() {
     file_.take(8);  // Magic and version.
-    read_constants();
+    read_constants(file_.number(2));
     file_.take(2);  // Access flags.
     return std::string(constant(ByteReader(constant(file_.number(2))).number(2)));
   }
@@ -61,9 +61,15 @@ class ClassFileParser {
     return result;
   }
 
+  // For a parser of a constant pool alone.
+  bool has_annotation(std::size_t constant_count, ByteReader annotations) {
+    read_constants(constant_count);
+    return find_annotation(annotations).has_value();
+  }
+
  private:
-  void read_constants() {
-    constants_.resize(file_.number(2));
+  void read_constants(std::size_t count) {
+    constants_.resize(count);
     for (std::size_t index = 1; index < constants_.size(); ++index) {
       const std::uint32_t tag = file_.number(1);
       constants_[index] = file_.take(constant_size(tag));
@@ -202,6 +208,10 @@ bool mentions_annotation(std::string_view class_file) {
 }
 
 AnnotatedClass read_annotations(std::string_view class_file) { return ClassFileParser(class_file).parse(); }
+
+bool has_annotation(std::size_t constant_count, std::string_view constants, std::string_view annotations) {
+  return ClassFileParser(constants).has_annotation(constant_count, ByteReader(annotations));
+}
 
 std::string read_class_name(std::string_view class_file) {
   try {

@@ -30,6 +30,9 @@ bool mentions_annotation(std::string_view class_file);
 // Throws SetupError if the file is malformed.
 AnnotatedClass read_annotations(std::string_view class_file);
 
+// Whether a method's attribute of annotations has @Sandbox, given its class's constant pool. Throws SetupError.
+bool has_annotation(std::size_t constant_count, std::string_view constants, std::string_view annotations);
+
 // The name of a class whose annotations cannot be read, or "" if that cannot be read either.
 std::string read_class_name(std::string_view class_file);
 

@@ -1,8 +1,8 @@
-// Our `java`: runs the real one, with -Xsandbox-jni turned into the agent's flag.
+// Our `java`: runs the real one, with -Xsandbox-jni turned into the agent's flag, or else with the guard.
+#include <strings.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <cstdlib>
 #include <filesystem>
@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "jvm/launcher/translation.h"
 #include "libcheri-jni/fault.h"
 #include "libcheri-jni/support/text.h"
 
@@ -17,14 +18,6 @@ namespace cheri_jni {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::string_view kFlag = "-Xsandbox-jni";
-
-// Options of `java` whose value is the next argument, which must not be taken for the main class.
-constexpr auto kOptionsWithValue = std::to_array<std::string_view>(
-    {"-cp", "-classpath", "--class-path", "-p", "--module-path", "--upgrade-module-path", "--add-modules",
-     "--enable-native-access", "--limit-modules", "--add-exports", "--add-opens", "--add-reads", "--patch-module", "-d",
-     "--describe-module", "--source"});
 
 fs::path agent_beside(const fs::path& launcher) {
   return launcher.parent_path().parent_path() / "lib/cheri-jni/libcheri-jni.so";
@@ -57,41 +50,52 @@ fs::path find_java(const fs::path& self) {
   throw SetupError("there is no other java on PATH. Install OpenJDK 17 or later, or set JAVA_HOME.");
 }
 
-// Replaces our flags with one for the agent, where the first stood. The application's own arguments are left alone.
-std::vector<std::string> translate(const std::vector<std::string>& arguments, const fs::path& agent) {
-  std::vector<std::string> result;
-  std::size_t agent_flag = std::string::npos;
-  bool has_options = false;
-  auto next = arguments.begin();
-  while (next != arguments.end() && (next->starts_with('-') || next->starts_with('@')) &&
-         !next->starts_with("--module=")) {
-    const std::string& argument = *next++;
-    if (argument != kFlag && !argument.starts_with(text(kFlag, ':'))) {
-      result.push_back(argument);
-      if (next != arguments.end() && std::ranges::count(kOptionsWithValue, argument) != 0) {
-        result.push_back(*next++);
-      }
-      continue;
-    }
-    if (agent_flag == std::string::npos) {
-      agent_flag = result.size();
-      result.push_back("-agentpath:" + agent.string());
-    }
-    if (argument.size() > kFlag.size() + 1) {
-      result[agent_flag] += text(has_options ? ',' : '=', argument.substr(kFlag.size() + 1));
-      has_options = true;
-    }
+bool wants_unconfined(const launcher::Words& options) {
+  constexpr std::string_view kProperty = "-Dorg.cherijni.unconfined=";
+  bool wanted = false;
+  for (const std::string& option : options) {
+    wanted = option.starts_with(kProperty) ? strcasecmp(&option[kProperty.size()], "true") == 0 : wanted;
   }
-  result.insert(result.end(), next, arguments.end());
-  return result;
+  return wanted;
 }
 
-[[noreturn]] void launch(const std::vector<std::string>& arguments) {
+bool archives_classes(const std::string& option) {
+  return option.starts_with("-XX:ArchiveClassesAtExit=") || option == "-XX:+AutoCreateSharedArchive" ||
+         option == "-XX:+RecordDynamicDumpInfo";
+}
+
+// Whether to load the agent that refuses @Sandbox methods. HotSpot takes no agent while it writes an archive of
+// classes.
+bool needs_guard(const launcher::Words& options) {
+  const auto runs_no_method_plainly = [](const std::string& option) {
+    return launcher::is_flag(option) || option == "-Xshare:dump" || option == "-XX:AOTMode=create";
+  };
+  if (wants_unconfined(options) || std::ranges::any_of(options, runs_no_method_plainly)) {
+    return false;
+  }
+  const auto archiving = std::ranges::find_if(options, archives_classes);
+  if (archiving != options.end()) {
+    log_line(text("the JVM takes no agent with ", printable(*archiving),
+                  ", so @Sandbox methods are refused only in classes that were compiled with our javac plug-in."));
+  }
+  return archiving == options.end();
+}
+
+[[noreturn]] void launch(const launcher::Words& arguments) {
   const fs::path self = fs::canonical("/proc/self/exe");
   std::string java = find_java(self);
-  std::vector<std::string> translated = translate(arguments, agent_beside(self));
+  launcher::Translation translation = launcher::translate(arguments, agent_beside(self));
+  if (needs_guard(translation.options)) {
+    translation.arguments.push_front("-agentpath:" +
+                                     agent_beside(self).replace_filename("libcheri-jni-guard.so").string());
+  }
+  for (const auto& [name, value] : translation.variables) {
+    if (setenv(name.c_str(), value.c_str(), 1) != 0) {
+      throw SetupError(text("cannot set ", name, ": ", error_text(errno)));
+    }
+  }
   std::vector<char*> pointers = {java.data()};
-  for (std::string& argument : translated) {
+  for (std::string& argument : translation.arguments) {
     pointers.push_back(argument.data());
   }
   pointers.push_back(nullptr);

@@ -4,7 +4,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 
-/** A way to run the same native code. Without the agent {@code @Sandbox} does nothing, so the Java is the same too. */
+/** A way to run the same native code. {@code @Sandbox} can be turned off, so the Java is the same too. */
 enum Variant {
   PLAIN("plain"),
   /** Plain JNI, with inputs and outputs copied once more: what a sandbox with no other cost would have to do. */
@@ -35,7 +35,8 @@ enum Variant {
     if (isSandboxed()) {
       return List.of(own, sandboxes);
     }
-    return this == XCHECK ? List.of(own, "-Xcheck:jni") : List.of(own);
+    String unconfined = "-Dorg.cherijni.unconfined=true";
+    return this == XCHECK ? List.of(own, unconfined, "-Xcheck:jni") : List.of(own, unconfined);
   }
 
   /** Makes a sandbox class's functions available. */

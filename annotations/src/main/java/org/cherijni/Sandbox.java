@@ -7,7 +7,8 @@ import java.lang.annotation.RetentionPolicy;
 import java.lang.annotation.Target;
 
 /**
- * Runs a native method in a sandbox, when the JVM is started with {@code -Xsandbox-jni}.
+ * Runs a native method in a sandbox. The JVM must be started with {@code -Xsandbox-jni}. Without that the method fails
+ * with {@link UnsatisfiedLinkError}, unless {@code -Dorg.cherijni.unconfined=true} lets it run as plain JNI.
  *
  * <p>Two calls share C state only if they name the same sandbox class and the same scope, and that scope says so.
  */

@@ -41,7 +41,7 @@ class LauncherTest {
 
   @Test
   void withoutTheFlagItIsPlainJava() {
-    assertEquals(probed("off"), Jvm.plain().run(Probe.class).success());
+    assertEquals(probed("off"), Jvm.withoutFlag().run(Probe.class).success());
   }
 
   @Test

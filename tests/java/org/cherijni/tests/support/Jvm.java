@@ -36,8 +36,13 @@ public final class Jvm {
     }
   }
 
-  /** Without the flag. */
+  /** Plain JNI: no agent, and {@code @Sandbox} methods run unconfined. */
   public static Jvm plain() {
+    return new Jvm().flags("-Dorg.cherijni.unconfined=true");
+  }
+
+  /** As a user who has forgotten the flag, or gives it some other way. */
+  public static Jvm withoutFlag() {
     return new Jvm();
   }
 
