@@ -48,7 +48,7 @@ void overwrite_import(std::uintptr_t slot, void* replacement) {
   const bool sealed = is_sealed(page_of(slot));
   const auto protect = [&](int protection) {
     if (sealed && mprotect(reinterpret_cast<void*>(page_of(slot)), kImportPageSize, protection) != 0) {
-      throw SetupError(text("cannot change the JDK's imports: ", error_text(errno)));
+      throw SetupError(text("cannot change a library's imports: ", error_text(errno)));
     }
   };
   protect(PROT_READ | PROT_WRITE);
@@ -58,10 +58,10 @@ void overwrite_import(std::uintptr_t slot, void* replacement) {
 
 }  // namespace
 
-void redirect_import(void* library, std::string_view symbol, void* replacement) {
+bool redirect_import(void* library, std::string_view symbol, void* replacement) {
   link_map* map = nullptr;
   if (dlinfo(library, RTLD_DI_LINKMAP, &map) != 0) {
-    throw SetupError(text("cannot read the JDK's imports: ", dlerror()));
+    throw SetupError(text("cannot read a library's imports: ", dlerror()));
   }
   const auto* symbols = reinterpret_cast<const Elf64_Sym*>(dynamic_value(*map, DT_SYMTAB));
   const auto* names = reinterpret_cast<const char*>(dynamic_value(*map, DT_STRTAB));
@@ -77,9 +77,7 @@ void redirect_import(void* library, std::string_view symbol, void* replacement) 
       }
     }
   }
-  if (!found) {
-    throw SetupError(text("this JDK is not supported: ", map->l_name, " does not import ", symbol));
-  }
+  return found;
 }
 
 }  // namespace cheri_jni::agent

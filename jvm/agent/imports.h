@@ -5,7 +5,7 @@
 
 namespace cheri_jni::agent {
 
-// `library` is from dlopen. Throws SetupError unless it imports `symbol` and the change is made.
-void redirect_import(void* library, std::string_view symbol, void* replacement);
+// `library` is from dlopen. False if it does not import `symbol`. Throws SetupError.
+bool redirect_import(void* library, std::string_view symbol, void* replacement);
 
 }  // namespace cheri_jni::agent

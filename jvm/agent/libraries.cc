@@ -4,7 +4,10 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
+#include <array>
 #include <cstdlib>
+#include <filesystem>
 #include <mutex>
 #include <string>
 #include <string_view>
@@ -15,10 +18,11 @@
 #include "jvm/agent/class_search.h"
 #include "jvm/agent/exceptions.h"
 #include "jvm/agent/imports.h"
-#include "jvm/agent/library_paths.h"
+#include "jvm/agent/library_names.h"
 #include "jvm/agent/sandbox_registry.h"
 #include "jvm/agent/scopes.h"
 #include "jvm/agent/stubs.h"
+#include "jvm/agent/unconfined_libraries.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::agent {
@@ -26,6 +30,13 @@ namespace {
 
 constexpr const char* kLinkError = "java/lang/UnsatisfiedLinkError";
 constexpr int kLoaderDepth = 64;
+
+// How the names of classes start.
+constexpr auto kJdkPackages = std::to_array<std::string_view>({"java/", "javax/", "jdk/", "sun/", "com/sun/"});
+constexpr auto kLoadingMachinery = std::to_array<std::string_view>(
+    {"jdk/internal/loader/NativeLibrar", "java/lang/ClassLoader", "java/lang/Runtime", "java/lang/System",
+     "jdk/internal/loader/RawNativeLibrar", "java/lang/foreign/", "java/security/AccessController",
+     "java/lang/reflect/", "java/lang/invoke/", "jdk/internal/reflect/"});
 
 void* (*jvm_load_library)(const char*, jboolean);
 void* (*jvm_find_library_entry)(void*, const char*);
@@ -83,16 +94,47 @@ jclass loading_class(JNIEnv* env) {
   return nullptr;
 }
 
-std::optional<std::string> sandbox_for(const std::string& path) {
-  if (auto name = the_agent.configuration->sandbox_for_library(path.substr(path.rfind('/') + 1))) {
-    return name;
+// jlink and installers put an application's libraries among the JDK's, so what tells them apart is who asks.
+bool is_jdks_own(JNIEnv* env, std::string_view path) {
+  // A JDK may be a tree of links, which Java has resolved by now.
+  std::error_code error;
+  if (!(path.starts_with(jdk_libraries) && path.find("/../") == std::string_view::npos) &&
+      !std::filesystem::equivalent(path, text(jdk_libraries, path.substr(path.rfind('/') + 1)), error)) {
+    return false;
   }
-  for (const std::string& link : names_of_links_to(path)) {
-    if (auto name = the_agent.configuration->sandbox_for_library(link)) {
-      return name;
+  jvmtiPhase phase = JVMTI_PHASE_ONLOAD;
+  the_agent.jvmti->GetPhase(&phase);
+  if (phase != JVMTI_PHASE_LIVE || path.ends_with("/libjawt.so")) {  // That one is there for applications to load.
+    return true;
+  }
+  const LocalFrame frame(env, kLoaderDepth);
+  for (jmethodID method : callers(kLoaderDepth)) {
+    const std::string caller = class_name(declaring_class(method));
+    const auto is_prefix = [&](std::string_view prefix) { return caller.starts_with(prefix); };
+    if (std::ranges::none_of(kLoadingMachinery, is_prefix)) {
+      return std::ranges::any_of(kJdkPackages, is_prefix);
     }
   }
-  return std::nullopt;
+  return true;
+}
+
+// @Sandbox confines methods, not libraries, so a System.loadLibrary that was left beside it still does what it says.
+void warn_of_unconfined_copy(JNIEnv* env, const LibraryNames& names) {
+  const LocalFrame frame(env, kLoaderDepth);
+  jclass loading = loading_class(env);
+  for (jmethodID method : loading == nullptr ? std::vector<jmethodID>() : methods_of(loading)) {
+    const Binding* binding = Binding::find(method);
+    if (binding == nullptr || !binding->is_annotated()) {
+      continue;
+    }
+    if (const std::string file = text("lib", binding->sandbox().name(), ".so"); std::ranges::count(names, file) != 0) {
+      log_line(printable(text(binding->name(), " runs in a sandbox, but its class also loads ", file,
+                              " into the JVM, where its JNI_OnLoad and other methods run unconfined. Delete that "
+                              "System.load, or add libs=",
+                              file, '.')));
+      return;
+    }
+  }
 }
 
 void* load_into_sandbox(JNIEnv* env, const std::string& name, const std::string& path) {
@@ -110,16 +152,20 @@ void* load_into_sandbox(JNIEnv* env, const std::string& name, const std::string&
 }
 
 void* load_library(const char* path, jboolean may_throw) noexcept {
-  const std::string_view whole = path;
-  if (whole.starts_with(jdk_libraries) && whole.find("/../") == std::string_view::npos) {
-    return jvm_load_library(path, may_throw);
-  }
   JNIEnv* env = current_env();
   std::optional<std::string> name;
   try {
-    name = sandbox_for(path);
-    if (!name && the_agent.configuration->may_load_unsandboxed(path)) {
+    if (is_jdks_own(env, path)) {
       return jvm_load_library(path, may_throw);
+    }
+    Configuration& configuration = *the_agent.configuration;
+    LibraryNames names = names_on_disk(path);
+    const LibraryNames packed = configuration.needs_other_names(names) ? names_in_jars(env, path) : LibraryNames();
+    names.insert(names.end(), packed.begin(), packed.end());
+    name = configuration.sandbox_for_library(names);
+    if (!name && configuration.may_load_unsandboxed(path, packed)) {
+      warn_of_unconfined_copy(env, names);
+      return load_unconfined(path, [&] { return jvm_load_library(path, may_throw); });
     }
     if (!name) {
       throw_to_java(env, kLinkError, text(path, " is neither sandboxed nor in trusted_libs, so the policy refuses it"));
@@ -189,7 +235,9 @@ void unload_library(void* handle) noexcept {
 template <typename Function, typename Replacement>
 void intercept(void* libjava, const char* symbol, Function*& original, Replacement* replacement) {
   original = reinterpret_cast<Function*>(dlsym(libjava, symbol));
-  redirect_import(libjava, symbol, reinterpret_cast<void*>(replacement));
+  if (!redirect_import(libjava, symbol, reinterpret_cast<void*>(replacement))) {
+    throw SetupError(text("this JDK is not supported: its libjava does not import ", symbol));
+  }
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include "libcheri-jni/policy/configuration.h"
 
 #include <fnmatch.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <map>
@@ -11,6 +10,7 @@
 #include "libcheri-jni/fault.h"
 #include "libcheri-jni/policy/learned_file.h"
 #include "libcheri-jni/policy/library_name.h"
+#include "libcheri-jni/policy/mistakes.h"
 #include "libcheri-jni/policy/options.h"
 #include "libcheri-jni/policy/path.h"
 #include "libcheri-jni/policy/policy_file.h"
@@ -24,24 +24,52 @@ namespace {
 
 struct LibraryPattern {
   std::string glob;
-  std::string sandbox;  // Empty for libs=, which gives each library its own.
+  std::string sandbox;             // Empty for libs=, which gives each library its own.
+  std::vector<std::string> meant;  // If the glob is a mistake. A file that has one still opens, and must confine.
   bool matched = false;
+
+  // "snappy" means libsnappy.so, as it does to System.loadLibrary.
+  [[nodiscard]] bool matches(const std::string& name) const {
+    const std::string file = text("lib", glob, ".so");
+    const auto fits = [&](const std::string& pattern) { return fnmatch(pattern.c_str(), name.c_str(), 0) == 0; };
+    return fits(glob) || name == file || name.starts_with(file + '.') || std::ranges::any_of(meant, fits);
+  }
 };
+
+// Not an error, because a path need not exist yet and may hold any character.
+void warn_of_path(std::string_view key, const std::string& path, std::string_view where, const std::string& base) {
+  if (const std::string_view mistake = path_mistake(path); !mistake.empty()) {
+    log_line(printable(text(where, key, " \"", written_path(path, base), "\" does not exist: ", mistake, '.')));
+  }
+}
+
+void warn_of_mistakes(const Settings& settings, std::string_view where, const std::string& base) {
+  for (const auto& [sandbox, key, value] : settings) {
+    if (key->is_path) {
+      warn_of_path(key->name, value, where, base);
+    } else if (key->name == "libs" || key->name == "libraries" || key->name == "trusted_libs") {
+      if (const std::string_view mistake = pattern_mistake(value); !mistake.empty()) {
+        log_line(printable(text(where, key->name, " \"", value, "\" can match no library as written: ", mistake, '.')));
+      }
+    }
+  }
+}
 
 class MergedConfiguration final : public Configuration {
  public:
   explicit MergedConfiguration(std::string_view written) : base_(working_directory()) {
     const Options options = parse_options(written, base_);
     for (const std::string& path : options.policy_files) {
-      add(parse_policy(read_policy_text(path), written_path(path, base_), real_path(parent_path(path))).settings);
+      add_file(path);
     }
+    warn_of_mistakes(options.settings, "", base_);
     add(options.settings);
     check_sandbox_files();
     learn_file_ = options.learn_file;
-    warn_of_no_break_spaces();
     broad_ = BroadDirectories(application_directories(options));
     trusted_ = TrustedLibraries(settings_, !learn_file_.empty());
     if (!learn_file_.empty()) {
+      warn_of_path("learn", learn_file_, "", base_);
       check_learned_file(learn_file_);
       log_line(text("learn= enforces no policy: sandboxes get every file, address and Java member that they ask for. ",
                     "What they use is written to ", printable(written_path(learn_file_, base_)), " at exit."));
@@ -60,21 +88,38 @@ class MergedConfiguration final : public Configuration {
         .first->second;
   }
 
-  std::optional<std::string> sandbox_for_library(const std::string& file_name) override {
+  // A table beats libs=. Beyond that, an earlier name beats a later one, and an earlier table a later one.
+  std::optional<std::string> sandbox_for_library(const LibraryNames& names) override {
     const std::lock_guard lock(mutex_);
-    std::optional<std::string> sandbox;
-    for (LibraryPattern& pattern : patterns_) {
-      if (fnmatch(pattern.glob.c_str(), file_name.c_str(), 0) == 0) {
-        pattern.matched = true;
-        sandbox = sandbox.value_or("").empty() ? pattern.sandbox : sandbox;
+    std::optional<std::string> table;
+    std::optional<std::string> matched_name;
+    for (const std::string& name : names) {
+      for (LibraryPattern& pattern : patterns_) {
+        if (pattern.matches(name)) {
+          pattern.matched = true;
+          matched_name = matched_name.value_or(name);
+          table = table || pattern.sandbox.empty() ? table : pattern.sandbox;
+        }
       }
     }
-    return sandbox == "" ? sandbox_of_its_own(file_name) : sandbox;
+    return table || !matched_name ? table : sandbox_of_its_own(*matched_name);
   }
 
-  [[nodiscard]] bool may_load_unsandboxed(const std::string& path) override {
+  [[nodiscard]] bool has_library_patterns() const override { return !patterns_.empty(); }
+
+  [[nodiscard]] bool needs_other_names(const LibraryNames& names) const override {
+    const auto is_tables = [](const LibraryPattern& pattern) { return !pattern.sandbox.empty(); };
+    const bool has_tables = std::ranges::any_of(patterns_, is_tables);
+    const auto decides = [&](const LibraryPattern& pattern) {
+      return is_tables(pattern) == has_tables &&
+             std::ranges::any_of(names, [&](const std::string& name) { return pattern.matches(name); });
+    };
+    return (has_library_patterns() || trusted_.is_enforced()) && std::ranges::none_of(patterns_, decides);
+  }
+
+  [[nodiscard]] bool may_load_unsandboxed(const std::string& path, const LibraryNames& packed) override {
     const std::lock_guard lock(mutex_);
-    return trusted_.admit(path);
+    return trusted_.admit(path, packed);
   }
 
   void finish() override {
@@ -96,12 +141,23 @@ class MergedConfiguration final : public Configuration {
   }
 
  private:
+  void add_file(const std::string& path) {
+    warn_of_path("policy", path, "", base_);
+    const std::string name = written_path(path, base_);
+    const std::string directory = real_path(parent_path(path));
+    const Settings settings = parse_policy(read_policy_text(path), name, directory).settings;
+    warn_of_mistakes(settings, name + ": ", directory);
+    add(settings);
+  }
+
   void add(const Settings& settings) {
     for (const Setting& setting : settings) {
       if (setting.key->name == "path") {
         search_path_.push_back(setting.value);
       } else if (setting.key->name == "libs" || setting.key->name == "libraries") {
-        patterns_.push_back({setting.value, setting.sandbox});
+        const bool is_sound = pattern_mistake(setting.value).empty();
+        patterns_.push_back(
+            {setting.value, setting.sandbox, is_sound ? LibraryNames() : patterns_meant(setting.value)});
       }
       if (!setting.sandbox.empty()) {
         tables_.insert(setting.sandbox);
@@ -120,16 +176,6 @@ class MergedConfiguration final : public Configuration {
       directories.push_back(parent_path(real_path(options.learn_file)));
     }
     return directories;
-  }
-
-  // Its denials would look exactly like the grant.
-  void warn_of_no_break_spaces() const {
-    for (const auto& [sandbox, key, value] : settings_) {
-      if (key->is_path && value.find(kNoBreakSpace) != std::string::npos && access(value.c_str(), F_OK) != 0) {
-        log_line(printable(text(key->name, " \"", written_path(value, base_),
-                                "\" has a no-break space in it, and does not exist. Was an ordinary space meant?")));
-      }
-    }
   }
 
   // A table with `libraries` names its own sandbox, so its name cannot be wrong.

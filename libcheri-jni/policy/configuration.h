@@ -11,6 +11,9 @@
 
 namespace cheri_jni {
 
+// The file names by which one library is known, the one that it is loaded under first.
+using LibraryNames = std::vector<std::string>;
+
 // Thread-safe.
 class Configuration {
  public:
@@ -25,12 +28,17 @@ class Configuration {
   // Always the same object for one name. It lives as long as the configuration.
   virtual Authority& authority(const std::string& sandbox) = 0;
 
-  // The name of the sandbox that a library with this file name belongs in, if any.
-  virtual std::optional<std::string> sandbox_for_library(const std::string& file_name) = 0;
+  // The name of the sandbox that a library belongs in, if any.
+  virtual std::optional<std::string> sandbox_for_library(const LibraryNames& names) = 0;
+
+  [[nodiscard]] virtual bool has_library_patterns() const = 0;
+
+  // Whether a name beyond these could change what becomes of the library.
+  [[nodiscard]] virtual bool needs_other_names(const LibraryNames& names) const = 0;
 
   // For a library that no sandbox takes. False, with a line in the log, if the policy refuses such libraries and does
-  // not list this one as trusted.
-  [[nodiscard]] virtual bool may_load_unsandboxed(const std::string& path) = 0;
+  // not list this one as trusted. `packed` are its names in jars. Its soname earns no trust: any file can claim one.
+  [[nodiscard]] virtual bool may_load_unsandboxed(const std::string& path, const LibraryNames& packed) = 0;
 
   // At exit: writes the learned policy, and warns of library patterns and tables that matched nothing.
   virtual void finish() = 0;

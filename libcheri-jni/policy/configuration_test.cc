@@ -70,12 +70,12 @@ void expect_version_1(const std::string& here) {
   setenv("CHERI_JNI_TEST_INHERITED", "passed on", 1);
   const auto configuration = Configuration::parse("policy=etc/policy.toml");
   EXPECT_THAT(configuration->search_path(), ElementsAre(here + "/etc/sandboxes", "/opt/app/native"));
-  EXPECT_EQ(configuration->sandbox_for_library("libsqlitejdbc.so"), "sqlite");
-  EXPECT_EQ(configuration->sandbox_for_library("libzstd.so"), "zstd");
-  EXPECT_TRUE(configuration->may_load_unsandboxed("/tmp/libok123.so"));
-  EXPECT_TRUE(configuration->may_load_unsandboxed("/opt/app/lib/liba.so"));
-  EXPECT_FALSE(configuration->may_load_unsandboxed("/opt/app/lib/../liba.so"));
-  EXPECT_FALSE(configuration->may_load_unsandboxed("/libok/liba.so"));
+  EXPECT_EQ(configuration->sandbox_for_library({"libsqlitejdbc.so"}), "sqlite");
+  EXPECT_EQ(configuration->sandbox_for_library({"libzstd.so"}), "zstd");
+  EXPECT_TRUE(configuration->may_load_unsandboxed("/tmp/libok123.so", {}));
+  EXPECT_TRUE(configuration->may_load_unsandboxed("/opt/app/lib/liba.so", {}));
+  EXPECT_FALSE(configuration->may_load_unsandboxed("/opt/app/lib/../liba.so", {}));
+  EXPECT_FALSE(configuration->may_load_unsandboxed("/libok/liba.so", {}));
 
   const Policy& policy = configuration->authority("sqlite").policy();
   EXPECT_THAT(policy.libraries, ElementsAre("*sqlitejdbc*"));
@@ -191,35 +191,35 @@ TEST_F(ConfigurationTest, LibrariesGetShortNamesThatLast) {
 TEST_F(ConfigurationTest, DifferentLibrariesGetDifferentSandboxes) {
   save("p.toml", "version = 1\n[sandbox.taken]\nlibraries = ['libspecial.so']");
   const auto configuration = Configuration::parse("libs=lib*,policy=p.toml");
-  EXPECT_EQ(configuration->sandbox_for_library("libcodec-1.0-123456789.so"), "codec");
-  EXPECT_EQ(configuration->sandbox_for_library("libcodec-2.0-123456789.so"), "codec-2");
-  EXPECT_EQ(configuration->sandbox_for_library("libcodec-1.0-987654321.so"), "codec");
-  EXPECT_EQ(configuration->sandbox_for_library("libspecial.so"), "taken");
-  EXPECT_EQ(configuration->sandbox_for_library("libtaken.so"), "taken-2");
-  EXPECT_EQ(configuration->sandbox_for_library("other.so"), std::nullopt);
+  EXPECT_EQ(configuration->sandbox_for_library({"libcodec-1.0-123456789.so"}), "codec");
+  EXPECT_EQ(configuration->sandbox_for_library({"libcodec-2.0-123456789.so"}), "codec-2");
+  EXPECT_EQ(configuration->sandbox_for_library({"libcodec-1.0-987654321.so"}), "codec");
+  EXPECT_EQ(configuration->sandbox_for_library({"libspecial.so"}), "taken");
+  EXPECT_EQ(configuration->sandbox_for_library({"libtaken.so"}), "taken-2");
+  EXPECT_EQ(configuration->sandbox_for_library({"other.so"}), std::nullopt);
 }
 
 TEST_F(ConfigurationTest, RefusesUnsandboxedLibrariesOnlyWhenAskedAndLearnsThem) {
-  EXPECT_TRUE(Configuration::parse("")->may_load_unsandboxed("/tmp/liba.so"));
+  EXPECT_TRUE(Configuration::parse("")->may_load_unsandboxed("/tmp/liba.so", {}));
   save("p.toml", "version = 1\nrefuse_unsandboxed = true");
   const auto enforcing = Configuration::parse("policy=p.toml");
-  EXPECT_FALSE(enforcing->may_load_unsandboxed("/tmp/liba123456.so"));
-  EXPECT_FALSE(enforcing->may_load_unsandboxed("/tmp/liba654321.so"));
+  EXPECT_FALSE(enforcing->may_load_unsandboxed("/tmp/liba123456.so", {}));
+  EXPECT_FALSE(enforcing->may_load_unsandboxed("/tmp/liba654321.so", {}));
   EXPECT_EQ(logged(),
             "cheri-jni: refused to load /tmp/liba123456.so outside a sandbox. To sandbox it, add libs = [\"liba*.so\"] "
             "at the top of the policy file; to trust it, add trusted_libs = [\"liba*.so\"].\n");
 
   const auto learning = Configuration::parse("policy=p.toml,learn=p.toml");
-  EXPECT_TRUE(learning->may_load_unsandboxed("/tmp/lib[*]123456.so"));
+  EXPECT_TRUE(learning->may_load_unsandboxed("/tmp/lib[*]123456.so", {}));
   learning->finish();
-  EXPECT_TRUE(Configuration::parse("policy=p.toml")->may_load_unsandboxed("/tmp/lib[*]654321.so"));
-  EXPECT_FALSE(Configuration::parse("policy=p.toml")->may_load_unsandboxed("/tmp/liba.so"));
+  EXPECT_TRUE(Configuration::parse("policy=p.toml")->may_load_unsandboxed("/tmp/lib[*]654321.so", {}));
+  EXPECT_FALSE(Configuration::parse("policy=p.toml")->may_load_unsandboxed("/tmp/liba.so", {}));
 }
 
 TEST_F(ConfigurationTest, WarnsOfPatternsThatMatchedNothing) {
   save("p.toml", "version = 1\n[sandbox.x]\nlibraries = ['*b*']");
   const auto configuration = Configuration::parse("libs=*a*,libs=*z*,policy=p.toml");
-  EXPECT_EQ(configuration->sandbox_for_library("a.so"), "a");
+  EXPECT_EQ(configuration->sandbox_for_library({"a.so"}), "a");
   configuration->finish();
   EXPECT_EQ(logged(),
             "cheri-jni: no library matched *b* under [sandbox.x], so that pattern sandboxed nothing.\n"
@@ -249,12 +249,87 @@ TEST_F(ConfigurationTest, WarnsOfATableThatMayBeMisspelt) {
   EXPECT_EQ(logged(), "");
 }
 
-TEST_F(ConfigurationTest, WarnsOfANoBreakSpaceInAPathThatIsNotThere) {
-  Configuration::parse("read=a\u00A0b");
-  EXPECT_THAT(logged(), HasSubstr("has a no-break space in it, and does not exist"));
-  save("a\u00A0b");
-  Configuration::parse("read=a\u00A0b");
-  EXPECT_EQ(logged(), "");
+TEST_F(ConfigurationTest, WarnsOfAMistakenPathUnlessItExists) {
+  for (const auto& [path, cause] :
+       std::initializer_list<std::pair<const char*, const char*>>{{"data/*", "wildcards are not expanded"},
+                                                                  {"logs/**/a.txt", "wildcards are not expanded"},
+                                                                  {" data", "a space at the start or end"},
+                                                                  {" /etc", "a space at the start or end"},
+                                                                  {"data ", "a space at the start or end"},
+                                                                  {"a:b", "it is one name, not a list"},
+                                                                  {"a;b", "it is one name, not a list"},
+                                                                  {"$HOME/a", "variables are not expanded"},
+                                                                  {"%TEMP%", "variables are not expanded"},
+                                                                  {"\"a/b\"", "the quotes are part of the name"},
+                                                                  {"“a”", "the quotes are part of the name"},
+                                                                  {"~someone/a", "only ~/ is expanded"},
+                                                                  {"file:///srv", "it is a URL"},
+                                                                  {"data\r", "it has a tab, a line end"},
+                                                                  {"a\\b", "a backslash does not separate names"},
+                                                                  {"a\u00A0b", "it has a no-break space"}}) {
+    SCOPED_TRACE(path);
+    const std::string warning = text("\" does not exist: ", cause);
+    for (const char* option : {"read", "write", "look", "path", "policy", "learn"}) {
+      error_of(text(option, '=', path));
+      EXPECT_THAT(logged(), testing::AllOf(StartsWith(text("cheri-jni: ", option, " \"")), HasSubstr(warning)));
+    }
+    std::filesystem::create_directories(path);
+    EXPECT_THAT(policy_of(text("read=", path, "/new")).read, ElementsAre(StartsWith(here)));
+    EXPECT_EQ(logged(), "");
+  }
+  save("etc/p.toml", "version = 1\n[defaults]\nread = ['in/*', 'not there yet', \"it's\"]");
+  EXPECT_THAT(policy_of("policy=etc/p.toml").read, testing::SizeIs(3));
+  EXPECT_EQ(logged(),
+            "cheri-jni: etc/p.toml: read \"in/*\" does not exist: wildcards are not expanded in a path. Name the "
+            "directory, which covers all that is under it.\n");
+}
+
+TEST_F(ConfigurationTest, APatternThatCannotMatchIsAnErrorInAnOption) {
+  for (const auto& [pattern, cause] :
+       std::initializer_list<std::pair<const char*, const char*>>{{" *a*", "a space at the start or end"},
+                                                                  {"*a* ", "a space at the start or end"},
+                                                                  {"'*a*'", "the quotes are part"},
+                                                                  {"*a*:*b*", "it is one name"},
+                                                                  {"*a* *b*", "it is one name"},
+                                                                  {"$LIBS", "variables are not expanded"},
+                                                                  {".*a.*", "it is a regular expression"},
+                                                                  {"lib[a", "it ends in an open bracket"}}) {
+    EXPECT_THAT(error_of(text("libs=", pattern)), HasSubstr(text("it can match no library: ", cause)));
+  }
+  EXPECT_EQ(Configuration::parse("libs=a[:]b\\$ c*")->sandbox_for_library({"a:b$ c.so"}), "a:b$_c");
+}
+
+TEST_F(ConfigurationTest, AFileWithSuchAPatternOpensWarnsAndConfinesButTrustsNoMore) {
+  save("p.toml", "version = 1\nlibs = ' *one*;\"*two*\"'\nrefuse_unsandboxed = true\ntrusted_libs = 'libok.so '");
+  const auto configuration = Configuration::parse("policy=p.toml");
+  EXPECT_THAT(logged(), testing::ContainsRegex("p.toml: libs .* can match no library as written: a space.*\n"
+                                               ".*p.toml: trusted_libs .* can match no library"));
+  EXPECT_EQ(configuration->sandbox_for_library({"libone.so"}), "one");
+  EXPECT_EQ(configuration->sandbox_for_library({"libtwo.so"}), "two");
+  EXPECT_EQ(configuration->sandbox_for_library({"libthree.so"}), std::nullopt);
+  EXPECT_FALSE(configuration->may_load_unsandboxed("/libok.so", {}));
+}
+
+TEST_F(ConfigurationTest, AnyNameOfALibraryMatchesAndTheFirstThatDoesNamesItsSandbox) {
+  const auto options = Configuration::parse("libs=*codec*,libs=snappy");
+  EXPECT_EQ(options->sandbox_for_library({"x123456.tmp", "libcodec.so.1"}), "codec");
+  EXPECT_EQ(options->sandbox_for_library({"app-123456-libcodec.so", "libcodec.so.1"}), "app");
+  EXPECT_EQ(options->sandbox_for_library({"libsnappy.so.1"}), "snappy");
+  EXPECT_TRUE(options->needs_other_names({"x123456.tmp"}));
+  EXPECT_FALSE(options->needs_other_names({"libcodec.so"}));
+  EXPECT_FALSE(Configuration::parse("")->needs_other_names({"x123456.tmp"}));
+
+  save("p.toml", "version = 1\nlibs = '*'\n[sandbox.own]\nlibraries = 'libcodec.so'");
+  const auto table = Configuration::parse("policy=p.toml");
+  EXPECT_TRUE(table->needs_other_names({"x123456.tmp"}));
+  EXPECT_EQ(table->sandbox_for_library({"x123456.tmp", "libcodec.so"}), "own");
+}
+
+TEST_F(ConfigurationTest, SizesMayBeWrittenAsKubernetesDoes) {
+  EXPECT_EQ(policy_of("memory=64Ki").limits.memory, 64UL << 10);
+  EXPECT_EQ(policy_of("memory=512Mi").limits.memory, 512UL << 20);
+  EXPECT_EQ(policy_of("memory=1.5Gi").limits.memory, 3UL << 29);
+  EXPECT_EQ(policy_of("memory=1Ti").limits.memory, 1UL << 40);
 }
 
 TEST_F(ConfigurationTest, TheReferenceHasEveryKeyAndEverySystemCall) {

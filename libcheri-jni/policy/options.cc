@@ -4,6 +4,7 @@
 #include <array>
 
 #include "libcheri-jni/fault.h"
+#include "libcheri-jni/policy/mistakes.h"
 #include "libcheri-jni/policy/path.h"
 #include "libcheri-jni/support/text.h"
 
@@ -41,6 +42,9 @@ void add_option(Options& options, std::string_view option, const std::string& ba
   if (std::ranges::find(kOptionNames, name) == kOptionNames.end()) {
     throw SetupError(find_key(name) != nullptr ? "this can only be set in a policy file"
                                                : text("there is no such option", suggest_name(name, kOptionNames)));
+  }
+  if (const std::string_view mistake = name == "libs" ? pattern_mistake(value) : ""; !mistake.empty()) {
+    throw SetupError(text("it can match no library: ", mistake));
   }
   if (name == "policy") {
     options.policy_files.push_back(absolute_path(value, base));

@@ -67,7 +67,7 @@ std::chrono::nanoseconds parse_duration(std::string_view written) {
 }
 
 std::uint64_t parse_size(std::string_view written) {
-  for (const std::string_view suffix : {"iB", "ib", "B", "b"}) {
+  for (const std::string_view suffix : {"iB", "ib", "IB", "B", "b", "i", "I"}) {
     if (written.ends_with(suffix)) {
       written.remove_suffix(suffix.size());
       break;

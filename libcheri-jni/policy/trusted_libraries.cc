@@ -34,15 +34,18 @@ TrustedLibraries::TrustedLibraries(const Settings& settings, bool is_learning) :
   }
 }
 
-bool TrustedLibraries::admit(const std::string& path) {
+bool TrustedLibraries::admit(const std::string& path, const std::vector<std::string>& packed_names) {
   const std::string file_name = path.substr(path.rfind('/') + 1);
   const auto matches = [&](const std::string& pattern) {
-    return fnmatch(pattern.c_str(), (pattern.starts_with('/') ? path : file_name).c_str(), FNM_PATHNAME) == 0;
+    const auto fits = [&](const std::string& name) {
+      return fnmatch(pattern.c_str(), name.c_str(), FNM_PATHNAME) == 0;
+    };
+    return pattern.starts_with('/') ? fits(path) : fits(file_name) || std::ranges::any_of(packed_names, fits);
   };
   if (!is_enforced_ || std::ranges::any_of(patterns_, matches)) {
     return true;
   }
-  const std::string pattern = pattern_for(file_name);
+  const std::string pattern = pattern_for(packed_names.empty() ? file_name : packed_names.front());
   if (missing_.insert(pattern).second && !is_learning_) {
     log_line(text("refused to load ", printable(path), " outside a sandbox. To sandbox it, add ",
                   key_line({{"", &key_named("libs"), pattern}}, "/"),

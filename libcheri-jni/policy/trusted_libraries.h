@@ -14,7 +14,9 @@ class TrustedLibraries {
   TrustedLibraries(const Settings& settings, bool is_learning);
 
   // Logs a refusal once, or under learn= records the library and says yes.
-  [[nodiscard]] bool admit(const std::string& path);
+  [[nodiscard]] bool admit(const std::string& path, const std::vector<std::string>& packed_names);
+
+  [[nodiscard]] bool is_enforced() const { return is_enforced_; }
 
   [[nodiscard]] Settings learned() const;
 

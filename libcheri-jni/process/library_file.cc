@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <climits>
 #include <cstring>
 #include <filesystem>
 #include <vector>
@@ -74,7 +75,25 @@ class ElfReader {
     return exported;
   }
 
+  [[nodiscard]] Linkage linkage() const {
+    Linkage result;
+    for (const Elf64_Dyn& entry : dynamic_) {
+      if (entry.d_tag == DT_SONAME) {
+        result.soname = name_at(entry.d_un.d_val);
+      } else if (entry.d_tag == DT_NEEDED) {
+        result.needed.push_back(name_at(entry.d_un.d_val));
+      }
+    }
+    return result;
+  }
+
  private:
+  [[nodiscard]] std::string name_at(std::uint64_t index) const {
+    const std::uint64_t offset = offset_of(dynamic(DT_STRTAB) + index);
+    const auto bytes = read<char>(offset, std::min<std::uint64_t>(PATH_MAX, size_ - offset));
+    return {bytes.data(), strnlen(bytes.data(), bytes.size())};
+  }
+
   [[noreturn]] void refuse(std::string_view why) const { throw SetupError(text("cannot load ", path_, ": ", why)); }
 
   void check_range(std::uint64_t offset, std::uint64_t size) const {
@@ -144,6 +163,15 @@ class ElfReader {
 bool is_control_character(char byte) { return static_cast<unsigned char>(byte) < ' '; }
 
 }  // namespace
+
+Linkage read_linkage(const std::string& path) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  try {
+    return ElfReader(file.get(), path).linkage();
+  } catch (const SetupError&) {
+    return {};
+  }
+}
 
 LibraryFile::LibraryFile(const std::string& path)
     : path_(std::filesystem::absolute(path)), file_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {

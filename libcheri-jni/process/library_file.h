@@ -6,10 +6,19 @@
 #include <string>
 #include <string_view>
 #include <unordered_set>
+#include <vector>
 
 #include "libcheri-jni/support/descriptor.h"
 
 namespace cheri_jni::process {
+
+struct Linkage {
+  std::string soname;
+  std::vector<std::string> needed;
+};
+
+// Empty for a file that is missing, damaged or no library, which whoever loads it will report.
+Linkage read_linkage(const std::string& path);
 
 // Reads all that it needs at once, before the library has run and could rewrite its file. Throws SetupError.
 class LibraryFile {

@@ -36,6 +36,7 @@ def setUpModule() -> None:
         for library, source in LIBRARIES.items():
             (folder / "library.c").write_text(source)
             run("clang-19", "-shared", "-fPIC", "library.c", "-o", library, cwd=folder)
+        run("clang-19", "-shared", "-fPIC", "-Wl,-soname,libnamed.so.1", "library.c", "-o", "named", cwd=folder)
         parts.update({path.name: path.read_bytes() for path in folder.iterdir()})
 
 
@@ -91,9 +92,12 @@ class ReportTest(ScanCase):
             "sandboxed    app.Codec: 3 methods in libcodec-linux-x86_64.so\n                 pack_é(I)I", text
         )
 
-    def test_a_pattern_that_renaming_defeats_is_not_enough(self) -> None:
+    def test_a_pattern_must_match_a_name_that_is_known(self) -> None:
         self.write("app.jar", codec_jar())
-        self.assertEqual({"uncertain"}, self.statuses("-Xsandbox-jni:libs=*codec-linux*", "app.jar", status=1))
+        self.write("named.jar", archive({"native.bin": parts["named"]}))
+        self.assertEqual({"sandboxed"}, self.statuses("-Xsandbox-jni:libs=*codec-linux*", "app.jar", status=0))
+        self.assertEqual({"sandboxed"}, self.statuses("-Xsandbox-jni:libs=libnamed.so.1", "named.jar", status=0))
+        self.assertEqual({"uncertain"}, self.statuses("-Xsandbox-jni:libs=*-libcodec*", "app.jar", status=1))
 
     def test_policy_files(self) -> None:
         self.write("app.jar", codec_jar())
@@ -211,6 +215,12 @@ class RealLibrariesTest(ScanCase):
         "org.rocksdb:rocksdbjni:11.8.1:jar:linux64",
         "org.xerial.snappy:snappy-java:1.1.10.12",
         "org.xerial:sqlite-jdbc:3.54.1.0",
+        "com.github.jnr:jffi:1.4.7",
+        "com.github.jnr:jffi:1.4.7:jar:native",
+        "io.netty:netty-transport-native-epoll:4.2.21.Final:jar:linux-x86_64",
+        "net.java.dev.jna:jna:5.19.1",
+        "org.apache.arrow:arrow-c-data:18.1.0",
+        "org.fusesource.leveldbjni:leveldbjni-all:1.8",
     ]
     LOADER = """class Load { public static void main(String[] arguments) throws Exception {
       net.jpountz.lz4.LZ4Factory.nativeInstance();
@@ -221,17 +231,27 @@ class RealLibrariesTest(ScanCase):
       org.rocksdb.RocksDB.loadLibrary();
       org.xerial.snappy.Snappy.maxCompressedLength(1);
       org.sqlite.SQLiteJDBCLoader.initialize();
+      // These need not work in a sandbox, but must not load outside one.
+      for (java.util.concurrent.Callable<?> load : java.util.List.<java.util.concurrent.Callable<?>>of(
+          () -> com.kenai.jffi.MemoryIO.getInstance(),
+          () -> io.netty.channel.epoll.Epoll.isAvailable(),
+          () -> com.sun.jna.Native.POINTER_SIZE,
+          () -> org.apache.arrow.c.jni.JniWrapper.get(),
+          () -> org.fusesource.leveldbjni.JniDBFactory.factory)) {
+        try { load.call(); } catch (Exception | LinkageError e) { e.printStackTrace(); }
+      }
       System.out.print(java.nio.file.Files.readString(java.nio.file.Path.of("/proc/self/maps")));
     } }"""
 
     def test_the_flag_matches_the_names_that_they_load_under(self) -> None:
         class_path = run(SOURCE / "scripts/maven-class-path", *self.JARS).stdout.strip()
         report = self.report(*class_path.split(":"), status=1)
-        self.assertEqual({"unsandboxed"}, {method["status"] for method in report["methods"]})
-        self.assertEqual(len(self.JARS), report["flag"].count("libs="))
+        self.assertEqual({"unsandboxed"}, {library["status"] for library in report["libraries"]})
+        self.assertEqual(len({tuple(jar.split(":")[:2]) for jar in self.JARS}), report["flag"].count("libs="))
 
         unpacked = self.folder("unpacked")
-        flags = [report["flag"], f"-Djava.io.tmpdir={unpacked}", "-XX:TieredStopAtLevel=1", "-cp", class_path]
+        flags = [report["flag"], f"-Djava.io.tmpdir={unpacked}", f"-Djna.tmpdir={unpacked}"]
+        flags += ["-XX:TieredStopAtLevel=1", "-cp", class_path]
         outcome = run(
             "java", *flags, self.write("Load.java", self.LOADER.encode()), cwd=self.scratch, env=environment()
         )

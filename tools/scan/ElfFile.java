@@ -20,6 +20,7 @@ final class ElfFile {
   private static final long DT_NEEDED = 1;
   private static final long DT_STRTAB = 5;
   private static final long DT_STRSZ = 10;
+  private static final long DT_SONAME = 14;
   private static final long DT_FLAGS_1 = 0x6FFFFFFB;
   private static final long DF_1_PIE = 0x8000000;
   private static final int LONGEST_NAME = 4096;
@@ -63,6 +64,9 @@ final class ElfFile {
       return;
     }
     Library library = new Library(place, loadedAs);
+    if (tags.containsKey(DT_SONAME)) {
+      library.soname = stringAt(names, tags.get(DT_SONAME));
+    }
     forEachString(names, name -> {
       // A linker keeps a name that is the end of another only once.
       library.hasOnLoad |= name.endsWith("JNI_OnLoad");

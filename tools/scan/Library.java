@@ -17,6 +17,7 @@ final class Library {
   /** Strings that could name a class whose methods JNI_OnLoad registers. */
   final Set<String> classNames = new TreeSet<>();
 
+  String soname = "";
   boolean hasOnLoad;
 
   Library(Place place, String loadedAs) {

@@ -15,10 +15,13 @@ record Policy(String options, boolean refusesOthers, Map<Library, Answer> answer
   record Answer(Status status, String glob) {}
 
   static Policy ask(String options, List<Library> libraries) throws IOException, InterruptedException, ScanException {
-    Process match = new ProcessBuilder(System.getProperty("scan.match"), options).start();
+    Process match = new ProcessBuilder(System.getProperty("scan.match"), options)
+                        .redirectError(ProcessBuilder.Redirect.INHERIT)
+                        .start();
     try (OutputStream questions = match.getOutputStream()) {
       for (Library library : libraries) {
-        questions.write((library.loadedAs.replace('\0', '?') + '\0').getBytes(StandardCharsets.UTF_8));
+        questions.write(
+            (library.loadedAs.replace('\0', '?') + '\0' + library.soname + '\0').getBytes(StandardCharsets.UTF_8));
       }
     } catch (IOException expected) {
       // It stopped at the options, and says why below.

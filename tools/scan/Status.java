@@ -9,7 +9,7 @@ enum Status {
   TRUSTED,
   /** A method whose library was not found, and which the policy would not let load unsandboxed. */
   GUARDED,
-  /** A pattern matches the library only if its loader keeps its name. */
+  /** A pattern matches the library only if its loader gives it a certain name. */
   UNCERTAIN,
   /** A method whose library was not found. */
   UNKNOWN,

@@ -60,7 +60,7 @@ final class TextReport {
 
   private void explain() {
     if (verdict.libraries.containsValue(Status.UNCERTAIN)) {
-      paragraph("uncertain: a pattern matches the library only under some names, and loaders rename what they unpack.");
+      paragraph("uncertain: a pattern matches only a name that the library may get when it is unpacked.");
     }
     if (verdict.libraries.entrySet().stream().anyMatch(
             entry -> !entry.getKey().usesJni() && !entry.getValue().passes())) {

@@ -1,9 +1,9 @@
 // Usage: match OPTIONS < NAMES
 // Tells `cheri-jni scan` what the agent would do with libraries, so that options and policy files have one reader.
 //
-// Each name ends in a NUL, and is an absolute path or the file name of an archive's entry. The first line of output is
-// "refuses" or "admits", for libraries that the policy does not mention. Then each name gets a line "STATUS GLOB".
-// On an error, the status is 1 and the only line is the cause.
+// Each library has two names that end in a NUL: an absolute path or the file name of an archive's entry, and a soname,
+// which may be empty. The first line of output is "refuses" or "admits", for libraries that the policy does not
+// mention. Then each library gets a line "STATUS GLOB". On an error, the status is 1 and the only line is the cause.
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -56,36 +56,35 @@ std::string glob_around(const std::string& part) {
   return glob;
 }
 
-std::string answer(Configuration& configuration, bool refuses_others, const std::string& name) {
+std::string answer(Configuration& configuration, bool refuses_others, const std::string& name,
+                   const std::string& soname) {
   const std::string file_name = name.substr(name.rfind('/') + 1);
   const std::string part = lasting_part(file_name);
-  std::vector<std::string> candidates = {name};
-  if (!name.starts_with('/')) {
-    // A loader unpacks it, and may drop its version and platform, and add words at either end.
-    candidates.push_back(text("0-", part.starts_with("lib") ? "" : "lib", part, "0.so"));
-  }
-  const auto is_sandboxed = [&](const std::string& path) {
-    return configuration.sandbox_for_library(path.substr(path.rfind('/') + 1)).has_value();
-  };
-  const auto is_trusted = [&](const std::string& path) { return configuration.may_load_unsandboxed(path); };
+  LibraryNames names = {file_name, soname.substr(soname.rfind('/') + 1)};
+  std::erase(names, "");
+  // A loader that unpacks it may drop its version and platform, and add words at either end.
+  const std::string unpacked =
+      name.starts_with('/') ? file_name : text("0-", part.starts_with("lib") ? "" : "lib", part, "0.so");
   const char* status = "unsandboxed";
-  if (std::ranges::any_of(candidates, is_sandboxed)) {
-    status = std::ranges::all_of(candidates, is_sandboxed) ? "sandboxed" : "uncertain";
-  } else if (refuses_others && std::ranges::any_of(candidates, is_trusted)) {
+  if (configuration.sandbox_for_library(names)) {
+    status = "sandboxed";
+  } else if (configuration.sandbox_for_library({unpacked})) {
+    status = "uncertain";
+  } else if (refuses_others && configuration.may_load_unsandboxed(name, {unpacked})) {
     status = "trusted";
   }
   return text(status, ' ', glob_around(part));
 }
 
 void run(const char* options) {
-  // The configuration logs refusals as if they were happening.
-  dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
   const std::unique_ptr<Configuration> configuration = Configuration::parse(options);
+  // Its warnings about the options are for the user, but it logs refusals as if they were happening.
+  dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
   const std::vector<std::string> names = read_names();
-  const bool refuses_others = !configuration->may_load_unsandboxed("\1");
+  const bool refuses_others = !configuration->may_load_unsandboxed("\1", {});
   std::puts(refuses_others ? "refuses" : "admits");
-  for (const std::string& name : names) {
-    std::puts(answer(*configuration, refuses_others, name).c_str());
+  for (std::size_t i = 0; i + 1 < names.size(); i += 2) {
+    std::puts(answer(*configuration, refuses_others, names[i], names[i + 1]).c_str());
   }
 }
 
