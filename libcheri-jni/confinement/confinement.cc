@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <mutex>
 
 #include "libcheri-jni/confinement/filter.h"
 #include "libcheri-jni/confinement/kernel_support.h"
@@ -15,32 +16,22 @@ namespace {
 
 constexpr const char* kLibraryPath = "LD_LIBRARY_PATH";
 
-system_calls::Grants writable_places(const Policy& policy, const TemporaryDirectory& temporary_root) {
-  system_calls::Grants places;
-  places.add(temporary_root.path(), system_calls::Access::kWrite);
-  for (const std::string& path : policy.write) {
-    places.add(path, system_calls::Access::kWrite);
-  }
-  return places;
-}
-
 class ClassConfinement final : public Confinement {
  public:
   ClassConfinement(Authority& authority, std::uint32_t landlock_abi)
       : authority_(authority),
-        environment_(authority.policy().environment),
-        libraries_(writable_places(authority.policy(), temporary_root_)) {
+        environment_(authority.policy().environment) {
     const std::vector<sock_filter>& program = filter_program();
     if (program.size() > std::size(plan_.filter)) {
       throw SetupError("libseccomp made a filter that is too long");
     }
-    if (temporary_root_.path().size() >= sizeof plan_.temporary_root) {
-      throw SetupError("TMPDIR is too long");
+    for (const std::string& path : authority.policy().write) {
+      libraries_.add_writable_place(path);
     }
+    usable_temporary_root();
     plan_.landlock_abi = landlock_abi;
     plan_.filter_length = program.size();
     std::copy(program.begin(), program.end(), plan_.filter);
-    temporary_root_.path().copy(plan_.temporary_root, sizeof plan_.temporary_root);
     prepare_loader_environment();
   }
 
@@ -55,14 +46,32 @@ class ClassConfinement final : public Confinement {
     return variables;
   }
 
-  [[nodiscard]] const cheri_jni_confinement_plan& plan() const override { return plan_; }
+  [[nodiscard]] cheri_jni_confinement_plan plan() const override {
+    cheri_jni_confinement_plan plan = plan_;
+    usable_temporary_root()->path().copy(plan.temporary_root, sizeof plan.temporary_root - 1);
+    return plan;
+  }
 
   std::unique_ptr<Supervisor> supervise(pid_t process, Descriptor listener, Approver& approver) override {
-    return start_supervisor(authority_, libraries_, approver, process, std::move(listener), temporary_root_,
+    return start_supervisor(authority_, libraries_, approver, process, std::move(listener), usable_temporary_root(),
                             thread_budget_);
   }
 
  private:
+  // A cleaner may have deleted the last one, and someone else may have taken its name since.
+  std::shared_ptr<TemporaryRoot> usable_temporary_root() const {
+    const std::lock_guard lock(mutex_);
+    if (temporary_root_ == nullptr || !temporary_root_->restore()) {
+      auto fresh = std::make_shared<TemporaryRoot>();
+      if (fresh->path().size() >= sizeof plan_.temporary_root) {
+        throw SetupError("TMPDIR is too long");
+      }
+      libraries_.add_writable_place(fresh->path());
+      temporary_root_ = std::move(fresh);
+    }
+    return temporary_root_;
+  }
+
   void prepare_loader_environment() {
     for (const char* name : {"LD_AUDIT", "LD_PRELOAD"}) {
       if (environment_.contains(name)) {
@@ -80,8 +89,9 @@ class ClassConfinement final : public Confinement {
 
   Authority& authority_;
   std::map<std::string, std::string> environment_;
-  TemporaryDirectory temporary_root_;
-  Libraries libraries_;
+  mutable std::mutex mutex_;
+  mutable std::shared_ptr<TemporaryRoot> temporary_root_;
+  mutable Libraries libraries_;
   ThreadBudget thread_budget_;
   cheri_jni_confinement_plan plan_{};
 };

@@ -39,13 +39,14 @@ class Confinement {
   virtual ~Confinement() = default;
 
   // Makes the absolute `path` name the open `file` in the sandbox, even once it is deleted, and lets the sandbox read
-  // the shared libraries that it depends on. Keeps a descriptor of its own.
+  // the shared libraries that it depends on. `file` must stay open while there is a supervisor.
   virtual void add_library(const std::string& path, int file) = 0;
 
   // The whole environment to start the host program with, as NAME=VALUE.
   [[nodiscard]] virtual std::vector<std::string> environment() const = 0;
 
-  [[nodiscard]] virtual const cheri_jni_confinement_plan& plan() const = 0;
+  // For the next instance. Throws SetupError.
+  [[nodiscard]] virtual cheri_jni_confinement_plan plan() const = 0;
 
   // `process` descends from this one, has not been reaped, and got `listener` from cheri_jni_confine. `approver`
   // outlives the result. Throws SetupError.

@@ -1,5 +1,6 @@
 // What a confined process gets with no grant, and the supervisor's own life.
 #include <elf.h>
+#include <sys/signalfd.h>
 #include <sys/stat.h>
 
 #include <filesystem>
@@ -48,6 +49,11 @@ class Defaults : public ConfinedTest {
                           std::filesystem::copy_options::copy_symlinks);
   }
 
+  void add_library(const std::string& path) {
+    library_ = Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    puppet().confinement().add_library(path, library_.get());
+  }
+
   // Deletes the library, as some loaders do.
   std::int64_t load_chain(const std::string& bottom_directory) {
     for (const char* name : {"libchain_top.so", "libchain_middle.so.1", "libchain_middle.so.1.0"}) {
@@ -55,7 +61,7 @@ class Defaults : public ConfinedTest {
     }
     copy_library("libchain_bottom.so", bottom_directory);
     const std::string top = at("in/libchain_top.so");
-    puppet().confinement().add_library(top, Descriptor(open(top.c_str(), O_RDONLY)).get());
+    add_library(top);
     std::filesystem::remove(top);
     return call(PUPPET_LOAD, top);
   }
@@ -91,6 +97,8 @@ class Defaults : public ConfinedTest {
   std::string temporary_directory() {
     return text(puppet().confinement().plan().temporary_root, '/', puppet().process());
   }
+
+  Descriptor library_;
 };
 
 TEST_F(Defaults, ALibraryLoadsWithItsDependenciesAndNoDenial) {
@@ -128,7 +136,7 @@ TEST_F(Defaults, ALibrarysHeaderGrantsItNoOtherFile) {
   const Descriptor locked(open(at("app.lock").c_str(), O_RDWR));
   const Descriptor also_locked(open(at("libx.so.lck").c_str(), O_RDWR));
   ASSERT_EQ(lockf(locked.get(), F_TLOCK, 0) + lockf(also_locked.get(), F_TLOCK, 0), 0);
-  puppet().confinement().add_library(at("libforged.so"), Descriptor(open(at("libforged.so").c_str(), O_RDONLY)).get());
+  add_library(at("libforged.so"));
 
   struct stat status{};
   for (const char* name : {"private.so", "secret", "in/file", "app.lock", "libx.so.lck"}) {
@@ -196,6 +204,43 @@ TEST_F(Defaults, TheTemporaryDirectoryIsPrivateAndEndsWithTheProcess) {
   EXPECT_EQ(contents("secret"), "secret");
 }
 
+TEST_F(Defaults, ATemporaryDirectoryThatACleanerDeletedIsMadeAgain) {
+  const std::filesystem::path directory = temporary_directory();
+  std::filesystem::remove_all(directory.parent_path());
+  EXPECT_GE(call(SYS_creat, text(directory.string(), "/file"), 0600), 0);
+  EXPECT_EQ(std::filesystem::status(directory.parent_path()).permissions(), std::filesystem::perms::owner_all);
+
+  std::filesystem::remove_all(directory.parent_path());
+  EXPECT_EQ(temporary_directory(), directory);
+  EXPECT_TRUE(std::filesystem::exists(directory.parent_path()));
+}
+
+TEST_F(Defaults, ATemporaryDirectoryWhoseNameWasTakenIsNeitherUsedNorDeleted) {
+  const std::filesystem::path directory = temporary_directory();
+  std::filesystem::remove_all(directory.parent_path());
+  std::filesystem::create_directories(directory);
+  EXPECT_EQ(call(SYS_creat, text(directory.string(), "/file"), 0600), -ENOENT);
+  EXPECT_NE(temporary_directory(), directory) << "The next instance gets a new one.";
+  restart();
+  EXPECT_EQ(std::filesystem::remove_all(directory.parent_path()), 2U);
+}
+
+TEST_F(Defaults, LoadingALibraryLeavesJavasLocksOnItsFiles) {
+  for (const char* name : {"libchain_top.so", "libchain_middle.so.1", "libchain_middle.so.1.0", "libchain_bottom.so"}) {
+    copy_library(name, "in/");
+  }
+  add_library(at("in/libchain_top.so"));
+  const Descriptor dependency(open(at("in/libchain_bottom.so").c_str(), O_RDONLY));
+  struct flock lock = {F_RDLCK, SEEK_SET, 0, 0, 0};
+  ASSERT_EQ(fcntl(library_.get(), F_SETLK, &lock) + fcntl(dependency.get(), F_SETLK, &lock), 0);
+  ASSERT_EQ(call(PUPPET_LOAD, at("in/libchain_top.so")), 42);
+  for (const int file : {library_.get(), dependency.get()}) {
+    lock = {F_WRLCK, SEEK_SET, 0, 0, 0};
+    ASSERT_EQ(fcntl(file, F_OFD_GETLK, &lock), 0);
+    EXPECT_EQ(lock.l_type, F_RDLCK);
+  }
+}
+
 TEST_F(Defaults, NoNameKeepsATreeFromBeingDeleted) {
   for (const bool by_inode : {false, true}) {
     std::filesystem::create_directories(at("tree/a/b/c"));
@@ -226,6 +271,47 @@ TEST_F(Supervision, DescriptorsLeftInTransitDoNotKeepAnotherSandboxFromStarting)
   const system_calls::LoweredLimit limit(RLIMIT_NOFILE, 1024);
   EXPECT_THAT(call(PUPPET_PARK), testing::AllOf(testing::Gt(0), testing::Lt(1024)));
   EXPECT_GT(ConfinedPuppet(authority_).call(SYS_getpid), 0);
+}
+
+TEST_F(Supervision, EveryKindOfDescriptorHasAReservedNumber) {
+  std::uint64_t count = 0;
+  const auto event = call(SYS_eventfd2, 7, 0);
+  const auto received = call(PUPPET_PASS, event);
+  const std::vector<std::int64_t> numbers = {event, received, call(SYS_epoll_create1, 0),
+                                             call(SYS_timerfd_create, CLOCK_MONOTONIC, 0),
+                                             call(SYS_signalfd4, -1, &count, sizeof count, SFD_CLOEXEC)};
+  EXPECT_EQ(call(SYS_read, received, &count, sizeof count), 8);
+  EXPECT_EQ(count, 7U);
+  EXPECT_EQ(call(PUPPET_PASS, STDOUT_FILENO), -EBADF);
+  for (const std::int64_t number : numbers) {
+    EXPECT_NE(fcntl(static_cast<int>(number), F_GETFL) & O_PATH, 0);
+    EXPECT_EQ(fcntl(static_cast<int>(number), F_GETFD), FD_CLOEXEC) << number;
+  }
+  EXPECT_EQ(call(SYS_close_range, 3, ~0U, 0), 0);
+  for (const std::int64_t number : numbers) {
+    EXPECT_EQ(fcntl(static_cast<int>(number), F_GETFD), -1);
+  }
+}
+
+TEST_F(Supervision, ALowLimitOnOpenFilesLeavesLowNumbers) {
+  rlimit limit{60, 60};
+  ASSERT_EQ(call(SYS_prlimit64, 0, RLIMIT_NOFILE, &limit, 0), 0);
+  std::array<int, 2> ends{};
+  ASSERT_EQ(call(SYS_pipe, &ends), 0);
+  EXPECT_EQ(call(SYS_write, ends[1], "x", 1), 1);
+  while (call(SYS_dup, ends[0]) >= 0) {
+  }
+  EXPECT_EQ(call(SYS_open, "/dev/null", O_RDONLY), -EMFILE);
+}
+
+TEST_F(Supervision, TheThreadThatOpensFilesKeepsNoneOfJavasDescriptors) {
+  std::array<int, 2> ends{};
+  ASSERT_EQ(pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK), 0);
+  const Descriptor reader(ends[0]);
+  ASSERT_GE(call(SYS_open, "/dev/null", O_RDONLY), 0);
+  close(ends[1]);
+  char byte = 0;
+  EXPECT_EQ(read(reader.get(), &byte, 1), 0);
 }
 
 TEST_F(Supervision, TheLastThreadsOfTheControlGroupAreTheJvms) {

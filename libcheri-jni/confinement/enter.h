@@ -12,7 +12,7 @@ extern "C" {
 // Stands for the process's own ID in a plan's filter. No real ID is this large.
 #define CHERI_JNI_OWN_PROCESS 0x7E57C0DEU
 
-// Plain bytes, the same for every instance of a class.
+// Plain bytes.
 struct cheri_jni_confinement_plan {
   uint32_t landlock_abi;
   uint32_t hides_library_path;  // LD_LIBRARY_PATH is there for the loader, and not by the policy.
@@ -29,7 +29,7 @@ struct cheri_jni_confinement_plan {
 // the supervisor runs, path calls, getpid, new threads and writes to descriptors 1 and 2 wait for it.
 int cheri_jni_confine(const struct cheri_jni_confinement_plan* plan, const char** failed_step);
 
-// Deletes a directory and all in it, following no link. An unconfined process that outlives the JVM calls this on
+// Deletes a directory of this user's and all in it, following no link. An unconfined process that outlives the JVM calls this on
 // `temporary_root`.
 void cheri_jni_remove_tree(const char* path);
 

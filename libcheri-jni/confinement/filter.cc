@@ -1,6 +1,7 @@
 #include "libcheri-jni/confinement/filter.h"
 
 #include <fcntl.h>
+#include <linux/fs.h>
 #include <linux/futex.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -10,6 +11,7 @@
 
 #include <cstdlib>
 
+#include "libcheri-jni/abi/process_descriptors.h"
 #include "libcheri-jni/confinement/enter.h"
 #include "libcheri-jni/confinement/filter_builder.h"
 #include "libcheri-jni/support/text.h"
@@ -19,6 +21,7 @@ namespace cheri_jni::confinement {
 namespace {
 
 constexpr int kIoPriorityOfThread = 1;  // IOPRIO_WHO_PROCESS, whose header is not valid C++.
+constexpr std::uint32_t kGetTerminalSettings = 0x802C542A;  // TCGETS2, for isatty from glibc 2.42.
 
 void add_memory_rules(FilterBuilder& filter) {
   // These act on the process's own address space. Executable memory is allowed, for generated code.
@@ -27,8 +30,6 @@ void add_memory_rules(FilterBuilder& filter) {
   // Pages that are both shared and anonymous would escape the memory limit.
   filter.allow_if(SYS_mmap, {lacks(3, MAP_SHARED)});
   filter.allow_if(SYS_mmap, {bits_are(3, MAP_SHARED | MAP_ANONYMOUS, MAP_SHARED)});
-  // Allocators carry on as they do on a kernel without NUMA.
-  filter.fail({SYS_get_mempolicy, SYS_mbind, SYS_set_mempolicy}, ENOSYS);
 }
 
 void add_thread_rules(FilterBuilder& filter) {
@@ -80,36 +81,31 @@ void add_fact_rules(FilterBuilder& filter) {
 
 void add_descriptor_rules(FilterBuilder& filter) {
   // The supervisor opened each file for no more than the policy allows, and the kernel holds these calls to that.
-  filter.allow(
-      {SYS_copy_file_range, SYS_dup,      SYS_fadvise64, SYS_fallocate,  SYS_fdatasync, SYS_flock,     SYS_fstat,
-       SYS_fstatfs,         SYS_fsync,    SYS_ftruncate, SYS_getdents64, SYS_lseek,     SYS_pread64,   SYS_preadv,
-       SYS_preadv2,         SYS_pwrite64, SYS_pwritev,   SYS_pwritev2,   SYS_read,      SYS_readahead, SYS_readv,
-       SYS_sync_file_range});
-  // These sleep holding a pipe's lock, for which a thread of the JVM would wait beyond any signal. On EINVAL, callers
-  // copy by themselves.
-  filter.fail({SYS_sendfile, SYS_splice}, EINVAL);
+  filter.allow({SYS_close, SYS_close_range, SYS_copy_file_range, SYS_dup, SYS_dup2, SYS_dup3, SYS_fadvise64,
+                SYS_fallocate, SYS_fdatasync, SYS_flock, SYS_fstat, SYS_fstatfs, SYS_fsync, SYS_ftruncate,
+                SYS_getdents64, SYS_lseek, SYS_readahead, SYS_sync_file_range});
   // Making and waiting for descriptors that lead nowhere else.
   filter.allow({SYS_epoll_create, SYS_epoll_create1, SYS_epoll_ctl, SYS_epoll_pwait, SYS_epoll_pwait2, SYS_epoll_wait,
                 SYS_eventfd2, SYS_pipe, SYS_pipe2, SYS_poll, SYS_ppoll, SYS_pselect6, SYS_select, SYS_timerfd_create,
                 SYS_timerfd_gettime, SYS_timerfd_settime});
-  // The supervisor serves the standard streams, by number, so those numbers never come to mean anything else. A number
-  // disguised by its upper half gets past these rules, and reaches /dev/null.
-  for (const int call : {SYS_close, SYS_close_range, SYS_write, SYS_writev}) {
-    filter.allow_if(call, {exceeds(0, STDERR_FILENO)});
+  // The supervisor serves the standard streams, so it sees these calls on the numbers that may stand for one.
+  for (const int call : {SYS_pread64, SYS_preadv, SYS_preadv2, SYS_pwrite64, SYS_pwritev, SYS_pwritev2, SYS_read,
+                         SYS_readv, SYS_write, SYS_writev}) {
+    filter.allow_if(call, {bits_are(0, 3, 3)});
+    for (unsigned bit = 4; bit < CHERI_JNI_STREAM_NUMBER_PERIOD; bit *= 2) {
+      filter.allow_if(call, {bits_are(0, bit, bit)});
+    }
   }
-  filter.allow_if(SYS_dup2, {exceeds(1, STDERR_FILENO)});
-  filter.allow_if(SYS_dup3, {exceeds(1, STDERR_FILENO)});
   // Not F_SETOWN, F_SETLEASE, F_NOTIFY or O_ASYNC, which signal or stall other processes.
   filter.allow_values(SYS_fcntl, 1,
                       {F_DUPFD, F_DUPFD_CLOEXEC, F_GETFD, F_GETFL, F_GETLK, F_GETPIPE_SZ, F_GET_SEALS, F_OFD_GETLK,
                        F_OFD_SETLK, F_OFD_SETLKW, F_SETFD, F_SETLK, F_SETLKW});
   filter.allow_if(SYS_fcntl, {equals(1, F_SETFL), lacks(2, O_ASYNC)});
-  filter.fail_if(SYS_fcntl, equals(1, F_SET_RW_HINT), EINVAL);  // Only a hint, and it would outlast the sandbox.
+  filter.fail_if(SYS_fcntl, equals(1, F_SET_RW_HINT), 0);  // Only a hint, and it would outlast the sandbox.
   // Other requests can type into a terminal, or change a file that is open only for reading.
-  filter.allow_values(SYS_ioctl, 1, {FIOCLEX, FIONBIO, FIONCLEX, FIONREAD, TCGETS, TIOCGWINSZ});
-  // Libraries try these, and have a fallback. io_uring would make calls that no filter sees.
-  filter.fail({SYS_io_uring_setup, SYS_openat2}, ENOSYS);
-  filter.fail({SYS_fgetxattr, SYS_flistxattr, SYS_getxattr, SYS_lgetxattr, SYS_listxattr, SYS_llistxattr}, ENOTSUP);
+  filter.allow_values(SYS_ioctl, 1,
+                      {FIOCLEX, FIONBIO, FIONCLEX, FIONREAD, FS_IOC_GETFLAGS, FS_IOC_GETVERSION, kGetTerminalSettings,
+                       TCGETS, TIOCGWINSZ});
 }
 
 void add_socket_rules(FilterBuilder& filter) {
@@ -119,9 +115,6 @@ void add_socket_rules(FilterBuilder& filter) {
     for (const unsigned protocol : {IPPROTO_IP, IPPROTO_TCP}) {
       filter.allow_if(SYS_socket, {equals(0, family), bits_are(1, kType, SOCK_STREAM), equals(2, protocol)});
     }
-  }
-  for (const unsigned type : {SOCK_STREAM, SOCK_SEQPACKET}) {
-    filter.allow_if(SYS_socketpair, {equals(0, AF_UNIX), bits_are(1, kType, type)});
   }
   filter.allow({SYS_accept, SYS_accept4, SYS_getpeername, SYS_getsockname, SYS_getsockopt, SYS_recvfrom, SYS_recvmmsg,
                 SYS_recvmsg, SYS_shutdown});

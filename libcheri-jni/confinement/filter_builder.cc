@@ -4,16 +4,16 @@
 
 #include <cerrno>
 
-#include "libcheri-jni/fault.h"
+#include "libcheri-jni/confinement/setup_failure.h"
 #include "libcheri-jni/support/descriptor.h"
-#include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::confinement {
 namespace {
 
 void check_libseccomp(int result) {
   if (result < 0) {
-    throw SetupError(text("cannot build the seccomp filter: ", error_text(-result)));
+    errno = -result;
+    fail_setup("cannot build the seccomp filter");
   }
 }
 

@@ -22,7 +22,6 @@ constexpr Condition bits_are(unsigned argument, std::uint64_t mask, std::uint64_
 constexpr Condition equals(unsigned argument, std::uint32_t value) { return bits_are(argument, UINT32_MAX, value); }
 constexpr Condition lacks(unsigned argument, std::uint64_t flag) { return bits_are(argument, flag, 0); }
 constexpr Condition is_null(unsigned argument) { return {argument, SCMP_CMP_EQ, 0, 0}; }
-constexpr Condition exceeds(unsigned argument, std::uint64_t value) { return {argument, SCMP_CMP_GT, value, 0}; }
 
 // Throws SetupError.
 class FilterBuilder {

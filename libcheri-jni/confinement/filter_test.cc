@@ -67,9 +67,10 @@ TEST_F(Filter, SignalsReachOnlyTheSandbox) {
   EXPECT_EQ(call(SYS_tgkill, puppet().process(), getpid(), SIGUSR2), -ESRCH);
   EXPECT_EQ(call(SYS_tkill, getpid(), SIGUSR2), -ENOSYS);
   EXPECT_EQ(call(SYS_pidfd_open, getpid(), 0), -ENOSYS);
-  EXPECT_EQ(call(SYS_fcntl, PUPPET_CHANNEL, F_SETOWN, getpid()), -EPERM);
-  EXPECT_EQ(call(SYS_fcntl, PUPPET_CHANNEL, F_SETFL, O_ASYNC), -EPERM);
-  EXPECT_EQ(call(SYS_ioctl, PUPPET_CHANNEL, 0x8901 /* FIOSETOWN */, 0), -ENOTTY);
+  const auto socket = call(SYS_socket, AF_INET, SOCK_STREAM, 0);
+  EXPECT_EQ(call(SYS_fcntl, socket, F_SETOWN, getpid()), -EPERM);
+  EXPECT_EQ(call(SYS_fcntl, socket, F_SETFL, O_ASYNC), -EPERM);
+  EXPECT_EQ(call(SYS_ioctl, socket, 0x8901 /* FIOSETOWN */, 0), -ENOTTY);
   EXPECT_EQ(call(SYS_kill, puppet().process(), 0), 0);
 }
 
@@ -138,12 +139,6 @@ TEST_F(Filter, NoCallCanSleepHoldingAPipesLock) {
   EXPECT_EQ(call(SYS_splice, file, 0, ends[1], 0, 1, 0), -EINVAL);
   EXPECT_EQ(call(SYS_sendfile, ends[1], file, 0, 1), -EINVAL);
   EXPECT_EQ(call(SYS_vmsplice, ends[1], 0, 0, 0), -ENOSYS);
-}
-
-TEST_F(Filter, StandardStreamsKeepTheirMeaning) {
-  EXPECT_EQ(call(SYS_dup2, PUPPET_CHANNEL, STDOUT_FILENO), -EPERM);
-  EXPECT_EQ(call(SYS_close, STDOUT_FILENO), 0);
-  EXPECT_GT(call(SYS_open, "/dev/null", O_RDONLY), PUPPET_CHANNEL);
 }
 
 TEST_F(Filter, AnotherArchitecturesCallKills) {

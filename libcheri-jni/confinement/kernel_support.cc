@@ -9,7 +9,7 @@
 #include <cerrno>
 #include <cstdlib>
 
-#include "libcheri-jni/fault.h"
+#include "libcheri-jni/confinement/setup_failure.h"
 #include "libcheri-jni/support/text.h"
 #include "libcheri-jni/system/paths.h"
 
@@ -49,6 +49,9 @@ std::uint32_t require_kernel_support() {
     refuse_kernel("it has no seccomp user notification. Use Linux 5.19 or later, built with CONFIG_SECCOMP_FILTER");
   }
   if (!system_calls::open_exactly(text("/proc/", getpid(), "/fd"), O_PATH).is_open()) {
+    if (is_shortage(errno)) {
+      fail_setup("cannot start a process sandbox");
+    }
     refuse_kernel(errno == ENOENT ? "procfs is not mounted at /proc" : text("openat2 fails: ", error_text(errno)));
   }
   return abi;

@@ -6,9 +6,10 @@
 #include <algorithm>
 #include <array>
 
-#include "libcheri-jni/fault.h"
+#include "libcheri-jni/confinement/setup_failure.h"
 #include "libcheri-jni/support/text.h"
 #include "libcheri-jni/system/caller.h"
+#include "libcheri-jni/system/jvm_locks.h"
 #include "libcheri-jni/system/paths.h"
 
 namespace cheri_jni::confinement {
@@ -36,8 +37,11 @@ std::optional<SharedObject> read_shared_object_at(const std::string& path) {
   if (fstat(pinned.get(), &status) != 0 || !S_ISREG(status.st_mode)) {
     return std::nullopt;
   }
-  const Descriptor file(open(system_calls::alias_of(pinned.get()).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-  return read_shared_object(file.get());
+  auto share = system_calls::DescriptorShare::take();
+  Descriptor file(open(system_calls::alias_of(pinned.get()).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  auto object = read_shared_object(file.get());
+  system_calls::close_keeping_jvm_locks(std::move(file), std::move(share));
+  return object;
 }
 
 std::string expand_origin(std::string_view directory, std::string_view origin) {
@@ -51,28 +55,32 @@ std::string expand_origin(std::string_view directory, std::string_view origin) {
 
 }  // namespace
 
-Libraries::Libraries(system_calls::Grants writable) : writable_(std::move(writable)) {
+Libraries::Libraries() {
   for (const char* directory : {"/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/usr/local/lib64"}) {
     system_directories_.add(directory, Access::kRead);
   }
 }
 
+void Libraries::add_writable_place(const std::string& path) {
+  const std::lock_guard lock(mutex_);
+  writable_.add(path, Access::kWrite);
+}
+
 void Libraries::add(const std::string& path, int file) {
   std::string canonical;
-  Descriptor copy;
   try {
     canonical = resolve(path, system_calls::LastLink::kFollow,
                         [](const std::string&, int link) { return system_calls::link_target(link); });
-    copy = Descriptor(system_calls::checked(fcntl(file, F_DUPFD_CLOEXEC, 0)));
   } catch (const system_calls::CallError& error) {
-    throw SetupError(text("cannot open ", path, ": ", error_text(error.number)));
+    errno = error.number;
+    fail_setup(text("cannot open ", path));
   }
   if (const auto object = read_shared_object(file)) {
     note_needs(path, *object);
   }
   const std::lock_guard lock(mutex_);
   own_paths_.add(path, Access::kLook);
-  own_.insert_or_assign(canonical, std::move(copy));
+  own_.insert_or_assign(canonical, file);
 }
 
 void Libraries::add_search_path(std::string_view directories, std::string_view origin) {
@@ -100,7 +108,8 @@ void Libraries::note_needs(const std::string& path, const SharedObject& object) 
 }
 
 bool Libraries::allows(const std::string& path, Access access) {
-  if (access == Access::kWrite) {
+  // The host program stands in for the JVM's own library.
+  if (access == Access::kWrite || name_of(path) == "libjvm.so") {
     return false;
   }
   if (system_directories_.covers(path, access) && (access == Access::kLook || has_library_name(path))) {
@@ -117,13 +126,12 @@ bool Libraries::allows(const std::string& path, Access access) {
       return true;
     }
   }
-  // No other file is even opened: closing it would release the JVM's locks on it.
   return has_library_name(path) && is_dependency(path);
 }
 
 // The loader decides where to look. Wherever that is, this yields only a shared object with a name that is needed.
 bool Libraries::is_dependency(const std::string& path) {
-  if (writable_.covers(path, Access::kWrite)) {
+  if (const std::lock_guard lock(mutex_); writable_.covers(path, Access::kWrite)) {
     return false;  // A forged library could name any other as its need. The sandbox can read this one anyway.
   }
   const auto object = read_shared_object_at(path);
@@ -142,7 +150,7 @@ bool Libraries::is_dependency(const std::string& path) {
 Descriptor Libraries::find_own(const std::string& path) {
   const std::lock_guard lock(mutex_);
   const auto found = own_.find(path);
-  return found == own_.end() ? Descriptor() : Descriptor(fcntl(found->second.get(), F_DUPFD_CLOEXEC, 0));
+  return found == own_.end() ? Descriptor() : Descriptor(open(system_calls::alias_of(found->second).c_str(), O_PATH | O_CLOEXEC));
 }
 
 bool Libraries::is_loader_probe(std::string_view path) {

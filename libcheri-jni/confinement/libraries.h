@@ -17,9 +17,12 @@ namespace cheri_jni::confinement {
 // Thread-safe.
 class Libraries {
  public:
-  // `writable` is where the sandbox could have made a file itself.
-  explicit Libraries(system_calls::Grants writable);
+  Libraries();
 
+  // Where the sandbox could have made a file itself.
+  void add_writable_place(const std::string& path);
+
+  // Borrows `file`.
   void add(const std::string& path, int file);
 
   // Directories, separated by colons, that the loader will search. $ORIGIN stands for `origin`.
@@ -27,7 +30,7 @@ class Libraries {
 
   [[nodiscard]] bool allows(const std::string& path, system_calls::Access access);
 
-  // The file that was added as `path`, if any.
+  // The file that was added as `path`, if any, open with O_PATH.
   Descriptor find_own(const std::string& path);
 
   // Whether the loader tries `path` on its way through a search path.
@@ -37,11 +40,11 @@ class Libraries {
   bool is_dependency(const std::string& path);
   void note_needs(const std::string& path, const SharedObject& object);
 
-  const system_calls::Grants writable_;
   system_calls::Grants system_directories_;
 
   std::mutex mutex_;
-  std::map<std::string, Descriptor> own_;
+  system_calls::Grants writable_;
+  std::map<std::string, int> own_;
   std::set<std::string> dependencies_;
   std::set<std::string, std::less<>> needed_names_;
   system_calls::Grants own_paths_;  // As they were given, with their links.

@@ -6,8 +6,7 @@
 
 #include <system_error>
 
-#include "libcheri-jni/fault.h"
-#include "libcheri-jni/support/text.h"
+#include "libcheri-jni/confinement/setup_failure.h"
 
 namespace cheri_jni::confinement {
 namespace {
@@ -18,20 +17,34 @@ constexpr std::size_t kMostWorkers = 64;
 constexpr unsigned long kSetListenerFlags = SECCOMP_IOW(4, __u64);
 constexpr unsigned long kSynchronousWakeUp = 1;
 
+// Always readable. Watching it wakes every worker, and all servers share it, as descriptors can be scarce. It is -1 if
+// it cannot be made yet.
+int stop_event() {
+  [[clang::no_destroy]] static std::mutex mutex;
+  static int event = -1;
+  const std::lock_guard lock(mutex);
+  event = event >= 0 ? event : eventfd(1, EFD_CLOEXEC);
+  return event;
+}
+
+// Changing a watch, unlike adding one, cannot fail.
+bool watch_stop_event(int events, int operation, std::uint32_t wanted) {
+  epoll_event stop{wanted, {.fd = stop_event()}};
+  return stop.data.fd >= 0 && epoll_ctl(events, operation, stop.data.fd, &stop) == 0;
+}
+
 }  // namespace
 
 NotificationServer::NotificationServer(Descriptor listener, Handler handler, std::function<void()> interrupt)
     : listener_(std::move(listener)),
-      stop_(eventfd(0, EFD_CLOEXEC)),
       events_(epoll_create1(EPOLL_CLOEXEC)),
       handler_(std::move(handler)),
       interrupt_(std::move(interrupt)) {
   ioctl(listener_.get(), kSetListenerFlags, kSynchronousWakeUp);
-  epoll_event stop{EPOLLIN, {.fd = stop_.get()}};
   const std::lock_guard lock(mutex_);
-  if (!stop_.is_open() || !events_.is_open() || epoll_ctl(events_.get(), EPOLL_CTL_ADD, stop_.get(), &stop) != 0 ||
+  if (!events_.is_open() || !watch_stop_event(events_.get(), EPOLL_CTL_ADD, 0) ||
       !watch_listener(EPOLL_CTL_ADD) || !add_worker()) {
-    throw SetupError(text("cannot start the sandbox's supervisor: ", error_text(errno)));
+    fail_setup("cannot start the sandbox's supervisor");
   }
 }
 
@@ -39,7 +52,7 @@ NotificationServer::~NotificationServer() {
   {
     std::unique_lock lock(mutex_);
     stopping_ = true;
-    eventfd_write(stop_.get(), 1);
+    watch_stop_event(events_.get(), EPOLL_CTL_MOD, EPOLLIN);
     // Repeatedly, as a handler may have been just about to block.
     while (busy_ > 0) {
       interrupt_();
@@ -61,7 +74,8 @@ bool NotificationServer::add_worker() {
   try {
     workers_.emplace_back(&NotificationServer::work, this);
     return true;
-  } catch (const std::system_error&) {
+  } catch (const std::system_error& error) {
+    errno = error.code().value();
     return false;
   }
 }

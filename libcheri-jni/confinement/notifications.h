@@ -41,7 +41,6 @@ class NotificationServer {
   bool add_worker();
 
   Descriptor listener_;
-  Descriptor stop_;
   Descriptor events_;
   Handler handler_;
   std::function<void()> interrupt_;

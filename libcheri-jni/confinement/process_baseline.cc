@@ -6,6 +6,7 @@
 #include <initializer_list>
 
 #include "libcheri-jni/support/text.h"
+#include "libcheri-jni/system/caller.h"
 #include "libcheri-jni/system/paths.h"
 
 namespace cheri_jni::confinement {
@@ -74,16 +75,19 @@ bool is_resource_fact(const std::string& path) {
 
 }  // namespace
 
-ProcessBaseline::ProcessBaseline(Libraries& libraries, pid_t process, std::string temporary_directory)
+ProcessBaseline::ProcessBaseline(Libraries& libraries, pid_t process, TemporaryDirectory& temporary_directory)
     : libraries_(libraries),
       process_directory_(text("/proc/", process)),
-      temporary_directory_(std::move(temporary_directory)) {}
+      temporary_directory_(temporary_directory) {}
 
 bool ProcessBaseline::allows(const std::string& path, Access access) {
-  if (is_within(path, temporary_directory_)) {
+  if (is_within(path, temporary_directory_.path())) {
+    if (!temporary_directory_.restore()) {
+      system_calls::refuse("use its TMPDIR, which was deleted and cannot be made again", ENOENT);
+    }
     return true;
   }
-  if (access == Access::kLook && (is_within(temporary_directory_, path) || system_grants().leads_through(path))) {
+  if (access == Access::kLook && (is_within(temporary_directory_.path(), path) || system_grants().leads_through(path))) {
     return true;
   }
   return Baseline::allows(path, access) || system_grants().covers(path, access) ||
@@ -108,6 +112,11 @@ bool ProcessBaseline::is_own_process_entry(const std::string& path, Access acces
                       "/smaps", "/smaps_rollup", "/stat", "/statm", "/status", "/task", "/task/*", "/task/*/stat",
                       "/task/*/status"},
                      FNM_PATHNAME);
+}
+
+std::optional<int> ProcessBaseline::descriptor_at(const std::string& path) {
+  return Baseline::descriptor_at(
+      is_within(path, process_directory_) ? text("/proc/self", path.substr(process_directory_.size())) : path);
 }
 
 // Only the text of such a link is followed, so where it leads is checked like any other path.

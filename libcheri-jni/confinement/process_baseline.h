@@ -6,6 +6,7 @@
 #include <string>
 
 #include "libcheri-jni/confinement/libraries.h"
+#include "libcheri-jni/confinement/temporary_directory.h"
 #include "libcheri-jni/system/baseline.h"
 
 namespace cheri_jni::confinement {
@@ -13,11 +14,12 @@ namespace cheri_jni::confinement {
 // For one process.
 class ProcessBaseline final : public system_calls::Baseline {
  public:
-  ProcessBaseline(Libraries& libraries, pid_t process, std::string temporary_directory);
+  ProcessBaseline(Libraries& libraries, pid_t process, TemporaryDirectory& temporary_directory);
 
   bool allows(const std::string& path, system_calls::Access access) override;
-  bool is_writable_root(const std::string& path) override { return path == temporary_directory_; }
+  bool is_writable_root(const std::string& path) override { return path == temporary_directory_.path(); }
   bool is_own_process_entry(const std::string& path, system_calls::Access access) override;
+  std::optional<int> descriptor_at(const std::string& path) override;
   std::optional<std::string> read_procfs_link(const std::string& path, int link) override;
   bool is_probe(const std::string& path) override;
   Descriptor substitute(const std::string& path) override { return libraries_.find_own(path); }
@@ -25,7 +27,7 @@ class ProcessBaseline final : public system_calls::Baseline {
  private:
   Libraries& libraries_;
   const std::string process_directory_;  // In procfs.
-  const std::string temporary_directory_;
+  TemporaryDirectory& temporary_directory_;
 };
 
 }  // namespace cheri_jni::confinement

@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
-#include "libcheri-jni/fault.h"
+#include "libcheri-jni/confinement/setup_failure.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::confinement {
@@ -14,14 +14,14 @@ using system_calls::checked;
 using system_calls::OpenFile;
 using system_calls::require;
 
-ConfinedProcess::ConfinedProcess(pid_t process)
-    : handle_(static_cast<int>(syscall(SYS_pidfd_open, process, 0))),
-      directory_(handle_.is_open() ? open(text("/proc/", process).c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC) : -1),
+ConfinedProcess::ConfinedProcess(std::string_view sandbox, pid_t process)
+    : id_(process),
+      numbers_(sandbox, process),
+      directory_(open(text("/proc/", process).c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC)),
       memory_(directory_.is_open() ? openat(directory_.get(), "mem", O_RDWR | O_CLOEXEC) : -1) {
   if (!memory_.is_open()) {
-    const int cause = errno;
-    throw SetupError(text("cannot supervise the sandbox's process through /proc/", process, "/mem: ", error_text(cause),
-                          cause == EACCES || cause == EPERM ? ". kernel.yama.ptrace_scope must be 0 or 1" : ""));
+    fail_setup(text("cannot supervise the sandbox's process through /proc/", process, "/mem"),
+               errno == EACCES || errno == EPERM ? ". kernel.yama.ptrace_scope must be 0 or 1" : "");
   }
 }
 
@@ -54,14 +54,23 @@ std::optional<std::string> ConfinedProcess::read_string(GuestPointer from, std::
 
 // Unlike a copy of the descriptor, this needs no pidfd_getfd, which container runtimes refuse.
 std::shared_ptr<OpenFile> ConfinedProcess::pin_file(int number) {
+  numbers_.stream(number);  // It throws EBADF.
   Descriptor pinned(openat(directory_.get(), text("fd/", number).c_str(), O_PATH | O_CLOEXEC));
   require(pinned.is_open(), errno == ENOENT ? EBADF : errno);
   return std::make_shared<OpenFile>(std::move(pinned), false);
 }
 
 std::shared_ptr<OpenFile> ConfinedProcess::borrow_socket(int number) {
-  Descriptor copy(static_cast<int>(checked(syscall(SYS_pidfd_getfd, handle_.get(), number, 0))));
-  auto socket = std::make_shared<OpenFile>(std::move(copy), false);
+  require(S_ISSOCK(pin_file(number)->status().st_mode), ENOTSOCK);
+  const Descriptor handle(static_cast<int>(checked(syscall(SYS_pidfd_open, id_, 0))));
+  checked(faccessat(directory_.get(), "task", F_OK, 0));  // It still lives, so the ID was not another's.
+  auto share = system_calls::DescriptorShare::take();
+  Descriptor copy(static_cast<int>(syscall(SYS_pidfd_getfd, handle.get(), number, 0)));
+  if (!copy.is_open() && (errno == EPERM || errno == ENOSYS)) {
+    system_calls::refuse("use the network while the JVM is refused pidfd_getfd, as by a container's filter", EPERM);
+  }
+  checked(copy.get());
+  auto socket = std::make_shared<OpenFile>(std::move(copy), false, std::move(share));
   require(S_ISSOCK(socket->status().st_mode), ENOTSOCK);
   const std::lock_guard lock(mutex_);
   std::erase_if(borrowed_, [](const auto& earlier) { return earlier.expired(); });
@@ -84,17 +93,55 @@ std::size_t ConfinedProcess::thread_count() const {
   return status.st_nlink - 2;
 }
 
+int ProcessCaller::add(DescriptorNumbers::Stream stream, const std::function<void(int number)>& fill) {
+  const int number = process_.numbers().reserve(0, stream);
+  try {
+    fill(number);
+  } catch (...) {
+    process_.numbers().release(number, number);
+    throw;
+  }
+  return number;
+}
+
+int ProcessCaller::install(Descriptor descriptor, int flags) {
+  return add(std::nullopt, [&](int number) { copy_to_process(descriptor.get(), number, flags); });
+}
+
+int ProcessCaller::open(const system_calls::FileOpening& opening, int flags) {
+  return add(std::nullopt, [&](int number) {
+    process_.opener().run(listener_, [&] {
+      const int file = opening.perform();
+      // Not a Descriptor, for the reason that `perform` gives.
+      const auto close_file = [](const int* opened) { syscall(SYS_close, *opened); };
+      const std::unique_ptr<const int, decltype(close_file)> closer(&file);
+      copy_to_process(file, number, flags);
+    });
+  });
+}
+
+int ProcessCaller::open_stream(int stream, int flags) {
+  return add(stream, [&](int number) { put_null_at(number, flags); });
+}
+
+void ProcessCaller::put_null_at(int number, int flags) {
+  const Descriptor null(checked(::open("/dev/null", O_RDWR | O_NONBLOCK | O_CLOEXEC)));
+  copy_to_process(null.get(), number, flags);
+}
+
 // Without SECCOMP_ADDFD_FLAG_SEND, so that our copy is closed before the sandbox goes on. Otherwise a lock could
 // outlive the sandbox's own close.
-int ProcessCaller::install(Descriptor descriptor, int flags) {
+void ProcessCaller::copy_to_process(int descriptor, int number, int flags) const {
   if ((flags & O_NONBLOCK) == 0) {
-    checked(fcntl(descriptor.get(), F_SETFL, checked(fcntl(descriptor.get(), F_GETFL)) & ~O_NONBLOCK));
+    checked(fcntl(descriptor, F_SETFL, checked(fcntl(descriptor, F_GETFL)) & ~O_NONBLOCK));
   }
   seccomp_notif_addfd request{};
   request.id = notification_.id;
-  request.srcfd = descriptor.get();
+  request.flags = SECCOMP_ADDFD_FLAG_SETFD;
+  request.srcfd = descriptor;
+  request.newfd = number;
   request.newfd_flags = flags & O_CLOEXEC;
-  return static_cast<int>(checked(TEMP_FAILURE_RETRY(ioctl(listener_, SECCOMP_IOCTL_NOTIF_ADDFD, &request))));
+  checked(TEMP_FAILURE_RETRY(ioctl(listener_, SECCOMP_IOCTL_NOTIF_ADDFD, &request)));
 }
 
 }  // namespace cheri_jni::confinement

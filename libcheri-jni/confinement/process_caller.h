@@ -3,10 +3,13 @@
 
 #include <linux/seccomp.h>
 
+#include <functional>
 #include <mutex>
 #include <vector>
 
 #include "libcheri-jni/confinement/confinement.h"
+#include "libcheri-jni/confinement/descriptor_numbers.h"
+#include "libcheri-jni/confinement/file_opener.h"
 #include "libcheri-jni/system/caller.h"
 
 namespace cheri_jni::confinement {
@@ -16,7 +19,7 @@ namespace cheri_jni::confinement {
 class ConfinedProcess final : public GuestMemory {
  public:
   // Throws SetupError.
-  explicit ConfinedProcess(pid_t process);
+  ConfinedProcess(std::string_view sandbox, pid_t process);
 
   void read(GuestPointer from, std::span<std::byte> to) override;
   void write(GuestPointer to, std::span<const std::byte> from) override;
@@ -30,8 +33,13 @@ class ConfinedProcess final : public GuestMemory {
 
   [[nodiscard]] std::size_t thread_count() const;
 
+  DescriptorNumbers& numbers() { return numbers_; }
+  FileOpener& opener() { return opener_; }
+
  private:
-  Descriptor handle_;
+  const pid_t id_;
+  DescriptorNumbers numbers_;
+  FileOpener opener_;
   Descriptor directory_;  // In procfs.
   Descriptor memory_;
   std::mutex mutex_;
@@ -46,7 +54,13 @@ class ProcessCaller final : public system_calls::Caller {
   GuestMemory& memory() override { return process_; }
   std::shared_ptr<system_calls::OpenFile> file(int number) override { return process_.pin_file(number); }
   std::shared_ptr<system_calls::OpenFile> socket(int number) override { return process_.borrow_socket(number); }
+  std::optional<int> stream(int number) override { return process_.numbers().stream(number); }
   int install(Descriptor descriptor, int flags) override;
+  int open(const system_calls::FileOpening& opening, int flags) override;
+  int open_stream(int stream, int flags) override;
+
+  // Closes what the process has as `number`, and keeps the kernel from handing that out.
+  void put_null_at(int number, int flags);
 
   // Each call has a thread of the supervisor to itself.
   void before_wait() override {}
@@ -58,6 +72,12 @@ class ProcessCaller final : public system_calls::Caller {
   }
 
  private:
+  // Reserves a number, and has `fill` put a descriptor there.
+  int add(DescriptorNumbers::Stream stream, const std::function<void(int number)>& fill);
+
+  // `descriptor` is in the calling thread's table.
+  void copy_to_process(int descriptor, int number, int flags) const;
+
   ConfinedProcess& process_;
   int listener_;
   const seccomp_notif& notification_;

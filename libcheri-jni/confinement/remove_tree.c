@@ -56,7 +56,9 @@ static bool flatten(int root, const char* child_name, unsigned long* counter) {
 
 // The sandbox chose the tree's depth, so this uses no recursion and no long path.
 void cheri_jni_remove_tree(const char* path) {
-  if (remove_entry(AT_FDCWD, path)) {
+  // Once a cleaner has deleted the directory, another user can take its name.
+  struct stat status;
+  if (lstat(path, &status) != 0 || status.st_uid != geteuid() || remove_entry(AT_FDCWD, path)) {
     return;
   }
   DIR* root = open_directory(AT_FDCWD, path);

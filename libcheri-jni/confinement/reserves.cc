@@ -9,9 +9,10 @@
 #include <cstdlib>
 #include <optional>
 
-#include "libcheri-jni/fault.h"
 #include "libcheri-jni/support/descriptor.h"
 #include "libcheri-jni/support/text.h"
+#include "libcheri-jni/system/caller.h"
+#include "libcheri-jni/system/descriptor_share.h"
 #include "libcheri-jni/system/paths.h"
 
 namespace cheri_jni::confinement {
@@ -38,15 +39,12 @@ std::optional<std::uint64_t> read_number(const std::string& path) {
 // The hard limit too, as the filter lets a sandbox raise its soft one.
 void leave_descriptor_reserve(pid_t process) {
   constexpr rlim_t kTwoMessages = 512;  // A sender just within its limit can still add 253.
+  const auto own = static_cast<rlim_t>(system_calls::descriptor_limit());
+  const rlim_t most = own - std::max(own / 8, std::min(own / 2, kTwoMessages));
   rlimit limit{};
-  if (prlimit(process, RLIMIT_NOFILE, nullptr, &limit) == 0) {
-    limit.rlim_cur -= std::max(limit.rlim_cur / 8, std::min(limit.rlim_cur / 2, kTwoMessages));
-    limit.rlim_max = limit.rlim_cur;
-    if (prlimit(process, RLIMIT_NOFILE, &limit, nullptr) == 0) {
-      return;
-    }
-  }
-  throw SetupError(text("cannot limit the sandbox's descriptors: ", error_text(errno)));
+  system_calls::checked(prlimit(process, RLIMIT_NOFILE, nullptr, &limit));
+  limit = {std::min(limit.rlim_cur, most), std::min(limit.rlim_max, most)};
+  system_calls::checked(prlimit(process, RLIMIT_NOFILE, &limit, nullptr));
 }
 
 // A container may see only its own group, as the top of the mount, so every level of the path is tried.

@@ -9,7 +9,8 @@
 namespace cheri_jni::confinement {
 
 // The kernel counts descriptors in transit over sockets by user, and refuses a sender whose own limit on open files
-// the sum has passed. Each new instance sends one, so the process gets a lower limit once it has. Throws SetupError.
+// the sum has passed. Each new instance sends one, so a process gets a lower limit before it has a socket that could
+// carry any. Throws CallError.
 void leave_descriptor_reserve(pid_t process);
 
 // The limits on threads of the JVM's control group and those above it, which RLIMIT_NPROC does not reflect.

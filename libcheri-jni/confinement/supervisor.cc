@@ -3,18 +3,23 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
 
+#include "libcheri-jni/abi/process_descriptors.h"
 #include "libcheri-jni/confinement/filter.h"
+#include "libcheri-jni/confinement/refusals.h"
 #include "libcheri-jni/confinement/notifications.h"
 #include "libcheri-jni/confinement/process_baseline.h"
 #include "libcheri-jni/confinement/process_caller.h"
 #include "libcheri-jni/support/text.h"
+#include "libcheri-jni/system/jvm_locks.h"
 #include "libcheri-jni/system/network.h"
 #include "libcheri-jni/system/path_calls.h"
 #include "libcheri-jni/system/simple_calls.h"
+#include "libcheri-jni/system/standard_streams.h"
 #include "libcheri-jni/system/transfer.h"
 
 namespace cheri_jni::confinement {
@@ -23,20 +28,21 @@ namespace {
 using system_calls::CallArguments;
 using system_calls::Caller;
 using system_calls::OpenFile;
+using system_calls::refuse;
 
 constexpr Answer kProceed{0, true};
 
 class ProcessSupervisor final : public Supervisor {
  public:
   ProcessSupervisor(Authority& authority, Libraries& libraries, Approver& approver, pid_t process, Descriptor listener,
-                    const TemporaryDirectory& root, const ThreadBudget& thread_budget)
+                    std::shared_ptr<TemporaryRoot> root, const ThreadBudget& thread_budget)
       : authority_(authority),
         thread_budget_(thread_budget),
         approver_(approver),
         process_id_(process),
-        process_(process),
-        temporary_(root, text(process)),
-        baseline_(libraries, process, temporary_.path()),
+        process_(authority.policy().name, process),
+        temporary_(std::move(root), text(process)),
+        baseline_(libraries, process, temporary_),
         files_(authority, baseline_, cancellation_),
         server_(std::move(listener), std::bind_front(&ProcessSupervisor::answer, this), [this] {
           cancellation_.cancel();
@@ -51,13 +57,14 @@ class ProcessSupervisor final : public Supervisor {
     try {
       return serve(caller, notification.data.nr, CallArguments(words));
     } catch (const system_calls::CallError& error) {
-      return {-error.number};
-    } catch (const std::exception&) {
-      return {-EPERM};  // The application could not be asked, or memory ran out.
+      return {report_failure(authority_.policy().name, error)};
+    } catch (const std::exception& error) {  // The application could not be asked, or memory ran out.
+      system_calls::log_once(authority_.policy().name, text("could not be served: ", printable(error.what())));
+      return {-EPERM};
     }
   }
 
-  Answer serve(Caller& caller, int number, const CallArguments& arguments) {
+  Answer serve(ProcessCaller& caller, int number, const CallArguments& arguments) {
     if (const auto result = serve_path_call(files_, caller, number, arguments)) {
       return {*result};
     }
@@ -65,11 +72,24 @@ class ProcessSupervisor final : public Supervisor {
       return {*result};
     }
     switch (number) {
+      case SYS_pread64:
+      case SYS_preadv:
+      case SYS_preadv2:
+      case SYS_pwrite64:
+      case SYS_pwritev:
+      case SYS_pwritev2:
+      case SYS_read:
+      case SYS_readv:
       case SYS_write:
       case SYS_writev:
-        return {write_to_stream(caller, number, arguments)};
-      case SYS_close:
-        return {0};  // A standard stream stays open.
+        return transfer(caller, number, arguments);
+      case SYS_ioctl:
+        if (arguments.integer(0) != -1) {
+          refuse_call(number, arguments);
+        }
+        return {serve_host_request(caller, arguments)};
+      case SYS_socketpair:
+        return make_socket_pair(arguments.integer(0), arguments.integer(1));
       case SYS_clone:
         return start_thread(arguments.size(0));
       case SYS_getpid:
@@ -87,15 +107,62 @@ class ProcessSupervisor final : public Supervisor {
         require_grant(caller, number);
         return {make_memory_file(caller, arguments.integer(1))};
       default:
-        refuse(number);
+        refuse_call(number, arguments);
     }
   }
 
-  std::int64_t write_to_stream(Caller& caller, int number, const CallArguments& arguments) {
-    const int stream = arguments.integer(0);
-    system_calls::require(stream == STDOUT_FILENO || stream == STDERR_FILENO, EBADF);
-    const OpenFile file(stream == STDOUT_FILENO ? OpenFile::Kind::kStandardOutput : OpenFile::Kind::kStandardError);
-    return serve_transfer_call(cancellation_, caller, file, number, arguments);
+  // The filter allows these calls on any other number, so letting one proceed gives nothing away.
+  Answer transfer(Caller& caller, int number, const CallArguments& arguments) {
+    const auto stream = caller.stream(arguments.integer(0));
+    if (!stream) {
+      return kProceed;
+    }
+    if (!system_calls::is_transfer_call(number)) {
+      refuse(system_calls::kSeekingInStream, ESPIPE);
+    }
+    return {serve_transfer_call(authority_, cancellation_, caller, OpenFile(*stream), number, arguments)};
+  }
+
+  int serve_host_request(ProcessCaller& caller, const CallArguments& arguments) {
+    DescriptorNumbers& numbers = process_.numbers();
+    const int first = arguments.integer(2);
+    const int second = arguments.integer(3);
+    const auto stream_of_original = [&] { return second < 0 ? std::nullopt : numbers.stream(second); };
+    switch (arguments.integer(1)) {
+      case CHERI_JNI_CHECK_NUMBER:
+        numbers.stream(first);
+        return 0;
+      case CHERI_JNI_CHECK_NUMBER_TO_SEND:
+        if (numbers.stream(first)) {
+          refuse("send a standard stream over a socket", EBADF);
+        }
+        return 0;
+      case CHERI_JNI_RESERVE_NUMBER:
+        return numbers.reserve(first, stream_of_original());
+      case CHERI_JNI_RESERVE_EXACT_NUMBER:
+        numbers.reserve_exactly(first, stream_of_original());
+        return first;
+      case CHERI_JNI_RELEASE_NUMBERS:
+        for (unsigned number = first; number <= std::min<unsigned>(second, STDERR_FILENO); ++number) {
+          caller.put_null_at(static_cast<int>(number), 0);
+        }
+        numbers.release(first, second);
+        return 0;
+      case CHERI_JNI_CHECK_LOCK_OWNER:
+        return system_calls::is_taken_by_jvm(first, second != 0) ? 1 : 0;
+      default:
+        throw system_calls::CallError{EBADF};
+    }
+  }
+
+  // Only sockets that ignore the address in a send. Their arguments are in registers.
+  Answer make_socket_pair(int family, int type) const {
+    type &= ~(SOCK_CLOEXEC | SOCK_NONBLOCK);
+    if (family != AF_UNIX || (type != SOCK_STREAM && type != SOCK_SEQPACKET)) {
+      refuse("make a pair of sockets other than Unix streams");
+    }
+    leave_descriptor_reserve(process_id_);
+    return kProceed;
   }
 
   // The flags are in a register. A thread must share the memory and descriptors that the supervisor looks at.
@@ -104,13 +171,13 @@ class ProcessSupervisor final : public Supervisor {
     constexpr Word kOptional =
         CLONE_CHILD_CLEARTID | CLONE_CHILD_SETTID | CLONE_DETACHED | CLONE_PARENT_SETTID | CLONE_SETTLS | CLONE_SYSVSEM;
     if ((flags & ~kOptional) != kRequired) {
-      refuse(SYS_fork);
+      refuse("start a process", EPERM);
     }
     if (process_.thread_count() >= kMostThreads) {
-      files_.refuse(text("have more than ", kMostThreads, " threads"), EAGAIN);
+      refuse(text("have more than ", kMostThreads, " threads"), EAGAIN);
     }
     if (!thread_budget_.has_room()) {
-      files_.refuse("take the last eighth of the threads that the control group's pids.max allows", EAGAIN);
+      refuse("take the last eighth of the threads that the control group's pids.max allows", EAGAIN);
     }
     return kProceed;
   }
@@ -122,52 +189,8 @@ class ProcessSupervisor final : public Supervisor {
   }
 
   static int make_memory_file(Caller& caller, int flags) {
-    Descriptor file(system_calls::checked(memfd_create("sandbox", MFD_CLOEXEC)));
+    Descriptor file(system_calls::checked(memfd_create("sandbox", MFD_CLOEXEC | (flags & MFD_ALLOW_SEALING))));
     return caller.install(std::move(file), (flags & MFD_CLOEXEC) != 0 ? O_CLOEXEC : 0);
-  }
-
-  [[noreturn]] void refuse(int number) const {
-    switch (number) {
-      // Programs try all manner of these, and carry on.
-      case SYS_ioctl:
-        throw system_calls::CallError{ENOTTY};
-      case SYS_setsockopt:
-        throw system_calls::CallError{ENOPROTOOPT};
-      case SYS_socket:
-      case SYS_socketpair:
-        files_.refuse("make a socket other than TCP", EACCES);
-      case SYS_execve:
-      case SYS_execveat:
-      case SYS_fork:
-      case SYS_vfork:
-        files_.refuse("start a process", EPERM);
-      case SYS_kill:
-      case SYS_rt_sigqueueinfo:
-      case SYS_rt_tgsigqueueinfo:
-      case SYS_tgkill:
-        files_.refuse("signal another process", EPERM);
-      case SYS_close_range:
-      case SYS_dup2:
-      case SYS_dup3:
-        files_.refuse("replace its standard streams", EPERM);
-      // The filter allows these with other arguments.
-      case SYS_fcntl:
-      case SYS_futex:
-      case SYS_ioprio_set:
-      case SYS_mmap:
-      case SYS_prctl:
-      case SYS_prlimit64:
-      case SYS_sched_setaffinity:
-      case SYS_sched_setparam:
-      case SYS_sched_setscheduler:
-      case SYS_sendmmsg:
-      case SYS_sendmsg:
-      case SYS_sendto:
-      case SYS_setpriority:
-        files_.refuse(text("make system call ", system_call_name(number), " with those arguments"), EPERM);
-      default:
-        files_.refuse(text("make system call ", system_call_name(number)), ENOSYS);
-    }
   }
 
   Authority& authority_;
@@ -185,10 +208,9 @@ class ProcessSupervisor final : public Supervisor {
 }  // namespace
 
 std::unique_ptr<Supervisor> start_supervisor(Authority& authority, Libraries& libraries, Approver& approver,
-                                             pid_t process, Descriptor listener, const TemporaryDirectory& root,
+                                             pid_t process, Descriptor listener, std::shared_ptr<TemporaryRoot> root,
                                              const ThreadBudget& thread_budget) {
-  leave_descriptor_reserve(process);
-  return std::make_unique<ProcessSupervisor>(authority, libraries, approver, process, std::move(listener), root,
+  return std::make_unique<ProcessSupervisor>(authority, libraries, approver, process, std::move(listener), std::move(root),
                                              thread_budget);
 }
 

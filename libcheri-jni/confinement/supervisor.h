@@ -16,7 +16,7 @@ inline constexpr std::size_t kMostThreads = 8192;
 
 // Throws SetupError.
 std::unique_ptr<Supervisor> start_supervisor(Authority& authority, Libraries& libraries, Approver& approver,
-                                             pid_t process, Descriptor listener, const TemporaryDirectory& root,
+                                             pid_t process, Descriptor listener, std::shared_ptr<TemporaryRoot> root,
                                              const ThreadBudget& thread_budget);
 
 }  // namespace cheri_jni::confinement

@@ -10,20 +10,19 @@
 #include <cstdlib>
 
 #include "libcheri-jni/confinement/enter.h"
-#include "libcheri-jni/fault.h"
+#include "libcheri-jni/confinement/setup_failure.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::confinement {
 namespace {
 
 [[noreturn]] void fail_to_make_directory(std::string_view parent) {
-  throw SetupError(text("cannot make the sandbox's temporary directory in ", parent, ": ", error_text(errno),
-                        ". Set TMPDIR to a writable directory"));
+  fail_setup(text("cannot make the sandbox's temporary directory in ", parent), ". Set TMPDIR to a writable directory");
 }
 
 }  // namespace
 
-TemporaryDirectory::TemporaryDirectory() {
+TemporaryRoot::TemporaryRoot() {
   const char* chosen = std::getenv("TMPDIR");
   const char* parent = chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
   std::array<char, PATH_MAX> canonical{};
@@ -34,19 +33,60 @@ TemporaryDirectory::TemporaryDirectory() {
   if (mkdtemp(path_.data()) == nullptr) {
     fail_to_make_directory(parent);
   }
-  // systemd-tmpfiles deletes what has been idle for days, unless it is locked.
-  locked_ = Descriptor(open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  flock(locked_.get(), LOCK_SH | LOCK_NB);
-}
-
-TemporaryDirectory::TemporaryDirectory(const TemporaryDirectory& parent, const std::string& name)
-    : path_(text(parent.path(), '/', name)) {
-  // Not by path: if the parent has been deleted, another user may have taken its name.
-  if (mkdirat(parent.locked_.get(), name.c_str(), S_IRWXU) != 0) {
-    fail_to_make_directory(parent.path());
+  if (!open_and_lock()) {
+    const int cause = errno;
+    rmdir(path_.c_str());
+    errno = cause;
+    fail_to_make_directory(parent);
   }
 }
 
-TemporaryDirectory::~TemporaryDirectory() { cheri_jni_remove_tree(path_.c_str()); }
+TemporaryRoot::~TemporaryRoot() {
+  if (is_at_path()) {
+    cheri_jni_remove_tree(path_.c_str());
+  }
+}
+
+// systemd-tmpfiles deletes what has been idle for days, unless it is locked.
+bool TemporaryRoot::open_and_lock() {
+  Descriptor opened(open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  if (!opened.is_open()) {
+    return false;
+  }
+  flock(opened.get(), LOCK_SH | LOCK_NB);
+  directory_ = std::move(opened);
+  return true;
+}
+
+// While the directory is open, no other can have its inode.
+bool TemporaryRoot::is_at_path() const {
+  struct stat own{};
+  struct stat named{};
+  return fstat(directory_.get(), &own) == 0 && lstat(path_.c_str(), &named) == 0 && own.st_dev == named.st_dev &&
+         own.st_ino == named.st_ino;
+}
+
+bool TemporaryRoot::is_intact() {
+  const std::lock_guard lock(mutex_);
+  return is_at_path();
+}
+
+// The name is no secret any more, so only a directory that this very mkdir made will do.
+bool TemporaryRoot::restore(const std::string& child) {
+  const std::lock_guard lock(mutex_);
+  return (is_at_path() || (mkdir(path_.c_str(), S_IRWXU) == 0 && open_and_lock())) &&
+         (mkdirat(directory_.get(), child.c_str(), S_IRWXU) == 0 || errno == EEXIST);
+}
+
+TemporaryDirectory::TemporaryDirectory(std::shared_ptr<TemporaryRoot> root, std::string name)
+    : root_(std::move(root)), name_(std::move(name)), path_(text(root_->path(), '/', name_)) {
+  restore();  // If it fails, so do the sandbox's calls that need it.
+}
+
+TemporaryDirectory::~TemporaryDirectory() {
+  if (root_->is_intact()) {
+    cheri_jni_remove_tree(path_.c_str());
+  }
+}
 
 }  // namespace cheri_jni::confinement

@@ -1,28 +1,58 @@
-// A private directory that is deleted with all that it holds.
+// Private directories that are deleted with all that they hold. A cleaner may delete them sooner.
 #pragma once
 
+#include <memory>
+#include <mutex>
 #include <string>
 
 #include "libcheri-jni/support/descriptor.h"
 
 namespace cheri_jni::confinement {
 
-// The constructors throw SetupError.
-class TemporaryDirectory {
+// A sandbox class's, with a fresh name in $TMPDIR or /tmp. Thread-safe.
+class TemporaryRoot {
  public:
-  // With a fresh name, in $TMPDIR or /tmp.
-  TemporaryDirectory();
-  TemporaryDirectory(const TemporaryDirectory& parent, const std::string& name);
-  TemporaryDirectory(const TemporaryDirectory&) = delete;
-  TemporaryDirectory& operator=(const TemporaryDirectory&) = delete;
-  ~TemporaryDirectory();
+  // Throws SetupError.
+  TemporaryRoot();
+  TemporaryRoot(const TemporaryRoot&) = delete;
+  TemporaryRoot& operator=(const TemporaryRoot&) = delete;
+  ~TemporaryRoot();
 
   // Absolute, with no link in it.
   [[nodiscard]] const std::string& path() const { return path_; }
 
+  // Makes the directory again if it is gone, and `child` in it. False if that fails, or another has taken the name.
+  bool restore(const std::string& child = ".");
+
+  // Whether `path` still names the directory that this made.
+  bool is_intact();
+
  private:
+  [[nodiscard]] bool is_at_path() const;
+  bool open_and_lock();
+
   std::string path_;
-  Descriptor locked_;  // Only in a parent.
+  std::mutex mutex_;
+  Descriptor directory_;
+};
+
+// An instance's TMPDIR. Thread-safe.
+class TemporaryDirectory {
+ public:
+  TemporaryDirectory(std::shared_ptr<TemporaryRoot> root, std::string name);
+  TemporaryDirectory(const TemporaryDirectory&) = delete;
+  TemporaryDirectory& operator=(const TemporaryDirectory&) = delete;
+  ~TemporaryDirectory();
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+
+  // As in TemporaryRoot.
+  bool restore() { return root_->restore(name_); }
+
+ private:
+  const std::shared_ptr<TemporaryRoot> root_;
+  const std::string name_;
+  const std::string path_;
 };
 
 }  // namespace cheri_jni::confinement

@@ -74,15 +74,6 @@ int spawn_warden(const std::string& program, std::vector<std::string> environmen
 
 }  // namespace
 
-void fail_setup(std::string_view what) {
-  const int error = errno;
-  const std::string message = text(what, ": ", error_text(error));
-  if (error == EMFILE || error == ENFILE || error == ETOOMANYREFS || error == EAGAIN || error == ENOMEM) {
-    throw ResourceShortage(message);
-  }
-  throw SetupError(message);
-}
-
 void fail_to_start(std::string_view step) { fail_setup(text("cannot start a process sandbox: ", step)); }
 
 std::array<Descriptor, 2> make_packet_sockets() {

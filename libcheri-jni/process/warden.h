@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "libcheri-jni/confinement/confinement.h"
+#include "libcheri-jni/confinement/setup_failure.h"
 #include "libcheri-jni/process/warden/protocol.h"
 #include "libcheri-jni/support/descriptor.h"
 
@@ -45,8 +46,7 @@ class Warden {
 // The two ends of a socket that keeps packets apart.
 std::array<Descriptor, 2> make_packet_sockets();
 
-// For a system call that has just set errno. Throws ResourceShortage if that is what it says.
-[[noreturn]] void fail_setup(std::string_view what);
+// For a system call that has just set errno. As fail_setup.
 [[noreturn]] void fail_to_start(std::string_view step);
 
 }  // namespace cheri_jni::process

@@ -24,6 +24,9 @@ class Baseline {
   // forbidden.h.
   [[nodiscard]] virtual bool is_own_process_entry(const std::string& /*path*/, Access /*access*/) { return false; }
 
+  // The number of the sandbox's descriptor, if `path` is its link on procfs.
+  [[nodiscard]] virtual std::optional<int> descriptor_at(const std::string& path);
+
   // What a link on procfs says to the sandbox, if it may know.
   virtual std::optional<std::string> read_procfs_link(const std::string& /*path*/, int /*link*/) {
     return std::nullopt;
@@ -32,7 +35,7 @@ class Baseline {
   // Whether libraries look for `path` just in case, so that its absence needs no grant.
   [[nodiscard]] virtual bool is_probe(const std::string& /*path*/) { return false; }
 
-  // A file that stands in for whatever is at `path`, for reading.
+  // A file that stands in for whatever is at `path`, for reading. Open with O_PATH.
   virtual Descriptor substitute(const std::string& /*path*/) { return {}; }
 };
 

@@ -36,16 +36,36 @@ class Lazy {
 
 class CapabilityCaller final : public Caller {
  public:
-  CapabilityCaller(Guest& guest, Host& host, Lazy<DescriptorTable>& table)
-      : guest_(guest), host_(host), table_(table) {}
+  CapabilityCaller(Guest& guest, Host& host, Lazy<DescriptorTable>& table, const std::string& sandbox)
+      : guest_(guest), host_(host), table_(table), sandbox_(sandbox) {}
+
+  DescriptorTable& table() { return table_.get(sandbox_); }
 
   GuestMemory& memory() override { return guest_; }
-  std::shared_ptr<OpenFile> file(int number) override { return table_.get().get(number); }
+  std::shared_ptr<OpenFile> file(int number) override { return table().get(number); }
   std::shared_ptr<OpenFile> socket(int number) override { return file(number); }
 
+  std::optional<int> stream(int number) override {
+    const auto found = file(number);
+    return found->is_standard_stream() ? std::optional(found->stream()) : std::nullopt;
+  }
+
   int install(Descriptor descriptor, int flags) override {
-    return table_.get().add(std::make_shared<OpenFile>(std::move(descriptor), (flags & O_NONBLOCK) == 0),
+    return table().add(std::make_shared<OpenFile>(std::move(descriptor), (flags & O_NONBLOCK) == 0),
                             (flags & O_CLOEXEC) != 0);
+  }
+
+  int open(const FileOpening& opening, int flags) override {
+    auto share = DescriptorShare::take();
+    return table().add(
+        std::make_shared<OpenFile>(Descriptor(opening.perform()), (flags & O_NONBLOCK) == 0, std::move(share)),
+        (flags & O_CLOEXEC) != 0);
+  }
+
+  int open_stream(int stream, int flags) override {
+    auto opened = std::make_shared<OpenFile>(stream);
+    opened->set_emulates_blocking((flags & O_NONBLOCK) == 0);
+    return table().add(std::move(opened), (flags & O_CLOEXEC) != 0);
   }
 
   void before_wait() override { host_.before_wait(guest_); }
@@ -57,6 +77,7 @@ class CapabilityCaller final : public Caller {
   Guest& guest_;
   Host& host_;
   Lazy<DescriptorTable>& table_;
+  const std::string& sandbox_;
 };
 
 class PolicyBroker final : public Broker {
@@ -68,11 +89,11 @@ class PolicyBroker final : public Broker {
       static const pid_t process = getpid();  // A JVM forks only to execute another program.
       return process;
     }
-    CapabilityCaller caller(guest, host, table_);
+    CapabilityCaller caller(guest, host, table_, authority_.policy().name);
     try {
       return serve(caller, number, CallArguments(arguments));
     } catch (const CallError& error) {
-      return -error.number;
+      return report_failure(authority_.policy().name, error);
     }
   }
 
@@ -81,14 +102,14 @@ class PolicyBroker final : public Broker {
  private:
   FileSystem& files() { return files_.get(authority_, baseline_, cancellation_); }
 
-  std::int64_t serve(Caller& caller, Word number, const CallArguments& arguments) {
+  std::int64_t serve(CapabilityCaller& caller, Word number, const CallArguments& arguments) {
     if (is_transfer_call(number)) {
-      return serve_transfer_call(cancellation_, caller, *caller.file(arguments.integer(0)), number, arguments);
+      return serve_transfer_call(authority_, cancellation_, caller, *caller.file(arguments.integer(0)), number, arguments);
     }
     if (const auto result = serve_simple_call(authority_, cancellation_, caller, number, arguments)) {
       return *result;
     }
-    DescriptorTable& table = table_.get();
+    DescriptorTable& table = caller.table();
     const MayWrite may_write = [this](int descriptor) { return files().may_write(descriptor); };
     if (const auto result = serve_descriptor_call(table, cancellation_, caller, may_write, number, arguments)) {
       return *result;
@@ -96,7 +117,7 @@ class PolicyBroker final : public Broker {
     if (const auto result = serve_readiness_call(table, cancellation_, caller, number, arguments)) {
       return *result;
     }
-    if (const auto result = serve_socket_call(authority_, table, cancellation_, caller, number, arguments)) {
+    if (const auto result = serve_socket_call(table, cancellation_, caller, number, arguments)) {
       return *result;
     }
     if (const auto result = serve_network_call(authority_, cancellation_, caller, number, arguments)) {
@@ -105,8 +126,7 @@ class PolicyBroker final : public Broker {
     if (const auto result = serve_path_call(files(), caller, number, arguments)) {
       return *result;
     }
-    log_refusal(authority_.policy().name, text("make system call ", number));
-    return -ENOSYS;
+    refuse(text("make system call ", number), ENOSYS);
   }
 
   Authority& authority_;

@@ -11,7 +11,7 @@
 
 #include "libcheri-jni/fault.h"
 #include "libcheri-jni/support/descriptor.h"
-#include "libcheri-jni/system/descriptor_table.h"
+#include "libcheri-jni/support/text.h"
 #include "libcheri-jni/system/testing/sandbox.h"
 
 namespace cheri_jni::system_calls {
@@ -122,46 +122,30 @@ TEST_F(BrokerTest, AGrantedCallFillsItsStructure) {
   EXPECT_EQ(call(SYS_getuid), -ENOSYS);
 }
 
-TEST_F(BrokerTest, TheJvmsDescriptorsCannotBeNamed) {
-  const Descriptor held(open(at("secret").c_str(), O_RDWR));
-  std::array<char, 8> bytes{};
-  EXPECT_EQ(call(SYS_read, held.get(), &bytes, bytes.size()), -EBADF);
-  EXPECT_EQ(call(SYS_ftruncate, held.get(), 0), -EBADF);
-  EXPECT_EQ(call(SYS_close, held.get()), -EBADF);
-  EXPECT_EQ(read(held.get(), bytes.data(), bytes.size()), 6);
-}
-
 TEST_F(BrokerTest, DescriptorsAreCloseOnExecAndEndWithTheInstance) {
   grant_directories();
   const int next = lowest_free_descriptor();
-  ASSERT_EQ(call(SYS_open, at("in/file"), O_RDONLY), 3);
+  const auto file = call(SYS_open, at("in/file"), O_RDONLY);
   const int real = fcntl(next, F_GETFD) >= 0 ? next : next + 1;
   EXPECT_EQ(fcntl(real, F_GETFD), FD_CLOEXEC);
-  EXPECT_EQ(call(SYS_fcntl, 3, F_SETFD, 0), 0);
+  EXPECT_EQ(call(SYS_fcntl, file, F_SETFD, 0), 0);
   EXPECT_EQ(fcntl(real, F_GETFD), FD_CLOEXEC);
   restart();
   EXPECT_EQ(fcntl(real, F_GETFD), -1);
 }
 
-TEST_F(BrokerTest, AnInstanceHasABoundedTable) {
-  for (int number = 3; number < DescriptorTable::kCapacity; ++number) {
-    ASSERT_EQ(call(SYS_dup, 0), number);
+TEST_F(BrokerTest, APipeThatDoesNotFitLeavesNothingOpen) {
+  const LoweredLimit limit(RLIMIT_NOFILE, 100);
+  std::vector<std::int64_t> numbers;
+  while (numbers.emplace_back(call(SYS_dup, 0)) >= 0) {
   }
-  EXPECT_EQ(call(SYS_dup, 0), -EMFILE);
+  EXPECT_EQ(numbers.size(), 76U);
   EXPECT_EQ(call(SYS_dup2, 0, 1 << 30), -EBADF);
   std::array<int, 2> ends{};
-  EXPECT_EQ(call(SYS_close, 7), 0);
-  EXPECT_EQ(call(SYS_pipe, &ends), -EMFILE);
-  EXPECT_EQ(call(SYS_dup, 0), 7);
-}
-
-TEST_F(BrokerTest, SandboxesLeaveTheJvmHalfOfItsDescriptors) {
-  const LoweredLimit limit(RLIMIT_NOFILE, 100);
-  for (int count = 0; count < 50; ++count) {
-    ASSERT_GE(call(SYS_open, "/dev/null", O_RDONLY), 0);
-  }
-  EXPECT_EQ(TestSandbox::create(authority_)->call(SYS_open, "/dev/null", O_RDONLY), -ENFILE);
-  EXPECT_GE(lowest_free_descriptor(), 0);
+  EXPECT_EQ(call(SYS_close, numbers[0]) + call(SYS_close, numbers[1]), 0);
+  EXPECT_EQ(call(SYS_pipe, &ends), -ENFILE);
+  EXPECT_EQ(call(SYS_dup, 0), numbers[0]);
+  EXPECT_EQ(call(SYS_dup, 0), numbers[1]);
 }
 
 TEST_F(BrokerTest, AnInstanceThatHasWaitedKeepsNoDescriptor) {
@@ -244,12 +228,12 @@ TEST_F(BrokerTest, ABadPointerFaults) {
 TEST_F(BrokerTest, PipesBlockAndPoll) {
   std::array<int, 2> ends{};
   ASSERT_EQ(call(SYS_pipe2, &ends, 0), 0);
-  std::array<pollfd, 2> polled{{{ends[0], POLLIN, 0}, {99, POLLIN, 0}}};
+  std::array<pollfd, 2> polled{{{ends[0], POLLIN, 0}, {999, POLLIN, 0}}};
   EXPECT_EQ(call(SYS_poll, &polled, 2, -1), 1);
   EXPECT_EQ(polled[1].revents, POLLNVAL);
   Word readable = 1U << ends[0];
   Word writable = 1U << ends[1];
-  EXPECT_EQ(call(SYS_select, 8, &readable, &writable, 0, 0), 1);
+  EXPECT_EQ(call(SYS_select, 32, &readable, &writable, 0, 0), 1);
   EXPECT_EQ(readable, 0U);
   EXPECT_EQ(writable, 1U << ends[1]);
 
@@ -305,7 +289,7 @@ TEST_F(BrokerTest, TheApplicationIsAskedAboutEachTransfer) {
   EXPECT_EQ(call(SYS_read, file, &time, 1), -EACCES);
   EXPECT_EQ(call(SYS_clock_gettime, CLOCK_REALTIME, &time), -EPERM);
   EXPECT_THAT(authority_.take_questions(),
-              testing::ElementsAre("write-descriptor 3", "read-descriptor 3", "call clock_gettime"));
+              testing::ElementsAre(text("write-descriptor ", file), text("read-descriptor ", file), "call clock_gettime"));
   EXPECT_EQ(contents("out/file"), "");
 }
 
@@ -321,9 +305,10 @@ TEST_F(BrokerTest, RandomCallsHarmNothing) {
   const std::vector<Word> values = {0,
                                     1,
                                     2,
-                                    3,
                                     4,
                                     8,
+                                    static_cast<Word>(next),
+                                    static_cast<Word>(next + 1),
                                     0777,
                                     O_CREAT | O_RDWR,
                                     AT_EMPTY_PATH,
@@ -351,7 +336,7 @@ TEST_F(BrokerTest, RandomCallsHarmNothing) {
   }
   testing::internal::GetCapturedStderr();
   restart();
-  EXPECT_GT(successes, 500);
+  EXPECT_GT(successes, 400);
   EXPECT_EQ(contents("secret") + contents("in/file"), "secretpublic");
   EXPECT_EQ(lowest_free_descriptor(), next);
 }

@@ -4,12 +4,14 @@
 #include <cerrno>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
 
 #include "libcheri-jni/guest.h"
+#include "libcheri-jni/system/file_opening.h"
 #include "libcheri-jni/system/open_file.h"
 
 namespace cheri_jni::system_calls {
@@ -17,6 +19,9 @@ namespace cheri_jni::system_calls {
 // Thrown to make the call fail with an errno value.
 struct CallError {
   int number;
+
+  // What the sandbox may not do, if only the sandbox makes the call fail, and no grant would help.
+  std::string refused = {};  // NOLINT(readability-redundant-member-init): lets CallError{number} leave it out.
 };
 
 // Passes on the result of one of the host's own calls, or throws its errno.
@@ -34,8 +39,16 @@ inline void require(bool condition, int error_number) {
   }
 }
 
-// Says once, however many instances repeat it, that no policy would allow `action`.
-void log_refusal(std::string_view sandbox, std::string_view action);
+// Fails a call that could have worked outside the sandbox. The log will say that it "may not `action`".
+[[noreturn]] inline void refuse(std::string action, int error_number = EACCES) {
+  throw CallError{error_number, std::move(action)};
+}
+
+// Logs the error if it is a refusal, and gives the call's result.
+std::int64_t report_failure(std::string_view sandbox, const CallError& error);
+
+// Logs a sentence that starts with the sandbox's name, once however many instances repeat it.
+void log_once(std::string_view sandbox, std::string_view rest);
 
 // The sandbox can change its memory at any time, so all that a call needs is copied out once, and only the copy is
 // checked and used. The kernel never sees a sandbox's address.
@@ -50,8 +63,14 @@ class Caller {
   virtual std::shared_ptr<OpenFile> file(int number) = 0;
   virtual std::shared_ptr<OpenFile> socket(int number) = 0;
 
-  // Gives the sandbox a descriptor that was opened with O_NONBLOCK. `flags` are the ones that the sandbox asked for.
+  // Which of the JVM's standard streams the descriptor stands for, if any. Throws EBADF.
+  virtual std::optional<int> stream(int number) = 0;
+
+  // These give the sandbox a descriptor. `flags` are the ones that it asked for, and the file has O_NONBLOCK. Closing
+  // `descriptor` must release no lock of Java's, so a stored file comes as an opening.
   virtual int install(Descriptor descriptor, int flags) = 0;
+  virtual int open(const FileOpening& opening, int flags) = 0;
+  virtual int open_stream(int stream, int flags) = 0;
 
   // As in Host.
   virtual void before_wait() = 0;

@@ -7,7 +7,9 @@
 
 #include <algorithm>
 
+#include "libcheri-jni/abi/record_locks.h"
 #include "libcheri-jni/support/text.h"
+#include "libcheri-jni/system/jvm_locks.h"
 #include "libcheri-jni/system/signal_shield.h"
 
 namespace cheri_jni::system_calls {
@@ -80,9 +82,9 @@ class DescriptorCall {
   }
 
   int make_pipe(int flags) {
-    require((flags & ~(O_CLOEXEC | O_NONBLOCK)) == 0, EINVAL);
+    require((flags & ~(O_CLOEXEC | O_DIRECT | O_NONBLOCK)) == 0, EINVAL);
     std::array<int, 2> ends{};
-    checked(pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK));
+    checked(pipe2(ends.data(), flags | O_CLOEXEC | O_NONBLOCK));
     return install_pair(table_, caller_, ends, flags, arguments_.pointer(0));
   }
 
@@ -102,7 +104,7 @@ class DescriptorCall {
   }
 
   static int status_flags(const OpenFile& target) {
-    const int stream_flags = target.kind() == OpenFile::Kind::kStandardInput ? O_RDONLY : O_WRONLY;
+    const int stream_flags = target.stream() == STDIN_FILENO ? O_RDONLY : O_WRONLY;
     const int flags = target.is_standard_stream() ? stream_flags : checked(fcntl(target.get(), F_GETFL));
     return target.emulates_blocking() ? flags & ~O_NONBLOCK : flags | O_NONBLOCK;
   }
@@ -123,8 +125,11 @@ class DescriptorCall {
       case F_GETFL:
         return status_flags(*target);
       case F_SETFL:
+        if ((value & O_ASYNC) != 0) {
+          refuse("set O_ASYNC", EPERM);
+        }
         if (!target->is_standard_stream()) {
-          checked(fcntl(target->get(), F_SETFL, (value & O_APPEND) | O_NONBLOCK));
+          checked(fcntl(target->get(), F_SETFL, (value & (O_APPEND | O_DIRECT | O_NOATIME)) | O_NONBLOCK));
         }
         target->set_emulates_blocking((value & O_NONBLOCK) == 0);
         return 0;
@@ -132,8 +137,14 @@ class DescriptorCall {
       case F_SETLK:
       case F_SETLKW:
         return lock_record(*target, command);
+      case F_OFD_GETLK:
+      case F_OFD_SETLK:
+      case F_OFD_SETLKW:
+        return lock_description(*target, command);
+      case F_GETPIPE_SZ:
+        return checked(fcntl(target->get(), F_GETPIPE_SZ));
       default:
-        throw CallError{EINVAL};
+        refuse(text("make system call fcntl with command ", command), EINVAL);
     }
   }
 
@@ -143,7 +154,17 @@ class DescriptorCall {
       target->set_emulates_blocking(caller_.load<int>(arguments_.pointer(2)) == 0);
       return 0;
     }
-    require(request == FIONREAD && !target->is_standard_stream(), ENOTTY);
+    if (request == FIOCLEX || request == FIONCLEX) {
+      table_.set_close_on_exec(arguments_.integer(0), request == FIOCLEX);
+      return 0;
+    }
+    // Linux says the same of all that is no terminal.
+    require((request != TCGETS && request != TIOCGWINSZ) ||
+                isatty(target->is_standard_stream() ? target->stream() : target->get()) != 0,
+            ENOTTY);
+    if (request != FIONREAD || target->is_standard_stream()) {
+      refuse(text("make system call ioctl with request ", hexadecimal(static_cast<unsigned>(request))), ENOTTY);
+    }
     int available = 0;
     checked(ioctl(target->get(), FIONREAD, &available));
     caller_.store(arguments_.pointer(2), available);
@@ -166,9 +187,32 @@ class DescriptorCall {
         [&] { return acquire((operation & LOCK_NB) == 0, [&] { return flock(target->get(), operation | LOCK_NB); }); });
   }
 
+  int lock_description(const OpenFile& target, int command) {
+    auto record = caller_.load<struct flock>(arguments_.pointer(2));
+    caller_.waiting([&] {
+      return acquire(command == F_OFD_SETLKW,
+                     [&] { return fcntl(target.get(), command == F_OFD_GETLK ? F_OFD_GETLK : F_OFD_SETLK, &record); });
+    });
+    if (command == F_OFD_GETLK) {
+      caller_.store(arguments_.pointer(2), record);
+    }
+    return 0;
+  }
+
+  // As fcntl with F_SETLK.
+  static int try_lock(int holder, const struct flock& wanted) {
+    const int result = fcntl(holder, F_OFD_SETLK, &wanted);
+    struct flock held = wanted;
+    const bool is_javas = result != 0 && errno == EAGAIN && fcntl(holder, F_OFD_GETLK, &held) == 0 &&
+                          held.l_type != F_UNLCK && is_taken_by_jvm(held.l_pid, cheri_jni_lock_covers(&held, &wanted));
+    return is_javas ? 0 : result;
+  }
+
   int lock_record(const OpenFile& target, int command) {
     auto record = caller_.load<struct flock>(arguments_.pointer(2));
-    require(target.kind() == OpenFile::Kind::kStored, EINVAL);
+    if (target.kind() != OpenFile::Kind::kStored) {
+      refuse("lock part of a stream, a pipe or a device", EINVAL);
+    }
     // The holder may be open for more than the sandbox's descriptor is, so the kernel cannot make this check.
     const int unfit_mode = record.l_type == F_WRLCK ? O_RDONLY : O_WRONLY;
     require(command == F_GETLK || record.l_type == F_UNLCK || (status_flags(target) & O_ACCMODE) != unfit_mode, EBADF);
@@ -181,8 +225,9 @@ class DescriptorCall {
       }
       const auto holder = table_.lock_holder(
           target, [&] { return (status_flags(target) & O_ACCMODE) != O_RDONLY || may_write_(target.get()); });
-      return acquire(command == F_SETLKW,
-                     [&] { return fcntl(holder->get(), command == F_GETLK ? F_OFD_GETLK : F_OFD_SETLK, &record); });
+      return acquire(command == F_SETLKW, [&] {
+        return command == F_GETLK ? fcntl(holder->get(), F_OFD_GETLK, &record) : try_lock(holder->get(), record);
+      });
     });
     if (command == F_GETLK) {
       caller_.store(arguments_.pointer(2), record);

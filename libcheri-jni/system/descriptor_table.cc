@@ -6,19 +6,22 @@
 
 #include "libcheri-jni/system/caller.h"
 #include "libcheri-jni/system/paths.h"
+#include "libcheri-jni/system/standard_streams.h"
 
 namespace cheri_jni::system_calls {
 
-DescriptorTable::DescriptorTable() {
-  using enum OpenFile::Kind;
-  for (const auto stream : {kStandardInput, kStandardOutput, kStandardError}) {
-    slots_.push_back({std::make_shared<OpenFile>(stream), false});
+DescriptorTable::DescriptorTable(std::string_view sandbox) : sandbox_(sandbox) {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    slots_[stream].file = std::make_shared<OpenFile>(stream);
   }
 }
 
 DescriptorTable::Slot& DescriptorTable::open_slot(int number) {
-  require(number >= 0 && number < std::ssize(slots_) && slots_[number].file != nullptr, EBADF);
-  return slots_[number];
+  const auto found = slots_.find(number);
+  if (found == slots_.end()) {
+    fail_for_unheld_number(number);
+  }
+  return found->second;
 }
 
 std::shared_ptr<OpenFile> DescriptorTable::get(int number) {
@@ -28,36 +31,58 @@ std::shared_ptr<OpenFile> DescriptorTable::get(int number) {
 
 std::shared_ptr<OpenFile> DescriptorTable::find(int number) {
   const std::lock_guard lock(mutex_);
-  return number >= 0 && number < std::ssize(slots_) ? slots_[number].file : nullptr;
+  const auto found = slots_.find(number);
+  return found == slots_.end() ? nullptr : found->second.file;
 }
 
 int DescriptorTable::add(std::shared_ptr<OpenFile> file, bool close_on_exec, int lowest) {
-  require(lowest >= 0 && lowest < kCapacity, EINVAL);
+  require(lowest == 0 || (lowest > 0 && lowest < descriptor_limit()), EINVAL);
   const std::lock_guard lock(mutex_);
-  int number = lowest;
-  while (number < std::ssize(slots_) && slots_[number].file != nullptr) {
-    ++number;
+  for (int number = lowest;; ++number) {
+    ReservedNumber reserved;
+    if (number > STDERR_FILENO) {
+      reserved = ReservedNumber::first_from(number);
+      number = reserved.get();
+    }
+    const auto [slot, is_new] = slots_.try_emplace(number);
+    if (is_new) {
+      slot->second = {std::move(reserved), std::move(file), close_on_exec};
+      return number;
+    }
   }
-  require(number < kCapacity, EMFILE);
-  slots_.resize(std::max<std::size_t>(slots_.size(), number + 1));
-  slots_[number] = {std::move(file), close_on_exec};
-  return number;
 }
 
 void DescriptorTable::replace(int number, std::shared_ptr<OpenFile> file, bool close_on_exec) {
-  exchange(number, {std::move(file), close_on_exec}, false);
+  require(number >= 0, EBADF);
+  std::unique_lock lock(mutex_);
+  if (number > STDERR_FILENO && !slots_.contains(number)) {
+    slots_.emplace(number, Slot{ReservedNumber::exactly(number), nullptr});
+  }
+  Slot& slot = slots_[number];
+  slot.close_on_exec = close_on_exec;
+  if (auto replaced = std::exchange(slot.file, std::move(file))) {
+    drop(number, std::move(replaced), lock);
+  }
 }
 
-void DescriptorTable::close(int number) { exchange(number, {}, true); }
+void DescriptorTable::close(int number) {
+  std::unique_lock lock(mutex_);
+  auto file = std::move(open_slot(number).file);
+  slots_.erase(number);
+  drop(number, std::move(file), lock);
+}
 
-void DescriptorTable::exchange(int number, Slot slot, bool must_be_open) {
-  require(number >= 0 && number < kCapacity, EBADF);
-  decltype(lock_holders_)::node_type released;  // Closing can block, so this and `slot` outlive the lock.
-  const std::lock_guard lock(mutex_);
-  slots_.resize(std::max<std::size_t>(slots_.size(), number + 1));
-  std::swap(must_be_open ? open_slot(number) : slots_[number], slot);
-  if (slot.file != nullptr) {
-    released = lock_holders_.extract(slot.file->identity());
+void DescriptorTable::drop(int number, std::shared_ptr<OpenFile> file, std::unique_lock<std::mutex>& lock) {
+  const auto holder = lock_holders_.extract(file->identity());
+  lock.unlock();
+  if (file->stream() == number) {
+    log_stream_change(sandbox_, number);
+  }
+  if (file.use_count() == 1) {
+    file->mark_closed_by_sandbox();
+  }
+  if (holder && holder.mapped().use_count() == 1) {
+    holder.mapped()->mark_closed_by_sandbox();
   }
 }
 
@@ -80,13 +105,14 @@ std::shared_ptr<OpenFile> DescriptorTable::lock_holder(const OpenFile& file, con
     return found->second;
   }
   // If another thread has closed the file meanwhile, nothing would ever release the holder.
-  require(std::any_of(slots_.begin(), slots_.end(), [&](const Slot& slot) { return slot.file.get() == &file; }), EBADF);
+  require(std::ranges::any_of(slots_, [&](const auto& slot) { return slot.second.file.get() == &file; }), EBADF);
+  auto share = DescriptorShare::take();
   const std::string alias = alias_of(file.get());
   Descriptor holder(open(alias.c_str(), (may_write() ? O_RDWR : O_RDONLY) | O_NONBLOCK | O_CLOEXEC));
   if (!holder.is_open()) {
     holder = Descriptor(checked(fcntl(file.get(), F_DUPFD_CLOEXEC, 0)));
   }
-  return lock_holders_.emplace(file.identity(), std::make_shared<OpenFile>(std::move(holder), false)).first->second;
+  return lock_holders_.emplace(file.identity(), std::make_shared<OpenFile>(std::move(holder), false, std::move(share))).first->second;
 }
 
 }  // namespace cheri_jni::system_calls

@@ -5,23 +5,23 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <vector>
+#include <string_view>
 
 #include "libcheri-jni/system/open_file.h"
+#include "libcheri-jni/system/reserved_number.h"
 
 namespace cheri_jni::system_calls {
 
-// Its numbers have nothing to do with the JVM's. Thread-safe; throws CallError.
+// Each number is reserved in the JVM, but the file is open under another one: Java can close a number that it is given,
+// and the sandbox must not get whatever Java opens next. Thread-safe; throws CallError.
 class DescriptorTable {
  public:
-  static constexpr int kCapacity = 1024;
-
-  DescriptorTable();
+  explicit DescriptorTable(std::string_view sandbox);
 
   std::shared_ptr<OpenFile> get(int number);
   std::shared_ptr<OpenFile> find(int number);  // Null if it is not open.
 
-  // Takes the first free number from `lowest` up.
+  // Takes the first number from `lowest` up that is free in the JVM too.
   int add(std::shared_ptr<OpenFile> file, bool close_on_exec, int lowest = 0);
   void replace(int number, std::shared_ptr<OpenFile> file, bool close_on_exec);
   void close(int number);
@@ -36,15 +36,19 @@ class DescriptorTable {
 
  private:
   struct Slot {
+    ReservedNumber number;
     std::shared_ptr<OpenFile> file;
     bool close_on_exec = false;
   };
 
   Slot& open_slot(int number);
-  void exchange(int number, Slot slot, bool must_be_open);
 
+  // For a file that the sandbox has taken from `number`. Unlocks `lock`, as closing can block.
+  void drop(int number, std::shared_ptr<OpenFile> file, std::unique_lock<std::mutex>& lock);
+
+  const std::string_view sandbox_;
   std::mutex mutex_;
-  std::vector<Slot> slots_;
+  std::map<int, Slot> slots_;
   std::map<OpenFile::Identity, std::shared_ptr<OpenFile>> lock_holders_;
 };
 

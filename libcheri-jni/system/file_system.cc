@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/limits.h>
+#include <sys/xattr.h>
 
 #include <cstdlib>
 
@@ -12,11 +13,11 @@ namespace cheri_jni::system_calls {
 namespace {
 
 // O_TMPFILE includes O_DIRECTORY. Not O_ASYNC, which has the kernel send signals.
-constexpr int kPassedOpenFlags = O_ACCMODE | O_APPEND | O_DIRECT | O_SYNC | O_TMPFILE | O_TRUNC;
+constexpr int kPassedOpenFlags = O_ACCMODE | O_APPEND | O_DIRECT | O_NOATIME | O_SYNC | O_TMPFILE | O_TRUNC;
 
 // umask(2) cannot read the mask without changing it under the JVM's other threads.
 mode_t read_process_mask() {
-  const Descriptor file(::open("/proc/self/status", O_RDONLY | O_CLOEXEC));
+  const Descriptor file(::open("/proc/thread-self/status", O_RDONLY | O_CLOEXEC));
   std::string status(512, '\0');
   constexpr std::string_view kLabel = "\nUmask:";
   const bool was_read = read(file.get(), status.data(), status.size()) > 0;
@@ -45,15 +46,44 @@ struct stat status_of(int descriptor) {
 bool exists(const std::string& canonical) { return open_exactly(canonical, O_PATH | O_NOFOLLOW).is_open(); }
 bool is_missing(const std::string& canonical) { return !exists(canonical) && errno == ENOENT; }
 
+// Where there is one, Linux applies no umask.
+bool has_default_access_list(const Descriptor& directory) {
+  return getxattr(alias_of(directory.get()).c_str(), "system.posix_acl_default", nullptr, 0) > 0;
+}
+
+// Where a descriptor's link on procfs leads. The file is then checked like any other.
+std::string path_to_reopen(const OpenFile& file) {
+  std::string path = path_of(file.get());
+  if (!path.starts_with('/') || file.status().st_nlink == 0) {
+    refuse("reach a pipe, a socket or a deleted file through /proc/self/fd");
+  }
+  return path;
+}
+
+// Unlike a read, tee takes nothing from the FIFO. It gives 0 while there is neither data nor a writer.
+bool has_writer(int fifo) {
+  std::array<int, 2> ends{};
+  checked(pipe2(ends.data(), O_CLOEXEC));
+  const std::array scratch{Descriptor(ends[0]), Descriptor(ends[1])};
+  return tee(fifo, scratch[1].get(), 1, SPLICE_F_NONBLOCK) != 0;
+}
+
 }  // namespace
 
+void refuse_privileged_mode(mode_t mode) {
+  if ((mode & (S_ISUID | S_ISGID)) != 0) {
+    refuse("make a file set-user-ID or set-group-ID", EPERM);
+  }
+}
+
 FileSystem::FileSystem(Authority& authority, Baseline& baseline, Cancellation& cancellation)
-    : authority_(authority), baseline_(baseline), cancellation_(cancellation) {
-  static const mode_t process_mask = read_process_mask();
-  mask_ = process_mask;
+    : authority_(authority),
+      baseline_(baseline),
+      cancellation_(cancellation),
+      jvm_mask_(read_process_mask()),
+      mask_(jvm_mask_) {
   std::array<char, PATH_MAX> directory{};
   first_directory_ = getcwd(directory.data(), directory.size()) != nullptr ? directory.data() : "/";
-  working_directory_ = first_directory_;
   for (const std::string& path : authority.policy().look) {
     looks_.add(path, Access::kLook);
   }
@@ -74,10 +104,33 @@ FileSystem::Location FileSystem::locate(Caller& caller, const NamedPath& name, L
     require(base.starts_with('/'), ENOTDIR);
   }
   // The links of procfs lead to the JVM's descriptors and directories.
-  const auto read_link = [&](const std::string& path, int link) {
-    return is_on_procfs(link) ? baseline_.read_procfs_link(path, link) : link_target(link);
+  const auto read_link = [&](const std::string& path, int link) -> std::optional<std::string> {
+    if (!is_on_procfs(link)) {
+      return link_target(link);
+    }
+    if (const auto number = baseline_.descriptor_at(path)) {
+      return caller.stream(*number) ? std::nullopt : std::optional(path_to_reopen(*caller.file(*number)));
+    }
+    return baseline_.read_procfs_link(path, link);
   };
-  return {resolve(text(base, '/', name.path), last, read_link), name.path.ends_with('/') || name.path.ends_with("/.")};
+  Location location{
+      resolve(text(base, '/', name.path), last, read_link, [this](const std::string& path) { check_parent(path); }),
+      name.path.ends_with('/') || name.path.ends_with("/."), std::nullopt};
+  if (const auto number = baseline_.descriptor_at(location.canonical); number && last == LastLink::kFollow) {
+    location.stream = caller.stream(*number);
+    location.canonical = location.stream ? "/dev/null" : path_to_reopen(*caller.file(*number));
+  }
+  return location;
+}
+
+// Linux fails "missing/../file". So does this, where the sandbox could find out anyway that the directory is missing.
+void FileSystem::check_parent(const std::string& canonical) {
+  const bool may_look = authority_.is_learning() || grants_.covers(canonical, Access::kLook) ||
+                        is_on_the_way(canonical) || looks_.names(parent_of(canonical), Access::kLook) ||
+                        baseline_.allows(canonical, Access::kLook);
+  if (may_look && !is_forbidden_path(canonical, Access::kLook)) {
+    checked(open_exactly(canonical, O_PATH | O_DIRECTORY).get());
+  }
 }
 
 // getcwd tells the names of the working directory's ancestors anyway, and realpath looks at each.
@@ -174,7 +227,7 @@ Descriptor FileSystem::pin(Caller& caller, const NamedPath& name, LastLink last,
   return pinned;
 }
 
-Descriptor FileSystem::open(Caller& caller, const NamedPath& name, int flags, mode_t mode) {
+int FileSystem::open(Caller& caller, const NamedPath& name, int flags, mode_t mode) {
   if ((flags & O_PATH) != 0) {
     flags &= O_DIRECTORY | O_NOFOLLOW;  // The kernel cannot hand an O_PATH descriptor to a process sandbox.
   }
@@ -184,6 +237,9 @@ Descriptor FileSystem::open(Caller& caller, const NamedPath& name, int flags, mo
   const Access access = access_for_flags(flags);
   Location location =
       locate(caller, name, exclusive || (flags & O_NOFOLLOW) != 0 ? LastLink::kKeep : LastLink::kFollow);
+  if (location.stream && !exclusive && !location.must_be_directory) {
+    return caller.open_stream(*location.stream, flags);
+  }
   if (authorize(caller, location.canonical, access, creates ? Intent::kCreate : Intent::kUse) ==
       Allowed::kOnlyADirectory) {
     location.must_be_directory = true;
@@ -196,46 +252,65 @@ Descriptor FileSystem::open(Caller& caller, const NamedPath& name, int flags, mo
   while (true) {
     if (const Descriptor pinned = try_pin(location, access); pinned.is_open()) {
       require(!exclusive, EEXIST);
-      return reopen(pinned, location.canonical, flags, mode);
+      return reopen(caller, pinned, location.canonical, flags, mode);
     }
     require(creates, ENOENT);
     require(!location.must_be_directory, EISDIR);
     const DirectoryEntry entry = open_entry(location);
-    Descriptor created(openat(entry.directory.get(), entry.name.c_str(),
-                              (flags & kPassedOpenFlags) | O_CREAT | O_EXCL | O_NONBLOCK | O_CLOEXEC,
-                              creation_mode(mode)));
-    if (created.is_open()) {
-      return created;
+    try {
+      refuse_privileged_mode(mode);
+      return caller.open(creation(entry.directory, entry.name, (flags & kPassedOpenFlags) | O_CREAT | O_EXCL, mode),
+                         flags);
+    } catch (const CallError& error) {
+      if (error.number != EEXIST) {
+        throw;
+      }
     }
-    require(errno == EEXIST, errno);
     cancellation_.check();
   }
 }
 
-Descriptor FileSystem::reopen(const Descriptor& pinned, const std::string& canonical, int flags, mode_t mode) {
-  const struct stat status = status_of(pinned.get());
-  require(!S_ISLNK(status.st_mode), ELOOP);
-  check_device(status, canonical, access_for_flags(flags));
-  if (S_ISFIFO(status.st_mode)) {
-    return open_fifo(pinned, flags);
+// The JVM's umask cannot be changed for one call, so what it takes away is put back afterwards.
+FileOpening FileSystem::creation(const Descriptor& directory, const std::string& name, int flags, mode_t mode) const {
+  FileOpening opening{text(alias_for_any_thread(directory.get()), '/', name), flags | O_NONBLOCK | O_CLOEXEC,
+                      mode & (ACCESSPERMS | S_ISVTX)};
+  if (const mode_t mask = mask_; (mode & (mask | jvm_mask_)) != 0 && !has_default_access_list(directory)) {
+    opening.mode &= ~mask;
+    opening.overrides_jvm_mask = (opening.mode & jvm_mask_) != 0;
   }
-  const int host_flags = (flags & kPassedOpenFlags) | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
-  return Descriptor(checked(::open(alias_of(pinned.get()).c_str(), host_flags, creation_mode(mode))));
+  return opening;
 }
 
-// A blocking open of a FIFO could not be cancelled. A reader therefore waits for data, and a writer keeps trying.
+int FileSystem::reopen(Caller& caller, const Descriptor& pinned, const std::string& canonical, int flags, mode_t mode) {
+  const struct stat status = status_of(pinned.get());
+  require(!S_ISLNK(status.st_mode), ELOOP);
+  require(!S_ISDIR(status.st_mode) || (flags & O_CREAT) == 0, EISDIR);
+  check_device(status, canonical, access_for_flags(flags));
+  if (S_ISFIFO(status.st_mode)) {
+    return caller.install(open_fifo(pinned, flags), flags);
+  }
+  const int passed = flags & kPassedOpenFlags;
+  if ((flags & O_TMPFILE) == O_TMPFILE) {
+    refuse_privileged_mode(mode);
+    return caller.open(creation(pinned, "", passed, mode), flags);
+  }
+  return caller.open({alias_for_any_thread(pinned.get()), passed | O_NONBLOCK | O_NOCTTY | O_CLOEXEC}, flags);
+}
+
+// A blocking open of a FIFO could not be cancelled, so each end looks for the other now and then.
 Descriptor FileSystem::open_fifo(const Descriptor& pinned, int flags) {
+  constexpr std::chrono::milliseconds kPause(10);
   const bool blocks = (flags & O_NONBLOCK) == 0;
   while (true) {
     Descriptor opened(::open(alias_of(pinned.get()).c_str(), (flags & kPassedOpenFlags) | O_NONBLOCK | O_CLOEXEC, 0));
     if (opened.is_open()) {
-      if (blocks && (flags & O_ACCMODE) == O_RDONLY) {
-        cancellation_.wait_until_ready(opened.get(), POLLIN);
+      while (blocks && (flags & O_ACCMODE) == O_RDONLY && !has_writer(opened.get()) &&
+             !cancellation_.wait_until_ready(opened.get(), POLLIN, kPause)) {
       }
       return opened;
     }
     require(blocks && errno == ENXIO, errno);
-    cancellation_.sleep(std::chrono::milliseconds(10));
+    cancellation_.sleep(kPause);
   }
 }
 
@@ -260,9 +335,10 @@ DirectoryEntry FileSystem::entry(Caller& caller, const NamedPath& name, Intent i
 
 void FileSystem::authorize_change(Caller& caller, int descriptor) {
   const mode_t type = status_of(descriptor).st_mode;
-  require(S_ISREG(type) || S_ISDIR(type), EPERM);
-  const std::string canonical = path_of(descriptor);
-  require(canonical.starts_with('/'), EPERM);
+  const std::string canonical = S_ISREG(type) || S_ISDIR(type) ? path_of(descriptor) : "";
+  if (!canonical.starts_with('/')) {
+    refuse("change the size, mode or times of what is neither a file nor a directory", EPERM);
+  }
   authorize(caller, canonical, Access::kWrite, Intent::kCreate);  // It may be open and have no name.
   check_file(descriptor, canonical, Access::kWrite);
 }
@@ -280,7 +356,14 @@ void FileSystem::make_directory(Caller& caller, const NamedPath& name, mode_t mo
     authorize(caller, location.canonical, Access::kWrite, Intent::kCreate);
   }
   const DirectoryEntry entry = open_entry(location);
-  checked(mkdirat(entry.directory.get(), entry.name.c_str(), creation_mode(mode)));
+  const FileOpening terms = creation(entry.directory, entry.name, 0, mode);
+  checked(mkdir(terms.path.c_str(), terms.mode));
+  if (terms.overrides_jvm_mask) {
+    // With no slash at the end, which would follow a link that has been swapped in.
+    const std::string made(name_of(entry.canonical));
+    const Descriptor pinned(checked(openat(entry.directory.get(), made.c_str(), O_PATH | O_NOFOLLOW | O_DIRECTORY | O_CLOEXEC)));
+    chmod(alias_of(pinned.get()).c_str(), terms.mode | (status_of(pinned.get()).st_mode & S_ISGID));
+  }
 }
 
 std::string FileSystem::read_link(Caller& caller, const NamedPath& name) {
@@ -292,7 +375,7 @@ std::string FileSystem::read_link(Caller& caller, const NamedPath& name) {
   if (auto target = baseline_.read_procfs_link(path_of(link.get()), link.get())) {
     return *target;
   }
-  throw CallError{EACCES};
+  refuse(text("read the link ", path_of(link.get())));
 }
 
 bool FileSystem::would_redirect_grant(const std::string& canonical) const {
@@ -303,21 +386,23 @@ bool FileSystem::would_redirect_grant(const std::string& canonical) const {
   return named.leads_through(canonical) || grants_.leads_through(canonical) || baseline_.is_writable_root(canonical);
 }
 
-void FileSystem::refuse(std::string_view action, int error_number) const {
-  log_refusal(authority_.policy().name, action);
-  throw CallError{error_number};
-}
-
+// It follows the directory if that is moved.
 std::string FileSystem::working_directory() {
   const std::lock_guard lock(mutex_);
-  return working_directory_;
+  if (working_directory_ == nullptr) {
+    return first_directory_;
+  }
+  require(working_directory_->status().st_nlink > 0, ENOENT);
+  return path_of(working_directory_->get());
 }
 
 void FileSystem::change_directory(int directory) {
-  require(S_ISDIR(status_of(directory).st_mode), ENOTDIR);
-  std::string path = path_of(directory);
+  require(directory >= 0, ENOTDIR);
+  // Looking up "." takes the right to search, as chdir does.
+  auto pinned =
+      std::make_shared<OpenFile>(Descriptor(checked(openat(directory, ".", O_PATH | O_DIRECTORY | O_CLOEXEC))), false);
   const std::lock_guard lock(mutex_);
-  working_directory_ = std::move(path);
+  working_directory_.swap(pinned);
 }
 
 }  // namespace cheri_jni::system_calls

@@ -32,13 +32,16 @@ enum class Intent : std::uint8_t {
   kAsk,     // Only to know whether it could be used.
 };
 
+// Throws EPERM if a file with this mode would run as its owner or group.
+void refuse_privileged_mode(mode_t mode);
+
 // Thread-safe. Whatever takes a Caller may block, and throws CallError.
 class FileSystem {
  public:
   FileSystem(Authority& authority, Baseline& baseline, Cancellation& cancellation);
 
-  // The result is non-blocking, whatever `flags` say.
-  Descriptor open(Caller& caller, const NamedPath& name, int flags, mode_t mode);
+  // Gives the sandbox's new descriptor.
+  int open(Caller& caller, const NamedPath& name, int flags, mode_t mode);
 
   // Opens with O_PATH, so that the file that was checked is the one that is used.
   Descriptor pin(Caller& caller, const NamedPath& name, LastLink last, Access access, Intent intent);
@@ -61,9 +64,6 @@ class FileSystem {
   // Whether a link at `canonical` would change what the policy grants, to any sandbox, in later instances and runs.
   [[nodiscard]] bool would_redirect_grant(const std::string& canonical) const;
 
-  // Logs that no policy allows `action`, and throws.
-  [[noreturn]] void refuse(std::string_view action, int error_number = EACCES) const;
-
   std::string working_directory();
   void change_directory(int directory);
   mode_t exchange_mask(mode_t mask) { return mask_.exchange(mask & ACCESSPERMS); }
@@ -75,9 +75,11 @@ class FileSystem {
   struct Location {
     std::string canonical;
     bool must_be_directory;
+    std::optional<int> stream;  // If it leads to one of the JVM's standard streams. `canonical` is then /dev/null.
   };
 
   Location locate(Caller& caller, const NamedPath& name, LastLink last);
+  void check_parent(const std::string& canonical);
   [[nodiscard]] bool is_on_the_way(const std::string& canonical) const;
   Allowed authorize(Caller& caller, const std::string& canonical, Access access, Intent intent);
   Allowed authorize_beyond_trees(const std::string& canonical, Access access, Intent intent);
@@ -85,11 +87,12 @@ class FileSystem {
   void check_device(const struct stat& status, const std::string& canonical, Access access);
   Descriptor try_pin(const Location& location, Access access);
   DirectoryEntry open_entry(const Location& location);
-  Descriptor reopen(const Descriptor& pinned, const std::string& canonical, int flags, mode_t mode);
+  int reopen(Caller& caller, const Descriptor& pinned, const std::string& canonical, int flags, mode_t mode);
   Descriptor open_fifo(const Descriptor& pinned, int flags);
 
-  // Never set-user-ID or set-group-ID.
-  [[nodiscard]] mode_t creation_mode(mode_t mode) const { return mode & ACCESSPERMS & ~mask_; }
+  // What makes a file in `directory` with the sandbox's umask in place of the JVM's.
+  [[nodiscard]] FileOpening creation(const Descriptor& directory, const std::string& name, int flags,
+                                     mode_t mode) const;
 
   Authority& authority_;
   Baseline& baseline_;
@@ -97,9 +100,10 @@ class FileSystem {
   Grants grants_;
   Grants looks_;  // Each is for one path, and not for a tree.
   std::string first_directory_;
+  const mode_t jvm_mask_;
   std::atomic<mode_t> mask_;
   std::mutex mutex_;
-  std::string working_directory_;
+  std::shared_ptr<OpenFile> working_directory_;  // Null until it changes.
 };
 
 }  // namespace cheri_jni::system_calls

@@ -49,7 +49,12 @@ class LinkSearch {
 
   // True also if the tree cannot be searched whole.
   bool may_find_under(int parent, const char* name, int depth = 0) {
-    const Descriptor directory(openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+    auto share = DescriptorShare::take();
+    Descriptor opened(openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+    if (!opened.is_open()) {
+      return true;
+    }
+    const OpenFile directory(std::move(opened), false, std::move(share));  // Java can lock a directory too.
     std::vector<char> records(kRecordBytes + sizeof(dirent64));  // The last record is shorter than the structure.
     ssize_t size = -1;
     while (depth < kDeepestSearch && (size = getdents64(directory.get(), records.data(), kRecordBytes)) > 0) {
@@ -87,10 +92,10 @@ class LinkSearch {
 
 void check_link(const FileSystem& files, const std::string& target, const DirectoryEntry& place) {
   if (!leads_down(target)) {
-    files.refuse("make or move a symbolic link that is absolute or contains \"..\"", EPERM);
+    refuse("make or move a symbolic link that is absolute or contains \"..\"", EPERM);
   }
   if (const std::string path = present_path(place); files.would_redirect_grant(path)) {
-    files.refuse(text("put a symbolic link at the granted path ", path), EPERM);
+    refuse(text("put a symbolic link at the granted path ", path), EPERM);
   }
 }
 
@@ -98,10 +103,10 @@ void check_directory_move(const FileSystem& files, int directory, const std::str
   if (files.would_redirect_grant(to)) {
     const auto any_link = [](std::string_view, int) { return true; };
     if (LinkSearch(any_link).may_find_under(directory, ".")) {
-      files.refuse(text("move a directory that may hold a symbolic link to the granted path ", to), EPERM);
+      refuse(text("move a directory that may hold a symbolic link to the granted path ", to), EPERM);
     }
   } else if (parent_of(from) != parent_of(to) && LinkSearch(climbs_out).may_find_under(directory, ".")) {
-    files.refuse(text("move ", from, ", which may hold a symbolic link that would then lead elsewhere"), EPERM);
+    refuse(text("move ", from, ", which may hold a symbolic link that would then lead elsewhere"), EPERM);
   }
 }
 

@@ -44,7 +44,9 @@ Endpoint endpoint_of(const SocketAddress& address) {
     return {format_address(AF_INET, &narrow.sin_addr), text(ntohs(narrow.sin_port))};
   }
   sockaddr_in6 wide{};
-  require(address.storage.ss_family == AF_INET6, EAFNOSUPPORT);
+  if (address.storage.ss_family != AF_INET6) {
+    refuse(text("use an address of family ", address.storage.ss_family), EAFNOSUPPORT);
+  }
   require(address.length >= sizeof wide, EINVAL);
   std::memcpy(&wide, &address.storage, sizeof wide);
   return {format_address(AF_INET6, &wide.sin6_addr), text(ntohs(wide.sin6_port))};
@@ -109,7 +111,7 @@ class NetworkCall {
       checked(::listen(socket_->get(), arguments_.integer(1)));
       if (!may_listen_at(local_endpoint(socket_->get()))) {
         shutdown(socket_->get(), SHUT_RDWR);
-        throw CallError{EACCES};
+        refuse("listen on a socket whose connect has failed");
       }
       return 0;
     });
@@ -148,6 +150,10 @@ class NetworkCall {
 };
 
 }  // namespace
+
+void refuse_socket_option(int level, int name) {
+  refuse(text("use socket option ", name, " at level ", level), ENOPROTOOPT);
+}
 
 Cancellation::Timeout socket_timeout(int descriptor, int option) {
   timeval time{};

@@ -39,6 +39,8 @@ inline constexpr auto kSocketOptions = std::to_array<SocketOption>({
     {IPPROTO_TCP, TCP_USER_TIMEOUT},
 });
 
+[[noreturn]] void refuse_socket_option(int level, int name);
+
 // The socket's SO_RCVTIMEO or SO_SNDTIMEO. Nothing if it has none, or is not a socket.
 Cancellation::Timeout socket_timeout(int descriptor, int option);
 

@@ -1,33 +1,20 @@
 #include "libcheri-jni/system/open_file.h"
 
-#include <sys/resource.h>
-
 #include "libcheri-jni/system/caller.h"
+#include "libcheri-jni/system/jvm_locks.h"
 
 namespace cheri_jni::system_calls {
-namespace {
 
-std::atomic<rlim_t> open_file_count = 0;
-
-}  // namespace
-
-OpenFile::OpenFile(Descriptor descriptor, bool emulates_blocking)
-    : descriptor_(std::move(descriptor)), emulates_blocking_(emulates_blocking) {
+OpenFile::OpenFile(Descriptor descriptor, bool emulates_blocking, DescriptorShare share)
+    : descriptor_(std::move(descriptor)), share_(std::move(share)), emulates_blocking_(emulates_blocking) {
   const struct stat found = status();
   kind_ = S_ISREG(found.st_mode) || S_ISDIR(found.st_mode) ? Kind::kStored : Kind::kPolled;
   identity_ = {found.st_dev, found.st_ino};
-
-  rlimit limit{};
-  checked(getrlimit(RLIMIT_NOFILE, &limit));
-  if (++open_file_count > limit.rlim_cur / 2) {
-    --open_file_count;
-    throw CallError{ENFILE};
-  }
 }
 
 OpenFile::~OpenFile() {
-  if (descriptor_.is_open()) {
-    --open_file_count;
+  if (kind_ == Kind::kStored && keeps_jvm_locks_) {
+    close_keeping_jvm_locks(std::move(descriptor_), std::move(share_));
   }
 }
 

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "libcheri-jni/support/descriptor.h"
+#include "libcheri-jni/system/descriptor_share.h"
 
 namespace cheri_jni::system_calls {
 
@@ -17,22 +18,24 @@ class OpenFile {
   enum class Kind : std::uint8_t {
     kStored,  // A regular file or a directory: always ready.
     kPolled,  // A pipe, a socket or a device.
-    // These have no descriptor, so that no call but write can reach the JVM's own streams.
-    kStandardInput,
-    kStandardOutput,
-    kStandardError,
+    kStandardStream,  // It has no descriptor, so that only read and write can reach the JVM's own.
   };
   using Identity = std::pair<dev_t, ino_t>;
 
-  // Throws ENFILE once all sandboxes together hold half of the descriptors that the JVM may have.
-  OpenFile(Descriptor descriptor, bool emulates_blocking);
-  explicit OpenFile(Kind standard_stream) : kind_(standard_stream) {}
+  // For a file that Java may have locked, take the share before opening it: a refusal would close the file.
+  OpenFile(Descriptor descriptor, bool emulates_blocking, DescriptorShare share = DescriptorShare::take());
+  explicit OpenFile(int stream) : kind_(Kind::kStandardStream), stream_(stream) {}
   OpenFile(const OpenFile&) = delete;
   OpenFile& operator=(const OpenFile&) = delete;
   ~OpenFile();
 
+  // Java's locks on the file outlast this object, unless this is called: the library's own close releases them on
+  // plain JNI too.
+  void mark_closed_by_sandbox() { keeps_jvm_locks_ = false; }
+
   [[nodiscard]] Kind kind() const { return kind_; }
-  [[nodiscard]] bool is_standard_stream() const { return !descriptor_.is_open(); }
+  [[nodiscard]] bool is_standard_stream() const { return kind_ == Kind::kStandardStream; }
+  [[nodiscard]] int stream() const { return stream_; }  // The JVM's number for it, or -1.
   [[nodiscard]] int get() const { return descriptor_.get(); }
   [[nodiscard]] Identity identity() const { return identity_; }
   [[nodiscard]] struct stat status() const;
@@ -43,7 +46,10 @@ class OpenFile {
 
  private:
   Descriptor descriptor_;
-  Kind kind_;
+  DescriptorShare share_;
+  Kind kind_ = Kind::kPolled;
+  int stream_ = -1;
+  bool keeps_jvm_locks_ = true;
   Identity identity_;
   std::atomic<bool> emulates_blocking_ = true;
 };

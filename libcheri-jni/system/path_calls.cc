@@ -16,6 +16,8 @@
 namespace cheri_jni::system_calls {
 namespace {
 
+constexpr Word kChangeModeWithFlags = 452;  // fchmodat2, from Linux 6.6.
+
 using FileTimes = std::optional<std::array<timespec, 2>>;  // Nothing means now.
 
 class PathCall {
@@ -58,6 +60,7 @@ class PathCall {
       case SYS_chmod:      return change_mode(path(0), 0, given.integer(1));
       case SYS_fchmod:     return change_mode(descriptor(0), AT_EMPTY_PATH, given.integer(1));
       case SYS_fchmodat:   return change_mode(path_at(0), 0, given.integer(2));
+      case kChangeModeWithFlags: return change_mode(path_at(0), given.integer(3), given.integer(2));
       case SYS_chown:      return keep_owner(path(0), 0, 1);
       case SYS_lchown:     return keep_owner(path(0), AT_SYMLINK_NOFOLLOW, 1);
       case SYS_fchown:     return keep_owner(descriptor(0), AT_EMPTY_PATH, 1);
@@ -112,7 +115,7 @@ class PathCall {
   }
 
   int open(const NamedPath& name, int flags, mode_t mode) {
-    return caller_.install(caller_.waiting([&] { return files_.open(caller_, name, flags, mode); }), flags);
+    return caller_.waiting([&] { return files_.open(caller_, name, flags, mode); });
   }
 
   int get_status(const NamedPath& name, int flags, GuestPointer result) {
@@ -165,7 +168,9 @@ class PathCall {
 
   // Both ends need the right to write, for this and for `link`, or a file could be moved to where it can be written.
   int rename(const NamedPath& old_name, const NamedPath& new_name, unsigned flags) {
-    require((flags & ~(RENAME_NOREPLACE | RENAME_EXCHANGE)) == 0, EINVAL);
+    if ((flags & ~(RENAME_NOREPLACE | RENAME_EXCHANGE)) != 0) {
+      refuse("rename with flags other than RENAME_NOREPLACE and RENAME_EXCHANGE", EINVAL);
+    }
     return caller_.waiting([&] {
       const DirectoryEntry from = files_.entry(caller_, old_name, Intent::kUse);
       const DirectoryEntry to = files_.entry(caller_, new_name, Intent::kCreate);
@@ -179,10 +184,14 @@ class PathCall {
   }
 
   int link(const NamedPath& old_name, const NamedPath& new_name, int flags) {
-    require((flags & ~AT_SYMLINK_FOLLOW) == 0, EINVAL);
+    if ((flags & ~AT_SYMLINK_FOLLOW) != 0) {
+      refuse("link with flags other than AT_SYMLINK_FOLLOW", EINVAL);
+    }
     return caller_.waiting([&] {
       const auto file = find(old_name, flags == 0 ? AT_SYMLINK_NOFOLLOW : 0, Access::kWrite);
-      require(S_ISREG(file->status().st_mode), EPERM);
+      if (!S_ISREG(file->status().st_mode)) {
+        refuse("make a hard link to what is not a regular file", EPERM);
+      }
       files_.ask_to_read_too(caller_, path_of(file->get()));
       const DirectoryEntry to = files_.entry(caller_, new_name, Intent::kCreate);
       return checked(
@@ -205,16 +214,24 @@ class PathCall {
   }
 
   int change_mode(const NamedPath& name, int flags, mode_t mode) {
-    return change(name, flags, [&](const char* alias) { return chmod(alias, mode & (ACCESSPERMS | S_ISVTX)); });
+    return change(name, flags, [&](const char* alias) {
+      struct stat status{};
+      checked(stat(alias, &status));
+      if (!S_ISDIR(status.st_mode)) {  // There the bits only choose the group of new files.
+        refuse_privileged_mode(mode);
+      }
+      return chmod(alias, mode & ALLPERMS);
+    });
   }
 
   // Succeeds if it would change nothing, which is all that SQLite asks when it runs as root.
   int keep_owner(const NamedPath& name, int flags, std::size_t owner_index) {
     const struct stat status = caller_.waiting([&] { return find(name, flags, Access::kLook)->status(); });
     const auto keeps = [](int wanted, unsigned now) { return wanted == -1 || static_cast<unsigned>(wanted) == now; };
-    require(keeps(arguments_.integer(owner_index), status.st_uid) &&
-                keeps(arguments_.integer(owner_index + 1), status.st_gid),
-            EPERM);
+    if (!keeps(arguments_.integer(owner_index), status.st_uid) ||
+        !keeps(arguments_.integer(owner_index + 1), status.st_gid)) {
+      refuse("change a file's owner or group", EPERM);
+    }
     return 0;
   }
 

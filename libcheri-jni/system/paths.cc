@@ -66,7 +66,8 @@ std::string read_link_at(int directory, const std::string& name) {
 
 }  // namespace
 
-std::string resolve(std::string_view absolute, LastLink last, const LinkReader& read_link) {
+std::string resolve(std::string_view absolute, LastLink last, const LinkReader& read_link,
+                    const ParentCheck& check_parent) {
   if (auto canonical = resolve_without_links(absolute, last)) {
     return *canonical;
   }
@@ -76,7 +77,12 @@ std::string resolve(std::string_view absolute, LastLink last, const LinkReader& 
   int links = 0;
   int components = 0;
   for (auto component = take_component(rest); !component.empty(); component = take_component(rest)) {
-    require(++components <= kMostComponents, ENAMETOOLONG);
+    if (++components > kMostComponents) {
+      refuse(text("use a path of more than ", kMostComponents, " parts"), ENAMETOOLONG);
+    }
+    if (component == ".." && check_parent) {
+      check_parent(canonical);
+    }
     step(canonical, component);
     if (last == LastLink::kKeep && rest.find_first_not_of('/') == std::string_view::npos) {
       break;
@@ -98,6 +104,10 @@ Descriptor open_exactly(const std::string& canonical, int flags, mode_t mode) {
 
 // Not /proc/self, whose descriptors vanish if the process's first thread exits.
 std::string alias_of(int descriptor) { return text("/proc/thread-self/fd/", descriptor); }
+
+std::string alias_for_any_thread(int descriptor) {
+  return text("/proc/", read_link_at(AT_FDCWD, "/proc/thread-self"), "/fd/", descriptor);
+}
 
 std::string path_of(int descriptor) {
   require(descriptor >= 0, EBADF);

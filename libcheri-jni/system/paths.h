@@ -21,14 +21,21 @@ enum class LastLink : bool { kKeep, kFollow };
 // Gives the target to follow for the link at a canonical path, which is open as `link`, or nothing to leave it be.
 using LinkReader = std::function<std::optional<std::string>(const std::string& path, int link)>;
 
+// Is shown each canonical path that a ".." is about to leave.
+using ParentCheck = std::function<void(const std::string& path)>;
+
 // What does not exist, or cannot be searched, counts as a directory, so that the result tells nothing about it.
-std::string resolve(std::string_view absolute, LastLink last, const LinkReader& read_link);
+std::string resolve(std::string_view absolute, LastLink last, const LinkReader& read_link,
+                    const ParentCheck& check_parent = nullptr);
 
 // Not open, with errno set, on failure.
 Descriptor open_exactly(const std::string& canonical, int flags, mode_t mode = 0);
 
 // A name for the very file that is open, wherever it has moved.
 std::string alias_of(int descriptor);
+
+// The same, in a form that means this thread's descriptor to other threads too.
+std::string alias_for_any_thread(int descriptor);
 
 // Where the kernel says an open file is. Not absolute for pipes and sockets.
 std::string path_of(int descriptor);

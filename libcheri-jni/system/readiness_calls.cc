@@ -14,7 +14,7 @@ class ReadinessCall {
       : table_(table), cancellation_(cancellation), caller_(caller), arguments_(arguments) {}
 
   std::int64_t poll() {
-    require(arguments_.size(1) <= DescriptorTable::kCapacity, EINVAL);
+    require(std::cmp_less_equal(arguments_.size(1), descriptor_limit()), EINVAL);
     std::vector<pollfd> entries(arguments_.size(1));
     if (!entries.empty()) {
       caller_.memory().read(arguments_.pointer(0), std::as_writable_bytes(std::span(entries)));
@@ -29,7 +29,7 @@ class ReadinessCall {
 
   std::int64_t select() {
     const int count = arguments_.integer(0);
-    require(count >= 0 && count <= DescriptorTable::kCapacity, EINVAL);
+    require(count >= 0 && count <= std::max(descriptor_limit(), FD_SETSIZE), EINVAL);
     std::array sets{load_set(1, POLLIN, count), load_set(2, POLLOUT, count), load_set(3, POLLPRI, count)};
     std::vector<pollfd> entries;
     for (int number = 0; number < count; ++number) {
@@ -38,7 +38,7 @@ class ReadinessCall {
         events |= set.has(number) ? set.event : 0;
       }
       if (events != 0) {
-        require(table_.find(number) != nullptr, EBADF);
+        table_.get(number);  // It throws EBADF.
         entries.push_back({number, static_cast<short>(events), 0});
       }
     }
@@ -101,22 +101,14 @@ class ReadinessCall {
     std::vector<pollfd> real;
     for (pollfd& entry : entries) {
       const auto& found = files.emplace_back(table_.find(entry.fd));
-      real.push_back({found != nullptr ? found->get() : -1, entry.events, 0});
-      entry.revents = immediate_events(entry, found.get());
+      real.push_back({found == nullptr ? -1 : std::max(found->get(), found->stream()), entry.events, 0});
+      entry.revents = found == nullptr && entry.fd >= 0 ? POLLNVAL : 0;
       timeout = entry.revents != 0 ? std::chrono::nanoseconds(0) : timeout;
     }
     caller_.waiting([&] { return cancellation_.poll(real, timeout); });
     for (std::size_t i = 0; i < entries.size(); ++i) {
       entries[i].revents = static_cast<short>(entries[i].revents | real[i].revents);
     }
-  }
-
-  static short immediate_events(const pollfd& entry, const OpenFile* found) {
-    if (found == nullptr) {
-      return entry.fd < 0 ? 0 : POLLNVAL;
-    }
-    const int ready = found->kind() == OpenFile::Kind::kStandardInput ? POLLIN : POLLOUT;
-    return static_cast<short>(found->is_standard_stream() ? entry.events & ready : 0);
   }
 
   DescriptorTable& table_;

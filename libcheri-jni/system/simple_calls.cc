@@ -13,6 +13,8 @@
 #include <cstring>
 #include <vector>
 
+#include "libcheri-jni/support/text.h"
+
 namespace cheri_jni::system_calls {
 namespace {
 
@@ -38,7 +40,9 @@ std::int64_t report(const SimpleCall& call, GuestPointer to, const Query& query)
 // Negative numbers name other processes' clocks, and the host's descriptors.
 clockid_t clock_argument(const SimpleCall& call) {
   const clockid_t clock = call.arguments.integer(0);
-  require(clock >= CLOCK_REALTIME && clock <= CLOCK_BOOTTIME, EINVAL);
+  if (clock < 0) {
+    refuse("use the clock of a chosen process, thread or device", EINVAL);
+  }
   return clock;
 }
 
@@ -67,7 +71,9 @@ std::int64_t sleep_relative(const SimpleCall& call) {
 
 std::int64_t sleep_on_clock(const SimpleCall& call) {
   const clockid_t clock = call.arguments.integer(0);
-  require(clock == CLOCK_REALTIME || clock == CLOCK_MONOTONIC || clock == CLOCK_BOOTTIME, EINVAL);
+  if (clock != CLOCK_REALTIME && clock != CLOCK_MONOTONIC && clock != CLOCK_BOOTTIME) {
+    refuse(text("sleep on clock ", clock), EINVAL);
+  }
   timespec start{};
   if ((call.arguments.integer(1) & TIMER_ABSTIME) != 0) {
     checked(clock_gettime(clock, &start));

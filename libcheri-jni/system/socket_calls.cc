@@ -35,18 +35,19 @@ bool is_settable_option(int level, int name) {
                      [&](const SocketOption& option) { return option.level == level && option.name == name; });
 }
 
-int make_socket(Authority& authority, Caller& caller, int family, int type, int protocol) {
+int make_socket(Caller& caller, int family, int type, int protocol) {
   if ((family != AF_INET && family != AF_INET6) || (type & ~kSocketFlags) != SOCK_STREAM ||
       (protocol != 0 && protocol != IPPROTO_TCP)) {
-    log_refusal(authority.policy().name, "make a socket other than TCP");
-    throw CallError{EACCES};
+    refuse("make a socket other than TCP");
   }
   return caller.install(Descriptor(checked(socket(family, SOCK_STREAM | kSocketFlags, 0))), type & kSocketFlags);
 }
 
 int make_socket_pair(DescriptorTable& table, Caller& caller, const CallArguments& arguments) {
   const int type = arguments.integer(1);
-  require(arguments.integer(0) == AF_UNIX && (type & ~kSocketFlags) == SOCK_STREAM, EACCES);
+  if (arguments.integer(0) != AF_UNIX || (type & ~kSocketFlags) != SOCK_STREAM) {
+    refuse("make a pair of sockets other than Unix streams");
+  }
   std::array<int, 2> ends{};
   checked(socketpair(AF_UNIX, SOCK_STREAM | kSocketFlags, 0, ends.data()));
   return install_pair(table, caller, ends, type & kSocketFlags, arguments.pointer(3));
@@ -77,8 +78,9 @@ int get_socket_name(Caller& caller, const CallArguments& arguments, decltype(get
 int get_socket_option(Caller& caller, const CallArguments& arguments) {
   const int level = arguments.integer(1);
   const int name = arguments.integer(2);
-  require(is_settable_option(level, name) || (level == SOL_SOCKET && (name == SO_ERROR || name == SO_TYPE)),
-          ENOPROTOOPT);
+  if (!is_settable_option(level, name) && (level != SOL_SOCKET || (name != SO_ERROR && name != SO_TYPE))) {
+    refuse_socket_option(level, name);
+  }
   SocketValue value;
   checked(getsockopt(caller.socket(arguments.integer(0))->get(), level, name, value.bytes.data(), &value.length));
   value.store(caller, arguments.pointer(3), arguments.pointer(4));
@@ -86,7 +88,9 @@ int get_socket_option(Caller& caller, const CallArguments& arguments) {
 }
 
 int set_socket_option(Caller& caller, const CallArguments& arguments) {
-  require(is_settable_option(arguments.integer(1), arguments.integer(2)), ENOPROTOOPT);
+  if (!is_settable_option(arguments.integer(1), arguments.integer(2))) {
+    refuse_socket_option(arguments.integer(1), arguments.integer(2));
+  }
   SocketValue value;
   value.length = arguments.integer(4);
   require(value.length <= sizeof value.bytes, EINVAL);
@@ -97,11 +101,11 @@ int set_socket_option(Caller& caller, const CallArguments& arguments) {
 
 }  // namespace
 
-std::optional<std::int64_t> serve_socket_call(Authority& authority, DescriptorTable& table, Cancellation& cancellation,
+std::optional<std::int64_t> serve_socket_call(DescriptorTable& table, Cancellation& cancellation,
                                               Caller& caller, Word number, const CallArguments& arguments) {
   switch (number) {
     case SYS_socket:
-      return make_socket(authority, caller, arguments.integer(0), arguments.integer(1), arguments.integer(2));
+      return make_socket(caller, arguments.integer(0), arguments.integer(1), arguments.integer(2));
     case SYS_socketpair:
       return make_socket_pair(table, caller, arguments);
     case SYS_accept:

@@ -3,7 +3,6 @@
 
 #include <optional>
 
-#include "libcheri-jni/policy/authority.h"
 #include "libcheri-jni/system/caller.h"
 #include "libcheri-jni/system/cancellation.h"
 #include "libcheri-jni/system/descriptor_table.h"
@@ -11,7 +10,7 @@
 namespace cheri_jni::system_calls {
 
 // Carries out the call, or gives nothing if it is not one of these.
-std::optional<std::int64_t> serve_socket_call(Authority& authority, DescriptorTable& table, Cancellation& cancellation,
+std::optional<std::int64_t> serve_socket_call(DescriptorTable& table, Cancellation& cancellation,
                                               Caller& caller, Word number, const CallArguments& arguments);
 
 }  // namespace cheri_jni::system_calls

@@ -9,6 +9,7 @@
 
 #include "libcheri-jni/support/text.h"
 #include "libcheri-jni/system/signal_shield.h"
+#include "libcheri-jni/system/standard_streams.h"
 
 namespace cheri_jni::system_calls {
 namespace {
@@ -63,8 +64,8 @@ class GuestBuffers {
 
 class Transfer {
  public:
-  Transfer(Cancellation& cancellation, Caller& caller, const OpenFile& file, const CallArguments& arguments)
-      : cancellation_(cancellation), caller_(caller), file_(file), arguments_(arguments) {}
+  Transfer(Authority& authority, Cancellation& cancellation, Caller& caller, const OpenFile& file, const CallArguments& arguments)
+      : authority_(authority), cancellation_(cancellation), caller_(caller), file_(file), arguments_(arguments) {}
 
   std::int64_t serve(Word number) {
     switch (number) {
@@ -78,7 +79,9 @@ class Transfer {
         return write(many_buffers());
       case SYS_pread64:
       case SYS_pwrite64:
-        require(!file_.is_standard_stream(), ESPIPE);
+        if (file_.is_standard_stream()) {
+          refuse(kSeekingInStream, ESPIPE);
+        }
         require(arguments_.offset(3) >= 0, EINVAL);
         position_ = arguments_.offset(3);
         return number == SYS_pread64 ? read(one_buffer()) : write(one_buffer());
@@ -105,7 +108,9 @@ class Transfer {
 
   void set_socket_flags(int allowed) {
     require(!file_.is_standard_stream(), ENOTSOCK);
-    require((arguments_.integer(3) & ~allowed) == 0, EOPNOTSUPP);
+    if (const unsigned others = arguments_.integer(3) & ~allowed; others != 0) {
+      refuse(text("send or receive with the flags ", hexadecimal(others)), EOPNOTSUPP);
+    }
     socket_flags_ = arguments_.integer(3);
   }
 
@@ -130,19 +135,21 @@ class Transfer {
       while (step(std::span(buffer.get(), std::min(size - done_, kLargestChunk))) && done_ < size) {
         cancellation_.check();
       }
-    } catch (const CallError& error) {
-      require(done_ > 0, error.number);
+    } catch (const CallError&) {
+      if (done_ == 0) {
+        throw;
+      }
     }
     return static_cast<std::int64_t>(done_);
   }
 
   std::int64_t read(GuestBuffers buffers) {
     caller_.ask_application(Request::Kind::kReadDescriptor, text(arguments_.integer(0)));
-    if (file_.kind() == OpenFile::Kind::kStandardInput) {
-      return 0;
-    }
     return in_chunks(buffers.size(), [&](std::span<std::byte> chunk) {
-      const std::size_t size = caller_.waiting([&] {
+      const std::size_t size = caller_.waiting([&]() -> std::size_t {
+        if (file_.stream() == STDIN_FILENO) {
+          return read_standard_input(authority_, cancellation_, chunk, blocks());
+        }
         return retry_when_ready(cancellation_, file_.get(), POLLIN, blocks(), [&] { return read_once(chunk); });
       });
       buffers.scatter(chunk.first(size));  // Only what the kernel wrote: the rest of the buffer is the host's.
@@ -177,7 +184,7 @@ class Transfer {
     while (!bytes.empty()) {
       const std::size_t size =
           file_.is_standard_stream()
-              ? write_to_stream(bytes)
+              ? write_standard_stream(file_.stream(), cancellation_, bytes)
               : retry_when_ready(cancellation_, file_.get(), POLLOUT, blocks(), [&] { return write_once(bytes); });
       if (size == 0) {
         return false;
@@ -196,20 +203,10 @@ class Transfer {
                      : ::write(file_.get(), from.data(), from.size());
   }
 
-  // The JVM's streams cannot be made non-blocking, so this writes only what a ready pipe takes at once.
-  std::size_t write_to_stream(std::span<const std::byte> from) {
-    require(file_.kind() != OpenFile::Kind::kStandardInput, EBADF);
-    const int stream = file_.kind() == OpenFile::Kind::kStandardOutput ? STDOUT_FILENO : STDERR_FILENO;
-    if (pollfd ready{stream, POLLOUT, 0}; poll(&ready, 1, 0) <= 0) {
-      cancellation_.wait_until_ready(stream, POLLOUT);
-    }
-    return retry_when_ready(cancellation_, stream, POLLOUT, true,
-                            [&] { return ::write(stream, from.data(), std::min<std::size_t>(from.size(), PIPE_BUF)); });
-  }
-
   // An overflow gives a negative position, which the kernel refuses.
   [[nodiscard]] off_t next_position(std::uint64_t start) const { return static_cast<off_t>(start + done_); }
 
+  Authority& authority_;
   Cancellation& cancellation_;
   Caller& caller_;
   const OpenFile& file_;
@@ -226,9 +223,9 @@ bool is_transfer_call(Word number) {
          number == SYS_pread64 || number == SYS_pwrite64 || number == SYS_sendto || number == SYS_recvfrom;
 }
 
-std::int64_t serve_transfer_call(Cancellation& cancellation, Caller& caller, const OpenFile& file, Word number,
+std::int64_t serve_transfer_call(Authority& authority, Cancellation& cancellation, Caller& caller, const OpenFile& file, Word number,
                                  const CallArguments& arguments) {
-  return Transfer(cancellation, caller, file, arguments).serve(number);
+  return Transfer(authority, cancellation, caller, file, arguments).serve(number);
 }
 
 }  // namespace cheri_jni::system_calls

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "sandbox-classes/process-host/channels.h"
+#include "sandbox-classes/process-host/descriptors.h"
 #include "sandbox-classes/process-host/memory.h"
 #include "sandbox-classes/process-host/signals.h"
 #include "sandbox-classes/process-host/threads.h"
@@ -32,6 +33,7 @@ const char* cheri_jni_host_prepare(const struct cheri_jni_layout* wanted) {
 }
 
 void cheri_jni_host_serve(void) {
+  start_numbering_descriptors();
   // The C library would decide by the descriptor here, which is not the JVM's.
   if (layout.output_is_terminal) {
     setvbuf(stdout, NULL, _IOLBF, 0);

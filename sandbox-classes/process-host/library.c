@@ -5,7 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
+#include "sandbox-classes/process-host/host.h"
 #include "sandbox-classes/process-host/trace.h"
 
 enum { MOST_NEIGHBOURS = 64 };
@@ -14,9 +16,9 @@ static void* library;
 
 // The directory may be one that all users write to.
 static bool has_same_owner(const char* path) {
-  struct stat own;
+  struct stat own = {0};
   struct stat other;
-  return fstat(CHERI_JNI_LIBRARY_DESCRIPTOR, &own) == 0 && stat(path, &other) == 0 && own.st_uid == other.st_uid;
+  return GATE(SYS_fstat, CHERI_JNI_LIBRARY_DESCRIPTOR, &own) == 0 && stat(path, &other) == 0 && own.st_uid == other.st_uid;
 }
 
 // Jars unpack several libraries into one directory and load them in order, so that the loader need not find the earlier

@@ -8,6 +8,7 @@
 
 #include "sandbox-classes/process-host/death.h"
 #include "sandbox-classes/process-host/host.h"
+#include "sandbox-classes/process-host/interruptions.h"
 #include "sandbox-classes/process-host/memory.h"
 #include "sandbox-classes/process-host/mirrors.h"
 #include "sandbox-classes/process-host/notices.h"
@@ -124,6 +125,9 @@ static void on_library_signal(int signal, siginfo_t* information, void* context)
     library_actions[signal].handler = SIG_DFL;
   }
   if (action.handler != SIG_DFL && action.handler != SIG_IGN) {
+    if ((action.flags & SA_RESTART) == 0) {
+      interrupt_waiting_call(context);
+    }
     action.informed_handler(signal, information, context);
   }
 }
@@ -154,7 +158,7 @@ static void tell_kernel(int signal, struct kernel_action action) {
     action.handler = SIG_IGN;
   } else if (action.handler != SIG_DFL && action.handler != SIG_IGN) {
     action.informed_handler = on_library_signal;
-    action.flags |= SA_SIGINFO;
+    action.flags |= SA_SIGINFO | SA_RESTART;
     if ((meant_for_jvm & BIT(signal)) != 0) {
       give_notice(CHERI_JNI_NOTICE_SIGNAL_HANDLER);
     }

@@ -1,19 +1,19 @@
 #include "sandbox-classes/process-host/traps.h"
 
 #include <errno.h>
-#include <linux/filter.h>
 #include <linux/seccomp.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "sandbox-classes/process-host/death.h"
+#include "sandbox-classes/process-host/descriptors.h"
 #include "sandbox-classes/process-host/finish.h"
 #include "sandbox-classes/process-host/host.h"
 #include "sandbox-classes/process-host/last_text.h"
 #include "sandbox-classes/process-host/memory.h"
 #include "sandbox-classes/process-host/mirrors.h"
 #include "sandbox-classes/process-host/signals.h"
+#include "sandbox-classes/process-host/trap_filter.h"
 
 enum { RAISED_BY_FILTER = 1 };  // SYS_SECCOMP, which the C library's headers lack.
 
@@ -119,36 +119,24 @@ static void on_trap(int signal, siginfo_t* information, void* raw_context) {
   if (information->si_code != RAISED_BY_FILTER) {
     stop_with_traces(information, context);
   }
-  context->uc_mcontext.gregs[REG_RAX] = emulate(information->si_syscall, context);
+  context->uc_mcontext.gregs[REG_RAX] = emulate_with_descriptors(information->si_syscall, context, emulate);
 }
 
 // The places of the filter's parts, which jumps name.
 enum {
   ARGUMENTS = 6,
-  NEXT = 0,
   CHECK_KILL = 1 + COUNT(always_trapped) + COUNT(trapped_for_mirrors) + 3,
   CHECK_TGKILL = CHECK_KILL + 2,
   CHECK_SIGNAL = CHECK_TGKILL + 1,
   CHECK_WRITE = CHECK_SIGNAL + 2,
   CHECK_ARGUMENTS = CHECK_WRITE + 2,  // From the last to the first.
   CHECK_CALLER = CHECK_ARGUMENTS + 3 * ARGUMENTS,
-  ALLOW = CHECK_CALLER + 4,
+  ALLOW = CHECK_CALLER + 4,  // install_trap_filter adds these.
   TRAP,
 };
 _Static_assert(TRAP <= UINT8_MAX, "every jump can reach the end");
 
 static int check_from_argument(int last) { return CHECK_ARGUMENTS + 3 * (ARGUMENTS - 1 - last); }
-
-static void add_load(struct sock_fprog* program, size_t offset) {
-  program->filter[program->len++] = (struct sock_filter)BPF_STMT(BPF_LD | BPF_W | BPF_ABS, (uint32_t)offset);
-}
-
-static void add_jump(struct sock_fprog* program, uint16_t test, uint64_t value, int if_true, int if_false) {
-  const int next = ++program->len;
-  program->filter[next - 1] =
-      (struct sock_filter)BPF_JUMP(BPF_JMP | test | BPF_K, (uint32_t)value, if_true == NEXT ? 0 : if_true - next,
-                                   if_false == NEXT ? 0 : if_false - next);
-}
 
 // Looking at the number first lets the kernel skip the filter for all other calls.
 static void build_filter(struct sock_fprog* program) {
@@ -180,12 +168,6 @@ static void build_filter(struct sock_fprog* program) {
     add_jump(program, BPF_JGE, CHERI_JNI_MIRRORS >> 32, NEXT, otherwise);
     add_jump(program, BPF_JGE, (CHERI_JNI_MIRRORS + CHERI_JNI_MIRROR_SHIFT) >> 32, otherwise, CHECK_CALLER);
   }
-  add_load(program, offsetof(struct seccomp_data, instruction_pointer));
-  add_jump(program, BPF_JEQ, (uint64_t)gate_return, NEXT, TRAP);
-  add_load(program, offsetof(struct seccomp_data, instruction_pointer) + 4);
-  add_jump(program, BPF_JEQ, (uint64_t)gate_return >> 32, ALLOW, TRAP);
-  program->filter[program->len++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
-  program->filter[program->len++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRAP);
 }
 
 bool install_traps(void) {
@@ -194,6 +176,5 @@ bool install_traps(void) {
   struct sock_filter instructions[TRAP + 1];
   struct sock_fprog program = {0, instructions};
   build_filter(&program);
-  return sigaction(SIGSYS, &action, NULL) == 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-         syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program) == 0;
+  return sigaction(SIGSYS, &action, NULL) == 0 && install_trap_filter(&program) && trap_descriptor_calls();
 }

@@ -2,7 +2,10 @@
 add_compile_options(-fno-sanitize=all)
 add_link_options(-fno-sanitize=all)
 
-add_executable(confinement_puppet EXCLUDE_FROM_ALL puppet.c ../enter.c)
+set(host "${PROJECT_SOURCE_DIR}/sandbox-classes/process-host")
+add_executable(confinement_puppet EXCLUDE_FROM_ALL puppet.c ../enter.c "${host}/descriptors.c" "${host}/gate.S"
+                                                   "${host}/trap_filter.c")
+target_compile_definitions(confinement_puppet PRIVATE _GNU_SOURCE=)
 
 # libchain_top.so needs libchain_middle.so.1, a link to libchain_middle.so.1.0, which needs libchain_bottom.so and libm.
 foreach(link top middle bottom)

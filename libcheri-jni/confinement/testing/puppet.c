@@ -1,9 +1,9 @@
 // Confines itself, then makes whatever calls a test sends.
-#define _GNU_SOURCE
 #include "libcheri-jni/confinement/testing/puppet.h"
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <locale.h>
 #include <pthread.h>
 #include <signal.h>
@@ -13,10 +13,13 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "libcheri-jni/confinement/enter.h"
+#include "sandbox-classes/process-host/descriptors.h"
+#include "sandbox-classes/process-host/host.h"
 
 static long load(const char* path) {
   void* library = dlopen(path, RTLD_NOW);
@@ -101,11 +104,26 @@ static long park_descriptors(void) {
   }
   limit.rlim_cur = limit.rlim_max;
   setrlimit(RLIMIT_NOFILE, &limit);
+  const int file = open("/dev/null", O_RDONLY);
   long parked = 0;
-  while (parked < 4000 && send_copies(ends[0], STDIN_FILENO, MOST_IN_MESSAGE)) {
+  while (parked < 4000 && send_copies(ends[0], file, MOST_IN_MESSAGE)) {
     parked += MOST_IN_MESSAGE;
   }
   return parked;
+}
+
+static long pass_descriptor(int descriptor) {
+  _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof descriptor)] = {0};
+  char byte = 0;
+  struct iovec data = {&byte, 1};
+  struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
+  int ends[2];
+  if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0 || !send_copies(ends[0], descriptor, 1) ||
+      recvmsg(ends[1], &message, 0) != 1) {
+    return -errno;
+  }
+  memcpy(&descriptor, CMSG_DATA((struct cmsghdr*)control), sizeof descriptor);
+  return descriptor;
 }
 
 static long perform(long number, const uint64_t* words) {
@@ -126,11 +144,24 @@ static long perform(long number, const uint64_t* words) {
       return use_libc();
     case PUPPET_PARK:
       return park_descriptors();
+    case PUPPET_PASS:
+      return pass_descriptor((int)words[0]);
     default: {
       const long result = syscall(number, words[0], words[1], words[2], words[3], words[4], words[5]);
       return result == -1 ? -errno : result;
     }
   }
+}
+
+static long make_call(int number, ucontext_t* context) {
+  const greg_t* words = context->uc_mcontext.gregs;
+  return gate(number, words[REG_RDI], words[REG_RSI], words[REG_RDX], words[REG_R10], words[REG_R8], words[REG_R9]);
+}
+
+static void on_trap(int signal, siginfo_t* information, void* raw_context) {
+  (void)signal;
+  ucontext_t* context = raw_context;
+  context->uc_mcontext.gregs[REG_RAX] = emulate_with_descriptors(information->si_syscall, context, make_call);
 }
 
 int main(void) {
@@ -140,17 +171,22 @@ int main(void) {
   if (signal(SIGPIPE, SIG_IGN) == SIG_ERR || read(PUPPET_CHANNEL, &plan, sizeof plan) != sizeof plan) {
     return 1;
   }
+  const struct sigaction trap = {.sa_sigaction = on_trap, .sa_flags = SA_SIGINFO};
+  if (sigaction(SIGSYS, &trap, NULL) != 0 || !trap_descriptor_calls()) {
+    return 1;
+  }
   const int listener = cheri_jni_confine(&plan, &failed_step);
   if (listener < 0 || !send_copies(PUPPET_CHANNEL, listener, 1)) {
     return 1;
   }
   closefrom(PUPPET_CHANNEL + 1);
-  for (ssize_t size = 0; (size = read(PUPPET_CHANNEL, &message, sizeof message)) > 0;) {
+  start_numbering_descriptors();
+  for (ssize_t size = 0; (size = GATE(SYS_read, PUPPET_CHANNEL, &message, sizeof message)) > 0;) {
     for (int i = 0; i < 6; ++i) {
       message.words[i] += message.is_pointer[i] ? (uintptr_t)message.memory : 0;
     }
     message.number = perform(message.number, message.words);
-    send(PUPPET_CHANNEL, &message, size, 0);
+    GATE(SYS_write, PUPPET_CHANNEL, &message, size);
   }
   return 0;
 }

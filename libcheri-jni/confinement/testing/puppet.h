@@ -16,6 +16,7 @@ enum {
   PUPPET_32_BIT_CALL,   // ()
   PUPPET_USE_LIBC,      // () -> 0, once the C library has looked up time zone, locale, stack and processors
   PUPPET_PARK,          // () -> how many descriptors it could leave in transit, at its highest limit, up to about 4,000
+  PUPPET_PASS,          // (descriptor) -> its copy, once that has come through a socket
 };
 
 struct puppet_message {

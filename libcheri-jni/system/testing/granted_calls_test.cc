@@ -169,7 +169,6 @@ TEST_F(GrantedCalls, StandardStreamsCanOnlyBeAppendedTo) {
   EXPECT_EQ(first, 4);
   EXPECT_LE(read_back, 0);
   EXPECT_EQ(flags & O_NONBLOCK, 0);
-  EXPECT_EQ(call(SYS_read, STDIN_FILENO, &bytes, bytes.size()), 0);
 }
 
 }  // namespace

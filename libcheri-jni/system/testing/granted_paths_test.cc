@@ -1,6 +1,7 @@
 // What grants allow, in both kinds of sandbox.
 #include <sys/inotify.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 
 #include <cstdio>
 #include <filesystem>
@@ -48,19 +49,61 @@ TEST_F(GrantedPaths, FilesAreMadeMovedAndRemovedUnderAWriteGrant) {
 TEST_F(GrantedPaths, ModesAndTimesChangeButNeverToSetUserId) {
   grant_directories();
   EXPECT_GE(call(SYS_umask, 077), 0);
-  const auto file = call(SYS_open, at("out/new"), O_CREAT | O_WRONLY, 06777);
+  EXPECT_EQ(call(SYS_open, at("out/new"), O_CREAT | O_WRONLY, 04777), -EPERM);
+  const auto file = call(SYS_open, at("out/new"), O_CREAT | O_WRONLY, 0777);
   struct stat status{};
   ASSERT_EQ(call(SYS_newfstatat, file, "", &status, AT_EMPTY_PATH), 0);
   EXPECT_EQ(status.st_mode, S_IFREG | 0700);
 
   std::array<timespec, 2> times{{{1, 0}, {2, 0}}};
-  EXPECT_EQ(call(SYS_fchmod, file, 06755), 0);
+  EXPECT_EQ(call(SYS_fchmod, file, 0755), 0);
+  EXPECT_EQ(call(SYS_fchmod, file, 06777), -EPERM);
   EXPECT_EQ(call(SYS_utimensat, AT_FDCWD, at("out/new"), &times, 0), 0);
   EXPECT_EQ(call(SYS_fchown, file, status.st_uid, -1), 0);
   EXPECT_EQ(call(SYS_fchown, file, status.st_uid + 1, -1), -EPERM);
   ASSERT_EQ(stat(at("out/new").c_str(), &status), 0);
   EXPECT_EQ(status.st_mode, S_IFREG | 0755);
   EXPECT_EQ(status.st_mtime, 2);
+}
+
+TEST_F(GrantedPaths, TheUmaskStartsAsTheJvmsAndThenReplacesIt) {
+  grant_directories();
+  const auto mode_of = [&](const char* name) { return static_cast<int>(std::filesystem::status(at(name)).permissions()); };
+  const mode_t previous = umask(027);
+  EXPECT_EQ(call(SYS_umask, 002), 027);
+  EXPECT_GE(call(SYS_creat, at("out/file"), 0666), 0);
+  EXPECT_EQ(call(SYS_chmod, at("out"), 02755), 0);
+  EXPECT_EQ(call(SYS_mkdir, at("out/directory/"), 01777), 0);
+  struct stat nameless{};
+  EXPECT_EQ(call(SYS_fstat, call(SYS_open, at("out"), O_TMPFILE | O_RDWR, 0666), &nameless), 0);
+  EXPECT_EQ(umask(previous), 027U);
+  EXPECT_EQ(mode_of("out/file"), 0664);
+  EXPECT_EQ(mode_of("out/directory"), 03775);
+  EXPECT_EQ(nameless.st_mode, S_IFREG | 0664);
+
+  // A default access list of u::rw,g::-,o::rw takes the place of any umask.
+  const std::array<std::uint32_t, 7> list = {2, 0x6'0001, ~0U, 0x0'0004, ~0U, 0x6'0020, ~0U};
+  if (setxattr(at("out").c_str(), "system.posix_acl_default", &list, sizeof list, 0) == 0) {
+    EXPECT_GE(call(SYS_creat, at("out/listed"), 0666), 0);
+    EXPECT_EQ(mode_of("out/listed"), 0606);
+  }
+}
+
+TEST_F(GrantedPaths, DotDotNeedsADirectoryBeforeIt) {
+  grant_directories();
+  EXPECT_EQ(sandbox_reads(at("in/missing/../file")), "ENOENT");
+  EXPECT_EQ(sandbox_reads(at("in/file/../file")), "ENOTDIR");
+}
+
+TEST_F(GrantedPaths, TheWorkingDirectoryIsADirectoryAndNotItsName) {
+  grant_directories();
+  ASSERT_EQ(call(SYS_mkdir, at("out/old"), 0700) + call(SYS_chdir, at("out/old")), 0);
+  ASSERT_EQ(call(SYS_rename, at("out/old"), at("out/new")), 0);
+  EXPECT_GE(call(SYS_creat, "file", 0600), 0);
+  EXPECT_TRUE(has("out/new/file"));
+  std::filesystem::remove_all(at("out/new"));
+  std::array<char, 4096> name{};
+  EXPECT_EQ(call(SYS_getcwd, &name, name.size()), -ENOENT);
 }
 
 TEST_F(GrantedPaths, AGrantMayNameOneFile) {
@@ -213,6 +256,14 @@ TEST_F(GrantedPaths, AFifoCarriesData) {
   ASSERT_EQ(mkfifo(at("in/fifo").c_str(), 0600), 0);
   const std::jthread writer([&] { put("in/fifo", "piped"); });
   EXPECT_EQ(sandbox_reads(at("in/fifo")), "piped");
+}
+
+TEST_F(GrantedPaths, OpeningAFifoToReadWaitsOnlyForAWriter) {
+  grant_directories();
+  ASSERT_EQ(mkfifo(at("in/fifo").c_str(), 0600), 0);
+  Descriptor silent;
+  const std::jthread writer([&] { silent = Descriptor(open(at("in/fifo").c_str(), O_WRONLY)); });
+  EXPECT_GE(call(SYS_open, at("in/fifo"), O_RDONLY), 0);
 }
 
 TEST_F(GrantedPaths, WaitingForAFifoEndsWithTheSandbox) {

@@ -5,11 +5,13 @@
 #include <fcntl.h>
 #include <jni.h>
 #include <netinet/in.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 // Each gives its outcome, or null with errno set.
@@ -84,6 +86,53 @@ static const char* wait_forever(const char* unused) {
   return pipe(ends) == 0 && read(ends[0], answer, 1) >= 0 ? "ok" : NULL;
 }
 
+static const char* write_to_number(const char* number) {
+  return write((int)strtol(number, NULL, 10), "C", 1) == 1 ? "ok" : NULL;
+}
+
+// Leaves the file open.
+static const char* create_with_mask(const char* path) {
+  umask(002);
+  struct stat status;
+  if (fstat(open(path, O_CREAT | O_WRONLY, 0666), &status) != 0) {
+    return NULL;
+  }
+  snprintf(answer, sizeof answer, "%o", status.st_mode & 0777);
+  return answer;
+}
+
+static const char* print_redirected(const char* path) {
+  const int saved = dup(STDERR_FILENO);
+  return freopen(path, "w", stderr) != NULL && fputs("redirected", stderr) >= 0 && fflush(stderr) == 0 &&
+                 dup2(saved, STDERR_FILENO) == STDERR_FILENO && close(saved) == 0
+             ? "ok"
+             : NULL;
+}
+
+#ifdef __GLIBC__
+static volatile sig_atomic_t alarms;
+static void count_alarm(int signal) { ++alarms; }
+
+// Signals without SA_RESTART interrupt a read from a pipe, and never a stat.
+static const char* stat_among_signals(const char* path) {
+  const struct sigaction on_alarm = {.sa_handler = count_alarm};
+  const struct sigevent to_this_thread = {
+      .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGALRM, ._sigev_un._tid = gettid()};
+  timer_t timer = NULL;
+  if (sigaction(SIGALRM, &on_alarm, NULL) != 0 ||
+      timer_create(CLOCK_MONOTONIC, (struct sigevent*)&to_this_thread, &timer) != 0 ||
+      timer_settime(timer, 0, &(struct itimerspec){{0, 200000}, {0, 200000}}, NULL) != 0) {
+    return NULL;
+  }
+  struct stat status;
+  while (alarms < 500 && stat(path, &status) == 0) {
+  }
+  const char* outcome = alarms < 500 ? "stat failed" : wait_forever("");
+  timer_delete(timer);
+  return outcome;
+}
+#endif
+
 static const struct {
   const char* name;
   action* perform;
@@ -91,7 +140,10 @@ static const struct {
     {"read", read_file},        {"write", write_file},   {"mkdir", make_directory}, {"realpath", resolve_path},
     {"lock", lock_file},        {"connect", connect_to}, {"listen", listen_on},     {"getenv", get_variable},
     {"getpid", get_process},    {"getppid", get_parent}, {"print", print_error},    {"wait", wait_forever},
-    {"writable", ask_to_write}, {"delete", delete_file}, {"sync", sync_directory},
+    {"writable", ask_to_write}, {"delete", delete_file}, {"sync", sync_directory}, {"number", write_to_number}, {"umask", create_with_mask}, {"freopen", print_redirected},
+#ifdef __GLIBC__
+    {"signals", stat_among_signals},
+#endif
 };
 
 JNIEXPORT jstring JNICALL Java_org_cherijni_tests_policy_Probe_perform(JNIEnv* env, jclass probe, jstring java_name,
@@ -105,7 +157,7 @@ JNIEXPORT jstring JNICALL Java_org_cherijni_tests_policy_Probe_perform(JNIEnv* e
     }
   }
   if (outcome == NULL) {
-    outcome = errno == EACCES ? "EACCES" : strerror(errno);
+    outcome = errno == EACCES ? "EACCES" : errno == EBADF ? "EBADF" : strerror(errno);
   }
   (*env)->ReleaseStringUTFChars(env, java_name, name);
   (*env)->ReleaseStringUTFChars(env, java_argument, argument);

@@ -15,6 +15,7 @@ import java.util.Arrays;
 import java.util.List;
 import org.cherijni.tests.support.Jvm;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -125,6 +126,31 @@ class GrantsTest {
   @Test
   void resetClosesDescriptors() {
     expect(Jvm.sandboxed("write=db"), "lock db -> ok", "java-lock db -> held", "reset -> ok", "java-lock db -> free");
+  }
+
+  @Test
+  void javasLockAndDescriptorStayJavas() throws IOException {
+    List<String> log = expect(Jvm.sandboxed("write=db", "write=own"), "java-hold db -> ok", "umask own -> 664",
+        "lock db -> ok", "write-held -> EBADF", "java-holds -> yes", "reset -> ok", "java-holds -> yes");
+    assertEquals(
+        List.of(denial("use a descriptor that belongs to the JVM or to another sandbox. No policy allows that.")), log);
+    assertEquals("", Files.readString(directory.resolve("db")) + Files.readString(directory.resolve("own")));
+  }
+
+  @Test
+  void standardErrorHasItsNamesAndCanBeRedirected() throws IOException {
+    List<String> log = expect(Jvm.sandboxed("write=log"), "freopen log -> ok", "write /dev/stderr -> ok");
+    assertEquals(List.of("cheri-jni: sandbox \"" + Probe.SANDBOX
+                         + "\" closed or redirected its standard error. Java's stays as it was.",
+                     "written"),
+        log);
+    assertEquals("redirected", Files.readString(directory.resolve("log")));
+  }
+
+  @Test
+  @Tag("process")
+  void signalsInterruptOnlyWhatLinuxInterrupts() {
+    expect(Jvm.sandboxed("read=in"), "signals in/file -> Interrupted system call");
   }
 
   @Test

@@ -2,6 +2,8 @@ package org.cherijni.tests.policy;
 
 import java.io.IOException;
 import java.nio.channels.FileChannel;
+import java.nio.file.DirectoryStream;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import org.cherijni.Sandbox;
@@ -12,6 +14,9 @@ import org.cherijni.Sandboxes;
 /** Takes steps such as "read in/file", most of them in C, and prints each with its outcome. */
 final class Probe {
   static final String SANDBOX = "policy_probe";
+
+  private static FileChannel held;
+  private static String heldNumber;
 
   private Probe() {}
 
@@ -29,6 +34,13 @@ final class Probe {
       switch (action) {
         case "reset" -> Sandboxes.resetGlobalSandbox(SANDBOX);
         case "veto" -> Sandboxes.setPolicy(request -> !describe(request).endsWith(argument));
+        case "java-hold" -> hold(Path.of(argument));
+        case "java-holds" -> {
+          return Files.readString(Path.of("/proc/self/fdinfo", heldNumber)).contains("POSIX") ? "yes" : "no";
+        }
+        case "write-held" -> {
+          return perform("number", heldNumber);
+        }
         case "java-lock" -> {
           return tryLock(Path.of(argument));
         }
@@ -45,6 +57,19 @@ final class Probe {
 
   private static String describe(SandboxRequest request) {
     return request.kind() + " " + request.target();
+  }
+
+  /** Locks the file for good. */
+  private static void hold(Path path) throws IOException {
+    held = FileChannel.open(path, StandardOpenOption.CREATE, StandardOpenOption.WRITE);
+    held.lock();
+    try (DirectoryStream<Path> links = Files.newDirectoryStream(Path.of("/proc/self/fd"))) {
+      for (Path link : links) {
+        if (Files.exists(link) && Files.isSameFile(link, path)) {
+          heldNumber = link.getFileName().toString();
+        }
+      }
+    }
   }
 
   private static String tryLock(Path path) throws IOException {

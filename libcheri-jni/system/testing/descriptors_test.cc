@@ -1,0 +1,274 @@
+// What a sandbox's descriptors mean to the JVM, which here is the test, in both kinds of sandbox.
+#include <sys/file.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include <filesystem>
+#include <set>
+
+#include "libcheri-jni/support/descriptor.h"
+#include "libcheri-jni/support/text.h"
+#include "libcheri-jni/system/testing/sandbox.h"
+
+namespace cheri_jni::system_calls {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::internal::CaptureStderr;
+using testing::internal::CaptureStdout;
+using testing::internal::GetCapturedStderr;
+using testing::internal::GetCapturedStdout;
+
+class Descriptors : public SandboxTest {
+ protected:
+  Descriptors() { grant_directories(); }
+
+  // As FileChannel.lock does.
+  Descriptor lock_as_java(const std::string& name) {
+    Descriptor file(open(at(name).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+    EXPECT_EQ(lockf(file.get(), F_TLOCK, 0), 0);
+    return file;
+  }
+
+  static bool is_locked(const Descriptor& file) {
+    struct flock lock = {F_WRLCK, SEEK_SET, 0, 0, 0};
+    return fcntl(file.get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+  }
+
+  // How many of this process's descriptors lead to the file.
+  int times_open(const std::string& name) {
+    int count = 0;
+    std::error_code ignored;
+    for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
+      count += std::filesystem::read_symlink(entry, ignored) == at(name) ? 1 : 0;
+    }
+    return count;
+  }
+};
+
+// Points this process's standard input at a file for as long as it lives.
+class StandardInput {
+ public:
+  explicit StandardInput(const std::string& path) { dup2(Descriptor(open(path.c_str(), O_RDONLY)).get(), 0); }
+  ~StandardInput() { dup2(previous_.get(), 0); }
+
+ private:
+  Descriptor previous_{dup(0)};
+};
+
+TEST_F(Descriptors, JavasLockSurvivesWhatTheSandboxDoesAndItsEnd) {
+  const Descriptor locked = lock_as_java("out/locked");
+  struct stat status{};
+  EXPECT_EQ(call(SYS_stat, at("out/locked"), &status), 0);
+  EXPECT_EQ(call(SYS_truncate, at("out/locked"), 3), 0);
+  EXPECT_EQ(call(SYS_chmod, at("out/locked"), 0640), 0);
+  const auto file = call(SYS_open, at("out/locked"), O_RDWR | O_CREAT | O_TRUNC, 0600);
+  EXPECT_EQ(call(SYS_fchmod, file, 0600), 0);
+  EXPECT_EQ(call(SYS_listen, file, 1), -ENOTSOCK);
+  EXPECT_EQ(call(SYS_flock, file, LOCK_EX), 0);
+  EXPECT_TRUE(is_locked(locked));
+  restart();
+  EXPECT_TRUE(is_locked(locked));
+  EXPECT_EQ(flock(locked.get(), LOCK_EX | LOCK_NB), 0) << "The sandbox's own lock ends with it.";
+
+  ASSERT_EQ(lockf(locked.get(), F_ULOCK, 0), 0);
+  EXPECT_EQ(call(SYS_stat, at("in/file"), &status), 0);
+  EXPECT_EQ(times_open("out/locked"), 1) << "Nothing is kept once Java has unlocked it.";
+}
+
+TEST_F(Descriptors, JavasLockIsFoundBehindAnotherOwners) {
+  put("out/shared", "");
+  const Descriptor other(open(at("out/shared").c_str(), O_RDONLY));
+  const Descriptor java(open(at("out/shared").c_str(), O_RDONLY));
+  struct flock lock = {F_RDLCK, SEEK_SET, 0, 0, 0};
+  ASSERT_EQ(fcntl(other.get(), F_OFD_SETLK, &lock) + fcntl(java.get(), F_SETLK, &lock), 0);
+  ASSERT_GE(call(SYS_open, at("out/shared"), O_RDONLY), 0);
+  restart();
+  EXPECT_TRUE(is_locked(other));
+}
+
+TEST_F(Descriptors, NoNumberIsBothTheSandboxsAndAnothers) {
+  const auto other = TestSandbox::create(authority_);
+  std::array<int, 2> pipe{};
+  std::array<int, 2> pair{};
+  ASSERT_EQ(call(SYS_pipe2, &pipe, O_CLOEXEC), 0);
+  ASSERT_EQ(call(SYS_socketpair, AF_UNIX, SOCK_STREAM, 0, &pair), 0);
+  const std::set<std::int64_t> numbers = {pipe[0],
+                                          pipe[1],
+                                          pair[0],
+                                          pair[1],
+                                          call(SYS_creat, at("out/file"), 0600),
+                                          call(SYS_socket, AF_INET, SOCK_STREAM, 0),
+                                          call(SYS_dup, pipe[1]),
+                                          call(SYS_dup, STDOUT_FILENO),
+                                          call(SYS_fcntl, pipe[1], F_DUPFD, 400),
+                                          call(SYS_dup2, pipe[1], 100),
+                                          other->call(SYS_creat, at("out/other"), 0600)};
+  ASSERT_EQ(numbers.size(), 11U);
+  EXPECT_GT(*numbers.begin(), STDERR_FILENO);
+  EXPECT_LT(*numbers.rbegin(), FD_SETSIZE);
+  EXPECT_EQ(call(SYS_fcntl, pipe[0], F_GETFD), FD_CLOEXEC);
+  EXPECT_EQ(call(SYS_write, 100, "x", 1), 1);
+
+  std::vector<Descriptor> javas;
+  for (int count = 0; count < 500; ++count) {
+    const int number = javas.emplace_back(open(at("secret").c_str(), O_WRONLY)).get();
+    ASSERT_FALSE(numbers.contains(number));
+    ASSERT_EQ(call(SYS_write, number, "x", 1), -EBADF) << number;
+  }
+  for (const std::int64_t number : numbers) {
+    EXPECT_EQ(write(static_cast<int>(number), "x", 1), -1);
+  }
+  EXPECT_GT(call(SYS_dup, pipe[0]), 500);
+  EXPECT_EQ(contents("secret") + contents("out/file") + contents("out/other"), "secret");
+}
+
+TEST_F(Descriptors, TheJvmsNumbersFailAndAreLoggedOnce) {
+  const auto own = call(SYS_creat, at("out/file"), 0600);
+  const Descriptor java(open(at("secret").c_str(), O_RDWR));
+  struct stat status{};
+  CaptureStderr();
+  for (const int number : {3, java.get()}) {
+    EXPECT_EQ(call(SYS_write, number, "x", 1), -EBADF);
+    EXPECT_EQ(call(SYS_fstat, number, &status), -EBADF);
+    EXPECT_EQ(call(SYS_fchmod, number, 0), -EBADF);
+    EXPECT_EQ(call(SYS_dup, number), -EBADF);
+    EXPECT_EQ(call(SYS_open, text("/dev/fd/", number), O_WRONLY), -EBADF);
+    EXPECT_EQ(call(SYS_close, number), -EBADF);
+  }
+  const Descriptor high(fcntl(java.get(), F_DUPFD, 700));
+  EXPECT_EQ(call(SYS_dup2, own, high.get()), -EBADF);
+  EXPECT_EQ(GetCapturedStderr(), text("cheri-jni: sandbox \"", authority_.granted.name,
+                                      "\" may not use a descriptor that belongs to the JVM or to another sandbox. No "
+                                      "policy allows that.\n"));
+  EXPECT_EQ(contents("secret"), "secret");
+}
+
+TEST_F(Descriptors, ANumberGoesBackToTheJvmWithItsDescriptor) {
+  const auto closed = static_cast<int>(call(SYS_open, "/dev/null", O_RDONLY));
+  const auto left = static_cast<int>(call(SYS_open, "/dev/null", O_RDONLY));
+  const auto reused = static_cast<int>(call(SYS_open, "/dev/null", O_RDONLY));
+  EXPECT_EQ(fcntl(closed, F_GETFD), FD_CLOEXEC);
+  EXPECT_EQ(call(SYS_close, closed), 0);
+  EXPECT_EQ(fcntl(closed, F_GETFD), -1);
+
+  // Java closes a number that it was given, and opens a file there.
+  const Descriptor java(dup2(Descriptor(open(at("secret").c_str(), O_RDONLY)).get(), reused));
+  char byte = 0;
+  EXPECT_EQ(call(SYS_read, reused, &byte, 1), 0);
+  restart();
+  EXPECT_EQ(fcntl(left, F_GETFD), -1);
+  EXPECT_EQ(read(java.get(), &byte, 1), 1);
+}
+
+TEST_F(Descriptors, SandboxesLeaveTheJvmAQuarterOfItsDescriptors) {
+  sandbox();
+  const LoweredLimit limit(RLIMIT_NOFILE, 400);
+  CaptureStderr();
+  int opened = 0;
+  while (call(SYS_open, "/dev/null", O_RDONLY) >= 0) {
+    ++opened;
+  }
+  EXPECT_EQ(call(SYS_open, "/dev/null", O_RDONLY), -ENFILE);
+  EXPECT_THAT(GetCapturedStderr(), HasSubstr("may not take the last quarter of the descriptors"));
+  EXPECT_GE(opened, 140);
+  EXPECT_TRUE(Descriptor(open("/dev/null", O_RDONLY)).is_open());
+}
+
+TEST_F(Descriptors, SandboxesLeaveTheLastDescriptorsToAJvmThatHoldsMany) {
+  sandbox();
+  const LoweredLimit limit(RLIMIT_NOFILE, 200);
+  std::vector<Descriptor> javas;
+  while (javas.emplace_back(open("/dev/null", O_RDONLY)).get() < 120) {
+  }
+  while (call(SYS_open, "/dev/null", O_RDONLY) >= 0) {
+  }
+  EXPECT_EQ(call(SYS_open, "/dev/null", O_RDONLY), -EMFILE);
+  for (int count = 0; count < 20; ++count) {
+    EXPECT_TRUE(javas.emplace_back(open("/dev/null", O_RDONLY)).is_open());
+  }
+}
+
+TEST_F(Descriptors, EveryNameOfStandardOutputReachesIt) {
+  CaptureStdout();
+  std::string expected;
+  for (const std::string path : {"/dev/stdout", "/dev/fd/1", "/proc/self/fd/1", "/proc/thread-self/fd/1"}) {
+    const auto file = call(SYS_open, path, O_WRONLY | O_CREAT | O_TRUNC, 0666);
+    call(SYS_write, file, path, path.size());
+    call(SYS_write, call(SYS_dup, file), "+", 1);
+    expected += write(STDOUT_FILENO, " Java ", 6) == 6 ? path + "+ Java " : "";
+  }
+  call(SYS_write, call(SYS_fcntl, STDOUT_FILENO, F_DUPFD_CLOEXEC, 10), "end", 3);
+  EXPECT_EQ(GetCapturedStdout(), expected + "end");
+
+  CaptureStderr();
+  call(SYS_write, call(SYS_open, "/dev/stderr", O_WRONLY), "error", 5);
+  EXPECT_EQ(GetCapturedStderr(), "error");
+}
+
+TEST_F(Descriptors, AStandardStreamCanBeRedirectedClosedAndRestored) {
+  CaptureStdout();
+  CaptureStderr();
+  const auto saved = call(SYS_dup, STDOUT_FILENO);
+  call(SYS_dup2, call(SYS_creat, at("out/first"), 0600), STDOUT_FILENO);
+  call(SYS_write, STDOUT_FILENO, "one", 3);
+  call(SYS_write, call(SYS_open, "/dev/stdout", O_WRONLY | O_APPEND), "two", 3);
+  call(SYS_close, STDOUT_FILENO);
+  const auto when_closed = call(SYS_write, STDOUT_FILENO, "lost", 4);
+  call(SYS_creat, at("out/second"), 0600);
+  call(SYS_write, STDOUT_FILENO, "three", 5);
+  call(SYS_dup2, saved, STDOUT_FILENO);
+  call(SYS_write, STDOUT_FILENO, "four", 4);
+  EXPECT_THAT(GetCapturedStderr(), HasSubstr("closed or redirected its standard output. Java's stays as it was."));
+  EXPECT_EQ(GetCapturedStdout(), "four");
+  EXPECT_EQ(when_closed, -EBADF);
+  EXPECT_EQ(contents("out/first"), "onetwo");
+  EXPECT_EQ(contents("out/second"), "three");
+}
+
+TEST_F(Descriptors, StandardInputNeedsAGrantUnlessItIsNull) {
+  {
+    const StandardInput input("/dev/null");
+    EXPECT_EQ(sandbox_reads("/dev/stdin"), "");
+  }
+  const StandardInput input(at("secret"));
+  char byte = 0;
+  EXPECT_EQ(call(SYS_read, STDIN_FILENO, &byte, 1), -EACCES);
+  EXPECT_THAT(authority_.take_appeals(), ElementsAre("read /dev/stdin"));
+  restart();
+  authority_.granted.read = {"/dev/stdin"};
+  EXPECT_EQ(call(SYS_read, STDIN_FILENO, &byte, 1), 1);
+  EXPECT_EQ(sandbox_reads("/dev/stdin"), "ecret");
+}
+
+TEST_F(Descriptors, ACallThatFailsOnlyInASandboxIsLogged) {
+  const auto file = call(SYS_creat, at("out/file"), 0600);
+  const auto socket = call(SYS_socket, AF_INET, SOCK_STREAM, 0);
+  std::array<int, 8> value{1};
+  const auto expect_line = [&](const char* part, Word number, const auto&... arguments) {
+    CaptureStderr();
+    const auto result = call(number, arguments...);
+    EXPECT_THAT(GetCapturedStderr(), HasSubstr(part));
+    EXPECT_LT(result, 0) << part;
+  };
+  expect_line("make system call", SYS_sendfile, file, file, 0, 1);
+  expect_line("make system call", SYS_splice, file, 0, file, 0, 1, 0);
+  expect_line("may not", SYS_fgetxattr, file, "user.a", 0, 0);
+  expect_line("ioctl with request 0x5412", SYS_ioctl, file, TIOCSTI, "x");
+  expect_line("fcntl with command 8", SYS_fcntl, file, F_SETOWN, 0);
+  expect_line("socket option 15 at level 1", SYS_setsockopt, socket, SOL_SOCKET, SO_REUSEPORT, &value, sizeof(int));
+  expect_line("pair of sockets", SYS_socketpair, AF_UNIX, SOCK_DGRAM, 0, &value);
+  expect_line("owner or group", SYS_fchown, file, getuid() + 1, -1);
+  expect_line("set-user-ID", SYS_fchmod, file, 02755);
+  expect_line("at a position", SYS_pwrite64, STDOUT_FILENO, "x", 1, 0);
+
+  CaptureStderr();
+  EXPECT_EQ(call(SYS_ioctl, file, TIOCGWINSZ, &value), -ENOTTY);
+  EXPECT_EQ(call(SYS_close, 900), -EBADF);
+  EXPECT_EQ(GetCapturedStderr(), "") << "These fail on plain JNI too.";
+}
+
+}  // namespace
+}  // namespace cheri_jni::system_calls
