@@ -32,6 +32,14 @@ void write_back_critical(JNIEnv* env, const Copy& copy) {
   }
 }
 
+void read_critical_again(JNIEnv* env, const Copy& copy) {
+  if (copy.paged) {
+    copy.paged->read_again(env, copy.memory.bytes);
+  } else {
+    read_changes(env, static_cast<jarray>(copy.array.get()), 0, copy.memory.bytes, copy.original.get());
+  }
+}
+
 void CriticalCopies::add(const std::shared_ptr<Copy>& copy, CheckedRealm& realm, std::uint32_t call) {
   // A library that ends every section with JNI_COMMIT may go through any number of arrays in one call.
   if (entries_.size() >= kManyEntries) {
@@ -91,11 +99,7 @@ void CriticalCopies::fetch_from_java(JNIEnv* env, const CheckedRealm& realm) {
     }
     if (const std::shared_ptr<Copy> copy = copy_on_loan(entry)) {
       const ExceptionSetAside set_aside(env);
-      if (copy->paged) {
-        copy->paged->read_again(env, copy->memory.bytes);
-      } else {
-        read_changes(env, static_cast<jarray>(copy->array.get()), 0, copy->memory.bytes, copy->original.get());
-      }
+      read_critical_again(env, *copy);
     }
   }
 }

@@ -78,7 +78,8 @@ class CriticalCopies {
   const std::uint64_t thread_;
 };
 
-// Writes what the sandbox has changed in a critical copy to its array. Throws Fault.
+// Carry what the sandbox has changed in a critical copy to its array, and what Java has changed back. Throw Fault.
 void write_back_critical(JNIEnv* env, const Copy& copy);
+void read_critical_again(JNIEnv* env, const Copy& copy);
 
 }  // namespace cheri_jni::boundary

@@ -265,6 +265,7 @@ void release_elements(Call& call, Type named, Untrusted<jobject> handle, GuestPo
   }
   call.extras().loan_in_transit = copy;
   ++entry->sections.open;
+  read_critical_again(call.jni(), *copy);  // Another thread may have written it, after a JNI_COMMIT above all.
   return copy->memory.pointer;
 }
 

@@ -1,6 +1,7 @@
 """`cheri-jni cc` stands in for cc."""
 
 import os
+import re
 import shutil
 import struct
 import unittest
@@ -168,6 +169,16 @@ class DriverTest(ToolchainTest):
             with self.subTest(arguments=arguments):
                 self.assertIn(message, self.cc_fails(*arguments))
                 self.assertFalse((self.directory / "a.out").exists())
+
+    def test_the_examples_need_no_copies_of_their_arrays(self) -> None:
+        reads, writes = "1", "2"
+        for name, uses in {"matrix": [reads, reads, writes], "image": [reads]}.items():
+            with self.subTest(name):
+                source = HERE.parents[1] / "sandbox-classes" / name / f"{name}.c"
+                self.cc("-O2", "-isystem", "/usr/include/stb", "-save-temps", source, "-o", name)
+                # Get<Type>ArrayElements are operations 695 to 702, and the third word is an abi::ArrayUse.
+                get = r"host_call\(i64 (?:69[5-9]|70[0-2]), [^,]+, [^,]+, i64 ([12]),"
+                self.assertEqual(sorted(re.findall(get, (self.directory / f"{name}.ll").read_text())), uses)
 
 
 if __name__ == "__main__":

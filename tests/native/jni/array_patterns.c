@@ -414,6 +414,20 @@ PATTERN(criticalClosedByCommit) {
   return 0;
 }
 
+// Java answers on another thread, and C waits for that with no call that lets go of the array.
+NATIVE(jint, commitThenOpenAgain, jintArray array, jintArray answered) {
+  jint* elements = OPEN(array);
+  elements[0] = 9;
+  CLOSE(array, elements, JNI_COMMIT);
+  for (jint flag = 0; flag == 0;) {
+    (*env)->GetIntArrayRegion(env, answered, 0, 1, &flag);
+  }
+  elements = OPEN(array);
+  const jint seen = elements[1];
+  CLOSE(array, elements, JNI_COMMIT);
+  return seen;
+}
+
 PATTERN(criticalAcrossRegions) {
   jint* critical = OPEN(a);
   jint seen = 0;

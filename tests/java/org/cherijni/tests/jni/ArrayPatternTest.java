@@ -6,10 +6,14 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import java.lang.invoke.VarHandle;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import org.cherijni.SandboxException.Reason;
+import org.cherijni.tests.support.Await;
 import org.cherijni.tests.support.Environment;
 import org.cherijni.tests.support.Jvm;
+import org.cherijni.tests.support.Threads;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -52,6 +56,21 @@ class ArrayPatternTest {
     assertFault(Reason.USE_AFTER_FREE, "", ArrayPatterns::incrementKept);
     assertArrayEquals(new int[3], array);
     ArrayPatterns.incrementKept();
+  }
+
+  @Test
+  @Tag("process")
+  void aCommittedCopyIsBroughtUpToDateWhenItIsTakenAgain() {
+    int[] array = new int[2];
+    int[] answered = new int[1];
+    CompletableFuture<Void> answer = Threads.start(() -> {
+      Await.until("C has committed", () -> array[0] == 9);
+      array[1] = 7;
+      VarHandle.releaseFence();
+      answered[0] = 1;
+    });
+    assertEquals(7, ArrayPatterns.commitThenOpenAgain(array, answered));
+    answer.join();
   }
 
   // Some patterns run Java in a critical section, so plain JNI must need no collection.

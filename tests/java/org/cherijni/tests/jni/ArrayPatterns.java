@@ -72,6 +72,7 @@ final class ArrayPatterns {
   @Sandbox(SandboxClass = NAME) private static native boolean wasInPlace();
   @Sandbox(SandboxClass = NAME) static native void keepUnderFalseClaim(int[] array);
   @Sandbox(SandboxClass = NAME) static native void incrementKept();
+  @Sandbox(SandboxClass = NAME) static native int commitThenOpenAgain(int[] array, int[] answered);
   @Sandbox(SandboxClass = NAME) private static native void incrementCritical(int[] array);
   @Sandbox(SandboxClass = NAME) private static native void openAndWrite(int[] array);
   @Sandbox(SandboxClass = NAME) private static native int readAndClose(int[] array);
