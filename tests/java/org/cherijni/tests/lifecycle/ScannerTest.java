@@ -16,7 +16,6 @@ import org.cherijni.SandboxException;
 import org.cherijni.SandboxException.Reason;
 import org.cherijni.Sandboxes;
 import org.cherijni.tests.support.Await;
-import org.cherijni.tests.support.Environment;
 import org.cherijni.tests.support.Jvm;
 import org.cherijni.tests.support.Threads;
 import org.junit.jupiter.api.BeforeEach;
@@ -69,7 +68,7 @@ class ScannerTest {
 
   @Test
   void arrayThatIsNeverReleasedIsLetGo() {
-    assertKeptUntilForgotten(lendArray(), Environment.JDK >= 22);
+    assertKeptUntilForgotten(lendArray(), false);
   }
 
   @Test
