@@ -151,7 +151,8 @@ void Cell::finish(JNIEnv* env) {
   is_ending_ = true;
   enforce_timeout(time_limit());
   realm_->finish(env);
-  if (const std::uint64_t threads = realm_->holdings().non_daemon_threads; threads != 0) {
+  // System.exit stops such threads on plain JNI too.
+  if (const std::uint64_t threads = realm_->holdings().non_daemon_threads; threads != 0 && !is_jvm_exiting()) {
     cut_short(Fault(Reason::kTerminated, text(threads, " of its non-daemon threads had not finished")));
   }
 }

@@ -121,6 +121,8 @@ void finish_all_at_exit() {
   }
 }
 
+bool is_jvm_exiting() { return is_exiting; }
+
 void stop_if_exiting() {
   if (is_exiting) {
     // Not for ever: another agent's exit may be waiting for this thread.

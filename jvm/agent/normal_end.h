@@ -25,6 +25,7 @@ void finish_if_idle(JNIEnv* env, Cell& cell);
 
 // After the shutdown hooks: finishes every cell, and returns within the longest time limit whatever they do.
 void finish_all_at_exit();
+[[nodiscard]] bool is_jvm_exiting();
 
 // For a call that needs a new cell. Once the JVM is exiting, one would start with the library's state lost. So the
 // thread stops here, as the JVM is about to stop it anyway. Throws Fault on a thread that the exit waits for.

@@ -1,5 +1,6 @@
 // A library whose own thread calls Java.
 #include <pthread.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #define CLASS jni_OwnThreadTest
@@ -54,4 +55,16 @@ NATIVE(jintArray, runOnOwnThread, jobject task, jint behaviour, jobject group) {
   jintArray statuses = (*env)->NewIntArray(env, 4);
   (*env)->SetIntArrayRegion(env, statuses, 0, 4, work.statuses);
   return statuses;
+}
+
+// As a library that has something to do at its end.
+static void at_end(void) { write(STDOUT_FILENO, "ended ", 6); }
+
+NATIVE(void, leaveThreadRunning, jobject task) {
+  static struct work work = {.behaviour = FOR_EVER};
+  work.task = (*env)->NewGlobalRef(env, task);
+  (*env)->GetJavaVM(env, &work.machine);
+  atexit(at_end);
+  pthread_t thread;
+  pthread_create(&thread, NULL, work_on_thread, &work);
 }

@@ -14,6 +14,7 @@ import org.cherijni.Sandbox;
 import org.cherijni.SandboxException.Reason;
 import org.cherijni.Sandboxes;
 import org.cherijni.tests.support.Await;
+import org.cherijni.tests.support.Jvm;
 import org.cherijni.tests.support.Threads;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -41,6 +42,8 @@ class OwnThreadTest {
   /** The thread enters the task's monitor, and never exits it. */
   @Sandbox(SandboxClass = "own_threads")
   private static native int[] runOnOwnThread(Runnable task, int behaviour, Object group);
+
+  @Sandbox(SandboxClass = "own_threads") private static native void leaveThreadRunning(Runnable task);
 
   private static int[] runOnOwnThread(Runnable task, int behaviour) {
     return runOnOwnThread(task, behaviour, null);
@@ -100,6 +103,31 @@ class OwnThreadTest {
     runOnOwnThread(watch, WITHOUT_DETACHING);
     awaitDetachedAndUnlocked(watch);
     assertNull(handled.get());
+  }
+
+  @Test
+  void systemExitNeitherWaitsForAThreadNorComplainsOfIt() {
+    assertEquals(new Jvm.Outcome(7, "ended ", ""), Jvm.sandboxed().run(Lingering.class, "exit"));
+  }
+
+  @Test
+  void noThreadKeepsTheJvmAliveAfterAResetOrAFault() {
+    assertEquals("ended", Jvm.sandboxed().run(Lingering.class, "reset", "fault").success());
+  }
+
+  static final class Lingering {
+    public static void main(String[] endings) {
+      for (String ending : endings) {
+        CompletableFuture<Void> attached = new CompletableFuture<>();
+        leaveThreadRunning(() -> attached.complete(null));
+        attached.join();
+        switch (ending) {
+          case "exit" -> System.exit(7);
+          case "reset" -> Sandboxes.resetGlobalSandbox("own_threads");
+          default -> assertFault(Reason.TERMINATED, () -> runOnOwnThread(() -> {}, UNATTACHED));
+        }
+      }
+    }
   }
 
   @Test
