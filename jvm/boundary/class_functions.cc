@@ -4,6 +4,7 @@
 #include "jvm/boundary/guest_input.h"
 #include "jvm/boundary/jvm.h"
 #include "jvm/boundary/member_use.h"
+#include "jvm/boundary/missing_member.h"
 
 namespace cheri_jni::boundary {
 namespace {
@@ -18,8 +19,6 @@ std::string read_class_name(Call& call, GuestPointer pointer) {
   }
   return name;
 }
-
-bool is_well_formed(const std::string& name) { return repair_modified_utf8(name) == name; }
 
 [[noreturn]] void throw_missing_class(JNIEnv* env, const std::string& name, jobject cause) {
   const LocalReference type(env, env->FindClass("java/lang/NoClassDefFoundError"));
@@ -40,7 +39,7 @@ LocalReference load_for_sandbox(Call& call, const std::string& name) {
   const LocalReference home = call.native_owner() == nullptr ? call.realm().home(env) : LocalReference();
   const JavaClass& context =
       call.native_owner() != nullptr ? *call.native_owner() : JavaClass::of(env, home ? home.as_class() : jvm.object);
-  if (is_class_name(name) && name.size() <= NameBudget::kLongestName && is_well_formed(name)) {
+  if (is_class_name(name) && name.size() <= NameBudget::kLongestName && is_modified_utf8(name)) {
     call.library().names.check(name);
     if (name.starts_with('[')) {
       call.library().names.charge(name);
@@ -78,7 +77,7 @@ Word define_class(Call& call, GuestPointer name_pointer, Untrusted<jobject> load
   }
   call.reach().require_grant(call.java(), "java.lang.ClassLoader", "defineClass");
   const std::string name = name_pointer.is_null() ? "" : read_name(call, name_pointer, "the class name");
-  if (!is_well_formed(name)) {
+  if (!is_modified_utf8(name)) {
     throw_java(call.java(), "java/lang/NoClassDefFoundError", name);
   }
   const auto bytes = read_sequence<std::string>(call, from, require_size(length, "the length"));
@@ -146,7 +145,11 @@ jint register_natives(Call& call, Untrusted<jobject> class_handle, GuestPointer 
     const std::string descriptor = read_name(call, GuestPointer(entry.descriptor), "a method's signature");
     JNIEnv* env = call.java();
     const Declaration* method = type.find(env, name, descriptor);
-    if (method == nullptr || method->method == nullptr || !method->is(kNative) || method->owner->is_in_jdk()) {
+    if (method == nullptr || method->method == nullptr || !method->is(kNative)) {
+      throw_missing_native(call, type, name, descriptor, method != nullptr);
+    }
+    if (method->owner->is_in_jdk()) {
+      call.library().explain("got a NoSuchMethodError from RegisterNatives. No policy lets it bind the JDK's methods.");
       throw_java(env, "java/lang/NoSuchMethodError",
                  text(type.name(), " declares no native method ", name, descriptor));
     }

@@ -72,4 +72,29 @@ bool is_class_name(std::string_view name) {
          !name.ends_with('/') && name.find("//") == std::string_view::npos;
 }
 
+bool is_method_descriptor(std::string_view descriptor) {
+  const auto take_type = [&] {
+    std::size_t last = descriptor.find_first_not_of('[');
+    if (last != std::string_view::npos && descriptor[last] == 'L') {
+      last = descriptor.find(';', last);
+    }
+    if (last == std::string_view::npos || !is_class_name('[' + std::string(descriptor.substr(0, last + 1)))) {
+      return false;
+    }
+    descriptor.remove_prefix(last + 1);
+    return true;
+  };
+  if (!descriptor.starts_with('(')) {
+    return false;
+  }
+  descriptor.remove_prefix(1);
+  while (take_type()) {
+  }
+  if (!descriptor.starts_with(')')) {
+    return false;
+  }
+  descriptor.remove_prefix(1);
+  return descriptor == "V" || (take_type() && descriptor.empty());
+}
+
 }  // namespace cheri_jni::boundary

@@ -69,4 +69,6 @@ inline std::string_view parameters_of(std::string_view descriptor) {
 // Whether FindClass may be given this: "java/lang/String" or an array's descriptor.
 bool is_class_name(std::string_view name);
 
+bool is_method_descriptor(std::string_view descriptor);
+
 }  // namespace cheri_jni::boundary

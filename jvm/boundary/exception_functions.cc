@@ -24,9 +24,13 @@ jint throw_new(Call& call, Untrusted<jobject> class_handle, GuestPointer message
   }
   const bool has_message = !message_pointer.is_null();
   const std::string message = has_message ? read_text(call, message_pointer, "the message") : "";
-  Member& constructor =
-      look_up(call, class_object, std::string(kConstructorName), has_message ? "(Ljava/lang/String;)V" : "()V", false);
+  const std::string descriptor = has_message ? "(Ljava/lang/String;)V" : "()V";
   JNIEnv* env = call.java();
+  if (type.find_declared(env, kConstructorName, descriptor) == nullptr) {
+    throw_java(env, "java/lang/NoSuchMethodError",
+               text(type.name(), ": method 'void <init>(", has_message ? "java.lang.String" : "", ")' not found"));
+  }
+  Member& constructor = look_up(call, class_object, std::string(kConstructorName), descriptor, false);
   call.reach().require_throwing(env, constructor);
   if (type.is(kAbstract)) {
     fail(Reason::kTypeMismatch, type.name(), " cannot be instantiated");  // HotSpot would make one all the same.

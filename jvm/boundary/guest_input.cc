@@ -15,7 +15,7 @@ std::string read_c_string(Call& call, GuestPointer from, std::size_t limit, cons
   if (!bytes) {
     fail(Reason::kJniMisuse, what, " is longer than ", limit, " bytes");
   }
-  return std::move(*bytes);
+  return accept_four_byte_forms(std::move(*bytes));
 }
 
 }  // namespace

@@ -21,7 +21,7 @@ inline GuestPointer advance(GuestPointer pointer, std::size_t bytes) {
   return GuestPointer(pointer.unchecked() + bytes);
 }
 
-// Gives the bytes as they are, to be compared with real names: they may be malformed. `what` is for messages.
+// Gives bytes to be compared with real names: they may be malformed. `what` is for messages.
 std::string read_name(Call& call, GuestPointer from, const char* what);
 
 // Gives well-formed modified UTF-8, which the JVM can be trusted with.

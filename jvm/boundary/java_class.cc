@@ -86,7 +86,6 @@ std::vector<Declaration> list_declarations(const JavaClass& owner, jclass type) 
     check_jvmti(jvm.jvmti->GetFieldName(type, field, &name, &descriptor, nullptr));
     list.push_back({&owner, take_jvmti_string(name), take_jvmti_string(descriptor), modifiers, nullptr, field});
   }
-  std::erase_if(list, [](const Declaration& declaration) { return declaration.name == "<clinit>"; });
   std::sort(list.begin(), list.end(), [](const Declaration& a, const Declaration& b) { return a.name < b.name; });
   return list;
 }
@@ -291,6 +290,8 @@ const JavaClass::Contents& JavaClass::contents(JNIEnv* env) const {
   const PinnedClass pinned = pin(env);
   link_class(env, pinned.type);
   Contents made{{this}, list_declarations(*this, pinned.type)};
+  made.has_initializer =
+      std::erase_if(made.declarations, [](const Declaration& each) { return each.name == kInitializerName; }) != 0;
   const auto inherit = [&](const JavaClass& parent) {
     for (const JavaClass* ancestor : parent.ancestry(env)) {
       if (std::find(made.ancestry.begin(), made.ancestry.end(), ancestor) == made.ancestry.end()) {

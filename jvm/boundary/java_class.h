@@ -27,6 +27,7 @@ inline constexpr jint kInterface = 0x200;
 inline constexpr jint kAbstract = 0x400;
 
 inline constexpr std::string_view kConstructorName = "<init>";
+inline constexpr std::string_view kInitializerName = "<clinit>";
 
 // A field or a method. It lives as long as its JavaClass.
 struct Declaration {
@@ -101,6 +102,7 @@ class JavaClass {
   // This class, its superclasses, then all their interfaces.
   [[nodiscard]] const std::vector<const JavaClass*>& ancestry(JNIEnv* env) const;
   [[nodiscard]] const std::vector<Declaration>& declarations(JNIEnv* env) const;
+  [[nodiscard]] bool has_initializer(JNIEnv* env) const { return contents(env).has_initializer; }
 
   // These give null if there is none. `find` also searches what the class inherits, as the JVM does.
   [[nodiscard]] const Declaration* find_declared(JNIEnv* env, std::string_view name, std::string_view descriptor) const;
@@ -110,6 +112,7 @@ class JavaClass {
   struct Contents {
     std::vector<const JavaClass*> ancestry;
     std::vector<Declaration> declarations;  // Sorted by name.
+    bool has_initializer = false;
   };
 
   JavaClass(JNIEnv* env, jclass type);

@@ -4,6 +4,7 @@
 #include "jvm/boundary/guest_input.h"
 #include "jvm/boundary/jvm.h"
 #include "jvm/boundary/member_use.h"
+#include "jvm/boundary/missing_member.h"
 
 namespace cheri_jni::boundary {
 namespace {
@@ -15,9 +16,8 @@ Word get_id(Call& call, Untrusted<jobject> class_handle, GuestPointer name_point
       is_method && name_pointer.is_null() ? std::string(kConstructorName) : read_name(call, name_pointer, "the name");
   const std::string descriptor = read_name(call, descriptor_pointer, "the signature");
   if (descriptor.starts_with('(') != is_method) {
-    static_cast<void>(class_object.denoted_class());
-    throw_java(call.java(), is_method ? "java/lang/NoSuchMethodError" : "java/lang/NoSuchFieldError",
-               text(name, ' ', descriptor));
+    (is_method ? throw_missing_method : throw_missing_field)(call, class_object.denoted_class(), name, descriptor,
+                                                             is_static);
   }
   return look_up(call, class_object, name, descriptor, is_static).handle;
 }

@@ -1,5 +1,7 @@
 #include "jvm/boundary/member_use.h"
 
+#include "jvm/boundary/missing_member.h"
+
 namespace cheri_jni::boundary {
 
 void note_if_held(Call& call, const Object& class_object) {
@@ -36,9 +38,10 @@ Member& look_up(Call& call, const Object& class_object, const std::string& name,
     declaration = each->find(env, name, descriptor);
   }
   if (declaration == nullptr || declaration->is(kStatic) != is_static) {
-    const bool is_method = descriptor.starts_with('(');
-    throw_java(env, is_method ? "java/lang/NoSuchMethodError" : "java/lang/NoSuchFieldError",
-               text(is_static ? "static " : "", type.name(), '.', name, is_method ? "" : " ", descriptor));
+    if (descriptor.starts_with('(')) {
+      throw_missing_method(call, type, name, descriptor, is_static);
+    }
+    throw_missing_field(call, type, name, descriptor, is_static);
   }
   Member& member = call.library().members.intern(*declaration);
   if (member.access == Access::kNone) {

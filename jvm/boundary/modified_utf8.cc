@@ -34,7 +34,40 @@ char16_t take_character(std::string_view& bytes) {
   return static_cast<char16_t>(character);
 }
 
+// Zero unless the bytes start with a well-formed sequence of four.
+char32_t supplementary_at(std::string_view bytes) {
+  if (bytes.size() < 4 || (bytes.front() & 0xF8) != 0xF0 || !std::ranges::all_of(bytes.substr(1, 3), is_continuation)) {
+    return 0;
+  }
+  char32_t point = bytes.front() & 0x07;
+  for (const char byte : bytes.substr(1, 3)) {
+    point = point << 6 | (byte & 0x3F);
+  }
+  return point >= 0x10000 && point <= 0x10FFFF ? point : 0;
+}
+
 }  // namespace
+
+std::string accept_four_byte_forms(std::string bytes) {
+  if (is_ascii(bytes) || std::ranges::none_of(bytes, [](char byte) { return (byte & 0xF8) == 0xF0; })) {
+    return bytes;
+  }
+  std::string respelled;
+  for (std::string_view rest = bytes; !rest.empty();) {
+    if (const char32_t point = supplementary_at(rest); point != 0) {
+      const char16_t pair[] = {static_cast<char16_t>(0xD800 + ((point - 0x10000) >> 10)),
+                               static_cast<char16_t>(0xDC00 + (point & 0x3FF))};
+      append_modified_utf8(respelled, {pair, std::size(pair)});
+      rest.remove_prefix(4);
+    } else {
+      respelled += rest.front();
+      rest.remove_prefix(1);
+    }
+  }
+  return is_modified_utf8(respelled) ? respelled : bytes;
+}
+
+bool is_modified_utf8(const std::string& bytes) { return repair_modified_utf8(bytes) == bytes; }
 
 // HotSpot sizes the string before it decodes, by the bytes that are not continuations. So each stray continuation costs
 // a character at the end. A character takes at most one of the bytes counted, so they never run out.

@@ -10,6 +10,11 @@ namespace cheri_jni::boundary {
 // are well-formed stay as they are.
 std::string repair_modified_utf8(std::string bytes);
 
+bool is_modified_utf8(const std::string& bytes);
+
+// Spells standard UTF-8's four-byte forms as surrogate pairs, as Android does, unless the text has some other flaw.
+std::string accept_four_byte_forms(std::string bytes);
+
 void append_modified_utf8(std::string& to, std::u16string_view characters);
 
 }  // namespace cheri_jni::boundary

@@ -112,6 +112,8 @@ bool Reach::is_named(const std::string& name) {
   return is_named_[name] = answer;
 }
 
+bool Reach::is_in_file(const std::string& name) const { return code_.contains_string(name); }
+
 // A library that supports shading, as Netty's do, puts a prefix before the names in its file.
 bool Reach::is_class_named(const JavaClass& type) {
   constexpr std::ptrdiff_t kFewestPackagesAfterPrefix = 2;
@@ -164,8 +166,31 @@ bool Reach::is_granted(JNIEnv* env, const Declaration& member) const {
   return is_granted(member.owner->name(), member.name);
 }
 
+// A library may find a class only for what its initialiser does, as with a JDBC driver. More often it looks up what it
+// never uses, so a refusal is logged and the look-up still succeeds.
 bool Reach::may_initialize(JNIEnv* env, const JavaClass& type) {
-  return granted_classes_.contains(type.name()) || (!is_strict_ && is_own_and_known(env, type));
+  if (type.is_array()) {
+    return false;
+  }
+  const std::string prefix = type.name() + '.';
+  const auto is_its = [&](const std::string& member) {
+    return member.starts_with(prefix) && member.rfind('.') == type.name().size();
+  };
+  if (granted_classes_.contains(type.name()) || std::ranges::any_of(granted_members_, is_its) || is_home(type)) {
+    return true;
+  }
+  // A name with no package may be the end of any string in the file.
+  const bool has_package = type.name().find('.') != std::string::npos;
+  if (!is_strict_ && (is_own_and_known(env, type) || (has_package && is_class_named(type)))) {
+    return true;
+  }
+  for (const JavaClass* each = &type; each != nullptr && !each->is_in_jdk() && !each->is_initialized(env);
+       each = each->superclass()) {
+    if (each->has_initializer(env)) {
+      return authority_.appeal({Request::Kind::kJavaMember, text(prefix, kInitializerName)});
+    }
+  }
+  return false;
 }
 
 Access Reach::access_to(JNIEnv* env, const Declaration& member, const JavaClass& looked_up_in) {

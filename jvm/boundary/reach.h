@@ -43,6 +43,8 @@ class Reach {
 
   [[nodiscard]] bool may_initialize(JNIEnv* env, const JavaClass& type);
 
+  [[nodiscard]] bool is_in_file(const std::string& name) const;  // As a C string.
+
   // `looked_up_in` declares or inherits the member.
   void decide(JNIEnv* env, Member& member, const JavaClass& looked_up_in);
 

@@ -37,6 +37,8 @@ static const char* const names[] = {
     "org/cherijni/Sandboxes",
     "org/junit/jupiter/api/Assertions",
     "<init>",
+    "absentFromJava",
+    "()V",
     "isEnabled",
     "assertTrue",
     "run",

@@ -299,8 +299,16 @@ class ChecksTest {
   /** HotSpot stores this one as two bytes to a character, so that it equals no other string. */
   @Test
   void malformedTextMakesAWellFormedString() {
+    assertEquals("\u00f0", Script.of(s -> s.call("NewStringUTF", Script.bytes(0xF0, 0x9F, 0x98, 0))).runForObject());
+  }
+
+  @Test
+  void fourByteUtf8BecomesASurrogatePair() {
     assertEquals(
-        "\u00f0", Script.of(s -> s.call("NewStringUTF", Script.bytes(0xF0, 0x9F, 0x98, 0x80, 0))).runForObject());
+        "\ud83d\ude00", Script.of(s -> s.call("NewStringUTF", Script.bytes(0xF0, 0x9F, 0x98, 0x80, 0))).runForObject());
+    String text = "a\ud83d\ude00\u00e9\udbff\udfffz";
+    assertEquals(
+        text, assertThrows(Error.class, Script.of(s -> s.call("ThrowNew", Error.class, text))::run).getMessage());
   }
 
   @ParameterizedTest

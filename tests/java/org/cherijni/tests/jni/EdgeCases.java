@@ -40,6 +40,7 @@ final class EdgeCases {
     addStringsAndArrays();
     addMonitors();
     addRegistration();
+    addMissingMembers();
   }
 
   public static void main(String[] arguments) {
@@ -54,10 +55,8 @@ final class EdgeCases {
         .collect(Collectors.joining());
   }
 
-  /** HotSpot words a missing member's error by what is in its symbol table, which a sandbox must not learn. */
   private static String describe(Throwable thrown) {
-    boolean isMissingMember = thrown instanceof NoSuchMethodError || thrown instanceof NoSuchFieldError;
-    return (isMissingMember ? thrown.getClass() : thrown) + " from " + thrown.getCause();
+    return thrown + " from " + thrown.getCause();
   }
 
   private void add(String name, Supplier<Object> body) {
@@ -104,8 +103,8 @@ final class EdgeCases {
   }
 
   private void addText() {
-    for (String hex : List.of("80", "e282", "c181", "c080", "e08080", "f09f9880", "41f09f98804243", "eda0bdedb880",
-             "eda0bd", "f888808080", "61e920ff", "c3", "e282ac8041")) {
+    for (String hex : List.of("80", "e282", "c181", "c080", "e08080", "f09f9880e9", "f08f8080", "f4908080", "f09f98",
+             "eda0bdedb880", "eda0bd", "f888808080", "61e920ff", "c3", "e282ac8041")) {
       object("NewStringUTF " + hex, s -> s.call("NewStringUTF", new Memory(HexFormat.of().parseHex(hex + "00"))));
     }
     add("NewStringUTF of random bytes", () -> {
@@ -115,6 +114,10 @@ final class EdgeCases {
       for (int round = 0; round < 500; round++) {
         int[] bytes =
             random.ints(1 + random.nextInt(8), 0, leads.length).map(i -> leads[i] + random.nextInt(3)).toArray();
+        // Four-byte UTF-8 is decoded properly here, and not by HotSpot.
+        if (new String(Script.bytes(bytes).bytes(), StandardCharsets.UTF_8).codePoints().anyMatch(c -> c > 0xFFFF)) {
+          continue;
+        }
         all.append(Script.of(s -> s.call("NewStringUTF", Script.bytes(Arrays.copyOf(bytes, 9)))).runForObject() + " ");
       }
       return all;
@@ -334,6 +337,25 @@ final class EdgeCases {
       outer.run();
       return Thread.holdsLock(fixture);
     });
+  }
+
+  private void addMissingMembers() {
+    // script.c has the first name. As a constant here, it would be known to the JVM.
+    for (String name : List.of("absentFrom".concat("Java"), "store", "hashCode")) {
+      for (String function : List.of("GetMethodID", "GetStaticMethodID", "GetFieldID", "GetStaticFieldID")) {
+        for (Class<?> type : List.of(Hiding.class, int[].class)) {
+          if (!type.isArray() || !function.equals("GetStaticFieldID")) {
+            word(function + " of " + name + " in " + type, s -> s.call(function, type, name, "()V"));
+          }
+        }
+      }
+      word("RegisterNatives of " + name, s -> ReachTest.register(s, Fixture.class, name, "()V", s.call("function")));
+    }
+    word("GetFieldID of another type", s -> s.field(Fixture.class, "iField", "J"));
+    for (String signature : List.of(OBJECT_TO_OBJECT, "(IF)V", "([Ljava/lang/String;)V")) {
+      word("RegisterNatives of " + signature,
+          s -> ReachTest.register(s, Fixture.class, "method", signature, s.call("function")));
+    }
   }
 
   private void addRegistration() {

@@ -84,6 +84,8 @@ class PolicyTest {
         -> Sandboxes.setPolicy(request
             -> request.kind() != SandboxRequest.Kind.JAVA_MEMBER
                 || request.target().equals("java.lang.System.nanoTime")));
+    STEPS.put("dormant", s -> s.call("FindClass", "org/cherijni/tests/jni/Reachable$Dormant"));
+    STEPS.put("events", s -> System.out.print(Reachable.EVENTS));
     STEPS.put("named", s -> s.call("FindClass", "org/cherijni/tests/jni/Fixture"));
   }
 
@@ -118,6 +120,15 @@ class PolicyTest {
             .run(PolicyTest.class, "getenv", "allocate", "nanoTime");
     assertEquals("OK OK ACCESS_DENIED", outcome.success());
     assertTrue(outcome.err().contains("java_members = [\"java.lang.System.nanoTime\"]"), outcome::err);
+  }
+
+  @Test
+  void anInitialiserThatIsNotRunIsLoggedAndCanBeGranted() throws IOException {
+    String grant = "java_members = [\"" + Reachable.Dormant.class.getName() + ".<clinit>\"]";
+    Jvm.Outcome outcome = under().run(PolicyTest.class, "dormant", "events");
+    assertEquals("OK []OK", outcome.success());
+    assertTrue(outcome.err().contains(grant), outcome::err);
+    assertEquals("OK [initialised]OK", under(grant).run(PolicyTest.class, "dormant", "events").success());
   }
 
   @Test

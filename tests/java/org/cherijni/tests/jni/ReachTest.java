@@ -9,7 +9,10 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import java.io.ByteArrayOutputStream;
 import java.io.FileDescriptor;
+import java.lang.reflect.Field;
 import java.lang.reflect.Method;
+import java.net.URL;
+import java.net.URLClassLoader;
 import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
@@ -101,6 +104,30 @@ class ReachTest {
 
     Script.of(s -> find(s, Reachable.Lazy.class)).run();
     assertEquals(List.of("lazy"), Reachable.EVENTS);
+  }
+
+  @Test
+  void lookingUpInitialisesAnotherJarsClassIfTheLibraryNamesIt() throws Exception {
+    URL[] classes = {Reachable.class.getProtectionDomain().getCodeSource().getLocation()};
+    try (URLClassLoader other = new URLClassLoader(classes, null)) {
+      for (Class<?> type : List.of(Reachable.Dormant.class, Reachable.Lazy.class)) {
+        Class<?> foreign = other.loadClass(type.getName());
+        Script.of(s -> s.method(foreign, "<init>", "()V")).run();
+      }
+      Field events = other.loadClass(Reachable.class.getName()).getDeclaredField("EVENTS");
+      events.setAccessible(true);
+      assertEquals(List.of("lazy"), events.get(null));
+    }
+  }
+
+  @Test
+  void aSignatureThatIsMalformedIsNotFound() {
+    for (String signature : List.of("", "(", "(I", "()", "(L", "([)V", "(V)V", "(L;)V", "()VV", "()[")) {
+      assertEquals("Method " + Fixture.class.getName() + ".method" + signature + " not found",
+          assertThrows(NoSuchMethodError.class,
+              Script.of(s -> register(s, Fixture.class, "method", signature, s.call("function")))::run)
+              .getMessage());
+    }
   }
 
   @ParameterizedTest
