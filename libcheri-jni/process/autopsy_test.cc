@@ -37,7 +37,10 @@ INSTANTIATE_TEST_SUITE_P(
                       Death{"peek", 0x7654'3210, Reason::kCrash, "SIGSEGV: read at 0x76543210", "peek"},
                       Death{"divide", 1, Reason::kArithmetic, "SIGFPE", "divide"},
                       Death{"call_abort", 0, Reason::kAbort, "SIGABRT", "call_abort"},
-                      Death{"free_twice", 0, Reason::kAbort, "SIGABRT", "free_twice"},
+                      Death{"free_twice", 0, Reason::kAbort, "It wrote: double free", "free_twice"},
+                      Death{"fail_assertion", 0, Reason::kAbort, "Assertion `count > 0' failed", "fail_assertion"},
+                      Death{"overflow_checked_copy", 5, Reason::kAbort, "buffer overflow detected", "__chk_fail"},
+                      Death{"panic", 0, Reason::kCrash, "lib.rs:2:5: | boom \\x1b[2J | stack backtrace: | aborting.", "panic"},
                       Death{"call_exit", 0, Reason::kExit, "exit(7)", "call_exit"},
                       Death{"trap", 0, Reason::kCrash, "SIGILL", "trap"},
                       Death{"recurse", 1'000'000, Reason::kStackOverflow, "stack overflow", "recurse"},
@@ -61,6 +64,30 @@ TEST_F(Crashes, FramesOfCxxAreDemangled) {
               ElementsAre("shapes::Circle::draw(int volatile*)", "crash_in_method"));
   restart();
   EXPECT_THAT(functions_of(fault_in("throw_uncaught")), Contains("throw_uncaught"));
+}
+
+TEST_F(Crashes, AnUncaughtExceptionIsNamed) {
+  for (const char* library : {"dependent", "static"}) {
+    instance.reset();
+    start(library);
+    EXPECT_THAT(fault_in("throw_uncaught"), IsFault(Reason::kAbort, "'std::runtime_error' | what():  uncaught"));
+  }
+}
+
+TEST_F(Crashes, LongTextKeepsItsStartAndItsEnd) {
+  start("crashes");
+  ::testing::internal::CaptureStderr();
+  const std::string message = fault_in("panic", 20).what();
+  EXPECT_THAT(::testing::internal::GetCapturedStderr(), HasSubstr("  99: some::function"));
+  EXPECT_THAT(message, HasSubstr("boom"));
+  EXPECT_THAT(message, ::testing::EndsWith("0 | aborting."));
+  EXPECT_LT(message.size(), 2200U);
+}
+
+TEST_F(Crashes, TextOfAnEarlierCallIsNotQuoted) {
+  start("crashes");
+  call("warn");
+  EXPECT_STREQ(fault_in("call_abort").what(), "SIGABRT: the library aborted");
 }
 
 TEST_F(Crashes, TheLibrarysHandlersWork) {

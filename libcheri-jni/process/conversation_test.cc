@@ -69,6 +69,51 @@ TEST_F(Calls, TheLibrarysThreadsAreServedUntilTheyEnd) {
   }
 }
 
+TEST_F(Calls, TheSandboxsThreadHasTheCallersName) {
+  start("threads");
+  std::thread([&] {
+    pthread_setname_np(pthread_self(), "caller");
+    const Word name = call("thread_name");
+    EXPECT_STREQ(reinterpret_cast<const char*>(&name), "caller");
+  }).join();
+}
+
+TEST_F(Calls, ACallerWithNoThreadFailsAlone) {
+  start("threads");
+  const Word addresses = call("use_up_addresses");
+  const EntryPoint add = entry("add");
+  std::thread([&] {
+    // More often than there are channels, none of which may stay taken.
+    for (int attempt = 0; attempt < 3100; ++attempt) {
+      const Fault fault = fault_of([&] { instance->call(add, {}, *this); });
+      ASSERT_THAT(fault, IsFault(Reason::kLimitExceeded, "the process cannot start one for it"));
+      ASSERT_FALSE(fault.ends_instance());
+    }
+  }).join();
+  call("give_back_addresses", addresses);
+  std::thread([&] { EXPECT_EQ(call("add", 2, 3), 5U); }).join();
+}
+
+TEST_F(Calls, ALibraryThreadThatCannotBeServedFailsToAttach) {
+  start("threads");
+  const std::string log = log_of([&] {
+    refuses_threads = true;
+    EXPECT_EQ(call("count_refused_threads", 3, 0), 3U);
+    refuses_threads = false;
+    EXPECT_EQ(call("count_refused_threads", 3, 0), 0U);
+  });
+  EXPECT_THAT(log, HasSubstr("could not attach a thread"));
+}
+
+TEST_F(Calls, LibraryThreadsBeyondTheChannelsFailToAttachButCanUseMirrors) {
+  start("threads");
+  std::array<std::byte, 16> buffer{std::byte{7}};
+  Word mirror = 0;
+  with_guest([&](Guest& guest) { mirror = guest.lend_fixed(buffer.data(), bytes_terms(buffer.size()), nullptr); });
+  EXPECT_THAT(log_of([&] { EXPECT_EQ(call("count_refused_threads", 1026, mirror), 2U * 7); }),
+              HasSubstr("could not attach a thread"));
+}
+
 TEST_F(Calls, AFaultOnALibraryThreadEndsTheCallThatWaitsForIt) {
   start("threads");
   on_host_call = [](Guest&, Word) -> Word { throw Fault(Reason::kJniMisuse, "not attached"); };

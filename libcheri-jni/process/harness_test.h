@@ -89,7 +89,7 @@ class ProcessTest : public ::testing::Test, public Owner, public Host {
   void load_path(const std::string& path, const std::string& settings = "") {
     std::ofstream(scratch + "/policy.toml") << "version = 1\n[defaults]\nwrite = [\".\"]\n" << settings;
     configuration = Configuration::parse(text("policy=", scratch, "/policy.toml"));
-    code = load(path, kHostProgram, configuration->authority("test"));
+    code = load(path, kHostProgram, configuration->authority(sandbox_name));
   }
 
   void start(std::string_view library, const std::string& settings = "") {
@@ -150,6 +150,18 @@ class ProcessTest : public ::testing::Test, public Owner, public Host {
     EXPECT_EQ(call("add", 2, 3), 5U);
   }
 
+  // What is logged from the start of `action` until the instance has been destroyed.
+  std::string log_of(const std::function<void()>& action) {
+    ::testing::internal::CaptureStderr();
+    action();
+    instance.reset();
+    return ::testing::internal::GetCapturedStderr();
+  }
+
+  std::string read_file(std::string_view name) {
+    return {std::istreambuf_iterator(std::ifstream(text(scratch, "/", name)).rdbuf()), {}};
+  }
+
   std::vector<Fault> reports() {
     const std::lock_guard lock(mutex_);
     return reports_;
@@ -159,7 +171,10 @@ class ProcessTest : public ::testing::Test, public Owner, public Host {
     std::string path = std::filesystem::temp_directory_path() / "process-test-XXXXXX";
     return std::string(std::filesystem::canonical(mkdtemp(path.data())));
   }();
+  // Each test has its own, as a line is logged once for each name.
+  const std::string sandbox_name = std::filesystem::path(scratch).filename();
   std::function<Word(Guest&, Word)> on_host_call;
+  std::atomic<bool> refuses_threads = false;
   std::atomic<int> adopted_threads = 0;
   std::atomic<int> calls_begun = 0;
   std::unique_ptr<Configuration> configuration;
@@ -168,6 +183,9 @@ class ProcessTest : public ::testing::Test, public Owner, public Host {
 
  private:
   void adopt_thread(const std::function<void(Host&)>& serve) override {
+    if (refuses_threads) {
+      return;
+    }
     ++adopted_threads;
     serve(*this);
     --adopted_threads;

@@ -1,4 +1,7 @@
+#include <sys/resource.h>
+
 #include "libcheri-jni/process/harness_test.h"
+#include "libcheri-jni/support/descriptor.h"
 
 namespace cheri_jni::process {
 namespace {
@@ -13,23 +16,21 @@ class Endings : public ProcessTest {
     on_host_call = [this](Guest&, Word step) { return steps.emplace_back(step); };
   }
 
-  std::string written() { return {std::istreambuf_iterator(std::ifstream(scratch + "/file").rdbuf()), {}}; }
-
   std::vector<Word> steps;
 };
 
 TEST_F(Endings, FinishingRunsHandlersInOrderAndFlushes) {
-  EXPECT_EQ(written(), "");
+  EXPECT_EQ(read_file("file"), "");
   instance->finish(*this);
   EXPECT_THAT(steps, ElementsAre(1, 2, 3, 4));
-  EXPECT_EQ(written(), "unflushed");
+  EXPECT_EQ(read_file("file"), "unflushed");
   EXPECT_FALSE(instance->has_ended());
 }
 
 TEST_F(Endings, TheLibrarysOwnExitDoesTheSame) {
   EXPECT_THAT(fault_in("call_exit", 0), IsFault(Reason::kExit, "exit(0)"));
   EXPECT_THAT(steps, ElementsAre(1, 2, 3, 4));
-  EXPECT_EQ(written(), "unflushed");
+  EXPECT_EQ(read_file("file"), "unflushed");
 }
 
 TEST_F(Endings, AHandlerThatFailsIsAFault) {
@@ -40,6 +41,69 @@ TEST_F(Endings, AHandlerThatFailsIsAFault) {
 TEST_F(Endings, AnExitInANestedCallIsAFault) {
   on_host_call = [&](Guest&, Word step) { return step == 1 ? call("call_exit", 0) : 0; };
   EXPECT_THAT(fault_of([&] { instance->finish(*this); }), IsFault(Reason::kExit, "exit(0)"));
+}
+
+using Loading = ProcessTest;
+
+TEST_F(Loading, WhatAJvmHasLoadedIsThere) {
+  start("underlinked");
+  EXPECT_EQ(call("cube_root", 27), 3U);
+  EXPECT_EQ(call("created_machine"), instance->find_data("cheri_jni_virtual_machine"));
+  EXPECT_EQ(call("finds_jvm_by_name"), 3U);
+  EXPECT_EQ(call("is_supported", 0x10008), 1U);
+  on_host_call = [](Guest&, Word) { return static_cast<Word>(-3); };  // JNI_EVERSION
+  EXPECT_EQ(call("is_supported", 0x7F0000), 0U);
+  EXPECT_EQ(call("opens_neighbour"), 1U);
+}
+
+TEST_F(Loading, TheClassesOfOneSandboxShareAWarden) {
+  start("crashes");
+  const auto warden_under = [&](const std::string& name) {
+    const auto other = load(test_library("threads"), kHostProgram, configuration->authority(name));
+    const auto own = std::exchange(instance, other->instantiate(*this, nullptr)).release();
+    instance->start(*this);
+    const std::string warden = status_field(call("process_id"), "PPid");
+    instance.reset(own);
+    return warden;
+  };
+  const std::string warden = status_field(call("process_id"), "PPid");
+  EXPECT_EQ(warden_under(sandbox_name), warden);
+  EXPECT_NE(warden_under("other"), warden);
+  EXPECT_EQ(call("add", 2, 3), 5U);
+}
+
+TEST_F(Loading, RunningOutOfDescriptorsIsAShortageAtEveryStep) {
+  start("crashes");
+  instance.reset();
+  code.reset();
+  rlimit before{};
+  ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &before), 0);
+  rlimit lowered = before;
+  lowered.rlim_cur = 1024;
+  ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &lowered), 0);
+  load_path(test_library("crashes"));
+  code.reset();
+  std::vector<Descriptor> taken;
+  while (taken.emplace_back(dup(STDERR_FILENO)).is_open()) {
+  }
+  bool has_started = false;
+  for (int room = 0; room < 30 && !has_started; ++room, taken.pop_back()) {
+    try {
+      code = load(test_library("crashes"), kHostProgram, configuration->authority(sandbox_name));
+      restart();
+      has_started = true;
+    } catch (const ResourceShortage&) {
+      continue;
+    } catch (const Fault& fault) {
+      EXPECT_TRUE(fault.is_shortage()) << room << ": " << fault.what();
+    } catch (const SetupError& error) {
+      ADD_FAILURE() << room << ": " << error.what();
+    }
+    instance.reset();
+    code.reset();
+  }
+  setrlimit(RLIMIT_NOFILE, &before);
+  EXPECT_TRUE(has_started);
 }
 
 }  // namespace

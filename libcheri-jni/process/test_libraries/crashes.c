@@ -1,4 +1,6 @@
 // One way to die for each function.
+#undef NDEBUG
+#include <assert.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <setjmp.h>
@@ -18,6 +20,28 @@ word divide(int first, int second) { return (word)(first / second); }
 void call_abort(void) { abort(); }
 void call_exit(void) { exit(7); }
 void trap(void) { __builtin_trap(); }
+
+void fail_assertion(word count) { assert(count > 0); }
+
+void overflow_checked_copy(word size) {
+  char small[4];
+  __builtin___memset_chk(small, 0, size, sizeof small);
+}
+
+// As Rust prints a panic that cannot unwind, among other output.
+void panic(word lines) {
+  fputs("thread 'main' panicked at lib.rs:2:5:\nboom \x1B[2J\nstack backtrace:\n", stderr);
+  for (int frame = 0; frame < 100; ++frame) {
+    fprintf(stderr, "%4d: some::function\n             at /some/file.rs:1\n", frame);
+  }
+  for (; lines != 0; --lines) {
+    fprintf(stderr, "%0*d\n", lines % 2 != 0 ? 100 : 3000, 0);
+  }
+  fputs("aborting.\n", stderr);
+  __builtin_trap();
+}
+
+void warn(void) { fputs("only a warning\n", stderr); }
 
 void free_twice(void) {
   void* volatile block = malloc(5000);

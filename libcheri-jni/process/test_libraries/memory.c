@@ -3,8 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
+#include <sys/utsname.h>
 
 #include "libcheri-jni/process/test_libraries/common.h"
 
@@ -76,6 +78,9 @@ word copy_through_file(const char* path, char* from, char* to, word size, word v
   const ssize_t got = vectored != 0 ? preadv(file, &(struct iovec){to, size}, 1, 0) : pread(file, to, size, 0);
   return close(file) == 0 && written == (ssize_t)size && got == written;
 }
+
+word make_directory(const char* path) { return mkdir(path, 0700) == 0; }
+word describe_machine(struct utsname* to) { return uname(to) == 0; }
 
 static void* peek_on_thread(void* address) { return (void*)peek(address); }
 
