@@ -188,10 +188,17 @@ void load_library(Session& session, const std::string& path, Host& host) {
     if (answer.words[0] == 0) {
       std::array<char, 1024> why;
       channel.read_buffer(std::as_writable_bytes(std::span(why)));
-      throw Fault(Reason::kUnavailable, printable({why.data(), strnlen(why.data(), why.size())}));
+      const std::string reason = printable({why.data(), strnlen(why.data(), why.size())});
+      Fault fault(Reason::kUnavailable, reason);
+      // The supervisor opens files for the loader, which passes its error on only as text.
+      if (reason.ends_with(error_text(EMFILE)) || reason.ends_with(error_text(ENFILE))) {
+        fault.mark_as_shortage();
+      }
+      throw Fault(fault);
     }
     return answer;
   });
+  session.log_notices();
 }
 
 void finish_library(Session& session, Host& host) {

@@ -56,6 +56,19 @@ TEST_F(Loading, WhatAJvmHasLoadedIsThere) {
   EXPECT_EQ(call("opens_neighbour"), 1U);
 }
 
+TEST_F(Loading, TheRealJvmStaysOut) {
+  start("linked");
+  EXPECT_EQ(call("created_machine"), instance->find_data("cheri_jni_virtual_machine"));
+  std::ifstream maps(text("/proc/", call("process_id"), "/maps"));
+  EXPECT_THAT(std::string(std::istreambuf_iterator(maps), {}),
+              ::testing::AllOf(HasSubstr("liblinked.so"), ::testing::Not(HasSubstr("libjvm.so"))));
+}
+
+TEST_F(Loading, NativeMethodsOfADependencyAreRemarkedOn) {
+  EXPECT_EQ(log_of([&] { start("natives"); }), "");
+  EXPECT_THAT(log_of([&] { start("linked"); }), HasSubstr("has a dependency that exports native methods"));
+}
+
 TEST_F(Loading, TheClassesOfOneSandboxShareAWarden) {
   start("crashes");
   const auto warden_under = [&](const std::string& name) {

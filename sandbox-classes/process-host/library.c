@@ -8,6 +8,9 @@
 #include <sys/syscall.h>
 
 #include "sandbox-classes/process-host/host.h"
+#include "sandbox-classes/process-host/memory.h"
+#include "sandbox-classes/process-host/notices.h"
+#include "sandbox-classes/process-host/symbols.h"
 #include "sandbox-classes/process-host/trace.h"
 
 enum { MOST_NEIGHBOURS = 64 };
@@ -43,12 +46,27 @@ static void* open_with_neighbours(const char* path, char* error, int* tries_left
   }
 }
 
+static int remark_on_dependency(struct dl_phdr_info* object, size_t size, void* unused) {
+  (void)size;
+  (void)unused;
+  struct dl_find_object found;
+  if (is_in_heap((uint64_t)object->dlpi_phdr, 1) && _dl_find_object((void*)object->dlpi_phdr, &found) == 0 &&
+      found.dlfo_link_map != traced_library && exports_native_methods(found.dlfo_link_map)) {
+    give_notice(CHERI_JNI_NOTICE_NATIVES_ELSEWHERE);
+  }
+  return 0;
+}
+
 bool load_library(char* buffer) {
   char path[PATH_MAX];
   snprintf(path, sizeof path, "%s", buffer);
   int tries_left = MOST_NEIGHBOURS;
   library = open_with_neighbours(path, buffer, &tries_left);
-  return library != NULL && dlinfo(library, RTLD_DI_LINKMAP, (void*)&traced_library) == 0;
+  if (library == NULL || dlinfo(library, RTLD_DI_LINKMAP, (void*)&traced_library) != 0) {
+    return false;
+  }
+  dl_iterate_phdr(remark_on_dependency, NULL);
+  return true;
 }
 
 uint64_t find_symbol_address(const char* name) {

@@ -9,17 +9,12 @@
 #include <unwind.h>
 
 #include "sandbox-classes/process-host/host.h"
+#include "sandbox-classes/process-host/symbols.h"
 
 // GCC's demangler, in the form that does not allocate.
 int __gcclibcxx_demangle_callback(const char* name, void (*append)(const char*, size_t, void*), void* to);
 
 const struct link_map* traced_library;
-
-struct symbols {
-  const Elf64_Sym* entries;
-  size_t count;
-  const char* names;
-};
 
 static const char* find_symbol(struct symbols symbols, uint64_t offset) {
   for (size_t i = 0; i < symbols.count; ++i) {
@@ -29,29 +24,6 @@ static const char* find_symbol(struct symbols symbols, uint64_t offset) {
     }
   }
   return NULL;
-}
-
-// The table's size is not recorded, but linkers put one of the other tables straight after it.
-static struct symbols exported_symbols(const struct link_map* object) {
-  struct symbols symbols = {0};
-  for (const Elf64_Dyn* entry = object->l_ld; entry->d_tag != DT_NULL; ++entry) {
-    if (entry->d_tag == DT_SYMTAB && entry->d_un.d_ptr >= object->l_addr) {
-      symbols.entries = (const Elf64_Sym*)entry->d_un.d_ptr;
-    } else if (entry->d_tag == DT_STRTAB) {
-      symbols.names = (const char*)entry->d_un.d_ptr;
-    }
-  }
-  uint64_t end = (uint64_t)symbols.names;
-  for (const Elf64_Dyn* entry = object->l_ld; entry->d_tag != DT_NULL; ++entry) {
-    if ((entry->d_tag == DT_VERSYM || entry->d_tag == DT_GNU_HASH || entry->d_tag == DT_HASH) &&
-        entry->d_un.d_ptr > (uint64_t)symbols.entries && entry->d_un.d_ptr < end) {
-      end = entry->d_un.d_ptr;
-    }
-  }
-  if (symbols.entries != NULL && end > (uint64_t)symbols.entries) {
-    symbols.count = (end - (uint64_t)symbols.entries) / sizeof(Elf64_Sym);
-  }
-  return symbols;
 }
 
 static struct symbols file_symbols(void) {

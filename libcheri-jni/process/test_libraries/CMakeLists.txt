@@ -31,3 +31,15 @@ target_link_options(process_static PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(process_static PROPERTIES OUTPUT_NAME static BUILD_RPATH_USE_ORIGIN ON
                                                 LIBRARY_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/tests/process")
 add_dependencies(process_test_libraries process_static)
+
+# Needs libjvm.so, and a library with a native method.
+add_library(process_natives SHARED EXCLUDE_FROM_ALL natives.c)
+add_library(process_linked SHARED EXCLUDE_FROM_ALL underlinked.c)
+target_compile_options(process_natives PRIVATE -fvisibility=default)
+target_compile_options(process_linked PRIVATE -fvisibility=default -D_GNU_SOURCE)
+target_link_options(process_linked PRIVATE LINKER:--no-as-needed)
+target_link_libraries(process_linked PRIVATE jni_headers process_natives "${CHERI_JNI_JDK}/lib/server/libjvm.so")
+set_target_properties(process_natives process_linked PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/tests/process")
+set_target_properties(process_natives PROPERTIES OUTPUT_NAME natives)
+set_target_properties(process_linked PROPERTIES OUTPUT_NAME linked BUILD_RPATH_USE_ORIGIN ON)
+add_dependencies(process_test_libraries process_linked)

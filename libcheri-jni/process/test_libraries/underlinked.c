@@ -1,4 +1,4 @@
-// Links neither libm nor libjvm.so, and uses both.
+// Uses libm and libjvm.so, which it need not link.
 #include <dlfcn.h>
 #include <jni.h>
 #include <math.h>

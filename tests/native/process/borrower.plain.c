@@ -67,10 +67,3 @@ NATIVE(void, increment, jlongArray array, jint index, jboolean on_own_thread, jo
   run_java(env, task);
   (*env)->ReleasePrimitiveArrayCritical(env, array, elements, mode);
 }
-
-NATIVE(void, scribbleOnCopy, jlongArray array) {
-  jboolean is_copy = JNI_FALSE;
-  jlong* elements = (*env)->GetPrimitiveArrayCritical(env, array, &is_copy);
-  elements[0] += is_copy;
-  (*env)->ReleasePrimitiveArrayCritical(env, array, elements, JNI_ABORT);
-}

@@ -23,6 +23,7 @@ NATIVE(jlong, open, jint value) {
   return (jlong)handle;
 }
 NATIVE(jint, valueOf, jlong handle) { return *(jint*)handle; }
+NATIVE(void, print, jlong handle) { printf("C: %d\n", *(jint*)handle); }
 NATIVE(void, close, jlong handle) { free((void*)handle); }
 
 NATIVE(void, storeIn, jintArray array, jlong handle) {

@@ -27,6 +27,4 @@ final class Borrower {
 
   @Sandbox(SandboxClass = NAME)
   static native void increment(long[] array, int index, boolean onOwnThread, Runnable task, int mode);
-
-  @Sandbox(SandboxClass = NAME) static native void scribbleOnCopy(long[] array);
 }

@@ -192,6 +192,39 @@ class ProcessSandboxTest {
     }
   }
 
+  @Test
+  void aShutdownHookHasItsSandboxWhenEveryProcessIsAskedToStop() throws Exception {
+    Process jvm = Jvm.sandboxed().command(Service.class.getName()).start();
+    try (BufferedReader out = jvm.inputReader()) {
+      assertEquals("ready", out.readLine());
+      jvm.descendants().forEach(ProcessHandle::destroy);
+      jvm.toHandle().destroy();
+      // C's output to a pipe comes when its stream is flushed: here at the crash, and at the exit.
+      assertEquals(List.of("Java: 1", "C: 1", "Java: 2", "C: 2"), out.lines().toList());
+      assertEquals(128 + 15, jvm.waitFor());
+    } finally {
+      jvm.destroyForcibly();
+    }
+  }
+
+  static final class Service {
+    public static void main(String[] arguments) throws InterruptedException {
+      long handle = Resident.open(1);
+      Runtime.getRuntime().addShutdownHook(new Thread(() -> {
+        print(handle);
+        assertFault(Reason.ABORT, Resident::crash);
+        print(Resident.open(2));
+      }));
+      System.out.println("ready");
+      Thread.sleep(Long.MAX_VALUE);
+    }
+
+    private static void print(long handle) {
+      Resident.print(handle);
+      System.out.println("Java: " + Resident.valueOf(handle));
+    }
+  }
+
   /** In a container, nothing may reap an orphan. */
   private static boolean isRunning(ProcessHandle process) {
     try {

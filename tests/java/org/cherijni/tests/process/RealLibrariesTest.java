@@ -33,6 +33,7 @@ class RealLibrariesTest {
       "Lz4Workload, liblz4-java, at.yawk.lz4:lz4-java:1.14.1",
       "BrotliWorkload, libbrotli, com.aayushatharva.brotli4j:brotli4j:1.24.0",
       "SqliteWorkload, libsqlitejdbc, " + SQLITE,
+      "SqliteSerializeWorkload, libsqlitejdbc, org.xerial:sqlite-jdbc:3.53.4.0",
       "DuckdbWorkload, libduckdb_java, org.duckdb:duckdb_jdbc:2.0.0.1",
       "RocksdbWorkload, librocksdbjni, org.rocksdb:rocksdbjni:11.8.1:jar:linux64",
       "ConscryptWorkload, libconscrypt, org.conscrypt:conscrypt-openjdk-uber:2.9.0",

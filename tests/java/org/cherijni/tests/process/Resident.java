@@ -13,6 +13,8 @@ final class Resident {
 
   @Sandbox(SandboxClass = NAME) static native void crash();
 
+  @Sandbox(SandboxClass = NAME) static native void print(long handle);
+
   @Sandbox(SandboxClass = NAME) static native long open(int value);
 
   @Sandbox(SandboxClass = NAME) static native int valueOf(long handle);

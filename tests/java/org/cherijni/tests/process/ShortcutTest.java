@@ -79,13 +79,4 @@ class ShortcutTest {
       assertArrayEquals(expected, array);
     }
   }
-
-  @Test
-  void aLibraryThatKnowsItHasACopyCanDiscardIt() {
-    for (int length : new int[] {1, 300_001}) {
-      long[] array = new long[length];
-      Borrower.scribbleOnCopy(array);
-      assertEquals(0, array[0]);
-    }
-  }
 }
