@@ -156,6 +156,8 @@ class ProcessClass final : public SandboxClass {
 
 }  // namespace
 
+void end_thread_early() { Switchboard::close_own_channels(); }
+
 std::unique_ptr<SandboxClass> load(const std::string& path, const std::string& host_program, Authority& authority) {
   return std::make_unique<ProcessClass>(std::make_shared<Origin>(path, host_program, authority));
 }

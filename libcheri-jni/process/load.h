@@ -13,4 +13,8 @@ namespace cheri_jni::process {
 // outlives the class.
 std::unique_ptr<SandboxClass> load(const std::string& path, const std::string& host_program, Authority& authority);
 
+// For a thread that is in no call, and would end only after its instances have finished. Ends its counterparts in them
+// now, so that their thread-local destructors run first.
+void end_thread_early();
+
 }  // namespace cheri_jni::process

@@ -27,6 +27,19 @@ TEST_F(Endings, FinishingRunsHandlersInOrderAndFlushes) {
   EXPECT_FALSE(instance->has_ended());
 }
 
+TEST_F(Endings, ThreadsThatHaveEndedComeFirst) {
+  std::thread([&] { call("arm_thread"); }).join();
+  instance->finish(*this);
+  EXPECT_THAT(steps, ElementsAre(0, 1, 2, 3, 4));
+}
+
+TEST_F(Endings, AThreadCanEndEarly) {
+  call("arm_thread");
+  end_thread_early();
+  std::thread([&] { instance->finish(*this); }).join();
+  EXPECT_THAT(steps, ElementsAre(0, 1, 2, 3, 4));
+}
+
 TEST_F(Endings, TheLibrarysOwnExitDoesTheSame) {
   EXPECT_THAT(fault_in("call_exit", 0), IsFault(Reason::kExit, "exit(0)"));
   EXPECT_THAT(steps, ElementsAre(1, 2, 3, 4));

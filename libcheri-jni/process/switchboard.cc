@@ -28,8 +28,11 @@ class Switchboard::ThreadTable {
     return *table;
   }
 
-  ~ThreadTable() {
-    for (const auto& [identity, entry] : entries_) {
+  ~ThreadTable() { close_all(); }
+
+  void close_all() {
+    last_identity_ = 0;
+    for (const auto& [identity, entry] : std::exchange(entries_, {})) {
       if (const auto switchboard = entry.switchboard.lock()) {
         switchboard->release(*entry.channel, CHERI_JNI_CLOSE_CHANNEL);
       }
@@ -81,6 +84,8 @@ Fault no_thread_for_call(std::string_view why) {
 }  // namespace
 
 Switchboard::Switchboard(std::shared_ptr<Window> window) : identity_(++switchboards_made), window_(std::move(window)) {}
+
+void Switchboard::close_own_channels() { ThreadTable::own().close_all(); }
 
 Channel* Switchboard::own_channel() const { return ThreadTable::own().find(identity_); }
 

@@ -16,6 +16,9 @@ class Switchboard : public std::enable_shared_from_this<Switchboard> {
  public:
   explicit Switchboard(std::shared_ptr<Window> window);
 
+  // With every instance, as when this thread ends. It is in no call.
+  static void close_own_channels();
+
   // Null if this thread has none.
   [[nodiscard]] Channel* own_channel() const;
 

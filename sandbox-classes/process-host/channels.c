@@ -31,6 +31,10 @@ static _Thread_local struct end* own_end;
 static _Thread_local struct cheri_jni_channel* channel;
 static pthread_key_t goodbye_key;
 
+// Threads whose channel the JVM has closed, and whose destructors have yet to finish.
+static unsigned ending_threads;
+static pthread_key_t ending_key;
+
 struct cheri_jni_channel* own_channel(void) { return channel; }
 
 int conversation_depth(void) { return own_end->depth; }
@@ -99,6 +103,8 @@ static void* run_channel(void* number) {
   own_end->spinner.cores = CHERI_JNI_CROWDED;  // Until the JVM says otherwise.
   uint64_t words[CHERI_JNI_WORDS];
   serve_until(CHERI_JNI_CLOSE_CHANNEL, words);
+  __atomic_add_fetch(&ending_threads, 1, __ATOMIC_SEQ_CST);
+  pthread_setspecific(ending_key, (void*)1);
   send_message(CHERI_JNI_RESULT, 0, words);
   unbind_thread();
   return NULL;
@@ -127,12 +133,41 @@ static void leave_library_channel(void) {
   unbind_thread();
 }
 
-// Libraries detach from the JVM in destructors of their own, so this one puts itself off until their last round.
-static void say_goodbye(void* round) {
+// Puts a key's destructor off until the last round, after the library's own. Says whether that has come.
+static bool is_last_round(pthread_key_t key, void* round) {
   if ((uintptr_t)round < PTHREAD_DESTRUCTOR_ITERATIONS - 1) {
-    pthread_setspecific(goodbye_key, (char*)round + 1);
-  } else {
+    pthread_setspecific(key, (char*)round + 1);
+    return false;
+  }
+  return true;
+}
+
+// Libraries detach from the JVM in destructors of their own.
+static void say_goodbye(void* round) {
+  if (is_last_round(goodbye_key, round)) {
     leave_library_channel();
+  }
+}
+
+static void note_thread_ended(void* round) {
+  if (is_last_round(ending_key, round)) {
+    __atomic_sub_fetch(&ending_threads, 1, __ATOMIC_SEQ_CST);
+  }
+}
+
+static bool is_any_thread_ending(void) {
+  for (uint32_t number = CHERI_JNI_RECEPTION + 1; number < CHERI_JNI_FIRST_LIBRARY_CHANNEL; ++number) {
+    if (ends[number].thread != 0 &&
+        __atomic_load_n(&shared->channels[number].message, __ATOMIC_SEQ_CST) == CHERI_JNI_CLOSE_CHANNEL) {
+      return true;
+    }
+  }
+  return __atomic_load_n(&ending_threads, __ATOMIC_SEQ_CST) != 0;
+}
+
+void await_ending_threads(void) {
+  while (is_any_thread_ending()) {
+    usleep(200);
   }
 }
 
@@ -217,5 +252,6 @@ uint8_t ask_jvm(uint8_t message, uint8_t note, uint64_t words[CHERI_JNI_WORDS]) 
 
 bool prepare_channels(void) {
   errno = pthread_key_create(&goodbye_key, say_goodbye);
+  errno = errno != 0 ? errno : pthread_key_create(&ending_key, note_thread_ended);
   return errno == 0;
 }

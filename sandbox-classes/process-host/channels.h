@@ -20,6 +20,9 @@ uint8_t ask_jvm(uint8_t message, uint8_t note, uint64_t words[CHERI_JNI_WORDS]);
 // This thread's, or null.
 struct cheri_jni_channel* own_channel(void);
 
+// Waits until the threads that served ended threads of the JVM have run their thread-local destructors.
+void await_ending_threads(void);
+
 // How many requests and host calls are in progress on this thread, which has a channel.
 int conversation_depth(void);
 

@@ -13,6 +13,7 @@ static _Thread_local jmp_buf* finished;
 static _Thread_local int finishing_depth;
 
 void finish_library(void) {
+  await_ending_threads();
   jmp_buf target;
   if (_setjmp(target) == 0) {
     finished = &target;

@@ -32,6 +32,15 @@ void arm(const char* path) {
   std::fputs("unflushed", std::fopen(path, "w"));
 }
 
+void arm_thread() {
+  thread_local const struct Local {
+    ~Local() {
+      usleep(20'000);  // So that finishing would overtake it.
+      tell_host(0);
+    }
+  } local;
+}
+
 void arm_failure() {
   std::atexit([] { _exit(3); });
 }

@@ -149,6 +149,7 @@ class ProcessSandboxTest {
       Resident.crashOnceSet(flag);
       view.putInt(1);
       Await.until("it is counted", () -> Sandboxes.statistics(Resident.NAME).faults() == 1);
+      assertFault(Reason.ABORT, "SIGABRT", () -> Resident.open(1));
       System.out.println(Resident.valueOf(Resident.open(1)));
     }
   }
