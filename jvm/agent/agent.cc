@@ -17,6 +17,7 @@
 #include "jvm/agent/normal_end.h"
 #include "jvm/agent/object_scope.h"
 #include "jvm/boundary/boundary.h"
+#include "libcheri-jni/process/load.h"
 #include "libcheri-jni/support/fence.h"
 #include "libcheri-jni/support/text.h"
 
@@ -53,7 +54,7 @@ void JNICALL on_initialized(jvmtiEnv* /*jvmti*/, JNIEnv* env, jthread /*thread*/
   });
 }
 
-void JNICALL on_death(jvmtiEnv* /*jvmti*/, JNIEnv* /*env*/) {
+void JNICALL on_death(jvmtiEnv* jvmti, JNIEnv* /*env*/) {
   const auto attempt = [](const auto& step) {
     try {
       step();
@@ -61,6 +62,10 @@ void JNICALL on_death(jvmtiEnv* /*jvmti*/, JNIEnv* /*env*/) {
       log_line(error.what());
     }
   };
+  // With no Java frames, this is the thread whose main has returned. It would end before the process exits.
+  if (jint frames = 0; jvmti->GetFrameCount(nullptr, &frames) == JVMTI_ERROR_NONE && frames == 0) {
+    attempt(process::end_thread_early);
+  }
   attempt(finish_all_at_exit);  // First, so that what the handlers use is learned too.
   attempt([] { the_agent.configuration->finish(); });
 }

@@ -98,6 +98,16 @@ TEST_F(Loading, TheClassesOfOneSandboxShareAWarden) {
   EXPECT_EQ(call("add", 2, 3), 5U);
 }
 
+TEST_F(Loading, AnotherClassOfASandboxHoldsFewDescriptors) {
+  const auto count = [] { return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {}); };
+  start("crashes");
+  const auto before = count();
+  const auto other = load(test_library("threads"), kHostProgram, configuration->authority(sandbox_name));
+  const auto second = other->instantiate(*this, nullptr);
+  second->start(*this);
+  EXPECT_LE(count() - before, 8);
+}
+
 TEST_F(Loading, RunningOutOfDescriptorsIsAShortageAtEveryStep) {
   start("crashes");
   instance.reset();
@@ -113,7 +123,7 @@ TEST_F(Loading, RunningOutOfDescriptorsIsAShortageAtEveryStep) {
   while (taken.emplace_back(dup(STDERR_FILENO)).is_open()) {
   }
   bool has_started = false;
-  for (int room = 0; room < 30 && !has_started; ++room, taken.pop_back()) {
+  for (int room = 0; room < 30 && !has_started; ++room, taken.erase(taken.begin())) {
     try {
       code = load(test_library("crashes"), kHostProgram, configuration->authority(sandbox_name));
       restart();
