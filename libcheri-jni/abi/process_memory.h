@@ -74,7 +74,7 @@ enum cheri_jni_message {
 
   CHERI_JNI_RESULT,
   CHERI_JNI_ABANDONED,  // (address), and `trace`: the call touched the memory of an instance that has ended
-  CHERI_JNI_REFUSED,    // (): to a library thread's first message, if no thread can serve it. The channel is free again.
+  CHERI_JNI_REFUSED,  // (): to a library thread's first message, if no thread can serve it. The channel is free again.
 };
 
 // What the JVM notes on a message. The sandbox's note is how many host calls it has postponed.

@@ -11,8 +11,8 @@
 
 namespace cheri_jni::process {
 
-Child::Child(Warden& warden, Confinement& confinement, Approver& approver, const cheri_jni_order& order, Descriptor memory,
-             int library) {
+Child::Child(Warden& warden, Confinement& confinement, Approver& approver, const cheri_jni_order& order,
+             Descriptor memory, int library) {
   std::array<int, 2> pipe{};
   if (pipe2(pipe.data(), O_CLOEXEC | O_NONBLOCK) != 0) {
     fail_to_start("making a pipe");

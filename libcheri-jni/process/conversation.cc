@@ -53,7 +53,8 @@ Session::Ending end_for(Session& session, Channel* channel, Fault& fault) {
 int start_sandbox_thread(Session& session, Channel& reception, std::uint32_t number) {
   std::array<Word, 2> name{};
   prctl(PR_GET_NAME, name.data());
-  return static_cast<int>(ProcessGuest(session, reception, nullptr).ask(CHERI_JNI_OPEN_CHANNEL, {number, name[0], name[1]}));
+  return static_cast<int>(
+      ProcessGuest(session, reception, nullptr).ask(CHERI_JNI_OPEN_CHANNEL, {number, name[0], name[1]}));
 }
 
 Channel& open_channel(Session& session) {

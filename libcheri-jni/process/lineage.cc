@@ -38,8 +38,7 @@ cheri_jni_layout Lineage::place_heap(const Limits& limits) {
   }
   const std::uint64_t heap = next_heap_;
   next_heap_ += size;
-  return {heap, size, stale_begin_, has_wrapped_ ? CHERI_JNI_MIRRORS : heap, limits.stack,
-          isatty(STDOUT_FILENO) != 0};
+  return {heap, size, stale_begin_, has_wrapped_ ? CHERI_JNI_MIRRORS : heap, limits.stack, isatty(STDOUT_FILENO) != 0};
 }
 
 void Lineage::begin_dying(const Fault& cause) {

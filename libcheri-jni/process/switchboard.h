@@ -23,7 +23,8 @@ class Switchboard : public std::enable_shared_from_this<Switchboard> {
   [[nodiscard]] Channel* own_channel() const;
 
   // Gives this thread a channel. `open` has the sandbox start a thread for that number, through the reception, and
-  // gives 0 or errno. One such call runs at a time. Throws Fault, which spares the instance if there are too many threads.
+  // gives 0 or errno. One such call runs at a time. Throws Fault, which spares the instance if there are too many
+  // threads.
   Channel& connect(const std::function<int(Channel& reception, std::uint32_t number)>& open);
 
   // Takes the channel that a library thread has announced. Throws Fault for any other number.

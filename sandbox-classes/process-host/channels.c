@@ -110,8 +110,8 @@ static void* run_channel(void* number) {
   return NULL;
 }
 
-// A signal to the process goes to its first thread, in a JVM as here, so the library's handlers may run on this one. The
-// reception is therefore not its own channel, which they would use to reach the JVM.
+// A signal to the process goes to its first thread, in a JVM as here, so the library's handlers may run on this one.
+// The reception is therefore not its own channel, which they would use to reach the JVM.
 void serve_reception(void) {
   struct cheri_jni_channel* reception = &shared->channels[CHERI_JNI_RECEPTION];
   struct cheri_jni_spinner spinner = {.cores = CHERI_JNI_CROWDED};

@@ -37,7 +37,8 @@ EXPORTED jint JNI_GetDefaultJavaVMInitArgs(void* raw_arguments) {
   void* environment = NULL;
   const bool is_supported =
       version == JNI_VERSION_1_1 || version == JNI_VERSION_1_2 || version == JNI_VERSION_1_4 ||
-      version == JNI_VERSION_1_6 || version == JNI_VERSION_1_8 || version == JNI_VERSION_9 || version == JNI_VERSION_10 ||
+      version == JNI_VERSION_1_6 || version == JNI_VERSION_1_8 || version == JNI_VERSION_9 ||
+      version == JNI_VERSION_10 ||
       cheri_jni_virtual_machine->GetEnv((JavaVM*)&cheri_jni_virtual_machine, &environment, version) == JNI_OK;
   return is_supported ? JNI_OK : JNI_ERR;
 }

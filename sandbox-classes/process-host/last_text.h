@@ -1,5 +1,5 @@
-// What each thread has lately written to standard error. Every runtime says there why it is about to abort, so this finds
-// a failed assertion, an uncaught exception or a panic however the library was linked. Safe in a signal handler.
+// What each thread has lately written to standard error. Every runtime says there why it is about to abort, so this
+// finds a failed assertion, an uncaught exception or a panic however the library was linked. Safe in a signal handler.
 #pragma once
 
 #include <stddef.h>

@@ -21,7 +21,8 @@ static void* library;
 static bool has_same_owner(const char* path) {
   struct stat own = {0};
   struct stat other;
-  return GATE(SYS_fstat, CHERI_JNI_LIBRARY_DESCRIPTOR, &own) == 0 && stat(path, &other) == 0 && own.st_uid == other.st_uid;
+  return GATE(SYS_fstat, CHERI_JNI_LIBRARY_DESCRIPTOR, &own) == 0 && stat(path, &other) == 0 &&
+         own.st_uid == other.st_uid;
 }
 
 // Jars unpack several libraries into one directory and load them in order, so that the loader need not find the earlier

@@ -137,7 +137,8 @@ static long copy_file(uint64_t address, uint64_t size, int traits, int file, uin
 static long fill_pages(uint64_t address, uint64_t size, bool is_clear, int protection, int flags, int file,
                        uint64_t offset) {
   const bool is_private = (flags & MAP_TYPE) == MAP_PRIVATE;
-  const int traits = (protection & PROTECTION) | (is_private ? 0 : SHARED) | ((flags & MAP_ANONYMOUS) != 0 ? 0 : OF_FILE);
+  const int traits =
+      (protection & PROTECTION) | (is_private ? 0 : SHARED) | ((flags & MAP_ANONYMOUS) != 0 ? 0 : OF_FILE);
   // Even a private mapping follows its file. Only the loader asks that the file does not change.
   const bool is_segment = is_private && (flags & MAP_DENYWRITE) != 0;
   if ((traits & OF_FILE) == 0 || (is_segment && (protection & PROT_WRITE) != 0)) {
@@ -278,7 +279,8 @@ static long advise_pages(uint64_t address, uint64_t size, int advice) {
 
 // As on Linux, the advice holds for all that is mapped, even if some of the range is not.
 long emulate_madvise(uint64_t address, uint64_t size, int advice) {
-  const bool needs_private = discards(advice) || advice == MADV_FREE || advice == MADV_REMOVE || advice == MADV_WIPEONFORK;
+  const bool needs_private =
+      discards(advice) || advice == MADV_FREE || advice == MADV_REMOVE || advice == MADV_WIPEONFORK;
   if (discards(advice) && is_in_heap(address - CHERI_JNI_MIRROR_SHIFT, size)) {
     return refuse(CHERI_JNI_NOTICE_DISCARD, EINVAL);
   }
@@ -427,7 +429,9 @@ static bool is_private_and_writable(uint8_t traits) {
   return (traits & (OF_FILE | SHARED | PROT_WRITE)) == (OF_FILE | PROT_WRITE);
 }
 
-bool is_being_copied(uint64_t address) { return is_in_heap(address, 1) && is_private_and_writable(*traits_of(address)); }
+bool is_being_copied(uint64_t address) {
+  return is_in_heap(address, 1) && is_private_and_writable(*traits_of(address));
+}
 
 // Other threads' writes would be lost, so they fault until the copy is in place.
 static void copy_private_pages(uint64_t address, uint64_t size) {

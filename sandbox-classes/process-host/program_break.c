@@ -40,7 +40,8 @@ static bool resize_break(size_t size) {
 
 // Linux leaves the break alone if asked to put it below its start.
 EXPORTED int brk(void* end) {
-  return reserve_break() && ((uintptr_t)end < (uintptr_t)start || resize_break((uintptr_t)end - (uintptr_t)start)) ? 0 : -1;
+  return reserve_break() && ((uintptr_t)end < (uintptr_t)start || resize_break((uintptr_t)end - (uintptr_t)start)) ? 0
+                                                                                                                   : -1;
 }
 
 EXPORTED void* sbrk(intptr_t change) {

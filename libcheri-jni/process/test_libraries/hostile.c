@@ -104,7 +104,8 @@ void ring_bell(uint32_t number, word times) {
 }
 
 word can_resize_file(void) {
-  return gate(SYS_ftruncate, CHERI_JNI_MEMORY_DESCRIPTOR, 0, 0, 0, 0, 0) == 0 || gate(SYS_ftruncate, CHERI_JNI_MEMORY_DESCRIPTOR, 1L << 50, 0, 0, 0, 0) == 0 ||
+  return gate(SYS_ftruncate, CHERI_JNI_MEMORY_DESCRIPTOR, 0, 0, 0, 0, 0) == 0 ||
+         gate(SYS_ftruncate, CHERI_JNI_MEMORY_DESCRIPTOR, 1L << 50, 0, 0, 0, 0) == 0 ||
          gate(SYS_fcntl, CHERI_JNI_MEMORY_DESCRIPTOR, F_ADD_SEALS, F_SEAL_FUTURE_WRITE, 0, 0, 0) == 0;
 }
 
@@ -116,7 +117,9 @@ word count_descriptors(void) {
   return count;
 }
 
-word move_in_library_file(off_t distance) { return (word)gate(SYS_lseek, CHERI_JNI_LIBRARY_DESCRIPTOR, distance, SEEK_CUR, 0, 0, 0); }
+word move_in_library_file(off_t distance) {
+  return (word)gate(SYS_lseek, CHERI_JNI_LIBRARY_DESCRIPTOR, distance, SEEK_CUR, 0, 0, 0);
+}
 
 void lift_protection_and_write(char* address) {
   peek((unsigned char*)address);

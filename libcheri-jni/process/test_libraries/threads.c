@@ -62,7 +62,8 @@ static void* try_to_attach(void* unused) {
   return (void*)(status == JNI_OK ? 0 : seen);
 }
 
-// Gives how many of these threads cannot attach at once. Each of those counts as the byte at `address`, if there is one.
+// Gives how many of these threads cannot attach at once. Each of those counts as the byte at `address`, if there is
+// one.
 word count_refused_threads(unsigned count, const unsigned char* address) {
   address_to_touch = address;
   pthread_barrier_init(&all_tried, NULL, count);

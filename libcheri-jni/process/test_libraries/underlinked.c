@@ -13,7 +13,9 @@ void* created_machine(void) {
   return JNI_GetCreatedJavaVMs(&machine, 1, &count) == JNI_OK && count == 1 ? machine : NULL;
 }
 
-word is_supported(jint version) { return JNI_GetDefaultJavaVMInitArgs(&(JavaVMInitArgs){.version = version}) == JNI_OK; }
+word is_supported(jint version) {
+  return JNI_GetDefaultJavaVMInitArgs(&(JavaVMInitArgs){.version = version}) == JNI_OK;
+}
 
 word finds_jvm_by_name(void) {
   void* libraries[] = {RTLD_DEFAULT, dlopen("libjvm.so", RTLD_LAZY | RTLD_NOLOAD),

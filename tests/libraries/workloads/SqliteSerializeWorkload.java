@@ -4,7 +4,9 @@ import java.sql.DriverManager;
 import java.sql.SQLException;
 import org.sqlite.SQLiteConnection;
 
-/** Copies a database. Before 3.54, sqlite-jdbc ends a critical section with the wrong pointer, which HotSpot accepts. */
+/**
+ * Copies a database. Before 3.54, sqlite-jdbc ends a critical section with the wrong pointer, which HotSpot accepts.
+ */
 public final class SqliteSerializeWorkload {
   public static void main(String[] args) throws SQLException {
     try (SQLiteConnection source = connect(); SQLiteConnection copy = connect()) {
