@@ -1,5 +1,8 @@
 #include "jvm/boundary/critical_copies.h"
 
+#include <ranges>
+#include <utility>
+
 #include "jvm/boundary/array_transfer.h"
 #include "jvm/boundary/jvm.h"
 #include "jvm/boundary/paged_array.h"
@@ -40,9 +43,16 @@ void read_critical_again(JNIEnv* env, const Copy& copy) {
   }
 }
 
-void CriticalCopies::add(const std::shared_ptr<Copy>& copy, CheckedRealm& realm, std::uint32_t call) {
+void CriticalCopies::add(JNIEnv* env, const std::shared_ptr<Copy>& copy, CheckedRealm& realm, std::uint32_t call) {
   // A library that ends every section with JNI_COMMIT may go through any number of arrays in one call.
-  if (entries_.size() >= kManyEntries) {
+  std::erase_if(entries_, [](const Entry& entry) { return entry.copy.expired(); });
+  auto committed = entries_ | std::views::filter([&](const Entry& entry) { return entry.is_committed_by(call); });
+  if (std::cmp_greater_equal(std::ranges::distance(committed), kManyEntries)) {
+    for (const Entry& entry : committed) {
+      if (const std::shared_ptr<Copy> ending = copy_on_loan(entry)) {
+        write_back_critical(env, *ending);
+      }
+    }
     end_committed(call);
   }
   entries_.push_back({copy, &realm, call, {}});
@@ -107,7 +117,7 @@ void CriticalCopies::fetch_from_java(JNIEnv* env, const CheckedRealm& realm) {
 // Their changes have been sent.
 void CriticalCopies::end_committed(std::uint32_t call) noexcept {
   std::erase_if(entries_, [&](const Entry& entry) {
-    if (entry.call < call || !entry.sections.ends_with_call()) {
+    if (!entry.is_committed_by(call)) {
       return entry.copy.expired();
     }
     if (const std::shared_ptr<Copy> copy = copy_on_loan(entry)) {

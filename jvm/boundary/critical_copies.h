@@ -48,13 +48,15 @@ class CriticalCopies {
     Sections sections;
     std::optional<jint> hash = std::nullopt;  // The array's, once the list has been long.
     bool is_in_use = true;                    // The sandbox has run since the array and the copy last agreed.
+
+    [[nodiscard]] bool is_committed_by(std::uint32_t frame) const { return call >= frame && sections.ends_with_call(); }
   };
 
   explicit CriticalCopies(std::uint64_t thread) : thread_(thread) {}
 
   [[nodiscard]] bool is_empty() const { return entries_.empty(); }
 
-  void add(const std::shared_ptr<Copy>& copy, CheckedRealm& realm, std::uint32_t call);
+  void add(JNIEnv* env, const std::shared_ptr<Copy>& copy, CheckedRealm& realm, std::uint32_t call);
 
   // The entry is good until the next change to the list.
   struct Found {

@@ -240,12 +240,16 @@ void release_elements(Call& call, Type named, Untrusted<jobject> handle, GuestPo
   if (elements.size == 0) {
     lend_copy(call, copy, 0);
   } else if (!lend_paged(call, elements.object, copy, elements.size)) {
-    // The original is read from the array, and before the sandbox can have it compared with anything.
+    // The memory limit is checked before the host allocates as much again. The original is read from the array, and
+    // before another thread can release the copy and so have the two compared.
+    const TypeFacts& element = facts_of(elements.type);
+    copy->memory = call.guest().lend_copy({elements.size, true, element.name, element.size});
     copy->original = std::make_unique_for_overwrite<std::byte[]>(elements.size);
     read_elements(call.jni(), elements.array(), elements.type, 0, elements.length, copy->original.get());
-    refresh(lend_copy(call, copy, elements.size)->memory.bytes, copy->original.get());
+    refresh(copy->memory.bytes, copy->original.get());
+    enter_copy(call, copy);
   }
-  call.thread().arrays.critical_copies().add(copy, call.realm(), call.first_frame());
+  call.thread().arrays.critical_copies().add(call.jni(), copy, call.realm(), call.first_frame());
   return copy->memory.pointer;
 }
 

@@ -161,6 +161,41 @@ class ArrayLoanTest {
     IntStream.range(0, arrays.length).forEach(i -> assertEquals(i, arrays[i][0]));
   }
 
+  /** A boolean[] is always a copy. */
+  @Test
+  void aWriteAfterCommitIsKeptWhenManyMoreSectionsAreCommitted() {
+    boolean[] array = new boolean[1];
+    Script script = new Script();
+    script.call("store", takeAndCommit(script, array), 1);
+    for (boolean[] other : new boolean[40][1]) {
+      takeAndCommit(script, other);
+    }
+    script.run();
+    assertArrayEquals(new boolean[] {true}, array);
+  }
+
+  @Test
+  void aCommittedSectionStaysOpenBesideManyOthers() {
+    boolean[] array = new boolean[1];
+    boolean[][] rows = new boolean[40][1];
+    Script script = new Script();
+    Value elements = takeAndCommit(script, array);
+    List<Value> loans = Stream.of(rows).map(row -> script.call("GetPrimitiveArrayCritical", row, null)).toList();
+    script.call("store", elements, 1);
+    script.call("ReleasePrimitiveArrayCritical", array, elements, 0);
+    for (int i = 0; i < rows.length; i++) {
+      script.call("ReleasePrimitiveArrayCritical", rows[i], loans.get(i), 0);
+    }
+    script.run();
+    assertArrayEquals(new boolean[] {true}, array);
+  }
+
+  private static Value takeAndCommit(Script script, boolean[] array) {
+    Value elements = script.call("GetPrimitiveArrayCritical", array, null);
+    script.call("ReleasePrimitiveArrayCritical", array, elements, COMMIT);
+    return elements;
+  }
+
   /** Section 7.3 of the paper: C throws on finding an index out of range, then forgets to return. */
   @Test
   void anOverrunAfterThrowingIsContained() {
