@@ -250,6 +250,7 @@ jint Call::detach() {
     return JNI_ERR;
   }
   if (env_ != nullptr) {
+    let_go();  // Copies of arrays can be written back only while the thread is attached.
     release_frames_and_monitors(false);
     detach_from_jvm();
   }

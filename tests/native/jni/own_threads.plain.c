@@ -57,6 +57,24 @@ NATIVE(jintArray, runOnOwnThread, jobject task, jint behaviour, jobject group) {
   return statuses;
 }
 
+static void* write_and_detach(void* argument) {
+  struct work* work = argument;
+  JNIEnv* env = NULL;
+  (*work->machine)->AttachCurrentThread(work->machine, (void**)&env, NULL);
+  jint* elements = (*env)->GetPrimitiveArrayCritical(env, work->task, NULL);
+  elements[0] = 5;
+  (*work->machine)->DetachCurrentThread(work->machine);
+  return NULL;
+}
+
+NATIVE(void, writeWithoutReleasing, jintArray array) {
+  struct work work = {.task = (*env)->NewGlobalRef(env, array)};
+  (*env)->GetJavaVM(env, &work.machine);
+  pthread_t thread;
+  pthread_create(&thread, NULL, write_and_detach, &work);
+  pthread_join(thread, NULL);
+}
+
 // As a library that has something to do at its end.
 static void at_end(void) { write(STDOUT_FILENO, "ended ", 6); }
 

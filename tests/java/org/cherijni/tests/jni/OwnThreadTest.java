@@ -45,6 +45,8 @@ class OwnThreadTest {
 
   @Sandbox(SandboxClass = "own_threads") private static native void leaveThreadRunning(Runnable task);
 
+  @Sandbox(SandboxClass = "own_threads") private static native void writeWithoutReleasing(int[] array);
+
   private static int[] runOnOwnThread(Runnable task, int behaviour) {
     return runOnOwnThread(task, behaviour, null);
   }
@@ -103,6 +105,13 @@ class OwnThreadTest {
     runOnOwnThread(watch, WITHOUT_DETACHING);
     awaitDetachedAndUnlocked(watch);
     assertNull(handled.get());
+  }
+
+  @Test
+  void writesInACriticalSectionThatIsOpenAtDetachReachJava() {
+    int[] array = new int[1];
+    writeWithoutReleasing(array);
+    assertEquals(5, array[0]);
   }
 
   @Test
