@@ -131,18 +131,18 @@ abi::Result Binding::call_early(JNIEnv* env, const abi::Arguments& arguments) {
   return in_seat(env, visit, seat, [&](Cell& cell) {
     const abi::Result result = call(cell);
     if (scope_ == Scope::kGlobal && visit.is_repeat()) {
-      consider_lane(env, visit, cell);
+      consider_fast_path(env, visit, cell);
     }
     return result;
   });
 }
 
-// A method that a lane cannot carry opens none, as its next call would only close it again.
-void Binding::consider_lane(JNIEnv* env, Visit& visit, Cell& cell) {
+// A method that a fast path cannot carry opens none, as its next call would only close it again.
+void Binding::consider_fast_path(JNIEnv* env, Visit& visit, Cell& cell) {
   const std::optional<EntryPoint> function = exported_.load();
   if (route_.is_published() ||
-      (function && settled_ && route_.publish(sandbox_.lane_ticket(), *declaration_, *function))) {
-    offer_lane(env, visit, cell);
+      (function && settled_ && route_.publish(sandbox_.fast_path_ticket(), *declaration_, *function))) {
+    offer_fast_path(env, visit, cell);
   }
 }
 
@@ -152,7 +152,7 @@ abi::Result Binding::call_in(Cell& cell, const abi::Arguments& arguments) {
   if (!function) {
     function = exported_.load();
   }
-  return cell.realm().call(*declaration_, function ? *function : look_up(cell), arguments);
+  return cell.context().call(*declaration_, function ? *function : look_up(cell), arguments);
 }
 
 EntryPoint Binding::look_up(Cell& cell) {

@@ -9,9 +9,9 @@
 
 #include "jvm/agent/class_file.h"
 #include "jvm/agent/entry_table.h"
+#include "jvm/agent/fast_path.h"
 #include "jvm/agent/java_support.h"
 #include "jvm/agent/jni_names.h"
-#include "jvm/agent/lane.h"
 #include "jvm/agent/sandbox.h"
 #include "jvm/boundary/boundary.h"
 
@@ -46,7 +46,7 @@ class Binding {
   abi::Result call_early(JNIEnv* env, const abi::Arguments& arguments);
   abi::Result call_in_scope(JNIEnv* env, const abi::Arguments& arguments);
   EntryPoint look_up(Cell& cell);
-  void consider_lane(JNIEnv* env, Visit& visit, Cell& cell);
+  void consider_fast_path(JNIEnv* env, Visit& visit, Cell& cell);
 
   Route route_;  // First, for native_entry.S.
   Sandbox& sandbox_;

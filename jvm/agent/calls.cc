@@ -14,13 +14,13 @@ struct Threads {
   std::deque<ThreadCalls> all;
   std::vector<ThreadCalls*> unused;
 };
-[[clang::no_destroy]] Threads threads;
+[[clang::no_destroy]] Threads all_threads;
 
 void give_back_thread_calls(void* calls) {
   this_threads_calls = nullptr;
-  static_cast<ThreadCalls*>(calls)->lane.ticket = 0;
-  const std::lock_guard lock(threads.mutex);
-  threads.unused.push_back(static_cast<ThreadCalls*>(calls));
+  static_cast<ThreadCalls*>(calls)->fast_path.ticket = 0;
+  const std::lock_guard lock(all_threads.mutex);
+  all_threads.unused.push_back(static_cast<ThreadCalls*>(calls));
 }
 
 ThreadCalls* take_thread_calls() {
@@ -32,23 +32,23 @@ ThreadCalls* take_thread_calls() {
     }
     return created;
   }();
-  if (threads.unused.empty()) {
-    ThreadCalls& fresh = threads.all.emplace_back();
+  if (all_threads.unused.empty()) {
+    ThreadCalls& fresh = all_threads.all.emplace_back();
     fresh.first = &fresh.records.emplace_back();
     fresh.next = fresh.first;
-    threads.unused.push_back(&fresh);
+    all_threads.unused.push_back(&fresh);
   }
-  ThreadCalls* calls = threads.unused.back();
-  threads.unused.pop_back();
+  ThreadCalls* calls = all_threads.unused.back();
+  all_threads.unused.pop_back();
   pthread_setspecific(key, calls);
   return calls;
 }
 
 template <typename Action>
 void for_each_record(const Action& action) {
-  const std::lock_guard lock(threads.mutex);
-  for (ThreadCalls& thread : threads.all) {
-    action(thread.lane.record);
+  const std::lock_guard lock(all_threads.mutex);
+  for (ThreadCalls& thread : all_threads.all) {
+    action(thread.fast_path.record);
     for (CallRecord& record : thread.records) {
       action(record);
     }
@@ -60,17 +60,17 @@ void for_each_record(const Action& action) {
 constinit thread_local ThreadCalls* this_threads_calls = nullptr;
 
 // Under the lock, because calls_in_progress may have just seen the old cell.
-void Lane::lead_to(Cell& destination) {
+void FastPath::lead_to(Cell& destination) {
   if (cell != &destination) {
     std::shared_ptr<Cell> other = destination.shared_from_this();
-    const std::lock_guard lock(threads.mutex);
+    const std::lock_guard lock(all_threads.mutex);
     kept.swap(other);
     cell = &destination;
   }
 }
 
 ThreadCalls& extend_thread_calls(std::size_t sandbox_index) {
-  const std::lock_guard lock(threads.mutex);
+  const std::lock_guard lock(all_threads.mutex);
   if (this_threads_calls == nullptr) {
     this_threads_calls = take_thread_calls();
   }
@@ -112,9 +112,9 @@ std::unordered_set<const Cell*> guarded_cells() {
 }
 
 std::uint64_t calls_made(std::size_t sandbox_index) {
-  const std::lock_guard lock(threads.mutex);
+  const std::lock_guard lock(all_threads.mutex);
   std::uint64_t total = 0;
-  for (const ThreadCalls& thread : threads.all) {
+  for (const ThreadCalls& thread : all_threads.all) {
     total += sandbox_index < thread.count_capacity ? thread.counts[sandbox_index].load() : 0;
   }
   return total;

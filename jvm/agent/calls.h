@@ -13,7 +13,7 @@
 #include <utility>
 #include <vector>
 
-#include "jvm/boundary/lane_call.h"
+#include "jvm/boundary/fast_call.h"
 #include "libcheri-jni/support/fence.h"
 
 namespace cheri_jni::agent {
@@ -25,7 +25,7 @@ struct CallRecord {
   // A hazard pointer: this cell is not disposed of. It may be stale, so other threads only compare it.
   std::atomic<Cell*> guarded = nullptr;
 
-  // The same, once the thread has made sure that it is not stale. A lane sets only this, and keeps its Cell alive.
+  // The same, once the thread has made sure that it is not stale. A fast path sets only this, and keeps its Cell alive.
   std::atomic<Cell*> entered = nullptr;
   std::atomic<std::uint64_t> serial = 0;            // Tells one call from the next.
   std::atomic<std::uint64_t> timed_out_serial = 0;  // The last call that the watchdog ended.
@@ -37,8 +37,8 @@ struct CallRecord {
   std::chrono::steady_clock::time_point first_watched;
 };
 
-// See lane.h. Other threads read only `record`.
-struct Lane {
+// See fast_path.h. Other threads read only `record`.
+struct FastPath {
   void lead_to(Cell& destination);
 
   std::uint64_t ticket = 0;  // Zero if it is closed.
@@ -46,14 +46,14 @@ struct Lane {
   JNIEnv* env = nullptr;
   std::uintptr_t stack_floor = 0;
   std::atomic<std::uint64_t>* count = nullptr;
-  boundary::LaneCall call;
+  boundary::FastCall call;
   CallRecord record;
   std::shared_ptr<Cell> kept;
 };
 
 // A thread's records. When it exits, they pass to the next new thread.
 struct ThreadCalls {
-  Lane lane;
+  FastPath fast_path;
   std::size_t last_sandbox = 0;  // Called from outside all others, the long way.
   CallRecord* first = nullptr;
   CallRecord* next = nullptr;  // For the thread's next call.
@@ -81,14 +81,14 @@ class Visit {
     }
     record_ = thread_->next;
     thread_->next = record_->inner;
-    thread_->lane.ticket = 0;
+    thread_->fast_path.ticket = 0;
     resume_at_ = record_;
     sandbox_index_ = sandbox_index;
     is_repeat_ = is_outermost() && std::exchange(thread_->last_sandbox, sandbox_index) == sandbox_index;
   }
 
-  // Takes over the call that is in the thread's lane.
-  explicit Visit(ThreadCalls& thread) : thread_(&thread), record_(&thread.lane.record), resume_at_(thread.next) {}
+  // Takes over the call that is in the thread's fast path.
+  explicit Visit(ThreadCalls& thread) : thread_(&thread), record_(&thread.fast_path.record), resume_at_(thread.next) {}
 
   Visit(const Visit&) = delete;
   Visit& operator=(const Visit&) = delete;
@@ -101,7 +101,7 @@ class Visit {
   void count() const { increment(counter()); }
 
   [[nodiscard]] bool is_outermost() const {
-    return record_ == thread_->first && thread_->lane.record.entered.load(std::memory_order_relaxed) == nullptr;
+    return record_ == thread_->first && thread_->fast_path.record.entered.load(std::memory_order_relaxed) == nullptr;
   }
   [[nodiscard]] bool is_repeat() const { return is_repeat_; }  // Of the last outermost visit's sandbox.
 

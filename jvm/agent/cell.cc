@@ -14,12 +14,12 @@ Cell::Cell(Sandbox& sandbox, std::shared_ptr<Code> code, Cell* predecessor)
     : sandbox_(sandbox),
       code_(std::move(code)),
       instance_(code_->sandbox_class->instantiate(*this, predecessor == nullptr ? nullptr : &predecessor->instance())),
-      realm_(code_->library->create_realm(*instance_)) {}
+      context_(code_->library->create_context(*instance_)) {}
 
 void Cell::start(JNIEnv* env) {
   sandbox_.admit_instance(env);
   counted_ = true;
-  jni_version_ = realm_->start(env);
+  jni_version_ = context_->start(env);
   stage_.store(Stage::kRunning, std::memory_order_release);
   if (env->ExceptionCheck()) {
     throw SetupError("JNI_OnLoad threw an exception");
@@ -31,7 +31,7 @@ void Cell::start(JNIEnv* env) {
 
 bool Cell::close_if_open() {
   const bool was_open = !closed_.exchange(true);
-  sandbox_.close_lanes();
+  sandbox_.close_fast_paths();
   return was_open;
 }
 
@@ -126,7 +126,7 @@ std::chrono::nanoseconds Cell::time_limit() const {
 void Cell::announce_unloading(JNIEnv* env) {
   is_ending_ = true;
   enforce_timeout(time_limit());
-  realm_->unload(env);
+  context_->unload(env);
 }
 
 bool Cell::has_work_at_end() const {
@@ -150,9 +150,9 @@ void Cell::finish(JNIEnv* env) {
   const std::unique_ptr<std::atomic<Stage>, decltype(end_stage)> finishing(&stage_, end_stage);
   is_ending_ = true;
   enforce_timeout(time_limit());
-  realm_->finish(env);
+  context_->finish(env);
   // System.exit stops such threads on plain JNI too.
-  if (const std::uint64_t threads = realm_->holdings().non_daemon_threads; threads != 0 && !is_jvm_exiting()) {
+  if (const std::uint64_t threads = context_->holdings().non_daemon_threads; threads != 0 && !is_jvm_exiting()) {
     cut_short(Fault(Reason::kTerminated, text(threads, " of its non-daemon threads had not finished")));
   }
 }
@@ -179,7 +179,7 @@ bool Cell::recycle(JNIEnv* env) {
   if (!use || is_closed() || adopted_threads_ != 0) {
     return false;
   }
-  realm_->clear(env);
+  context_->clear(env);
   entries_.clear();
   const std::lock_guard control(control_);
   if (is_closed() || !instance_->recycle()) {
@@ -196,7 +196,7 @@ bool Cell::dispose() {
   // Destroyed in the opposite order, after `control_` is released.
   std::shared_ptr<Code> code;
   std::unique_ptr<Instance> instance;
-  std::unique_ptr<boundary::Realm> realm;
+  std::unique_ptr<boundary::JniContext> context;
 
   const std::lock_guard control(control_);
   if (is_finishing() || has_work_at_end()) {
@@ -207,10 +207,10 @@ bool Cell::dispose() {
   if ((adopted_threads_.fetch_or(kNoMoreThreads) & ~kNoMoreThreads) != 0) {
     return false;
   }
-  sandbox_.forget(*realm_);
+  sandbox_.forget(*context_);
   code = std::move(code_);
   instance = std::move(instance_);
-  realm = std::move(realm_);
+  context = std::move(context_);
   leave_count();
   return true;
 }
@@ -223,19 +223,19 @@ void Cell::leave_count() {
 
 void Cell::revoke() {
   const std::lock_guard use(use_);
-  if (realm_ != nullptr) {
-    realm_->revoke([this] { sandbox_.close_lanes(); });
+  if (context_ != nullptr) {
+    context_->revoke([this] { sandbox_.close_fast_paths(); });
   }
 }
 
 boundary::Leaks Cell::scan(JNIEnv* env) {
   const std::lock_guard use(use_);
-  return realm_ == nullptr || instance_->has_ended() ? boundary::Leaks{} : realm_->scan(env);
+  return context_ == nullptr || instance_->has_ended() ? boundary::Leaks{} : context_->scan(env);
 }
 
 Cell::Measures Cell::measure() {
   const std::lock_guard control(control_);
-  return realm_ == nullptr || !counted_ ? Measures{} : Measures{instance_->usage(), realm_->holdings()};
+  return context_ == nullptr || !counted_ ? Measures{} : Measures{instance_->usage(), context_->holdings()};
 }
 
 void Cell::adopt_thread(const std::function<void(Host&)>& serve) {
@@ -243,7 +243,7 @@ void Cell::adopt_thread(const std::function<void(Host&)>& serve) {
   const bool welcome = (adopted_threads_++ & kNoMoreThreads) == 0;
   const std::unique_ptr<std::atomic<int>, decltype(leave)> adopted(&adopted_threads_, leave);
   if (welcome) {
-    realm_->adopt_thread(serve);
+    context_->adopt_thread(serve);
   }
 }
 

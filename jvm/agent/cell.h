@@ -1,4 +1,4 @@
-// One sandbox: an instance, and the realm that holds its share of Java.
+// One sandbox: an instance, and the JNI context that holds its share of Java.
 #pragma once
 
 #include <jni.h>
@@ -24,8 +24,8 @@ struct Code {
   std::unique_ptr<boundary::Library> library;
 };
 
-// A cell belongs to a seat or a pool until it is buried (graveyard.h). The instance and realm go when it is disposed
-// of; what is left can be held, and dropped, on any thread.
+// A cell belongs to a seat or a pool until it is buried (graveyard.h). The instance and JNI context go when it is
+// disposed of; what is left can be held, and dropped, on any thread.
 class Cell final : public Owner, public std::enable_shared_from_this<Cell> {
  public:
   Cell(Sandbox& sandbox, std::shared_ptr<Code> code, Cell* predecessor);
@@ -35,7 +35,7 @@ class Cell final : public Owner, public std::enable_shared_from_this<Cell> {
   // For a thread that guards the cell.
   [[nodiscard]] const SandboxClass& sandbox_class() const { return *code_->sandbox_class; }
   [[nodiscard]] Instance& instance() const { return *instance_; }
-  [[nodiscard]] boundary::Realm& realm() const { return *realm_; }
+  [[nodiscard]] boundary::JniContext& context() const { return *context_; }
   [[nodiscard]] EntryTable& entries() { return entries_; }
   [[nodiscard]] jint jni_version() const { return jni_version_; }
 
@@ -123,7 +123,7 @@ class Cell final : public Owner, public std::enable_shared_from_this<Cell> {
   std::mutex control_;
   std::shared_ptr<Code> code_;
   std::unique_ptr<Instance> instance_;
-  std::unique_ptr<boundary::Realm> realm_;
+  std::unique_ptr<boundary::JniContext> context_;
 
   std::mutex fault_mutex_;
   bool is_end_noted_ = false;

@@ -1,5 +1,5 @@
 // Where the JVM enters a sandboxed native method, whatever its signature.
-#include "jvm/agent/lane_layout.h"
+#include "jvm/agent/fast_path_layout.h"
 
         .section .rodata
         .globl  cheri_jni_stub_template
@@ -11,32 +11,32 @@ cheri_jni_stub_template:
         jmpq    *0b + 4104(%rip)                // The target.
         .balign 16, 0xCC
 
-// Gives this thread's ThreadCalls, which begins with its Lane; or null.
-.macro  load_lane register
+// Gives this thread's ThreadCalls, which begins with its FastPath; or null.
+.macro  load_fast_path register
         movq    cheri_jni_this_threads_calls@gottpoff(%rip), \register
         movq    %fs:(\register), \register
 .endm
 
-// rax: the Lane. r10: the Route. r11: the last handle, turned. Seals this argument if it is a reference and not null.
+// rax: the FastPath. r10: the Route. r11: the last handle, turned. Seals this argument if it is a reference and not null.
 .macro  seal register, number
         testb   $(1 << \number), CHERI_JNI_ROUTE_REFERENCES(%r10)
         jz      1f
-        movq    \register, CHERI_JNI_LANE_REFERENCES + 8 * (\number - 1)(%rax)
-        addq    CHERI_JNI_LANE_STRIDE(%rax), %r11
+        movq    \register, CHERI_JNI_FAST_PATH_REFERENCES + 8 * (\number - 1)(%rax)
+        addq    CHERI_JNI_FAST_PATH_STRIDE(%rax), %r11
         testq   \register, \register
         cmovnzq %r11, \register
         rorq    $8, \register
 1:
 .endm
 
-// rax: the Lane. r10: the Route. r11: the last handle, turned. The stack is as on entry.
+// rax: the FastPath. r10: the Route. r11: the last handle, turned. The stack is as on entry.
 // The function's signature has been checked, so it reads no register, and no part of one, that carries no argument.
 .macro  enter_sandbox
-        movq    %r11, CHERI_JNI_LANE_TURNED(%rax)
-        movq    CHERI_JNI_LANE_ENVIRONMENT(%rax), %rdi
+        movq    %r11, CHERI_JNI_FAST_PATH_TURNED(%rax)
+        movq    CHERI_JNI_FAST_PATH_ENVIRONMENT(%rax), %rdi
         movq    CHERI_JNI_ROUTE_FUNCTION(%r10), %r10
-        call    cheri_jni_enter_lane            // The result is in rax or xmm0.
-        load_lane %rdi
+        call    cheri_jni_enter_fast_path            // The result is in rax or xmm0.
+        load_fast_path %rdi
 .endm
 
         .text
@@ -44,35 +44,35 @@ cheri_jni_stub_template:
         .hidden cheri_jni_native_entry
         .type   cheri_jni_native_entry, @function
         .balign 64
-// On entry r10 is the Binding, and all else is as the JVM set it up for the method's own C function. See lane.h.
+// On entry r10 is the Binding, and all else is as the JVM set it up for the method's own C function. See fast_path.h.
 cheri_jni_native_entry:
         .cfi_startproc
-        load_lane %rax
+        load_fast_path %rax
         testq   %rax, %rax
         jz      .Llong_way
-        cmpq    $0, CHERI_JNI_LANE_ENTERED(%rax)        // Calls in a lane do not nest.
+        cmpq    $0, CHERI_JNI_FAST_PATH_ENTERED(%rax)        // Calls on the fast path do not nest.
         jne     .Llong_way
-        cmpq    %rdi, CHERI_JNI_LANE_ENV(%rax)          // The thread may have detached, and attached again.
+        cmpq    %rdi, CHERI_JNI_FAST_PATH_ENV(%rax)          // The thread may have detached, and attached again.
         jne     .Llong_way
-        cmpq    CHERI_JNI_LANE_STACK_FLOOR(%rax), %rsp
+        cmpq    CHERI_JNI_FAST_PATH_STACK_FLOOR(%rax), %rsp
         jb      .Llong_way
-        incq    CHERI_JNI_LANE_SERIAL(%rax)             // As Visit::enter, and before the ticket is read: whoever closes
-        movq    CHERI_JNI_LANE_CELL(%rax), %r11         // the cell either sees this call or is seen by it.
-        movq    %r11, CHERI_JNI_LANE_ENTERED(%rax)
+        incq    CHERI_JNI_FAST_PATH_SERIAL(%rax)             // As Visit::enter, and before the ticket is read: whoever closes
+        movq    CHERI_JNI_FAST_PATH_CELL(%rax), %r11         // the cell either sees this call or is seen by it.
+        movq    %r11, CHERI_JNI_FAST_PATH_ENTERED(%rax)
         movq    CHERI_JNI_ROUTE_TICKET(%r10), %r11
         movq    (%r11), %r11
-        cmpq    %r11, CHERI_JNI_LANE_TICKET(%rax)
+        cmpq    %r11, CHERI_JNI_FAST_PATH_TICKET(%rax)
         jne     .Lturn_back
-        decq    CHERI_JNI_LANE_CALLS_LEFT(%rax)
+        decq    CHERI_JNI_FAST_PATH_CALLS_LEFT(%rax)
         js      .Lturn_back
 
-        movq    CHERI_JNI_LANE_COUNT(%rax), %r11
+        movq    CHERI_JNI_FAST_PATH_COUNT(%rax), %r11
         incq    (%r11)
         movq    CHERI_JNI_ROUTE_METHOD(%r10), %r11
-        movq    %r11, CHERI_JNI_LANE_METHOD(%rax)
-        movq    %rsi, CHERI_JNI_LANE_REFERENCES(%rax)   // The receiver, which is never null.
-        movq    CHERI_JNI_LANE_TURNED(%rax), %r11
-        addq    CHERI_JNI_LANE_STRIDE(%rax), %r11
+        movq    %r11, CHERI_JNI_FAST_PATH_METHOD(%rax)
+        movq    %rsi, CHERI_JNI_FAST_PATH_REFERENCES(%rax)   // The receiver, which is never null.
+        movq    CHERI_JNI_FAST_PATH_TURNED(%rax), %r11
+        addq    CHERI_JNI_FAST_PATH_STRIDE(%rax), %r11
         movq    %r11, %rsi
         rorq    $8, %rsi
         cmpb    $0, CHERI_JNI_ROUTE_REFERENCES(%r10)
@@ -81,7 +81,7 @@ cheri_jni_native_entry:
         enter_sandbox
         testq   %rdx, %rdx
         jnz     .Lfinish
-        movq    $0, CHERI_JNI_LANE_ENTERED(%rdi)
+        movq    $0, CHERI_JNI_FAST_PATH_ENTERED(%rdi)
         ret
 
 .Lseal_parameters:
@@ -94,10 +94,10 @@ cheri_jni_native_entry:
         enter_sandbox
 .Lfinish:                                               // rdi: the ThreadCalls. rax and xmm0: an abi::Result.
         movq    %rax, %rsi
-        jmp     cheri_jni_finish_lane_call              // Never throws, and returns to the JVM.
+        jmp     cheri_jni_finish_fast_call              // Never throws, and returns to the JVM.
 
 .Lturn_back:                                            // No argument has been changed.
-        movq    $0, CHERI_JNI_LANE_ENTERED(%rax)
+        movq    $0, CHERI_JNI_FAST_PATH_ENTERED(%rax)
 .Llong_way:
         pushq   %rbp                            // rsp is now aligned to 16 bytes.
         .cfi_def_cfa_offset 16

@@ -20,7 +20,7 @@ namespace {
 using Cells = std::vector<std::shared_ptr<Cell>>;
 using ExitClock = std::chrono::steady_clock;
 
-std::atomic<bool> is_exiting;
+std::atomic<bool> exit_has_begun;
 thread_local bool exit_waits_for_this_thread;
 
 // `step` is a call like any other, so that the watchdog and `terminate` find it.
@@ -102,7 +102,7 @@ void finish_all_at_exit() {
     Cells cells = sandbox->cells();
     std::erase_if(cells, [](const auto& cell) { return !cell->owes_finish() && !cell->is_finishing(); });
     if (!cells.empty()) {
-      is_exiting = true;
+      exit_has_begun = true;
       std::ranges::for_each(cells, [](const auto& cell) { cell->close(); });
       exits.push_back(begin_exit(*sandbox, std::move(cells)));
       exits.back().done.wait_until(std::min(exits.back().deadline, ExitClock::now() + kHeadStart));
@@ -121,10 +121,10 @@ void finish_all_at_exit() {
   }
 }
 
-bool is_jvm_exiting() { return is_exiting; }
+bool is_jvm_exiting() { return exit_has_begun; }
 
 void stop_if_exiting() {
-  if (is_exiting) {
+  if (exit_has_begun) {
     // Not for ever: another agent's exit may be waiting for this thread.
     if (!exit_waits_for_this_thread) {
       sleep_as_java(std::chrono::minutes(1));

@@ -28,12 +28,12 @@ Sandbox::Sandbox(std::string name, Origin origin, std::size_t index)
       authority_(the_agent.configuration->authority(name_)),
       fault_log_(name_),
       global_seat_(*this, &initializers_) {
-  close_lanes();
+  close_fast_paths();
 }
 
-void Sandbox::close_lanes() {
+void Sandbox::close_fast_paths() {
   static std::atomic<std::uint64_t> last_ticket = 0;
-  lane_ticket_ = ++last_ticket;
+  fast_path_ticket_ = ++last_ticket;
 }
 
 void Sandbox::load(JNIEnv* env, const std::function<std::unique_ptr<SandboxClass>()>& open) {
@@ -97,14 +97,14 @@ std::shared_ptr<Code> Sandbox::code() {
 std::shared_ptr<Cell> Sandbox::create_cell(Cell* predecessor) {
   auto cell = std::make_shared<Cell>(*this, code(), predecessor);
   const std::lock_guard lock(cells_mutex_);
-  cells_[&cell->realm()] = cell;
+  cells_[&cell->context()] = cell;
   return cell;
 }
 
 std::vector<std::shared_ptr<Cell>> Sandbox::cells() {
   std::vector<std::shared_ptr<Cell>> alive;
   const std::lock_guard lock(cells_mutex_);
-  for (const auto& [realm, known] : cells_) {
+  for (const auto& [context, known] : cells_) {
     if (std::shared_ptr<Cell> cell = known.lock()) {
       alive.push_back(std::move(cell));
     }
@@ -112,14 +112,14 @@ std::vector<std::shared_ptr<Cell>> Sandbox::cells() {
   return alive;
 }
 
-void Sandbox::forget(const boundary::Realm& realm) {
+void Sandbox::forget(const boundary::JniContext& context) {
   const std::lock_guard lock(cells_mutex_);
-  cells_.erase(&realm);
+  cells_.erase(&context);
 }
 
-std::shared_ptr<Cell> Sandbox::cell_of(const boundary::Realm& realm) {
+std::shared_ptr<Cell> Sandbox::cell_of(const boundary::JniContext& context) {
   const std::lock_guard lock(cells_mutex_);
-  return std::shared_ptr<Cell>(cells_.at(&realm));
+  return std::shared_ptr<Cell>(cells_.at(&context));
 }
 
 std::shared_ptr<Cell> Sandbox::take_unused_cell() {
@@ -234,7 +234,7 @@ void Sandbox::add_to(Statistics& statistics) {
   }
 }
 
-void Sandbox::register_native(JNIEnv* env, boundary::Realm& realm, jmethodID method,
+void Sandbox::register_native(JNIEnv* env, boundary::JniContext& context, jmethodID method,
                               std::optional<EntryPoint> function) {
   Binding* binding = Binding::find(method);
   if (binding == nullptr && origin_ == Origin::kAnnotation) {
@@ -248,13 +248,13 @@ void Sandbox::register_native(JNIEnv* env, boundary::Realm& realm, jmethodID met
                 text("RegisterNatives: ", binding->name(), " belongs to sandbox \"", binding->sandbox().name(), '"'));
   }
   // Only in this instance: otherwise it could choose what another one runs.
-  cell_of(realm)->entries().set(binding->index(), function);
-  close_lanes();
+  cell_of(context)->entries().set(binding->index(), function);
+  close_fast_paths();
   binding->install(env);
 }
 
-void Sandbox::unregister_natives(JNIEnv* /*env*/, boundary::Realm& realm, jclass declaring) {
-  const std::shared_ptr<Cell> cell = cell_of(realm);
+void Sandbox::unregister_natives(JNIEnv* /*env*/, boundary::JniContext& context, jclass declaring) {
+  const std::shared_ptr<Cell> cell = cell_of(context);
   for (jmethodID method : methods_of(declaring)) {
     if (const Binding* binding = Binding::find(method); binding != nullptr && &binding->sandbox() == this) {
       cell->entries().set(binding->index(), std::nullopt);

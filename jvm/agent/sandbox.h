@@ -53,9 +53,9 @@ class Sandbox final : public boundary::Delegate {
   [[nodiscard]] FaultLog& fault_log() { return fault_log_; }
   [[nodiscard]] std::size_t new_binding_index() { return binding_count_++; }
 
-  // See lane.h. Whoever changes what a lane takes for granted closes the lanes afterwards.
-  [[nodiscard]] const std::atomic<std::uint64_t>& lane_ticket() const { return lane_ticket_; }
-  void close_lanes();
+  // See fast_path.h. Whoever changes what a fast path takes for granted closes the fast paths afterwards.
+  [[nodiscard]] const std::atomic<std::uint64_t>& fast_path_ticket() const { return fast_path_ticket_; }
+  void close_fast_paths();
 
   // Loads the class that `open` gives, unless that is done. Throws SetupError, and may be tried again.
   void load(JNIEnv* env, const std::function<std::unique_ptr<SandboxClass>()>& open);
@@ -66,7 +66,7 @@ class Sandbox final : public boundary::Delegate {
 
   std::shared_ptr<Cell> create_cell(Cell* predecessor);
   std::vector<std::shared_ptr<Cell>> cells();  // All that have not been disposed of.
-  void forget(const boundary::Realm& realm);
+  void forget(const boundary::JniContext& context);
 
   // For Method scope: cells that have not started.
   std::shared_ptr<Cell> take_unused_cell();
@@ -85,16 +85,16 @@ class Sandbox final : public boundary::Delegate {
   void terminate(JNIEnv* env);
   void add_to(Statistics& statistics);
 
-  void register_native(JNIEnv* env, boundary::Realm& realm, jmethodID method,
+  void register_native(JNIEnv* env, boundary::JniContext& context, jmethodID method,
                        std::optional<EntryPoint> function) override;
-  void unregister_natives(JNIEnv* env, boundary::Realm& realm, jclass declaring) override;
+  void unregister_natives(JNIEnv* env, boundary::JniContext& context, jclass declaring) override;
   [[nodiscard]] bool wants_requests(JNIEnv* env) override;
   [[nodiscard]] bool permits(JNIEnv* env, const Request& request) override;
 
  private:
-  std::shared_ptr<Cell> cell_of(const boundary::Realm& realm);
+  std::shared_ptr<Cell> cell_of(const boundary::JniContext& context);
 
-  std::atomic<std::uint64_t> lane_ticket_;  // No other sandbox ever has the same.
+  std::atomic<std::uint64_t> fast_path_ticket_;  // No other sandbox ever has the same.
   const std::string name_;
   const Origin origin_;
   const std::size_t index_;
@@ -109,7 +109,7 @@ class Sandbox final : public boundary::Delegate {
   jweak loaded_by_ = nullptr;  // The class that the JDK loaded the library for.
 
   std::mutex cells_mutex_;
-  std::unordered_map<const boundary::Realm*, std::weak_ptr<Cell>> cells_;
+  std::unordered_map<const boundary::JniContext*, std::weak_ptr<Cell>> cells_;
   std::vector<std::shared_ptr<Cell>> unused_cells_;
 
   std::atomic<std::uint64_t> instances_ = 0;

@@ -105,7 +105,7 @@ class Scanner {
     const bool idle = !running && cell->activity.compare_exchange_strong(quiet, Cell::Activity::kForgotten);
     if (!idle) {
       cell->activity = running ? Cell::Activity::kActive : Cell::Activity::kQuiet;
-      cell->sandbox().close_lanes();  // A call in a lane notes no activity.
+      cell->sandbox().close_fast_paths();  // A call on the fast path notes no activity.
     }
     const auto [usage, holdings] = cell->measure();
     const bool outstanding = usage.quarantined_slots + holdings.references + holdings.buffers + holdings.exports != 0;

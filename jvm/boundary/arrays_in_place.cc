@@ -1,7 +1,7 @@
 #include "jvm/boundary/arrays_in_place.h"
 
+#include "jvm/boundary/context.h"
 #include "jvm/boundary/failure.h"
-#include "jvm/boundary/realm.h"
 #include "jvm/boundary/thread_state.h"
 #include "libcheri-jni/support/fence.h"
 
@@ -28,7 +28,7 @@ bool ArraysInPlace::is_any_placed(std::uint64_t ended_epoch) {
   light_fence();
   // Placed even if it is revoked, so that the fault can say so. Only this thread can use it, and it has not yet run.
   guest.place(loan.pointer, static_cast<std::byte*>(loan.address), loan.terms);
-  if (loan.realm->quota.epoch() != loan.epoch) [[unlikely]] {
+  if (loan.context->quota.epoch() != loan.epoch) [[unlikely]] {
     let_go_of(env, guest, loan);
   }
 }
@@ -53,10 +53,10 @@ void ArraysInPlace::move_to_copy(JNIEnv* env, Guest& guest, Loan& loan, std::sha
 
 [[gnu::always_inline]] void ArraysInPlace::erase(Loan& loan) noexcept {
   if (!loan.kept) {
-    loan.realm->instance.end_loan(loan.pointer);
+    loan.context->instance.end_loan(loan.pointer);
   }
   if (loan.copy) [[unlikely]] {
-    loan.realm->ledger().end_copy(loan.copy->memory.pointer, thread_);
+    loan.context->ledger().end_copy(loan.copy->memory.pointer, thread_);
   }
   if (&loan != &loans_.back()) {
     loan = std::move(loans_.back());
@@ -67,24 +67,24 @@ void ArraysInPlace::move_to_copy(JNIEnv* env, Guest& guest, Loan& loan, std::sha
 [[gnu::always_inline]] void ArraysInPlace::remove(JNIEnv* env, Guest& guest, Loan& loan) {
   let_go_of(env, guest, loan);
   if (loan.kept) {
-    loan.realm->ledger().kept_arrays.remove({thread_, loan.pointer});
+    loan.context->ledger().kept_arrays.remove({thread_, loan.pointer});
   }
   erase(loan);
 }
 
-void ArraysInPlace::hold(JNIEnv* env, Guest& guest, const CheckedRealm& realm, std::uint64_t epoch) {
+void ArraysInPlace::hold(JNIEnv* env, Guest& guest, const CheckedContext& context, std::uint64_t epoch) {
   for (std::size_t index = loans_.size(); index-- > 0;) {
     Loan& loan = loans_[index];
-    if (loan.realm == &realm && loan.epoch != epoch) {
+    if (loan.context == &context && loan.epoch != epoch) {
       remove(env, guest, loan);
     }
   }
   if (!critical_copies_.is_empty()) {
-    critical_copies_.fetch_from_java(env, realm);
+    critical_copies_.fetch_from_java(env, context);
   }
   // Only now, so that all the loans held are of one epoch.
   for (Loan& loan : loans_) {
-    if (loan.realm == &realm && loan.address == nullptr) {
+    if (loan.context == &context && loan.address == nullptr) {
       hold_one(env, guest, loan);
     }
   }
@@ -116,17 +116,17 @@ void ArraysInPlace::leave(JNIEnv* env, std::uint32_t call) noexcept {
       continue;
     }
     if (loan.kept && loan.ends_with_call()) {
-      loan.realm->ledger().kept_arrays.remove({thread_, loan.pointer});
+      loan.context->ledger().kept_arrays.remove({thread_, loan.pointer});
     } else if (loan.kept) {
       loan.kept->sections = loan.sections.open - loan.sections.committed;
     } else if (!loan.kept && !loan.ends_with_call()) {
       try {
         const ExceptionSetAside set_aside(env);
         loan.kept =
-            std::make_shared<KeptArray>(loan.realm->instance, loan.pointer, loan.terms, loan.lender, loan.element,
+            std::make_shared<KeptArray>(loan.context->instance, loan.pointer, loan.terms, loan.lender, loan.element,
                                         loan.epoch, GlobalReference(env, loan.array, Strength::kStrong));
         loan.kept->sections = loan.sections.open - loan.sections.committed;
-        loan.realm->ledger().kept_arrays.add(thread_, loan.kept);
+        loan.context->ledger().kept_arrays.add(thread_, loan.kept);
         ++times_left_;
       } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): revoked, or no room. The loan just ends.
       }
@@ -135,17 +135,17 @@ void ArraysInPlace::leave(JNIEnv* env, std::uint32_t call) noexcept {
   }
 }
 
-void ArraysInPlace::take_kept(CheckedRealm& realm, std::uint64_t epoch, std::uint32_t call) {
-  for (std::shared_ptr<KeptArray>& kept : realm.ledger().kept_arrays.of_thread(thread_)) {
+void ArraysInPlace::take_kept(CheckedContext& context, std::uint64_t epoch, std::uint32_t call) {
+  for (std::shared_ptr<KeptArray>& kept : context.ledger().kept_arrays.of_thread(thread_)) {
     // One from before a revocation may still be listed, for a moment, after the epoch has changed.
-    if (kept->epoch == epoch && find(realm, kept->pointer) == nullptr) {
+    if (kept->epoch == epoch && find(context, kept->pointer) == nullptr) {
       Loan& loan = add();
       loan.pointer = kept->pointer;
       loan.array = kept->array.get();
       loan.terms = kept->terms;
       loan.lender = kept->lender;
       loan.element = kept->element;
-      loan.realm = &realm;
+      loan.context = &context;
       loan.epoch = epoch;
       loan.call = call;
       loan.sections.open = kept->sections;

@@ -21,9 +21,9 @@
 
 namespace cheri_jni::boundary {
 
-class CheckedRealm;
+class CheckedContext;
 
-// Those of all the calls in progress on one thread. Only the innermost call's realm has any held.
+// Those of all the calls in progress on one thread. Only the innermost call's JNI context has any held.
 class ArraysInPlace {
  public:
   struct Loan {
@@ -35,7 +35,7 @@ class ArraysInPlace {
     LoanTerms terms;
     Lender lender;
     Type element;
-    CheckedRealm* realm;
+    CheckedContext* context;
     std::uint64_t epoch;
     std::uint32_t call;  // The first frame of the call that is to keep or end it.
 
@@ -74,31 +74,31 @@ class ArraysInPlace {
   void hold_one(JNIEnv* env, Guest& guest, Loan& loan);
 
   template <typename Predicate>
-  [[nodiscard]] Loan* find_if(const CheckedRealm& realm, const Predicate& is_wanted) {
+  [[nodiscard]] Loan* find_if(const CheckedContext& context, const Predicate& is_wanted) {
     for (Loan& loan : loans_) {
-      if (loan.realm == &realm && is_wanted(loan)) {
+      if (loan.context == &context && is_wanted(loan)) {
         return &loan;
       }
     }
     return nullptr;
   }
-  [[nodiscard]] Loan* find(const CheckedRealm& realm, Word pointer) {
-    return find_if(realm, [&](const Loan& loan) { return loan.pointer == pointer; });
+  [[nodiscard]] Loan* find(const CheckedContext& context, Word pointer) {
+    return find_if(context, [&](const Loan& loan) { return loan.pointer == pointer; });
   }
 
   // Points a loan at `copy`, which has its size and contents, and which it ends along with itself.
   void move_to_copy(JNIEnv* env, Guest& guest, Loan& loan, std::shared_ptr<Copy> copy);
   void remove(JNIEnv* env, Guest& guest, Loan& loan);
 
-  // `hold` ends the realm's loans that have been revoked.
-  void hold(JNIEnv* env, Guest& guest, const CheckedRealm& realm, std::uint64_t epoch);
+  // `hold` ends the JNI context's loans that have been revoked.
+  void hold(JNIEnv* env, Guest& guest, const CheckedContext& context, std::uint64_t epoch);
   void let_go(JNIEnv* env, Guest& guest) noexcept;
 
   void before_deleting(JNIEnv* env, jobject local);
 
-  // At a call's end its loans go to its realm, and at its start it takes those that this thread left there.
+  // At a call's end its loans go to its JNI context, and at its start it takes those that this thread left there.
   void leave(JNIEnv* env, std::uint32_t call) noexcept;
-  void take_kept(CheckedRealm& realm, std::uint64_t epoch, std::uint32_t call);
+  void take_kept(CheckedContext& context, std::uint64_t epoch, std::uint32_t call);
   [[nodiscard]] std::uint32_t times_left() const { return times_left_; }
 
  private:

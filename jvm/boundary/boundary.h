@@ -10,7 +10,7 @@
 #include <optional>
 #include <string>
 
-#include "jvm/boundary/lane_call.h"
+#include "jvm/boundary/fast_call.h"
 #include "libcheri-jni/compartment.h"
 #include "libcheri-jni/policy/authority.h"
 
@@ -43,7 +43,7 @@ class NativeMethod {
   [[nodiscard]] virtual std::optional<std::uint8_t> reference_registers() const = 0;
 };
 
-class Realm;
+class JniContext;
 
 // What the boundary needs from the agent, for one sandbox class.
 class Delegate {
@@ -52,8 +52,9 @@ class Delegate {
 
   // RegisterNatives and UnregisterNatives, once the boundary has checked that the sandbox may bind these methods.
   // They throw Fault if a method belongs to another sandbox.
-  virtual void register_native(JNIEnv* env, Realm& realm, jmethodID method, std::optional<EntryPoint> function) = 0;
-  virtual void unregister_natives(JNIEnv* env, Realm& realm, jclass declaring) = 0;
+  virtual void register_native(JNIEnv* env, JniContext& context, jmethodID method,
+                               std::optional<EntryPoint> function) = 0;
+  virtual void unregister_natives(JNIEnv* env, JniContext& context, jclass declaring) = 0;
 
   // As in Host. The boundary calls `permits` with no exception pending and no array held.
   [[nodiscard]] virtual bool wants_requests(JNIEnv* env) = 0;
@@ -74,10 +75,10 @@ struct Leaks {
 
 // All that one instance holds of Java. Thread-safe. Wherever these throw Fault, the instance has ended, the call's
 // monitors, frames and arrays are released, and a Java exception that was pending is still pending.
-class Realm {
+class JniContext {
  public:
   // With no call in progress, on a thread attached to the JVM. Releases everything, and ends the instance's loans.
-  virtual ~Realm() = default;
+  virtual ~JniContext() = default;
 
   // Runs the instance's constructors and its JNI_OnLoad, if any. May leave a Java exception pending. Gives the JNI
   // version that the library asks for. Once, and once more after each `clear` and Instance::recycle.
@@ -92,22 +93,22 @@ class Realm {
   // `arguments` are as the JVM passed them, JNIEnv first; `stack_words` is not set. Gives what the JVM expects back.
   virtual abi::Result call(const NativeMethod& method, EntryPoint function, const abi::Arguments& arguments) = 0;
 
-  // Gives the host for this thread's calls in a lane, or null if it must go by `call`. The lane is good until the
-  // thread's next call of any other sort, or until a revocation.
-  virtual Host* open_lane(JNIEnv* env, LaneCall& lane) = 0;
+  // Gives the host for this thread's calls on the fast path, or null if it must go by `call`. The fast path is good
+  // until the thread's next call of any other sort, or until a revocation.
+  virtual Host* open_fast_path(JNIEnv* env, FastCall& fast_path) = 0;
 
   // What `call` does once the sandbox has returned, starting with `leave`, which may throw Fault. A call that gives no
   // reference and never left the sandbox needs none of it. `stays_open` is set only if both sides agree.
-  virtual abi::Result finish_lane_call(abi::Result result, bool (*leave)(), bool& stays_open) = 0;
+  virtual abi::Result finish_fast_call(abi::Result result, bool (*leave)(), bool& stays_open) = 0;
 
   // For Owner::adopt_thread. The thread attaches to the JVM when the sandbox asks, and is detached by the end.
   virtual void adopt_thread(const std::function<void(Host&)>& serve) = 0;
 
-  // Ends every reference and loan, those of calls in progress too. The instance keeps its own state. Lanes go
-  // on making references that have ended until `close_lanes`, which is called as soon as it can be.
-  virtual void revoke(const std::function<void()>& close_lanes) = 0;
+  // Ends every reference and loan, those of calls in progress too. The instance keeps its own state. Fast paths go
+  // on making references that have ended until `close_fast_paths`, which is called as soon as it can be.
+  virtual void revoke(const std::function<void()>& close_fast_paths) = 0;
 
-  // With no call in progress: makes this a new realm for the same instance. Cheap when nothing is held.
+  // With no call in progress: makes this a new JNI context for the same instance. Cheap when nothing is held.
   virtual void clear(JNIEnv* env) = 0;
 
   // Scans the instance, and lets go of what it no longer mentions. Calls may be in progress on other threads.
@@ -119,7 +120,7 @@ class Realm {
 // What all instances of one sandbox class share: which members they reach. Thread-safe.
 class Library {
  public:
-  // The arguments outlive the library, and the library outlives its realms.
+  // The arguments outlive the library, and the library outlives its JNI contexts.
   static std::unique_ptr<Library> create(const SandboxClass& code, Authority& authority, Delegate& delegate);
 
   virtual ~Library() = default;
@@ -133,15 +134,15 @@ class Library {
   // Java code.
   virtual void require_may_bind(JNIEnv* env, jclass declaring) = 0;
 
-  // `instance` outlives the realm.
-  virtual std::unique_ptr<Realm> create_realm(Instance& instance) = 0;
+  // `instance` outlives the JNI context.
+  virtual std::unique_ptr<JniContext> create_context(Instance& instance) = 0;
 };
 
 // Unlocks the monitors that this thread holds for instances that have ended. An exception may be pending.
 void exit_orphaned_monitors(JNIEnv* env) noexcept;
 
-// About once a second, from the scanner's thread: frees what had to outlive its realm, such as memory under a direct
-// buffer that Java has since collected.
+// About once a second, from the scanner's thread: frees what had to outlive its JNI context, such as memory under a
+// direct buffer that Java has since collected.
 void collect_orphans(JNIEnv* env);
 
 }  // namespace cheri_jni::boundary

@@ -21,7 +21,7 @@ Word new_direct_byte_buffer(Call& call, GuestPointer pointer, jlong capacity) {
   // Nothing can be reached through an empty buffer, so its pointer needs no check.
   SharedMemory memory = size == 0 ? SharedMemory{0, {}, true, nullptr} : call.guest().share(pointer, size);
   memory.pointer = pointer.unchecked();
-  return call.seal(call.realm().ledger().exports->wrap(call.java(), std::move(memory)).release());
+  return call.seal(call.context().ledger().exports->wrap(call.java(), std::move(memory)).release());
 }
 
 std::optional<DirectBuffer> as_direct_buffer(Call& call, const Object& object) {
@@ -34,7 +34,7 @@ Word get_direct_buffer_address(Call& call, Untrusted<jobject> handle) {
   if (!buffer || buffer->address() == 0) {
     return 0;
   }
-  Ledger& ledger = call.realm().ledger();
+  Ledger& ledger = call.context().ledger();
   BufferLoans::Lent lent = ledger.buffers.find(call.jni(), *buffer);
   if (!lent.in_transit) {
     if (const std::optional<Exports::Source> source = Exports::source_of(call.jni(), *buffer)) {

@@ -6,8 +6,8 @@
 
 namespace cheri_jni::boundary {
 
-// Java may free the memory on any thread, even while the realm is being destroyed. `owner_` is valid until the loan
-// has ended, and the realm ends every loan, under its lock, before it goes.
+// Java may free the memory on any thread, even while the JNI context is being destroyed. `owner_` is valid until the
+// loan has ended, and the JNI context ends every loan, under its lock, before it goes.
 class BufferLoans::Loan : public Borrower {
  public:
   Loan(BufferLoans& owner, Word pointer, bool is_tracked, bool is_whole, GlobalReference view)

@@ -1,4 +1,4 @@
-// Direct buffers that one realm has borrowed. JNI has no call that gives one back.
+// Direct buffers that one JNI context has borrowed. JNI has no call that gives one back.
 //
 // A loan keeps its buffer alive for as long as the sandbox's memory points to it. After that it is dormant: it stays
 // valid until Java frees the memory, because some libraries keep the address in a Java `long`.

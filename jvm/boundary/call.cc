@@ -11,7 +11,7 @@ namespace cheri_jni::boundary {
 void Call::begin(Guest& guest) {
   guest_ = &guest;
   is_holding_ = true;
-  if (!thread_.arrays.is_empty() || realm_.has_kept_arrays()) {
+  if (!thread_.arrays.is_empty() || context_.has_kept_arrays()) {
     hold();
   }
 }
@@ -21,13 +21,13 @@ void Call::end(Guest& /*guest*/) noexcept { let_go(); }
 [[gnu::noinline]] void Call::hold() {
   is_holding_ = true;
   ArraysInPlace& arrays = thread_.arrays;
-  if (realm_.has_kept_arrays() && (!has_looked_for_kept_ || times_left_seen_ != arrays.times_left())) [[unlikely]] {
+  if (context_.has_kept_arrays() && (!has_looked_for_kept_ || times_left_seen_ != arrays.times_left())) [[unlikely]] {
     has_looked_for_kept_ = true;
     times_left_seen_ = arrays.times_left();
-    arrays.take_kept(realm_, realm_.quota.epoch(), first_frame_);
+    arrays.take_kept(context_, context_.quota.epoch(), first_frame_);
   }
   if (!arrays.is_empty()) {
-    arrays.hold(env_, *guest_, realm_, realm_.quota.epoch());
+    arrays.hold(env_, *guest_, context_, context_.quota.epoch());
   }
 }
 
@@ -82,7 +82,7 @@ void Call::check_state(const Function& function) {
 }
 
 [[gnu::noinline]] Word Call::serve_carefully(const Function& function, const HostArguments& arguments) {
-  if (const std::uint64_t epoch = realm_.quota.epoch(); epoch != epoch_) {
+  if (const std::uint64_t epoch = context_.quota.epoch(); epoch != epoch_) {
     epoch_ = epoch;
     hold();
   }
@@ -105,7 +105,7 @@ Word Call::serve(Guest& guest, Word operation, const HostArguments& arguments) {
   wake();
   Word result = 0;
   try {
-    const bool is_plain = !may_have_exception_ && !extras_ && is_attached_ && realm_.quota.epoch() == epoch_;
+    const bool is_plain = !may_have_exception_ && !extras_ && is_attached_ && context_.quota.epoch() == epoch_;
     result = is_plain ? function.handler(*this, function.type, arguments) : serve_carefully(function, arguments);
   } catch (...) {
     result = recover(function);
@@ -128,7 +128,7 @@ Word Call::serve(Guest& guest, Word operation, const HostArguments& arguments) {
   } catch (const std::bad_alloc&) {
     fail(Reason::kLimitExceeded, function.name, ": the JVM's process is out of memory");
   } catch (const Fault& fault) {
-    if (!fault.ends_instance() || realm_.instance.has_ended()) {
+    if (!fault.ends_instance() || context_.instance.has_ended()) {
       throw;
     }
     fail(fault.reason(), function.name, ": ", fault.what());
@@ -169,7 +169,7 @@ void Call::check_extras_at_return() {
 
 void Call::release_frames_and_monitors(bool may_keep_monitors) {
   if (env_ != nullptr) {
-    thread_.monitors.leave(env_, realm_, first_frame_, may_keep_monitors);
+    thread_.monitors.leave(env_, context_, first_frame_, may_keep_monitors);
   }
   extras_.reset();
   if (native_owner_ == nullptr) {
@@ -196,7 +196,7 @@ void Call::release_frames_and_monitors(bool may_keep_monitors) {
 // The JVM hands a pending exception to the handler for uncaught ones.
 void Call::detach_from_jvm() {
   if (std::exchange(is_non_daemon_, false)) {
-    --realm_.non_daemon_threads;  // First, since the JVM may exit as soon as the thread has gone.
+    --context_.non_daemon_threads;  // First, since the JVM may exit as soon as the thread has gone.
   }
   jvm.machine->DetachCurrentThread();
   env_ = nullptr;
@@ -240,7 +240,7 @@ jint Call::attach(const char* name, Untrusted<jobject> group, Attachment attachm
   is_attached_ = attach_to_jvm(name, checked_group.get(), attachment);
   if (is_attached_ && attachment == Attachment::kNonDaemon) {
     is_non_daemon_ = true;
-    ++realm_.non_daemon_threads;
+    ++context_.non_daemon_threads;
   }
   return is_attached_ ? JNI_OK : JNI_ERR;
 }

@@ -10,10 +10,10 @@
 #include <string>
 #include <vector>
 
+#include "jvm/boundary/context.h"
 #include "jvm/boundary/failure.h"
 #include "jvm/boundary/made_objects.h"
 #include "jvm/boundary/object.h"
-#include "jvm/boundary/realm.h"
 #include "jvm/boundary/thread_state.h"
 #include "libcheri-jni/guest.h"
 
@@ -43,27 +43,27 @@ struct CallExtras {
 class Call final : public Host {
  public:
   // `env` is null on a thread that the sandbox started. `native_owner` is null unless this is a native method's call.
-  Call(CheckedRealm& realm, JNIEnv* env, const JavaClass* native_owner)
-      : realm_(realm),
+  Call(CheckedContext& context, JNIEnv* env, const JavaClass* native_owner)
+      : context_(context),
         thread_(ThreadState::current()),
         env_(env),
         native_owner_(native_owner),
-        epoch_(realm.quota.epoch()),
+        epoch_(context.quota.epoch()),
         outer_locals_(thread_.locals.size()),
         first_frame_(++thread_.frame),
         is_attached_(env != nullptr),
         is_adopted_(env == nullptr) {}
 
-  // Serves one call in a lane after another. Between them it holds nothing, and may outlive its realm.
-  Call(CheckedRealm& realm, JNIEnv* env, const LaneCall& lane) : Call(realm, env, nullptr) {
+  // Serves one call on the fast path after another. Between them it holds nothing, and may outlive its JNI context.
+  Call(CheckedContext& context, JNIEnv* env, const FastCall& fast_path) : Call(context, env, nullptr) {
     --thread_.frame;
-    lane_ = &lane;
+    fast_path_ = &fast_path;
     is_holding_ = true;
   }
 
   Call(const Call&) = delete;
   [[gnu::always_inline]] ~Call() override {
-    if (lane_ == nullptr) {
+    if (fast_path_ == nullptr) {
       finish();
     }
   }
@@ -91,7 +91,7 @@ class Call final : public Host {
             .instance_of = is_static ? nullptr : owner,
             .denotes = is_static ? owner : nullptr};
   }
-  abi::Result finish_in_lane(abi::Result result, bool (*leave)(), bool& stays_open);
+  abi::Result finish_on_fast_path(abi::Result result, bool (*leave)(), bool& stays_open);
   void check_return() {
     if (extras_) [[unlikely]] {
       check_extras_at_return();
@@ -115,20 +115,20 @@ class Call final : public Host {
     return *guest_;
   }
 
-  [[nodiscard]] CheckedRealm& realm() const { return realm_; }
-  [[nodiscard]] CheckedLibrary& library() const { return realm_.library; }
-  [[nodiscard]] Reach& reach() const { return realm_.library.reach; }
-  [[nodiscard]] const Policy& policy() const { return realm_.library.policy; }
+  [[nodiscard]] CheckedContext& context() const { return context_; }
+  [[nodiscard]] CheckedLibrary& library() const { return context_.library; }
+  [[nodiscard]] Reach& reach() const { return context_.library.reach; }
+  [[nodiscard]] const Policy& policy() const { return context_.library.policy; }
   [[nodiscard]] ThreadState& thread() const { return thread_; }
   [[nodiscard]] std::uint64_t epoch() const { return epoch_; }
-  void catch_up_with_epoch() { epoch_ = realm_.quota.epoch(); }
+  void catch_up_with_epoch() { epoch_ = context_.quota.epoch(); }
   [[nodiscard]] std::uint32_t first_frame() const { return first_frame_; }
   [[nodiscard]] const JavaClass* native_owner() const { return native_owner_; }
   [[nodiscard]] CallExtras& extras();
 
   // For each turn of a loop whose length the sandbox chooses: nothing else lets a timeout end it.
   void require_alive() const {
-    if (realm_.instance.has_ended()) {
+    if (context_.instance.has_ended()) {
       throw InstanceEnded{};
     }
   }
@@ -204,12 +204,12 @@ class Call final : public Host {
   void wake() {
     if (!is_awake_) {
       is_awake_ = true;
-      if (lane_ != nullptr) {
-        seal_lane_arguments();
+      if (fast_path_ != nullptr) {
+        seal_fast_path_arguments();
       }
     }
   }
-  void seal_lane_arguments();
+  void seal_fast_path_arguments();
 
   [[gnu::always_inline]] void finish() noexcept {
     if (extras_ || !thread_.arrays.is_empty() || native_owner_ == nullptr || Monitors::are_any_kept()) [[unlikely]] {
@@ -245,18 +245,18 @@ class Call final : public Host {
   [[noreturn]] void throw_for_null();
   Object unseal_other(Word handle);
 
-  CheckedRealm& realm_;
+  CheckedContext& context_;
   ThreadState& thread_;
   JNIEnv* env_;
   const JavaClass* native_owner_;
-  std::uint64_t epoch_;  // The realm's, as of the start of the JNI function in progress.
+  std::uint64_t epoch_;  // The JNI context's, as of the start of the JNI function in progress.
   const std::size_t outer_locals_;
   const std::uint32_t first_frame_;
   bool is_attached_;  // As the sandbox sees it.
   const bool is_adopted_;
   bool is_non_daemon_ = false;
 
-  const LaneCall* lane_ = nullptr;
+  const FastCall* fast_path_ = nullptr;
   Guest* guest_ = nullptr;
   std::unique_ptr<CallExtras> extras_;
   std::uint32_t times_left_seen_ = 0;

@@ -19,7 +19,7 @@ bool Call::is_valid(Untrusted<jobject> handle) {
   if (const Local* local = thread_.locals.find(word)) {
     return local->epoch == epoch_;
   }
-  const Ledger* ledger = realm_.ledger_if_any();
+  const Ledger* ledger = context_.ledger_if_any();
   return ledger != nullptr && ledger->globals.find(word) != nullptr;
 }
 
@@ -34,7 +34,7 @@ bool Call::is_valid(Untrusted<jobject> handle) {
     fail(Reason::kInvalidHandle, "a field or method ID was given in place of a reference");
   }
   if (kind_of(handle) != HandleKind::kLocal) {
-    Ledger* ledger = realm_.ledger_if_any();
+    Ledger* ledger = context_.ledger_if_any();
     if (PinnedGlobal global = ledger != nullptr ? ledger->globals.find(handle) : nullptr) {
       return {env_, std::move(global)};
     }
@@ -87,8 +87,8 @@ jobject Call::unseal_result(Untrusted<jobject> handle, const DeclaredType& type)
 void Call::require_room_for_local() {
   constexpr std::uint64_t kGuaranteedLocals = 16;
   const std::uint64_t in_use = locals_in_use();
-  if (in_use >= realm_.quota.limit()) {
-    fail(Reason::kLimitExceeded, "the call holds ", realm_.quota.limit(),
+  if (in_use >= context_.quota.limit()) {
+    fail(Reason::kLimitExceeded, "the call holds ", context_.quota.limit(),
          " local references and frames, which is its limit. To allow more, raise `references` in its policy");
   }
   if (in_use >= kGuaranteedLocals && policy().log_sloppy_jni && in_use >= extras().planned_locals) {

@@ -36,7 +36,7 @@ std::string read_class_name(Call& call, GuestPointer pointer) {
 // Libraries probe for classes that may be missing, so any name that is not a class's gives the usual error.
 LocalReference load_for_sandbox(Call& call, const std::string& name) {
   JNIEnv* env = call.java();
-  const LocalReference home = call.native_owner() == nullptr ? call.realm().home(env) : LocalReference();
+  const LocalReference home = call.native_owner() == nullptr ? call.context().home(env) : LocalReference();
   const JavaClass& context =
       call.native_owner() != nullptr ? *call.native_owner() : JavaClass::of(env, home ? home.as_class() : jvm.object);
   if (is_class_name(name) && name.size() <= NameBudget::kLongestName && is_modified_utf8(name)) {
@@ -158,10 +158,10 @@ jint register_natives(Call& call, Untrusted<jobject> class_handle, GuestPointer 
     }
     std::optional<EntryPoint> function;
     if (entry.function != 0) {
-      function = call.realm().instance.check_function(GuestPointer(entry.function),
-                                                      NativeMethod::describe(env, method->method)->signature());
+      function = call.context().instance.check_function(GuestPointer(entry.function),
+                                                        NativeMethod::describe(env, method->method)->signature());
     }
-    call.library().delegate.register_native(env, call.realm(), method->method, function);
+    call.library().delegate.register_native(env, call.context(), method->method, function);
     check_exception(env);
   }
   return JNI_OK;
@@ -170,7 +170,7 @@ jint register_natives(Call& call, Untrusted<jobject> class_handle, GuestPointer 
 jint unregister_natives(Call& call, Untrusted<jobject> class_handle) {
   const Object class_object = call.unseal(class_handle);
   require_bindable(call, class_object);
-  call.library().delegate.unregister_natives(call.java(), call.realm(), class_object.as_class());
+  call.library().delegate.unregister_natives(call.java(), call.context(), class_object.as_class());
   return JNI_OK;
 }
 

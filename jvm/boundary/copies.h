@@ -1,4 +1,4 @@
-// Arrays and strings that one realm has borrowed as copies. Only a critical section holds on to its array. As in
+// Arrays and strings that one JNI context has borrowed as copies. Only a critical section holds on to its array. As in
 // plain JNI, any other copy goes back to the array that is named at its release.
 #pragma once
 

@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "jvm/boundary/array_transfer.h"
+#include "jvm/boundary/context.h"
 #include "jvm/boundary/jvm.h"
 #include "jvm/boundary/paged_array.h"
-#include "jvm/boundary/realm.h"
 
 namespace cheri_jni::boundary {
 namespace {
@@ -43,7 +43,7 @@ void read_critical_again(JNIEnv* env, const Copy& copy) {
   }
 }
 
-void CriticalCopies::add(JNIEnv* env, const std::shared_ptr<Copy>& copy, CheckedRealm& realm, std::uint32_t call) {
+void CriticalCopies::add(JNIEnv* env, const std::shared_ptr<Copy>& copy, CheckedContext& context, std::uint32_t call) {
   // A library that ends every section with JNI_COMMIT may go through any number of arrays in one call.
   std::erase_if(entries_, [](const Entry& entry) { return entry.copy.expired(); });
   auto committed = entries_ | std::views::filter([&](const Entry& entry) { return entry.is_committed_by(call); });
@@ -55,15 +55,15 @@ void CriticalCopies::add(JNIEnv* env, const std::shared_ptr<Copy>& copy, Checked
     }
     end_committed(call);
   }
-  entries_.push_back({copy, &realm, call, {}});
+  entries_.push_back({copy, &context, call, {}});
 }
 
 // A library may open every row of a large matrix, so a long list is searched by hash code.
-CriticalCopies::Found CriticalCopies::find(JNIEnv* env, const CheckedRealm& realm, jobject array) {
+CriticalCopies::Found CriticalCopies::find(JNIEnv* env, const CheckedContext& context, jobject array) {
   const std::optional<jint> hash =
       entries_.size() >= kManyEntries && array != nullptr ? std::optional(identity_hash(array)) : std::nullopt;
   for (Entry& entry : entries_) {
-    if (entry.realm != &realm || (hash && entry.hash && hash != entry.hash)) {
+    if (entry.context != &context || (hash && entry.hash && hash != entry.hash)) {
       continue;
     }
     std::shared_ptr<Copy> copy = copy_on_loan(entry);
@@ -77,9 +77,9 @@ CriticalCopies::Found CriticalCopies::find(JNIEnv* env, const CheckedRealm& real
   return {};
 }
 
-CriticalCopies::Found CriticalCopies::find(const CheckedRealm& realm, Word pointer) {
+CriticalCopies::Found CriticalCopies::find(const CheckedContext& context, Word pointer) {
   for (Entry& entry : entries_) {
-    std::shared_ptr<Copy> copy = entry.realm == &realm ? copy_on_loan(entry) : nullptr;
+    std::shared_ptr<Copy> copy = entry.context == &context ? copy_on_loan(entry) : nullptr;
     if (copy && copy->memory.pointer == pointer) {
       return {&entry, std::move(copy)};
     }
@@ -91,7 +91,7 @@ CriticalCopies::Found CriticalCopies::find(const CheckedRealm& realm, Word point
 void CriticalCopies::send_to_java(JNIEnv* env) noexcept {
   for (Entry& entry : entries_) {
     const std::shared_ptr<Copy> copy = std::exchange(entry.is_in_use, false) ? copy_on_loan(entry) : nullptr;
-    if (copy && env != nullptr && !entry.realm->instance.has_ended()) {
+    if (copy && env != nullptr && !entry.context->instance.has_ended()) {
       try {
         const ExceptionSetAside set_aside(env);
         write_back_critical(env, *copy);
@@ -101,10 +101,10 @@ void CriticalCopies::send_to_java(JNIEnv* env) noexcept {
   }
 }
 
-void CriticalCopies::fetch_from_java(JNIEnv* env, const CheckedRealm& realm) {
+void CriticalCopies::fetch_from_java(JNIEnv* env, const CheckedContext& context) {
   std::erase_if(entries_, [](const Entry& entry) { return !copy_on_loan(entry); });
   for (Entry& entry : entries_) {
-    if (entry.realm != &realm || env == nullptr || std::exchange(entry.is_in_use, true)) {
+    if (entry.context != &context || env == nullptr || std::exchange(entry.is_in_use, true)) {
       continue;
     }
     if (const std::shared_ptr<Copy> copy = copy_on_loan(entry)) {
@@ -121,7 +121,7 @@ void CriticalCopies::end_committed(std::uint32_t call) noexcept {
       return entry.copy.expired();
     }
     if (const std::shared_ptr<Copy> copy = copy_on_loan(entry)) {
-      entry.realm->ledger().end_copy(copy->memory.pointer, thread_);
+      entry.context->ledger().end_copy(copy->memory.pointer, thread_);
     }
     return true;
   });

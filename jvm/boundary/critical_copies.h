@@ -16,7 +16,7 @@
 
 namespace cheri_jni::boundary {
 
-class CheckedRealm;
+class CheckedContext;
 
 // How often one thread has an array open as a critical section.
 struct Sections {
@@ -38,12 +38,12 @@ struct Sections {
   [[nodiscard]] bool ends_with_call() const { return committed == open; }
 };
 
-// One thread's, in all realms.
+// One thread's, in all JNI contexts.
 class CriticalCopies {
  public:
   struct Entry {
-    std::weak_ptr<Copy> copy;  // The realm may end it at any time.
-    CheckedRealm* realm;       // Good only in that realm's calls.
+    std::weak_ptr<Copy> copy;  // The JNI context may end it at any time.
+    CheckedContext* context;   // Good only in that JNI context's calls.
     std::uint32_t call;        // The first frame of the call that is to end it if it is committed, or zero.
     Sections sections;
     std::optional<jint> hash = std::nullopt;  // The array's, once the list has been long.
@@ -56,19 +56,19 @@ class CriticalCopies {
 
   [[nodiscard]] bool is_empty() const { return entries_.empty(); }
 
-  void add(JNIEnv* env, const std::shared_ptr<Copy>& copy, CheckedRealm& realm, std::uint32_t call);
+  void add(JNIEnv* env, const std::shared_ptr<Copy>& copy, CheckedContext& context, std::uint32_t call);
 
   // The entry is good until the next change to the list.
   struct Found {
     Entry* entry = nullptr;
     std::shared_ptr<Copy> copy;
   };
-  [[nodiscard]] Found find(JNIEnv* env, const CheckedRealm& realm, jobject array);
-  [[nodiscard]] Found find(const CheckedRealm& realm, Word pointer);
+  [[nodiscard]] Found find(JNIEnv* env, const CheckedContext& context, jobject array);
+  [[nodiscard]] Found find(const CheckedContext& context, Word pointer);
   void remove(const Entry& entry) { entries_.erase(entries_.begin() + (&entry - entries_.data())); }
 
   void send_to_java(JNIEnv* env) noexcept;
-  void fetch_from_java(JNIEnv* env, const CheckedRealm& realm);
+  void fetch_from_java(JNIEnv* env, const CheckedContext& context);
 
   // Ends the copies whose sections this call has committed.
   void leave(std::uint32_t call) noexcept;

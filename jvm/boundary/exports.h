@@ -20,7 +20,7 @@
 
 namespace cheri_jni::boundary {
 
-// One realm's. It outlives the realm for as long as Java holds a buffer. Thread-safe.
+// One JNI context's. It outlives the JNI context for as long as Java holds a buffer. Thread-safe.
 class Exports : public std::enable_shared_from_this<Exports> {
  public:
   explicit Exports(std::uint64_t limit);

@@ -1,4 +1,4 @@
-// One realm's global and weak global references.
+// One JNI context's global and weak global references.
 #pragma once
 
 #include <atomic>

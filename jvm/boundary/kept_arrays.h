@@ -15,7 +15,7 @@
 
 namespace cheri_jni::boundary {
 
-// Shared by the realm and by the call that has it in place. The last to let go ends the loan.
+// Shared by the JNI context and by the call that has it in place. The last to let go ends the loan.
 struct KeptArray {
   KeptArray(Instance& lent_to, Word loan, const LoanTerms& loan_terms, Lender lent_by, Type type, std::uint64_t made_in,
             GlobalReference reference)

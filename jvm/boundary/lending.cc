@@ -23,14 +23,14 @@ void enter_copy(Call& call, const std::shared_ptr<Copy>& copy) {
   }
   copy->call = extras.number;
   extras.loan_in_transit = copy;
-  call.realm().ledger().copies.add(copy, call.thread().number, call.epoch());
+  call.context().ledger().copies.add(copy, call.thread().number, call.epoch());
 }
 
 void Call::abandon() {
   if (!extras_ || extras_->number == 0) {
     return;
   }
-  Copies& copies = realm_.ledger().copies;
+  Copies& copies = context_.ledger().copies;
   std::vector<Word> pointers;
   copies.list(pointers, false);
   for (const Word pointer : pointers) {
@@ -45,7 +45,7 @@ std::shared_ptr<Copy> find_copy(Call& call, GuestPointer pointer, Lender lender)
   if (pointer.is_null()) {
     fail(Reason::kNullPointer, "the pointer to release is null");
   }
-  std::shared_ptr<Copy> copy = call.realm().ledger().copies.find(pointer.unchecked(), call.thread().number);
+  std::shared_ptr<Copy> copy = call.context().ledger().copies.find(pointer.unchecked(), call.thread().number);
   if (!copy) {
     fail(Reason::kJniMisuse,
          "the pointer is not on loan: it has been released or revoked, or is not one that JNI gave this thread");
@@ -63,7 +63,7 @@ std::shared_ptr<Copy> find_copy(Call& call, GuestPointer pointer, Lender lender)
 }
 
 void end_copy(Call& call, const Copy& copy) {
-  if (!call.realm().ledger().copies.end(copy.memory.pointer, call.thread().number)) {
+  if (!call.context().ledger().copies.end(copy.memory.pointer, call.thread().number)) {
     fail(Reason::kJniMisuse, "the pointer has just been released by another thread, or revoked");
   }
 }

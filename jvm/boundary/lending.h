@@ -7,11 +7,11 @@
 
 namespace cheri_jni::boundary {
 
-// Gives memory for the caller to fill. The realm has it on its books.
+// Gives memory for the caller to fill. The JNI context has it on its books.
 std::shared_ptr<Copy> lend_copy(Call& call, Lender lender, Type element, std::size_t size);
 std::shared_ptr<Copy> lend_copy(Call& call, std::shared_ptr<Copy> copy, std::size_t size);
 
-// Puts a copy on the realm's books. From then on any of the sandbox's threads can release it.
+// Puts a copy on the JNI context's books. From then on any of the sandbox's threads can release it.
 void enter_copy(Call& call, const std::shared_ptr<Copy>& copy);
 
 // Throws Fault unless `pointer` is a copy on loan from `lender`.

@@ -1,7 +1,7 @@
 #include "jvm/boundary/library.h"
 
+#include "jvm/boundary/context.h"
 #include "jvm/boundary/failure.h"
-#include "jvm/boundary/realm.h"
 
 namespace cheri_jni::boundary {
 namespace {
@@ -90,8 +90,8 @@ void CheckedLibrary::require_may_bind(JNIEnv* env, jclass declaring) {
   with_origin_of(env, declaring, [&](const JavaClass& type) { reach.require_exporting(env, type); });
 }
 
-std::unique_ptr<Realm> CheckedLibrary::create_realm(Instance& instance) {
-  return std::make_unique<CheckedRealm>(*this, instance);
+std::unique_ptr<JniContext> CheckedLibrary::create_context(Instance& instance) {
+  return std::make_unique<CheckedContext>(*this, instance);
 }
 
 Symbols CheckedLibrary::symbols_of(Instance& instance) {

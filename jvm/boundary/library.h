@@ -1,4 +1,4 @@
-// What all realms of one sandbox class share.
+// What all JNI contexts of one sandbox class share.
 #pragma once
 
 #include <atomic>
@@ -46,7 +46,7 @@ class CheckedLibrary final : public Library {
 
   void add_home(JNIEnv* env, jclass home) override;
   void require_may_bind(JNIEnv* env, jclass declaring) override;
-  std::unique_ptr<Realm> create_realm(Instance& instance) override;
+  std::unique_ptr<JniContext> create_context(Instance& instance) override;
 
   // For an instance that has been started. Throws Fault or SetupError.
   Symbols symbols_of(Instance& instance);

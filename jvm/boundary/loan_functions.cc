@@ -80,7 +80,7 @@ struct Elements {
     loan.terms = {elements.size, true, facts_of(elements.type).name, facts_of(elements.type).size};
     loan.lender = lender;
     loan.element = elements.type;
-    loan.realm = &call.realm();
+    loan.context = &call.context();
     loan.epoch = call.epoch();
     loan.call = call.first_frame();
     loan.use = use;
@@ -95,14 +95,14 @@ struct Elements {
 // One of this thread's loans that points at the array itself.
 template <typename Predicate>
 [[gnu::always_inline]] inline Loan* find_in_place(Call& call, const Elements& elements, const Predicate& is_wanted) {
-  return call.thread().arrays.find_if(call.realm(), [&](const Loan& loan) {
+  return call.thread().arrays.find_if(call.context(), [&](const Loan& loan) {
     return loan.terms.size == elements.size && !loan.copy && is_wanted(loan) &&
            loan.is_of(call.jni(), elements.array());
   });
 }
 
 CriticalCopies::Found find_critical_copy(Call& call, const Elements& elements) {
-  return call.thread().arrays.critical_copies().find(call.jni(), call.realm(), elements.array());
+  return call.thread().arrays.critical_copies().find(call.jni(), call.context(), elements.array());
 }
 
 // Makes a loan that stands for a copy into one, under the same pointer. Getting the memory may mean a wait, in which
@@ -111,7 +111,7 @@ CriticalCopies::Found find_critical_copy(Call& call, const Elements& elements) {
   const Word pointer = before.pointer;
   std::shared_ptr<Copy> copy = lend_copy(call, Lender::kElements, before.element, before.terms.size);
   Guest& guest = call.guest();
-  Loan* loan = call.thread().arrays.find(call.realm(), pointer);
+  Loan* loan = call.thread().arrays.find(call.context(), pointer);
   if (loan == nullptr) {
     fail(Reason::kJniMisuse, "an array that was on loan has just been revoked");
   }
@@ -182,7 +182,7 @@ void require_enough_for(const Elements& target, Type named, std::size_t size) {
 [[gnu::noinline]] void release_copy(Call& call, const Object& array, Type named, GuestPointer pointer, jint mode) {
   // HotSpot has nothing to copy or free in these cases.
   if ((pointer.is_null() && mode == JNI_ABORT) || (!writes_back(mode) && !ends_loan(mode)) ||
-      (array.array_length() == 0 && !call.realm().ledger().copies.find(pointer.unchecked(), call.thread().number))) {
+      (array.array_length() == 0 && !call.context().ledger().copies.find(pointer.unchecked(), call.thread().number))) {
     return;
   }
   const std::shared_ptr<Copy> copy = find_copy(call, pointer, Lender::kElements);
@@ -216,7 +216,7 @@ void release_elements(Call& call, Type named, Untrusted<jobject> handle, GuestPo
   const Object array = call.unseal(handle);
   ArraysInPlace& arrays = call.thread().arrays;
   Guest& guest = call.guest();
-  Loan* loan = arrays.find(call.realm(), pointer.unchecked());
+  Loan* loan = arrays.find(call.context(), pointer.unchecked());
   if (loan == nullptr) {
     release_copy(call, array, named, pointer, mode);
     return;
@@ -225,7 +225,7 @@ void release_elements(Call& call, Type named, Untrusted<jobject> handle, GuestPo
   if (writes_back(mode) && (loan->copy || !loan->is_of(call.jni(), array.get()))) [[unlikely]] {
     write_back_loan(call, array, named, *loan);
     static_cast<void>(call.guest());
-    loan = arrays.find(call.realm(), pointer.unchecked());
+    loan = arrays.find(call.context(), pointer.unchecked());
   }
   if (loan != nullptr && ends_loan(mode)) {
     arrays.remove(call.jni(), guest, *loan);
@@ -249,7 +249,7 @@ void release_elements(Call& call, Type named, Untrusted<jobject> handle, GuestPo
     refresh(copy->memory.bytes, copy->original.get());
     enter_copy(call, copy);
   }
-  call.thread().arrays.critical_copies().add(call.jni(), copy, call.realm(), call.first_frame());
+  call.thread().arrays.critical_copies().add(call.jni(), copy, call.context(), call.first_frame());
   return copy->memory.pointer;
 }
 
@@ -264,7 +264,7 @@ void release_elements(Call& call, Type named, Untrusted<jobject> handle, GuestPo
     return loan->pointer;
   }
   const auto [entry, copy] = find_critical_copy(call, elements);
-  if (!copy || !call.realm().ledger().copies.lend_again(*copy, call.thread().number)) {
+  if (!copy || !call.context().ledger().copies.lend_again(*copy, call.thread().number)) {
     return 0;
   }
   call.extras().loan_in_transit = copy;
@@ -312,15 +312,15 @@ void release_critical(Call& call, Untrusted<jobject> handle, GuestPointer pointe
   }
   Guest& guest = call.guest();
   ArraysInPlace& arrays = call.thread().arrays;
-  Loan* const by_pointer = arrays.find(call.realm(), pointer.unchecked());
+  Loan* const by_pointer = arrays.find(call.context(), pointer.unchecked());
   const auto is_named = [&](const Loan& each) {
     return each.lender == Lender::kCritical && each.is_of(call.jni(), array.get());
   };
-  Loan* loan = by_pointer != nullptr && is_named(*by_pointer) ? by_pointer : arrays.find_if(call.realm(), is_named);
+  Loan* loan = by_pointer != nullptr && is_named(*by_pointer) ? by_pointer : arrays.find_if(call.context(), is_named);
   if (loan == nullptr) {
-    CriticalCopies::Found found = arrays.critical_copies().find(call.jni(), call.realm(), array.get());
+    CriticalCopies::Found found = arrays.critical_copies().find(call.jni(), call.context(), array.get());
     if (!found.copy && by_pointer == nullptr) {
-      found = arrays.critical_copies().find(call.realm(), pointer.unchecked());
+      found = arrays.critical_copies().find(call.context(), pointer.unchecked());
       found.copy = found.copy ? found.copy : find_copy(call, pointer, Lender::kCritical);  // Another thread's.
     }
     if (found.copy) {

@@ -15,7 +15,7 @@ namespace cheri_jni::boundary {
 
 struct Local {
   Word handle = 0;
-  std::uint64_t epoch = 0;  // Of the realm that it was given to.
+  std::uint64_t epoch = 0;  // Of the JNI context that it was given to.
   jobject object = nullptr;
   Local* older = nullptr;  // In order of creation; also links the unused ones.
   Local* newer = nullptr;
@@ -26,7 +26,7 @@ struct Local {
 };
 
 // A Local never moves. Handles are picked so that each falls in a free slot, so finding one takes a single probe.
-// The arguments of a call in a lane have their handles already, and are few, so they are kept apart.
+// The arguments of a call on the fast path have their handles already, and are few, so they are kept apart.
 class Locals {
  public:
   Locals() { reset(); }
@@ -36,9 +36,9 @@ class Locals {
   [[nodiscard]] Local* newest() { return ring_.older; }  // With none left, a Local whose frame is zero.
 
   [[nodiscard]] Local* find(Word handle) {
-    for (std::size_t index = 0; index < lane_argument_count_; ++index) {
-      if (lane_arguments_[index].handle == handle) {
-        return &lane_arguments_[index];
+    for (std::size_t index = 0; index < fast_path_argument_count_; ++index) {
+      if (fast_path_arguments_[index].handle == handle) {
+        return &fast_path_arguments_[index];
       }
     }
     Local* local = slots_[slot_for(handle, mask_)];
@@ -70,12 +70,12 @@ class Locals {
   }
 
   // The caller fills in the first `count`.
-  [[nodiscard]] Local* lane_arguments() { return lane_arguments_.data(); }
-  void set_lane_argument_count(std::size_t count) { lane_argument_count_ = count; }
+  [[nodiscard]] Local* fast_path_arguments() { return fast_path_arguments_.data(); }
+  void set_fast_path_argument_count(std::size_t count) { fast_path_argument_count_ = count; }
 
   void remove(Local& local) {
     if (local.newer == nullptr) {
-      local.epoch = 0;  // A lane's argument. No realm has this epoch.
+      local.epoch = 0;  // A fast path's argument. No JNI context has this epoch.
       return;
     }
     slots_[slot_for(local.handle, mask_)] = nullptr;
@@ -105,8 +105,8 @@ class Locals {
   Local* unused_ = nullptr;
   HandleSource source_;
   Local ring_;
-  std::size_t lane_argument_count_ = 0;
-  std::array<Local, abi::kIntegerRegisters - 1> lane_arguments_;
+  std::size_t fast_path_argument_count_ = 0;
+  std::array<Local, abi::kIntegerRegisters - 1> fast_path_arguments_;
   std::deque<Local> storage_;
 };
 

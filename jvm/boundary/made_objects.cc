@@ -103,7 +103,7 @@ void MadeObjects::require_room(Call& call, std::uint64_t weight) {
   if (total_ + weight > next_look_) {
     require_within_limit(call, weight);
   }
-  const Ledger* ledger = call.realm().ledger_if_any();
+  const Ledger* ledger = call.context().ledger_if_any();
   const std::uint64_t kept = ledger != nullptr ? ledger->globals.made_bytes() : 0;
   if (kept + total_ + weight < java_heap.reserve || has_headroom(call.java(), weight)) {
     return;

@@ -9,17 +9,17 @@
 #include <thread>
 #include <unordered_set>
 
+#include "jvm/boundary/context.h"
 #include "jvm/boundary/failure.h"
 #include "jvm/boundary/jvm.h"
-#include "jvm/boundary/realm.h"
 #include "jvm/boundary/thread_state.h"
 
 namespace cheri_jni::boundary {
 namespace {
 
-// The realms that may keep monitors. One that is in here has not been destroyed.
+// The JNI contexts that may keep monitors. One that is in here has not been destroyed.
 std::mutex keepers_mutex;
-[[clang::no_destroy]] std::unordered_set<const CheckedRealm*> keepers;
+[[clang::no_destroy]] std::unordered_set<const CheckedContext*> keepers;
 std::atomic<bool> has_had_keepers = false;
 
 void log_orphan(const std::string& sandbox) {
@@ -99,9 +99,9 @@ bool Monitors::holds(JNIEnv* env, jobject object) const {
                      [&](const Held& each) { return env->IsSameObject(each.object.get(), object); });
 }
 
-void Monitors::require_room(std::uint64_t made_bytes, const CheckedRealm& realm) const {
-  const auto is_its = [&](const Held& each) { return each.realm == &realm; };
-  const std::uint64_t limit = realm.quota.limit();
+void Monitors::require_room(std::uint64_t made_bytes, const CheckedContext& context) const {
+  const auto is_its = [&](const Held& each) { return each.context == &context; };
+  const std::uint64_t limit = context.quota.limit();
   if (held_.size() >= limit && static_cast<std::uint64_t>(std::ranges::count_if(held_, is_its)) >= limit) {
     fail(Reason::kLimitExceeded, "the sandbox holds ", limit,
          " monitors on this thread, which is its limit. To allow more, raise `references` in its policy");
@@ -112,18 +112,18 @@ void Monitors::require_room(std::uint64_t made_bytes, const CheckedRealm& realm)
   for (const Held& each : held_) {
     made_bytes += is_its(each) ? each.made_bytes : 0;
   }
-  if (const std::uint64_t memory = realm.library.policy.limits.memory; made_bytes > memory) {
+  if (const std::uint64_t memory = context.library.policy.limits.memory; made_bytes > memory) {
     fail(Reason::kLimitExceeded,
          "the Java arrays and strings that the sandbox has made and locks would pass its limit of ", memory,
          " bytes. To allow it, raise memory=");
   }
 }
 
-jint Monitors::enter(JNIEnv* env, jobject object, std::uint64_t made_bytes, const CheckedRealm& realm,
+jint Monitors::enter(JNIEnv* env, jobject object, std::uint64_t made_bytes, const CheckedContext& context,
                      std::uint32_t call) {
   fetch_kept();
-  require_room(made_bytes, realm);
-  Held wanted{GlobalReference(env, object, Strength::kStrong), &realm, realm.quota.epoch(), {}, made_bytes, call};
+  require_room(made_bytes, context);
+  Held wanted{GlobalReference(env, object, Strength::kStrong), &context, context.quota.epoch(), {}, made_bytes, call};
   held_.emplace_back();  // Makes room while failing is still harmless.
   held_.pop_back();
   jint status = JNI_OK;
@@ -131,7 +131,7 @@ jint Monitors::enter(JNIEnv* env, jobject object, std::uint64_t made_bytes, cons
     status = env->MonitorEnter(object);
   } else {
     const Wait wait(env, *this, wanted.object.get());
-    wait_until_free(env, object, realm.instance);
+    wait_until_free(env, object, context.instance);
     status = env->MonitorEnter(object);
   }
   if (status == JNI_OK) {
@@ -140,23 +140,23 @@ jint Monitors::enter(JNIEnv* env, jobject object, std::uint64_t made_bytes, cons
   return status;
 }
 
-jint Monitors::exit(JNIEnv* env, jobject object, const CheckedRealm& realm) {
+jint Monitors::exit(JNIEnv* env, jobject object, const CheckedContext& context) {
   fetch_kept();
   for (auto each = held_.end(); each != held_.begin();) {
     --each;
-    const bool is_its = each->realm == &realm && (each->call != 0 || each->epoch == realm.quota.epoch());
+    const bool is_its = each->context == &context && (each->call != 0 || each->epoch == context.quota.epoch());
     if (is_its && env->IsSameObject(each->object.get(), object)) {
       held_.erase(each);
       return env->MonitorExit(object);
     }
   }
-  realm.library.explain(
+  context.library.explain(
       "got an IllegalMonitorStateException from MonitorExit. A sandbox may exit only a monitor that the same instance "
       "entered on the same thread, and not one that Java entered.");
   throw_java(env, "java/lang/IllegalMonitorStateException", "current thread is not owner");
 }
 
-void Monitors::leave(JNIEnv* env, const CheckedRealm& realm, std::uint32_t call, bool may_keep) noexcept {
+void Monitors::leave(JNIEnv* env, const CheckedContext& context, std::uint32_t call, bool may_keep) noexcept {
   if (!fetch_kept() && held_.empty()) {
     return;
   }
@@ -165,10 +165,10 @@ void Monitors::leave(JNIEnv* env, const CheckedRealm& realm, std::uint32_t call,
     const bool is_calls = each.call == call;
     if (may_keep && is_calls) {
       each.call = 0;
-      each.sandbox = realm.library.policy.name;
+      each.sandbox = context.library.policy.name;
       keeps_any = true;
     }
-    const bool must_exit = !may_keep && (is_calls || (each.call == 0 && each.realm == &realm));
+    const bool must_exit = !may_keep && (is_calls || (each.call == 0 && each.context == &context));
     if (must_exit) {
       env->MonitorExit(each.object.get());
     }
@@ -176,7 +176,7 @@ void Monitors::leave(JNIEnv* env, const CheckedRealm& realm, std::uint32_t call,
   });
   if (keeps_any) {
     const std::lock_guard lock(keepers_mutex);
-    keepers.insert(&realm);
+    keepers.insert(&context);
     has_had_keepers = true;
   }
   exit_orphans(env);
@@ -186,7 +186,8 @@ void Monitors::exit_orphans(JNIEnv* env) noexcept {
   fetch_kept();
   const auto is_orphan = [](const Held& each) {
     const std::lock_guard lock(keepers_mutex);
-    return !keepers.contains(each.realm) || each.realm->quota.epoch() != each.epoch || each.realm->instance.has_ended();
+    return !keepers.contains(each.context) || each.context->quota.epoch() != each.epoch ||
+           each.context->instance.has_ended();
   };
   std::erase_if(held_, [&](const Held& each) {
     const bool must_exit = each.call == 0 && is_orphan(each);
@@ -199,11 +200,11 @@ void Monitors::exit_orphans(JNIEnv* env) noexcept {
   store_kept(env);
 }
 
-void Monitors::disown(const CheckedRealm& realm) noexcept {
+void Monitors::disown(const CheckedContext& context) noexcept {
   if (!has_had_keepers) {
     return;
   }
-  if (const std::lock_guard lock(keepers_mutex); keepers.erase(&realm) == 0) {
+  if (const std::lock_guard lock(keepers_mutex); keepers.erase(&context) == 0) {
     return;
   }
   if (JNIEnv* env = current_environment()) {

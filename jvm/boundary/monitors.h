@@ -17,7 +17,7 @@
 
 namespace cheri_jni::boundary {
 
-class CheckedRealm;
+class CheckedContext;
 
 // `call` is a call's first frame.
 class Monitors {
@@ -25,21 +25,22 @@ class Monitors {
   // Whether any thread keeps a monitor.
   [[nodiscard]] static bool are_any_kept() { return threads_that_keep_.load(std::memory_order_relaxed) != 0; }
 
-  // Makes orphans of all that the realm keeps, and exits those of this thread. Before a realm is destroyed or reused.
-  static void disown(const CheckedRealm& realm) noexcept;
+  // Makes orphans of all that the JNI context keeps, and exits those of this thread. Before a JNI context is destroyed
+  // or reused.
+  static void disown(const CheckedContext& context) noexcept;
 
   // Nothing can interrupt the JVM's wait for a monitor, not even a timeout. So a thread that holds others first watches
   // until the monitor is free, or the instance has ended; and it throws Fault rather than close a cycle of sandboxes'
   // threads. `made_bytes` is the object's size, if the sandbox made it.
-  jint enter(JNIEnv* env, jobject object, std::uint64_t made_bytes, const CheckedRealm& realm, std::uint32_t call);
+  jint enter(JNIEnv* env, jobject object, std::uint64_t made_bytes, const CheckedContext& context, std::uint32_t call);
 
-  // Throws JavaThrew unless the realm entered it. The JVM would also exit a monitor that Java entered, which compiled
-  // code does not survive.
-  jint exit(JNIEnv* env, jobject object, const CheckedRealm& realm);
+  // Throws JavaThrew unless the JNI context entered it. The JVM would also exit a monitor that Java entered, which
+  // compiled code does not survive.
+  jint exit(JNIEnv* env, jobject object, const CheckedContext& context);
 
-  // When a call ends. Its monitors are kept if `may_keep`. Otherwise they are exited, with all that its realm keeps
-  // here.
-  void leave(JNIEnv* env, const CheckedRealm& realm, std::uint32_t call, bool may_keep) noexcept;
+  // When a call ends. Its monitors are kept if `may_keep`. Otherwise they are exited, with all that its JNI context
+  // keeps here.
+  void leave(JNIEnv* env, const CheckedContext& context, std::uint32_t call, bool may_keep) noexcept;
 
   void exit_orphans(JNIEnv* env) noexcept;
 
@@ -48,7 +49,7 @@ class Monitors {
 
   struct Held {
     GlobalReference object;
-    const CheckedRealm* realm;  // May have been destroyed, if the monitor is kept.
+    const CheckedContext* context;  // May have been destroyed, if the monitor is kept.
     std::uint64_t epoch;
     std::string sandbox;  // Its name, for the log. Set once it is kept.
     std::uint64_t made_bytes;
@@ -56,7 +57,7 @@ class Monitors {
   };
 
   [[nodiscard]] bool holds(JNIEnv* env, jobject object) const;
-  void require_room(std::uint64_t made_bytes, const CheckedRealm& realm) const;
+  void require_room(std::uint64_t made_bytes, const CheckedContext& context) const;
 
   // Between calls a virtual thread may change carriers, so kept monitors are stored with the Java thread.
   bool fetch_kept();  // Says whether the thread has such a store.

@@ -1,4 +1,4 @@
-// A realm's epoch, and its count of global references and loans.
+// A JNI context's epoch, and its count of global references and loans.
 #pragma once
 
 #include <atomic>
@@ -8,8 +8,8 @@
 
 namespace cheri_jni::boundary {
 
-// No two realms ever have the same epoch, and revoking gives a realm a new one. A local reference or an array in
-// place is valid only under the epoch that it was made in.
+// No two JNI contexts ever have the same epoch, and revoking gives a JNI context a new one. A local reference or an
+// array in place is valid only under the epoch that it was made in.
 //
 // Revoking changes the epoch first and then empties each table under its lock. Whoever adds to a table calls `admit`
 // under that lock, so that nothing made from a revoked reference slips in behind.

@@ -36,7 +36,7 @@ std::uint64_t made_bytes_of(Call& call, const Object& object) {
 
 std::uint64_t require_room_to_keep(Call& call, const Object& object) {
   const std::uint64_t bytes = made_bytes_of(call, object);
-  if (bytes != 0 && call.realm().ledger().globals.made_bytes() + bytes > call.policy().limits.memory) {
+  if (bytes != 0 && call.context().ledger().globals.made_bytes() + bytes > call.policy().limits.memory) {
     fail(Reason::kLimitExceeded,
          "the Java arrays and strings that the sandbox has made and keeps would pass its limit of ",
          call.policy().limits.memory, " bytes. To allow it, raise memory=");
@@ -52,8 +52,8 @@ Word new_global_ref(Call& call, Untrusted<jobject> handle) {
   }
   const std::uint64_t made_bytes = strength == Strength::kStrong ? require_room_to_keep(call, object) : 0;
   PinnedGlobal& in_transit = call.extras().global_in_transit;
-  in_transit = call.realm().ledger().globals.add(GlobalReference(call.jni(), object.get(), strength),
-                                                 object.knowledge().snapshot(), made_bytes, call.epoch());
+  in_transit = call.context().ledger().globals.add(GlobalReference(call.jni(), object.get(), strength),
+                                                   object.knowledge().snapshot(), made_bytes, call.epoch());
   return in_transit->handle;
 }
 
@@ -67,7 +67,7 @@ Word new_global_ref(Call& call, Untrusted<jobject> handle) {
 template <HandleKind kind>
 void delete_global_ref(Call& call, Untrusted<jobject> handle) {
   const Word word = handle.unchecked();
-  if (!handle.is_null() && (kind_of(word) != kind || !call.realm().ledger().globals.remove(word))) {
+  if (!handle.is_null() && (kind_of(word) != kind || !call.context().ledger().globals.remove(word))) {
     refuse_deletion(call, handle, kind);
   }
 }
@@ -134,12 +134,12 @@ jint monitor_enter(Call& call, Untrusted<jobject> handle) {
     call.reach().require_class_lock(call.java(), object.denoted_type());
   }
   const std::uint64_t made_bytes = made_bytes_of(call, object);
-  return monitors_of(call).enter(call.java(), object.get(), made_bytes, call.realm(), call.first_frame());
+  return monitors_of(call).enter(call.java(), object.get(), made_bytes, call.context(), call.first_frame());
 }
 
 jint monitor_exit(Call& call, Untrusted<jobject> handle) {
   const Object object = call.unseal_or_throw(handle);
-  return monitors_of(call).exit(call.java(), object.get(), call.realm());
+  return monitors_of(call).exit(call.java(), object.get(), call.context());
 }
 
 }  // namespace

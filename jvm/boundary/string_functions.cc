@@ -130,7 +130,7 @@ void release_string_chars(Call& call, Untrusted<jobject> /*string*/, GuestPointe
   if (pointer.is_null()) {
     return;
   }
-  const std::shared_ptr<Copy> copy = call.realm().ledger().copies.find(pointer.unchecked(), call.thread().number);
+  const std::shared_ptr<Copy> copy = call.context().ledger().copies.find(pointer.unchecked(), call.thread().number);
   const bool is_string = copy && copy->lender != Lender::kElements && copy->lender != Lender::kCritical;
   end_copy(call, is_string ? *copy : *find_copy(call, pointer, lender));
 }

@@ -30,8 +30,8 @@ class ThreadState {
   Locals locals;
   ArraysInPlace arrays;
   Monitors monitors;
-  std::unique_ptr<Host> lane_host;      // A Call.
-  std::int64_t bytes_until_sample = 0;  // See made_objects.h.
+  std::unique_ptr<Host> fast_path_host;  // A Call.
+  std::int64_t bytes_until_sample = 0;   // See made_objects.h.
 
   // See unloading.h.
   std::atomic<std::uint64_t> member_use = 0;  // The number of the outermost in progress, or zero.

@@ -18,7 +18,8 @@ struct Interruption {
   bool is_bus_error;
 };
 
-// Lives on the native stack, above the sandbox's frames, or is a thread's lane. No pointer in a sandbox names either.
+// Lives on the native stack, above the sandbox's frames, or is a thread's fast path. No pointer in a sandbox names
+// either.
 class Activation final : public Guest, public Gate {
  public:
   Activation(CapabilityInstance& instance, Host& host)
@@ -34,9 +35,9 @@ class Activation final : public Guest, public Gate {
 
   abi::Result run(EntryPoint function, const abi::Arguments& arguments);
 
-  // In lane.cc.
-  void become_lane();
-  void finish_in_lane();
+  // In fast_path.cc.
+  void become_fast_path();
+  void finish_on_fast_path();
 
   [[nodiscard]] CapabilityInstance& instance() const { return instance_; }
   [[nodiscard]] Gate* outer_in_context() const { return outer_in_context_; }

@@ -120,10 +120,10 @@ function cheri_jni_enter
   jmp .Lreturn
 end cheri_jni_enter
 
-// A call in this thread's lane: see lane.h. Host state. r10: the function, whose arguments are in their registers.
+// A call in this thread's fast path: see fast_path.h. Host state. r10: the function, whose arguments are in their registers.
 // The stack pointer is aligned on entry, unlike a C function's. Returns as the function does, and with rdx not zero if
-// the caller must now call leave_lane.
-function cheri_jni_enter_lane
+// the caller must now call leave_fast_path.
+function cheri_jni_enter_fast_path
   save_preserved                                   // As in cheri_jni_enter, by whose end an abandoned call returns.
   mov %gs:CHERI_JNI_THREAD_GATE, %rbx              // rbx: the Gate.
   mov %rsp, CHERI_JNI_GATE_ENTRY_STACK(%rbx)
@@ -133,7 +133,7 @@ function cheri_jni_enter_lane
   mov %gs:CHERI_JNI_THREAD_OUTERMOST_OWNER, %r11
   mov CHERI_JNI_GATE_ATTENTION(%rbx), %rax
   mov %rax, (%r11)                                 // From here, a scan finds the call.
-  arrive .Llane_refused
+  arrive .Lfast_path_refused
   call *%r10
   mov %rax, CHERI_JNI_GATE_IN_FLIGHT(%rbx)
   depart
@@ -150,7 +150,7 @@ function cheri_jni_enter_lane
   ret
   .cfi_restore_state
 
-.Llane_refused:                                    // Goes the long way, which waits or gives up.
+.Lfast_path_refused:                                    // Goes the long way, which waits or gives up.
   depart
   sub $128, %rsp                                   // An abi::Arguments.
   .cfi_adjust_cfa_offset 128
@@ -168,7 +168,7 @@ function cheri_jni_enter_lane
   mov $1, %edx
   lea 128(%rsp), %rbp
   jmp .Lreturn
-end cheri_jni_enter_lane
+end cheri_jni_enter_fast_path
 
 // Called by compiled code, in sandbox state. rdi: a Trap. rsi, rdx and rcx: its words.
 function cheri_jni_trap_gate
@@ -210,7 +210,7 @@ function cheri_jni_host_gate
 
 .Labandon:                                         // Host state. rbx: the Gate. Only sandbox frames are skipped.
   mov CHERI_JNI_GATE_ENTRY_STACK(%rbx), %rbp
-  mov $1, %edx                                     // For the caller of cheri_jni_enter_lane.
+  mov $1, %edx                                     // For the caller of cheri_jni_enter_fast_path.
   jmp .Lreturn
 end cheri_jni_host_gate
 

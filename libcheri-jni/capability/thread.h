@@ -50,7 +50,7 @@ struct Thread {
     return (presence.load() & ~kHeld) == reinterpret_cast<std::uintptr_t>(&instance);
   }
 
-  // Between a lane's calls, `gate` stays the lane's.
+  // Between a fast path's calls, `gate` stays the fast path's.
   [[nodiscard]] Gate* innermost_call() const {
     return outermost_owner->load(std::memory_order_relaxed) != nullptr ? gate : nullptr;
   }
@@ -74,7 +74,7 @@ struct Thread {
   std::uintptr_t stack_ceiling;
   Context* outermost_context;
   std::uint64_t block_is_for;  // The instance that `block` and that context are ready for, between calls; or zero.
-  Activation* lane;            // Owned. See lane.h.
+  Activation* fast_path;       // Owned. See fast_path.h.
 
   std::uint64_t identity;  // Differs for each thread that has this Thread.
   std::atomic<pid_t> kernel_id;

@@ -1,4 +1,4 @@
-#include "jvm/boundary/realm.h"
+#include "jvm/boundary/context.h"
 
 #include <chrono>
 #include <thread>
@@ -32,12 +32,12 @@ Word narrow(Type type, Word word) {
 
 }  // namespace
 
-CheckedRealm::~CheckedRealm() {
+CheckedContext::~CheckedContext() {
   Monitors::disown(*this);
   delete ledger_.load();
 }
 
-[[gnu::noinline]] Ledger& CheckedRealm::ledger() {
+[[gnu::noinline]] Ledger& CheckedContext::ledger() {
   Ledger* current = ledger_.load();
   if (current == nullptr) {
     auto made = std::make_unique<Ledger>(instance, quota);
@@ -48,7 +48,7 @@ CheckedRealm::~CheckedRealm() {
   return *current;
 }
 
-void CheckedRealm::end_and_rethrow() {
+void CheckedContext::end_and_rethrow() {
   try {
     throw;
   } catch (const Fault& fault) {
@@ -65,7 +65,7 @@ void CheckedRealm::end_and_rethrow() {
   }
 }
 
-abi::Result CheckedRealm::call_hook(JNIEnv* env, EntryPoint hook) {
+abi::Result CheckedContext::call_hook(JNIEnv* env, EntryPoint hook) {
   Call call(*this, env, nullptr);
   const abi::Result result =
       instance.call(hook, {.integers = {symbols_.machine}, .floats = {}, .stack = nullptr, .stack_words = 0}, call);
@@ -74,7 +74,7 @@ abi::Result CheckedRealm::call_hook(JNIEnv* env, EntryPoint hook) {
 }
 
 // What JNI_OnLoad looks up is of use only to the loader that it looked in, so that should be the caller's.
-void CheckedRealm::note_starter(JNIEnv* env) {
+void CheckedContext::note_starter(JNIEnv* env) {
   jmethodID method = nullptr;
   jlocation location = 0;
   jclass declaring = nullptr;
@@ -88,12 +88,12 @@ void CheckedRealm::note_starter(JNIEnv* env) {
   }
 }
 
-LocalReference CheckedRealm::home(JNIEnv* env) {
+LocalReference CheckedContext::home(JNIEnv* env) {
   LocalReference starter(env, starter_ ? env->NewLocalRef(starter_.get()) : nullptr);
   return starter ? std::move(starter) : library.reach.first_home(env);
 }
 
-jint CheckedRealm::start(JNIEnv* env) {
+jint CheckedContext::start(JNIEnv* env) {
   try {
     if (library.reach.has_homes_in_many_loaders()) {
       note_starter(env);
@@ -109,7 +109,7 @@ jint CheckedRealm::start(JNIEnv* env) {
   }
 }
 
-void CheckedRealm::unload(JNIEnv* env) {
+void CheckedContext::unload(JNIEnv* env) {
   try {
     if (const std::optional<EntryPoint> hook = instance.find_function("JNI_OnUnload", "vll")) {
       call_hook(env, *hook);
@@ -119,7 +119,7 @@ void CheckedRealm::unload(JNIEnv* env) {
   }
 }
 
-void CheckedRealm::finish(JNIEnv* env) {
+void CheckedContext::finish(JNIEnv* env) {
   try {
     Call call(*this, env, nullptr);
     instance.finish(call);
@@ -128,7 +128,7 @@ void CheckedRealm::finish(JNIEnv* env) {
   }
 }
 
-abi::Result CheckedRealm::call(const NativeMethod& method, EntryPoint function, const abi::Arguments& arguments) {
+abi::Result CheckedContext::call(const NativeMethod& method, EntryPoint function, const abi::Arguments& arguments) {
   using Place = DescribedMethod::Place;
   const auto& described = static_cast<const DescribedMethod&>(method);
   auto* env = reinterpret_cast<JNIEnv*>(arguments.integers[0]);
@@ -166,7 +166,7 @@ abi::Result CheckedRealm::call(const NativeMethod& method, EntryPoint function, 
   }
 }
 
-void CheckedRealm::adopt_thread(const std::function<void(Host&)>& serve) {
+void CheckedContext::adopt_thread(const std::function<void(Host&)>& serve) {
   try {
     Call call(*this, nullptr, nullptr);
     serve(call);
@@ -175,11 +175,11 @@ void CheckedRealm::adopt_thread(const std::function<void(Host&)>& serve) {
   }
 }
 
-void CheckedRealm::revoke(const std::function<void()>& close_lanes) {
+void CheckedContext::revoke(const std::function<void()>& close_fast_paths) {
   const std::lock_guard lock(revoking_);
   const std::uint64_t ended_epoch = quota.epoch();
   quota.renew_epoch();
-  close_lanes();
+  close_fast_paths();
   if (Ledger* held = ledger_if_any()) {
     held->end_all();
   }
@@ -191,7 +191,7 @@ void CheckedRealm::revoke(const std::function<void()>& close_lanes) {
 
 // Only its own thread can withdraw an array in place, which it does at its next JNI call, wait or return. A thread
 // that does none of these would go on using a revoked array, so it gets the fault that it is due.
-void CheckedRealm::wait_for_arrays(std::uint64_t ended_epoch) {
+void CheckedContext::wait_for_arrays(std::uint64_t ended_epoch) {
   constexpr std::chrono::microseconds kPause{200};
   constexpr int kPatience = 500;
   for (int pauses = 0; ArraysInPlace::is_any_placed(ended_epoch); ++pauses) {
@@ -203,7 +203,7 @@ void CheckedRealm::wait_for_arrays(std::uint64_t ended_epoch) {
 }
 
 // With no call in progress there are no local references, so the epoch can stay.
-void CheckedRealm::clear(JNIEnv* /*env*/) {
+void CheckedContext::clear(JNIEnv* /*env*/) {
   Monitors::disown(*this);
   if (Ledger* held = ledger_if_any()) {
     if (!quota.is_empty()) {
@@ -213,7 +213,7 @@ void CheckedRealm::clear(JNIEnv* /*env*/) {
   }
 }
 
-Leaks CheckedRealm::scan(JNIEnv* /*env*/) {
+Leaks CheckedContext::scan(JNIEnv* /*env*/) {
   try {
     if (Ledger* held = ledger_if_any()) {
       return held->scan(library.policy.sweep_references);
@@ -225,7 +225,7 @@ Leaks CheckedRealm::scan(JNIEnv* /*env*/) {
   }
 }
 
-Holdings CheckedRealm::holdings() const {
+Holdings CheckedContext::holdings() const {
   const Ledger* held = ledger_if_any();
   Holdings all = held != nullptr ? held->holdings() : Holdings{};
   all.non_daemon_threads = non_daemon_threads;

@@ -11,21 +11,21 @@
 
 namespace cheri_jni::boundary {
 
-class CheckedRealm final : public Realm {
+class CheckedContext final : public JniContext {
  public:
-  CheckedRealm(CheckedLibrary& shared, Instance& served)
+  CheckedContext(CheckedLibrary& shared, Instance& served)
       : library(shared), instance(served), quota(shared.policy.limits.references) {}
-  CheckedRealm(const CheckedRealm&) = delete;
-  ~CheckedRealm() override;
+  CheckedContext(const CheckedContext&) = delete;
+  ~CheckedContext() override;
 
   jint start(JNIEnv* env) override;
   void unload(JNIEnv* env) override;
   void finish(JNIEnv* env) override;
   abi::Result call(const NativeMethod& method, EntryPoint function, const abi::Arguments& arguments) override;
-  Host* open_lane(JNIEnv* env, LaneCall& lane) override;  // These two are in lane_call.cc.
-  abi::Result finish_lane_call(abi::Result result, bool (*leave)(), bool& stays_open) override;
+  Host* open_fast_path(JNIEnv* env, FastCall& fast_path) override;  // These two are in fast_call.cc.
+  abi::Result finish_fast_call(abi::Result result, bool (*leave)(), bool& stays_open) override;
   void adopt_thread(const std::function<void(Host&)>& serve) override;
-  void revoke(const std::function<void()>& close_lanes) override;
+  void revoke(const std::function<void()>& close_fast_paths) override;
   void clear(JNIEnv* env) override;
   Leaks scan(JNIEnv* env) override;
   [[nodiscard]] Holdings holdings() const override;

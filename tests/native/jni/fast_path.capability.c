@@ -1,8 +1,8 @@
-// Small natives for LaneTest, most of which never call JNI.
+// Small natives for FastPathTest, most of which never call JNI.
 #include <stdlib.h>
 #include <string.h>
 
-#define CLASS jni_LaneTest
+#define CLASS jni_FastPathTest
 #include "tests/native/native_method.h"
 
 static jint calls;

@@ -20,8 +20,8 @@ import org.junit.jupiter.api.Test;
 
 /** A thread that calls one sandbox again and again takes a short way in. Every rule holds there too. */
 @Tag("capability")
-class LaneTest {
-  private static final String SANDBOX = "lanes";
+class FastPathTest {
+  private static final String SANDBOX = "fast_path";
   private static final int WELL = 0;
   private static final int NULL_WRITE = 1;
   private static final int ENDLESS_LOOP = 2;
@@ -76,7 +76,7 @@ class LaneTest {
 
   @Test
   void aResetARevocationAndARebindingTakeEffectAtOnce() {
-    repeat(LaneTest::count);
+    repeat(FastPathTest::count);
     Sandboxes.resetGlobalSandbox(SANDBOX);
     assertEquals(1, count());
 
@@ -85,17 +85,17 @@ class LaneTest {
     repeat(() -> assertEquals(2, lengthAfter(() -> {}, new int[2])));
     assertFault(Reason.INVALID_HANDLE, () -> lengthAfter(() -> Sandboxes.revokeGlobalSandbox(SANDBOX), new int[2]));
 
-    repeat(LaneTest::count);
-    Threads.start(LaneTest::rebindCount).join();
+    repeat(FastPathTest::count);
+    Threads.start(FastPathTest::rebindCount).join();
     repeat(() -> assertEquals(-1, count()));
   }
 
   @Test
   void callsNestInOneThatCameTheShortWay() {
-    repeat(LaneTest::count);
+    repeat(FastPathTest::count);
     repeat(() -> lengthAfter(() -> {}, new int[1]));
     Runnable nested = () -> {
-      repeat(LaneTest::count);
+      repeat(FastPathTest::count);
       repeat(() -> assertEquals(2, Script.of(s -> s.call("GetArrayLength", new int[2])).run()));
     };
     repeat(() -> assertEquals(3, lengthAfter(nested, new int[3])));
@@ -114,14 +114,14 @@ class LaneTest {
   @Test
   void anEndlessLoopIsTerminatedOrTimesOut() {
     long before = Sandboxes.statistics(SANDBOX).calls();
-    CompletableFuture<Void> loop = Threads.start(() -> assertFault(Reason.TERMINATED, LaneTest::loopForEver));
+    CompletableFuture<Void> loop = Threads.start(() -> assertFault(Reason.TERMINATED, FastPathTest::loopForEver));
     Await.until("the loop has begun", () -> Sandboxes.statistics(SANDBOX).calls() == before + 5);
     Await.until("the loop has ended", () -> {
       Sandboxes.terminate(SANDBOX);
       return loop.isDone();
     });
     loop.join();
-    assertEquals("TIMEOUT", Jvm.sandboxed("timeout=200ms").run(LaneTest.class).success());
+    assertEquals("TIMEOUT", Jvm.sandboxed("timeout=200ms").run(FastPathTest.class).success());
   }
 
   private static void loopForEver() {
@@ -162,7 +162,7 @@ class LaneTest {
 
   @Test
   void aThreadThatIsShortOfStackIsRefused() {
-    repeat(LaneTest::count);
+    repeat(FastPathTest::count);
     assertEquals(Reason.STACK_OVERFLOW, descend());
   }
 

@@ -1,4 +1,4 @@
-#include "jvm/boundary/lane_call.h"
+#include "jvm/boundary/fast_call.h"
 
 #include "jvm/boundary/call.h"
 #include "jvm/boundary/native_method.h"
@@ -6,27 +6,27 @@
 namespace cheri_jni::boundary {
 
 // An array that an earlier call left on loan would have to be placed, or its copy updated, before the sandbox runs.
-Host* CheckedRealm::open_lane(JNIEnv* env, LaneCall& lane) {
+Host* CheckedContext::open_fast_path(JNIEnv* env, FastCall& fast_path) {
   constexpr std::uint32_t kCallsPerBatch = 1 << 13;
   ThreadState& thread = ThreadState::current();
   if (thread.frame != 0 || has_kept_arrays() || !thread.arrays.is_empty()) {
     return nullptr;
   }
-  if (lane.calls_left <= 0) {
-    const HandleSource::Batch batch = HandleSource::reserve(kCallsPerBatch * std::size(lane.references));
-    lane.turned = batch.turned;
-    lane.stride = batch.stride;
-    lane.calls_left = kCallsPerBatch;
+  if (fast_path.calls_left <= 0) {
+    const HandleSource::Batch batch = HandleSource::reserve(kCallsPerBatch * std::size(fast_path.references));
+    fast_path.turned = batch.turned;
+    fast_path.stride = batch.stride;
+    fast_path.calls_left = kCallsPerBatch;
   }
-  lane.environment = symbols_.environment;
-  thread.lane_host = std::make_unique<Call>(*this, env, lane);
-  return thread.lane_host.get();
+  fast_path.environment = symbols_.environment;
+  thread.fast_path_host = std::make_unique<Call>(*this, env, fast_path);
+  return thread.fast_path_host.get();
 }
 
-abi::Result CheckedRealm::finish_lane_call(abi::Result result, bool (*leave)(), bool& stays_open) {
+abi::Result CheckedContext::finish_fast_call(abi::Result result, bool (*leave)(), bool& stays_open) {
   try {
     ThreadState& thread = ThreadState::current();
-    result = static_cast<Call&>(*thread.lane_host).finish_in_lane(result, leave, stays_open);
+    result = static_cast<Call&>(*thread.fast_path_host).finish_on_fast_path(result, leave, stays_open);
     stays_open = stays_open && !has_kept_arrays() && thread.arrays.is_empty();
     return result;
   } catch (...) {
@@ -34,14 +34,14 @@ abi::Result CheckedRealm::finish_lane_call(abi::Result result, bool (*leave)(), 
   }
 }
 
-[[gnu::noinline]] void Call::seal_lane_arguments() {
-  const LaneCall& lane = *lane_;
-  const auto& method = static_cast<const DescribedMethod&>(*lane.method);
+[[gnu::noinline]] void Call::seal_fast_path_arguments() {
+  const FastCall& fast_path = *fast_path_;
+  const auto& method = static_cast<const DescribedMethod&>(*fast_path.method);
   const JavaClass* owner = &method.owner(env_);
   ThreadState& thread = thread_;
-  Local* const first = thread.locals.lane_arguments();
+  Local* const first = thread.locals.fast_path_arguments();
   Local* next = first;
-  Word turned = lane.turned - method.references.size() * lane.stride;
+  Word turned = fast_path.turned - method.references.size() * fast_path.stride;
   const auto add = [&, epoch = epoch_](jobject object, const Knowledge& knowledge) {
     new (next++) Local{.handle = std::rotr(turned, HandleSource::kTurn),
                        .epoch = epoch,
@@ -50,23 +50,23 @@ abi::Result CheckedRealm::finish_lane_call(abi::Result result, bool (*leave)(), 
                        .is_argument = true,
                        .knowledge = knowledge};
   };
-  add(lane.references[0], knowledge_of_receiver(owner, method.is_static));
+  add(fast_path.references[0], knowledge_of_receiver(owner, method.is_static));
   for (const DescribedMethod::Parameter& parameter : method.references) {
-    turned += lane.stride;
-    if (jobject object = lane.references[parameter.index - 1]) {
+    turned += fast_path.stride;
+    if (jobject object = fast_path.references[parameter.index - 1]) {
       add(object, {.sort = parameter.sort});
     }
   }
-  thread.locals.set_lane_argument_count(next - first);
+  thread.locals.set_fast_path_argument_count(next - first);
   thread.frame = 1;
   native_owner_ = owner;
 }
 
-[[gnu::always_inline]] abi::Result Call::finish_in_lane(abi::Result result, bool (*leave)(), bool& stays_open) {
+[[gnu::always_inline]] abi::Result Call::finish_on_fast_path(abi::Result result, bool (*leave)(), bool& stays_open) {
   struct Finisher {
     [[gnu::always_inline]] ~Finisher() {
       call.finish();
-      call.thread_.locals.set_lane_argument_count(0);
+      call.thread_.locals.set_fast_path_argument_count(0);
       call.is_awake_ = false;
       call.is_holding_ = true;
       call.has_looked_for_kept_ = false;
@@ -77,7 +77,7 @@ abi::Result CheckedRealm::finish_lane_call(abi::Result result, bool (*leave)(), 
   const Finisher finisher{*this};
   const bool is_open = leave();
   check_return();
-  if (const DeclaredType& type = static_cast<const DescribedMethod&>(*lane_->method).result;
+  if (const DeclaredType& type = static_cast<const DescribedMethod&>(*fast_path_->method).result;
       type.type() == Type::kObject) {
     wake();
     result.integer = reinterpret_cast<Word>(unseal_result(Untrusted<jobject>(result.integer), type));

@@ -1,5 +1,5 @@
-// A call in a lane (see jvm/agent/lane.h) has its references sealed in assembly, which only notes what it did. They
-// enter the boundary's tables if the sandbox comes to use JNI.
+// A call on the fast path (see jvm/agent/fast_path.h) has its references sealed in assembly, which only notes what it
+// did. They enter the boundary's tables if the sandbox comes to use JNI.
 #pragma once
 
 #include <jni.h>
@@ -13,7 +13,7 @@ namespace cheri_jni::boundary {
 
 class NativeMethod;
 
-struct LaneCall {
+struct FastCall {
   // The receiver, then each parameter of a reference type, null or not, takes the next handle of a HandleSource::Batch.
   Word turned = 0;
   Word stride = 0;
