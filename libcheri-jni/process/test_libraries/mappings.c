@@ -22,7 +22,7 @@ static void begin(const char* path) {
   char data_path[1024];
   snprintf(data_path, sizeof data_path, "%s.data", path);
   file = open(data_path, O_RDWR | O_CREAT | O_TRUNC, 0600);
-  for (char i = 0; i < 2 * PAGES; ++i) {
+  for (int i = 0; i < 2 * PAGES; ++i) {
     pwrite(file, &(char){(char)(100 + i)}, 1, i * page);
   }
   pipe(probe);
@@ -100,7 +100,7 @@ void random_calls(const char* path, unsigned seed) {
 
 static void grow(int protection, int flags) {
   char* start = reserve(8);
-  mmap(start, 2 * page, READ_WRITE, flags | MAP_FIXED, file, 0);
+  NOTE(mmap(start, 2 * page, READ_WRITE, flags | MAP_FIXED, file, 0));
   start[page] = 7;
   mprotect(start, 2 * page, protection);
   munmap(start + 2 * page, page);
