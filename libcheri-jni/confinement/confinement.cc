@@ -19,8 +19,7 @@ constexpr const char* kLibraryPath = "LD_LIBRARY_PATH";
 class ClassConfinement final : public Confinement {
  public:
   ClassConfinement(Authority& authority, std::uint32_t landlock_abi)
-      : authority_(authority),
-        environment_(authority.policy().environment) {
+      : authority_(authority), environment_(authority.policy().environment) {
     const std::vector<sock_filter>& program = filter_program();
     if (program.size() > std::size(plan_.filter)) {
       throw SetupError("libseccomp made a filter that is too long");

@@ -20,7 +20,7 @@
 namespace cheri_jni::confinement {
 namespace {
 
-constexpr int kIoPriorityOfThread = 1;  // IOPRIO_WHO_PROCESS, whose header is not valid C++.
+constexpr int kIoPriorityOfThread = 1;                      // IOPRIO_WHO_PROCESS, whose header is not valid C++.
 constexpr std::uint32_t kGetTerminalSettings = 0x802C542A;  // TCGETS2, for isatty from glibc 2.42.
 
 void add_memory_rules(FilterBuilder& filter) {

@@ -150,7 +150,8 @@ bool Libraries::is_dependency(const std::string& path) {
 Descriptor Libraries::find_own(const std::string& path) {
   const std::lock_guard lock(mutex_);
   const auto found = own_.find(path);
-  return found == own_.end() ? Descriptor() : Descriptor(open(system_calls::alias_of(found->second).c_str(), O_PATH | O_CLOEXEC));
+  return found == own_.end() ? Descriptor()
+                             : Descriptor(open(system_calls::alias_of(found->second).c_str(), O_PATH | O_CLOEXEC));
 }
 
 bool Libraries::is_loader_probe(std::string_view path) {

@@ -42,8 +42,8 @@ NotificationServer::NotificationServer(Descriptor listener, Handler handler, std
       interrupt_(std::move(interrupt)) {
   ioctl(listener_.get(), kSetListenerFlags, kSynchronousWakeUp);
   const std::lock_guard lock(mutex_);
-  if (!events_.is_open() || !watch_stop_event(events_.get(), EPOLL_CTL_ADD, 0) ||
-      !watch_listener(EPOLL_CTL_ADD) || !add_worker()) {
+  if (!events_.is_open() || !watch_stop_event(events_.get(), EPOLL_CTL_ADD, 0) || !watch_listener(EPOLL_CTL_ADD) ||
+      !add_worker()) {
     fail_setup("cannot start the sandbox's supervisor");
   }
 }

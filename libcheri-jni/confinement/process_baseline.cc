@@ -76,9 +76,7 @@ bool is_resource_fact(const std::string& path) {
 }  // namespace
 
 ProcessBaseline::ProcessBaseline(Libraries& libraries, pid_t process, TemporaryDirectory& temporary_directory)
-    : libraries_(libraries),
-      process_directory_(text("/proc/", process)),
-      temporary_directory_(temporary_directory) {}
+    : libraries_(libraries), process_directory_(text("/proc/", process)), temporary_directory_(temporary_directory) {}
 
 bool ProcessBaseline::allows(const std::string& path, Access access) {
   if (is_within(path, temporary_directory_.path())) {
@@ -87,7 +85,8 @@ bool ProcessBaseline::allows(const std::string& path, Access access) {
     }
     return true;
   }
-  if (access == Access::kLook && (is_within(temporary_directory_.path(), path) || system_grants().leads_through(path))) {
+  if (access == Access::kLook &&
+      (is_within(temporary_directory_.path(), path) || system_grants().leads_through(path))) {
     return true;
   }
   return Baseline::allows(path, access) || system_grants().covers(path, access) ||

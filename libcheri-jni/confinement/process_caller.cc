@@ -5,6 +5,8 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
+#include <cstdlib>
+
 #include "libcheri-jni/confinement/setup_failure.h"
 #include "libcheri-jni/support/text.h"
 
@@ -91,6 +93,15 @@ std::size_t ConfinedProcess::thread_count() const {
   struct stat status{};
   checked(fstatat(directory_.get(), "task", &status, 0));
   return status.st_nlink - 2;
+}
+
+bool ConfinedProcess::is_blocking(int number) const {
+  const Descriptor file(checked(openat(directory_.get(), text("fdinfo/", number).c_str(), O_RDONLY | O_CLOEXEC)));
+  std::string facts(128, '\0');
+  checked(::read(file.get(), facts.data(), facts.size()));
+  constexpr std::string_view kLabel = "flags:";
+  const std::size_t label = facts.find(kLabel);
+  return label == std::string::npos || (std::strtoul(&facts[label + kLabel.size()], nullptr, 8) & O_NONBLOCK) == 0;
 }
 
 int ProcessCaller::add(DescriptorNumbers::Stream stream, const std::function<void(int number)>& fill) {

@@ -32,6 +32,7 @@ class ConfinedProcess final : public GuestMemory {
   void shut_down_borrowed_sockets();
 
   [[nodiscard]] std::size_t thread_count() const;
+  [[nodiscard]] bool is_blocking(int number) const;
 
   DescriptorNumbers& numbers() { return numbers_; }
   FileOpener& opener() { return opener_; }

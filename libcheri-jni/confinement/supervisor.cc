@@ -10,10 +10,10 @@
 
 #include "libcheri-jni/abi/process_descriptors.h"
 #include "libcheri-jni/confinement/filter.h"
-#include "libcheri-jni/confinement/refusals.h"
 #include "libcheri-jni/confinement/notifications.h"
 #include "libcheri-jni/confinement/process_baseline.h"
 #include "libcheri-jni/confinement/process_caller.h"
+#include "libcheri-jni/confinement/refusals.h"
 #include "libcheri-jni/support/text.h"
 #include "libcheri-jni/system/jvm_locks.h"
 #include "libcheri-jni/system/network.h"
@@ -120,7 +120,9 @@ class ProcessSupervisor final : public Supervisor {
     if (!system_calls::is_transfer_call(number)) {
       refuse(system_calls::kSeekingInStream, ESPIPE);
     }
-    return {serve_transfer_call(authority_, cancellation_, caller, OpenFile(*stream), number, arguments)};
+    OpenFile file(*stream);
+    file.set_emulates_blocking(stream != STDIN_FILENO || process_.is_blocking(arguments.integer(0)));
+    return {serve_transfer_call(authority_, cancellation_, caller, file, number, arguments)};
   }
 
   int serve_host_request(ProcessCaller& caller, const CallArguments& arguments) {
@@ -210,8 +212,8 @@ class ProcessSupervisor final : public Supervisor {
 std::unique_ptr<Supervisor> start_supervisor(Authority& authority, Libraries& libraries, Approver& approver,
                                              pid_t process, Descriptor listener, std::shared_ptr<TemporaryRoot> root,
                                              const ThreadBudget& thread_budget) {
-  return std::make_unique<ProcessSupervisor>(authority, libraries, approver, process, std::move(listener), std::move(root),
-                                             thread_budget);
+  return std::make_unique<ProcessSupervisor>(authority, libraries, approver, process, std::move(listener),
+                                             std::move(root), thread_budget);
 }
 
 }  // namespace cheri_jni::confinement

@@ -6,6 +6,9 @@
 
 namespace cheri_jni {
 
+// The target of a request to read the JVM's standard input. Only a grant of this very name covers it.
+inline constexpr const char* kStandardInputPath = "/dev/stdin";
+
 struct Request {
   // Java sees these as SandboxRequest.Kind, in the same order.
   enum class Kind : std::uint8_t {

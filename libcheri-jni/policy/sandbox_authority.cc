@@ -72,7 +72,7 @@ bool SandboxAuthority::appeal(const Request& request) {
     if (is_new_denial(*key, request.target)) {
       log_denial(*key, request.target, advice_for(request, *key));
     }
-  } else if (request.kind == Request::Kind::kReadPath) {
+  } else if (request.kind == Request::Kind::kReadPath && request.target != kStandardInputPath) {
     learn_path(request.look_suffices ? paths_.asked_to_read : paths_.read, request.target);
   } else if (request.kind == Request::Kind::kWritePath) {
     learn_path(request.look_suffices ? paths_.asked_to_write : paths_.written, request.target);

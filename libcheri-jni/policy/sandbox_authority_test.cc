@@ -113,6 +113,10 @@ TEST_F(AuthorityTest, NeverFoldsIntoTheWorkingDirectoryOrDevicesIntoTheirs) {
               EndsWith("read = [\"/dev/full\"]\nwrite = [\"a.db\", \"a.db-journal\"]\n"));
 }
 
+TEST_F(AuthorityTest, StandardInputIsLearnedByItsName) {
+  EXPECT_THAT(learn({{kReadPath, kStandardInputPath}}), EndsWith("read = [\"/dev/stdin\"]\n"));
+}
+
 TEST_F(AuthorityTest, ARandomNameIsLearnedAsItsDirectory) {
   EXPECT_THAT(learn({existing(kWritePath, "out/report-1766656400.txt"), {kWritePath, here + "/work/tmpA9xQ2z"}}),
               EndsWith("write = [\"out\", \"work\"]\n"));

@@ -52,7 +52,7 @@ class CapabilityCaller final : public Caller {
 
   int install(Descriptor descriptor, int flags) override {
     return table().add(std::make_shared<OpenFile>(std::move(descriptor), (flags & O_NONBLOCK) == 0),
-                            (flags & O_CLOEXEC) != 0);
+                       (flags & O_CLOEXEC) != 0);
   }
 
   int open(const FileOpening& opening, int flags) override {
@@ -104,7 +104,8 @@ class PolicyBroker final : public Broker {
 
   std::int64_t serve(CapabilityCaller& caller, Word number, const CallArguments& arguments) {
     if (is_transfer_call(number)) {
-      return serve_transfer_call(authority_, cancellation_, caller, *caller.file(arguments.integer(0)), number, arguments);
+      return serve_transfer_call(authority_, cancellation_, caller, *caller.file(arguments.integer(0)), number,
+                                 arguments);
     }
     if (const auto result = serve_simple_call(authority_, cancellation_, caller, number, arguments)) {
       return *result;

@@ -148,6 +148,19 @@ TEST_F(BrokerTest, APipeThatDoesNotFitLeavesNothingOpen) {
   EXPECT_EQ(call(SYS_dup, 0), numbers[1]);
 }
 
+TEST_F(BrokerTest, ALockNeverWaitsForJavas) {
+  grant_directories();
+  const Descriptor java(open(at("out/db").c_str(), O_RDWR | O_CREAT, 0600));
+  ASSERT_EQ(lockf(java.get(), F_TLOCK, 10), 0);
+  const auto file = call(SYS_open, at("out/db"), O_RDWR);
+  struct flock within = {F_WRLCK, SEEK_SET, 2, 8, 0};
+  struct flock wider = {F_WRLCK, SEEK_SET, 2, 9, 0};
+  testing::internal::CaptureStderr();
+  EXPECT_EQ(call(SYS_fcntl, file, F_SETLKW, &within), 0);
+  EXPECT_EQ(call(SYS_fcntl, file, F_SETLKW, &wider), -EAGAIN);
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), testing::HasSubstr("overlaps one of Java's"));
+}
+
 TEST_F(BrokerTest, AnInstanceThatHasWaitedKeepsNoDescriptor) {
   const int next = lowest_free_descriptor();
   timespec pause{0, 1000};
@@ -288,8 +301,8 @@ TEST_F(BrokerTest, TheApplicationIsAskedAboutEachTransfer) {
   EXPECT_EQ(call(SYS_write, file, "x", 1), -EACCES);
   EXPECT_EQ(call(SYS_read, file, &time, 1), -EACCES);
   EXPECT_EQ(call(SYS_clock_gettime, CLOCK_REALTIME, &time), -EPERM);
-  EXPECT_THAT(authority_.take_questions(),
-              testing::ElementsAre(text("write-descriptor ", file), text("read-descriptor ", file), "call clock_gettime"));
+  EXPECT_THAT(authority_.take_questions(), testing::ElementsAre(text("write-descriptor ", file),
+                                                                text("read-descriptor ", file), "call clock_gettime"));
   EXPECT_EQ(contents("out/file"), "");
 }
 

@@ -112,7 +112,8 @@ std::shared_ptr<OpenFile> DescriptorTable::lock_holder(const OpenFile& file, con
   if (!holder.is_open()) {
     holder = Descriptor(checked(fcntl(file.get(), F_DUPFD_CLOEXEC, 0)));
   }
-  return lock_holders_.emplace(file.identity(), std::make_shared<OpenFile>(std::move(holder), false, std::move(share))).first->second;
+  return lock_holders_.emplace(file.identity(), std::make_shared<OpenFile>(std::move(holder), false, std::move(share)))
+      .first->second;
 }
 
 }  // namespace cheri_jni::system_calls

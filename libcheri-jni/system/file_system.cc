@@ -361,7 +361,8 @@ void FileSystem::make_directory(Caller& caller, const NamedPath& name, mode_t mo
   if (terms.overrides_jvm_mask) {
     // With no slash at the end, which would follow a link that has been swapped in.
     const std::string made(name_of(entry.canonical));
-    const Descriptor pinned(checked(openat(entry.directory.get(), made.c_str(), O_PATH | O_NOFOLLOW | O_DIRECTORY | O_CLOEXEC)));
+    const Descriptor pinned(
+        checked(openat(entry.directory.get(), made.c_str(), O_PATH | O_NOFOLLOW | O_DIRECTORY | O_CLOEXEC)));
     chmod(alias_of(pinned.get()).c_str(), terms.mode | (status_of(pinned.get()).st_mode & S_ISGID));
   }
 }

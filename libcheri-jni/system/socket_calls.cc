@@ -101,8 +101,8 @@ int set_socket_option(Caller& caller, const CallArguments& arguments) {
 
 }  // namespace
 
-std::optional<std::int64_t> serve_socket_call(DescriptorTable& table, Cancellation& cancellation,
-                                              Caller& caller, Word number, const CallArguments& arguments) {
+std::optional<std::int64_t> serve_socket_call(DescriptorTable& table, Cancellation& cancellation, Caller& caller,
+                                              Word number, const CallArguments& arguments) {
   switch (number) {
     case SYS_socket:
       return make_socket(caller, arguments.integer(0), arguments.integer(1), arguments.integer(2));

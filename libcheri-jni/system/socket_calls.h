@@ -10,7 +10,7 @@
 namespace cheri_jni::system_calls {
 
 // Carries out the call, or gives nothing if it is not one of these.
-std::optional<std::int64_t> serve_socket_call(DescriptorTable& table, Cancellation& cancellation,
-                                              Caller& caller, Word number, const CallArguments& arguments);
+std::optional<std::int64_t> serve_socket_call(DescriptorTable& table, Cancellation& cancellation, Caller& caller,
+                                              Word number, const CallArguments& arguments);
 
 }  // namespace cheri_jni::system_calls

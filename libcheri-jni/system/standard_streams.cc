@@ -15,8 +15,6 @@
 namespace cheri_jni::system_calls {
 namespace {
 
-constexpr const char* kInputPath = "/dev/stdin";
-
 // So that no sandbox takes the input that another has found ready, and leaves it in a read that cannot be cancelled.
 [[clang::no_destroy]] std::mutex input_mutex;
 
@@ -39,8 +37,8 @@ std::size_t read_standard_input(Authority& authority, Cancellation& cancellation
     return 0;
   }
   const std::vector<std::string>& granted = authority.policy().read;
-  require(std::ranges::find(granted, kInputPath) != granted.end() ||
-              authority.appeal({Request::Kind::kReadPath, kInputPath}),
+  require(std::ranges::find(granted, kStandardInputPath) != granted.end() ||
+              authority.appeal({Request::Kind::kReadPath, kStandardInputPath}),
           EACCES);
   const SignalShield shield;
   return retry_when_ready(cancellation, STDIN_FILENO, POLLIN, blocks, [&]() -> ssize_t {

@@ -64,7 +64,8 @@ class GuestBuffers {
 
 class Transfer {
  public:
-  Transfer(Authority& authority, Cancellation& cancellation, Caller& caller, const OpenFile& file, const CallArguments& arguments)
+  Transfer(Authority& authority, Cancellation& cancellation, Caller& caller, const OpenFile& file,
+           const CallArguments& arguments)
       : authority_(authority), cancellation_(cancellation), caller_(caller), file_(file), arguments_(arguments) {}
 
   std::int64_t serve(Word number) {
@@ -223,8 +224,8 @@ bool is_transfer_call(Word number) {
          number == SYS_pread64 || number == SYS_pwrite64 || number == SYS_sendto || number == SYS_recvfrom;
 }
 
-std::int64_t serve_transfer_call(Authority& authority, Cancellation& cancellation, Caller& caller, const OpenFile& file, Word number,
-                                 const CallArguments& arguments) {
+std::int64_t serve_transfer_call(Authority& authority, Cancellation& cancellation, Caller& caller, const OpenFile& file,
+                                 Word number, const CallArguments& arguments) {
   return Transfer(authority, cancellation, caller, file, arguments).serve(number);
 }
 

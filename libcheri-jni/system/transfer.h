@@ -10,8 +10,8 @@
 namespace cheri_jni::system_calls {
 
 // Carries out one of the read, write, send and receive calls on `file`, which the first argument names.
-std::int64_t serve_transfer_call(Authority& authority, Cancellation& cancellation, Caller& caller, const OpenFile& file, Word number,
-                                 const CallArguments& arguments);
+std::int64_t serve_transfer_call(Authority& authority, Cancellation& cancellation, Caller& caller, const OpenFile& file,
+                                 Word number, const CallArguments& arguments);
 
 bool is_transfer_call(Word number);
 

@@ -176,8 +176,8 @@ static void renumber_received(struct msghdr* message) {
 static long emulate_message_call(int call, ucontext_t* context, long (*make_call)(int, ucontext_t*)) {
   // A struct mmsghdr starts with its struct msghdr.
   struct mmsghdr* messages = (struct mmsghdr*)context->uc_mcontext.gregs[REG_RSI];
-  const unsigned sent = call == SYS_sendmmsg ? MIN((unsigned)context->uc_mcontext.gregs[REG_RDX], IOV_MAX)
-                                             : call == SYS_sendmsg;
+  const unsigned sent =
+      call == SYS_sendmmsg ? MIN((unsigned)context->uc_mcontext.gregs[REG_RDX], IOV_MAX) : call == SYS_sendmsg;
   for (unsigned i = 0; messages != NULL && i < sent; ++i) {
     const long error = check_sent(&messages[i].msg_hdr);
     if (error != 0) {

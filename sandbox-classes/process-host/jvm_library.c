@@ -43,7 +43,7 @@ EXPORTED jint JNI_GetDefaultJavaVMInitArgs(void* raw_arguments) {
   return is_supported ? JNI_OK : JNI_ERR;
 }
 
-// For gate.S's dlopen: turns any path to libjvm.so into its bare name, and gives the C library's function.
+// For dlopen.S: turns any path to libjvm.so into its bare name, and gives the C library's function.
 void* redirect_dlopen(const char** path) {
   if (*path != NULL && strcmp(basename(*path), "libjvm.so") == 0) {
     *path = "libjvm.so";

@@ -243,6 +243,18 @@ TEST_F(Descriptors, StandardInputNeedsAGrantUnlessItIsNull) {
   EXPECT_EQ(sandbox_reads("/dev/stdin"), "ecret");
 }
 
+TEST_F(Descriptors, StandardInputNeedNotBlock) {
+  std::array<int, 2> ends{};
+  ASSERT_EQ(pipe2(ends.data(), O_CLOEXEC), 0);
+  const std::array owned{Descriptor(ends[0]), Descriptor(ends[1])};
+  const StandardInput input(text("/proc/self/fd/", ends[0]));
+  authority_.granted.read = {"/dev/stdin"};
+  char byte = 0;
+  EXPECT_EQ(call(SYS_fcntl, STDIN_FILENO, F_SETFL, O_NONBLOCK), 0);
+  EXPECT_EQ(call(SYS_read, STDIN_FILENO, &byte, 1), -EAGAIN);
+  EXPECT_EQ(fcntl(STDIN_FILENO, F_GETFL) & O_NONBLOCK, 0);
+}
+
 TEST_F(Descriptors, ACallThatFailsOnlyInASandboxIsLogged) {
   const auto file = call(SYS_creat, at("out/file"), 0600);
   const auto socket = call(SYS_socket, AF_INET, SOCK_STREAM, 0);

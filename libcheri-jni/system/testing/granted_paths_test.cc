@@ -68,7 +68,9 @@ TEST_F(GrantedPaths, ModesAndTimesChangeButNeverToSetUserId) {
 
 TEST_F(GrantedPaths, TheUmaskStartsAsTheJvmsAndThenReplacesIt) {
   grant_directories();
-  const auto mode_of = [&](const char* name) { return static_cast<int>(std::filesystem::status(at(name)).permissions()); };
+  const auto mode_of = [&](const char* name) {
+    return static_cast<int>(std::filesystem::status(at(name)).permissions());
+  };
   const mode_t previous = umask(027);
   EXPECT_EQ(call(SYS_umask, 002), 027);
   EXPECT_GE(call(SYS_creat, at("out/file"), 0666), 0);

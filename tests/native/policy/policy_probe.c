@@ -137,10 +137,24 @@ static const struct {
   const char* name;
   action* perform;
 } actions[] = {
-    {"read", read_file},        {"write", write_file},   {"mkdir", make_directory}, {"realpath", resolve_path},
-    {"lock", lock_file},        {"connect", connect_to}, {"listen", listen_on},     {"getenv", get_variable},
-    {"getpid", get_process},    {"getppid", get_parent}, {"print", print_error},    {"wait", wait_forever},
-    {"writable", ask_to_write}, {"delete", delete_file}, {"sync", sync_directory}, {"number", write_to_number}, {"umask", create_with_mask}, {"freopen", print_redirected},
+    {"read", read_file},
+    {"write", write_file},
+    {"mkdir", make_directory},
+    {"realpath", resolve_path},
+    {"lock", lock_file},
+    {"connect", connect_to},
+    {"listen", listen_on},
+    {"getenv", get_variable},
+    {"getpid", get_process},
+    {"getppid", get_parent},
+    {"print", print_error},
+    {"wait", wait_forever},
+    {"writable", ask_to_write},
+    {"delete", delete_file},
+    {"sync", sync_directory},
+    {"number", write_to_number},
+    {"umask", create_with_mask},
+    {"freopen", print_redirected},
 #ifdef __GLIBC__
     {"signals", stat_among_signals},
 #endif
