@@ -5,3 +5,5 @@ add_subdirectory(confinement)
 add_subdirectory(capability)
 add_subdirectory(process)
 add_subdirectory(runner)
+
+cheri_jni_tests(fault_test)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <new>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -76,5 +77,27 @@ class ResourceShortage : public SetupError {
  public:
   using SetupError::SetupError;
 };
+
+// In a handler: the exception as a Fault. This is the only place that gives a Reason to the host's own failures.
+[[gnu::cold]] inline Fault current_fault() {
+  try {
+    throw;
+  } catch (const Fault& fault) {
+    return fault;
+  } catch (const ResourceShortage& error) {
+    Fault fault(Reason::kUnavailable, error.what());
+    fault.mark_as_shortage();
+    return fault;
+  } catch (const SetupError& error) {
+    return {Reason::kUnavailable, error.what()};
+  } catch (const std::bad_alloc&) {
+    return {Reason::kLimitExceeded, "the JVM's process is out of memory"};
+  } catch (const std::exception& error) {
+    // The standard library throws these when it is refused a thread, a descriptor or room.
+    return {Reason::kLimitExceeded, std::string("the JVM's process could not serve it: ") + error.what()};
+  } catch (...) {
+    return {Reason::kUnavailable, "its host failed"};
+  }
+}
 
 }  // namespace cheri_jni

@@ -41,24 +41,6 @@ void prepare_exceptions(JNIEnv* env) {
   env->GetMethodID(default_exception_class, "<init>", kConstructor);
 }
 
-Fault current_fault() {
-  try {
-    throw;
-  } catch (const Fault& fault) {
-    return fault;
-  } catch (const ResourceShortage& error) {
-    Fault fault(Reason::kUnavailable, error.what());
-    fault.mark_as_shortage();
-    return fault;
-  } catch (const SetupError& error) {
-    return {Reason::kUnavailable, error.what()};
-  } catch (const std::bad_alloc&) {
-    return {Reason::kLimitExceeded, "the JVM's process is out of native memory"};
-  } catch (const std::exception& error) {
-    return {Reason::kLimitExceeded, text("the JVM's process could not serve it: ", error.what())};
-  }
-}
-
 void throw_to_java(JNIEnv* env, const std::string& sandbox, const Fault& fault) noexcept {
   boundary::exit_orphaned_monitors(env);
   post_fault(sandbox, fault);

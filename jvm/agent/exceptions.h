@@ -12,9 +12,6 @@ namespace cheri_jni::agent {
 // Once the JVM is initialised.
 void prepare_exceptions(JNIEnv* env);
 
-// In a handler: the C++ exception as a Fault. A SetupError is kUnavailable.
-Fault current_fault();
-
 // Leaves a SandboxException pending, with any exception that was pending as its cause.
 void throw_to_java(JNIEnv* env, const std::string& sandbox, const Fault& fault) noexcept;
 
