@@ -13,6 +13,7 @@
 #include "jvm/agent/guard_field.h"
 #include "jvm/agent/java_support.h"
 #include "jvm/agent/sandbox_registry.h"
+#include "jvm/agent/unconfined_libraries.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::agent {
@@ -115,6 +116,7 @@ void bind_annotated_methods(JNIEnv* env, jclass prepared) {
     if (is_native(method)) {
       Binding::create(env, method, annotated_sandbox(annotation->sandbox), annotation->scope, annotation->problem)
           .install(env);
+      warn_of_unconfined_copy(annotation->sandbox);
     } else {
       log_line(text("@Sandbox has no effect on ", printable(class_name(prepared)), '.', printable(annotation->name),
                     ", which is not native."));

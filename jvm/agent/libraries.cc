@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
-#include <filesystem>
 #include <mutex>
 #include <string>
 #include <string_view>
@@ -19,6 +18,7 @@
 #include "jvm/agent/exceptions.h"
 #include "jvm/agent/imports.h"
 #include "jvm/agent/library_names.h"
+#include "jvm/agent/library_paths.h"
 #include "jvm/agent/sandbox_registry.h"
 #include "jvm/agent/scopes.h"
 #include "jvm/agent/stubs.h"
@@ -32,7 +32,6 @@ constexpr const char* kLinkError = "java/lang/UnsatisfiedLinkError";
 constexpr int kLoaderDepth = 64;
 
 // How the names of classes start.
-constexpr auto kJdkPackages = std::to_array<std::string_view>({"java/", "javax/", "jdk/", "sun/", "com/sun/"});
 constexpr auto kLoadingMachinery = std::to_array<std::string_view>(
     {"jdk/internal/loader/NativeLibrar", "java/lang/ClassLoader", "java/lang/Runtime", "java/lang/System",
      "jdk/internal/loader/RawNativeLibrar", "java/lang/foreign/", "java/security/AccessController",
@@ -41,7 +40,6 @@ constexpr auto kLoadingMachinery = std::to_array<std::string_view>(
 void* (*jvm_load_library)(const char*, jboolean);
 void* (*jvm_find_library_entry)(void*, const char*);
 void (*jvm_unload_library)(void*);
-[[clang::no_destroy]] std::string jdk_libraries;  // Their directory, with a slash.
 
 // One address serves as a library's handle, and as the address of each of its native methods' functions.
 std::mutex handles_mutex;
@@ -94,12 +92,23 @@ jclass loading_class(JNIEnv* env) {
   return nullptr;
 }
 
+// The name of a package would not do: JNA's is com.sun.jna.
+bool is_in_jdk_module(JNIEnv* env, jclass type) {
+  jobject module = env->GetModule(type);
+  jfieldID field = env->GetFieldID(env->GetObjectClass(module), "name", "Ljava/lang/String;");
+  auto* name = field == nullptr ? nullptr : static_cast<jstring>(env->GetObjectField(module, field));
+  const char* letters = name == nullptr ? nullptr : env->GetStringUTFChars(name, nullptr);
+  if (letters == nullptr) {
+    return false;
+  }
+  const bool is_jdks = std::string_view(letters).starts_with("java.") || std::string_view(letters).starts_with("jdk.");
+  env->ReleaseStringUTFChars(name, letters);
+  return is_jdks;
+}
+
 // jlink and installers put an application's libraries among the JDK's, so what tells them apart is who asks.
-bool is_jdks_own(JNIEnv* env, std::string_view path) {
-  // A JDK may be a tree of links, which Java has resolved by now.
-  std::error_code error;
-  if (!(path.starts_with(jdk_libraries) && path.find("/../") == std::string_view::npos) &&
-      !std::filesystem::equivalent(path, text(jdk_libraries, path.substr(path.rfind('/') + 1)), error)) {
+bool is_jdks_own(JNIEnv* env, const std::string& path) {
+  if (!is_in_jdk_directory(path)) {
     return false;
   }
   jvmtiPhase phase = JVMTI_PHASE_ONLOAD;
@@ -107,34 +116,37 @@ bool is_jdks_own(JNIEnv* env, std::string_view path) {
   if (phase != JVMTI_PHASE_LIVE || path.ends_with("/libjawt.so")) {  // That one is there for applications to load.
     return true;
   }
-  const LocalFrame frame(env, kLoaderDepth);
+  const LocalFrame frame(env, 2 * kLoaderDepth);
   for (jmethodID method : callers(kLoaderDepth)) {
-    const std::string caller = class_name(declaring_class(method));
+    jclass declaring = declaring_class(method);
+    const std::string caller = class_name(declaring);
     const auto is_prefix = [&](std::string_view prefix) { return caller.starts_with(prefix); };
     if (std::ranges::none_of(kLoadingMachinery, is_prefix)) {
-      return std::ranges::any_of(kJdkPackages, is_prefix);
+      return is_in_jdk_module(env, declaring);
     }
   }
   return true;
 }
 
-// @Sandbox confines methods, not libraries, so a System.loadLibrary that was left beside it still does what it says.
-void warn_of_unconfined_copy(JNIEnv* env, const LibraryNames& names) {
-  const LocalFrame frame(env, kLoaderDepth);
-  jclass loading = loading_class(env);
-  for (jmethodID method : loading == nullptr ? std::vector<jmethodID>() : methods_of(loading)) {
-    const Binding* binding = Binding::find(method);
-    if (binding == nullptr || !binding->is_annotated()) {
-      continue;
-    }
-    if (const std::string file = text("lib", binding->sandbox().name(), ".so"); std::ranges::count(names, file) != 0) {
-      log_line(printable(text(binding->name(), " runs in a sandbox, but its class also loads ", file,
-                              " into the JVM, where its JNI_OnLoad and other methods run unconfined. Delete that "
-                              "System.load, or add libs=",
-                              file, '.')));
-      return;
+// The sandbox classes that annotations have named so far.
+std::vector<std::string> annotated_names() {
+  std::vector<std::string> names;
+  for (const Sandbox* sandbox : all_sandboxes()) {
+    if (sandbox->origin() == Sandbox::Origin::kAnnotation) {
+      names.push_back(sandbox->name());
     }
   }
+  return names;
+}
+
+// A System.loadLibrary that was left beside @Sandbox must not run the same code in the JVM.
+std::optional<std::string> sandbox_by_annotation(const LibraryNames& names) {
+  for (const std::string& sandbox : annotated_names()) {
+    if (std::ranges::any_of(names, [&](const std::string& name) { return is_library_named(name, sandbox); })) {
+      return sandbox;
+    }
+  }
+  return std::nullopt;
 }
 
 void* load_into_sandbox(JNIEnv* env, const std::string& name, const std::string& path) {
@@ -160,12 +172,16 @@ void* load_library(const char* path, jboolean may_throw) noexcept {
     }
     Configuration& configuration = *the_agent.configuration;
     LibraryNames names = names_on_disk(path);
-    const LibraryNames packed = configuration.needs_other_names(names) ? names_in_jars(env, path) : LibraryNames();
+    const bool needs_packed = configuration.needs_other_names(names) || !annotated_names().empty();
+    const LibraryNames packed = needs_packed ? names_in_jars(env, path) : LibraryNames();
     names.insert(names.end(), packed.begin(), packed.end());
     name = configuration.sandbox_for_library(names);
+    if (!name && !configuration.is_trusted(path, packed)) {
+      name = sandbox_by_annotation(names);
+    }
     if (!name && configuration.may_load_unsandboxed(path, packed)) {
-      warn_of_unconfined_copy(env, names);
-      return load_unconfined(path, [&] { return jvm_load_library(path, may_throw); });
+      prepare_unconfined_load(path, names);
+      return jvm_load_library(path, may_throw);
     }
     if (!name) {
       throw_to_java(env, kLinkError, text(path, " is neither sandboxed nor in trusted_libs, so the policy refuses it"));
@@ -244,13 +260,10 @@ void intercept(void* libjava, const char* symbol, Function*& original, Replaceme
 
 void intercept_library_loading() {
   // libjava is not loaded yet. When the JVM opens it, it gets this same copy.
-  const std::string boot_path = system_property("sun.boot.library.path");
-  const std::string directory = boot_path.substr(0, boot_path.find(':'));
-  void* libjava = dlopen((directory + "/libjava.so").c_str(), RTLD_NOW);
+  void* libjava = dlopen((jdk_directory() + "/libjava.so").c_str(), RTLD_NOW);
   if (libjava == nullptr) {
     throw SetupError(text("cannot open the JDK's libjava: ", dlerror()));
   }
-  jdk_libraries = directory + '/';
   intercept(libjava, "JVM_LoadLibrary", jvm_load_library, load_library);
   intercept(libjava, "JVM_FindLibraryEntry", jvm_find_library_entry, find_library_entry);
   intercept(libjava, "JVM_UnloadLibrary", jvm_unload_library, unload_library);

@@ -7,6 +7,21 @@
 
 namespace cheri_jni::agent {
 
+const std::string& jdk_directory() {
+  [[clang::no_destroy]] static const std::string directory = [] {
+    const std::string path = system_property("sun.boot.library.path");
+    return path.substr(0, path.find(':'));
+  }();
+  return directory;
+}
+
+bool is_in_jdk_directory(const std::string& path) {
+  // A JDK may be a tree of links, which Java resolves before it loads a library.
+  std::error_code error;
+  return (path.starts_with(jdk_directory() + '/') && path.find("/../") == std::string::npos) ||
+         std::filesystem::equivalent(path, jdk_directory() / std::filesystem::path(path).filename(), error);
+}
+
 std::vector<std::string> library_directories() {
   std::vector<std::string> directories;
   const std::string path = system_property("java.library.path");

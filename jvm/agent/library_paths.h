@@ -6,6 +6,10 @@
 
 namespace cheri_jni::agent {
 
+// Where the JDK keeps its own libraries. The first call must come from Agent_OnLoad. Throws SetupError.
+const std::string& jdk_directory();
+bool is_in_jdk_directory(const std::string& path);
+
 // The entries of java.library.path.
 std::vector<std::string> library_directories();
 

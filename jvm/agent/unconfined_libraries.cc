@@ -1,9 +1,11 @@
 #include "jvm/agent/unconfined_libraries.h"
 
 #include <dlfcn.h>
+#include <execinfo.h>
 #include <fcntl.h>
 #include <link.h>
 #include <spawn.h>
+#include <sys/auxv.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,8 +14,9 @@
 #include <cerrno>
 #include <cstdlib>
 #include <filesystem>
-#include <memory>
 #include <mutex>
+#include <set>
+#include <span>
 #include <sstream>
 #include <vector>
 
@@ -21,6 +24,8 @@
 #include "jvm/agent/imports.h"
 #include "jvm/agent/java_support.h"
 #include "jvm/agent/library_names.h"
+#include "jvm/agent/library_paths.h"
+#include "libcheri-jni/arch/x86_64/elf.h"
 #include "libcheri-jni/fault.h"
 #include "libcheri-jni/process/library_file.h"
 #include "libcheri-jni/support/descriptor.h"
@@ -29,8 +34,9 @@
 namespace cheri_jni::agent {
 namespace {
 
-// The ABI fixes this path.
-constexpr const char* kDynamicLoader = "/lib64/ld-linux-x86-64.so.2";
+std::mutex unconfined_mutex;
+[[clang::no_destroy]] std::set<std::string> unconfined_files;
+[[clang::no_destroy]] std::set<std::string> unconfined_names;
 
 bool is_mapped(const std::string& library) {
   void* handle = dlopen(library.c_str(), RTLD_LAZY | RTLD_NOLOAD);
@@ -56,7 +62,7 @@ std::string trace_dependencies(const std::string& path) {
   const bool is_bare = path.find('/') == std::string::npos;
   const std::string program = is_bare ? std::filesystem::read_symlink("/proc/self/exe").string() : path;
   const std::string preload = text("LD_PRELOAD=", is_bare ? path : "");
-  const auto arguments = std::to_array<const char*>({kDynamicLoader, program.c_str(), nullptr});
+  const auto arguments = std::to_array<const char*>({arch::kDynamicLoader, program.c_str(), nullptr});
   const auto variables =
       std::to_array<const char*>({"LD_TRACE_LOADED_OBJECTS=1", search.c_str(), preload.c_str(), nullptr});
   posix_spawn_file_actions_t actions;
@@ -64,11 +70,11 @@ std::string trace_dependencies(const std::string& path) {
   posix_spawn_file_actions_adddup2(&actions, writing.get(), STDOUT_FILENO);
   posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
   pid_t child = 0;
-  const int error = posix_spawn(&child, kDynamicLoader, &actions, nullptr, const_cast<char**>(arguments.data()),
+  const int error = posix_spawn(&child, arch::kDynamicLoader, &actions, nullptr, const_cast<char**>(arguments.data()),
                                 const_cast<char**>(variables.data()));
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) {
-    throw SetupError(text("cannot list its dependencies with ", kDynamicLoader, ": ", error_text(error)));
+    throw SetupError(text("cannot list its dependencies with ", arch::kDynamicLoader, ": ", error_text(error)));
   }
   writing = Descriptor();
   std::string output;
@@ -116,20 +122,67 @@ void check_dependencies(const std::string& path) {
   }
 }
 
+// Null if no library holds the address.
+link_map* library_at(void* address) {
+  Dl_info found{};
+  link_map* library = nullptr;
+  return dladdr1(address, &found, reinterpret_cast<void**>(&library), RTLD_DL_LINKMAP) == 0 ? nullptr : library;
+}
+
+// The file that `opener` means by `name`, or `name` itself if only the loader's cache can tell.
+std::string resolve_for(link_map* opener, const std::string& name) {
+  for (const std::string_view origin : {"$ORIGIN/", "${ORIGIN}/"}) {
+    if (opener != nullptr && name.starts_with(origin)) {
+      return std::filesystem::path(opener->l_name).replace_filename(name.substr(origin.size()));
+    }
+  }
+  Dl_serinfo sizes{};
+  if (opener == nullptr || name.find('/') != std::string::npos || dlinfo(opener, RTLD_DI_SERINFOSIZE, &sizes) != 0) {
+    return name;
+  }
+  std::vector<Dl_serinfo> search(sizes.dls_size / sizeof sizes + 1, sizes);
+  dlinfo(opener, RTLD_DI_SERINFO, search.data());
+  for (const Dl_serpath& directory : std::span(&search[0].dls_serpath[0], sizes.dls_cnt)) {
+    if (std::string path = text(directory.dls_name, '/', name); access(path.c_str(), R_OK) == 0) {
+      return path;
+    }
+  }
+  return name;
+}
+
+// The JDK opens system libraries for fonts and the like. Those are no concern of the application's patterns.
+bool is_part_of_jdk(const link_map* library) {
+  const std::lock_guard lock(unconfined_mutex);
+  return library != nullptr && is_in_jdk_directory(library->l_name) && !unconfined_files.contains(library->l_name);
+}
+
+// The loader holds its lock while a constructor runs, so Java code could wait for a thread that waits for this one.
+bool is_in_constructor() {
+  std::array<void*, 128> frames{};
+  return std::ranges::any_of(std::span(frames.data(), backtrace(frames.data(), frames.size())), [](void* frame) {
+    const link_map* library = library_at(frame);
+    return library != nullptr && library->l_addr == getauxval(AT_BASE);
+  });
+}
+
 // Gives the name to open: `name`, or else one that cannot be, and that puts the cause in dlerror's message.
-const char* name_to_open(const char* name) noexcept {
+const char* name_to_open(link_map* opener, const char* name) noexcept {
   try {
-    LibraryNames names = names_on_disk(name);
+    if (is_part_of_jdk(opener)) {
+      return name;
+    }
+    const std::string path = resolve_for(opener, name);
+    LibraryNames names = names_on_disk(path);
     JNIEnv* env = current_env();
-    if (env != nullptr && the_agent.configuration->needs_other_names(names)) {
+    if (env != nullptr && the_agent.configuration->needs_other_names(names) && !is_in_constructor()) {
       const ExceptionAside aside(env);
-      std::ranges::copy(names_in_jars(env, name), std::back_inserter(names));
+      std::ranges::copy(names_in_jars(env, path), std::back_inserter(names));
     }
     if (const std::optional<std::string> sandbox = the_agent.configuration->sandbox_for_library(names)) {
       throw SetupError(text("it belongs in sandbox \"", *sandbox,
                             "\". Add a pattern for the library that opens it, and both will run in its sandbox."));
     }
-    check_dependencies(name);
+    check_dependencies(path);
     return name;
   } catch (const std::exception& error) {
     log_line(printable(text("a library that is not sandboxed may not dlopen ", name, ": ", error.what())));
@@ -137,50 +190,38 @@ const char* name_to_open(const char* name) noexcept {
   }
 }
 
+// The agent's own import of dlopen was bound at start-up, so it still leads to the real one.
 void* checked_dlopen(const char* name, int flags) {
-  const char* allowed = name == nullptr || is_mapped(name) ? name : name_to_open(name);
+  const bool loads_nothing = name == nullptr || (flags & RTLD_NOLOAD) != 0 || is_mapped(name);
+  const char* allowed = loads_nothing ? name : name_to_open(library_at(__builtin_return_address(0)), name);
   // dlopen searches the run path of whichever library it is to return to.
   [[clang::musttail]] return dlopen(allowed, flags);
 }
 
-void check_later_loads(void* library) {
-  struct Search {
-    link_map* first = nullptr;
-    std::vector<std::string> files;
-  } search;
-  dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&search.first));
-  // A library's new dependencies follow it in the loader's list.
-  dl_iterate_phdr(
-      [](dl_phdr_info* object, std::size_t /*size*/, void* context) {
-        auto& [first, files] = *static_cast<Search*>(context);
-        if (!files.empty() || (first != nullptr && object->dlpi_name == first->l_name)) {
-          files.emplace_back(object->dlpi_name);
-        }
-        return 0;
-      },
-      &search);
-  static std::mutex mutex;
-  for (const std::string& file : search.files) {
-    const std::unique_ptr<void, int (*)(void*)> held(dlopen(file.c_str(), RTLD_LAZY | RTLD_NOLOAD), dlclose);
-    const std::lock_guard lock(mutex);
-    if (held != nullptr) {
-      redirect_import(held.get(), "dlopen", reinterpret_cast<void*>(checked_dlopen));
-    }
+}  // namespace
+
+void prepare_unconfined_load(const std::string& path, const LibraryNames& names) {
+  if (the_agent.configuration->has_library_patterns() && !is_mapped(path)) {
+    check_dependencies(path);
+    static std::once_flag redirected;
+    std::call_once(redirected, redirect_export, dlsym(RTLD_DEFAULT, "dlopen"), reinterpret_cast<void*>(checked_dlopen));
+  }
+  if (access(path.c_str(), F_OK) == 0) {
+    const std::lock_guard lock(unconfined_mutex);
+    unconfined_files.insert(path);
+    unconfined_names.insert(names.begin(), names.end());
   }
 }
 
-}  // namespace
-
-void* load_unconfined(const std::string& path, const std::function<void*()>& load) {
-  if (!the_agent.configuration->has_library_patterns() || is_mapped(path)) {
-    return load();
+void warn_of_unconfined_copy(const std::string& sandbox) {
+  const std::string file = text("lib", sandbox, ".so");
+  const std::lock_guard lock(unconfined_mutex);
+  if (unconfined_names.erase(file) != 0) {
+    log_line(printable(text("@Sandbox methods run in sandbox \"", sandbox, "\", but ", file,
+                            " was loaded into the JVM before their class was. Its JNI_OnLoad and other methods run "
+                            "unconfined. Delete that System.load, or add libs=",
+                            file, '.')));
   }
-  check_dependencies(path);
-  void* library = load();
-  if (library != nullptr) {
-    check_later_loads(library);
-  }
-  return library;
 }
 
 }  // namespace cheri_jni::agent

@@ -1,13 +1,17 @@
 // A library that no pattern matches runs in the JVM. This keeps it from bringing in one that a pattern does match.
 #pragma once
 
-#include <functional>
 #include <string>
+
+#include "libcheri-jni/policy/configuration.h"
 
 namespace cheri_jni::agent {
 
-// Gives the handle from `load`, which may be null. Throws SetupError instead if the library depends on a matched one,
-// however indirectly. From then on, dlopen fails for a matched one, in this library and in those that came with it.
-void* load_unconfined(const std::string& path, const std::function<void*()>& load);
+// Comes before the JVM loads such a library. Throws SetupError if it depends on a matched one, however indirectly. From
+// then on, dlopen fails for a matched one, in this library and in all that are loaded later.
+void prepare_unconfined_load(const std::string& path, const LibraryNames& names);
+
+// An annotation names `sandbox`. Logs it, once, if that library is in the JVM already.
+void warn_of_unconfined_copy(const std::string& sandbox);
 
 }  // namespace cheri_jni::agent

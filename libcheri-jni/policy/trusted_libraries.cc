@@ -34,7 +34,7 @@ TrustedLibraries::TrustedLibraries(const Settings& settings, bool is_learning) :
   }
 }
 
-bool TrustedLibraries::admit(const std::string& path, const std::vector<std::string>& packed_names) {
+bool TrustedLibraries::lists(const std::string& path, const std::vector<std::string>& packed_names) const {
   const std::string file_name = path.substr(path.rfind('/') + 1);
   const auto matches = [&](const std::string& pattern) {
     const auto fits = [&](const std::string& name) {
@@ -42,9 +42,14 @@ bool TrustedLibraries::admit(const std::string& path, const std::vector<std::str
     };
     return pattern.starts_with('/') ? fits(path) : fits(file_name) || std::ranges::any_of(packed_names, fits);
   };
-  if (!is_enforced_ || std::ranges::any_of(patterns_, matches)) {
+  return std::ranges::any_of(patterns_, matches);
+}
+
+bool TrustedLibraries::admit(const std::string& path, const std::vector<std::string>& packed_names) {
+  if (!is_enforced_ || lists(path, packed_names)) {
     return true;
   }
+  const std::string file_name = path.substr(path.rfind('/') + 1);
   const std::string pattern = pattern_for(packed_names.empty() ? file_name : packed_names.front());
   if (missing_.insert(pattern).second && !is_learning_) {
     log_line(text("refused to load ", printable(path), " outside a sandbox. To sandbox it, add ",

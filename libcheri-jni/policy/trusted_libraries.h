@@ -15,6 +15,7 @@ class TrustedLibraries {
 
   // Logs a refusal once, or under learn= records the library and says yes.
   [[nodiscard]] bool admit(const std::string& path, const std::vector<std::string>& packed_names);
+  [[nodiscard]] bool lists(const std::string& path, const std::vector<std::string>& packed_names) const;
 
   [[nodiscard]] bool is_enforced() const { return is_enforced_; }
 

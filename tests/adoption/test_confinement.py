@@ -23,6 +23,16 @@ public class Annotated {
   @org.cherijni.Sandbox(scope = Sandbox.Scope.Method, SandboxClass = "where") static native Object registered();
   @Deprecated static native int plain();
   enum Nested { ONE; @Sandbox(SandboxClass = "where") native void method(); }
+  static class Copy {
+    public static void main(String[] steps) throws Exception {
+      for (String step : steps) {
+        if (step.equals("class")) Class.forName("Annotated");
+        else System.load(new java.io.File("libwhere.so").getAbsolutePath());
+      }
+      String maps = java.nio.file.Files.readString(java.nio.file.Path.of("/proc/self/maps"));
+      System.out.println("in the JVM: " + maps.contains("libwhere.so") + ", plain " + plain());
+    }
+  }
   public static void main(String[] arguments) throws Exception {
     if (arguments.length == 0) System.load(new java.io.File("libwhere.so").getAbsolutePath());
     try {
@@ -77,6 +87,16 @@ OPENER = """#include <dlfcn.h>
 jstring Java_Loader_open(JNIEnv* env, jclass type, jstring name) {
   void* library = dlopen((*env)->GetStringUTFChars(env, name, 0), RTLD_NOW);
   return (*env)->NewStringUTF(env, library ? "unconfined" : dlerror());
+}"""
+
+CONSTRUCTOR = """#include <dlfcn.h>
+__attribute__((constructor)) static void open_at_load(void) { dlopen("libmine.so", RTLD_NOW); }"""
+VENDOR = """package com.sun.vendor;
+public class Loader {
+  public static void main(String[] files) throws Exception {
+    System.load(new java.io.File(files[0]).getAbsolutePath());
+    System.out.print(java.nio.file.Files.readString(java.nio.file.Path.of("/proc/self/maps")));
+  }
 }"""
 
 
@@ -146,7 +166,15 @@ class AnnotationTest(SharedFolderTest):
             self.assertEqual("unconfined\n", self.java(program, UNCONFINED, "-cp", "guarded17", "Annotated").stdout)
         both = self.java(OURS, UNCONFINED, "-Xsandbox-jni:path=.", "-cp", "guarded17", "Annotated")
         self.assertEqual("confined\n", both.stdout)
-        self.assertIn("its class also loads libwhere.so into the JVM", both.stderr)
+
+    def test_a_load_that_is_left_beside_the_annotation_goes_into_a_sandbox(self) -> None:
+        def outcome(options: str, *steps: str) -> subprocess.CompletedProcess[str]:
+            return self.java(OURS, f"-Xsandbox-jni:path=.{options}", "-cp", "bare", "Annotated$Copy", *steps)
+
+        self.assertEqual("in the JVM: false, plain 7\n", outcome("", "class", "load").stdout)
+        (self.folder / "trust.toml").write_text("version = 1\ntrusted_libs = 'libwhere.so'")
+        self.assertEqual("in the JVM: true, plain 7\n", outcome(",policy=trust.toml", "class", "load").stdout)
+        self.assertEqual(1, outcome("", "load", "class").stderr.count("loaded into the JVM before their class was"))
 
     def test_the_guard_gives_way_to_the_agent(self) -> None:
         self.assertEqual("confined\n", self.java(OURS, f"{AGENT}=path=.", "-cp", "guarded17", "Annotated").stdout)
@@ -167,7 +195,9 @@ class LibraryTest(SharedFolderTest):
     def setUpClass(cls) -> None:
         super().setUpClass()
         (cls.folder / "Loader.java").write_text(LOADER)
-        cls.compile(17, "-d", "classes", "Loader.java")
+        (cls.folder / "vendor").mkdir()
+        (cls.folder / "vendor/Loader.java").write_text(VENDOR)
+        cls.compile(17, "-d", "classes", "Loader.java", "vendor/Loader.java")
         (cls.folder / "unpacked").mkdir()
         made = {name: compile_library(cls.folder, name, f"int {name};") for name in ("jar", "nest", "dirs", "none")}
         compile_library(cls.folder, "named", "", "-Wl,-soname,../build/libmine-named.so.1")
@@ -187,6 +217,9 @@ class LibraryTest(SharedFolderTest):
         compile_library(cls.folder, "libtop.so", "", *beside, "-lmiddle")
         compile_library(cls.folder, "libother.so", "")
         compile_library(cls.folder, "libopener.so", OPENER, *beside)
+        compile_library(cls.folder, "libeager.so", CONSTRUCTOR, *beside)
+        old_symbol = '__asm__(".symver dlopen, dlopen@GLIBC_2.2.5");'
+        compile_library(cls.folder, "libeager-old.so", old_symbol + "\n" + CONSTRUCTOR, *beside)
 
     def load(self, options: str, expected: dict[str, str], jdk: int = 17, **more: Any) -> str:
         outcome = self.java(OURS, f"-Xsandbox-jni:{options}", "-jar", "app.jar", *expected, jdk=jdk, **more)
@@ -216,12 +249,20 @@ class LibraryTest(SharedFolderTest):
             "load libopener.so": "unconfined",
             "dlopen libmine.so": refused,
             "dlopen ./libtop.so": refused,
+            "dlopen libtop.so": refused,
+            "dlopen $ORIGIN/libtop.so": refused,
             "dlopen ./jar": refused,
             "dlopen libother.so": "unconfined",
         }
         self.assertIn("may not dlopen libmine.so", self.load("libs=libmine*", expected))
         searched = {"load libopener.so": "unconfined", "dlopen libtop.so": refused}
         self.load("libs=libmine*", searched, variables={"LD_LIBRARY_PATH": str(self.folder)})
+
+    def test_nor_does_a_constructor_or_a_library_that_dlopen_opened(self) -> None:
+        steps = ["load libeager.so", "load libopener.so", "dlopen libeager-old.so"]
+        for jdk in JDKS:
+            log = self.load("libs=libmine*", dict.fromkeys(steps, "unconfined"), jdk)
+            self.assertEqual(2, log.count("may not dlopen libmine.so"))
 
     def test_a_library_among_the_jdks_own_is_not_exempt(self) -> None:
         home = self.folder / "jdk"
@@ -236,6 +277,10 @@ class LibraryTest(SharedFolderTest):
         shutil.copytree(jdk_home(25), home, copy_function=place, ignore=lambda *_: ["legal", "man", "jmods"])
         shutil.copy(self.folder / "none", home / "lib/libadded.so")
         self.load("libs=*", {"load jdk/lib/libadded.so": "confined"}, variables={"JAVA_HOME": str(home)})
+        vendor = ["-cp", "classes", "com.sun.vendor.Loader", "jdk/lib/libadded.so"]
+        maps = self.java(OURS, "-Xsandbox-jni:libs=*", *vendor, variables={"JAVA_HOME": str(home)}).stdout
+        self.assertIn("libjvm.so", maps)
+        self.assertNotIn("libadded.so", maps)
 
 
 class LauncherTest(ScratchTest):
