@@ -19,17 +19,19 @@ import java.security.AccessController;
 import java.security.CodeSource;
 import java.security.PrivilegedActionException;
 import java.security.PrivilegedExceptionAction;
+import java.util.ArrayDeque;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.HashSet;
-import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Objects;
+import java.util.Queue;
 import java.util.Set;
 import java.util.StringTokenizer;
 import java.util.TreeSet;
 import java.util.jar.JarFile;
 import java.util.jar.Manifest;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import java.util.zip.CRC32;
 import java.util.zip.CheckedInputStream;
@@ -45,13 +47,16 @@ import java.util.zip.ZipInputStream;
 final class LibraryOrigin {
   private static final int DEEPEST_NESTING = 8;
   private static final int BUFFER_SIZE = 1 << 16;
+  private static final Pattern AROUND_PATH = Pattern.compile("^([\\w+.-]+:)+(//[^/]*)?|META-INF/MANIFEST.MF$");
 
   private final Path library;
   private final long size;
   private final long checksum;
 
   private final Set<ClassLoader> loaders = new HashSet<>();
-  private final Set<Path> roots = new LinkedHashSet<>();
+  private final Set<File> roots = new HashSet<>();
+  private final Queue<File> unsearched = new ArrayDeque<>();
+  private final Set<File> withNestedArchives = new HashSet<>();
   private final Set<String> names = new TreeSet<>();
 
   private LibraryOrigin(Path library) throws IOException {
@@ -85,10 +90,12 @@ final class LibraryOrigin {
       addRoot(entry);
       Stream.ofNullable(entry.listFiles(File::isFile)).flatMap(Arrays::stream).forEach(this::addRoot);
     }
+    while (!unsearched.isEmpty()) {
+      searchRoot(unsearched.remove());
+    }
     // Nested archives cost far more to search.
-    searchRoots(false);
     if (names.isEmpty()) {
-      searchRoots(true);
+      withNestedArchives.forEach(this::searchNestedArchives);
     }
     return names.stream().map(name -> name.concat("/")).reduce("", String::concat).getBytes(StandardCharsets.UTF_8);
   }
@@ -118,17 +125,19 @@ final class LibraryOrigin {
     if (spelled.startsWith("jrt:")) {
       return;
     }
-    String path = spelled.replaceFirst("^([\\w+.-]+:)+(//[^/]*)?", "").replaceFirst("META-INF/MANIFEST.MF$", "");
-    for (String candidate : List.of(path, decode(path))) {
+    String path = AROUND_PATH.matcher(spelled).replaceAll("");
+    for (String candidate : new HashSet<>(List.of(path, decode(path)))) {
       File whole = new File(candidate);
       if (whole.isDirectory()) {
         addRoot(whole);
         continue;
       }
       for (File part = whole; part != null; part = part.getParentFile()) {
-        File archive = new File(part.getPath().replaceFirst("[!*]$", ""));
+        String name = part.getPath();
+        File archive = name.endsWith("!") || name.endsWith("*") ? new File(name.substring(0, name.length() - 1)) : part;
         if (archive.isFile()) {
           addRoot(archive);
+          break;
         }
       }
     }
@@ -136,20 +145,12 @@ final class LibraryOrigin {
 
   private void addRoot(File root) {
     try {
-      if (roots.add(root.getCanonicalFile().toPath()) && root.isFile()) {
-        for (var entries = new StringTokenizer(classPathOf(root)); entries.hasMoreTokens();) {
-          addRoot(new URL(root.getCanonicalFile().toURI().toURL(), entries.nextToken()));
-        }
+      File real = root.getCanonicalFile();
+      if (roots.add(real)) {
+        unsearched.add(real);
       }
-    } catch (IOException | IllegalArgumentException expected) {
+    } catch (IOException expected) {
       // No class loader can have read from it.
-    }
-  }
-
-  private static String classPathOf(File jar) throws IOException {
-    try (JarFile archive = new JarFile(jar, false)) {
-      Manifest manifest = archive.getManifest();
-      return manifest == null ? "" : Objects.toString(manifest.getMainAttributes().getValue("Class-Path"), "");
     }
   }
 
@@ -162,17 +163,15 @@ final class LibraryOrigin {
     }
   }
 
-  private void searchRoots(boolean nested) {
-    for (Path root : roots) {
-      try {
-        if (!Files.isDirectory(root)) {
-          searchArchive(root, nested);
-        } else if (!nested) {
-          searchFolder(root);
-        }
-      } catch (IOException | IllegalArgumentException expected) {
-        // What cannot be read was not unpacked either.
+  private void searchRoot(File root) {
+    try {
+      if (root.isDirectory()) {
+        searchFolder(root.toPath());
+      } else {
+        searchJar(root);
       }
+    } catch (IOException | IllegalArgumentException expected) {
+      // What cannot be read was not unpacked either.
     }
   }
 
@@ -203,16 +202,39 @@ final class LibraryOrigin {
     });
   }
 
-  private void searchArchive(Path file, boolean nested) throws IOException {
-    try (ZipFile archive = new ZipFile(file.toFile())) {
-      for (ZipEntry entry : Collections.list(archive.entries())) {
-        if (nested ? isArchive(entry) && mayHoldLibrary(archive, entry)
-                   : entry.getSize() == size && entry.getCrc() == checksum) {
-          try (InputStream content = archive.getInputStream(entry)) {
-            searchEntry(entry, content, 0);
-          }
+  private void searchJar(File file) throws IOException {
+    try (JarFile jar = new JarFile(file, false)) {
+      for (var entries = jar.entries(); entries.hasMoreElements();) {
+        ZipEntry entry = entries.nextElement();
+        if (entry.getSize() == size && entry.getCrc() == checksum) {
+          searchEntry(jar, entry);
+        } else if (isArchive(entry)) {
+          withNestedArchives.add(file);
         }
       }
+      Manifest manifest = jar.getManifest();
+      String classPath = manifest == null ? null : manifest.getMainAttributes().getValue("Class-Path");
+      for (var entries = new StringTokenizer(Objects.toString(classPath, "")); entries.hasMoreTokens();) {
+        addRoot(new URL(file.toURI().toURL(), entries.nextToken()));
+      }
+    }
+  }
+
+  private void searchNestedArchives(File file) {
+    try (ZipFile outer = new ZipFile(file)) {
+      for (ZipEntry entry : Collections.list(outer.entries())) {
+        if (isArchive(entry) && mayHoldLibrary(outer, entry)) {
+          searchEntry(outer, entry);
+        }
+      }
+    } catch (IOException | IllegalArgumentException expected) {
+      // What cannot be read was not unpacked either.
+    }
+  }
+
+  private void searchEntry(ZipFile archive, ZipEntry entry) throws IOException {
+    try (InputStream content = archive.getInputStream(entry)) {
+      searchEntry(entry, content, 0);
     }
   }
 

@@ -21,9 +21,14 @@ import javax.tools.Diagnostic;
  * it unasked, even under {@code -proc:none}. {@code -Xplugin:"cheri-jni off"} stops it.
  */
 public final class GuardPlugin implements Plugin {
-  /** It needs no class of ours at run time. The agent sets the field once it has bound the class's methods. */
-  private static final String GUARD = "@java.lang.SuppressWarnings(\"all\") private static boolean $cheriJniBound;"
-      + "static { if (!$cheriJniBound && !java.lang.Boolean.getBoolean(\"org.cherijni.unconfined\")) {"
+  /**
+   * It needs no class of ours at run time. The agent sets the field once it has bound the class's methods. Names are
+   * written only where a type must stand, since a field called {@code java} would hide the package elsewhere.
+   */
+  private static final String GUARD =
+      "/** Set by cheri-jni. */ @java.lang.SuppressWarnings(\"all\") private static boolean $cheriJniBound;"
+      + "static { @java.lang.SuppressWarnings({\"all\", \"static\"}) boolean $mayRun ="
+      + "$cheriJniBound || ((java.lang.Boolean) null).getBoolean(\"org.cherijni.unconfined\"); if (!$mayRun) {"
       + "throw new java.lang.UnsatisfiedLinkError(\"%s has @Sandbox methods, but this JVM has no sandboxes. Start it "
       + "with -Xsandbox-jni or cheri-jni's -agentpath, or with -Dorg.cherijni.unconfined=true to run them as plain "
       + "JNI.\"); } }";
@@ -81,7 +86,7 @@ public final class GuardPlugin implements Plugin {
           report(Diagnostic.Kind.WARNING, type, "before Java 16, only a top-level or static class can be guarded");
         } else {
           editor.prependMembers(
-              type, GUARD.formatted(type.getSimpleName().isEmpty() ? "A class" : type.getSimpleName()));
+              unit, type, GUARD.formatted(type.getSimpleName().isEmpty() ? "A class" : type.getSimpleName()));
         }
       } catch (ReflectiveOperationException e) {
         report(Diagnostic.Kind.ERROR, type, "this javac is not supported (" + e + ")");

@@ -30,12 +30,13 @@ final class TreeEditor {
     return Integer.parseInt(((Enum<?>) component("code.Source")).name().replaceFirst("JDK(1_)?", "")) >= 16;
   }
 
-  void prependMembers(ClassTree type, String source) throws ReflectiveOperationException {
+  void prependMembers(CompilationUnitTree unit, ClassTree type, String source) throws ReflectiveOperationException {
     Object parser = internal("parser.ParserFactory")
                         .getMethod("newParser", CharSequence.class, boolean.class, boolean.class, boolean.class)
-                        .invoke(component("parser.ParserFactory"), "class Added {" + source + "}", false, false, false);
-    var unit = (CompilationUnitTree) internal("parser.Parser").getMethod("parseCompilationUnit").invoke(parser);
-    ClassTree added = (ClassTree) unit.getTypeDecls().get(0);
+                        .invoke(component("parser.ParserFactory"), "class Added {" + source + "}", true, false, false);
+    var parsed = (CompilationUnitTree) internal("parser.Parser").getMethod("parseCompilationUnit").invoke(parser);
+    ClassTree added = (ClassTree) parsed.getTypeDecls().get(0);
+    copyComments(added.getMembers(), parsed, unit);
 
     // In messages and stack traces, the new code is on the line of the class's declaration.
     Field position = internal("tree.JCTree").getField("pos");
@@ -48,6 +49,20 @@ final class TreeEditor {
     Class<?> list = internal("util.List");
     Field members = internal("tree.JCTree$JCClassDecl").getField("defs");
     members.set(type, list.getMethod("prependList", list).invoke(members.get(type), members.get(added)));
+  }
+
+  // -Xdoclint asks for a comment on every member.
+  private static void copyComments(List<? extends Tree> members, CompilationUnitTree from, CompilationUnitTree to)
+      throws ReflectiveOperationException {
+    Field comments = internal("tree.JCTree$JCCompilationUnit").getField("docComments");
+    Class<?> table = comments.getType();
+    for (Tree member : members) {
+      Object comment = table.getMethod("getComment", internal("tree.JCTree")).invoke(comments.get(from), member);
+      if (comment != null && comments.get(to) != null) {
+        table.getMethod("putComment", internal("tree.JCTree"), internal("parser.Tokens$Comment"))
+            .invoke(comments.get(to), member, comment);
+      }
+    }
   }
 
   // Its name differs between releases.
