@@ -8,6 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "libcheri-jni/support/setup_error.h"
+
 namespace cheri_jni {
 
 // Java sees these as SandboxException.Reason, in the same order.
@@ -64,18 +66,6 @@ class Fault : public std::runtime_error {
   std::vector<NativeFrame> frames_;
   bool ends_instance_ = true;
   bool is_shortage_ = false;
-};
-
-// A file, an option or the machine is not usable. No sandbox did anything wrong.
-class SetupError : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
-
-// The process is out of descriptors, threads, memory or addresses, some of which other sandboxes may give back.
-class ResourceShortage : public SetupError {
- public:
-  using SetupError::SetupError;
 };
 
 // In a handler: the exception as a Fault. This is the only place that gives a Reason to the host's own failures.

@@ -45,7 +45,8 @@ int protection_of(std::uintptr_t address) {
         return 1;
       }
       if (segment.p_type == PT_LOAD && page >= page_of(start) && page < end) {
-        protection |= ((segment.p_flags & PF_W) != 0 ? PROT_WRITE : 0) | ((segment.p_flags & PF_X) != 0 ? PROT_EXEC : 0);
+        protection |=
+            ((segment.p_flags & PF_W) != 0 ? PROT_WRITE : 0) | ((segment.p_flags & PF_X) != 0 ? PROT_EXEC : 0);
       }
     }
     return 0;

@@ -14,7 +14,7 @@
 
 #include "jvm/agent/class_file.h"
 #include "jvm/agent/guard_field.h"
-#include "libcheri-jni/fault.h"
+#include "libcheri-jni/support/setup_error.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::guard {

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "jvm/launcher/translation.h"
-#include "libcheri-jni/fault.h"
+#include "libcheri-jni/support/setup_error.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni {

@@ -12,7 +12,7 @@
 #include <sstream>
 #include <utility>
 
-#include "libcheri-jni/fault.h"
+#include "libcheri-jni/support/setup_error.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::launcher {

@@ -7,7 +7,6 @@
 #include <mutex>
 #include <set>
 
-#include "libcheri-jni/fault.h"
 #include "libcheri-jni/policy/learned_file.h"
 #include "libcheri-jni/policy/library_name.h"
 #include "libcheri-jni/policy/mistakes.h"
@@ -17,6 +16,7 @@
 #include "libcheri-jni/policy/policy_writer.h"
 #include "libcheri-jni/policy/sandbox_authority.h"
 #include "libcheri-jni/policy/trusted_libraries.h"
+#include "libcheri-jni/support/setup_error.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::policy {
@@ -34,7 +34,7 @@ struct LibraryPattern {
   }
 };
 
-// Not an error, because a path need not exist yet and may hold any character.
+// Only a warning: a path need not exist yet and may hold any character, and a policy file that opened once must always.
 void warn_of_path(std::string_view key, const std::string& path, std::string_view where, const std::string& base) {
   if (const std::string_view mistake = path_mistake(path); !mistake.empty()) {
     log_line(printable(text(where, key, " \"", written_path(path, base), "\" does not exist: ", mistake, '.')));
@@ -60,7 +60,6 @@ class MergedConfiguration final : public Configuration {
     for (const std::string& path : options.policy_files) {
       add_file(path);
     }
-    warn_of_mistakes(options.settings, "", base_);
     add(options.settings);
     check_sandbox_files();
     learn_file_ = options.learn_file;
@@ -69,8 +68,8 @@ class MergedConfiguration final : public Configuration {
     if (!learn_file_.empty()) {
       warn_of_path("learn", learn_file_, "", base_);
       check_learned_file(learn_file_);
-      log_line(text("learn= enforces no policy: sandboxes get every file, address and Java member that they ask for. ",
-                    "What they use is written to ", printable(written_path(learn_file_, base_)), " at exit."));
+      log_line(text("learn= enforces no policy: sandboxes get every file, address, variable and Java member that they ",
+                    "ask for. What they use is written to ", printable(written_path(learn_file_, base_)), " at exit."));
     }
   }
 

@@ -1,10 +1,10 @@
 #include <random>
 
+#include "libcheri-jni/policy/grantable_calls.h"
 #include "libcheri-jni/policy/library_name.h"
 #include "libcheri-jni/policy/options.h"
 #include "libcheri-jni/policy/scratch_test.h"
 #include "libcheri-jni/support/text.h"
-#include "libcheri-jni/system/grantable.h"
 
 namespace cheri_jni::policy {
 namespace {
@@ -249,7 +249,7 @@ TEST_F(ConfigurationTest, WarnsOfATableThatMayBeMisspelt) {
   EXPECT_EQ(logged(), "");
 }
 
-TEST_F(ConfigurationTest, WarnsOfAMistakenPathUnlessItExists) {
+TEST_F(ConfigurationTest, AMistakenPathStopsAnOptionAndWarnsInAFile) {
   for (const auto& [path, cause] :
        std::initializer_list<std::pair<const char*, const char*>>{{"data/*", "wildcards are not expanded"},
                                                                   {"logs/**/a.txt", "wildcards are not expanded"},
@@ -269,7 +269,10 @@ TEST_F(ConfigurationTest, WarnsOfAMistakenPathUnlessItExists) {
                                                                   {"a\u00A0b", "it has a no-break space"}}) {
     SCOPED_TRACE(path);
     const std::string warning = text("\" does not exist: ", cause);
-    for (const char* option : {"read", "write", "look", "path", "policy", "learn"}) {
+    for (const char* option : {"read", "write", "look", "path"}) {
+      EXPECT_THAT(error_of(text(option, '=', path)), HasSubstr(text("\": there is no such path: ", cause)));
+    }
+    for (const char* option : {"policy", "learn"}) {
       error_of(text(option, '=', path));
       EXPECT_THAT(logged(), testing::AllOf(StartsWith(text("cheri-jni: ", option, " \"")), HasSubstr(warning)));
     }

@@ -8,11 +8,11 @@
 #include <cstdio>
 #include <thread>
 
-#include "libcheri-jni/fault.h"
 #include "libcheri-jni/policy/path.h"
 #include "libcheri-jni/policy/policy_file.h"
 #include "libcheri-jni/policy/policy_writer.h"
 #include "libcheri-jni/support/descriptor.h"
+#include "libcheri-jni/support/setup_error.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::policy {

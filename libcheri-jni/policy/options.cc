@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include "libcheri-jni/fault.h"
 #include "libcheri-jni/policy/mistakes.h"
 #include "libcheri-jni/policy/path.h"
+#include "libcheri-jni/support/setup_error.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::policy {
@@ -31,6 +31,13 @@ std::vector<std::string> split_options(std::string_view written) {
   return options;
 }
 
+void check_path(const Setting& setting) {
+  if (const std::string_view mistake = setting.key->is_path ? path_mistake(setting.value) : ""; !mistake.empty()) {
+    throw SetupError(text("there is no such path: ", mistake,
+                          ". If the name is right, create it first, or put it in a policy file."));
+  }
+}
+
 void add_option(Options& options, std::string_view option, const std::string& base) {
   const std::size_t equals = option.find('=');
   if (equals == std::string_view::npos) {
@@ -52,6 +59,7 @@ void add_option(Options& options, std::string_view option, const std::string& ba
     options.learn_file = absolute_path(value, base);
   } else {
     options.settings.push_back(make_setting("", key_named(name), value, base));
+    check_path(options.settings.back());
   }
 }
 

@@ -1,9 +1,9 @@
 // Any options are either refused with a message fit for a log, or give a policy.
 #include <cstdlib>
 
-#include "libcheri-jni/fault.h"
 #include "libcheri-jni/policy/library_name.h"
 #include "libcheri-jni/policy/options.h"
+#include "libcheri-jni/support/setup_error.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace cheri_jni::policy;

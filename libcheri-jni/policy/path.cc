@@ -8,7 +8,7 @@
 #include <climits>
 #include <cstdlib>
 
-#include "libcheri-jni/fault.h"
+#include "libcheri-jni/support/setup_error.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::policy {

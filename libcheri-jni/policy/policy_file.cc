@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "libcheri-jni/fault.h"
 #include "libcheri-jni/policy/toml.h"
 #include "libcheri-jni/support/descriptor.h"
+#include "libcheri-jni/support/setup_error.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::policy {
@@ -138,9 +138,7 @@ class PolicyReader {
   [[nodiscard]] std::size_t offset_of(toml::source_position position) const {
     std::size_t offset = line_starts_[std::clamp<std::size_t>(position.line, 1, line_starts_.size()) - 1];
     for (std::size_t column = 1; column < position.column && offset < contents_.size(); ++column) {
-      do {
-        ++offset;
-      } while (offset < contents_.size() && (contents_[offset] & 0xC0) == 0x80);
+      offset += decode_utf8(contents_.substr(offset)).value_or(Utf8Character{0, 1}).size;
     }
     return offset;
   }

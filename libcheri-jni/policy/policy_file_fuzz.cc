@@ -1,9 +1,9 @@
 // Any file is either refused with its line, or gives a policy that learning can add to.
 #include <cstdlib>
 
-#include "libcheri-jni/fault.h"
 #include "libcheri-jni/policy/policy_file.h"
 #include "libcheri-jni/policy/policy_writer.h"
+#include "libcheri-jni/support/setup_error.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace cheri_jni::policy;

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <map>
+#include <sstream>
 
-#include "libcheri-jni/fault.h"
 #include "libcheri-jni/policy/path.h"
 #include "libcheri-jni/policy/policy_file.h"
+#include "libcheri-jni/policy/toml.h"
+#include "libcheri-jni/support/setup_error.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::policy {
@@ -16,23 +18,18 @@ constexpr std::size_t kLineWidth = 100;
 // By sandbox and key, in the order of writing.
 using Groups = std::map<std::pair<std::string, const Key*>, Settings>;
 
-std::string quoted_string(std::string_view value) {
-  std::string result = "\"";
-  for (const char character : value) {
-    if (const auto code = static_cast<unsigned char>(character); code < ' ' || code == 0x7F) {
-      result += text("\\u00", hexadecimal(0x100 + code).substr(3));
-    } else {
-      result += text(character == '"' || character == '\\' ? "\\" : "", character);
-    }
-  }
-  return result + '"';
+// Strings come out on one line, in double quotes.
+std::string as_toml(const toml::node& node) {
+  std::ostringstream stream;
+  stream << toml::toml_formatter(node, toml::format_flags::allow_unicode_strings);
+  return std::move(stream).str();
 }
 
 std::string literal(const Setting& setting, const std::string& base) {
   if (setting.key->shape == Key::Shape::kNumber || setting.key->shape == Key::Shape::kBoolean) {
     return setting.value;
   }
-  return quoted_string(setting.key->is_path ? written_path(setting.value, base) : setting.value);
+  return as_toml(toml::value(setting.key->is_path ? written_path(setting.value, base) : setting.value));
 }
 
 std::string list_items(const Settings& settings, const std::string& base, bool one_line) {
@@ -60,6 +57,7 @@ Groups group_changes(const Settings& additions, const Settings& present) {
   return groups;
 }
 
+// toml++ drops comments and layout as it parses. So this puts what is new into the text, where the parser says.
 class PolicyEditor {
  public:
   PolicyEditor(std::string contents, const std::string& name, const std::string& base)
@@ -149,11 +147,11 @@ std::string as_comments(std::string_view contents) {
 bool is_plain_text(std::string_view value) { return printable(value) == value; }
 
 std::string table_header(const std::string& sandbox) {
-  const bool is_bare = std::ranges::all_of(sandbox, [](char letter) {
-    return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z') || (letter >= '0' && letter <= '9') ||
-           letter == '_' || letter == '-';
-  });
-  return sandbox.empty() ? "[defaults]" : text("[sandbox.", is_bare ? sandbox : quoted_string(sandbox), ']');
+  if (sandbox.empty()) {
+    return "[defaults]";
+  }
+  const std::string table = as_toml(toml::table{{"sandbox", toml::table{{sandbox, toml::table()}}}});
+  return table.substr(0, table.find('\n'));
 }
 
 std::string key_line(const Settings& settings, const std::string& base) {

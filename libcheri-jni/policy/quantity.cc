@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "libcheri-jni/fault.h"
+#include "libcheri-jni/support/setup_error.h"
 
 namespace cheri_jni::policy {
 namespace {

@@ -7,9 +7,9 @@
 #include <filesystem>
 #include <fstream>
 
-#include "libcheri-jni/fault.h"
 #include "libcheri-jni/policy/configuration.h"
 #include "libcheri-jni/policy/policy_file.h"
+#include "libcheri-jni/support/setup_error.h"
 
 namespace cheri_jni::policy {
 

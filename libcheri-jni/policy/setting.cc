@@ -9,11 +9,11 @@
 #include <cstdlib>
 #include <numeric>
 
-#include "libcheri-jni/fault.h"
+#include "libcheri-jni/policy/grantable_calls.h"
 #include "libcheri-jni/policy/path.h"
 #include "libcheri-jni/policy/quantity.h"
+#include "libcheri-jni/support/setup_error.h"
 #include "libcheri-jni/support/text.h"
-#include "libcheri-jni/system/grantable.h"
 
 namespace cheri_jni::policy {
 namespace {

@@ -4,7 +4,6 @@
 #include <cstdint>
 
 #define TOML_HEADER_ONLY 1
-#define TOML_ENABLE_FORMATTERS 0
 
 // It asserts things that a mistyped file such as "[:" makes false, just before it reports them properly. With NDEBUG it
 // would assume them instead.

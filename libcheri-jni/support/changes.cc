@@ -1,26 +1,27 @@
 #include "libcheri-jni/support/changes.h"
 
-#include <emmintrin.h>
-
 #include <algorithm>
 #include <cstring>
+
+#include "libcheri-jni/arch/x86_64/byte_vector.h"
 
 namespace cheri_jni {
 namespace {
 
-constexpr std::size_t kLane = sizeof(__m128i);
+using arch::ByteVector;
+
 constexpr std::size_t kBlock = 2048;
 
 // Each byte is read once here, so `agreed` and `to` get the same value even if `from` is changing.
 void carry_block(const std::byte* from, std::byte* agreed, std::byte* to, std::size_t size) {
   std::size_t at = 0;
-  for (; at + kLane <= size; at += kLane) {
-    const __m128i now = *reinterpret_cast<const volatile __m128i_u*>(from + at);
-    auto* before = reinterpret_cast<__m128i_u*>(agreed + at);
-    unsigned changed = 0xFFFFU ^ static_cast<unsigned>(_mm_movemask_epi8(_mm_cmpeq_epi8(now, *before)));
+  for (; at + sizeof(ByteVector) <= size; at += sizeof(ByteVector)) {
+    const ByteVector now = *reinterpret_cast<const volatile ByteVector*>(from + at);
+    auto* before = reinterpret_cast<ByteVector*>(agreed + at);
+    unsigned changed = arch::differing_bytes(now, *before);
     *before = now;
-    if (changed == 0xFFFF) {
-      *reinterpret_cast<__m128i_u*>(to + at) = now;
+    if (changed == arch::kAllBytes) {
+      *reinterpret_cast<ByteVector*>(to + at) = now;
       continue;
     }
     for (; changed != 0; changed &= changed - 1) {

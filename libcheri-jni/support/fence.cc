@@ -7,7 +7,7 @@
 #include <cerrno>
 #include <cstdlib>
 
-#include "libcheri-jni/fault.h"
+#include "libcheri-jni/support/setup_error.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni {

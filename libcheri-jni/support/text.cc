@@ -1,6 +1,7 @@
 #include "libcheri-jni/support/text.h"
 
 #include <array>
+#include <bit>
 #include <charconv>
 #include <cstdio>
 #include <system_error>
@@ -10,29 +11,33 @@ namespace {
 
 constexpr std::size_t kLongestPrintable = 4096;
 
-// The length of the well-formed UTF-8 character that `bytes` starts with, or 0 if there is none or it is a control.
-std::size_t printable_character_length(std::string_view bytes) {
-  const auto first = static_cast<unsigned char>(bytes[0]);
-  if (first < 0x80) {
-    return first >= ' ' && first != 0x7F ? 1 : 0;
-  }
-  const std::size_t length = first >= 0xF0 ? 4 : (first >= 0xE0 ? 3 : 2);
-  if (first < 0xC2 || first > 0xF4 || bytes.size() < length) {
-    return 0;
-  }
-  std::uint32_t character = first & (0x7FU >> length);
-  for (const char next : bytes.substr(1, length - 1)) {
-    if ((next & 0xC0) != 0x80) {
-      return 0;
-    }
-    character = character << 6 | (next & 0x3F);
-  }
-  constexpr std::array<std::uint32_t, 5> kSmallest = {0, 0, 0xA0, 0x800, 0x10000};
-  const bool surrogate = character >= 0xD800 && character <= 0xDFFF;
-  return character >= kSmallest[length] && character <= 0x10FFFF && !surrogate ? length : 0;
-}
+bool is_control(char32_t code) { return code < ' ' || (code >= 0x7F && code < 0xA0); }
 
 }  // namespace
+
+std::optional<Utf8Character> decode_utf8(std::string_view bytes) {
+  const auto first = static_cast<unsigned char>(bytes[0]);
+  if (first < 0x80) {
+    return Utf8Character{first, 1};
+  }
+  const auto size = static_cast<std::size_t>(std::countl_one(first));
+  if (size < 2 || size > 4 || bytes.size() < size) {
+    return std::nullopt;
+  }
+  char32_t code = first & (0x7FU >> size);
+  for (const char next : bytes.substr(1, size - 1)) {
+    if ((next & 0xC0) != 0x80) {
+      return std::nullopt;
+    }
+    code = code << 6 | (next & 0x3F);
+  }
+  constexpr std::array<char32_t, 5> kSmallestOfSize = {0, 0, 0x80, 0x800, 0x10000};
+  const bool is_surrogate = code >= 0xD800 && code <= 0xDFFF;
+  if (code < kSmallestOfSize[size] || code > 0x10FFFF || is_surrogate) {
+    return std::nullopt;
+  }
+  return Utf8Character{code, size};
+}
 
 std::string hexadecimal(std::uint64_t value) {
   std::array<char, 16> digits{};
@@ -46,13 +51,15 @@ std::string printable(std::string_view hostile) {
   constexpr std::string_view kDigits = "0123456789abcdef";
   std::string result;
   while (!hostile.empty() && result.size() < kLongestPrintable) {
-    const std::size_t length = printable_character_length(hostile);
-    if (length == 0) {
+    const std::optional<Utf8Character> character = decode_utf8(hostile);
+    if (character && !is_control(character->code)) {
+      result += hostile.substr(0, character->size);
+      hostile.remove_prefix(character->size);
+    } else {
       const auto byte = static_cast<unsigned char>(hostile[0]);
       result += text("\\x", kDigits[byte >> 4], kDigits[byte & 0xF]);
+      hostile.remove_prefix(1);
     }
-    result += hostile.substr(0, length);
-    hostile.remove_prefix(length == 0 ? 1 : length);
   }
   return hostile.empty() ? result : result + "...";
 }

@@ -3,6 +3,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -32,6 +33,15 @@ std::string hexadecimal(std::uint64_t value);
 
 // What strerror says, from any thread.
 std::string error_text(int error_number);
+
+struct Utf8Character {
+  char32_t code;
+  std::size_t size;  // In bytes.
+};
+
+// The character that `bytes`, which must not be empty, starts with. Nothing if that is not standard UTF-8. The C
+// library's decoders would not do, as they follow the locale that the JVM has set.
+std::optional<Utf8Character> decode_utf8(std::string_view bytes);
 
 // Makes hostile bytes fit for a log line or a message: escapes control characters and whatever is not UTF-8, and cuts
 // what is very long.

@@ -44,6 +44,12 @@ public class Annotated {
     }
   }
 }"""
+FUSSY = """/** Text. */
+public final class Fussy {
+  /** Text. */ static String java = "";
+  /** Text. */ private Fussy() {}
+  /** Text. */ @org.cherijni.Sandbox(SandboxClass = "where") native void method();
+}"""
 WHERE = """#include <jni.h>
 #include <unistd.h>
 static int loaded_in;
@@ -160,6 +166,13 @@ class AnnotationTest(SharedFolderTest):
             outcome = self.java(jdk_home(jdk) / "bin/java", "-cp", f"guarded{jdk}", "Annotated", jdk=jdk, status=1)
             self.assertRegex(outcome.stderr, r"UnsatisfiedLinkError: Annotated has @Sandbox.*\n.*Annotated.java:2\)")
             self.assertEqual("", outcome.stdout)
+
+    def test_the_plug_in_adds_no_warning(self) -> None:
+        (self.folder / "Fussy.java").write_text(FUSSY)
+        for jdk in JDKS:
+            checks = ["-Xlint:all,-options", "-Xdoclint:all", "-Werror", "--release", "8"]
+            self.compile(jdk, "-cp", API, *checks, "-d", "fussy", "Fussy.java")
+            self.assertIn(b"$cheriJniBound", (self.folder / "fussy/Fussy.class").read_bytes())
 
     def test_the_property_runs_plain_jni_unless_the_flag_is_given_too(self) -> None:
         for program in (OURS, jdk_home(17) / "bin/java"):

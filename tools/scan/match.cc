@@ -13,9 +13,9 @@
 #include <string>
 #include <vector>
 
-#include "libcheri-jni/fault.h"
 #include "libcheri-jni/policy/configuration.h"
 #include "libcheri-jni/policy/library_name.h"
+#include "libcheri-jni/support/setup_error.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::scan {
