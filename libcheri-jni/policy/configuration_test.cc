@@ -34,12 +34,14 @@ TEST_F(ConfigurationTest, OptionsApplyToEverySandbox) {
 TEST_F(ConfigurationTest, AnyPathCanBeWrittenInAnOption) {
   std::mt19937 random(1);
   for (int round = 0; round < 300; ++round) {
-    std::string path = "/a";
+    std::string path = here + "/a";
     for (int i = 0; i < 6; ++i) {
       path += std::string_view(",\\= a~")[random() % 6];
     }
+    std::filesystem::create_directory(path);
     EXPECT_THAT(policy_of(text("read=", escape_option_value(path), ",read=/b")).read, ElementsAre(path, "/b"));
   }
+  EXPECT_THAT(policy_of(R"(write=/not\,yet)").write, ElementsAre("/not,yet"));
 }
 
 TEST_F(ConfigurationTest, TildeIsHomeAndDotDotAfterANameIsLeftToTheBroker) {

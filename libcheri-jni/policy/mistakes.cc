@@ -50,9 +50,10 @@ bool is_missing(const std::string& path) {
 
 }  // namespace
 
-std::string_view path_mistake(const std::string& absolute) {
+std::string_view path_mistake(const std::string& absolute, std::string_view deliberate) {
   for (std::string path = absolute; is_missing(path); path = parent_path(path)) {
-    const std::string name = path.substr(path.rfind('/') + 1);
+    std::string name = path.substr(path.rfind('/') + 1);
+    std::ranges::replace_if(name, [&](char character) { return has(deliberate, {&character, 1}); }, '_');
     if (name == "file:") {
       return "it is a URL. Write the path alone";
     }

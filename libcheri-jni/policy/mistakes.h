@@ -7,8 +7,9 @@
 
 namespace cheri_jni::policy {
 
-// The cause and the cure, or nothing. A name that exists is never a mistake, whatever it holds.
-std::string_view path_mistake(const std::string& absolute);
+// The cause and the cure, or nothing. A name that exists is never a mistake, whatever it holds. Nor is one of
+// the `deliberate` characters.
+std::string_view path_mistake(const std::string& absolute, std::string_view deliberate = "");
 
 // The same for a pattern of library names. What is after a backslash or within brackets is deliberate.
 std::string_view pattern_mistake(std::string_view pattern);

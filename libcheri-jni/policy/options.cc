@@ -31,8 +31,11 @@ std::vector<std::string> split_options(std::string_view written) {
   return options;
 }
 
-void check_path(const Setting& setting) {
-  if (const std::string_view mistake = setting.key->is_path ? path_mistake(setting.value) : ""; !mistake.empty()) {
+// A comma gets into a value only if it was escaped, and "./~" is the way to write a name that starts with a tilde.
+void check_path(const Setting& setting, std::string_view written) {
+  const std::string_view deliberate = written.starts_with('~') ? "," : ",~";
+  const std::string_view mistake = setting.key->is_path ? path_mistake(setting.value, deliberate) : "";
+  if (!mistake.empty()) {
     throw SetupError(text("there is no such path: ", mistake,
                           ". If the name is right, create it first, or put it in a policy file."));
   }
@@ -59,7 +62,7 @@ void add_option(Options& options, std::string_view option, const std::string& ba
     options.learn_file = absolute_path(value, base);
   } else {
     options.settings.push_back(make_setting("", key_named(name), value, base));
-    check_path(options.settings.back());
+    check_path(options.settings.back(), value);
   }
 }
 
