@@ -11,6 +11,7 @@
 #include <string>
 
 #include "libcheri-jni/policy/request.h"
+#include "libcheri-jni/shared.h"
 #include "libcheri-jni/untrusted.h"
 
 namespace cheri_jni {
@@ -38,7 +39,7 @@ struct LoanTerms {
 // Memory that both sides can reach. The sandbox may change it at any moment.
 struct SharedMemory {
   Word pointer;  // For the sandbox.
-  std::span<std::byte> bytes;
+  SharedBytes bytes;
   bool writable;
   std::shared_ptr<void> keep_alive;  // `bytes` stays mapped, and no one else's, while a copy lives: even past a reset.
   bool is_on_other_core = false;     // The sandbox uses it there, so storing to it costs far more than reading it.
@@ -50,7 +51,7 @@ class Pager {
   virtual ~Pager() = default;
 
   // `to` is the part of the copy from `offset` on: whole elements, none of them filled before. Throws Fault.
-  virtual void fill(std::size_t offset, std::span<std::byte> to) = 0;
+  virtual void fill(std::size_t offset, SharedBytes to) = 0;
 };
 
 // One thread's stay in a sandbox. Used only on that thread, while the sandbox waits for a host call.
@@ -107,7 +108,7 @@ class Host {
   [[nodiscard]] virtual bool is_settled() { return false; }
 
   // For a settled thread: what an operation on one word gives, if that never changes and asking has no effect.
-  virtual std::optional<Word> foresee(Word /*operation*/, Word /*argument*/) { return std::nullopt; }
+  virtual std::optional<Word> prefetch(Word /*operation*/, Word /*argument*/) { return std::nullopt; }
 
   // Bracket anything that may block, so that the embedder holds nothing meanwhile that others wait for. In-place loans
   // allow nothing in between. They nest. `after_wait` may throw Fault.

@@ -16,7 +16,7 @@ bool ArraysInPlace::is_any_placed(std::uint64_t ended_epoch) {
 
 // `terms` has the array's exact size, and the address stays good until `let_go_of` has withdrawn it.
 [[gnu::always_inline]] void ArraysInPlace::hold_one(JNIEnv* env, Guest& guest, Loan& loan) {
-  loan.address = loan.copy ? loan.copy->memory.bytes.data()
+  loan.address = loan.copy ? loan.copy->memory.bytes.unchecked().data()
                            : env->GetPrimitiveArrayCritical(static_cast<jarray>(loan.array), nullptr);
   if (loan.address == nullptr) {
     fail(Reason::kLimitExceeded, "the JVM could not hold an array in place");

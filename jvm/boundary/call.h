@@ -72,7 +72,7 @@ class Call final : public Host {
   void end(Guest& guest) noexcept override;
   Word serve(Guest& guest, Word operation, const HostArguments& arguments) override;
   [[nodiscard]] bool is_settled() override { return is_attached_ && !policy().log_sloppy_jni && !has_exception(); }
-  std::optional<Word> foresee(Word operation, Word argument) override;
+  std::optional<Word> prefetch(Word operation, Word argument) override;
   void abandon() override;
   void before_wait(Guest& guest) override;
   void after_wait(Guest& guest) override;

@@ -29,17 +29,17 @@ std::shared_ptr<Copy> copy_on_loan(const CriticalCopies::Entry& entry) {
 void write_back_critical(JNIEnv* env, const Copy& copy) {
   auto* array = static_cast<jarray>(copy.array.get());
   if (copy.paged) {
-    copy.paged->write_back(env, copy.memory.bytes);
+    copy.paged->write_back(env, copy.memory.bytes.unchecked());
   } else {
-    write_changes(env, array, copy.element, 0, copy.memory.bytes, copy.original.get());
+    write_changes(env, array, copy.element, 0, copy.memory.bytes.unchecked(), copy.original.get());
   }
 }
 
 void read_critical_again(JNIEnv* env, const Copy& copy) {
   if (copy.paged) {
-    copy.paged->read_again(env, copy.memory.bytes);
+    copy.paged->read_again(env, copy.memory.bytes.unchecked());
   } else {
-    read_changes(env, static_cast<jarray>(copy.array.get()), 0, copy.memory.bytes, copy.original.get());
+    read_changes(env, static_cast<jarray>(copy.array.get()), 0, copy.memory.bytes.unchecked(), copy.original.get());
   }
 }
 

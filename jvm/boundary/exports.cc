@@ -83,7 +83,7 @@ LocalReference Exports::wrap(JNIEnv* env, SharedMemory memory) {
   if (memory.bytes.size() > largest_) {
     largest_ = memory.bytes.size();
   }
-  std::byte* address = memory.bytes.empty() ? &nothing_exported : memory.bytes.data();
+  std::byte* address = memory.bytes.empty() ? &nothing_exported : memory.bytes.unchecked().data();
   const Word displacement = memory.pointer - reinterpret_cast<Word>(address);
   const LocalReference token = memory.bytes.empty() ? make_token(env, identity_, displacement)
                                                     : token_for(env, displacement, std::move(memory.keep_alive));

@@ -5,7 +5,7 @@
 namespace cheri_jni::boundary {
 
 // Fields and elements are not foreseen: another thread could change one, and tell the library so before it asks.
-std::optional<Word> Call::foresee(Word operation, Word argument) {
+std::optional<Word> Call::prefetch(Word operation, Word argument) {
   const Word index = operation - CHERI_JNI_ENV_FUNCTION;
   const bool is_constant = index == CHERI_JNI_SLOT(GetArrayLength).index ||
                            index == CHERI_JNI_SLOT(GetStringLength).index ||

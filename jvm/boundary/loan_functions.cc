@@ -116,7 +116,7 @@ CriticalCopies::Found find_critical_copy(Call& call, const Elements& elements) {
     fail(Reason::kJniMisuse, "an array that was on loan has just been revoked");
   }
   read_elements(call.jni(), static_cast<jarray>(loan->array), loan->element, 0,
-                static_cast<jsize>(loan->terms.size / loan->terms.element_size), copy->memory.bytes.data());
+                static_cast<jsize>(loan->terms.size / loan->terms.element_size), copy->memory.bytes.unchecked().data());
   call.thread().arrays.move_to_copy(call.jni(), guest, *loan, copy);
   return copy;
 }
@@ -139,9 +139,9 @@ CriticalCopies::Found find_critical_copy(Call& call, const Elements& elements) {
   const ArrayAccess access(call, elements.object, false);
   const SharedMemory& memory = lend_copy(call, Lender::kElements, elements.type, elements.size)->memory;
   if (memory.is_on_other_core) {
-    refresh_elements(call.jni(), elements.array(), elements.type, memory.bytes);
+    refresh_elements(call.jni(), elements.array(), elements.type, memory.bytes.unchecked());
   } else if (elements.size != 0) {
-    read_elements(call.jni(), elements.array(), elements.type, 0, elements.length, memory.bytes.data());
+    read_elements(call.jni(), elements.array(), elements.type, 0, elements.length, memory.bytes.unchecked().data());
   }
   return memory.pointer;
 }
@@ -170,7 +170,7 @@ bool ends_loan(jint mode) { return mode == 0 || mode == JNI_ABORT; }
 // The array need not be the one that was copied.
 void write_back(Call& call, const Elements& target, Type named, const Copy& copy) {
   const ArrayAccess access(call, target.object, true);
-  write_bytes(call.jni(), target.array(), target.type, copy.memory.bytes.first(target.size_as(named)));
+  write_bytes(call.jni(), target.array(), target.type, copy.memory.bytes.unchecked().first(target.size_as(named)));
 }
 
 void require_enough_for(const Elements& target, Type named, std::size_t size) {
@@ -246,7 +246,7 @@ void release_elements(Call& call, Type named, Untrusted<jobject> handle, GuestPo
     copy->memory = call.guest().lend_copy({elements.size, true, element.name, element.size});
     copy->original = std::make_unique_for_overwrite<std::byte[]>(elements.size);
     read_elements(call.jni(), elements.array(), elements.type, 0, elements.length, copy->original.get());
-    refresh(copy->memory.bytes, copy->original.get());
+    refresh(copy->memory.bytes.unchecked(), copy->original.get());
     enter_copy(call, copy);
   }
   call.thread().arrays.critical_copies().add(call.jni(), copy, call.context(), call.first_frame());

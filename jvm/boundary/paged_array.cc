@@ -32,7 +32,8 @@ class BriefAttachment {
 }  // namespace
 
 // The original is read from the array, never from memory that the sandbox can change.
-void PagedArray::fill(std::size_t offset, std::span<std::byte> to) {
+void PagedArray::fill(std::size_t offset, SharedBytes shared) {
+  const std::span<std::byte> to = shared.unchecked();
   const BriefAttachment attachment;
   const ExceptionSetAside set_aside(attachment.env());
   const std::lock_guard lock(mutex_);

@@ -14,7 +14,7 @@ class PagedArray final : public Pager {
  public:
   PagedArray(GlobalReference array, Type element) : array_(std::move(array)), element_(element) {}
 
-  void fill(std::size_t offset, std::span<std::byte> to) override;
+  void fill(std::size_t offset, SharedBytes shared) override;
 
   // Once the loan has ended: `fill` then faults, whatever the sandbox has made of its addresses.
   void close();

@@ -105,11 +105,11 @@ Word get_string_chars(Call& call, Untrusted<jobject> handle, GuestPointer is_cop
   if constexpr (lender == Lender::kStringUtf) {
     const std::string bytes = encode_region(call.jni(), string, 0, length);
     copy = lend_copy(call, lender, Type::kByte, bytes.size() + 1);
-    std::memcpy(copy->memory.bytes.data(), bytes.c_str(), bytes.size() + 1);
+    std::memcpy(copy->memory.bytes.unchecked().data(), bytes.c_str(), bytes.size() + 1);
   } else {
     // HotSpot adds a NUL here too.
     copy = lend_copy(call, lender, Type::kChar, (static_cast<std::size_t>(length) + 1) * sizeof(jchar));
-    auto* characters = reinterpret_cast<jchar*>(copy->memory.bytes.data());
+    auto* characters = reinterpret_cast<jchar*>(copy->memory.bytes.unchecked().data());
     call.jni()->GetStringRegion(string, 0, length, characters);
     characters[length] = 0;
   }

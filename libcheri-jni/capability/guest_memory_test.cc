@@ -60,7 +60,7 @@ TEST_F(GuestTest, ACopyIsZeroedAndOutlivesItsLoan) {
   EXPECT_EQ(probe.operate(CHERI_JNI_DESCRIBE, copy.pointer, CHERI_JNI_IS_VALID), 0);
   probe.call("store", {probe.allocate(8) + 4, 6});
   replace();
-  EXPECT_EQ(copy.bytes[4], std::byte{5});
+  EXPECT_EQ(copy.bytes.unchecked()[4], std::byte{5});
 }
 
 TEST_F(GuestTest, EndingALoanTakesEffectWithinACall) {
@@ -153,10 +153,10 @@ TEST_F(GuestTest, SharedMemoryIsNoOneElsesAfterAFreeOrAReset) {
   const Word freed = probe.allocate(16);
   const SharedMemory after_free = probe.share(freed + 4, 4);
   probe.call("store", {freed + 4, 5});
-  EXPECT_EQ(after_free.bytes[0], std::byte{5});
+  EXPECT_EQ(after_free.bytes.unchecked()[0], std::byte{5});
   probe.free(freed);
   const Word next = probe.allocate(16);
-  after_free.bytes[0] = std::byte{6};
+  after_free.bytes.unchecked()[0] = std::byte{6};
   EXPECT_EQ(probe.call("load", {next + 4}), 0);
 
   const SharedMemory after_recycling = probe.share(next, 16);
@@ -170,9 +170,9 @@ TEST_F(GuestTest, SharedMemoryIsNoOneElsesAfterAFreeOrAReset) {
     const Probe last = std::move(probe);
   }
   code.reset();
-  EXPECT_EQ(after_recycling.bytes[0], std::byte{7});
-  EXPECT_EQ(global.bytes[0], std::byte{7});
-  EXPECT_EQ(constant.bytes[0], std::byte{'h'});
+  EXPECT_EQ(after_recycling.bytes.unchecked()[0], std::byte{7});
+  EXPECT_EQ(global.bytes.unchecked()[0], std::byte{7});
+  EXPECT_EQ(constant.bytes.unchecked()[0], std::byte{'h'});
   EXPECT_TRUE(global.writable);
   EXPECT_FALSE(constant.writable);
 }
@@ -198,12 +198,12 @@ TEST_F(GuestTest, ASharedLocalRetiresItsStack) {
   SharedMemory local{};
   const auto share_and_write = [&](Guest& guest, Word pointer) {
     local = guest.share(GuestPointer(pointer), 16);
-    local.bytes[0] = std::byte{50};
+    local.bytes.unchecked()[0] = std::byte{50};
     return Word{0};
   };
   EXPECT_EQ(probe.call("with_local", {}, share_and_write), 50);
   const auto scribble = [&](Guest&, Word) {
-    local.bytes[0] = std::byte{60};
+    local.bytes.unchecked()[0] = std::byte{60};
     return Word{0};
   };
   EXPECT_EQ(Probe(*code).call("with_local", {}, scribble), 11);

@@ -41,7 +41,7 @@ TEST_F(ScanTest, ReadsOnlyPagesThatWereTouched) {
   probe.call("store_word", {block + kSize - 8, kHandle});
   EXPECT_TRUE(probe.mentions(kHandle));
   std::vector<unsigned char> resident(kSize / 4096);
-  ASSERT_EQ(mincore(probe.share(block, kSize).bytes.data(), kSize, resident.data()), 0);
+  ASSERT_EQ(mincore(probe.share(block, kSize).bytes.unchecked().data(), kSize, resident.data()), 0);
   EXPECT_EQ(std::count(resident.begin(), resident.end(), 1), 1);
 }
 

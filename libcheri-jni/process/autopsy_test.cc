@@ -124,7 +124,7 @@ TEST_F(Crashes, InTheBackgroundAreReported) {
   const GuestPointer flag(call("start_doomed_thread"));
   SharedMemory shared{};
   with_guest([&](Guest& guest) { shared = guest.share(flag, 1); });
-  shared.bytes[0] = std::byte{1};
+  shared.bytes.unchecked()[0] = std::byte{1};
   ASSERT_TRUE(eventually([&] { return reports().size() == 1; }));
   EXPECT_THAT(reports()[0], IsFault(Reason::kNullPointer, "SIGSEGV"));
   EXPECT_THAT(functions_of(reports()[0]), Contains("crash_when_told"));

@@ -143,13 +143,13 @@ TEST_F(HostilePeer, Scribbles) {
   for (Word seed = 1; seed <= 40; ++seed) {
     on_host_call = [&](Guest& guest, Word word) {
       const SharedMemory loan = guest.lend_copy(bytes_terms(word % 20'000));
-      std::ranges::fill(loan.bytes, std::byte{1});
+      std::ranges::fill(loan.bytes.unchecked(), std::byte{1});
       instance->end_loan(loan.pointer);
       instance->end_loan(guest.lend_fixed(lent.data(), bytes_terms(lent.size()), nullptr));
       std::array<std::byte, 100> bytes{};
       guest.read(GuestPointer(word), bytes);
       guest.write(GuestPointer(word), bytes);
-      std::ranges::copy(bytes, guest.share(GuestPointer(word), bytes.size()).bytes.begin());
+      std::ranges::copy(bytes, guest.share(GuestPointer(word), bytes.size()).bytes.unchecked().begin());
       return Word{guest.read_string(GuestPointer(word), 10'000).has_value()};
     };
     const Word block = call("allocate", 20'000);

@@ -26,19 +26,6 @@ class CallInProgress {
   Crowd crowd_;
 };
 
-// Within a catch block. The sandbox's thread is left waiting, so any exception ends the session.
-Fault current_fault() {
-  try {
-    throw;
-  } catch (const Fault& fault) {
-    return fault;
-  } catch (const std::bad_alloc&) {
-    return {Reason::kLimitExceeded, "the JVM's process is out of memory"};
-  } catch (const std::exception& error) {
-    return {Reason::kUnavailable, error.what()};
-  }
-}
-
 // Ends the session for a fault that this thread met, and adds the sandbox's frames to the fault.
 Session::Ending end_for(Session& session, Channel* channel, Fault& fault) {
   const Session::Ending ending =

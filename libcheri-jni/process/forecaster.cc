@@ -31,7 +31,7 @@ bool Forecaster::foretell(Habit& habit, const abi::Arguments& arguments, Host& h
   cheri_jni_forecast& forecast = shared.forecasts[cheri_jni_forecast_for(habit.function)];
   std::size_t count = 0;
   for (const auto& [operation, integer] : std::span(habit.questions).first(habit.count)) {
-    if (const std::optional<Word> value = host.foresee(operation, arguments.integers[integer])) {
+    if (const std::optional<Word> value = host.prefetch(operation, arguments.integers[integer])) {
       cheri_jni_answer& answer = forecast.answers[count++];
       store_if_different(answer.operation, operation);
       store_if_different(answer.integer, integer);

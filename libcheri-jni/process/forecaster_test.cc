@@ -22,7 +22,7 @@ class Shortcuts : public ProcessTest {
     return 2 * arguments[0];
   }
   bool is_settled() override { return settled; }
-  std::optional<Word> foresee(Word operation, Word argument) override {
+  std::optional<Word> prefetch(Word operation, Word argument) override {
     return operation == kGetArrayLength ? std::optional(2 * argument) : std::nullopt;
   }
 

@@ -134,7 +134,7 @@ class ProcessTest : public ::testing::Test, public Owner, public Host {
   Word lend_path(std::string_view name) {
     const std::string path = text(scratch, "/", name);
     const SharedMemory loan = lend(bytes_terms(path.size() + 1));
-    std::ranges::copy(std::as_bytes(std::span(path.c_str(), path.size() + 1)), loan.bytes.begin());
+    std::ranges::copy(std::as_bytes(std::span(path.c_str(), path.size() + 1)), loan.bytes.unchecked().begin());
     return loan.pointer;
   }
 

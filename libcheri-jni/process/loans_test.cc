@@ -9,11 +9,11 @@ TEST_F(Lending, ACopyIsSeenByBothSides) {
   start("memory");
   for (const std::size_t size : {1, 100, 100, 3968, 3969, 4096, 1 << 20, 1 << 20}) {
     const SharedMemory loan = lend(bytes_terms(size));
-    loan.bytes.back() = std::byte{1};
+    loan.bytes.unchecked().back() = std::byte{1};
     EXPECT_EQ(call("peek", loan.pointer + size - 1), 1U);
     call("fill", loan.pointer, 2, size);
     instance->end_loan(loan.pointer);
-    EXPECT_EQ(static_cast<std::size_t>(std::ranges::count(loan.bytes, std::byte{2})), size);
+    EXPECT_EQ(static_cast<std::size_t>(std::ranges::count(loan.bytes.unchecked(), std::byte{2})), size);
   }
 }
 
@@ -32,7 +32,7 @@ TEST_F(Lending, ALongOverrunStopsBeforeTheNextLoan) {
   const SharedMemory first = lend(bytes_terms(1000));
   const SharedMemory second = lend(bytes_terms(1000));
   EXPECT_THAT(fault_in("fill", first.pointer, 1, 1 << 20), IsFault(Reason::kOutOfBounds, "of byte[1000]"));
-  EXPECT_THAT(second.bytes, Each(std::byte{0}));
+  EXPECT_THAT(second.bytes.unchecked(), Each(std::byte{0}));
   expect_recovery();
 }
 
@@ -40,7 +40,7 @@ TEST_F(Lending, AWriteToAReadOnlyLoanFaults) {
   start("memory");
   const SharedMemory loan = lend(bytes_terms(10, false));
   EXPECT_THAT(fault_in("poke", loan.pointer + 3, 1), IsFault(Reason::kPermission, "offset 3 of read-only byte[10]"));
-  EXPECT_THAT(loan.bytes, Each(std::byte{0}));
+  EXPECT_THAT(loan.bytes.unchecked(), Each(std::byte{0}));
   expect_recovery();
 }
 

@@ -71,7 +71,7 @@ TEST_F(Mirroring, KeepsWritesThatRaceWithIt) {
   with_guest([&](Guest& guest) { flag = guest.share(GuestPointer(flag_pointer), 1); });
   // The sanitizer cannot see the handshake, which is with another process.
   std::jthread writer([&]() __attribute__((no_sanitize("thread"))) {
-    const auto state = std::atomic_ref(flag.bytes[0]);
+    const auto state = std::atomic_ref(flag.bytes.unchecked()[0]);
     EXPECT_TRUE(eventually([&] { return state == std::byte{1}; }));
     buffer[1] = std::byte{2};
     state = std::byte{2};

@@ -46,8 +46,8 @@ TEST_F(Mappings, APrivateOneCanBeSharedAndThenNotDiscarded) {
   call("poke", mapping, 'x');
   SharedMemory shared{};
   with_guest([&](Guest& guest) { shared = guest.share(GuestPointer(mapping), 3); });
-  EXPECT_EQ(std::memcmp(shared.bytes.data(), "xld", 3), 0);
-  shared.bytes[1] = std::byte{'y'};
+  EXPECT_EQ(std::memcmp(shared.bytes.unchecked().data(), "xld", 3), 0);
+  shared.bytes.unchecked()[1] = std::byte{'y'};
   const std::string log = log_of([&] {
     EXPECT_EQ(call("discard", mapping), Word{EINVAL});
     EXPECT_EQ(call("peek", mapping + 1), Word{'y'});

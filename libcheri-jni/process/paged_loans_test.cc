@@ -10,7 +10,8 @@ class Paging : public ProcessTest {
   // Each byte tells its offset and its loan.
   struct Source : Pager {
     [[nodiscard]] Word at(std::size_t offset) const { return (offset + salt) % 251; }
-    void fill(std::size_t offset, std::span<std::byte> to) override {
+    void fill(std::size_t offset, SharedBytes shared) override {
+      const std::span<std::byte> to = shared.unchecked();
       EXPECT_EQ(offset % 16, 0U);
       for (std::size_t i = 0; i < to.size(); ++i) {
         to[i] = static_cast<std::byte>(at(offset + i));
@@ -97,7 +98,7 @@ TEST_F(Paging, TheKernelReachesItAndThenWholeCopiesArePreferredForAWhile) {
   const SharedMemory target = lend(bytes_terms(kSize));
   const Word pointer = lend_on_demand(kSize);
   ASSERT_EQ(call("copy_through_file", lend_path("file"), pointer, target.pointer, kSize, 0), 1U);
-  EXPECT_EQ(static_cast<Word>(target.bytes.back()), source->at(kSize - 1));
+  EXPECT_EQ(static_cast<Word>(target.bytes.unchecked().back()), source->at(kSize - 1));
   instance->end_loan(pointer);
   int whole_copies = 0;
   while (whole_copies < 100 && lend_on_demand(kSize) == 0) {

@@ -28,17 +28,17 @@ TEST_F(Memory, OfEveryKindIsSharedBothWays) {
     const Word pointer = call(kind);
     const SharedMemory shared = share(pointer, 64);
     EXPECT_TRUE(shared.writable) << kind;
-    shared.bytes[3] = std::byte{33};
+    shared.bytes.unchecked()[3] = std::byte{33};
     EXPECT_EQ(call("peek", pointer + 3), 33U) << kind;
     call("poke", pointer + 63, 44);
-    EXPECT_EQ(shared.bytes[63], std::byte{44}) << kind;
+    EXPECT_EQ(shared.bytes.unchecked()[63], std::byte{44}) << kind;
   }
 }
 
 TEST_F(Memory, OnTheStackIsShared) {
   start("memory");
   on_host_call = [](Guest& guest, Word pointer) {
-    guest.share(GuestPointer(pointer), 16).bytes[0] <<= 1;
+    guest.share(GuestPointer(pointer), 16).bytes.unchecked()[0] <<= 1;
     return Word{0};
   };
   EXPECT_EQ(call("lend_stack_to_host"), 10U);
@@ -68,7 +68,7 @@ TEST_F(Memory, OfConstantsIsSharedReadOnly) {
   for (const auto& [kind, expected] : {std::pair{"in_constants", "constant text"}, {"in_c_library", "Operation not"}}) {
     const SharedMemory shared = share(call(kind), 13);
     EXPECT_FALSE(shared.writable);
-    EXPECT_EQ(std::memcmp(shared.bytes.data(), expected, 13), 0);
+    EXPECT_EQ(std::memcmp(shared.bytes.unchecked().data(), expected, 13), 0);
     EXPECT_THAT(read_string(call(kind), 100).value_or(""), HasSubstr(expected));
   }
 }
@@ -79,8 +79,8 @@ TEST_F(Memory, ThatIsSharedOutlivesTheInstance) {
   call("fill", pointer, 7, 1 << 20);
   const SharedMemory shared = share(pointer, 1 << 20);
   restart();
-  EXPECT_EQ(std::ranges::count(shared.bytes, std::byte{7}), 1 << 20);
-  std::ranges::fill(shared.bytes, std::byte{1});
+  EXPECT_EQ(std::ranges::count(shared.bytes.unchecked(), std::byte{7}), 1 << 20);
+  std::ranges::fill(shared.bytes.unchecked(), std::byte{1});
 }
 
 TEST_F(Memory, OfAMappedFileIsCopiedButNotShared) {
