@@ -49,6 +49,9 @@ class ObservedAuthority final : public Authority {
   [[nodiscard]] bool is_learning() const override { return observed_.is_learning(); }
   [[nodiscard]] bool appeal(const Request& request) override;
   [[nodiscard]] bool appeal_to_look(const std::string& path) override;
+  [[nodiscard]] bool appeal_for_variable(const std::string& name) override {
+    return observed_.appeal_for_variable(name);
+  }
 
   // Gives `allowed`.
   [[nodiscard]] bool observe(const Request& request, bool allowed) const;

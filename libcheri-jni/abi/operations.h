@@ -21,6 +21,10 @@ enum cheri_jni_operation {
   CHERI_JNI_SYSTEM_CALL = 14,     // (Linux x86-64 number, pointer to six words) -> result or -errno, in Linux's terms
   CHERI_JNI_ENVIRONMENT = 15,     // (buffer, size) -> size needed for the NAME=VALUE strings, each ending in NUL
   CHERI_JNI_AT_FINISH = 16,       // (function): the host calls it once, when the instance ends normally
+  CHERI_JNI_AT_THREAD_END = 17,   // (function): the host calls it on this thread, when the thread ends
+  CHERI_JNI_UNSUPPORTED = 18,     // (text): the host logs that the sandbox cannot do this
+  CHERI_JNI_LOCALE = 19,          // See locale.h.
+  CHERI_JNI_FACT = 20,            // (cheri_jni_fact, argument) -> value
 
   // Passed to the embedder. A JNI function is CHERI_JNI_ENV_FUNCTION plus its index in JNINativeInterface_, and a
   // JavaVM function CHERI_JNI_VM_FUNCTION plus its index in JNIInvokeInterface_. The words are the arguments after the
@@ -29,6 +33,16 @@ enum cheri_jni_operation {
   CHERI_JNI_METHOD_SHAPE = 0x100,  // (method ID, buffer of 256 bytes) -> count; writes one of ZBCSIJFDL per parameter
   CHERI_JNI_VM_FUNCTION = 0x180,
   CHERI_JNI_ENV_FUNCTION = 0x200,
+};
+
+enum cheri_jni_fact {
+  CHERI_JNI_PROCESSORS = 0,
+  CHERI_JNI_PROCESSORS_ONLINE = 1,
+  CHERI_JNI_MEMORY_PAGES = 2,
+  CHERI_JNI_FREE_MEMORY_PAGES = 3,
+  CHERI_JNI_CACHE_LINE_SIZE = 4,
+  CHERI_JNI_IS_TERMINAL = 5,  // Of a standard stream.
+  CHERI_JNI_MOST_DESCRIPTORS = 6,
 };
 
 enum cheri_jni_property {

@@ -81,6 +81,9 @@ EarlyLibrary Image::find_early_library() const {
     return std::ranges::find(table, name, [&](const auto& entry) { return name_of(entry.name); });
   };
   EarlyLibrary library;
+  library.ignores_named_zones = has_code_of({"__newlib_localtime_r", "__newlib_mktime"});
+  library.ignores_locales = has_code_of({"setlocale", "mbstowcs", "mbrtowc", "mbtowc", "wcstombs", "wcrtomb"}) &&
+                            !has_code_of({"__cheri_jni_locale"});
   if (named(file_.functions, "__cheri_jni_finish") != file_.functions.end() || exports("cheri_jni_start")) {
     return library;
   }
@@ -89,9 +92,14 @@ EarlyLibrary Image::find_early_library() const {
   if (close_all != file_.functions.end() && state != file_.globals.end() && !mismatch(*close_all, "vl")) {
     library.streams = {entry_point(*close_all), abi::global_pointer(state - file_.globals.begin())};
   }
-  library.loses_exit_handlers = std::ranges::any_of(
-      file_.locations, [&](const abi::Location& location) { return name_of(location.function) == "atexit"; });
+  library.loses_exit_handlers = has_code_of({"atexit"});
   return library;
+}
+
+bool Image::has_code_of(std::initializer_list<std::string_view> functions) const {
+  return std::ranges::any_of(file_.locations, [&](const abi::Location& location) {
+    return std::ranges::find(functions, file_.string_at(location.function)) != functions.end();
+  });
 }
 
 // The image is a copy, so that changing or truncating the file later changes nothing. It is never writable and

@@ -15,7 +15,7 @@
 
 namespace cheri_jni::capability {
 
-// What a file needs at a normal end if its C library is from before CHERI_JNI_AT_FINISH.
+// What a file needs and lacks if its C library is from before CHERI_JNI_AT_FINISH and CHERI_JNI_LOCALE.
 struct EarlyLibrary {
   struct Streams {
     EntryPoint close_all;
@@ -23,6 +23,8 @@ struct EarlyLibrary {
   };
   std::optional<Streams> streams;
   bool loses_exit_handlers = false;  // Nothing in the file says where their list is.
+  bool ignores_named_zones = false;
+  bool ignores_locales = false;
 };
 
 // Immutable, and shared by all instances.
@@ -44,6 +46,9 @@ class Image {
   [[nodiscard]] const std::vector<EntryPoint>& constructors() const { return constructors_; }
   [[nodiscard]] const EarlyLibrary& early_library() const { return early_library_; }
   [[nodiscard]] const abi::Function* function_at(Word pointer) const;
+
+  // Whether one of these functions is in the code, inlined or not.
+  [[nodiscard]] bool has_code_of(std::initializer_list<std::string_view> functions) const;
 
   // As in Instance and SandboxClass.
   [[nodiscard]] std::optional<EntryPoint> find_function(std::string_view name, std::string_view signature) const;

@@ -5,6 +5,7 @@
 
 #include "libcheri-jni/capability/signals.h"
 #include "libcheri-jni/support/text.h"
+#include "libcheri-jni/system/environment.h"
 
 namespace cheri_jni::capability {
 namespace {
@@ -13,14 +14,23 @@ std::atomic<std::uint64_t> last_instance_identity;
 
 }  // namespace
 
-CapabilityInstance::CapabilityInstance(const Image& image, Authority& authority, CapabilityInstance* predecessor)
+ClassSettings::ClassSettings(const Policy& policy, bool is_library) : locales(policy, is_library) {
+  for (const auto& [name, value] : system_calls::environment_of(policy)) {
+    environment += text(name, '=', value, '\0');
+  }
+}
+
+CapabilityInstance::CapabilityInstance(const Image& image, Authority& authority, ClassSettings& settings, Owner& owner,
+                                       CapabilityInstance* predecessor)
     : identity_(++last_instance_identity),
       image_(image),
       authority_(authority),
       stack_size_(authority.policy().limits.stack),
       heap_(attention_, abi::kFirstGlobalSlot + static_cast<std::uint32_t>(image.file().globals.size()),
             authority.policy().limits.memory),
-      globals_(image, heap_.slots()) {
+      globals_(image, heap_.slots()),
+      settings_(settings),
+      owner_(owner) {
   table_ = heap_.slots();
   heap_.charge_globals(globals_.data().size());
   if (predecessor != nullptr && &predecessor->image_ == &image) {
@@ -99,6 +109,7 @@ Broker& CapabilityInstance::broker() {
 }
 
 bool CapabilityInstance::recycle() {
+  thread_ends_.clear();
   const std::scoped_lock scans_excluded(scan_mutex_);
   if (has_ended() || !globals_.reset()) {
     return false;

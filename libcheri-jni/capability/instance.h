@@ -10,6 +10,8 @@
 #include "libcheri-jni/capability/globals.h"
 #include "libcheri-jni/capability/heap.h"
 #include "libcheri-jni/capability/image.h"
+#include "libcheri-jni/capability/locales.h"
+#include "libcheri-jni/capability/thread_ends.h"
 #include "libcheri-jni/capability/thread_locals.h"
 #include "libcheri-jni/capability/wait_queue.h"
 #include "libcheri-jni/compartment.h"
@@ -17,9 +19,18 @@
 
 namespace cheri_jni::capability {
 
+// What the C library of each of a class's instances starts from.
+struct ClassSettings {
+  ClassSettings(const Policy& policy, bool is_library);
+
+  std::string environment;  // NAME=VALUE strings, each ending in NUL.
+  Locales locales;
+};
+
 class CapabilityInstance final : public Instance {
  public:
-  CapabilityInstance(const Image& image, Authority& authority, CapabilityInstance* predecessor);
+  CapabilityInstance(const Image& image, Authority& authority, ClassSettings& settings, Owner& owner,
+                     CapabilityInstance* predecessor);
 
   void start(Host& host) override;
   std::optional<EntryPoint> find_function(std::string_view name, std::string_view signature) override;
@@ -40,6 +51,9 @@ class CapabilityInstance final : public Instance {
   [[nodiscard]] std::uint64_t identity() const { return identity_; }  // Never zero, and never used twice.
   [[nodiscard]] const Image& image() const { return image_; }
   [[nodiscard]] const Policy& policy() const { return authority_.policy(); }
+  [[nodiscard]] Authority& authority() { return authority_; }
+  [[nodiscard]] const std::string& environment() const { return settings_.environment; }
+  [[nodiscard]] Locales& locales() { return settings_.locales; }
   [[nodiscard]] std::uint64_t stack_size() const { return stack_size_; }
   [[nodiscard]] abi::Slot* table() const { return table_; }
   [[nodiscard]] const Globals& globals() const { return globals_; }
@@ -49,6 +63,9 @@ class CapabilityInstance final : public Instance {
   [[nodiscard]] Broker& broker();
 
   void call_at_finish(GuestPointer function) { at_finish_ = image_.check_function(function, "v").value; }
+  void call_at_thread_end(GuestPointer function) {
+    thread_ends_.add(*this, owner_, policy().limits.timeout, image_.check_function(function, "v"));
+  }
 
   // One call has faulted: ends the others.
   void end_after(const std::exception& fault);
@@ -95,6 +112,9 @@ class CapabilityInstance final : public Instance {
   std::mutex mutex_;  // For the two below.
   std::optional<Fault> cause_;
   std::unique_ptr<Broker> broker_;
+  ClassSettings& settings_;
+  Owner& owner_;
+  ThreadEnds thread_ends_;  // Last, so that the rest is whole while it waits for a thread.
 };
 
 }  // namespace cheri_jni::capability

@@ -1,8 +1,10 @@
 #include <fcntl.h>
+#include <langinfo.h>
 #include <sys/syscall.h>
 
 #include <fstream>
 
+#include "libcheri-jni/abi/locale.h"
 #include "libcheri-jni/abi/pointer.h"
 #include "libcheri-jni/capability/testing/sandbox.h"
 
@@ -127,9 +129,28 @@ TEST_F(InstanceTest, ThreadLocalsBelongToOneThreadAndDoNotPileUp) {
 TEST_F(InstanceTest, ServesSystemCallsAndThePolicysEnvironment) {
   EXPECT_EQ(system_call(probe, SYS_getpid), getpid());
   authority.granted.environment = {{"A", "b"}};
-  EXPECT_EQ(probe.operate(CHERI_JNI_ENVIRONMENT), 4);
-  probe.operate(CHERI_JNI_ENVIRONMENT, probe.global("scratch"), 64);
-  probe.inside([&](Guest& guest) { EXPECT_EQ(guest.read_string(GuestPointer(probe.global("scratch")), 9), "A=b"); });
+  const std::unique_ptr<SandboxClass> granted = load(kProbePath, authority);
+  const Probe fresh(*granted);
+  const Word size = fresh.operate(CHERI_JNI_ENVIRONMENT);
+  const Word strings = fresh.allocate(size);
+  EXPECT_EQ(fresh.operate(CHERI_JNI_ENVIRONMENT, strings, size), size);
+  fresh.inside([&](Guest& guest) { EXPECT_EQ(guest.read_string(GuestPointer(strings), 9), "A=b"); });
+}
+
+TEST_F(InstanceTest, KnowsOnlyLocalesThatItFoundByName) {
+  const Word name = probe.allocate(64);
+  const auto find = [&](std::string_view wanted) {
+    probe.inside([&](Guest& guest) {
+      guest.write(GuestPointer(name), std::as_bytes(std::span(wanted.data(), wanted.size() + 1)));
+    });
+    return probe.operate(CHERI_JNI_LOCALE, CHERI_JNI_FIND_LOCALE, 0, name);
+  };
+  EXPECT_EQ(find("/usr/lib/locale/C.utf8"), CHERI_JNI_NO_LOCALE);
+  const Word locale = find("C.utf8");
+  EXPECT_EQ(locale >> CHERI_JNI_ENCODING_SHIFT, CHERI_JNI_UTF8);
+  EXPECT_EQ(probe.operate(CHERI_JNI_LOCALE, CHERI_JNI_LOCALE_ITEM, locale, _NL_CTYPE_MB_CUR_MAX), 1);  // Not text.
+  expect_end(Reason::kUndefinedBehavior, "asked about locale 100, which it was never given",
+             [&] { probe.operate(CHERI_JNI_LOCALE, CHERI_JNI_LOCALE_NAME, 100); });
 }
 
 TEST_F(InstanceTest, AHundredThousandAreSmallAndAreReclaimed) {

@@ -1,5 +1,6 @@
 #include "libcheri-jni/capability/load.h"
 
+#include <ctime>
 #include <utility>
 
 #include "libcheri-jni/capability/activation.h"
@@ -8,24 +9,31 @@
 #include "libcheri-jni/capability/instance.h"
 #include "libcheri-jni/capability/signals.h"
 #include "libcheri-jni/capability/thread.h"
+#include "libcheri-jni/capability/unsupported.h"
 #include "libcheri-jni/support/fence.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::capability {
 namespace {
 
+// A POSIX rule has a digit for its offset. Of the zones' names, few have one.
+bool is_in_named_zone(const Policy& policy) {
+  if (const auto zone = policy.environment.find("TZ"); zone != policy.environment.end()) {
+    return zone->second.find_first_of("0123456789") == std::string::npos && zone->second != "UTC";
+  }
+  tzset();
+  return timezone != 0 || daylight != 0;
+}
+
 class CapabilityClass final : public SandboxClass {
  public:
   CapabilityClass(SandboxFile file, Authority& authority) : image_(std::move(file)), authority_(authority) {
-    if (image_.early_library().loses_exit_handlers) {
-      log_line(text("sandbox \"", printable(authority.policy().name), "\" was built by an earlier cheri-jni cc, ",
-                    "so its atexit handlers and destructors will not run. To have them run, rebuild it."));
-    }
+    log_what_it_lacks();
   }
 
-  // A capability sandbox starts no threads, and dies only in a call, so it has nothing to tell its owner.
-  std::unique_ptr<Instance> instantiate(Owner& /*owner*/, Instance* predecessor) override {
-    return std::make_unique<CapabilityInstance>(image_, authority_, dynamic_cast<CapabilityInstance*>(predecessor));
+  std::unique_ptr<Instance> instantiate(Owner& owner, Instance* predecessor) override {
+    return std::make_unique<CapabilityInstance>(image_, authority_, settings_, owner,
+                                                dynamic_cast<CapabilityInstance*>(predecessor));
   }
 
   [[nodiscard]] bool exports(std::string_view name) const override { return image_.exports(name); }
@@ -33,9 +41,34 @@ class CapabilityClass final : public SandboxClass {
   [[nodiscard]] bool has_stable_symbols() const override { return true; }
 
  private:
+  void log_what_it_lacks() const {
+    const std::string& name = authority_.policy().name;
+    const auto lacks = [&](std::string_view what) {
+      log_line(
+          text("sandbox \"", printable(name), "\" was built by an earlier cheri-jni cc, so ", what, ". Rebuild it."));
+    };
+    const EarlyLibrary& early = image_.early_library();
+    const cheri_jni_encoding encoding = settings_.locales.first_encoding();
+    if (early.loses_exit_handlers) {
+      lacks("its atexit handlers and destructors will not run");
+    }
+    if (early.ignores_named_zones && is_in_named_zone(authority_.policy())) {
+      lacks("its local time is UTC");
+    }
+    if (early.ignores_locales && encoding != CHERI_JNI_ASCII) {
+      lacks("it takes each byte for a character");
+    }
+    // Conversions say so themselves, but these are too frequent to look at the locale.
+    if (encoding == CHERI_JNI_OTHER_ENCODING &&
+        image_.has_code_of({"isalpha", "isalnum", "islower", "isupper", "isprint", "tolower", "toupper"})) {
+      log_unsupported(name, "classify bytes beyond ASCII in a locale that is not UTF-8");
+    }
+  }
+
   Image image_;
   DebuggerEntry debugger_entry_{image_.code(), image_.file().debug};
   Authority& authority_;
+  ClassSettings settings_{authority_.policy(), image_.exports("cheri_jni_environment")};
 };
 
 }  // namespace

@@ -1,11 +1,49 @@
 // The operations of abi/operations.h that the runtime serves itself. Every word is hostile.
 #include "libcheri-jni/abi/operations.h"
 
+#include <unistd.h>
+
 #include "libcheri-jni/capability/activation.h"
 #include "libcheri-jni/capability/load.h"
+#include "libcheri-jni/capability/unsupported.h"
 #include "libcheri-jni/support/text.h"
+#include "libcheri-jni/system/environment.h"
 
 namespace cheri_jni::capability {
+namespace {
+
+constexpr std::size_t kLongestAction = 512;
+
+// Plain JNI would refuse a block that is larger than the machine's memory too.
+[[gnu::noinline]] void explain_large_block(const Policy& policy, Word size) {
+  if (size / kPageSize <= static_cast<Word>(sysconf(_SC_PHYS_PAGES))) {
+    log_unsupported(policy.name, "allocate 4 GiB or more in one block");
+  }
+}
+
+// What a process sandbox can read in /proc and /sys.
+Word machine_fact(Word fact, Word argument) {
+  switch (fact) {
+    case CHERI_JNI_PROCESSORS:
+      return sysconf(_SC_NPROCESSORS_CONF);
+    case CHERI_JNI_PROCESSORS_ONLINE:
+      return sysconf(_SC_NPROCESSORS_ONLN);
+    case CHERI_JNI_MEMORY_PAGES:
+      return sysconf(_SC_PHYS_PAGES);
+    case CHERI_JNI_FREE_MEMORY_PAGES:
+      return sysconf(_SC_AVPHYS_PAGES);
+    case CHERI_JNI_CACHE_LINE_SIZE:
+      return sysconf(_SC_LEVEL1_DCACHE_LINESIZE);
+    case CHERI_JNI_MOST_DESCRIPTORS:
+      return sysconf(_SC_OPEN_MAX);
+    case CHERI_JNI_IS_TERMINAL:
+      return argument <= STDERR_FILENO ? isatty(static_cast<int>(argument)) : 0;
+    default:
+      throw Fault(Reason::kUndefinedBehavior, text("asked its host for fact ", fact, ", which is unknown"));
+  }
+}
+
+}  // namespace
 
 // The frequent ones are apart, so that they do not pay for the others' stack frames.
 Word Activation::serve(Word operation, const HostArguments& words) {
@@ -57,6 +95,17 @@ Word Activation::serve(Word operation, const HostArguments& words) {
     case CHERI_JNI_AT_FINISH:
       instance_.call_at_finish(GuestPointer(words[0]));
       return 0;
+    case CHERI_JNI_AT_THREAD_END:
+      instance_.call_at_thread_end(GuestPointer(words[0]));
+      return 0;
+    case CHERI_JNI_UNSUPPORTED:
+      log_unsupported(instance_.policy().name,
+                      read_string(GuestPointer(words[0]), kLongestAction).value_or("do something"));
+      return 0;
+    case CHERI_JNI_LOCALE:
+      return instance_.locales().serve(*this, words);
+    case CHERI_JNI_FACT:
+      return machine_fact(words[0], words[1]);
     default:
       throw Fault(Reason::kUndefinedBehavior, text("asked its host for operation ", operation, ", which is unknown"));
   }
@@ -64,7 +113,8 @@ Word Activation::serve(Word operation, const HostArguments& words) {
 
 // A size that no object can have gives null, as C expects of a size computed from bad input.
 Word Activation::allocate(Word size, Kind kind, bool zeroed) {
-  if (size > abi::kMaximumObjectSize) {
+  if (size > abi::kMaximumObjectSize) [[unlikely]] {
+    explain_large_block(instance_.policy(), size);
     return 0;
   }
   return instance_.with_room([&] { return instance_.heap().allocate(size, kind, zeroed); });
@@ -136,14 +186,15 @@ Word Activation::property(Word pointer, Word which) {
 Word Activation::system_call(Word number, GuestPointer words) {
   std::array<Word, 6> arguments{};
   read(words, std::as_writable_bytes(std::span(arguments)));
+  const system_calls::CallArguments typed(arguments);
+  if (const auto result = serve_variable_request(instance_.authority(), *this, number, typed)) {
+    return *result;
+  }
   return instance_.broker().call(*this, host_, number, arguments);
 }
 
 Word Activation::environment(GuestPointer buffer, Word size) {
-  std::string strings;
-  for (const auto& [name, value] : instance_.policy().environment) {
-    strings += text(name, '=', value, '\0');
-  }
+  const std::string& strings = instance_.environment();
   if (strings.size() <= size) {
     write(buffer, std::as_bytes(std::span(strings)));
   }

@@ -9,6 +9,7 @@
 #include "libcheri-jni/confinement/supervisor.h"
 #include "libcheri-jni/fault.h"
 #include "libcheri-jni/support/text.h"
+#include "libcheri-jni/system/environment.h"
 
 namespace cheri_jni {
 namespace confinement {
@@ -19,7 +20,7 @@ constexpr const char* kLibraryPath = "LD_LIBRARY_PATH";
 class ClassConfinement final : public Confinement {
  public:
   ClassConfinement(Authority& authority, std::uint32_t landlock_abi)
-      : authority_(authority), environment_(authority.policy().environment) {
+      : authority_(authority), environment_(system_calls::environment_of(authority.policy())) {
     const std::vector<sock_filter>& program = filter_program();
     if (program.size() > std::size(plan_.filter)) {
       throw SetupError("libseccomp made a filter that is too long");

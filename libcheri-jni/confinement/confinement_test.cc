@@ -171,7 +171,9 @@ TEST_F(Defaults, TheEnvironmentIsThePolicys) {
   const ScopedVariable secret("CHERI_JNI_SECRET", "1");
   authority_.granted.environment = {{"GREETING", "hello"}};
   const std::string found = environment();
-  EXPECT_EQ(found, "GREETING=hello\nTMPDIR=" + temporary_directory() + "\n");
+  EXPECT_THAT(found, HasSubstr("GREETING=hello\n"));
+  EXPECT_THAT(found, HasSubstr("TMPDIR=" + temporary_directory() + "\n"));
+  EXPECT_THAT(found, testing::Not(HasSubstr("CHERI_JNI_SECRET")));
 }
 
 TEST_F(Defaults, NothingIsPreloadedIntoTheUnconfinedHost) {

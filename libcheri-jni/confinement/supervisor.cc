@@ -15,6 +15,7 @@
 #include "libcheri-jni/confinement/process_caller.h"
 #include "libcheri-jni/confinement/refusals.h"
 #include "libcheri-jni/support/text.h"
+#include "libcheri-jni/system/environment.h"
 #include "libcheri-jni/system/jvm_locks.h"
 #include "libcheri-jni/system/network.h"
 #include "libcheri-jni/system/path_calls.h"
@@ -69,6 +70,9 @@ class ProcessSupervisor final : public Supervisor {
       return {*result};
     }
     if (const auto result = serve_network_call(authority_, cancellation_, caller, number, arguments)) {
+      return {*result};
+    }
+    if (const auto result = serve_variable_request(authority_, caller.memory(), number, arguments)) {
       return {*result};
     }
     switch (number) {

@@ -22,6 +22,9 @@ class Authority {
   [[nodiscard]] virtual bool appeal_to_look(const std::string& path) {
     return appeal({Request::Kind::kReadPath, path});
   }
+
+  // The same, for a variable that the JVM has and the sandbox was not given.
+  [[nodiscard]] virtual bool appeal_for_variable(const std::string& /*name*/) { return false; }
 };
 
 }  // namespace cheri_jni

@@ -44,6 +44,9 @@ std::string_view verb_for(const Key& key) {
   if (key.name == "connect" || key.name == "listen") {
     return key.name == "connect" ? "connect to" : "listen on";
   }
+  if (key.name == "environment") {
+    return "read the variable";
+  }
   return key.name == "system_calls" ? "call" : "use";
 }
 
@@ -96,6 +99,17 @@ bool SandboxAuthority::appeal_to_look(const std::string& path) {
                    ? advice
                    : text(advice, " To let it open files there, add read=", escape_option_value(shown(path)),
                           " or write=", escape_option_value(shown(to_write)), '.'));
+  }
+  return is_learning_;
+}
+
+bool SandboxAuthority::appeal_for_variable(const std::string& name) {
+  const Key& key = key_named("environment");
+  const std::lock_guard lock(mutex_);
+  if (is_learning_) {
+    requests_.emplace(&key, name);  // No more than the JVM has.
+  } else if (is_new_denial(key, name)) {
+    log_denial(key, name, advice_to_add({policy_.name, &key, name}));
   }
   return is_learning_;
 }

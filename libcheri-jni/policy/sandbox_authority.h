@@ -22,6 +22,7 @@ class SandboxAuthority final : public Authority {
   [[nodiscard]] bool is_learning() const override { return is_learning_; }
   [[nodiscard]] bool appeal(const Request& request) override;
   [[nodiscard]] bool appeal_to_look(const std::string& path) override;
+  [[nodiscard]] bool appeal_for_variable(const std::string& name) override;
 
   // What must be added to `granted` to allow all that has been appealed for.
   [[nodiscard]] Settings learned(const Policy& granted) const;

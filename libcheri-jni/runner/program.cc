@@ -54,7 +54,9 @@ int call_main(Instance& instance, EntryPoint start, const std::vector<std::strin
     MainCall call(arguments);
     NoJava constructors;
     instance.start(constructors);
-    return static_cast<int>(instance.call(start, call.arguments, call).integer);
+    const auto status = static_cast<int>(instance.call(start, call.arguments, call).integer);
+    instance.terminate(Fault(Reason::kTerminated, "main returned"));  // So that this thread's end runs nothing.
+    return status;
   } catch (const capability::Exit& exit) {
     return exit.status();
   }

@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "libcheri-jni/support/text.h"
+#include "libcheri-jni/system/environment.h"
 #include "libcheri-jni/system/forbidden.h"
 
 namespace cheri_jni::system_calls {
@@ -151,8 +152,11 @@ FileSystem::Allowed FileSystem::authorize(Caller& caller, const std::string& can
   if (access != Access::kWrite && baseline_.is_probe(canonical)) {
     require(exists(canonical), ENOENT);
   }
-  const Allowed allowed =
-      grants_.covers(canonical, access) ? Allowed::kAnything : authorize_beyond_trees(canonical, access, intent);
+  const bool is_granted = grants_.covers(canonical, access);
+  if (!is_granted && access != Access::kWrite && is_zone_or_locale_file(authority_.policy(), canonical)) {
+    return Allowed::kAnything;
+  }
+  const Allowed allowed = is_granted ? Allowed::kAnything : authorize_beyond_trees(canonical, access, intent);
   caller.ask_application(request_kind(access), canonical);
   return allowed;
 }

@@ -10,7 +10,7 @@ add_compile_options(--target=x86_64-linux-gnu -emit-llvm -gline-tables-only -O2 
 include_directories(SYSTEM "${headers}" "${newlib}")
 
 add_library(cheri_newlib OBJECT ${newlib_sources} streams.c)
-target_include_directories(cheri_newlib SYSTEM PRIVATE "${newlib}/libc/time" "${newlib}/libm/common")
+target_include_directories(cheri_newlib SYSTEM PRIVATE "${newlib}/libm/common")
 target_compile_options(cheri_newlib PRIVATE -w -fno-builtin)
 # newlib's integer-only functions would be a second copy of printf and scanf in most programs.
 target_compile_definitions(cheri_newlib PRIVATE fiprintf=fprintf siprintf=sprintf sniprintf=snprintf siscanf=sscanf

@@ -120,7 +120,27 @@ const char* inet_ntop(int family, const void* address, char* text, socklen_t siz
   return text;
 }
 
-int inet_aton(const char* text, struct in_addr* address) { return inet_pton(AF_INET, text, address); }
+// Up to four numbers in C's notation, of which the last fills the bytes that are left.
+int inet_aton(const char* text, struct in_addr* address) {
+  uint32_t value = 0;
+  for (int bits_left = 32; bits_left != 0 && isdigit(*text); bits_left -= 8) {
+    char* end = NULL;
+    const unsigned long part = strtoul(text, &end, 0);
+    if (*end != '.') {
+      const bool is_valid = part >> bits_left == 0 && (*end == '\0' || isspace(*end));
+      if (is_valid && address != NULL) {
+        address->s_addr = htonl(value | part);
+      }
+      return is_valid;
+    }
+    if (part > UINT8_MAX) {
+      break;
+    }
+    value |= part << (bits_left - 8);
+    text = end + 1;
+  }
+  return 0;
+}
 
 in_addr_t inet_addr(const char* text) {
   struct in_addr address;
@@ -141,51 +161,99 @@ struct answer {
   };
 };
 
-int getaddrinfo(const char* host, const char* service, const struct addrinfo* hints, struct addrinfo** result) {
-  const struct addrinfo wanted = hints != NULL ? *hints : (struct addrinfo){0};
-  char* end = "";
-  const unsigned long port = service != NULL ? strtoul(service, &end, 10) : 0;
-  if (*end != '\0' || port > UINT16_MAX) {
-    return EAI_SERVICE;
+// One answer for each type of socket that the hints allow. Gives the new end of the list.
+static struct addrinfo** add_answers(struct addrinfo** end, const struct addrinfo* wanted, struct answer answer) {
+  static const int types[][2] = {{SOCK_STREAM, IPPROTO_TCP}, {SOCK_DGRAM, IPPROTO_UDP}, {3 /* SOCK_RAW */, 0}};
+  for (size_t i = 0; i < sizeof types / sizeof types[0]; ++i) {
+    if ((wanted->ai_socktype == 0 || wanted->ai_socktype == types[i][0]) &&
+        (wanted->ai_protocol == 0 || wanted->ai_protocol == types[i][1])) {
+      struct answer* kept = memcpy(malloc(sizeof *kept), &answer, sizeof answer);
+      kept->information = (struct addrinfo){
+          .ai_flags = wanted->ai_flags,
+          .ai_family = answer.version4.sin_family,
+          .ai_socktype = types[i][0],
+          .ai_protocol = types[i][1],
+          .ai_addrlen = answer.version4.sin_family == AF_INET ? sizeof kept->version4 : sizeof kept->version6,
+          .ai_addr = (struct sockaddr*)&kept->version4,
+      };
+      *end = &kept->information;
+      end = &kept->information.ai_next;
+    }
   }
-  if (host == NULL && (wanted.ai_flags & AI_PASSIVE)) {
-    host = wanted.ai_family == AF_INET6 ? "::" : "0.0.0.0";
-  } else if (host == NULL || strcmp(host, "localhost") == 0) {
-    host = wanted.ai_family == AF_INET6 ? "::1" : "127.0.0.1";
+  return end;
+}
+
+static int parse_host(const char* host, const struct addrinfo* wanted, struct answer* answer) {
+  const bool may_be_name = !(wanted->ai_flags & AI_NUMERICHOST);
+  if (may_be_name && strcmp(host, "localhost") == 0) {
+    host = wanted->ai_family == AF_INET6 ? "::1" : "127.0.0.1";
   }
-  const int family = strchr(host, ':') != NULL ? AF_INET6 : AF_INET;
-  struct answer answer = {.version6 = {.sin6_family = family, .sin6_port = htons(port)}};
-  void* address = family == AF_INET ? (void*)&answer.version4.sin_addr : &answer.version6.sin6_addr;
-  if ((wanted.ai_family != AF_UNSPEC && wanted.ai_family != family) || inet_pton(family, host, address) != 1) {
+  const int family = answer->version4.sin_family = strchr(host, ':') != NULL ? AF_INET6 : AF_INET;
+  if (family == AF_INET ? !inet_aton(host, &answer->version4.sin_addr)
+                        : inet_pton(family, host, &answer->version6.sin6_addr) != 1) {
+    if (may_be_name) {
+      unsupported("look up the names of hosts");
+    }
     return EAI_NONAME;
   }
-  struct answer* kept = malloc(sizeof *kept);
-  if (kept == NULL) {
-    return EAI_MEMORY;
+  return wanted->ai_family == AF_UNSPEC || wanted->ai_family == family ? 0 : EAI_ADDRFAMILY;
+}
+
+int getaddrinfo(const char* host, const char* service, const struct addrinfo* hints, struct addrinfo** result) {
+  const struct addrinfo wanted = hints != NULL ? *hints : (struct addrinfo){0};
+  char* rest = "";
+  const unsigned long port = service != NULL ? strtoul(service, &rest, 10) : 0;
+  if ((host == NULL && service == NULL) || (*rest != '\0' && (wanted.ai_flags & AI_NUMERICSERV))) {
+    return EAI_NONAME;
   }
-  *kept = answer;
-  kept->information = (struct addrinfo){
-      .ai_family = family,
-      .ai_socktype = wanted.ai_socktype != 0 ? wanted.ai_socktype : SOCK_STREAM,
-      .ai_protocol = wanted.ai_protocol,
-      .ai_addrlen = family == AF_INET ? sizeof kept->version4 : sizeof kept->version6,
-      .ai_addr = (struct sockaddr*)&kept->version4,
-  };
-  *result = &kept->information;
+  if (*rest != '\0') {
+    unsupported("look up the names of services");
+    return EAI_SERVICE;
+  }
+  // Without a host there is an address of each family, in glibc's order.
+  const bool is_passive = wanted.ai_flags & AI_PASSIVE;
+  const char* const hosts[] = {host ?: (is_passive ? "0.0.0.0" : "::1"), is_passive ? "::" : "127.0.0.1"};
+  *result = NULL;
+  struct addrinfo** end = result;
+  int error = 0;
+  for (int i = 0; i < (host != NULL ? 1 : 2); ++i) {
+    struct answer answer = {.version6 = {.sin6_port = htons(port)}};
+    error = parse_host(hosts[i], &wanted, &answer);
+    end = error == 0 ? add_answers(end, &wanted, answer) : end;
+  }
+  if (*result == NULL) {
+    return error ?: EAI_SOCKTYPE;
+  }
+  (*result)->ai_canonname = host != NULL && (wanted.ai_flags & AI_CANONNAME) ? strdup(host) : NULL;
   return 0;
 }
 
-void freeaddrinfo(struct addrinfo* list) { free(list); }
+void freeaddrinfo(struct addrinfo* list) {
+  while (list != NULL) {
+    struct addrinfo* next = list->ai_next;
+    free(list->ai_canonname);
+    free(list);
+    list = next;
+  }
+}
 
 const char* gai_strerror(int error) {
-  switch (error) {
-    case EAI_NONAME:
-      return "Not a numeric address, and sandboxes have no resolver";
-    case EAI_SERVICE:
-      return "Not a port number";
-    case EAI_MEMORY:
-      return "Out of memory";
-    default:
-      return "Unknown error";
+  static const struct {
+    int error;
+    const char* text;
+  } texts[] = {{EAI_NONAME, "Name or service not known"},
+               {EAI_AGAIN, "Temporary failure in name resolution"},
+               {EAI_FAIL, "Non-recoverable failure in name resolution"},
+               {EAI_FAMILY, "ai_family not supported"},
+               {EAI_SOCKTYPE, "ai_socktype not supported"},
+               {EAI_SERVICE, "Servname not supported for ai_socktype"},
+               {EAI_ADDRFAMILY, "Address family for hostname not supported"},
+               {EAI_MEMORY, "Memory allocation failure"},
+               {EAI_SYSTEM, "System error"}};
+  for (size_t i = 0; i < sizeof texts / sizeof texts[0]; ++i) {
+    if (texts[i].error == error) {
+      return texts[i].text;
+    }
   }
+  return "Unknown error";
 }

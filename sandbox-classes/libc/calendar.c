@@ -1,46 +1,42 @@
-// Adds tm_gmtoff, tm_zone and timegm to newlib's calendar.
-#include <time.h>
+// Dates in UTC.
+#include "sandbox-classes/libc/calendar.h"
 
-struct tm* __newlib_gmtime_r(const time_t*, struct tm*);
-struct tm* __newlib_localtime_r(const time_t*, struct tm*);
-time_t __newlib_mktime(struct tm*);
+#include <errno.h>
+#include <limits.h>
 
-static long floor_divide(long value, long divisor) { return value / divisor - (value % divisor < 0); }
-
-static time_t seconds_as_utc(const struct tm* fields) {
-  // Years that start in March end with their leap day, and their months have a regular pattern of lengths.
-  const long months = (fields->tm_year + 1900L) * 12 + fields->tm_mon - 2;
-  const long year = floor_divide(months, 12);
-  const long leap_days = floor_divide(year, 4) - floor_divide(year, 100) + floor_divide(year, 400);
-  const long days_before_1970 = 719468;
-  const long days = year * 365 + leap_days + (153 * (months - year * 12) + 2) / 5 + fields->tm_mday - 1;
-  return (((days - days_before_1970) * 24 + fields->tm_hour) * 60 + fields->tm_min) * 60 + fields->tm_sec;
-}
-
-static void add_local_zone(time_t time, struct tm* fields) {
-  fields->tm_gmtoff = seconds_as_utc(fields) - time;
-  fields->tm_zone = tzname[fields->tm_isdst > 0];
+bool __cheri_jni_split_time(time_t time, long offset, struct tm* fields) {
+  long seconds = time % DAY + offset;
+  const long days = time / DAY + floor_divide(seconds, DAY);
+  seconds = floor_remainder(seconds, DAY);
+  const long days_in_400_years = 146097;
+  long year = 1971 + floor_divide(days * 400, days_in_400_years);  // Never too early.
+  while (days_until(year, 0, 1) > days) {
+    --year;
+  }
+  if (year - 1900 < INT_MIN || year - 1900 > INT_MAX) {
+    errno = EOVERFLOW;
+    return false;
+  }
+  fields->tm_year = (int)(year - 1900);
+  fields->tm_yday = (int)(days - days_until(year, 0, 1));
+  fields->tm_mon = fields->tm_yday / 31;  // At most one too early.
+  fields->tm_mon += days_until(year, fields->tm_mon + 1, 1) <= days;
+  fields->tm_mday = (int)(days - days_until(year, fields->tm_mon, 0));
+  fields->tm_wday = weekday_of(days);
+  fields->tm_hour = (int)(seconds / HOUR);
+  fields->tm_min = (int)(seconds / 60 % 60);
+  fields->tm_sec = (int)(seconds % 60);
+  return true;
 }
 
 struct tm* gmtime_r(const time_t* time, struct tm* fields) {
+  fields->tm_isdst = 0;
   fields->tm_gmtoff = 0;
   fields->tm_zone = "GMT";
-  return __newlib_gmtime_r(time, fields);
-}
-
-struct tm* localtime_r(const time_t* time, struct tm* fields) {
-  add_local_zone(*time, __newlib_localtime_r(time, fields));
-  return fields;
-}
-
-time_t mktime(struct tm* fields) {
-  const time_t time = __newlib_mktime(fields);
-  add_local_zone(time, fields);
-  return time;
+  return __cheri_jni_split_time(*time, 0, fields) ? fields : NULL;
 }
 
 time_t timegm(struct tm* fields) {
   const time_t time = seconds_as_utc(fields);
-  gmtime_r(&time, fields);
-  return time;
+  return gmtime_r(&time, fields) != NULL ? time : -1;
 }

@@ -7,7 +7,9 @@
 #include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/select.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "sandbox-classes/libc/host.h"
@@ -43,6 +45,12 @@ int fchown(int file, uid_t user, gid_t group) { return (int)SYSTEM_CALL(SYS_fcho
 int futimens(int file, const struct timespec times[2]) { return (int)SYSTEM_CALL(SYS_utimensat, file, 0, times, 0); }
 int poll(struct pollfd* files, nfds_t count, int timeout) { return (int)SYSTEM_CALL(SYS_poll, files, count, timeout); }
 
+static long microseconds_now(void) {
+  struct timespec now = {0};
+  RAW_SYSTEM_CALL(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
 // The broker has only poll.
 int select(int count, fd_set* readable, fd_set* writable, fd_set* exceptional, struct timeval* timeout) {
   if (count < 0 || count > FD_SETSIZE) {
@@ -61,8 +69,13 @@ int select(int count, fd_set* readable, fd_set* writable, fd_set* exceptional, s
     }
   }
   const bool forever = timeout == NULL || timeout->tv_sec >= INT_MAX / 1000 - 1;
+  const long start = forever ? 0 : microseconds_now();
   if (poll(files, count, forever ? -1 : (int)(timeout->tv_sec * 1000 + (timeout->tv_usec + 999) / 1000)) < 0) {
     return -1;
+  }
+  if (!forever) {  // Linux leaves the time that remains.
+    const long left = timeout->tv_sec * 1000000 + timeout->tv_usec - (microseconds_now() - start);
+    *timeout = left > 0 ? (struct timeval){left / 1000000, left % 1000000} : (struct timeval){0, 0};
   }
   int total = 0;
   for (int file = 0; file < count; ++file) {
@@ -96,10 +109,21 @@ int lockf(int file, int command, off_t length) {
   return command == F_TEST && lock.l_type != F_UNLCK ? fail(EACCES) : 0;
 }
 
-// A sandbox is never given control of a terminal.
+// The broker shows a standard stream as a device with no number. Linux's terminals have the major numbers below.
 int isatty(int file) {
-  errno = RAW_SYSTEM_CALL(SYS_fcntl, file, F_GETFD) == -EBADF ? EBADF : ENOTTY;
-  return 0;
+  struct stat status;
+  if (SYSTEM_CALL(SYS_fstat, file, &status) != 0) {
+    return 0;
+  }
+  const unsigned major = status.st_rdev >> 8 & 0xFFF;
+  const bool is_terminal = status.st_rdev == 0 ? HOST_CALL(CHERI_JNI_FACT, CHERI_JNI_IS_TERMINAL, file) != 0
+                                               : major == 4 || major == 5 || (major >= 136 && major <= 143) ||
+                                                     major == 166 || major == 188 || major == 204;
+  if (!S_ISCHR(status.st_mode) || !is_terminal) {
+    errno = ENOTTY;
+    return 0;
+  }
+  return 1;
 }
 
 int fcntl(int file, int command, ...) {

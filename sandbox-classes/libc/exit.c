@@ -7,12 +7,21 @@
 
 #include "sandbox-classes/libc/host.h"
 
+__attribute__((weak)) void __cheri_jni_handle_abort(void);
+
 static _Noreturn void abort_with(const char* message) {
   HOST_CALL(CHERI_JNI_ABORT, message);
   __builtin_trap();
 }
 
-void abort(void) { abort_with(NULL); }
+// Only a program that handles signals links the first step.
+void abort(void) {
+  if (__cheri_jni_handle_abort != NULL) {
+    __cheri_jni_handle_abort();
+  }
+  abort_with(NULL);
+}
+
 void _Exit(int status) { _exit(status); }
 
 void _exit(int status) {

@@ -3,11 +3,19 @@
 #include <math.h>
 #include <stdint.h>
 
+#include "sandbox-classes/libc/host.h"
+
 double __ieee754_sqrt(double value) { return __builtin_sqrt(value); }
 float __ieee754_sqrtf(float value) { return __builtin_sqrtf(value); }
 
 int fegetround(void) { return FE_TONEAREST; }
-int fesetround(int mode) { return mode != FE_TONEAREST; }
+
+int fesetround(int mode) {
+  if (mode != FE_TONEAREST) {
+    unsupported("change the rounding mode");
+  }
+  return mode != FE_TONEAREST;
+}
 
 // newlib's fma rounds twice. This one adds in 128-bit integers, where the product is exact and the bits that fall off
 // the smaller term are kept as one sticky bit. The result has 64 bits, the last of them sticky too, so narrowing it to

@@ -39,6 +39,9 @@ static inline word optional_argument(va_list list) {
   return __cheri_jni_readable(list->overflow_arg_area) >= sizeof(word) ? va_arg(list, word) : 0;
 }
 
+// For a call that fails only because this is a capability sandbox. The host logs "sandbox NAME cannot ACTION", once.
+static inline void unsupported(const char* action) { HOST_CALL(CHERI_JNI_UNSUPPORTED, action); }
+
 static inline int fail(int error) {
   errno = error;
   return -1;

@@ -62,7 +62,11 @@ ssize_t readlinkat(int directory, const char* path, char* buffer, size_t size) {
 }
 
 int fchmodat(int directory, const char* path, mode_t mode, int flags) {
-  return flags != 0 ? fail(ENOTSUP) : (int)SYSTEM_CALL(SYS_fchmodat, directory, path, mode);
+  if (flags != 0) {
+    unsupported("give flags to fchmodat");
+    return fail(ENOTSUP);
+  }
+  return (int)SYSTEM_CALL(SYS_fchmodat, directory, path, mode);
 }
 
 int fchownat(int directory, const char* path, uid_t user, gid_t group, int flags) {

@@ -4,20 +4,29 @@
 
 #include "sandbox-classes/libc/host.h"
 
-static _sig_func_ptr handlers[NSIG];
+static struct sigaction actions[NSIG];
 
 static bool is_signal(int number) { return number > 0 && number < NSIG; }
+
+// The broker raises no SIGPIPE, which is the same as ignoring it.
+static bool is_sent_by_system(int number, _sig_func_ptr handler) {
+  return number != SIGUSR1 && number != SIGUSR2 && number != SIGABRT && (number != SIGPIPE || handler != SIG_IGN);
+}
 
 int sigaction(int number, const struct sigaction* action, struct sigaction* old) {
   if (!is_signal(number) || (action != NULL && (number == SIGKILL || number == SIGSTOP))) {
     return fail(EINVAL);
   }
-  const _sig_func_ptr previous = handlers[number];
+  const struct sigaction previous = actions[number];
   if (action != NULL) {
-    handlers[number] = action->sa_handler;
+    actions[number] = *action;
+    // The call does not fail, as raise can still use the handler.
+    if (action->sa_handler != SIG_DFL && is_sent_by_system(number, action->sa_handler)) {
+      unsupported("handle or ignore a signal that comes from outside it");
+    }
   }
   if (old != NULL) {
-    *old = (struct sigaction){.sa_handler = previous};
+    *old = previous;
   }
   return 0;
 }
@@ -31,13 +40,21 @@ int raise(int number) {
   if (!is_signal(number)) {
     return fail(EINVAL);
   }
-  const _sig_func_ptr handler = handlers[number];
+  const _sig_func_ptr handler = actions[number].sa_handler;
   if (handler != SIG_DFL && handler != SIG_IGN) {
     handler(number);
   } else if (handler == SIG_DFL && number != SIGCHLD && number != SIGCONT && number != SIGURG && number != SIGWINCH) {
     HOST_CALL(CHERI_JNI_ABORT, "raised a signal that has no handler");
   }
   return 0;
+}
+
+void __cheri_jni_handle_abort(void) {
+  const _sig_func_ptr handler = actions[SIGABRT].sa_handler;
+  actions[SIGABRT].sa_handler = SIG_DFL;  // The handler may call abort again.
+  if (handler != SIG_DFL && handler != SIG_IGN) {
+    handler(SIGABRT);
+  }
 }
 
 int sigemptyset(sigset_t* set) { return *set = 0, 0; }

@@ -72,7 +72,11 @@ static ssize_t transfer(long call, int file, const struct msghdr* message, int f
 }
 
 ssize_t sendmsg(int file, const struct msghdr* message, int flags) {
-  return message->msg_controllen != 0 ? fail(EOPNOTSUPP) : transfer(SYS_sendto, file, message, flags);
+  if (message->msg_controllen != 0) {
+    unsupported("send control messages");
+    return fail(EOPNOTSUPP);
+  }
+  return transfer(SYS_sendto, file, message, flags);
 }
 
 ssize_t recvmsg(int file, struct msghdr* message, int flags) {

@@ -101,3 +101,9 @@ int strncmp(const char* left, const char* right, size_t limit) {
 }
 
 int strcmp(const char* left, const char* right) { return strncmp(left, right, (size_t)-1); }
+
+// One position for all threads, as in glibc.
+char* strtok(char* text, const char* separators) {
+  static char* rest;
+  return strtok_r(text, separators, &rest);
+}

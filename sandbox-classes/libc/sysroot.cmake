@@ -19,16 +19,23 @@ foreach(header IN LISTS own_headers)
 endforeach()
 
 file(GLOB_RECURSE newlib_headers RELATIVE "${newlib}/libc/include" "${newlib}/libc/include/*.h")
-# Clang has its own of the first two. The rest promise what sandboxes lack, and would mislead configure scripts.
+# Clang has its own of the first two, and the last is changed below. The rest promise what sandboxes lack, and would
+# mislead configure scripts.
 list(REMOVE_ITEM newlib_headers stdatomic.h tgmath.h ${own_headers}
      argz.h devctl.h envz.h glob.h iconv.h ndbm.h regdef.h spawn.h termios.h threads.h utmp.h wordexp.h
-     rpc/types.h rpc/xdr.h sys/_default_fcntl.h sys/custom_file.h sys/fenv.h sys/iconvnls.h)
+     rpc/types.h rpc/xdr.h sys/_default_fcntl.h sys/custom_file.h sys/fenv.h sys/iconvnls.h
+     sys/reent.h)
 foreach(header IN LISTS newlib_headers)
   configure_file("${newlib}/libc/include/${header}" "${headers}/${header}" COPYONLY)
 endforeach()
-foreach(header complex.h math.h regex.h stdio.h time.h sys/features.h)
+foreach(header complex.h locale.h math.h regex.h stdio.h time.h sys/features.h)
   configure_file("${newlib}/libc/include/${header}" "${headers}/newlib/${header}" COPYONLY)
 endforeach()
+
+# A stream keeps its descriptor in a short, and a JVM can have more descriptors than that.
+file(READ "${newlib}/libc/include/sys/reent.h" text)
+string(REPLACE "short\t_file;" "int\t_file;" text "${text}")
+file(CONFIGURE OUTPUT "${headers}/sys/reent.h" CONTENT "@text@" @ONLY)
 
 # Error and system call numbers come from Linux's own headers.
 foreach(header errno.h errno-base.h)

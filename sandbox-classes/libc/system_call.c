@@ -71,12 +71,29 @@ long sysconf(int name) {
     case _SC_CLK_TCK:
       return 100;
     case _SC_OPEN_MAX:
-      return FD_SETSIZE;
-    // Programs ask in order to size a pool of threads, and a sandbox can start none.
+      return (long)HOST_CALL(CHERI_JNI_FACT, CHERI_JNI_MOST_DESCRIPTORS);
+    case _SC_VERSION:
+      return _POSIX_VERSION;
+    case _SC_IOV_MAX:
+    case _SC_GETPW_R_SIZE_MAX:
+    case _SC_GETGR_R_SIZE_MAX:
+      return 1024;
+    case _SC_LINE_MAX:
+      return 2048;
+    case _SC_HOST_NAME_MAX:
+      return 64;
     case _SC_NPROCESSORS_CONF:
+      return (long)HOST_CALL(CHERI_JNI_FACT, CHERI_JNI_PROCESSORS);
     case _SC_NPROCESSORS_ONLN:
-      return 1;
+      return (long)HOST_CALL(CHERI_JNI_FACT, CHERI_JNI_PROCESSORS_ONLINE);
+    case _SC_PHYS_PAGES:
+      return (long)HOST_CALL(CHERI_JNI_FACT, CHERI_JNI_MEMORY_PAGES);
+    case _SC_AVPHYS_PAGES:
+      return (long)HOST_CALL(CHERI_JNI_FACT, CHERI_JNI_FREE_MEMORY_PAGES);
+    case _SC_LEVEL1_DCACHE_LINESIZE:
+      return (long)HOST_CALL(CHERI_JNI_FACT, CHERI_JNI_CACHE_LINE_SIZE);
     default:
+      unsupported("ask sysconf for that value");
       return fail(EINVAL);
   }
 }

@@ -37,6 +37,9 @@ static _Thread_local struct {
   unsigned version;
 } values[PTHREAD_KEYS_MAX];
 
+static void (*destructors[PTHREAD_KEYS_MAX])(void*);
+static _Thread_local bool awaits_end;
+
 static unsigned version_of(pthread_key_t key) {
   return key < PTHREAD_KEYS_MAX ? __atomic_load_n(&versions[key], __ATOMIC_RELAXED) : 0;
 }
@@ -47,10 +50,10 @@ static bool advance(pthread_key_t key, bool from_in_use) {
          __atomic_compare_exchange_n(&versions[key], &version, version + 1, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
 }
 
-// Destructors never run: a thread that ends is not inside the sandbox.
 int pthread_key_create(pthread_key_t* result, void (*destructor)(void*)) {
   for (pthread_key_t key = 0; key < PTHREAD_KEYS_MAX; ++key) {
     if (advance(key, false)) {
+      destructors[key] = destructor;
       *result = key;
       return 0;
     }
@@ -65,6 +68,21 @@ void* pthread_getspecific(pthread_key_t key) {
   return version % 2 == 1 && values[key].version == version ? (void*)values[key].value : NULL;
 }
 
+// A destructor may set values again, and POSIX asks for at least four rounds.
+static void destroy_values(void) {
+  for (int round = 0; round < 4; ++round) {
+    for (pthread_key_t key = 0; key < PTHREAD_KEYS_MAX; ++key) {
+      void* value = pthread_getspecific(key);
+      if (value != NULL) {
+        values[key].value = NULL;
+        if (destructors[key] != NULL) {
+          destructors[key](value);
+        }
+      }
+    }
+  }
+}
+
 int pthread_setspecific(pthread_key_t key, const void* value) {
   const unsigned version = version_of(key);
   if (version % 2 == 0) {
@@ -72,5 +90,9 @@ int pthread_setspecific(pthread_key_t key, const void* value) {
   }
   values[key].value = value;
   values[key].version = version;
+  if (value != NULL && destructors[key] != NULL && !awaits_end) {
+    awaits_end = true;
+    HOST_CALL(CHERI_JNI_AT_THREAD_END, destroy_values);
+  }
   return 0;
 }

@@ -1,11 +1,18 @@
-// A sandbox has no database of users, so every search of it finds nothing.
+// A sandbox has no database of users, so every search of it fails.
 #include <pwd.h>
-#include <stddef.h>
 
-struct passwd* getpwuid(uid_t user) { return NULL; }
-struct passwd* getpwnam(const char* name) { return NULL; }
+#include "sandbox-classes/libc/host.h"
+
+static struct passwd* refuse(void) {
+  unsupported("look up users");
+  errno = EACCES;
+  return NULL;
+}
+
+struct passwd* getpwuid(uid_t user) { return refuse(); }
+struct passwd* getpwnam(const char* name) { return refuse(); }
 
 int getpwuid_r(uid_t user, struct passwd* entry, char* buffer, size_t size, struct passwd** result) {
-  *result = NULL;
-  return 0;
+  *result = refuse();
+  return errno;
 }

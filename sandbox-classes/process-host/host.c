@@ -6,6 +6,7 @@
 
 #include "sandbox-classes/process-host/channels.h"
 #include "sandbox-classes/process-host/descriptors.h"
+#include "sandbox-classes/process-host/environment.h"
 #include "sandbox-classes/process-host/memory.h"
 #include "sandbox-classes/process-host/signals.h"
 #include "sandbox-classes/process-host/threads.h"
@@ -34,6 +35,7 @@ const char* cheri_jni_host_prepare(const struct cheri_jni_layout* wanted) {
 
 void cheri_jni_host_serve(void) {
   start_numbering_descriptors();
+  adopt_environment();
   // The C library would decide by the descriptor here, which is not the JVM's.
   if (layout.output_is_terminal) {
     setvbuf(stdout, NULL, _IOLBF, 0);

@@ -68,9 +68,26 @@ class PolicyTest(SandboxTest):
         self.assert_prints(self.probe(self.granting(cure), "uname -"), "Linux")
 
     def test_environment(self) -> None:
+        self.assert_prints(self.probe("", "variable A variable SECRET=out"), "unset", "unset")
+        cure = self.cure_for("", "variable SECRET", "unset", "read the variable SECRET")
+        self.assertEqual(cure, 'environment = ["SECRET"]')
         actions = "variable SECRET variable A"
-        self.assert_prints(self.probe("", actions), "unset", "unset")
         self.assert_prints(self.probe(self.granting('environment = ["SECRET", "A=b"]'), actions), "outside", "b")
+
+    def test_learning_records_the_names_of_variables(self) -> None:
+        self.assertEqual(self.probe("learn=learned.toml", "variable SECRET variable A").stdout, "outside\nunset\n")
+        self.assertIn('\nenvironment = ["SECRET"]\n', (self.here / "learned.toml").read_text())
+
+    def test_a_variable_opens_only_zones_and_locales(self) -> None:
+        self.save("zones/Here", "TZif")
+        self.save("zones/key", "secret")
+        self.save("locales/xx/LC_TIME", "times")
+        self.save("locales/key", "secret")
+        options = self.granting(f'environment = ["TZDIR={self.here}/zones", "LOCPATH={self.here}/locales"]')
+        self.assert_prints(self.probe(options, "read zones/Here read locales/xx/LC_TIME"), "TZif", "times")
+        for path in ("zones/key", "locales/key"):
+            self.cure_for(options, f"read {path}", NO_ACCESS, f"read {path}")
+        self.cure_for(options, "write zones/Here", NO_ACCESS, "write zones/Here")
 
     def test_timeout(self) -> None:
         self.assertEqual(self.probe("timeout=50ms", "sleep 2000000").returncode, TIMED_OUT)

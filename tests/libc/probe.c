@@ -3,9 +3,15 @@
 #include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fenv.h>
+#include <locale.h>
+#include <netdb.h>
+#include <pwd.h>
+#include <regex.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -72,15 +78,59 @@ static const char* overrun(const char* function) {
   return result != 0 ? "done" : "zero";
 }
 
+static int match_one_character(void) {
+  regex_t expression;
+  setlocale(LC_ALL, "C.UTF-8");
+  return regcomp(&expression, "^.$", 0) == 0 ? regexec(&expression, "é", 0, NULL, 0) : 0;
+}
+
+// Calls a function in a way that plain JNI would serve.
+static const char* lack(const char* function) {
+  static char page[4096];
+  struct addrinfo* addresses = NULL;
+  regex_t expression;
+  const int failed = strcmp(function, "mmap") == 0          ? mmap(NULL, 1, PROT_READ, MAP_SHARED, 0, 0) == MAP_FAILED
+                     : strcmp(function, "mprotect") == 0    ? mprotect(page, sizeof page, PROT_READ)
+                     : strcmp(function, "fesetround") == 0  ? fesetround(0x400)
+                     : strcmp(function, "getaddrinfo") == 0 ? getaddrinfo("name.invalid", NULL, NULL, &addresses)
+                     : strcmp(function, "getpwnam") == 0    ? getpwnam("root") == NULL
+                     : strcmp(function, "sysconf") == 0     ? sysconf(_SC_CHILD_MAX) < 0
+                     : strcmp(function, "regcomp") == 0     ? regcomp(&expression, "\\w", 0)
+                                                            : match_one_character() == REG_BADPAT;
+  return failed ? "failed" : "done";
+}
+
+// Maps a megabyte, and unmaps it in halves, again and again.
+static const char* remap(const char* rounds) {
+  enum { HALF = 1 << 19 };
+  for (int round = atoi(rounds); round > 0; --round) {
+    char* pages = mmap(NULL, 2L * HALF, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (munmap(pages, HALF) != 0 || munmap(pages + HALF, HALF) != 0) {
+      return NULL;
+    }
+  }
+  return "done";
+}
+
 int main(int count, char** arguments) {
   static const struct {
     const char* name;
     const char* (*run)(const char*);
-  } actions[] = {{"read", read_file},     {"write", write_file},      {"temporary", use_temporary_file},
-                 {"resolve", resolve},    {"variable", variable},     {"uname", system_name},
-                 {"connect", connect_to}, {"bind", bind_to},          {"allocate", allocate},
-                 {"sleep", nap},          {"assert", fail_assertion}, {"stack", use_stack},
-                 {"overrun", overrun}};
+  } actions[] = {{"read", read_file},
+                 {"write", write_file},
+                 {"temporary", use_temporary_file},
+                 {"resolve", resolve},
+                 {"variable", variable},
+                 {"uname", system_name},
+                 {"connect", connect_to},
+                 {"bind", bind_to},
+                 {"allocate", allocate},
+                 {"sleep", nap},
+                 {"assert", fail_assertion},
+                 {"stack", use_stack},
+                 {"overrun", overrun},
+                 {"lack", lack},
+                 {"remap", remap}};
   for (int i = 1; i + 1 < count; i += 2) {
     for (size_t action = 0; action < sizeof actions / sizeof actions[0]; ++action) {
       if (strcmp(arguments[i], actions[action].name) == 0) {

@@ -5,6 +5,9 @@
 #include <newlib/math.h>
 
 #if __ISO_C_VISIBLE >= 1999
+#undef isinf
+#define isinf(value) __builtin_isinf_sign(value) /* Negative for minus infinity, as in glibc. */
+
 long double fabsl(long double);
 long double copysignl(long double, long double);
 long double sqrtl(long double);

@@ -14,7 +14,9 @@
 #define EAI_AGAIN (-3)
 #define EAI_FAIL (-4)
 #define EAI_FAMILY (-6)
+#define EAI_SOCKTYPE (-7)
 #define EAI_SERVICE (-8)
+#define EAI_ADDRFAMILY (-9)
 #define EAI_MEMORY (-10)
 #define EAI_SYSTEM (-11)
 

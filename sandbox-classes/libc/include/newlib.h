@@ -12,7 +12,7 @@
 #define _FVWRITE_IN_STREAMIO 1
 #define _UNBUF_STREAM_OPT 1
 #define _WIDE_ORIENT 1
-#define _MB_LEN_MAX 1
+#define _MB_LEN_MAX 16
 #define _ATEXIT_DYNAMIC_ALLOC 1
 #define _REENT_GLOBAL_ATEXIT 1
 #define _WANT_REENT_GLOBAL_STDIO_STREAMS 1
@@ -27,5 +27,10 @@
 #define __TM_GMTOFF tm_gmtoff
 #define __TM_ZONE tm_zone
 #define FD_SETSIZE 1024
+
+/* newlib has constants for how the "C" locale writes numbers. These lead it to the current locale's. */
+#ifdef _COMPILING_NEWLIB
+#define _C_numeric_locale (*__cheri_jni_numeric_locale())
+#endif
 
 #endif

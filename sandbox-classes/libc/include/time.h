@@ -24,6 +24,14 @@
 #define TIME_UTC 1
 
 int timespec_get(struct timespec*, int);
+#if __POSIX_VISIBLE
+#undef tzname
+extern char* tzname[2];
+#endif
+#if __MISC_VISIBLE || __XSI_VISIBLE
+extern long timezone;
+extern int daylight;
+#endif
 #if __MISC_VISIBLE
 time_t timegm(struct tm*);
 #endif

@@ -21,7 +21,10 @@ static void descend(int depth, int value) {
   puts(frame);
 }
 
+static void registered_early(void) { puts("registered by a constructor"); }
 static void on_signal(int number) { SHOW(number); }
+__attribute__((constructor)) static void construct(void) { atexit(registered_early); }
+__attribute__((destructor)) static void destruct(void) { puts("destructor"); }
 static void last(void) { puts("last"); }
 
 static void first(void) {

@@ -25,7 +25,8 @@ int main(int count, char** arguments) {
     void (*run)(void);
   } topics[] = {{"arithmetic", arithmetic}, {"calendar", calendar}, {"control", control}, {"files", files},
                 {"formats", formats},       {"maths", maths},       {"memory", memory},   {"network", network},
-                {"streams", streams},       {"strings", strings},   {"threads", threads}};
+                {"streams", streams},       {"strings", strings},   {"threads", threads}, {"habits", habits},
+                {"locales", locales},       {"zones", zones}};
   for (size_t i = 0; count == 2 && i < COUNT(topics); ++i) {
     if (strcmp(arguments[1], topics[i].name) == 0) {
       topics[i].run();

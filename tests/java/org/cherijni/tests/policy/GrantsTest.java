@@ -52,6 +52,10 @@ class GrantsTest {
     return "cheri-jni: sandbox \"" + Probe.SANDBOX + "\" may not " + rest;
   }
 
+  private static String withheld(String name) {
+    return denial("read the variable " + name + ". To allow it, add environment = [\"" + name + "\"]" + IN_FILE);
+  }
+
   private static ServerSocketChannel startServer() throws IOException {
     return ServerSocketChannel.open().bind(new InetSocketAddress("127.0.0.1", 0));
   }
@@ -69,7 +73,8 @@ class GrantsTest {
                        denial("write in/new. To allow it, add write=in."),
                        denial("connect to " + address + ". To allow it, add connect = [\"" + address + "\"]" + IN_FILE),
                        denial("listen on 127.0.0.1:0. To allow it, add listen = [\"127.0.0.1:0\"]" + IN_FILE),
-                       denial("call getppid. To allow it, add system_calls = [\"getppid\"]" + IN_FILE), "hello"),
+                       denial("call getppid. To allow it, add system_calls = [\"getppid\"]" + IN_FILE),
+                       withheld("TOKEN"), withheld("PATH"), "hello"),
           log);
       assertFalse(Files.exists(directory.resolve("in/new")));
       server.configureBlocking(false);
@@ -87,7 +92,7 @@ class GrantsTest {
           "realpath in/file -> ok", "mkdir new data -> ok", "write new data/file -> ok",
           "read new data/file -> written", "connect " + port + " -> ok", "listen 0 -> ok", "getppid -> ok",
           "getenv TOKEN -> inherited", "getenv GREETING -> hello", "getenv PATH -> unset");
-      assertEquals(List.of(), log);
+      assertEquals(List.of(withheld("PATH")), log);
       try (SocketChannel client = server.accept()) {
         assertEquals('!', client.socket().getInputStream().read());
       }

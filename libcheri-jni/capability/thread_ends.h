@@ -1,0 +1,40 @@
+// Calling into an instance as a thread that has used it ends, for the destructors of its keys.
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <mutex>
+
+#include "libcheri-jni/compartment.h"
+
+namespace cheri_jni::capability {
+
+// The thread has left the JVM by then, as it has when glibc runs such destructors. So the owner adopts it, like a
+// thread that a sandbox started.
+class ThreadEnds {
+ public:
+  struct Link;
+
+  ThreadEnds() = default;
+  ThreadEnds(const ThreadEnds&) = delete;
+  ThreadEnds& operator=(const ThreadEnds&) = delete;
+  ~ThreadEnds() { clear(); }
+
+  // For the calling thread. A later function replaces the earlier one. Zero is no timeout.
+  void add(Instance& instance, Owner& owner, std::chrono::nanoseconds timeout, EntryPoint function);
+
+  // With no other call in progress. Waits for the threads that are being served, and forgets the rest.
+  void clear() {
+    if (link_ != nullptr) [[unlikely]] {
+      cut_link();
+    }
+  }
+
+ private:
+  void cut_link();
+
+  std::mutex mutex_;
+  std::shared_ptr<Link> link_;
+};
+
+}  // namespace cheri_jni::capability
