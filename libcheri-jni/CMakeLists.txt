@@ -1,4 +1,5 @@
 add_subdirectory(support)
+add_subdirectory(binary/elf)
 add_subdirectory(policy)
 add_subdirectory(system)
 add_subdirectory(confinement)

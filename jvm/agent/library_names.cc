@@ -9,8 +9,8 @@
 #include "jvm/agent/exceptions.h"
 #include "jvm/agent/java_support.h"
 #include "jvm/agent/library_paths.h"
+#include "libcheri-jni/binary/elf/elf_file.h"
 #include "libcheri-jni/fault.h"
-#include "libcheri-jni/process/library_file.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::agent {
@@ -45,7 +45,7 @@ LibraryNames names_on_disk(const std::string& path) {
   }
   std::ranges::copy(names_of_links_to(path), std::back_inserter(names));
   // Some builds put their output's whole path there.
-  names.push_back(last_name(process::read_linkage(path).soname));
+  names.push_back(last_name(elf::read_linkage(path).value_or(elf::Linkage()).soname));
   std::erase(names, "");
   return names;
 }

@@ -26,8 +26,8 @@
 #include "jvm/agent/library_names.h"
 #include "jvm/agent/library_paths.h"
 #include "libcheri-jni/arch/x86_64/elf.h"
+#include "libcheri-jni/binary/elf/elf_file.h"
 #include "libcheri-jni/fault.h"
-#include "libcheri-jni/process/library_file.h"
 #include "libcheri-jni/support/descriptor.h"
 #include "libcheri-jni/support/text.h"
 
@@ -104,7 +104,8 @@ void check_dependency(const std::string& needed, const std::string& file) {
 
 void check_dependencies(const std::string& path) {
   const bool is_bare = path.find('/') == std::string::npos;
-  const std::vector<std::string> direct = is_bare ? std::vector{path} : process::read_linkage(path).needed;
+  const std::vector<std::string> direct =
+      is_bare ? std::vector{path} : elf::read_linkage(path).value_or(elf::Linkage()).needed;
   if (std::ranges::all_of(direct, is_mapped)) {
     return;
   }

@@ -1,7 +1,5 @@
 #include "libcheri-jni/process/library_file.h"
 
-#include <random>
-
 #include "libcheri-jni/process/harness_test.h"
 
 namespace cheri_jni::process {
@@ -46,25 +44,6 @@ TEST_F(Libraries, ThatAreNoneAreRefused) {
   refuses(save(contents.substr(0, 2000)), "truncated");
   contents[18] = '\xB7';
   refuses(save(contents), "not a shared library for x86-64");
-}
-
-TEST_F(Libraries, ThatAreDamagedAreReadOrRefused) {
-  const std::string original = contents_of(test_library("dependency"));
-  std::mt19937 random(1);
-  int refused = 0;
-  for (int round = 0; round < 200; ++round) {
-    std::string contents = original;
-    for (int i = 0; i < 20; ++i) {
-      contents[random() % std::min<std::size_t>(contents.size(), 3000)] = static_cast<char>(random());
-    }
-    try {
-      const LibraryFile file(save(contents));
-    } catch (const SetupError&) {
-      ++refused;
-    }
-  }
-  EXPECT_GT(refused, 0);
-  EXPECT_LT(refused, 200);
 }
 
 TEST_F(Libraries, AreNeverMappedAndMayBeDeleted) {

@@ -1,11 +1,14 @@
 set(home "${CHERI_JNI_LIB}/scan")
 
-add_executable(scan_match match.cc)
+foreach(name describe match)
+  add_executable(scan_${name} ${name}.cc)
+  set_target_properties(scan_${name} PROPERTIES OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY "${home}")
+endforeach()
+target_link_libraries(scan_describe PRIVATE cheri_elf)
 target_link_libraries(scan_match PRIVATE cheri_policy)
-set_target_properties(scan_match PROPERTIES OUTPUT_NAME match RUNTIME_OUTPUT_DIRECTORY "${home}")
 
-# ASM's jars are installed beside ours, unchanged.
-foreach(name asm asm-tree)
+# The jars of ASM and Jackson are installed beside ours, unchanged.
+foreach(name asm asm-tree jackson-core)
   find_file(${name}_jar ${name}.jar PATHS /usr/share/java /usr/share/java/objectweb-asm REQUIRED)
   configure_file("${${name}_jar}" "${home}/${name}.jar" COPYONLY)
 endforeach()
@@ -22,4 +25,4 @@ add_custom_command(
   VERBATIM)
 
 configure_file(cheri-jni-scan.in "${CHERI_JNI_LIB}/cheri-jni-scan" @ONLY)
-add_custom_target(scan ALL DEPENDS "${home}/scan.jar" scan_match launcher)
+add_custom_target(scan ALL DEPENDS "${home}/scan.jar" scan_describe scan_match launcher)

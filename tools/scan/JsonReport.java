@@ -1,43 +1,95 @@
 package org.cherijni.scan;
 
-import static org.cherijni.scan.Text.json;
-
+import com.fasterxml.jackson.core.JsonFactory;
+import com.fasterxml.jackson.core.JsonGenerator;
+import com.fasterxml.jackson.core.json.JsonWriteFeature;
+import com.fasterxml.jackson.core.util.DefaultIndenter;
+import com.fasterxml.jackson.core.util.DefaultPrettyPrinter;
+import java.io.IOException;
+import java.io.StringWriter;
 import java.util.Collection;
-import java.util.function.Function;
-import java.util.stream.Collectors;
+import java.util.Objects;
 
 /** The report for programs. Within a version, members are only ever added. */
 final class JsonReport {
-  private JsonReport() {}
+  /** Scripts may search for {@code "passed": true}, and Jackson would put a space before the colon. */
+  @SuppressWarnings("serial")
+  private static final class Layout extends DefaultPrettyPrinter {
+    Layout() {
+      indentArraysWith(new DefaultIndenter());
+    }
 
-  static String of(Verdict verdict) {
-    Inventory inventory = verdict.inventory;
-    return String.join(",\n  ", "{\n  \"version\": 1", "\"passed\": " + verdict.passes(),
-               "\"flag\": " + json(verdict.flag()),
-               list("libraries", inventory.libraries, library -> library(library, verdict.libraries.get(library))),
-               list("methods", verdict.methods, JsonReport::method),
-               list("sandbox_files", inventory.sandboxFiles, Text::json),
-               list("other_platforms", inventory.otherPlatforms, Text::json),
-               list("foreign_function_users", inventory.foreignFunctionUsers, Text::json))
-        + "\n}\n";
+    @Override
+    public void writeObjectFieldValueSeparator(JsonGenerator json) throws IOException {
+      json.writeRaw(": ");
+    }
   }
 
-  private static String library(Library library, Status status) {
-    return String.format(
-        "{\"location\": %s, \"status\": %s, \"jni\": %b}", json(library.place), json(status), library.usesJni());
+  private final JsonGenerator json;
+
+  private JsonReport(JsonGenerator json) {
+    this.json = json;
   }
 
-  private static String method(Verdict.Method method) {
+  static String of(Verdict verdict) throws IOException {
+    StringWriter text = new StringWriter();
+    // A name from an archive could otherwise reorder what a terminal shows.
+    JsonFactory factory = JsonFactory.builder().enable(JsonWriteFeature.ESCAPE_NON_ASCII).build();
+    try (JsonGenerator json = factory.createGenerator(text)) {
+      json.setPrettyPrinter(new Layout());
+      new JsonReport(json).write(verdict);
+    }
+    return text + "\n";
+  }
+
+  private void write(Verdict verdict) throws IOException {
+    json.writeStartObject();
+    json.writeNumberField("version", 1);
+    json.writeBooleanField("passed", verdict.passes());
+    writeText("flag", verdict.flag());
+    json.writeArrayFieldStart("libraries");
+    for (Library library : verdict.inventory.libraries) {
+      json.writeStartObject();
+      writeText("location", library.place);
+      writeText("status", verdict.libraries.get(library));
+      json.writeBooleanField("jni", library.usesJni());
+      json.writeEndObject();
+    }
+    json.writeEndArray();
+    json.writeArrayFieldStart("methods");
+    for (Verdict.Method method : verdict.methods) {
+      write(method);
+    }
+    json.writeEndArray();
+    writePlaces("sandbox_files", verdict.inventory.sandboxFiles);
+    writePlaces("other_platforms", verdict.inventory.otherPlatforms);
+    writePlaces("foreign_function_users", verdict.inventory.foreignFunctionUsers);
+    json.writeEndObject();
+  }
+
+  private void write(Verdict.Method method) throws IOException {
     NativeMethod declared = method.declared();
-    return String.format("{\"class\": %s, \"name\": %s, \"descriptor\": %s, \"location\": %s, \"status\": %s, "
-            + "\"library\": %s, \"sandbox_class\": %s, \"scope\": %s}",
-        json(declared.className()), json(declared.name()), json(declared.descriptor()), json(declared.place()),
-        json(method.status()), json(method.library() == null ? null : method.library().place),
-        json(declared.sandboxClass()), json(declared.scope()));
+    json.writeStartObject();
+    writeText("class", declared.className());
+    writeText("name", declared.name());
+    writeText("descriptor", declared.descriptor());
+    writeText("location", declared.place());
+    writeText("status", method.status());
+    writeText("library", method.library() == null ? null : method.library().place);
+    writeText("sandbox_class", declared.sandboxClass());
+    writeText("scope", declared.scope());
+    json.writeEndObject();
   }
 
-  private static <T> String list(String name, Collection<T> items, Function<T, String> write) {
-    String lines = items.stream().map(write).collect(Collectors.joining(",\n    ", "\n    ", "\n  "));
-    return json(name) + ": [" + (items.isEmpty() ? "" : lines) + "]";
+  private void writePlaces(String name, Collection<Place> places) throws IOException {
+    json.writeArrayFieldStart(name);
+    for (Place place : places) {
+      json.writeString(place.toString());
+    }
+    json.writeEndArray();
+  }
+
+  private void writeText(String name, Object value) throws IOException {
+    json.writeStringField(name, Objects.toString(value, null));
   }
 }

@@ -1,5 +1,9 @@
 package org.cherijni.scan;
 
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Path;
+import java.util.List;
 import java.util.NavigableSet;
 import java.util.Set;
 import java.util.TreeSet;
@@ -17,12 +21,36 @@ final class Library {
   /** Strings that could name a class whose methods JNI_OnLoad registers. */
   final Set<String> classNames = new TreeSet<>();
 
-  String soname = "";
-  boolean hasOnLoad;
+  final String soname;
+  private final boolean hasOnLoad;
 
-  Library(Place place, String loadedAs) {
+  private Library(Place place, String loadedAs, List<String> description) {
     this.place = place;
     this.loadedAs = loadedAs;
+    soname = description.get(1);
+    List<String> names = description.subList(2, description.size());
+    functions.addAll(names.subList(0, names.indexOf("")));
+    hasOnLoad = functions.remove("JNI_OnLoad");
+    classNames.addAll(names.subList(names.indexOf(""), names.size()));
+  }
+
+  /** Adds an ELF file to the inventory. describe.cc reads it, and says what its output means. */
+  static void read(Place place, Path file, Inventory inventory) throws IOException, ScanException {
+    Process describe = new ProcessBuilder(System.getProperty("scan.describe"), file.toString())
+                           .redirectError(ProcessBuilder.Redirect.INHERIT)
+                           .start();
+    List<String> description =
+        List.of(new String(describe.getInputStream().readAllBytes(), StandardCharsets.UTF_8).split("\0", -1));
+    switch (describe.onExit().join().exitValue() == 0 ? description.get(0) : "damaged") {
+      case "library" -> {
+        String loadedAs = place.isPacked() ? place.fileName() : file.toRealPath().toString();
+        inventory.libraries.add(new Library(place, loadedAs, description));
+      }
+      case "other-platform" -> inventory.otherPlatforms.add(place);
+      case "no-library" -> {
+      }
+      default -> throw new ScanException(place, "it is a damaged shared library");
+    }
   }
 
   boolean usesJni() {

@@ -99,7 +99,7 @@ final class Walker {
         }
       }
       if (kind == Kind.ELF) {
-        ElfFile.read(place, file, inventory);
+        Library.read(place, file, inventory);
       } else {
         for (Path neighbour : visitArchive(place, file)) {
           visitPath(neighbour);

@@ -1,0 +1,73 @@
+// Usage: describe FILE
+// Tells `cheri-jni scan` what an ELF file is, so that such files have one reader.
+//
+// The output is a list of words that each end in a NUL. The first is "damaged", "other-platform", "no-library" or
+// "library". For a library there follow its soname, its JNI symbols, an empty word, and, if it has a JNI_OnLoad, the
+// strings that could name a class.
+#include <fcntl.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cstdio>
+#include <string>
+
+#include "libcheri-jni/binary/elf/elf_file.h"
+#include "libcheri-jni/support/descriptor.h"
+#include "libcheri-jni/support/text.h"
+
+namespace cheri_jni::scan {
+namespace {
+
+using enum elf::BadFile::Kind;
+
+// musl's, Android's and those of other Unixes.
+bool is_another_c_library(const std::string& needed) { return needed.starts_with("libc.") && needed != "libc.so.6"; }
+
+bool may_be_in_class_name(unsigned char letter) {
+  return std::isalnum(letter) != 0 || letter == '_' || letter == '/' || letter == '$';
+}
+
+std::string describe_library(const elf::ElfFile& library, const std::string& soname) {
+  std::string words = text("library", '\0', soname, '\0');
+  const std::unordered_set<std::string> exports = library.exported_names();
+  for (const std::string& name : exports) {
+    if (name.starts_with("Java_") || name == "JNI_OnLoad") {
+      words += name + '\0';
+    }
+  }
+  words += '\0';
+  if (exports.contains("JNI_OnLoad")) {
+    library.for_each_string([&](std::string_view string) {
+      const std::string_view name(std::find_if_not(string.rbegin(), string.rend(), may_be_in_class_name).base(),
+                                  string.end());
+      words += name.size() > 2 ? text(name, '\0') : "";
+    });
+  }
+  return words;
+}
+
+std::string describe(int file) {
+  try {
+    const elf::ElfFile library(file);
+    if (library.is_program()) {
+      return "no-library";
+    }
+    const elf::Linkage linkage = library.linkage();
+    return std::ranges::any_of(linkage.needed, is_another_c_library) ? "other-platform"
+                                                                     : describe_library(library, linkage.soname);
+  } catch (const elf::BadFile& error) {
+    return error.kind() == kDamaged ? "damaged" : (error.kind() == kOtherPlatform ? "other-platform" : "no-library");
+  }
+}
+
+}  // namespace
+}  // namespace cheri_jni::scan
+
+int main(int count, char** arguments) {
+  const cheri_jni::Descriptor file(count == 2 ? open(arguments[1], O_RDONLY | O_NONBLOCK) : -1);
+  if (!file.is_open()) {
+    return 1;
+  }
+  const std::string words = cheri_jni::scan::describe(file.get());
+  return std::fwrite(words.data(), 1, words.size(), stdout) == words.size() && std::fflush(stdout) == 0 ? 0 : 1;
+}
