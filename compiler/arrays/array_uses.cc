@@ -175,10 +175,10 @@ class LoanAnalysis {
   // A call's effects come in any order.
   bool apply(unsigned effects, State& state) {
     is_ever_written_ |= (effects & kWrites) != 0;
-    const bool was_dirty = std::exchange(state.is_dirty, state.is_dirty || (effects & kWrites) != 0);
+    state.is_dirty |= (effects & kWrites) != 0;
     state.is_stale |= (effects & kGivesTurn) != 0;
     return !(state.is_stale && (state.is_dirty || (effects & kReads) != 0)) &&
-           !(was_dirty && (effects & kReadsAnArray) != 0);
+           !(state.is_dirty && (effects & kReadsAnArray) != 0);
   }
 
   [[nodiscard]] bool is_certainly_released_by(const CallInst& release) const {
@@ -304,6 +304,26 @@ void declare_use(CallInst& site, const JniCall& call, abi::ArrayUse use) {
   result->addIncoming(builder.CreateIntToPtr(word, site.getType()), if_jni->getParent());
 }
 
+// An address passes to and from Java in an array too: as a rule, in a long[].
+PointsTo::KnownCalls describe_quiet_calls(const JniCalls& calls) {
+  PointsTo::KnownCalls described;
+  for (const auto& [site, call] : calls) {
+    if (!call.is_quiet()) {
+      continue;
+    }
+    PointsTo::KnownCall& known = described[site];
+    known.gives_new_object = call.gets_elements();
+    const Value* memory = call.gets_elements() ? site : site->getArgOperand(site->arg_size() - 1);
+    if (call.is("Get", "ArrayRegion") || call.name() == "GetLongArrayElements") {
+      known.filled = memory;
+    }
+    if (call.name() == "SetLongArrayRegion" || call.name() == "GetLongArrayElements") {
+      known.published = memory;
+    }
+  }
+  return described;
+}
+
 void declare_uses_in(Function& function, GlobalVariable& table) {
   JniCalls calls;
   std::vector<CallInst*> gets;
@@ -323,11 +343,7 @@ void declare_uses_in(Function& function, GlobalVariable& table) {
   calls.remove_if([&](const auto& entry) { return entry.first->getArgOperand(0) != environment; });
   erase_if(gets, [&](const CallInst* site) { return !calls.contains(site); });
 
-  const PointsTo pointers(function, [&](const CallInst& site) {
-    using enum PointsTo::KnownCall;
-    const JniCall call = calls.lookup(&site);
-    return call.gets_elements() ? kGivesNewObject : (call.is_quiet() ? kGivesOther : kNo);
-  });
+  const PointsTo pointers(function, describe_quiet_calls(calls));
   const auto uses =
       to_vector(map_range(gets, [&](CallInst* get) { return LoanAnalysis(*get, calls, pointers).run(); }));
   for (const auto& [get, use] : zip(gets, uses)) {

@@ -12,8 +12,11 @@ namespace {
 constexpr const Value* kOutside = nullptr;
 constexpr std::int64_t kNoEnd = std::numeric_limits<std::int64_t>::max();
 
-// Callees beyond this are treated as unknown code, which bounds the time that one function can take.
+// Callees beyond this are treated as unknown code.
 constexpr std::size_t kMostInstructions = 60'000;
+
+// The work can grow with the cube of the number of instructions. An image decoder needs a thirtieth of this.
+constexpr std::size_t kMostSteps = 5'000'000;
 
 bool can_hold_pointer(const Type* type) {
   return type->isPtrOrPtrVectorTy() || type->isAggregateType() ||
@@ -33,10 +36,7 @@ std::pair<std::int64_t, std::int64_t> range_at(std::int64_t least, bool is_exact
 
 }  // namespace
 
-PointsTo::PointsTo(Function& root, function_ref<KnownCall(const CallInst&)> classify) : root_(root) {
-  for (const CallInst* site : all_of_kind<CallInst>(root)) {
-    known_calls_[site] = classify(*site);
-  }
+PointsTo::PointsTo(Function& root, KnownCalls known_calls) : root_(root), known_calls_(std::move(known_calls)) {
   for (const Argument& argument : root.args()) {
     add(&argument, {{kOutside, {}}});
   }
@@ -47,6 +47,9 @@ PointsTo::PointsTo(Function& root, function_ref<KnownCall(const CallInst&)> clas
     for (std::size_t index = 0; index < functions_.size(); ++index) {
       for (Instruction& instruction : instructions(*functions_[index])) {
         visit(instruction);
+        if (is_too_costly()) {
+          return;
+        }
       }
     }
     escape(results_.lookup(&root));
@@ -55,7 +58,28 @@ PointsTo::PointsTo(Function& root, function_ref<KnownCall(const CallInst&)> clas
         escape(targets);
       }
     }
-  } while (has_changed_);
+    if (!has_changed_) {
+      resolve_unexplained_numbers();
+    }
+  } while (has_changed_ && !have_all_new_objects_escaped());
+}
+
+// A pointer that is made from data has come from Java, which may keep one in a byte[] or in two ints.
+void PointsTo::resolve_unexplained_numbers() {
+  for (Function* function : functions_) {
+    for (const IntToPtrInst* pointer : all_of_kind<IntToPtrInst>(*function)) {
+      if (!values_.contains(pointer)) {
+        add(pointer, {{kOutside, {}}});
+      }
+    }
+  }
+}
+
+bool PointsTo::is_too_costly() const { return steps_ > kMostSteps; }
+
+// Nothing else is then worth knowing.
+bool PointsTo::have_all_new_objects_escaped() const {
+  return all_of(known_calls_, [&](const auto& call) { return !call.second.gives_new_object || escapes(call.first); });
 }
 
 bool PointsTo::may_point_to(const Value* pointer, const Value* object) const {
@@ -78,7 +102,9 @@ PointsTo::Targets PointsTo::targets_of(const Value* value) const {
     }
     return all;
   }
-  return values_.lookup(value);
+  Targets targets = values_.lookup(value);
+  steps_ += 1 + targets.size();
+  return targets;
 }
 
 // An index into an array type stays within that array. One that is added to a pointer may go back.
@@ -109,6 +135,7 @@ PointsTo::Targets PointsTo::load(const Value* pointer, std::optional<std::uint64
       continue;
     }
     const auto [begin, end] = range_at(offset.least, offset.is_exact, size);
+    steps_ += found->second.size();
     for (const auto& [range, targets] : found->second) {
       if (range.first < end && begin < range.second) {
         join(loaded, targets);
@@ -132,7 +159,8 @@ void PointsTo::store(const Value* pointer, std::optional<std::uint64_t> size, co
 }
 
 // An offset falls to zero at the second try, so that a loop which counts down does not take a round for each step.
-bool PointsTo::join(Targets& to, const Targets& more) {
+bool PointsTo::join(Targets& to, const Targets& more) const {
+  steps_ += more.size();
   bool has_grown = false;
   for (const auto& [object, offset] : more) {
     const auto [place, is_new] = to.try_emplace(object, offset);
@@ -157,6 +185,7 @@ void PointsTo::add(const Value* value, const Targets& more) {
 }
 
 void PointsTo::escape(const Targets& targets) {
+  steps_ += targets.size();
   for (const auto& [object, offset] : targets) {
     has_changed_ |= escaped_.insert(object);
   }
@@ -223,10 +252,20 @@ void PointsTo::visit_store(StoreInst& assignment) {
   }
   const auto* source = dyn_cast<LoadInst>(value);
   const auto is_data = [&](const auto& target) {
-    return known_calls_.lookup(dyn_cast_or_null<CallInst>(target.first)) == KnownCall::kGivesNewObject;
+    return known_calls_.lookup(dyn_cast_or_null<CallInst>(target.first)).gives_new_object;
   };
   if (source != nullptr && (size == 1 || size >= 8) && none_of(targets_of(source->getPointerOperand()), is_data)) {
     store(assignment.getPointerOperand(), size, load(source->getPointerOperand(), size));
+  }
+}
+
+void PointsTo::visit_known(CallInst& site, const KnownCall& known) {
+  add(&site, {{known.gives_new_object ? &site : kOutside, {}}});
+  if (known.filled != nullptr) {
+    store(known.filled, std::nullopt, {{kOutside, {}}});
+  }
+  if (known.published != nullptr) {
+    escape(load(known.published, std::nullopt));
   }
 }
 
@@ -270,8 +309,8 @@ bool PointsTo::can_analyse(Function& function) {
 }
 
 void PointsTo::visit_call(CallInst& site) {
-  if (const KnownCall known = known_calls_.lookup(&site); known != KnownCall::kNo) {
-    add(&site, {{known == KnownCall::kGivesNewObject ? &site : kOutside, {}}});
+  if (const auto known = known_calls_.find(&site); known != known_calls_.end()) {
+    visit_known(site, known->second);
   } else if (auto* transfer = dyn_cast<MemTransferInst>(&site)) {
     const std::optional<std::uint64_t> size = constant_size(transfer->getLength());
     store(transfer->getRawDest(), size, load(transfer->getRawSource(), size));

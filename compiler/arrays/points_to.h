@@ -11,14 +11,20 @@ namespace cheri_jni::compiler {
 class PointsTo {
  public:
   // For calls that the user of the analysis understands. They keep none of their arguments.
-  enum class KnownCall : std::uint8_t { kNo, kGivesNewObject, kGivesOther };
+  struct KnownCall {
+    bool gives_new_object = false;
+    const Value* filled = nullptr;     // Points to memory in which the call may store any address.
+    const Value* published = nullptr;  // Points to memory whose contents other code will see.
+  };
+  using KnownCalls = DenseMap<const CallInst*, KnownCall>;
 
-  PointsTo(Function& root, function_ref<KnownCall(const CallInst&)> classify);
+  // If the work grows too large, every object escapes.
+  PointsTo(Function& root, KnownCalls known_calls);
 
   [[nodiscard]] bool may_point_to(const Value* pointer, const Value* object) const;
 
   // Whether code that was not analysed may come by the object's address.
-  [[nodiscard]] bool escapes(const Value* object) const { return escaped_.contains(object); }
+  [[nodiscard]] bool escapes(const Value* object) const { return is_too_costly() || escaped_.contains(object); }
 
   // What a call of something other than an intrinsic or a primitive may run.
   struct Callees {
@@ -35,26 +41,31 @@ class PointsTo {
   using Targets = SmallDenseMap<const Value*, Offset, 2>;
   using Range = std::pair<std::int64_t, std::int64_t>;
 
+  [[nodiscard]] bool is_too_costly() const;
+  [[nodiscard]] bool have_all_new_objects_escaped() const;
   [[nodiscard]] Targets targets_of(const Value* value) const;
   [[nodiscard]] Targets targets_of_element(const GetElementPtrInst& element) const;
   [[nodiscard]] Targets load(const Value* pointer, std::optional<std::uint64_t> size) const;
   void store(const Value* pointer, std::optional<std::uint64_t> size, const Targets& value);
-  static bool join(Targets& to, const Targets& more);
+  bool join(Targets& to, const Targets& more) const;
   void add(const Value* value, const Targets& more);
   void escape(const Targets& targets);
 
   void visit(Instruction& instruction);
   void visit_store(StoreInst& assignment);
   void visit_call(CallInst& site);
+  void visit_known(CallInst& site, const KnownCall& known);
   void visit_primitive(CallInst& site);
   void visit_unknown(Instruction& instruction);
   void combine_operands(Instruction& instruction, bool keeps_offsets);
+  void resolve_unexplained_numbers();
   bool can_analyse(Function& function);
 
   Function& root_;
-  DenseMap<const CallInst*, KnownCall> known_calls_;
+  const KnownCalls known_calls_;
   SetVector<Function*> functions_;
   std::size_t instructions_ = 0;
+  mutable std::size_t steps_ = 0;  // Roughly, how many targets have been looked at.
   DenseMap<const Value*, Targets> values_;
   DenseMap<const Function*, Targets> results_;
   DenseMap<const Value*, std::map<Range, Targets>> contents_;

@@ -87,6 +87,11 @@ void prepare_object(Module& module) {
     drop_variadic_padding(*function);
   }
   keep_faults(module);
+  // Now as well as later, or the optimiser would assume that these cannot happen.
+  for (Function* function : definitions(module)) {
+    trap_on_unreachable(*function);
+    guard_divisions(*function);
+  }
   register_destructors(module);
 }
 

@@ -1,6 +1,5 @@
 #include "compiler/ir/editing.h"
 #include "compiler/ir/primitives.h"
-#include "compiler/lower/lower.h"
 #include "compiler/prepare/prepare.h"
 #include "compiler/verifier/accesses.h"
 
@@ -52,10 +51,6 @@ void keep_faults(Module& module) {
     for (CallInst* site : all_of_kind<CallInst>(function)) {
       forget_allocation(*site);
     }
-  }
-  for (Function* function : definitions(module)) {
-    trap_on_unreachable(*function);
-    guard_divisions(*function);
   }
 }
 

@@ -170,15 +170,36 @@ class DriverTest(ToolchainTest):
                 self.assertIn(message, self.cc_fails(*arguments))
                 self.assertFalse((self.directory / "a.out").exists())
 
+    def array_uses(self, source: Path, *options: str) -> dict[str, list[str]]:
+        """Gives the claims that each function makes in its calls of Get<Type>ArrayElements."""
+        self.cc("-O2", *options, "-save-temps", source, "-o", "uses")
+        functions = re.findall(r"^define [^@]*@(\w+)(.*?)^}", (self.directory / "uses.ll").read_text(), re.M | re.S)
+        # Get<Type>ArrayElements are operations 695 to 702, and the third word is an abi::ArrayUse.
+        get = r"host_call\(i64 (?:69[5-9]|70[0-2]), [^,]+, [^,]+, i64 ([12]),"
+        names = {"1": "reads", "2": "writes"}
+        uses = {name: sorted(names[use] for use in re.findall(get, body)) for name, body in functions}
+        return {name: claims for name, claims in uses.items() if claims}
+
     def test_the_examples_need_no_copies_of_their_arrays(self) -> None:
-        reads, writes = "1", "2"
-        for name, uses in {"matrix": [reads, reads, writes], "image": [reads]}.items():
+        for name, uses in {"matrix": ["reads", "reads", "writes"], "image": ["reads"]}.items():
             with self.subTest(name):
                 source = HERE.parents[1] / "sandbox-classes" / name / f"{name}.c"
-                self.cc("-O2", "-isystem", "/usr/include/stb", "-save-temps", source, "-o", name)
-                # Get<Type>ArrayElements are operations 695 to 702, and the third word is an abi::ArrayUse.
-                get = r"host_call\(i64 (?:69[5-9]|70[0-2]), [^,]+, [^,]+, i64 ([12]),"
-                self.assertEqual(sorted(re.findall(get, (self.directory / f"{name}.ll").read_text())), uses)
+                self.assertEqual(list(self.array_uses(source, "-isystem", "/usr/include/stb").values()), [uses])
+
+    def test_an_array_is_copied_wherever_c_could_tell(self) -> None:
+        self.assertEqual(self.array_uses(HERE / "array_uses.c"), {"Java_write_and_release": ["writes"]})
+
+    def test_following_an_array_stops_where_it_would_take_too_long(self) -> None:
+        for count, expected in {3: {"Java_link": ["reads"]}, 200: {}}.items():
+            # Any of the nodes may point to any other.
+            nodes = "".join(f"void* n{n}; nodes[{n}] = &n{n}; *nodes[p[0]] = nodes[p[1]];" for n in range(count))
+            source = f"""#include <jni.h>
+                void Java_link(JNIEnv* env, jclass type, jintArray array) {{
+                    volatile jint* p = (*env)->GetIntArrayElements(env, array, NULL);
+                    void** volatile nodes[{count}];
+                    {nodes}
+                }}"""
+            self.assertEqual(self.array_uses(self.directory / self.write("link.c", source)), expected)
 
 
 if __name__ == "__main__":
