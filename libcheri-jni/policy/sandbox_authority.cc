@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "libcheri-jni/fault.h"
 #include "libcheri-jni/policy/options.h"
 #include "libcheri-jni/policy/path.h"
 #include "libcheri-jni/policy/policy_writer.h"
+#include "libcheri-jni/support/setup_error.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::policy {
