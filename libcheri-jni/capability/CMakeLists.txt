@@ -16,10 +16,5 @@ if(NOT CHERI_JNI_RUNTIME_ONLY)
   add_dependencies(capability_test capability_probe)
 endif()
 
-# A libFuzzer program, built on request. Any .sandbox file is a good seed.
-add_executable(sandbox_file_fuzz EXCLUDE_FROM_ALL sandbox_file_fuzz.cc sandbox_file.cc image.cc globals.cc memory.cc
-                                                  stack_trace.cc ../support/text.cc)
-target_compile_options(sandbox_file_fuzz PRIVATE -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
-target_link_options(sandbox_file_fuzz PRIVATE -fsanitize=fuzzer,address,undefined)
-set_target_properties(sandbox_file_fuzz PROPERTIES UNITY_BUILD ON RUNTIME_OUTPUT_DIRECTORY
-                                                                  "${CMAKE_BINARY_DIR}/tests/bin")
+cheri_jni_fuzzer(sandbox_file_fuzz RUNS 300 SEEDS "${CHERI_JNI_TOOLS}/examples/capability/sum.sandbox"
+                 LIBRARIES cheri_capability)
