@@ -72,10 +72,12 @@ void register_management_beans(JNIEnv* env) {
   }
 }
 
-bool ObservedAuthority::appeal(const Request& request) { return observe(request, observed_.appeal(request)); }
+bool ObservedAuthority::learn_or_deny(const Request& request) {
+  return observe(request, observed_.learn_or_deny(request));
+}
 
-bool ObservedAuthority::appeal_to_look(const std::string& path) {
-  return observe({Request::Kind::kReadPath, path}, observed_.appeal_to_look(path));
+bool ObservedAuthority::learn_or_deny_look(const std::string& path) {
+  return observe({Request::Kind::kReadPath, path}, observed_.learn_or_deny_look(path));
 }
 
 bool ObservedAuthority::observe(const Request& request, bool allowed) const {

@@ -47,10 +47,10 @@ class ObservedAuthority final : public Authority {
 
   [[nodiscard]] const Policy& policy() const override { return observed_.policy(); }
   [[nodiscard]] bool is_learning() const override { return observed_.is_learning(); }
-  [[nodiscard]] bool appeal(const Request& request) override;
-  [[nodiscard]] bool appeal_to_look(const std::string& path) override;
-  [[nodiscard]] bool appeal_for_variable(const std::string& name) override {
-    return observed_.appeal_for_variable(name);
+  [[nodiscard]] bool learn_or_deny(const Request& request) override;
+  [[nodiscard]] bool learn_or_deny_look(const std::string& path) override;
+  [[nodiscard]] bool learn_or_deny_variable(const std::string& name) override {
+    return observed_.learn_or_deny_variable(name);
   }
 
   // Gives `allowed`.

@@ -187,7 +187,7 @@ bool Reach::may_initialize(JNIEnv* env, const JavaClass& type) {
   for (const JavaClass* each = &type; each != nullptr && !each->is_in_jdk() && !each->is_initialized(env);
        each = each->superclass()) {
     if (each->has_initializer(env)) {
-      return authority_.appeal({Request::Kind::kJavaMember, text(prefix, kInitializerName)});
+      return authority_.learn_or_deny({Request::Kind::kJavaMember, text(prefix, kInitializerName)});
     }
   }
   return false;
@@ -241,7 +241,7 @@ void Reach::require_grant(JNIEnv* env, const std::string& class_name, std::strin
                           std::string_view why) {
   const std::string full_name = text(class_name, '.', member_name);
   if (!is_granted(class_name, member_name)) {
-    appeal(full_name, why);
+    learn_or_deny(full_name, why);
   }
   consult_java(env, full_name);
 }
@@ -252,8 +252,8 @@ void Reach::consult_java(JNIEnv* env, const std::string& full_name) {
   }
 }
 
-void Reach::appeal(const std::string& full_name, std::string_view why) {
-  if (!authority_.appeal({Request::Kind::kJavaMember, full_name})) {
+void Reach::learn_or_deny(const std::string& full_name, std::string_view why) {
+  if (!authority_.learn_or_deny({Request::Kind::kJavaMember, full_name})) {
     fail(Reason::kAccessDenied, "the policy does not allow ", printable(full_name), why);
   }
 }
@@ -269,7 +269,7 @@ void Reach::require(JNIEnv* env, Member& member) {
       fail(Reason::kAccessDenied, declaration.full_name(), ' ', declaration.descriptor,
            " is private to the JDK, and no grant covers it");
     }
-    appeal(declaration.full_name(), "");
+    learn_or_deny(declaration.full_name(), "");
     member.access = Access::kGranted;
   }
   if (member.access == Access::kGranted) {

@@ -63,7 +63,7 @@ class Reach {
   void note_made(JNIEnv* env, jobject object, const JavaClass& type);
 
  private:
-  void appeal(const std::string& full_name, std::string_view why);
+  void learn_or_deny(const std::string& full_name, std::string_view why);
   [[nodiscard]] bool is_named(const std::string& name);
   void consult_java(JNIEnv* env, const std::string& full_name);
   [[nodiscard]] bool is_class_named(const JavaClass& type);

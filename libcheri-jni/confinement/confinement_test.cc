@@ -1,14 +1,12 @@
 // What a confined process gets with no grant, and the supervisor's own life.
-#include <elf.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 
 #include <filesystem>
-#include <random>
 #include <thread>
 
+#include "libcheri-jni/binary/elf/forged_library_test.h"
 #include "libcheri-jni/confinement/reserves.h"
-#include "libcheri-jni/confinement/shared_object.h"
 #include "libcheri-jni/confinement/testing/confined_puppet.h"
 #include "libcheri-jni/fault.h"
 #include "libcheri-jni/support/text.h"
@@ -66,26 +64,8 @@ class Defaults : public ConfinedTest {
     return call(PUPPET_LOAD, top);
   }
 
-  // Just enough of a shared object to hold these strings.
   void forge_library(const std::string& name, const std::vector<std::pair<int, std::string>>& entries) {
-    struct Image {
-      Elf64_Ehdr header{};
-      std::array<Elf64_Phdr, 2> segments{};
-      std::array<Elf64_Dyn, 8> table{};
-    } image;
-    std::memcpy(image.header.e_ident, ELFMAG, SELFMAG);
-    image.header.e_ident[EI_CLASS] = ELFCLASS64;
-    image.header.e_type = ET_DYN;
-    image.header.e_phoff = offsetof(Image, segments);
-    image.header.e_phnum = 2;
-    image.segments = {{{PT_LOAD, 0, 0, 0, 0, 1 << 20, 0, 0}, {PT_DYNAMIC, 0, offsetof(Image, table), 0, 0, 0, 0, 0}}};
-    image.table[0] = {DT_STRTAB, {sizeof image}};
-    std::string strings;
-    for (std::size_t i = 0; i < entries.size(); ++i) {
-      image.table.at(i + 1) = {entries[i].first, {strings.size()}};
-      strings += entries[i].second + '\0';
-    }
-    put(name, std::string(reinterpret_cast<const char*>(&image), sizeof image) + strings);
+    put(name, elf::ForgedLibrary(entries).bytes());
   }
 
   std::string environment() {
@@ -105,14 +85,14 @@ TEST_F(Defaults, ALibraryLoadsWithItsDependenciesAndNoDenial) {
   authority_.set_application([](const Request&) { return false; });
   EXPECT_EQ(load_chain("in/"), 42);
   EXPECT_EQ(call(PUPPET_LOAD, "libabsent.so"), -1);
-  EXPECT_THAT(authority_.take_appeals(), IsEmpty());
+  EXPECT_THAT(authority_.take_ungranted(), IsEmpty());
   EXPECT_THAT(authority_.take_questions(), IsEmpty());
 }
 
 TEST_F(Defaults, DependenciesAreFoundOnTheJvmsLibraryPath) {
   const ScopedVariable path("LD_LIBRARY_PATH", at("out"));
   EXPECT_EQ(load_chain("out/"), 42);
-  EXPECT_THAT(authority_.take_appeals(), IsEmpty());
+  EXPECT_THAT(authority_.take_ungranted(), IsEmpty());
   EXPECT_THAT(environment(), testing::Not(HasSubstr("LD_LIBRARY_PATH")));
 }
 
@@ -160,7 +140,7 @@ TEST_F(Defaults, FactsAboutTheMachineAndItselfAreOpen) {
   }
   EXPECT_THAT(sandbox_reads("/proc/self/stat"), testing::StartsWith(text(puppet().process(), ' ')));
   EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
-  EXPECT_THAT(authority_.take_appeals(), IsEmpty());
+  EXPECT_THAT(authority_.take_ungranted(), IsEmpty());
 
   EXPECT_EQ(sandbox_reads("/etc/passwd"), "EACCES");
   EXPECT_EQ(sandbox_reads("/sys/fs/cgroup/cgroup.procs"), "EACCES");
@@ -373,28 +353,6 @@ TEST_F(Supervision, TakesNoProcessorTimeWhileIdleOrAfterTheProcessDies) {
   kill(puppet().process(), SIGKILL);
   std::this_thread::sleep_for(std::chrono::milliseconds(100));
   EXPECT_LT(std::clock() - start, CLOCKS_PER_SEC / 50);
-}
-
-TEST_F(Supervision, DamagedLibrariesAreReadSafely) {
-  std::filesystem::copy(CHERI_JNI_PUPPETS "/libchain_middle.so.1.0", at("library"));
-  const Descriptor file(open(at("library").c_str(), O_RDWR));
-  const SharedObject intact = read_shared_object(file.get()).value_or(SharedObject());
-  EXPECT_EQ(intact.name, "libchain_middle.so.1");
-  EXPECT_THAT(intact.needed, testing::Contains("libchain_bottom.so"));
-  EXPECT_THAT(intact.search_paths, ElementsAre("/nonexistent/lib:$ORIGIN"));
-
-  const std::string bytes = contents("library");
-  std::mt19937_64 random(1);
-  int refused = 0;
-  for (int round = 0; round < 1000; ++round) {
-    std::string damaged = bytes;
-    for (int count = 0; count < 100; ++count) {
-      damaged[random() % damaged.size()] = static_cast<char>(random());
-    }
-    ASSERT_EQ(pwrite(file.get(), damaged.data(), damaged.size(), 0), std::ssize(damaged));
-    refused += read_shared_object(file.get()) ? 0 : 1;
-  }
-  EXPECT_THAT(refused, testing::AllOf(testing::Gt(0), testing::Lt(1000)));
 }
 
 }  // namespace

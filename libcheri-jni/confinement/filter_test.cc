@@ -26,7 +26,7 @@ TEST_F(Filter, ThreadsSignalHandlersAndGeneratedCodeWork) {
   EXPECT_EQ(call(PUPPET_THREADS, 4), 4);
   EXPECT_EQ(call(PUPPET_CATCH_SIGNAL), SIGUSR1);
   EXPECT_EQ(call(PUPPET_GENERATE, 42), 42);
-  EXPECT_THAT(authority_.take_appeals(), testing::IsEmpty());
+  EXPECT_THAT(authority_.take_ungranted(), testing::IsEmpty());
 }
 
 TEST_F(Filter, ThreadsAreLimited) {

@@ -31,7 +31,7 @@ bool is_directory_or_missing(const std::string& path) {
   return lstat(path.c_str(), &status) != 0 || S_ISDIR(status.st_mode);
 }
 
-std::optional<SharedObject> read_shared_object_at(const std::string& path) {
+std::optional<elf::Linkage> read_linkage_at(const std::string& path) {
   const Descriptor pinned = system_calls::open_exactly(path, O_PATH);
   struct stat status{};
   if (fstat(pinned.get(), &status) != 0 || !S_ISREG(status.st_mode)) {
@@ -39,7 +39,7 @@ std::optional<SharedObject> read_shared_object_at(const std::string& path) {
   }
   auto share = system_calls::DescriptorShare::take();
   Descriptor file(open(system_calls::alias_of(pinned.get()).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-  auto object = read_shared_object(file.get());
+  auto object = elf::read_linkage(file.get());
   system_calls::close_keeping_jvm_locks(std::move(file), std::move(share));
   return object;
 }
@@ -75,7 +75,7 @@ void Libraries::add(const std::string& path, int file) {
     errno = error.number;
     fail_setup(text("cannot open ", path));
   }
-  if (const auto object = read_shared_object(file)) {
+  if (const auto object = elf::read_linkage(file)) {
     note_needs(path, *object);
   }
   const std::lock_guard lock(mutex_);
@@ -95,7 +95,7 @@ void Libraries::add_search_path(std::string_view directories, std::string_view o
   }
 }
 
-void Libraries::note_needs(const std::string& path, const SharedObject& object) {
+void Libraries::note_needs(const std::string& path, const elf::Linkage& object) {
   for (const std::string& directories : object.search_paths) {
     add_search_path(directories, system_calls::parent_of(path));
   }
@@ -134,10 +134,10 @@ bool Libraries::is_dependency(const std::string& path) {
   if (const std::lock_guard lock(mutex_); writable_.covers(path, Access::kWrite)) {
     return false;  // A forged library could name any other as its need. The sandbox can read this one anyway.
   }
-  const auto object = read_shared_object_at(path);
+  const auto object = read_linkage_at(path);
   {
     const std::lock_guard lock(mutex_);
-    if (!object || !(needed_names_.contains(name_of(path)) || needed_names_.contains(object->name))) {
+    if (!object || !(needed_names_.contains(name_of(path)) || needed_names_.contains(object->soname))) {
       return false;
     }
   }

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "libcheri-jni/confinement/shared_object.h"
+#include "libcheri-jni/binary/elf/elf_file.h"
 #include "libcheri-jni/support/descriptor.h"
 #include "libcheri-jni/system/grants.h"
 
@@ -38,7 +38,7 @@ class Libraries {
 
  private:
   bool is_dependency(const std::string& path);
-  void note_needs(const std::string& path, const SharedObject& object);
+  void note_needs(const std::string& path, const elf::Linkage& object);
 
   system_calls::Grants system_directories_;
 

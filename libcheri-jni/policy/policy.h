@@ -36,7 +36,7 @@ struct Policy {
 
   std::vector<std::string> java_classes;  // Every member that the class declares.
   std::vector<std::string> java_members;  // As in Request::Kind::kJavaMember.
-  bool strict = false;                    // Only those: no default reach.
+  bool strict = false;                    // Only those: nothing is allowed by default.
 
   ArrayMode arrays = ArrayMode::kAuto;
   bool sweep_references = false;  // Delete global references that the sandbox no longer mentions.

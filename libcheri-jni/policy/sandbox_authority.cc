@@ -65,7 +65,7 @@ bool lists(const std::vector<std::string>& list, const std::string& value) {
 
 }  // namespace
 
-bool SandboxAuthority::appeal(const Request& request) {
+bool SandboxAuthority::learn_or_deny(const Request& request) {
   const Key* key = granting_key(request.kind);
   if (key == nullptr) {
     return false;
@@ -85,7 +85,7 @@ bool SandboxAuthority::appeal(const Request& request) {
   return is_learning_;
 }
 
-bool SandboxAuthority::appeal_to_look(const std::string& path) {
+bool SandboxAuthority::learn_or_deny_look(const std::string& path) {
   const Key& key = key_named("look");
   const std::lock_guard lock(mutex_);
   if (is_learning_) {
@@ -103,7 +103,7 @@ bool SandboxAuthority::appeal_to_look(const std::string& path) {
   return is_learning_;
 }
 
-bool SandboxAuthority::appeal_for_variable(const std::string& name) {
+bool SandboxAuthority::learn_or_deny_variable(const std::string& name) {
   const Key& key = key_named("environment");
   const std::lock_guard lock(mutex_);
   if (is_learning_) {

@@ -20,11 +20,11 @@ class SandboxAuthority final : public Authority {
 
   [[nodiscard]] const Policy& policy() const override { return policy_; }
   [[nodiscard]] bool is_learning() const override { return is_learning_; }
-  [[nodiscard]] bool appeal(const Request& request) override;
-  [[nodiscard]] bool appeal_to_look(const std::string& path) override;
-  [[nodiscard]] bool appeal_for_variable(const std::string& name) override;
+  [[nodiscard]] bool learn_or_deny(const Request& request) override;
+  [[nodiscard]] bool learn_or_deny_look(const std::string& path) override;
+  [[nodiscard]] bool learn_or_deny_variable(const std::string& name) override;
 
-  // What must be added to `granted` to allow all that has been appealed for.
+  // What must be added to `granted` to allow all that was asked for.
   [[nodiscard]] Settings learned(const Policy& granted) const;
 
  private:

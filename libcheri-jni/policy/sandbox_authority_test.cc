@@ -22,10 +22,10 @@ class AuthorityTest : public ScratchTest {
                            const std::vector<std::string>& looked_at = {}) {
     const auto configuration = Configuration::parse("learn=p.toml," + options);
     for (const Request& request : requests) {
-      EXPECT_TRUE(configuration->authority("x").appeal(request));
+      EXPECT_TRUE(configuration->authority("x").learn_or_deny(request));
     }
     for (const std::string& path : looked_at) {
-      EXPECT_TRUE(configuration->authority("x").appeal_to_look(path));
+      EXPECT_TRUE(configuration->authority("x").learn_or_deny_look(path));
     }
     configuration->finish();
     const std::string contents = read_policy_text("p.toml");
@@ -55,21 +55,21 @@ TEST_F(AuthorityTest, EachDenialIsLoggedOnceWithItsCure) {
            {{kListen, "0.0.0.0:0"}, R"(listen on 0.0.0.0:0. To allow it, add listen = ["0.0.0.0:0"])" + in_file},
            {{kJavaMember, "a.B.<init>"},
             R"(use a.B.<init>. To allow it, add java_members = ["a.B.<init>"])" + in_file}}) {
-    EXPECT_FALSE(configuration->authority("x").appeal(request));
-    EXPECT_FALSE(configuration->authority("x").appeal(request));
+    EXPECT_FALSE(configuration->authority("x").learn_or_deny(request));
+    EXPECT_FALSE(configuration->authority("x").learn_or_deny(request));
     EXPECT_EQ(logged(), "cheri-jni: sandbox \"x\" may not " + line + '\n');
   }
-  EXPECT_FALSE(configuration->authority("x").appeal_to_look("/etc"));
+  EXPECT_FALSE(configuration->authority("x").learn_or_deny_look("/etc"));
   EXPECT_THAT(logged(), EndsWith("may not look at /etc. To allow it, add look=/etc.\n"));
   std::filesystem::create_directory("data");
-  EXPECT_FALSE(configuration->authority("x").appeal_to_look(here + "/data"));
+  EXPECT_FALSE(configuration->authority("x").learn_or_deny_look(here + "/data"));
   EXPECT_THAT(logged(), EndsWith("add look=data. To let it open files there, add read=data or write=data.\n"));
 }
 
 TEST_F(AuthorityTest, ASandboxCannotFloodTheLog) {
   const auto configuration = Configuration::parse("");
   for (int i = 0; i < 1000; ++i) {
-    EXPECT_FALSE(configuration->authority("x").appeal({kReadPath, text('/', i)}));
+    EXPECT_FALSE(configuration->authority("x").learn_or_deny({kReadPath, text('/', i)}));
   }
   const std::string lines = logged();
   EXPECT_EQ(std::ranges::count(lines, '\n'), 101);

@@ -111,7 +111,7 @@ TEST_F(BrokerTest, HarmlessCallsNeedNoGrant) {
   EXPECT_EQ(call(SYS_getrandom, &random, sizeof random, 0), 32);
   EXPECT_NE(random[0], random[3]);
   EXPECT_EQ(call(SYS_clock_gettime, -6, &time), -EINVAL);
-  EXPECT_THAT(authority_.take_appeals(), testing::IsEmpty());
+  EXPECT_THAT(authority_.take_ungranted(), testing::IsEmpty());
 }
 
 TEST_F(BrokerTest, AGrantedCallFillsItsStructure) {

@@ -116,7 +116,7 @@ std::optional<std::int64_t> serve_variable_request(Authority& authority, GuestMe
   const char* found = name.empty() || name.find('=') != std::string::npos ? nullptr : std::getenv(name.c_str());
   // One that the sandbox was given is missing only because it has removed it.
   if (found == nullptr || authority.policy().environment.contains(name) ||
-      std::ranges::find(kPassedVariables, name) != kPassedVariables.end() || !authority.appeal_for_variable(name)) {
+      std::ranges::find(kPassedVariables, name) != kPassedVariables.end() || !authority.learn_or_deny_variable(name)) {
     return 0;
   }
   const std::span value(found, std::string_view(found).size() + 1);

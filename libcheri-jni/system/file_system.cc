@@ -161,18 +161,19 @@ FileSystem::Allowed FileSystem::authorize(Caller& caller, const std::string& can
   return allowed;
 }
 
-// For what no `read` or `write` grant covers. That leaves the `look` grants, and an appeal.
+// For what no `read` or `write` grant covers. That leaves the `look` grants, and learning.
 FileSystem::Allowed FileSystem::authorize_beyond_trees(const std::string& canonical, Access access, Intent intent) {
   const bool may_look = looks_.names(canonical, Access::kLook);
   if (access == Access::kLook) {
-    require(may_look || looks_.names(parent_of(canonical), Access::kLook) || authority_.appeal_to_look(canonical),
+    require(may_look || looks_.names(parent_of(canonical), Access::kLook) || authority_.learn_or_deny_look(canonical),
             EACCES);
     return Allowed::kAnything;
   }
   const bool lists = access == Access::kRead && open_exactly(canonical, O_PATH | O_DIRECTORY).is_open();
   const bool is_futile = access == Access::kWrite && intent == Intent::kUse && is_missing(canonical);
   const bool look_suffices = intent == Intent::kAsk || lists || is_futile;
-  require((may_look && look_suffices) || authority_.appeal({request_kind(access), canonical, look_suffices}), EACCES);
+  require((may_look && look_suffices) || authority_.learn_or_deny({request_kind(access), canonical, look_suffices}),
+          EACCES);
   require(!is_futile, ENOENT);  // Now, as a file may appear meanwhile.
   return lists ? Allowed::kOnlyADirectory : Allowed::kAnything;
 }
@@ -200,7 +201,7 @@ void FileSystem::check_device(const struct stat& status, const std::string& cano
     refuse(describe_access(access, canonical));
   }
   if (S_ISCHR(status.st_mode) && !is_harmless_device(status) && !grants_.names(canonical, access)) {
-    require(authority_.appeal({request_kind(access), canonical}), EACCES);
+    require(authority_.learn_or_deny({request_kind(access), canonical}), EACCES);
   }
 }
 

@@ -139,7 +139,7 @@ class NetworkCall {
   }
 
   void authorize(Request::Kind kind, const Endpoint& endpoint) {
-    require(is_granted(kind, endpoint) || authority_.appeal({kind, endpoint.target()}), EACCES);
+    require(is_granted(kind, endpoint) || authority_.learn_or_deny({kind, endpoint.target()}), EACCES);
     caller_.ask_application(kind, endpoint.target());
   }
 

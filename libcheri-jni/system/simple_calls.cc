@@ -139,7 +139,7 @@ constexpr auto kSimpleCalls = std::to_array<SimpleCallRule>({
 void require_system_call_grant(Authority& authority, std::string_view name) {
   const std::vector<std::string>& granted = authority.policy().system_calls;
   require(std::find(granted.begin(), granted.end(), name) != granted.end() ||
-              authority.appeal({Request::Kind::kSystemCall, std::string(name)}),
+              authority.learn_or_deny({Request::Kind::kSystemCall, std::string(name)}),
           ENOSYS);
 }
 

@@ -38,7 +38,7 @@ std::size_t read_standard_input(Authority& authority, Cancellation& cancellation
   }
   const std::vector<std::string>& granted = authority.policy().read;
   require(std::ranges::find(granted, kStandardInputPath) != granted.end() ||
-              authority.appeal({Request::Kind::kReadPath, kStandardInputPath}),
+              authority.learn_or_deny({Request::Kind::kReadPath, kStandardInputPath}),
           EACCES);
   const SignalShield shield;
   return retry_when_ready(cancellation, STDIN_FILENO, POLLIN, blocks, [&]() -> ssize_t {

@@ -34,7 +34,7 @@ class FixedAuthority final : public Authority {
  public:
   [[nodiscard]] const Policy& policy() const override { return granted; }
   [[nodiscard]] bool is_learning() const override { return false; }
-  [[nodiscard]] bool appeal(const Request& /*request*/) override { return false; }
+  [[nodiscard]] bool learn_or_deny(const Request& /*request*/) override { return false; }
 
   Policy granted;
 };

@@ -236,7 +236,7 @@ TEST_F(Descriptors, StandardInputNeedsAGrantUnlessItIsNull) {
   const StandardInput input(at("secret"));
   char byte = 0;
   EXPECT_EQ(call(SYS_read, STDIN_FILENO, &byte, 1), -EACCES);
-  EXPECT_THAT(authority_.take_appeals(), ElementsAre("read /dev/stdin"));
+  EXPECT_THAT(authority_.take_ungranted(), ElementsAre("read /dev/stdin"));
   restart();
   authority_.granted.read = {"/dev/stdin"};
   EXPECT_EQ(call(SYS_read, STDIN_FILENO, &byte, 1), 1);

@@ -47,7 +47,7 @@ TEST_F(GrantedCalls, ConnectingNeedsAGrantOfThatPort) {
   authority_.granted.connect = {"127.0.0.1:" + granted.port()};
   EXPECT_EQ(connect_to(other), -EACCES);
   EXPECT_FALSE(other.was_reached());
-  EXPECT_THAT(authority_.take_appeals(), ElementsAre("connect 127.0.0.1:" + other.port()));
+  EXPECT_THAT(authority_.take_ungranted(), ElementsAre("connect 127.0.0.1:" + other.port()));
 
   const auto client = new_socket();
   ASSERT_EQ(call(SYS_connect, client, &granted.address, sizeof granted.address), 0);
@@ -99,7 +99,7 @@ TEST_F(GrantedCalls, ListeningNeedsAGrant) {
   sockaddr_in address = any_loopback_port();
   socklen_t length = sizeof address;
   EXPECT_EQ(call(SYS_bind, new_socket(), &address, length), -EACCES);
-  EXPECT_THAT(authority_.take_appeals(), ElementsAre("listen 127.0.0.1:0"));
+  EXPECT_THAT(authority_.take_ungranted(), ElementsAre("listen 127.0.0.1:0"));
 
   restart();
   authority_.granted.listen = {"127.0.0.1:0"};
@@ -124,11 +124,11 @@ TEST_F(GrantedCalls, TheApplicationCanVetoAConnection) {
 
 TEST_F(GrantedCalls, AFurtherCallNeedsItsName) {
   EXPECT_EQ(call(SYS_getppid), -ENOSYS);
-  EXPECT_THAT(authority_.take_appeals(), ElementsAre("call getppid"));
+  EXPECT_THAT(authority_.take_ungranted(), ElementsAre("call getppid"));
   restart();
   authority_.granted.system_calls = {"getppid"};
   EXPECT_GE(call(SYS_getppid), 0);
-  EXPECT_THAT(authority_.take_appeals(), testing::IsEmpty());
+  EXPECT_THAT(authority_.take_ungranted(), testing::IsEmpty());
 }
 
 TEST_F(GrantedCalls, OtherCallsCannotBeGrantedAndAreLoggedOnce) {

@@ -19,13 +19,13 @@ using GrantedPaths = SandboxTest;
 
 TEST_F(GrantedPaths, ReadingNeedsAGrant) {
   EXPECT_EQ(sandbox_reads(at("in/file")), "EACCES");
-  EXPECT_THAT(authority_.take_appeals(), ElementsAre("read " + at("in/file")));
+  EXPECT_THAT(authority_.take_ungranted(), ElementsAre("read " + at("in/file")));
   restart();
   grant_directories();
   EXPECT_EQ(sandbox_reads(at("in/file")), "public");
   EXPECT_EQ(sandbox_reads(at("in/missing")), "ENOENT");
   EXPECT_EQ(sandbox_reads(at("in/file/")), "ENOTDIR");
-  EXPECT_THAT(authority_.take_appeals(), IsEmpty());
+  EXPECT_THAT(authority_.take_ungranted(), IsEmpty());
 }
 
 TEST_F(GrantedPaths, FilesAreMadeMovedAndRemovedUnderAWriteGrant) {
@@ -43,7 +43,7 @@ TEST_F(GrantedPaths, FilesAreMadeMovedAndRemovedUnderAWriteGrant) {
   EXPECT_EQ(call(SYS_rmdir, at("out/a")), 0);
   EXPECT_EQ(sandbox_reads(at("out/symbolic")), "hell");
   EXPECT_FALSE(has("out/moved") || has("out/a"));
-  EXPECT_THAT(authority_.take_appeals(), IsEmpty());
+  EXPECT_THAT(authority_.take_ungranted(), IsEmpty());
 }
 
 TEST_F(GrantedPaths, ModesAndTimesChangeButNeverToSetUserId) {
@@ -136,7 +136,7 @@ TEST_F(GrantedPaths, TheWayToAGrantCanBeFollowedButNotListed) {
   EXPECT_EQ(call(SYS_readlink, root_, &target, target.size()), -EINVAL);
   EXPECT_EQ(call(SYS_readlink, at("alias"), &target, target.size()), 2);
   EXPECT_EQ(sandbox_reads(at("alias/file")), "public");
-  EXPECT_THAT(authority_.take_appeals(), IsEmpty());
+  EXPECT_THAT(authority_.take_ungranted(), IsEmpty());
   EXPECT_EQ(call(SYS_open, root_, O_RDONLY), -EACCES);
   EXPECT_EQ(call(SYS_lstat, at("secret"), &status), -EACCES);
 }
@@ -147,7 +147,7 @@ TEST_F(GrantedPaths, LookingShowsADirectoryAndNoContents) {
   EXPECT_EQ(call(SYS_open, root_, O_RDONLY), -EACCES);
   EXPECT_EQ(call(SYS_access, root_, W_OK), -EACCES);
   EXPECT_EQ(call(SYS_unlink, at("missing")), -EACCES);
-  EXPECT_THAT(authority_.take_appeals(),
+  EXPECT_THAT(authority_.take_ungranted(),
               ElementsAre("read " + at("secret"), "read " + root_ + " or look", "write " + root_ + " or look",
                           "write " + at("missing") + " or look"));
   restart();
@@ -156,7 +156,7 @@ TEST_F(GrantedPaths, LookingShowsADirectoryAndNoContents) {
   EXPECT_EQ(call(SYS_fsync, call(SYS_open, root_, O_RDONLY)), 0);
   EXPECT_EQ(call(SYS_access, root_, W_OK), 0);
   EXPECT_EQ(call(SYS_unlink, at("missing")), -ENOENT);
-  EXPECT_THAT(authority_.take_appeals(), IsEmpty());
+  EXPECT_THAT(authority_.take_ungranted(), IsEmpty());
 
   EXPECT_EQ(sandbox_reads(at("secret")), "EACCES");
   EXPECT_EQ(call(SYS_stat, at("in/file"), &status), -EACCES);
@@ -205,7 +205,7 @@ TEST_F(GrantedPaths, LearningAllowsAndRecordsTheResolvedPath) {
   put_link("in/link", "../secret");
   EXPECT_EQ(sandbox_reads(at("in/link")), "secret");
   EXPECT_GE(call(SYS_creat, at("in/../new"), 0600), 0);
-  EXPECT_THAT(authority_.take_appeals(), ElementsAre("read " + at("secret"), "write " + at("new")));
+  EXPECT_THAT(authority_.take_ungranted(), ElementsAre("read " + at("secret"), "write " + at("new")));
 }
 
 TEST_F(GrantedPaths, TheApplicationCanVetoButNotGrant) {

@@ -18,9 +18,9 @@ std::string describe(const Request& request) {
 
 }  // namespace
 
-bool TestAuthority::appeal(const Request& request) {
+bool TestAuthority::learn_or_deny(const Request& request) {
   const std::lock_guard lock(mutex_);
-  appeals_.push_back(describe(request));
+  ungranted_.push_back(describe(request));
   return learning;
 }
 
@@ -42,9 +42,9 @@ bool TestAuthority::ask_application(const Request& request) {
   return application(request);
 }
 
-std::vector<std::string> TestAuthority::take_appeals() {
+std::vector<std::string> TestAuthority::take_ungranted() {
   const std::lock_guard lock(mutex_);
-  return std::exchange(appeals_, {});
+  return std::exchange(ungranted_, {});
 }
 
 std::vector<std::string> TestAuthority::take_questions() {

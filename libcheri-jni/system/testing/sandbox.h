@@ -25,7 +25,7 @@ class TestAuthority final : public Authority {
  public:
   [[nodiscard]] const Policy& policy() const override { return granted; }
   [[nodiscard]] bool is_learning() const override { return learning; }
-  bool appeal(const Request& request) override;
+  bool learn_or_deny(const Request& request) override;
 
   using Application = std::function<bool(const Request&)>;
   void set_application(Application application);
@@ -33,7 +33,7 @@ class TestAuthority final : public Authority {
   bool ask_application(const Request& request);
 
   // Each forgets what it gives.
-  std::vector<std::string> take_appeals();
+  std::vector<std::string> take_ungranted();
   std::vector<std::string> take_questions();
 
   Policy granted;
@@ -42,7 +42,7 @@ class TestAuthority final : public Authority {
  private:
   std::mutex mutex_;
   Application application_;
-  std::vector<std::string> appeals_;
+  std::vector<std::string> ungranted_;
   std::vector<std::string> questions_;
 };
 
