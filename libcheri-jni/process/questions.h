@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "libcheri-jni/compartment.h"
-#include "libcheri-jni/confinement/confinement.h"
+#include "libcheri-jni/binary/process/confinement/confinement.h"
 #include "libcheri-jni/process/switchboard.h"
 
 namespace cheri_jni::process {

@@ -10,8 +10,8 @@
 #include <string>
 #include <vector>
 
-#include "libcheri-jni/confinement/confinement.h"
-#include "libcheri-jni/confinement/setup_failure.h"
+#include "libcheri-jni/binary/process/confinement/confinement.h"
+#include "libcheri-jni/binary/process/confinement/setup_failure.h"
 #include "libcheri-jni/process/warden/protocol.h"
 #include "libcheri-jni/support/descriptor.h"
 

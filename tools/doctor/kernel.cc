@@ -13,7 +13,7 @@
 #include <cerrno>
 #include <csignal>
 
-#include "libcheri-jni/confinement/kernel_support.h"
+#include "libcheri-jni/binary/process/confinement/kernel_support.h"
 #include "libcheri-jni/support/text.h"
 #include "tools/doctor/checks.h"
 

@@ -11,7 +11,7 @@
 #include <sys/types.h>
 
 #include "libcheri-jni/abi/process_memory.h"
-#include "libcheri-jni/confinement/enter.h"
+#include "libcheri-jni/binary/process/confinement/enter.h"
 
 #ifdef __cplusplus
 extern "C" {

@@ -1,4 +1,4 @@
-#include "libcheri-jni/confinement/temporary_directory.h"
+#include "libcheri-jni/binary/process/confinement/temporary_directory.h"
 
 #include <fcntl.h>
 #include <linux/limits.h>
@@ -9,8 +9,8 @@
 #include <cerrno>
 #include <cstdlib>
 
-#include "libcheri-jni/confinement/enter.h"
-#include "libcheri-jni/confinement/setup_failure.h"
+#include "libcheri-jni/binary/process/confinement/enter.h"
+#include "libcheri-jni/binary/process/confinement/setup_failure.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::confinement {

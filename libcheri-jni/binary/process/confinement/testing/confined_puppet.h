@@ -8,8 +8,8 @@
 #include <csignal>
 #include <cstddef>
 
-#include "libcheri-jni/confinement/confinement.h"
-#include "libcheri-jni/confinement/testing/puppet.h"
+#include "libcheri-jni/binary/process/confinement/confinement.h"
+#include "libcheri-jni/binary/process/confinement/testing/puppet.h"
 #include "libcheri-jni/system/testing/sandbox.h"
 
 namespace cheri_jni::confinement {

@@ -6,8 +6,8 @@
 #include <thread>
 
 #include "libcheri-jni/binary/elf/forged_library_test.h"
-#include "libcheri-jni/confinement/reserves.h"
-#include "libcheri-jni/confinement/testing/confined_puppet.h"
+#include "libcheri-jni/binary/process/confinement/reserves.h"
+#include "libcheri-jni/binary/process/confinement/testing/confined_puppet.h"
 #include "libcheri-jni/fault.h"
 #include "libcheri-jni/support/text.h"
 

@@ -1,4 +1,4 @@
-#include "libcheri-jni/confinement/supervisor.h"
+#include "libcheri-jni/binary/process/confinement/supervisor.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -9,11 +9,11 @@
 #include <algorithm>
 
 #include "libcheri-jni/abi/process_descriptors.h"
-#include "libcheri-jni/confinement/filter.h"
-#include "libcheri-jni/confinement/notifications.h"
-#include "libcheri-jni/confinement/process_baseline.h"
-#include "libcheri-jni/confinement/process_caller.h"
-#include "libcheri-jni/confinement/refusals.h"
+#include "libcheri-jni/binary/process/confinement/filter.h"
+#include "libcheri-jni/binary/process/confinement/notifications.h"
+#include "libcheri-jni/binary/process/confinement/process_baseline.h"
+#include "libcheri-jni/binary/process/confinement/process_caller.h"
+#include "libcheri-jni/binary/process/confinement/refusals.h"
 #include "libcheri-jni/support/text.h"
 #include "libcheri-jni/system/environment.h"
 #include "libcheri-jni/system/jvm_locks.h"

@@ -1,5 +1,5 @@
 #define _GNU_SOURCE
-#include "libcheri-jni/confinement/enter.h"
+#include "libcheri-jni/binary/process/confinement/enter.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "libcheri-jni/confinement/process_baseline.h"
+#include "libcheri-jni/binary/process/confinement/process_baseline.h"
 
 #include <fnmatch.h>
 

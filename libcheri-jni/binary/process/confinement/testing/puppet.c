@@ -1,5 +1,5 @@
 // Confines itself, then makes whatever calls a test sends.
-#include "libcheri-jni/confinement/testing/puppet.h"
+#include "libcheri-jni/binary/process/confinement/testing/puppet.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -17,7 +17,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "libcheri-jni/confinement/enter.h"
+#include "libcheri-jni/binary/process/confinement/enter.h"
 #include "sandbox-classes/process-host/descriptors.h"
 #include "sandbox-classes/process-host/host.h"
 

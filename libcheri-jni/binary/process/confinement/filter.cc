@@ -1,4 +1,4 @@
-#include "libcheri-jni/confinement/filter.h"
+#include "libcheri-jni/binary/process/confinement/filter.h"
 
 #include <fcntl.h>
 #include <linux/fs.h>
@@ -12,8 +12,8 @@
 #include <cstdlib>
 
 #include "libcheri-jni/abi/process_descriptors.h"
-#include "libcheri-jni/confinement/enter.h"
-#include "libcheri-jni/confinement/filter_builder.h"
+#include "libcheri-jni/binary/process/confinement/enter.h"
+#include "libcheri-jni/binary/process/confinement/filter_builder.h"
 #include "libcheri-jni/support/text.h"
 #include "libcheri-jni/system/network.h"
 

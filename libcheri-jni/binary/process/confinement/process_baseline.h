@@ -5,8 +5,8 @@
 
 #include <string>
 
-#include "libcheri-jni/confinement/libraries.h"
-#include "libcheri-jni/confinement/temporary_directory.h"
+#include "libcheri-jni/binary/process/confinement/libraries.h"
+#include "libcheri-jni/binary/process/confinement/temporary_directory.h"
 #include "libcheri-jni/system/baseline.h"
 
 namespace cheri_jni::confinement {

@@ -1,4 +1,4 @@
-#include "libcheri-jni/confinement/descriptor_numbers.h"
+#include "libcheri-jni/binary/process/confinement/descriptor_numbers.h"
 
 #include <sys/resource.h>
 

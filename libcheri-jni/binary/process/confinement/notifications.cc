@@ -1,4 +1,4 @@
-#include "libcheri-jni/confinement/notifications.h"
+#include "libcheri-jni/binary/process/confinement/notifications.h"
 
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -6,7 +6,7 @@
 
 #include <system_error>
 
-#include "libcheri-jni/confinement/setup_failure.h"
+#include "libcheri-jni/binary/process/confinement/setup_failure.h"
 
 namespace cheri_jni::confinement {
 namespace {

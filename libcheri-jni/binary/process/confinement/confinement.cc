@@ -1,12 +1,12 @@
-#include "libcheri-jni/confinement/confinement.h"
+#include "libcheri-jni/binary/process/confinement/confinement.h"
 
 #include <algorithm>
 #include <cstdlib>
 #include <mutex>
 
-#include "libcheri-jni/confinement/filter.h"
-#include "libcheri-jni/confinement/kernel_support.h"
-#include "libcheri-jni/confinement/supervisor.h"
+#include "libcheri-jni/binary/process/confinement/filter.h"
+#include "libcheri-jni/binary/process/confinement/kernel_support.h"
+#include "libcheri-jni/binary/process/confinement/supervisor.h"
 #include "libcheri-jni/fault.h"
 #include "libcheri-jni/support/text.h"
 #include "libcheri-jni/system/environment.h"

@@ -1,4 +1,4 @@
-#include "libcheri-jni/confinement/libraries.h"
+#include "libcheri-jni/binary/process/confinement/libraries.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <array>
 
-#include "libcheri-jni/confinement/setup_failure.h"
+#include "libcheri-jni/binary/process/confinement/setup_failure.h"
 #include "libcheri-jni/support/text.h"
 #include "libcheri-jni/system/caller.h"
 #include "libcheri-jni/system/jvm_locks.h"

@@ -1,4 +1,4 @@
-#include "libcheri-jni/confinement/file_opener.h"
+#include "libcheri-jni/binary/process/confinement/file_opener.h"
 
 #include <fcntl.h>
 #include <sys/syscall.h>

@@ -1,4 +1,4 @@
-#include "libcheri-jni/confinement/process_caller.h"
+#include "libcheri-jni/binary/process/confinement/process_caller.h"
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
@@ -7,7 +7,7 @@
 
 #include <cstdlib>
 
-#include "libcheri-jni/confinement/setup_failure.h"
+#include "libcheri-jni/binary/process/confinement/setup_failure.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::confinement {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "libcheri-jni/confinement/enter.h"
+#include "libcheri-jni/binary/process/confinement/enter.h"
 #include "libcheri-jni/policy/authority.h"
 #include "libcheri-jni/support/descriptor.h"
 

@@ -7,9 +7,9 @@
 #include <mutex>
 #include <vector>
 
-#include "libcheri-jni/confinement/confinement.h"
-#include "libcheri-jni/confinement/descriptor_numbers.h"
-#include "libcheri-jni/confinement/file_opener.h"
+#include "libcheri-jni/binary/process/confinement/confinement.h"
+#include "libcheri-jni/binary/process/confinement/descriptor_numbers.h"
+#include "libcheri-jni/binary/process/confinement/file_opener.h"
 #include "libcheri-jni/system/caller.h"
 
 namespace cheri_jni::confinement {

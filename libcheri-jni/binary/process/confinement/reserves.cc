@@ -1,4 +1,4 @@
-#include "libcheri-jni/confinement/reserves.h"
+#include "libcheri-jni/binary/process/confinement/reserves.h"
 
 #include <fcntl.h>
 #include <sys/resource.h>

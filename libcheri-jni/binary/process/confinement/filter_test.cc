@@ -8,8 +8,8 @@
 #include <sys/resource.h>
 #include <sys/uio.h>
 
-#include "libcheri-jni/confinement/supervisor.h"
-#include "libcheri-jni/confinement/testing/confined_puppet.h"
+#include "libcheri-jni/binary/process/confinement/supervisor.h"
+#include "libcheri-jni/binary/process/confinement/testing/confined_puppet.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::confinement {

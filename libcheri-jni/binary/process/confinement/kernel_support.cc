@@ -1,4 +1,4 @@
-#include "libcheri-jni/confinement/kernel_support.h"
+#include "libcheri-jni/binary/process/confinement/kernel_support.h"
 
 #include <fcntl.h>
 #include <linux/landlock.h>
@@ -9,7 +9,7 @@
 #include <cerrno>
 #include <cstdlib>
 
-#include "libcheri-jni/confinement/setup_failure.h"
+#include "libcheri-jni/binary/process/confinement/setup_failure.h"
 #include "libcheri-jni/support/text.h"
 #include "libcheri-jni/system/paths.h"
 

@@ -1,10 +1,10 @@
-#include "libcheri-jni/confinement/filter_builder.h"
+#include "libcheri-jni/binary/process/confinement/filter_builder.h"
 
 #include <sys/mman.h>
 
 #include <cerrno>
 
-#include "libcheri-jni/confinement/setup_failure.h"
+#include "libcheri-jni/binary/process/confinement/setup_failure.h"
 #include "libcheri-jni/support/descriptor.h"
 
 namespace cheri_jni::confinement {

@@ -4,10 +4,10 @@
 #include <memory>
 #include <string>
 
-#include "libcheri-jni/confinement/confinement.h"
-#include "libcheri-jni/confinement/libraries.h"
-#include "libcheri-jni/confinement/reserves.h"
-#include "libcheri-jni/confinement/temporary_directory.h"
+#include "libcheri-jni/binary/process/confinement/confinement.h"
+#include "libcheri-jni/binary/process/confinement/libraries.h"
+#include "libcheri-jni/binary/process/confinement/reserves.h"
+#include "libcheri-jni/binary/process/confinement/temporary_directory.h"
 
 namespace cheri_jni::confinement {
 

@@ -1,8 +1,8 @@
-#include "libcheri-jni/confinement/refusals.h"
+#include "libcheri-jni/binary/process/confinement/refusals.h"
 
 #include <sys/syscall.h>
 
-#include "libcheri-jni/confinement/filter.h"
+#include "libcheri-jni/binary/process/confinement/filter.h"
 #include "libcheri-jni/support/text.h"
 #include "libcheri-jni/system/network.h"
 
