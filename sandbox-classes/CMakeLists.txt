@@ -1,6 +1,6 @@
 add_subdirectory(libc)
 add_subdirectory(jni)
-add_subdirectory(process-host)
+add_subdirectory(process-guest)
 
 # The examples.
 add_subdirectory(image)

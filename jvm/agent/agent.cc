@@ -17,7 +17,7 @@
 #include "jvm/agent/normal_end.h"
 #include "jvm/agent/object_scope.h"
 #include "jvm/boundary/boundary.h"
-#include "libcheri-jni/process/load.h"
+#include "libcheri-jni/binary/process/load.h"
 #include "libcheri-jni/support/fence.h"
 #include "libcheri-jni/support/text.h"
 
@@ -64,7 +64,7 @@ void JNICALL on_death(jvmtiEnv* jvmti, JNIEnv* /*env*/) {
   };
   // With no Java frames, this is the thread whose main has returned. It would end before the process exits.
   if (jint frames = 0; jvmti->GetFrameCount(nullptr, &frames) == JVMTI_ERROR_NONE && frames == 0) {
-    attempt(process::end_thread_early);
+    attempt(binary::process::end_thread_early);
   }
   attempt(finish_all_at_exit);  // First, so that what the handlers use is learned too.
   attempt([] { the_agent.configuration->finish(); });

@@ -13,8 +13,8 @@
 #include "jvm/agent/agent.h"
 #include "jvm/agent/java_support.h"
 #include "jvm/agent/library_paths.h"
+#include "libcheri-jni/binary/process/load.h"
 #include "libcheri-jni/capability/load.h"
-#include "libcheri-jni/process/load.h"
 #include "libcheri-jni/support/descriptor.h"
 #include "libcheri-jni/support/text.h"
 
@@ -112,7 +112,7 @@ std::optional<std::string> find_on_search_path(const std::string& name) {
 
 std::unique_ptr<SandboxClass> open_sandbox_class(const std::string& path, Authority& authority) {
   return path.ends_with(".sandbox") ? capability::load(path, authority)
-                                    : process::load(path, the_agent.directory + "/cheri-jni-host", authority);
+                                    : binary::process::load(path, the_agent.directory + "/cheri-jni-host", authority);
 }
 
 std::unique_ptr<SandboxClass> open_annotated_class(JNIEnv* env, jclass user, const std::string& name,

@@ -17,31 +17,32 @@ enum {
   CHERI_JNI_LOAN_GUARD = 64 << 10,  // Inaccessible bytes after a guarded loan.
   CHERI_JNI_BUFFER_SIZE = 32 << 10,
   CHERI_JNI_TRACE_DEPTH = 64,
-  CHERI_JNI_LAST_TEXT_SIZE = 2048,
+  CHERI_JNI_STDERR_TEXT_SIZE = 2048,
   CHERI_JNI_WORDS = 7,  // In a message.
 
   // The sandbox's first thread serves channel 0, and only opens others. The JVM numbers the channels of its own
   // threads, and the sandbox those of threads that the library started.
-  CHERI_JNI_RECEPTION = 0,
+  CHERI_JNI_CONTROL_CHANNEL = 0,
   CHERI_JNI_FIRST_LIBRARY_CHANNEL = 3072,
   CHERI_JNI_CHANNELS = 4097,
 
   // The sandbox writes 32-bit words to a pipe, its bell: one of these, or the number of a library thread's new channel.
-  CHERI_JNI_BELL_DYING = 0,
-  CHERI_JNI_BELL_NOTICE = 1,
+  CHERI_JNI_EVENT_DYING = 0,
+  CHERI_JNI_EVENT_NOTICE = 1,
 };
 
 // Heaps lie in the first range, where Linux puts nothing unasked. The sandbox maps its heap again in the second, and is
-// given mirrors of direct buffers and large arrays there. Those pages are accessible only while they are up to date.
+// given shadow copies of direct buffers and large arrays there. Those pages are accessible only while they are up to
+// date.
 #define CHERI_JNI_HEAPS UINT64_C(0x100000000000)
-#define CHERI_JNI_MIRRORS UINT64_C(0x300000000000)
-#define CHERI_JNI_MIRROR_SHIFT (CHERI_JNI_MIRRORS - CHERI_JNI_HEAPS)
+#define CHERI_JNI_SHADOWS UINT64_C(0x300000000000)
+#define CHERI_JNI_SHADOW_SHIFT (CHERI_JNI_SHADOWS - CHERI_JNI_HEAPS)
 
-static inline bool cheri_jni_is_mirror(uint64_t address) {
-  return address - CHERI_JNI_MIRRORS < CHERI_JNI_MIRROR_SHIFT;
+static inline bool cheri_jni_is_shadow(uint64_t address) {
+  return address - CHERI_JNI_SHADOWS < CHERI_JNI_SHADOW_SHIFT;
 }
-static inline uint64_t cheri_jni_unmirrored(uint64_t address) {
-  return cheri_jni_is_mirror(address) ? address - CHERI_JNI_MIRROR_SHIFT : address;
+static inline uint64_t cheri_jni_heap_address(uint64_t address) {
+  return cheri_jni_is_shadow(address) ? address - CHERI_JNI_SHADOW_SHIFT : address;
 }
 
 // A page's state. Zero is a page of the file that the sandbox cannot access.
@@ -65,12 +66,12 @@ enum cheri_jni_message {
   CHERI_JNI_WRITE,             // (address, size) -> how many bytes it could copy from the buffer
   CHERI_JNI_EXPOSE,            // (address, size) -> where in the heap those constant bytes now are, or 0
   CHERI_JNI_MAP_LOAN,          // (size, protection as for mmap, guarded) -> address or 0
-  CHERI_JNI_DOZE,              // (address, size, even if in use) -> whether those mirror pages are now inaccessible
+  CHERI_JNI_DEACTIVATE,  // (address, size, even if in use) -> whether those shadow copy pages are now inaccessible
 
   // From the sandbox. Each is answered by a RESULT, after any number of the above.
-  CHERI_JNI_HOST_CALL,  // (operation, five words) -> word
-  CHERI_JNI_WAKE_UP,    // (address, size, is write) -> address, size, writable of the mirror pages now up to date
-  CHERI_JNI_GOODBYE,    // (): a library thread is ending
+  CHERI_JNI_HOST_CALL,   // (operation, five words) -> word
+  CHERI_JNI_ACTIVATE,    // (address, size, is write) -> address, size, writable of the shadow copy pages now up to date
+  CHERI_JNI_THREAD_END,  // (): a library thread is ending
 
   CHERI_JNI_RESULT,
   CHERI_JNI_ABANDONED,  // (address), and `trace`: the call touched the memory of an instance that has ended
@@ -79,11 +80,11 @@ enum cheri_jni_message {
 
 // What the JVM notes on a message. The sandbox's note is how many host calls it has postponed.
 enum cheri_jni_note {
-  CHERI_JNI_CROWDED = 1,       // Sandboxes' threads alone want more cores than there are.
-  CHERI_JNI_CORE_IS_FREE = 2,  // No thread on the machine waits for one.
-  CHERI_JNI_SETTLED = 4,       // These three are in process_shortcuts.h.
+  CHERI_JNI_OVERSUBSCRIBED = 1,  // Sandboxes' threads alone want more cores than there are.
+  CHERI_JNI_CORE_IS_FREE = 2,    // No thread on the machine waits for one.
+  CHERI_JNI_SETTLED = 4,         // These three are in process_shortcuts.h.
   CHERI_JNI_MAY_POSTPONE = 8,
-  CHERI_JNI_FORETOLD = 16,
+  CHERI_JNI_PREFETCHED = 16,
 };
 
 // Strings need not end in NUL.
@@ -97,7 +98,7 @@ struct cheri_jni_trace {
 
 // A conversation between one thread of each side. Most messages fit the first cache line.
 struct __attribute__((aligned(CHERI_JNI_PAGE))) cheri_jni_channel {
-  uint32_t turn;  // See process_turn.h.
+  uint32_t turn;  // See binary/process/turns.h.
   uint8_t message;
   uint8_t note;
   uint16_t cpu;  // Where the sender ran.
@@ -123,7 +124,7 @@ enum cheri_jni_death {
 };
 
 // What a dying sandbox says of itself.
-struct cheri_jni_last_words {
+struct cheri_jni_crash {
   uint32_t death;
   int32_t number;  // The signal, or the exit status.
   int32_t code;    // si_code
@@ -134,8 +135,8 @@ struct cheri_jni_last_words {
 struct cheri_jni_shared {
   uint64_t heap_used;  // No address beyond this offset has been given out.
   uint64_t notices;    // One bit for each of process_notices.h that it has given.
-  struct cheri_jni_last_words last_words;
-  char last_text[CHERI_JNI_LAST_TEXT_SIZE];  // What the dying thread wrote to standard error. Need not end in NUL.
+  struct cheri_jni_crash crash;
+  char last_text[CHERI_JNI_STDERR_TEXT_SIZE];  // What the dying thread wrote to standard error. Need not end in NUL.
   struct cheri_jni_trace trace;
   struct cheri_jni_channel channels[CHERI_JNI_CHANNELS];
 };
@@ -155,16 +156,16 @@ static inline uint64_t cheri_jni_heap_offset(const struct cheri_jni_layout* layo
 }
 
 static inline bool cheri_jni_is_stale(const struct cheri_jni_layout* layout, uint64_t address) {
-  address = cheri_jni_unmirrored(address);
+  address = cheri_jni_heap_address(address);
   return address >= layout->stale_begin && address < layout->stale_end && address - layout->heap >= layout->heap_size;
 }
 
 // The only descriptors, besides the standard streams, that an instance starts with.
-enum { CHERI_JNI_MEMORY_DESCRIPTOR = 3, CHERI_JNI_BELL_DESCRIPTOR = 4, CHERI_JNI_LIBRARY_DESCRIPTOR = 5 };
+enum { CHERI_JNI_MEMORY_DESCRIPTOR = 3, CHERI_JNI_EVENT_DESCRIPTOR = 4, CHERI_JNI_LIBRARY_DESCRIPTOR = 5 };
 
-// The host program's two entries, which the warden calls in a new process: before confining it, and after. The first
-// starts with all signals blocked, and gives null, or the step that failed with errno set.
-const char* cheri_jni_host_prepare(const struct cheri_jni_layout* layout);
-__attribute__((noreturn)) void cheri_jni_host_serve(void);
+// The host program's two entries, which the fork server calls in a new process: before confining it, and after. The
+// first starts with all signals blocked, and gives null, or the step that failed with errno set.
+const char* cheri_jni_guest_prepare(const struct cheri_jni_layout* layout);
+__attribute__((noreturn)) void cheri_jni_guest_serve(void);
 
 #endif

@@ -2,7 +2,7 @@
 // only what the sandbox could have asked for, and checks a postponed call as it does any other.
 //
 // - While the thread is CHERI_JNI_SETTLED (Host::is_settled), the sandbox knows some answers itself.
-// - A call that is CHERI_JNI_FORETOLD comes with the sizes of arguments that its function asked for on earlier calls.
+// - A call that is CHERI_JNI_PREFETCHED comes with the sizes of arguments that its function asked for on earlier calls.
 // - With CHERI_JNI_MAY_POSTPONE, host calls that have no result, and no effect that Java or another thread could see,
 //   travel with the next host call or the call's result.
 #ifndef CHERI_JNI_ABI_PROCESS_SHORTCUTS_H
@@ -11,8 +11,8 @@
 #include <stdint.h>
 
 enum {
-  CHERI_JNI_FORECAST_BITS = 6,
-  CHERI_JNI_FORECASTS = 1 << CHERI_JNI_FORECAST_BITS,
+  CHERI_JNI_PREFETCH_BITS = 6,
+  CHERI_JNI_PREFETCHES = 1 << CHERI_JNI_PREFETCH_BITS,
   CHERI_JNI_MOST_ANSWERS = 3,
   CHERI_JNI_MOST_POSTPONED = 16,
 };
@@ -25,13 +25,13 @@ struct cheri_jni_answer {
 };
 
 // Each function has a place of its own, so that answers that stay the same stay in the sandbox's cache.
-struct __attribute__((aligned(64))) cheri_jni_forecast {
+struct __attribute__((aligned(64))) cheri_jni_prefetch {
   uint64_t count;
   struct cheri_jni_answer answers[CHERI_JNI_MOST_ANSWERS];
 };
 
-static inline unsigned cheri_jni_forecast_for(uint64_t function) {
-  return (unsigned)(function * UINT64_C(0x9E3779B97F4A7C15) >> (64 - CHERI_JNI_FORECAST_BITS));
+static inline unsigned cheri_jni_prefetch_index(uint64_t function) {
+  return (unsigned)(function * UINT64_C(0x9E3779B97F4A7C15) >> (64 - CHERI_JNI_PREFETCH_BITS));
 }
 
 struct cheri_jni_postponed {
@@ -41,7 +41,7 @@ struct cheri_jni_postponed {
 
 struct cheri_jni_shortcuts {
   struct cheri_jni_postponed postponed[CHERI_JNI_MOST_POSTPONED];
-  struct cheri_jni_forecast forecasts[CHERI_JNI_FORECASTS];
+  struct cheri_jni_prefetch prefetches[CHERI_JNI_PREFETCHES];
 };
 
 #endif

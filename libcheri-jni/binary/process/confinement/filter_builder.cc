@@ -4,7 +4,7 @@
 
 #include <cerrno>
 
-#include "libcheri-jni/binary/process/confinement/setup_failure.h"
+#include "libcheri-jni/setup_failure.h"
 #include "libcheri-jni/support/descriptor.h"
 
 namespace cheri_jni::confinement {

@@ -9,7 +9,7 @@
 #include <cerrno>
 #include <cstdlib>
 
-#include "libcheri-jni/binary/process/confinement/setup_failure.h"
+#include "libcheri-jni/setup_failure.h"
 #include "libcheri-jni/support/text.h"
 #include "libcheri-jni/system/paths.h"
 

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <array>
 
-#include "libcheri-jni/binary/process/confinement/setup_failure.h"
+#include "libcheri-jni/setup_failure.h"
 #include "libcheri-jni/support/text.h"
 #include "libcheri-jni/system/caller.h"
 #include "libcheri-jni/system/jvm_locks.h"

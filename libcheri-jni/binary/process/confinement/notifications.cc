@@ -6,7 +6,7 @@
 
 #include <system_error>
 
-#include "libcheri-jni/binary/process/confinement/setup_failure.h"
+#include "libcheri-jni/setup_failure.h"
 
 namespace cheri_jni::confinement {
 namespace {

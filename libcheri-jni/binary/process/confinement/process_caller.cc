@@ -7,7 +7,7 @@
 
 #include <cstdlib>
 
-#include "libcheri-jni/binary/process/confinement/setup_failure.h"
+#include "libcheri-jni/setup_failure.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::confinement {

@@ -2,7 +2,7 @@
 add_compile_options(-fno-sanitize=all)
 add_link_options(-fno-sanitize=all)
 
-set(host "${PROJECT_SOURCE_DIR}/sandbox-classes/process-host")
+set(host "${PROJECT_SOURCE_DIR}/sandbox-classes/process-guest")
 add_executable(confinement_puppet EXCLUDE_FROM_ALL puppet.c ../enter.c "${host}/descriptors.c" "${host}/gate.S"
                                                    "${host}/trap_filter.c")
 target_compile_definitions(confinement_puppet PRIVATE _GNU_SOURCE=)

@@ -18,8 +18,8 @@
 #include <unistd.h>
 
 #include "libcheri-jni/binary/process/confinement/enter.h"
-#include "sandbox-classes/process-host/descriptors.h"
-#include "sandbox-classes/process-host/host.h"
+#include "sandbox-classes/process-guest/descriptors.h"
+#include "sandbox-classes/process-guest/host.h"
 
 static long load(const char* path) {
   void* library = dlopen(path, RTLD_NOW);

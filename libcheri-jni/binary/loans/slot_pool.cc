@@ -1,0 +1,109 @@
+#include "libcheri-jni/binary/loans/slot_pool.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "libcheri-jni/support/text.h"
+
+namespace cheri_jni::binary {
+namespace {
+
+// Each guard costs two of the 65,530 mappings that a process may have. Later slots have only their canaries.
+constexpr std::size_t kMostGuardedSlots = 8192;
+
+constexpr std::uint64_t kMostSpareBytes = std::uint64_t{64} << 20;
+constexpr std::uint64_t kMostRetiredAddresses = std::uint64_t{4} << 30;
+
+std::size_t capacity_for(std::size_t size) { return std::bit_ceil(std::max<std::size_t>(size, CHERI_JNI_PAGE)); }
+
+}  // namespace
+
+SlotPool::SlotPool(std::shared_ptr<SharedRegion> region, std::uint64_t memory_limit)
+    : region_(std::move(region)), memory_limit_(std::min(memory_limit, region_->layout().heap_size)) {}
+
+SlotPool::~SlotPool() { region_->shrink_to_exports(); }
+
+std::vector<SlotPool::Spare>& SlotPool::spares(std::size_t capacity, bool writable) {
+  return spares_[writable ? 1 : 0][std::countr_zero(capacity)];
+}
+
+Slot SlotPool::take(std::size_t size, bool writable, const SlotMapper& map) {
+  std::unique_lock lock(mutex_);
+  if (size > memory_limit_ - bytes_lent_) {
+    throw Fault(Reason::kLimitExceeded, text("borrowing ", size, " more bytes would pass the memory limit of ",
+                                             memory_limit_, " bytes. To allow it, raise memory="));
+  }
+  bytes_lent_ += size;
+  const std::size_t capacity = capacity_for(size);
+  if (std::vector<Spare>& ready = spares(capacity, writable); !ready.empty()) {
+    const Spare spare = ready.back();
+    ready.pop_back();
+    bytes_spare_ -= spare.touched;
+    return spare.slot;
+  }
+  const bool guarded = ++slots_mapped_ <= kMostGuardedSlots;
+  lock.unlock();
+  return map_slot(capacity, Term::kShort, writable, guarded, map);
+}
+
+// All of the shadow copies' range is inaccessible until it is woken, so these guards cost no mappings.
+Slot SlotPool::take_lasting(std::size_t size, const SlotMapper& map) {
+  const std::size_t capacity = capacity_for(size);
+  std::unique_lock lock(mutex_);
+  if (std::vector<Slot>& ready = rested_[std::countr_zero(capacity)]; !ready.empty()) {
+    const Slot slot = ready.back();
+    ready.pop_back();
+    return slot;
+  }
+  lock.unlock();
+  return map_slot(capacity, Term::kLasting, false, true, map);
+}
+
+Slot SlotPool::map_slot(std::size_t capacity, Term term, bool writable, bool guarded, const SlotMapper& map) {
+  const unsigned protection = term == Term::kLasting ? PROT_NONE : PROT_READ | (writable ? PROT_WRITE : 0);
+  const Word address = map(capacity, protection, guarded);
+  if (address == 0) {
+    throw Fault(Reason::kLimitExceeded, text("the process has no room for a loan of up to ", capacity, " bytes"));
+  }
+  // A slot that overlaps another, or the library's data, spoils only what the sandbox could spoil anyway.
+  std::byte* bytes = region_->find(address, capacity);
+  if (bytes == nullptr || address % CHERI_JNI_PAGE != 0) {
+    throw broken_protocol("it put a loan outside its heap");
+  }
+  return {address, {bytes, capacity}, term, writable};
+}
+
+// Page tables outlast the pages, and take about a five-hundredth of the addresses.
+void SlotPool::retire(const Slot& slot) {
+  const std::uint64_t most_addresses = std::min(kMostRetiredAddresses, 32 * memory_limit_);
+  SharedRegion::discard(slot.bytes);
+  const std::lock_guard lock(mutex_);
+  retired_.push_back(slot);
+  addresses_retired_ += slot.bytes.size() + CHERI_JNI_LOAN_GUARD;
+  for (; addresses_retired_ > most_addresses; retired_.pop_front()) {
+    const Slot& oldest = retired_.front();
+    addresses_retired_ -= oldest.bytes.size() + CHERI_JNI_LOAN_GUARD;
+    rested_[std::countr_zero(oldest.bytes.size())].push_back(oldest);
+  }
+}
+
+void SlotPool::give_back(const Slot& slot, std::size_t size) noexcept {
+  if (slot.term == Term::kLasting) {
+    retire(slot);
+    return;
+  }
+  std::unique_lock lock(mutex_);
+  bytes_lent_ -= size;
+  if (bytes_spare_ + size > std::min(kMostSpareBytes, memory_limit_ / 8)) {
+    lock.unlock();
+    SharedRegion::discard(slot.bytes);
+    size = 0;
+    lock.lock();
+  }
+  bytes_spare_ += size;
+  spares(slot.bytes.size(), slot.writable).push_back({slot, size});
+}
+
+}  // namespace cheri_jni::binary

@@ -1,0 +1,68 @@
+// Places in the sandbox's heap for what it is lent.
+#pragma once
+
+#include <array>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "libcheri-jni/binary/region/shared_region.h"
+
+namespace cheri_jni::binary {
+
+// A lasting loan is a direct buffer's. Nothing tells the library when that ends, so it may come back with the address.
+enum class Term : bool { kShort, kLasting };
+
+// Whole pages that the sandbox has mapped with the right protection, with a guard after them.
+struct Slot {
+  Word address;
+  std::span<std::byte> bytes;
+  Term term;
+  bool writable;
+};
+
+// As CHERI_JNI_MAP_LOAN. The answer is hostile.
+using SlotMapper = std::function<Word(std::size_t size, unsigned protection, bool guarded)>;
+
+// Mapping a slot takes a round trip, so slots are used again, by size. The pool lives until the instance and its last
+// loan are gone, and then shrinks the region. Thread-safe.
+class SlotPool {
+ public:
+  SlotPool(std::shared_ptr<SharedRegion> region, std::uint64_t memory_limit);
+  SlotPool(const SlotPool&) = delete;
+  SlotPool& operator=(const SlotPool&) = delete;
+  ~SlotPool();
+
+  // The caller touches only the last `size` bytes. Throws Fault.
+  Slot take(std::size_t size, bool writable, const SlotMapper& map);
+
+  // For a shadow copy alone. Its pages count once they are in use, and its address is given again only after very many
+  // others, so that a late use faults.
+  Slot take_lasting(std::size_t size, const SlotMapper& map);
+
+  void give_back(const Slot& slot, std::size_t size) noexcept;
+
+ private:
+  struct Spare {
+    Slot slot;
+    std::size_t touched;  // Bytes at its end that may be in memory.
+  };
+  std::vector<Spare>& spares(std::size_t capacity, bool writable);
+  Slot map_slot(std::size_t capacity, Term term, bool writable, bool guarded, const SlotMapper& map);
+  void retire(const Slot& slot);
+
+  const std::shared_ptr<SharedRegion> region_;
+  const std::uint64_t memory_limit_;
+  std::mutex mutex_;
+  std::array<std::array<std::vector<Spare>, 64>, 2> spares_;
+  std::uint64_t bytes_lent_ = 0;
+  std::uint64_t bytes_spare_ = 0;
+  std::size_t slots_mapped_ = 0;
+  std::deque<Slot> retired_;  // Lasting ones, oldest first.
+  std::uint64_t addresses_retired_ = 0;
+  std::array<std::vector<Slot>, 64> rested_;  // Those that have been retired for long enough.
+};
+
+}  // namespace cheri_jni::binary

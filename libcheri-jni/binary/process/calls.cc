@@ -1,0 +1,273 @@
+#include "libcheri-jni/binary/process/calls.h"
+
+#include <sys/prctl.h>
+
+#include <bit>
+#include <cstring>
+
+#include "libcheri-jni/abi/operations.h"
+#include "libcheri-jni/binary/process/cores.h"
+#include "libcheri-jni/binary/process/crash_report.h"
+#include "libcheri-jni/binary/process/process_guest.h"
+#include "libcheri-jni/support/text.h"
+
+namespace cheri_jni::binary::process {
+namespace {
+
+class CallInProgress {
+ public:
+  explicit CallInProgress(Session& session) : session_(session) { ++session.calls; }
+  CallInProgress(const CallInProgress&) = delete;
+  CallInProgress& operator=(const CallInProgress&) = delete;
+  ~CallInProgress() { --session_.calls; }
+
+ private:
+  Session& session_;
+  BusyThread busy_;
+};
+
+// Ends the session for a fault that this thread met, and adds the sandbox's frames to the fault.
+Session::Ending end_for(Session& session, Channel* channel, Fault& fault) {
+  const Session::Ending ending =
+      session.end({Reason::kTerminated, text("another call faulted: ", fault.what())}, channel != nullptr);
+  if (channel != nullptr && fault.frames().empty()) {
+    fault.set_frames(session.await_frames(*channel));
+  }
+  return ending;
+}
+
+// The sandbox's thread gets this one's name, which the library would see on plain JNI.
+int start_sandbox_thread(Session& session, Channel& control, std::uint32_t number) {
+  std::array<Word, 2> name{};
+  prctl(PR_GET_NAME, name.data());
+  return static_cast<int>(
+      ProcessGuest(session, control, nullptr).ask(CHERI_JNI_OPEN_CHANNEL, {number, name[0], name[1]}));
+}
+
+Channel& open_channel(Session& session) {
+  try {
+    return session.channel_pool().connect(std::bind_front(start_sandbox_thread, std::ref(session)));
+  } catch (const std::exception&) {
+    Fault fault = current_fault();
+    if (fault.ends_instance()) {
+      end_for(session, nullptr, fault);
+    }
+    throw Fault(fault);
+  }
+}
+
+// Runs `talk` with this thread's channel, between the host's `begin` and `end`.
+template <typename Talk>
+Message converse(Session& session, Host* host, const Talk& talk) {
+  Message answer;
+  try {
+    const CallInProgress call(session);
+    session.throw_if_ended();
+    Channel* own = session.channel_pool().own_channel();
+    Channel& channel = own != nullptr ? *own : open_channel(session);
+    ProcessGuest guest(session, channel, host);
+    try {
+      if (channel.is_approving) {
+        throw Fault(Reason::kAccessDenied, "Java called the sandbox while it was deciding on one of its system calls");
+      }
+      channel.set_oversubscribed(BusyThread::are_too_many());
+      if (host != nullptr) {
+        host->begin(guest);
+      }
+      answer = talk(channel, guest);
+    } catch (const std::exception&) {
+      Fault fault = current_fault();
+      end_for(session, &channel, fault);
+      if (host != nullptr) {
+        host->end(guest);
+      }
+      throw Fault(fault);
+    }
+    if (host != nullptr) {
+      host->end(guest);
+    }
+  } catch (const Fault& fault) {
+    if (!fault.ends_instance()) {
+      session.throw_if_ended();
+    }
+    throw;
+  }
+  session.throw_if_ended();
+  return answer;
+}
+
+Word check_operation(Word operation) {
+  if (operation < CHERI_JNI_FIRST_EMBEDDER_OPERATION) {
+    throw broken_protocol(text("there is no operation ", operation));
+  }
+  return operation;
+}
+
+// What the sandbox did before it sent `message` takes effect first.
+void catch_up(Session& session, Channel& channel, ProcessGuest& guest, Host& host, const Message& message) {
+  if (message.postponed > CHERI_JNI_MOST_POSTPONED) {
+    throw broken_protocol(text("it postponed ", message.postponed, " host calls"));
+  }
+  for (const cheri_jni_postponed& each : std::span(channel.shared().shortcuts.postponed, message.postponed)) {
+    host.serve(guest, check_operation(read_once(each.operation)), {read_once(each.argument)});
+    session.throw_if_ended();
+  }
+  session.shadow_copies().sync_to_host();
+}
+
+// Where the thread is settled, the answer says so and adds `licence`.
+void serve_host_call(Session& session, Channel& channel, ProcessGuest& guest, Host& host, const Message& call,
+                     unsigned licence) {
+  catch_up(session, channel, guest, host, call);
+  const Words& words = call.words;
+  const Word result = host.serve(guest, check_operation(words[0]), {words[1], words[2], words[3], words[4], words[5]});
+  // A nested call that faulted has left the channel in the middle of its own conversation.
+  session.throw_if_ended();
+  guest.prepare_for_library();
+  channel.send(CHERI_JNI_RESULT, {result}, host.is_settled() ? CHERI_JNI_SETTLED | licence : 0);
+}
+
+// `message` is the first that came, and becomes the last.
+void serve_until_answer(Session& session, Channel& channel, ProcessGuest& guest, Host& host, Message& message) {
+  for (; message.kind == CHERI_JNI_HOST_CALL; message = guest.receive()) {
+    serve_host_call(session, channel, guest, host, message, CHERI_JNI_MAY_POSTPONE);
+  }
+  if (message.kind != CHERI_JNI_RESULT && message.kind != CHERI_JNI_ABANDONED) {
+    throw broken_protocol(text("message ", message.kind, " is no answer"));
+  }
+  if (message.postponed != 0 || session.shadow_copies().has_any()) {
+    catch_up(session, channel, guest, host, message);
+  }
+}
+
+// For the requests that run constructors or destructors.
+Message run_library(Session& session, Channel& channel, ProcessGuest& guest, Host& host, cheri_jni_message request) {
+  guest.prepare_for_library();
+  channel.send(request, {});
+  Message answer = guest.receive();
+  serve_until_answer(session, channel, guest, host, answer);
+  return answer;
+}
+
+void write_text(Channel& channel, const std::string& text) {
+  channel.write_buffer(std::as_bytes(std::span(text.c_str(), text.size() + 1)));
+}
+
+void serve_until_thread_end(Session& session, Channel& channel, ProcessGuest& guest, Host& host) {
+  Message message = guest.receive();
+  for (; message.kind == CHERI_JNI_HOST_CALL; message = guest.receive()) {
+    const BusyThread busy;
+    channel.set_oversubscribed(BusyThread::are_too_many());
+    // Such a thread may not be heard from again for hours, so it postpones nothing.
+    serve_host_call(session, channel, guest, host, message, 0);
+  }
+  if (message.kind != CHERI_JNI_THREAD_END) {
+    throw broken_protocol(text("a thread of the library sent message ", message.kind));
+  }
+  session.shadow_copies().sync_to_host();
+}
+
+}  // namespace
+
+void load_library(Session& session, const std::string& path, Host& host) {
+  converse(session, &host, [&](Channel& channel, ProcessGuest& guest) {
+    write_text(channel, path);
+    const Message answer = run_library(session, channel, guest, host, CHERI_JNI_LOAD);
+    if (answer.words[0] == 0) {
+      std::array<char, 1024> why;
+      channel.read_buffer(std::as_writable_bytes(std::span(why)));
+      const std::string reason = printable({why.data(), strnlen(why.data(), why.size())});
+      Fault fault(Reason::kUnavailable, reason);
+      // The supervisor opens files for the loader, which passes its error on only as text.
+      if (reason.ends_with(error_text(EMFILE)) || reason.ends_with(error_text(ENFILE))) {
+        fault.mark_as_shortage();
+      }
+      throw Fault(fault);
+    }
+    return answer;
+  });
+  session.log_notices();
+}
+
+void finish_library(Session& session, Host& host) {
+  converse(session, &host, [&](Channel& channel, ProcessGuest& guest) {
+    return run_library(session, channel, guest, host, CHERI_JNI_FINISH);
+  });
+  session.log_notices();
+}
+
+Word find_symbol(Session& session, std::string_view name) {
+  if (name.size() >= CHERI_JNI_BUFFER_SIZE) {
+    return 0;
+  }
+  const Message answer = converse(session, nullptr, [&](Channel& channel, ProcessGuest& guest) {
+    write_text(channel, std::string(name));
+    return Message{CHERI_JNI_RESULT, {guest.ask(CHERI_JNI_FIND, {})}};
+  });
+  return answer.words[0];
+}
+
+abi::Result call_function(Session& session, Word function, const abi::Arguments& arguments, Host& host) {
+  std::vector<NativeFrame> frames;
+  const Message answer = converse(session, &host, [&](Channel& channel, ProcessGuest& guest) {
+    guest.prepare_for_library();
+    unsigned note = host.is_settled() ? CHERI_JNI_SETTLED | CHERI_JNI_MAY_POSTPONE : 0;
+    if (note != 0 && channel.prefetcher.prefetch(function, arguments, host, channel.shared().shortcuts)) {
+      note |= CHERI_JNI_PREFETCHED;
+    }
+    channel.send_call(function, arguments, note);
+    Message message = guest.receive();
+    if (message.kind == CHERI_JNI_HOST_CALL) {
+      channel.prefetcher.learn(function, arguments, message.words[0], message.words[1]);
+    }
+    serve_until_answer(session, channel, guest, host, message);
+    if (message.kind == CHERI_JNI_ABANDONED) {
+      frames = take_frames(channel.shared().trace);
+      host.abandon();
+    }
+    return message;
+  });
+  if (answer.kind == CHERI_JNI_ABANDONED) {
+    Fault fault(Reason::kUseAfterFree, text("access at ", hexadecimal(answer.words[0]),
+                                            ", through a pointer from before the sandbox was restarted (",
+                                            session.addresses().last_ending(), ")"));
+    fault.set_frames(std::move(frames));
+    fault.spare_instance();
+    throw Fault(fault);
+  }
+  return {answer.words[0], std::bit_cast<double>(answer.words[1])};
+}
+
+void serve_library_thread(Session& session, Channel& channel) {
+  const auto fail = [&] {
+    Fault fault = current_fault();
+    if (end_for(session, &channel, fault) == Session::Ending::kUnseen) {
+      session.owner().report(fault);
+    }
+  };
+  bool was_served = false;
+  try {
+    session.channel_pool().bind_own_thread(channel);
+    session.owner().adopt_thread([&](Host& host) {
+      was_served = true;
+      ProcessGuest guest(session, channel, &host);
+      try {
+        host.begin(guest);
+        serve_until_thread_end(session, channel, guest, host);
+      } catch (const std::exception&) {
+        fail();
+      }
+      host.end(guest);
+    });
+  } catch (const std::exception&) {
+    if (was_served) {
+      fail();
+    }
+  }
+  session.channel_pool().unbind_own_thread();
+  if (!session.has_ended()) {
+    session.channel_pool().release(channel, was_served ? CHERI_JNI_RESULT : CHERI_JNI_REFUSED);
+  }
+}
+
+}  // namespace cheri_jni::binary::process

@@ -1,0 +1,78 @@
+// The JVM's end of one channel.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <optional>
+#include <span>
+
+#include "libcheri-jni/abi/arguments.h"
+#include "libcheri-jni/binary/process/prefetcher.h"
+#include "libcheri-jni/binary/process/turns.h"
+#include "libcheri-jni/binary/region/shared_region.h"
+#include "libcheri-jni/fault.h"
+#include "libcheri-jni/untrusted.h"
+
+namespace cheri_jni::binary::process {
+
+using Words = std::array<Word, CHERI_JNI_WORDS>;
+
+// A private copy of what the sandbox sent.
+struct Message {
+  std::uint8_t kind;
+  Words words;
+  std::uint8_t postponed = 0;
+};
+
+using Deadline = std::optional<std::chrono::steady_clock::time_point>;
+
+// Throws Fault if it has passed.
+void check(const Deadline& deadline);
+
+// One thread uses it at a time, except as noted. It keeps no state in shared memory that it would believe.
+class alignas(64) Channel {
+ public:
+  explicit Channel(cheri_jni_channel& shared) : shared_(shared) {}
+
+  void send(cheri_jni_message kind, const Words& words, unsigned note = 0) {
+    cheri_jni_send(&shared_, CHERI_JNI_SANDBOX_TURN, kind, static_cast<std::uint8_t>(note | spinner_.cores),
+                   words.data(), &spinner_);
+  }
+  void send_call(Word function, const abi::Arguments& arguments, unsigned note);
+
+  // Says whether a message came, or else it was interrupted. Throws Fault if the sandbox breaks the rules of turns, or
+  // at the deadline.
+  [[nodiscard]] bool receive(Message& message, const Deadline& deadline);
+
+  // From any thread: makes the present or next `receive` give up.
+  void interrupt();
+
+  // Tells both sides whether spinning would take a core from a thread with work.
+  void set_oversubscribed(bool oversubscribed) {
+    spinner_.cores = oversubscribed ? CHERI_JNI_OVERSUBSCRIBED : spinner_.cores & ~CHERI_JNI_OVERSUBSCRIBED;
+  }
+
+  [[nodiscard]] bool has_turn() const { return cheri_jni_has_turn(&shared_, CHERI_JNI_JVM_TURN); }
+  [[nodiscard]] cheri_jni_channel& shared() const { return shared_; }
+
+  // At most CHERI_JNI_BUFFER_SIZE bytes.
+  void read_buffer(std::span<std::byte> to) const;
+  void write_buffer(std::span<const std::byte> from);
+
+  Prefetcher prefetcher;
+
+  // For ApprovalQueue. The first is set while the library has the turn.
+  std::atomic<bool> takes_approvals = false;
+  bool is_approving = false;
+
+ private:
+  [[nodiscard]] bool sleep(const Deadline& deadline);
+
+  cheri_jni_channel& shared_;
+  cheri_jni_spinner spinner_{.credit = 0, .own_cpu = 0, .other_cpu = 0, .cores = CHERI_JNI_OVERSUBSCRIBED};
+  unsigned waits_ = 0;  // Since the last sleep.
+  std::atomic<bool> is_interrupted_ = false;
+};
+
+}  // namespace cheri_jni::binary::process

@@ -1,0 +1,20 @@
+// Turns what is known of a death or a bad access into a Fault. What the sandbox says only ever chooses the wording.
+#pragma once
+
+#include <vector>
+
+#include "libcheri-jni/binary/loans/loans.h"
+#include "libcheri-jni/binary/process/fork_server/protocol.h"
+#include "libcheri-jni/policy/policy.h"
+
+namespace cheri_jni::binary::process {
+
+Fault explain_death(const cheri_jni_status& news, SharedRegion& region, Loans& loans, const Limits& limits);
+
+// For an access that the sandbox may not make. Gives `otherwise` as the reason if it knows no better one.
+Fault explain_access(Word address, bool is_write, const SharedRegion& region, Loans& loans, Reason otherwise);
+
+// Also empties the trace.
+std::vector<NativeFrame> take_frames(cheri_jni_trace& trace);
+
+}  // namespace cheri_jni::binary::process

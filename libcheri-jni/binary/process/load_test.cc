@@ -1,0 +1,146 @@
+#include <sys/resource.h>
+
+#include "libcheri-jni/binary/process/harness_test.h"
+#include "libcheri-jni/support/descriptor.h"
+
+namespace cheri_jni::binary::process {
+namespace {
+
+using ::testing::ElementsAre;
+
+class Endings : public ProcessTest {
+ protected:
+  void SetUp() override {
+    start("endings");
+    call("arm", lend_path("file"));
+    on_host_call = [this](Guest&, Word step) { return steps.emplace_back(step); };
+  }
+
+  std::vector<Word> steps;
+};
+
+TEST_F(Endings, FinishingRunsHandlersInOrderAndFlushes) {
+  EXPECT_EQ(read_file("file"), "");
+  instance->finish(*this);
+  EXPECT_THAT(steps, ElementsAre(1, 2, 3, 4));
+  EXPECT_EQ(read_file("file"), "unflushed");
+  EXPECT_FALSE(instance->has_ended());
+}
+
+TEST_F(Endings, ThreadsThatHaveEndedComeFirst) {
+  std::thread([&] { call("arm_thread"); }).join();
+  instance->finish(*this);
+  EXPECT_THAT(steps, ElementsAre(0, 1, 2, 3, 4));
+}
+
+TEST_F(Endings, AThreadCanEndEarly) {
+  call("arm_thread");
+  end_thread_early();
+  std::thread([&] { instance->finish(*this); }).join();
+  EXPECT_THAT(steps, ElementsAre(0, 1, 2, 3, 4));
+}
+
+TEST_F(Endings, TheLibrarysOwnExitDoesTheSame) {
+  EXPECT_THAT(fault_in("call_exit", 0), IsFault(Reason::kExit, "exit(0)"));
+  EXPECT_THAT(steps, ElementsAre(1, 2, 3, 4));
+  EXPECT_EQ(read_file("file"), "unflushed");
+}
+
+TEST_F(Endings, AHandlerThatFailsIsAFault) {
+  call("arm_failure");
+  EXPECT_THAT(fault_of([&] { instance->finish(*this); }), IsFault(Reason::kExit, "exit(3)"));
+}
+
+TEST_F(Endings, AnExitInANestedCallIsAFault) {
+  on_host_call = [&](Guest&, Word step) { return step == 1 ? call("call_exit", 0) : 0; };
+  EXPECT_THAT(fault_of([&] { instance->finish(*this); }), IsFault(Reason::kExit, "exit(0)"));
+}
+
+using Loading = ProcessTest;
+
+TEST_F(Loading, WhatAJvmHasLoadedIsThere) {
+  start("underlinked");
+  EXPECT_EQ(call("cube_root", 27), 3U);
+  EXPECT_EQ(call("created_machine"), instance->find_data("cheri_jni_virtual_machine"));
+  EXPECT_EQ(call("finds_jvm_by_name"), 3U);
+  EXPECT_EQ(call("is_supported", 0x10008), 1U);
+  on_host_call = [](Guest&, Word) { return static_cast<Word>(-3); };  // JNI_EVERSION
+  EXPECT_EQ(call("is_supported", 0x7F0000), 0U);
+  EXPECT_EQ(call("opens_neighbour"), 1U);
+}
+
+TEST_F(Loading, TheRealJvmStaysOut) {
+  start("linked");
+  EXPECT_EQ(call("created_machine"), instance->find_data("cheri_jni_virtual_machine"));
+  std::ifstream maps(text("/proc/", call("process_id"), "/maps"));
+  EXPECT_THAT(std::string(std::istreambuf_iterator(maps), {}),
+              ::testing::AllOf(HasSubstr("liblinked.so"), ::testing::Not(HasSubstr("libjvm.so"))));
+}
+
+TEST_F(Loading, NativeMethodsOfADependencyAreRemarkedOn) {
+  EXPECT_EQ(log_of([&] { start("natives"); }), "");
+  EXPECT_THAT(log_of([&] { start("linked"); }), HasSubstr("has a dependency that exports native methods"));
+}
+
+TEST_F(Loading, TheClassesOfOneSandboxShareAForkServer) {
+  start("crashes");
+  const auto server_under = [&](const std::string& name) {
+    const auto other = load(test_library("threads"), kServerProgram, configuration->authority(name));
+    const auto own = std::exchange(instance, other->instantiate(*this, nullptr)).release();
+    instance->start(*this);
+    const std::string server = status_field(call("process_id"), "PPid");
+    instance.reset(own);
+    return server;
+  };
+  const std::string server = status_field(call("process_id"), "PPid");
+  EXPECT_EQ(server_under(sandbox_name), server);
+  EXPECT_NE(server_under("other"), server);
+  EXPECT_EQ(call("add", 2, 3), 5U);
+}
+
+TEST_F(Loading, AnotherClassOfASandboxHoldsFewDescriptors) {
+  const auto count = [] { return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {}); };
+  start("crashes");
+  const auto before = count();
+  const auto other = load(test_library("threads"), kServerProgram, configuration->authority(sandbox_name));
+  const auto second = other->instantiate(*this, nullptr);
+  second->start(*this);
+  EXPECT_LE(count() - before, 8);
+}
+
+TEST_F(Loading, RunningOutOfDescriptorsIsAShortageAtEveryStep) {
+  start("crashes");
+  instance.reset();
+  code.reset();
+  rlimit before{};
+  ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &before), 0);
+  rlimit lowered = before;
+  lowered.rlim_cur = 1024;
+  ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &lowered), 0);
+  load_path(test_library("crashes"));
+  code.reset();
+  std::vector<Descriptor> taken;
+  while (taken.emplace_back(dup(STDERR_FILENO)).is_open()) {
+  }
+  bool has_started = false;
+  for (int room = 0; room < 30 && !has_started; ++room, taken.erase(taken.begin())) {
+    try {
+      code = load(test_library("crashes"), kServerProgram, configuration->authority(sandbox_name));
+      restart();
+      has_started = true;
+    } catch (const ResourceShortage&) {
+      continue;
+    } catch (const Fault& fault) {
+      EXPECT_TRUE(fault.is_shortage()) << room << ": " << fault.what();
+    } catch (const SetupError& error) {
+      ADD_FAILURE() << room << ": " << error.what();
+    }
+    instance.reset();
+    code.reset();
+  }
+  setrlimit(RLIMIT_NOFILE, &before);
+  EXPECT_TRUE(has_started);
+}
+
+}  // namespace
+}  // namespace cheri_jni::binary::process

@@ -1,0 +1,12 @@
+// The log lines for abi/process_notices.h.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace cheri_jni::binary::process {
+
+// One bit for each notice. Each is logged once for a sandbox, however many instances give it. Thread-safe.
+void log_notices(std::string_view sandbox, std::uint64_t hostile_bits);
+
+}  // namespace cheri_jni::binary::process

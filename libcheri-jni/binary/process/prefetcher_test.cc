@@ -1,0 +1,69 @@
+// The shortcuts of abi/process_shortcuts.h, against a host that counts what crosses.
+#include <numeric>
+
+#include "libcheri-jni/abi/operations.h"
+#include "libcheri-jni/binary/process/harness_test.h"
+
+namespace cheri_jni::binary::process {
+namespace {
+
+// By their places in JNI's table.
+constexpr Word kDeleteLocalRef = CHERI_JNI_ENV_FUNCTION + 23;
+constexpr Word kGetIntField = CHERI_JNI_ENV_FUNCTION + 100;
+constexpr Word kGetArrayLength = CHERI_JNI_ENV_FUNCTION + 171;
+constexpr Word kExceptionCheck = CHERI_JNI_ENV_FUNCTION + 228;
+
+class Shortcuts : public ProcessTest {
+ protected:
+  Shortcuts() { start("shortcuts"); }
+
+  Word serve(Guest& /*guest*/, Word /*operation*/, const HostArguments& arguments) override {
+    served.push_back(arguments[0]);
+    return 2 * arguments[0];
+  }
+  bool is_settled() override { return settled; }
+  std::optional<Word> prefetch(Word operation, Word argument) override {
+    return operation == kGetArrayLength ? std::optional(2 * argument) : std::nullopt;
+  }
+
+  // How many of 20 calls had to ask.
+  std::size_t count_crossings(Word operation) {
+    served.clear();
+    for (Word argument = 1; argument <= 20; ++argument) {
+      EXPECT_EQ(call("ask", operation, argument, 0), 2 * argument);
+    }
+    return served.size();
+  }
+
+  std::vector<Word> served;
+  bool settled = true;
+};
+
+TEST_F(Shortcuts, OnlyAConstantIsPrefetched) {
+  EXPECT_EQ(count_crossings(kGetArrayLength), 1U);
+  EXPECT_EQ(count_crossings(kGetIntField), 20U);
+}
+
+TEST_F(Shortcuts, AnAnswerIsOnlyForItsArgument) {
+  count_crossings(kGetArrayLength);
+  EXPECT_EQ(call("ask", kGetArrayLength, 50, 1), 102U);
+}
+
+TEST_F(Shortcuts, NeedASettledThread) {
+  EXPECT_EQ(call("ask", kExceptionCheck, 1, 0), 0U);
+  settled = false;
+  EXPECT_EQ(call("ask", kExceptionCheck, 1, 0), 2U);
+  EXPECT_EQ(count_crossings(kGetArrayLength), 20U);
+}
+
+TEST_F(Shortcuts, WhatIsPostponedArrivesInOrderBeforeTheResult) {
+  call("ask_often", kDeleteLocalRef, 1000);
+  std::vector<Word> expected(1000);
+  std::iota(expected.begin(), expected.end(), 0);
+  EXPECT_EQ(served, expected);
+  EXPECT_EQ(call("ask", kDeleteLocalRef, 5, 0), 0U) << "It did not wait for the answer.";
+  EXPECT_EQ(served.size(), 1001U);
+}
+
+}  // namespace
+}  // namespace cheri_jni::binary::process

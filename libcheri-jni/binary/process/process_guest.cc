@@ -1,0 +1,177 @@
+#include "libcheri-jni/binary/process/process_guest.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "libcheri-jni/binary/process/crash_report.h"
+#include "libcheri-jni/support/text.h"
+
+namespace cheri_jni::binary::process {
+namespace {
+
+// Such requests take microseconds. This only has to tell silence from a very busy machine.
+constexpr std::chrono::seconds kPatience{60};
+
+}  // namespace
+
+Message ProcessGuest::receive(const Deadline& deadline) {
+  for (Message message;;) {
+    session_.throw_if_ended();
+    const bool has_message = channel_.receive(message, deadline);
+    session_.throw_if_ended();
+    if (!has_message) {
+      if (host_ != nullptr) {
+        session_.approvals().answer(channel_, *this, *host_);
+      }
+    } else if (message.kind == CHERI_JNI_ACTIVATE) {
+      check(deadline);
+      wake(message.words[0], message.words[1], message.words[2] != 0);
+    } else {
+      channel_.takes_approvals.store(false, std::memory_order_relaxed);
+      return message;
+    }
+  }
+}
+
+void ProcessGuest::wake(Word hostile_address, Word hostile_size, bool is_write) {
+  ActivePages awake = session_.paged_loans().wake(hostile_address, hostile_size);
+  if (awake.size == 0) {
+    awake = session_.shadow_copies().wake(hostile_address, hostile_size, is_write);
+  }
+  channel_.send(CHERI_JNI_RESULT, {awake.address, awake.size, Word{awake.writable}});
+}
+
+Word ProcessGuest::ask(cheri_jni_message kind, const Words& words) {
+  channel_.send(kind, words);
+  // The host may be in the middle of an operation, so it is not asked questions.
+  const Message answer =
+      ProcessGuest(session_, channel_, nullptr).receive(std::chrono::steady_clock::now() + kPatience);
+  if (answer.kind != CHERI_JNI_RESULT) {
+    throw broken_protocol(text("message ", answer.kind, " is no answer"));
+  }
+  return answer.words[0];
+}
+
+void ProcessGuest::sync_shadows() {
+  session_.shadow_copies().doze([this](Word address, Word size, bool even_if_in_use) {
+    return ask(CHERI_JNI_DEACTIVATE, {address, size, Word{even_if_in_use}}) != 0;
+  });
+  session_.shadow_copies().sync_to_guest();
+}
+
+std::byte* ProcessGuest::find(Word address, std::size_t size, cheri_jni_page_state state) const {
+  const SharedRegion& region = *session_.region();
+  return (region.states(address, size).all & state) != 0 ? region.find(address, size) : nullptr;
+}
+
+void ProcessGuest::refuse(Word address, bool is_write) const {
+  throw explain_access(address, is_write, *session_.region(), session_.loans(), Reason::kOutOfBounds);
+}
+
+void ProcessGuest::read(GuestPointer from, std::span<std::byte> to) {
+  if (const std::byte* direct = to.empty() ? nullptr : find(from.unchecked(), to.size(), CHERI_JNI_PAGE_READABLE)) {
+    copy_once(to.data(), direct, to.size());
+    return;
+  }
+  for (std::size_t done = 0; done < to.size(); done += CHERI_JNI_BUFFER_SIZE) {
+    const auto piece = to.subspan(done, std::min<std::size_t>(to.size() - done, CHERI_JNI_BUFFER_SIZE));
+    if (const Word copied = ask(CHERI_JNI_READ, {from.unchecked() + done, piece.size()}); copied != piece.size()) {
+      refuse(from.unchecked() + done + copied, false);
+    }
+    channel_.read_buffer(piece);
+  }
+}
+
+void ProcessGuest::write(GuestPointer to, std::span<const std::byte> from) {
+  if (std::byte* direct = from.empty() ? nullptr : find(to.unchecked(), from.size(), CHERI_JNI_PAGE_WRITABLE)) {
+    std::memcpy(direct, from.data(), from.size());
+    return;
+  }
+  for (std::size_t done = 0; done < from.size(); done += CHERI_JNI_BUFFER_SIZE) {
+    const auto piece = from.subspan(done, std::min<std::size_t>(from.size() - done, CHERI_JNI_BUFFER_SIZE));
+    channel_.write_buffer(piece);
+    if (const Word copied = ask(CHERI_JNI_WRITE, {to.unchecked() + done, piece.size()}); copied != piece.size()) {
+      refuse(to.unchecked() + done + copied, true);
+    }
+  }
+}
+
+// No piece crosses a page, as the next one need not be there.
+std::optional<std::string> ProcessGuest::read_string(GuestPointer from, std::size_t limit) {
+  std::string result;
+  for (std::size_t piece = 128; result.size() <= limit; piece = CHERI_JNI_PAGE) {
+    const std::size_t done = result.size();
+    const Word address = from.unchecked() + done;
+    result.resize(done + std::min<std::size_t>(piece, CHERI_JNI_PAGE - address % CHERI_JNI_PAGE));
+    read(GuestPointer(address), std::as_writable_bytes(std::span(result).subspan(done)));
+    if (const std::size_t end = result.find('\0', done); end != std::string::npos) {
+      result.resize(end);
+      return end <= limit ? std::optional(std::move(result)) : std::nullopt;
+    }
+  }
+  return std::nullopt;
+}
+
+SlotMapper ProcessGuest::slot_mapper() {
+  return [this](std::size_t size, unsigned protection, bool guarded) {
+    return ask(CHERI_JNI_MAP_LOAN, {size, protection, Word{guarded}});
+  };
+}
+
+// A slot holds nothing but what this sandbox has had before, so it needs no clearing.
+SharedMemory ProcessGuest::lend_copy(const LoanTerms& terms) {
+  const std::shared_ptr<Loan> loan =
+      session_.loans().lend(terms, Term::kShort, alignof(std::max_align_t), slot_mapper());
+  return {loan->pointer(), loan->bytes(), terms.writable, loan, true};
+}
+
+void ProcessGuest::close_shadow(Word begin, Word end) {
+  if (begin < end) {
+    ask(CHERI_JNI_DEACTIVATE, {begin, end - begin, 1});
+  }
+}
+
+std::optional<SharedMemory> ProcessGuest::lend_on_demand(const LoanTerms& terms, const MakePager& make_pager) {
+  if (!session_.paged_loans().is_worthwhile(terms.size)) {
+    return std::nullopt;
+  }
+  const std::shared_ptr<Loan> loan =
+      session_.loans().lend(terms, Term::kShort, alignof(std::max_align_t), slot_mapper());
+  session_.paged_loans().add(loan, make_pager(), [this](Word begin, Word end) { close_shadow(begin, end); });
+  return SharedMemory{loan->shadow_pointer(), loan->bytes(), terms.writable, loan, true};
+}
+
+Word ProcessGuest::lend_fixed(std::byte* address, const LoanTerms& terms, std::shared_ptr<void> keep_alive) {
+  // Java aligns a buffer on purpose, for vector instructions or for direct I/O.
+  const std::uintptr_t bits = reinterpret_cast<std::uintptr_t>(address) | CHERI_JNI_PAGE;
+  const std::size_t alignment = std::max(alignof(std::max_align_t), std::size_t{1} << __builtin_ctzll(bits));
+  const std::shared_ptr<Loan> loan = session_.loans().lend(terms, Term::kLasting, alignment, slot_mapper());
+  return session_.shadow_copies().add(loan, address, std::move(keep_alive));
+}
+
+// Whatever the sandbox claims, the result lies within the region, which `keep_alive` keeps mapped.
+SharedMemory ProcessGuest::share(GuestPointer pointer, std::size_t size) {
+  const std::shared_ptr<SharedRegion>& region = session_.region();
+  const Word address = pointer.unchecked();
+  if (size == 0) {
+    return {address, {}, true, region};
+  }
+  const SharedRegion::States states = region->states(address, size);
+  if ((states.any & CHERI_JNI_PAGE_LOAN) != 0 || cheri_jni_is_shadow(address)) {
+    throw Fault(Reason::kPermission, text("the memory at ", hexadecimal(address), " is on loan, and cannot be shared"));
+  }
+  const bool is_visible = (states.all & CHERI_JNI_PAGE_READABLE) != 0;
+  std::byte* bytes = region->find(is_visible ? address : ask(CHERI_JNI_EXPOSE, {address, size}), size);
+  if (bytes == nullptr) {
+    for (const Word end : {address, address + size - 1}) {
+      std::byte probe{};
+      read(GuestPointer(end), {&probe, 1});
+    }
+    throw Fault(Reason::kPermission, text("the ", size, " bytes at ", hexadecimal(address),
+                                          " cannot be shared: they are not all mapped, or are a mapping of a file"));
+  }
+  region->mark_exported({bytes, size});
+  return {address, {bytes, size}, (states.all & CHERI_JNI_PAGE_WRITABLE) != 0, region};
+}
+
+}  // namespace cheri_jni::binary::process

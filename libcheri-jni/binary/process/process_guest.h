@@ -1,0 +1,58 @@
+// A process sandbox's thread, as the host sees it while the thread waits.
+#pragma once
+
+#include "libcheri-jni/binary/process/session.h"
+#include "libcheri-jni/guest.h"
+
+namespace cheri_jni::binary::process {
+
+// Memory in the region is copied directly. The sandbox's thread copies the rest, through its channel: so the JVM needs
+// no right to trace the process.
+class ProcessGuest final : public Guest {
+ public:
+  // `host` is null for requests that must not call it.
+  ProcessGuest(Session& session, Channel& channel, Host* host) : session_(session), channel_(channel), host_(host) {}
+
+  // Before the turn passes to the library's code, which may make a system call at once.
+  void prepare_for_library() {
+    if (session_.shadow_copies().has_any()) {
+      sync_shadows();
+    }
+    channel_.takes_approvals.store(true, std::memory_order_relaxed);
+  }
+
+  // The sandbox's next message. Meanwhile wakes shadow copies for it, and answers the supervisor's questions.
+  Message receive(const Deadline& deadline = std::nullopt);
+
+  // For a request that runs no library code, and so has a deadline. Gives the answer's first word, which is hostile.
+  Word ask(cheri_jni_message kind, const Words& words);
+
+  void read(GuestPointer from, std::span<std::byte> to) override;
+  void write(GuestPointer to, std::span<const std::byte> from) override;
+  std::optional<std::string> read_string(GuestPointer from, std::size_t limit) override;
+
+  SharedMemory lend_copy(const LoanTerms& terms) override;
+  std::optional<SharedMemory> lend_on_demand(const LoanTerms& terms, const MakePager& make_pager) override;
+  Word lend_fixed(std::byte* address, const LoanTerms& terms, std::shared_ptr<void> keep_alive) override;
+  SharedMemory share(GuestPointer pointer, std::size_t size) override;
+
+  // Another process cannot be given the JVM's pages.
+  std::optional<Word> reserve_in_place() override { return std::nullopt; }
+  void place(Word /*pointer*/, std::byte* /*address*/, const LoanTerms& /*terms*/) override {}
+  void withdraw(Word /*pointer*/) noexcept override {}
+
+ private:
+  // The JVM's address for a range that is not empty, if all its pages have `state`.
+  [[nodiscard]] std::byte* find(Word address, std::size_t size, cheri_jni_page_state state) const;
+  void wake(Word hostile_address, Word hostile_size, bool is_write);
+  void sync_shadows();
+  void close_shadow(Word begin, Word end);
+  [[nodiscard]] SlotMapper slot_mapper();
+  [[noreturn]] void refuse(Word address, bool is_write) const;
+
+  Session& session_;
+  Channel& channel_;
+  Host* const host_;
+};
+
+}  // namespace cheri_jni::binary::process

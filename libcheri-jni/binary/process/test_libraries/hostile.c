@@ -1,0 +1,187 @@
+// A peer that breaks the protocol. It maps the shared file for itself, as an exploit could.
+#include <fcntl.h>
+#include <link.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "libcheri-jni/binary/process/test_libraries/common.h"
+#include "libcheri-jni/binary/process/turns.h"
+
+enum { STATES_MAPPED = 1 << 16 };
+
+static struct cheri_jni_shared* shared;
+
+// The host's descriptors can be used only through its gate, which ends with these instructions.
+static const char gate_end[] = {0x4C, (char)0x8B, 0x4C, 0x24, 0x08, 0x0F, 0x05, (char)0xC3};
+enum { BYTES_BEFORE_GATE_END = 18 };
+static long (*gate)(long, long, long, long, long, long, long);
+
+// The host program comes first.
+static int find_gate(struct dl_phdr_info* host, size_t size, void* unused) {
+  (void)size;
+  (void)unused;
+  for (const Elf64_Phdr* segment = host->dlpi_phdr; gate == NULL; ++segment) {
+    if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) != 0) {
+      char* end = memmem((char*)host->dlpi_addr + segment->p_vaddr, segment->p_memsz, gate_end, sizeof gate_end);
+      gate = (__typeof__(gate))(end - BYTES_BEFORE_GATE_END);
+    }
+  }
+  return 1;
+}
+
+__attribute__((constructor)) static void map_shared_file(void) {
+  dl_iterate_phdr(find_gate, NULL);
+  shared = (struct cheri_jni_shared*)gate(SYS_mmap, 0, sizeof *shared + STATES_MAPPED, PROT_READ | PROT_WRITE,
+                                          MAP_SHARED, CHERI_JNI_MEMORY_DESCRIPTOR, 0);
+}
+
+static struct cheri_jni_channel* own_channel(void) {
+  struct cheri_jni_channel* channel = shared->channels;
+  while (channel->thread != (uint32_t)gettid()) {
+    ++channel;
+  }
+  return channel;
+}
+
+static void wait_for_ever(void) {
+  for (;;) {
+    pause();
+  }
+}
+
+// The second byte of `message` is its note.
+static void send_and_wait(struct cheri_jni_channel* channel, word message, word first) {
+  cheri_jni_send(channel, CHERI_JNI_JVM_TURN, (uint8_t)message, (uint8_t)(message >> 8),
+                 (const uint64_t[CHERI_JNI_WORDS]){first}, &(struct cheri_jni_spinner){0});
+  while (!cheri_jni_has_turn(channel, CHERI_JNI_SANDBOX_TURN)) {
+    sched_yield();
+  }
+}
+
+void send_message(word message, word first) {
+  send_and_wait(own_channel(), message, first);
+  wait_for_ever();
+}
+
+void overwrite_turn(void) {
+  own_channel()->turn = 0xDEAD;
+  cheri_jni_wake(own_channel());
+  wait_for_ever();
+}
+
+// Has the JVM copy all of a shadow copy, and keeps none of it in the file.
+void activate_and_discard(word address, word size) {
+  for (word done = 0; done < size; done += 1 << 16) {
+    send_and_wait(own_channel(), CHERI_JNI_ACTIVATE, address + done);
+    madvise((void*)(cheri_jni_heap_address(address + done) & -(word)CHERI_JNI_PAGE), 1 << 16, MADV_DONTNEED);
+  }
+}
+
+// Calls the host, and gives this answer to all that it asks.
+void answer_everything_with(word answer) {
+  send_and_wait(own_channel(), CHERI_JNI_HOST_CALL, CHERI_JNI_FIRST_EMBEDDER_OPERATION);
+  for (;;) {
+    send_and_wait(own_channel(), CHERI_JNI_RESULT, answer);
+  }
+}
+
+// Calls the host, and puts each loan a page below the one before.
+void overlap_loans(word address) {
+  send_and_wait(own_channel(), CHERI_JNI_HOST_CALL, CHERI_JNI_FIRST_EMBEDDER_OPERATION);
+  for (;; address -= CHERI_JNI_PAGE) {
+    send_and_wait(own_channel(), CHERI_JNI_RESULT, address);
+  }
+}
+
+void send_event(uint32_t number, word times) {
+  while (times-- != 0 && gate(SYS_write, CHERI_JNI_EVENT_DESCRIPTOR, (long)&number, sizeof number, 0, 0, 0) > 0) {
+  }
+  wait_for_ever();
+}
+
+word can_resize_file(void) {
+  return gate(SYS_ftruncate, CHERI_JNI_MEMORY_DESCRIPTOR, 0, 0, 0, 0, 0) == 0 ||
+         gate(SYS_ftruncate, CHERI_JNI_MEMORY_DESCRIPTOR, 1L << 50, 0, 0, 0, 0) == 0 ||
+         gate(SYS_fcntl, CHERI_JNI_MEMORY_DESCRIPTOR, F_ADD_SEALS, F_SEAL_FUTURE_WRITE, 0, 0, 0) == 0;
+}
+
+word count_descriptors(void) {
+  word count = 0;
+  for (int descriptor = 0; descriptor < 1024; ++descriptor) {
+    count += gate(SYS_fcntl, descriptor, F_GETFD, 0, 0, 0, 0) >= 0;
+  }
+  return count;
+}
+
+word move_in_library_file(off_t distance) {
+  return (word)gate(SYS_lseek, CHERI_JNI_LIBRARY_DESCRIPTOR, distance, SEEK_CUR, 0, 0, 0);
+}
+
+void lift_protection_and_write(char* address) {
+  peek((unsigned char*)address);
+  mprotect((void*)((word)address & -(word)CHERI_JNI_PAGE), CHERI_JNI_PAGE, PROT_READ | PROT_WRITE);
+  *address = 'X';
+}
+
+void die_with_garbage(void) {
+  memset(&shared->trace, '\n', sizeof shared->trace);
+  shared->crash = (struct cheri_jni_crash){.death = CHERI_JNI_DIED_OF_SIGNAL, .number = -5};
+  raise(SIGKILL);
+}
+
+// Takes memory without the host's knowledge.
+void fill_file(void) {
+  static const char block[1 << 16] = {1};
+  for (off_t offset = 1L << 33;; offset += (off_t)sizeof block) {
+    gate(SYS_pwrite64, CHERI_JNI_MEMORY_DESCRIPTOR, (long)block, sizeof block, offset, 0, 0);
+  }
+}
+
+// So that the JVM's wake-ups get lost.
+void keep_turn_asleep(void) {
+  volatile uint32_t* turn = &own_channel()->turn;
+  call_host(0);
+  for (;;) {
+    *turn = CHERI_JNI_SANDBOX_TURN | CHERI_JNI_ASLEEP;
+  }
+}
+
+static void* scribble(void* seed_word) {
+  unsigned seed = (unsigned)(word)seed_word;
+  for (;;) {
+    struct cheri_jni_channel* channel = &shared->channels[rand_r(&seed) % 4];
+    const word small = (word)rand_r(&seed) % 16;
+    const word values[] = {small, -small, (word)&seed + small * CHERI_JNI_PAGE + small % 2 * CHERI_JNI_SHADOW_SHIFT,
+                           (word)rand_r(&seed) << small * 3, CHERI_JNI_FIRST_EMBEDDER_OPERATION};
+    const word value = values[rand_r(&seed) % 5];
+    switch (rand_r(&seed) % 8) {
+      case 0:
+        channel->turn = (uint32_t)small % 4;
+        cheri_jni_wake(channel);
+        break;
+      case 1:
+        channel->message = small % 2 != 0 ? CHERI_JNI_HOST_CALL : (uint8_t)small;
+        break;
+      case 2:
+        memset(shared + 1, (int)value, STATES_MAPPED);
+        break;
+      case 3:
+        shared->heap_used = shared->trace.depth = channel->trace.depth = channel->thread = (uint32_t)value;
+        channel->note = (uint8_t)(small * small / 8);
+        channel->shortcuts.postponed[small] = (struct cheri_jni_postponed){values[4], value};
+        usleep(1);
+        break;
+      default:
+        channel->words[small % 7] = value;
+    }
+  }
+}
+
+void start_scribbling(word seed) {
+  pthread_t thread;
+  pthread_create(&thread, NULL, scribble, (void*)seed);
+}

@@ -1,0 +1,1 @@
+cheri_jni_library(cheri_region cheri_support)

@@ -1,0 +1,84 @@
+#include "libcheri-jni/binary/region/shared_region.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include "libcheri-jni/setup_failure.h"
+#include "libcheri-jni/support/text.h"
+
+namespace cheri_jni::binary {
+namespace {
+
+constexpr std::size_t kExportGranule = 256 << 10;
+
+}  // namespace
+
+Fault broken_protocol(std::string_view how) { return {Reason::kCrash, text("the process broke the protocol: ", how)}; }
+
+SharedRegion::SharedRegion(const cheri_jni_layout& layout)
+    : layout_(layout),
+      file_(memfd_create("cheri-jni", MFD_CLOEXEC | MFD_ALLOW_SEALING)),
+      view_size_(cheri_jni_heap_offset(&layout) + layout.heap_size),
+      exported_(layout.heap_size / kExportGranule / 64) {
+  if (!file_.is_open() || ftruncate(file_.get(), static_cast<off_t>(view_size_)) != 0 ||
+      fcntl(file_.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
+    fail_setup("cannot start a process sandbox: creating its memory");
+  }
+  void* view = mmap(nullptr, view_size_, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, file_.get(), 0);
+  if (view == MAP_FAILED) {
+    fail_setup("cannot start a process sandbox: reserving addresses for its memory");
+  }
+  view_ = static_cast<std::byte*>(view);
+  heap_ = view_ + cheri_jni_heap_offset(&layout);
+  // A core dump of the JVM would fill in every hole.
+  madvise(view_, view_size_, MADV_DONTDUMP);
+  madvise(view_, view_size_, MADV_DONTFORK);
+}
+
+SharedRegion::~SharedRegion() { munmap(view_, view_size_); }
+
+SharedRegion::States SharedRegion::states(Word address, std::size_t size) const {
+  if (find(address, size) == nullptr) {
+    return {};
+  }
+  // The table has a byte for each page of the heap, and the range lies within the heap.
+  const auto* table = reinterpret_cast<const std::uint8_t*>(&shared() + 1);
+  const Word offset = address - layout_.heap;
+  States found{.all = 0xFF};
+  for (Word page = offset / CHERI_JNI_PAGE; page * CHERI_JNI_PAGE < offset + size && found.all != 0; ++page) {
+    const std::uint8_t state = read_once(table[page]);
+    found.all &= state;
+    found.any |= state;
+  }
+  return found;
+}
+
+void SharedRegion::discard(std::span<std::byte> pages) { madvise(pages.data(), pages.size(), MADV_REMOVE); }
+
+void SharedRegion::mark_exported(std::span<const std::byte> bytes) {
+  const auto offset = static_cast<std::size_t>(bytes.data() - heap_);
+  for (std::size_t granule = offset / kExportGranule; granule * kExportGranule < offset + bytes.size(); ++granule) {
+    exported_[granule / 64].fetch_or(std::uint64_t{1} << granule % 64, std::memory_order_relaxed);
+  }
+}
+
+// Java may take long to collect one small buffer, and restarts should not pile up whole heaps meanwhile.
+void SharedRegion::shrink_to_exports() {
+  std::byte* unused = view_;
+  for (std::size_t word = 0; word < exported_.size(); ++word) {
+    for (std::uint64_t bits = exported_[word]; bits != 0; bits &= bits - 1) {
+      std::byte* granule = heap_ + (word * 64 + __builtin_ctzll(bits)) * kExportGranule;
+      discard({unused, granule});
+      unused = granule + kExportGranule;
+    }
+  }
+  if (unused != view_) {
+    const std::span rest(unused, view_ + view_size_);
+    discard(rest);
+    if (munmap(rest.data(), rest.size()) == 0) {
+      view_size_ -= rest.size();
+    }
+  }
+}
+
+}  // namespace cheri_jni::binary

@@ -1,0 +1,257 @@
+#include "sandbox-classes/process-guest/channels.h"
+
+#include <errno.h>
+#include <jni.h>
+#include <limits.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/prctl.h>
+
+#include "libcheri-jni/abi/operations.h"
+#include "libcheri-jni/binary/process/turns.h"
+#include "sandbox-classes/process-guest/death.h"
+#include "sandbox-classes/process-guest/host.h"
+#include "sandbox-classes/process-guest/lock.h"
+#include "sandbox-classes/process-guest/notices.h"
+#include "sandbox-classes/process-guest/requests.h"
+#include "sandbox-classes/process-guest/shortcuts.h"
+
+enum { SPARE_CHANNEL = CHERI_JNI_CHANNELS - 1 };
+
+// The sandbox's own record of a channel, a cache line apart from the next.
+static struct __attribute__((aligned(64))) end {
+  bool is_taken;  // Kept for library threads only.
+  pid_t thread;
+  int depth;  // Requests being served, and host calls being awaited.
+  struct cheri_jni_spinner spinner;
+  uint64_t name[2];  // Of the JVM's thread.
+} ends[CHERI_JNI_CHANNELS];
+
+static _Thread_local struct end* own_end;
+static _Thread_local struct cheri_jni_channel* channel;
+static pthread_key_t library_thread_key;
+
+// Threads whose channel the JVM has closed, and whose destructors have yet to finish.
+static unsigned ending_threads;
+static pthread_key_t ending_key;
+
+struct cheri_jni_channel* own_channel(void) { return channel; }
+
+int conversation_depth(void) { return own_end->depth; }
+
+void for_each_other_busy_thread(void (*visit)(pid_t thread)) {
+  for (const struct end* end = ends; end < ends + CHERI_JNI_CHANNELS; ++end) {
+    if (end != own_end && __atomic_load_n(&end->depth, __ATOMIC_RELAXED) != 0) {
+      visit(end->thread);
+    }
+  }
+}
+
+static void bind_thread(uint32_t number) {
+  own_end = &ends[number];
+  channel = &shared->channels[number];
+  own_end->thread = gettid();
+  channel->thread = (uint32_t)own_end->thread;
+}
+
+static void unbind_thread(void) {
+  __atomic_store_n(&own_end->is_taken, false, __ATOMIC_RELEASE);
+  own_end = NULL;
+  channel = NULL;
+}
+
+static void send_message(uint8_t message, uint8_t note, const uint64_t* words) {
+  cheri_jni_send(channel, CHERI_JNI_JVM_TURN, message, note, words, &own_end->spinner);
+}
+
+static uint8_t receive_on(struct cheri_jni_channel* from, struct cheri_jni_spinner* spinner, uint64_t* words) {
+  if (!cheri_jni_spin(from, CHERI_JNI_SANDBOX_TURN, spinner)) {
+    while (!cheri_jni_has_turn(from, CHERI_JNI_SANDBOX_TURN)) {
+      if (cheri_jni_announce_sleep(from, CHERI_JNI_JVM_TURN) == (CHERI_JNI_JVM_TURN | CHERI_JNI_ASLEEP)) {
+        GATE(SYS_futex, &from->turn, FUTEX_WAIT, CHERI_JNI_JVM_TURN | CHERI_JNI_ASLEEP);
+      }
+    }
+    cheri_jni_note_cpu(spinner);
+  }
+  spinner->other_cpu = from->cpu;
+  spinner->cores = from->note & (CHERI_JNI_OVERSUBSCRIBED | CHERI_JNI_CORE_IS_FREE);
+  memcpy(words, from->words, sizeof from->words);
+  return from->message;
+}
+
+// Serves requests until `last` arrives, and leaves its words. Says no if the JVM refuses the channel instead.
+static bool serve_until(uint8_t last, uint64_t* words) {
+  for (;;) {
+    const uint8_t message = receive_on(channel, &own_end->spinner, words);
+    if (message == last || message == CHERI_JNI_REFUSED) {
+      return message == last;
+    }
+    const int depth = own_end->depth++;
+    const bool runs_library = message == CHERI_JNI_CALL || message == CHERI_JNI_LOAD || message == CHERI_JNI_FINISH;
+    if (runs_library) {
+      begin_shortcuts(words, channel->note);
+    }
+    const uint8_t answer = serve_request(channel, message, words);
+    own_end->depth = depth;
+    send_message(answer, runs_library ? end_shortcuts() : 0, words);
+  }
+}
+
+static void* run_channel(void* number) {
+  bind_thread((uint32_t)(uintptr_t)number);
+  GATE(SYS_prctl, PR_SET_NAME, own_end->name);
+  own_end->spinner.cores = CHERI_JNI_OVERSUBSCRIBED;  // Until the JVM says otherwise.
+  uint64_t words[CHERI_JNI_WORDS];
+  serve_until(CHERI_JNI_CLOSE_CHANNEL, words);
+  __atomic_add_fetch(&ending_threads, 1, __ATOMIC_SEQ_CST);
+  pthread_setspecific(ending_key, (void*)1);
+  send_message(CHERI_JNI_RESULT, 0, words);
+  unbind_thread();
+  return NULL;
+}
+
+// A signal to the process goes to its first thread, in a JVM as here, so the library's handlers may run on this one.
+// The control channel is therefore not its own channel, which they would use to reach the JVM.
+void serve_control_channel(void) {
+  struct cheri_jni_channel* control = &shared->channels[CHERI_JNI_CONTROL_CHANNEL];
+  struct cheri_jni_spinner spinner = {.cores = CHERI_JNI_OVERSUBSCRIBED};
+  for (;;) {
+    uint64_t words[CHERI_JNI_WORDS];
+    receive_on(control, &spinner, words);
+    memcpy(ends[words[0]].name, &words[1], sizeof ends->name);
+    pthread_t thread;
+    const int error = pthread_create(&thread, NULL, run_channel, (void*)words[0]);
+    words[0] = (uint64_t)(error != 0 ? error : pthread_detach(thread));
+    cheri_jni_send(control, CHERI_JNI_JVM_TURN, CHERI_JNI_RESULT, 0, words, &spinner);
+  }
+}
+
+static void leave_library_channel(void) {
+  uint64_t words[CHERI_JNI_WORDS] = {0};
+  send_message(CHERI_JNI_THREAD_END, end_shortcuts(), words);
+  serve_until(CHERI_JNI_RESULT, words);
+  unbind_thread();
+}
+
+// Puts a key's destructor off until the last round, after the library's own. Says whether that has come.
+static bool is_last_round(pthread_key_t key, void* round) {
+  if ((uintptr_t)round < PTHREAD_DESTRUCTOR_ITERATIONS - 1) {
+    pthread_setspecific(key, (char*)round + 1);
+    return false;
+  }
+  return true;
+}
+
+// Libraries detach from the JVM in destructors of their own.
+static void end_library_thread(void* round) {
+  if (is_last_round(library_thread_key, round)) {
+    leave_library_channel();
+  }
+}
+
+static void note_thread_ended(void* round) {
+  if (is_last_round(ending_key, round)) {
+    __atomic_sub_fetch(&ending_threads, 1, __ATOMIC_SEQ_CST);
+  }
+}
+
+static bool is_any_thread_ending(void) {
+  for (uint32_t number = CHERI_JNI_CONTROL_CHANNEL + 1; number < CHERI_JNI_FIRST_LIBRARY_CHANNEL; ++number) {
+    if (ends[number].thread != 0 &&
+        __atomic_load_n(&shared->channels[number].message, __ATOMIC_SEQ_CST) == CHERI_JNI_CLOSE_CHANNEL) {
+      return true;
+    }
+  }
+  return __atomic_load_n(&ending_threads, __ATOMIC_SEQ_CST) != 0;
+}
+
+void await_ending_threads(void) {
+  while (is_any_thread_ending()) {
+    usleep(200);
+  }
+}
+
+// Gives its number, or 0 if none is free.
+static uint32_t take_library_channel(void) {
+  for (uint32_t number = CHERI_JNI_FIRST_LIBRARY_CHANNEL; number < SPARE_CHANNEL; ++number) {
+    if (!__atomic_exchange_n(&ends[number].is_taken, true, __ATOMIC_ACQUIRE)) {
+      return number;
+    }
+  }
+  return 0;
+}
+
+// Says whether the JVM serves the new channel, and so has answered.
+static bool ask_on_new_channel(uint32_t number, uint8_t message, uint8_t note, uint64_t* words) {
+  bind_thread(number);
+  ++own_end->depth;
+  send_message(message, note, words);
+  GATE(SYS_write, CHERI_JNI_EVENT_DESCRIPTOR, &number, sizeof number);
+  const bool is_served = serve_until(CHERI_JNI_RESULT, words);
+  --own_end->depth;
+  if (!is_served) {
+    unbind_thread();
+  }
+  return is_served;
+}
+
+// Touching a shadow copy cannot fail as attaching can, so threads with no channel take turns at the spare one.
+static bool ask_on_spare_channel(uint8_t message, uint64_t* words) {
+  static uint32_t spare_lock;
+  HOLD_UNTIL_RETURN(spare_lock);
+  const bool is_served = ask_on_new_channel(SPARE_CHANNEL, message, 0, words);
+  if (is_served) {
+    leave_library_channel();
+  }
+  return is_served;
+}
+
+// A thread with no channel is not attached, and cannot be. Says whether that settles the operation.
+static bool answer_as_detached(uint64_t operation, uint64_t* result) {
+  switch ((operation - CHERI_JNI_VM_FUNCTION) * sizeof(void*)) {
+    case offsetof(struct JNIInvokeInterface_, GetEnv):
+      *result = (uint64_t)JNI_EDETACHED;
+      return true;
+    case offsetof(struct JNIInvokeInterface_, DetachCurrentThread):
+      *result = JNI_OK;
+      return true;
+    case offsetof(struct JNIInvokeInterface_, AttachCurrentThread):
+    case offsetof(struct JNIInvokeInterface_, AttachCurrentThreadAsDaemon):
+      give_notice(CHERI_JNI_NOTICE_THREAD_NOT_SERVED);
+      *result = (uint64_t)JNI_ERR;
+      return true;
+    default:
+      return false;
+  }
+}
+
+static void ask_first_time(uint8_t message, uint8_t note, uint64_t* words) {
+  const uint64_t operation = words[0];
+  const uint32_t number = take_library_channel();
+  if (number != 0 && ask_on_new_channel(number, message, note, words)) {
+    pthread_setspecific(library_thread_key, (void*)1);
+  } else if (message == CHERI_JNI_HOST_CALL ? !answer_as_detached(operation, words)
+                                            : number != 0 || !ask_on_spare_channel(message, words)) {
+    die(&(struct cheri_jni_crash){.death = CHERI_JNI_DIED_OF_THREADS}, NULL);
+  }
+}
+
+uint8_t ask_jvm(uint8_t message, uint8_t note, uint64_t words[CHERI_JNI_WORDS]) {
+  const int saved_errno = errno;
+  if (channel == NULL) {
+    ask_first_time(message, note, words);
+  } else {
+    ++own_end->depth;
+    send_message(message, note, words);
+    serve_until(CHERI_JNI_RESULT, words);
+    --own_end->depth;
+  }
+  errno = saved_errno;
+  return channel != NULL ? channel->note : 0;
+}
+
+bool prepare_channels(void) {
+  errno = pthread_key_create(&library_thread_key, end_library_thread);
+  errno = errno != 0 ? errno : pthread_key_create(&ending_key, note_thread_ended);
+  return errno == 0;
+}

@@ -1,0 +1,44 @@
+#include "sandbox-classes/process-guest/host.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "sandbox-classes/process-guest/channels.h"
+#include "sandbox-classes/process-guest/descriptors.h"
+#include "sandbox-classes/process-guest/environment.h"
+#include "sandbox-classes/process-guest/memory.h"
+#include "sandbox-classes/process-guest/signals.h"
+#include "sandbox-classes/process-guest/threads.h"
+#include "sandbox-classes/process-guest/traps.h"
+
+struct cheri_jni_layout layout;
+struct cheri_jni_shared* shared;
+pid_t own_process;
+
+const char* cheri_jni_guest_prepare(const struct cheri_jni_layout* wanted) {
+  layout = *wanted;
+  own_process = getpid();
+  program_invocation_name = program_invocation_short_name = (char*)"java";  // The C library's messages start with it.
+  if (!prepare_memory()) {
+    return "mapping its memory";
+  }
+  if (!prepare_threads() || !prepare_channels()) {
+    return "preparing for threads";
+  }
+  if (!install_signal_handlers() || !install_traps()) {
+    return "trapping system calls with seccomp";
+  }
+  move_malloc_to_heap();
+  return NULL;
+}
+
+void cheri_jni_guest_serve(void) {
+  start_numbering_descriptors();
+  adopt_environment();
+  // The C library would decide by the descriptor here, which is not the JVM's.
+  if (layout.output_is_terminal) {
+    setvbuf(stdout, NULL, _IOLBF, 0);
+  }
+  serve_control_channel();
+}
