@@ -1,3 +1,4 @@
+add_subdirectory(jdk)
 add_subdirectory(boundary)
 add_subdirectory(agent)
 add_subdirectory(guard)

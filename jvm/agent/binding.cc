@@ -104,7 +104,7 @@ abi::Result Binding::call_early(JNIEnv* env, const abi::Arguments& arguments) {
     if (!is_annotated()) {
       code->library->require_may_bind(env, declaring);
     }
-    code->library->add_home(env, declaring);
+    code->library->add_owner_class(env, declaring);
   }
   const bool initializing = scope_ == Scope::kGlobal && is_static(method_) && Initializers::can_replay(descriptor()) &&
                             Initializers::is_initializing(env, method_);

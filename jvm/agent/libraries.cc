@@ -155,7 +155,7 @@ void* load_into_sandbox(JNIEnv* env, const std::string& name, const std::string&
   sandbox.load(env, [&] { return open_sandbox_class(rebuilt.empty() ? path : rebuilt, sandbox.authority()); });
   const LocalFrame frame(env);
   if (jclass home = loading_class(env)) {
-    sandbox.code()->library->add_home(env, home);
+    sandbox.code()->library->add_owner_class(env, home);
   }
   void* handle = make_stub(nullptr, refuse_direct_call);
   const std::lock_guard lock(handles_mutex);

@@ -1,3 +1,10 @@
-cheri_jni_library(cheri_boundary cheri_support jni_headers ${CMAKE_DL_LIBS})
+# Each folder may include only those after it. docs/jni.md says what they hold.
+set(folders entry functions borrow checks call resources access handles classes)
+
+list(TRANSFORM folders APPEND "/*.cc" OUTPUT_VARIABLE patterns)
+file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+list(FILTER sources EXCLUDE REGEX "_(test|fuzz)\\.cc$")
+add_library(cheri_boundary STATIC ${sources})
+target_link_libraries(cheri_boundary PUBLIC cheri_jdk)
 # One unit builds several times faster, and lets a JNI function's checks be inlined into it.
 set_target_properties(cheri_boundary PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -94,7 +94,7 @@ class JniContext {
   virtual abi::Result call(const NativeMethod& method, EntryPoint function, const abi::Arguments& arguments) = 0;
 
   // Gives the host for this thread's calls on the fast path, or null if it must go by `call`. The fast path is good
-  // until the thread's next call of any other sort, or until a revocation.
+  // until the thread's next call of any other kind, or until a revocation.
   virtual Host* open_fast_path(JNIEnv* env, FastCall& fast_path) = 0;
 
   // What `call` does once the sandbox has returned, starting with `leave`, which may throw Fault. A call that gives no
@@ -127,11 +127,11 @@ class Library {
 
   // `home` declares this sandbox's natives, or loaded its library: its jar or class folder is the sandbox's own. May
   // run Java code. Does not keep the class alive.
-  virtual void add_home(JNIEnv* env, jclass home) = 0;
+  virtual void add_owner_class(JNIEnv* env, jclass home) = 0;
 
-  // Before a native method of `declaring` is served by a symbol that the library exports, and so before `add_home` for
-  // it. Throws Fault if the policy is strict and the class is neither of the library's own jar nor granted. May run
-  // Java code.
+  // Before a native method of `declaring` is served by a symbol that the library exports, and so before
+  // `add_owner_class` for it. Throws Fault if the policy is strict and the class is neither of the library's own jar
+  // nor granted. May run Java code.
   virtual void require_may_bind(JNIEnv* env, jclass declaring) = 0;
 
   // `instance` outlives the JNI context.

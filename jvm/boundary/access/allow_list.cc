@@ -1,0 +1,187 @@
+// A row names a class, and public members that it declares. A name covers every overload, unless parameters follow it.
+// A method covers those that override it.
+//
+// To be listed, a member must not read or change anything but its receiver and its arguments. So these are left out:
+//   - Integer.getInteger, Long.getLong and Boolean.getBoolean, which read system properties;
+//   - Enum.valueOf, and all of Class that loads, initialises or reflects;
+//   - Object.wait, notify and clone, and String.intern, which reach other threads' state;
+//   - whatever calls a functional interface for its caller, such as forEach, sort and stream;
+//   - whatever makes a collection of an Object[], which could hide a direct buffer that has been freed;
+//   - Throwable.printStackTrace and getStackTrace, MappedByteBuffer.force, and every `now`.
+#include "jvm/boundary/access/allow_list.h"
+
+#include <span>
+#include <string_view>
+
+namespace cheri_jni::boundary {
+namespace {
+
+struct Row {
+  std::string_view class_name;
+  std::string_view members;
+};
+
+constexpr std::string_view kTypedBuffer =
+    "allocate wrap get put slice duplicate asReadOnlyBuffer compact order array compareTo";
+
+constexpr Row kHarmless[] = {
+    {"java.lang.Object", "<init> equals hashCode toString getClass"},
+    {"java.lang.Class", "getName getSimpleName getTypeName isArray isInterface isPrimitive isInstance"},
+    {"java.lang.Enum", "name ordinal"},
+    {"java.lang.Comparable", "compareTo"},
+
+    // Text.
+    {"java.lang.CharSequence", "length charAt isEmpty subSequence"},
+    {"java.lang.String",
+     "<init> valueOf getBytes getChars toCharArray codePointAt concat substring indexOf lastIndexOf contains "
+     "startsWith endsWith equalsIgnoreCase compareTo replace trim toLowerCase toUpperCase"},
+    {"java.lang.StringBuilder", "<init> append insert reverse"},
+    {"java.lang.StringBuffer", "<init> append insert reverse"},
+    {"java.nio.charset.Charset", "forName name encode decode"},
+    {"java.nio.charset.StandardCharsets", "US_ASCII ISO_8859_1 UTF_8 UTF_16 UTF_16BE UTF_16LE"},
+
+    // Boxes and numbers.
+    {"java.lang.Number", "byteValue shortValue intValue longValue floatValue doubleValue"},
+    {"java.lang.Boolean", "<init> valueOf booleanValue parseBoolean toString TRUE FALSE TYPE"},
+    {"java.lang.Character", "<init> valueOf charValue toString MIN_VALUE MAX_VALUE TYPE"},
+    {"java.lang.Byte", "<init> valueOf parseByte toString MIN_VALUE MAX_VALUE TYPE"},
+    {"java.lang.Short", "<init> valueOf parseShort toString MIN_VALUE MAX_VALUE TYPE"},
+    {"java.lang.Integer", "<init> valueOf parseInt toString toHexString MIN_VALUE MAX_VALUE TYPE"},
+    {"java.lang.Long", "<init> valueOf parseLong toString toHexString MIN_VALUE MAX_VALUE TYPE"},
+    {"java.lang.Float", "<init> valueOf parseFloat toString MIN_VALUE MAX_VALUE TYPE"},
+    {"java.lang.Double", "<init> valueOf parseDouble toString MIN_VALUE MAX_VALUE TYPE"},
+    {"java.lang.Void", "TYPE"},
+    {"java.math.BigInteger",
+     "<init>(Ljava/lang/String;) <init>(Ljava/lang/String;I) <init>([B) <init>(I[B) valueOf toByteArray toString "
+     "signum bitLength negate add subtract multiply divide shiftLeft shiftRight and or ZERO ONE TEN"},
+    {"java.math.BigDecimal",
+     "<init> valueOf precision scale signum unscaledValue toBigInteger toPlainString scaleByPowerOfTen movePointLeft "
+     "movePointRight stripTrailingZeros negate add subtract multiply ZERO ONE TEN"},
+
+    // Other values.
+    {"java.util.UUID", "<init> fromString getMostSignificantBits getLeastSignificantBits"},
+    {"java.util.Date", "<init>(J) getTime"},
+    {"java.util.Calendar", "get set clear getTimeInMillis setTimeInMillis"},
+    {"java.sql.Date", "<init>(J) valueOf"},
+    {"java.sql.Time", "<init>(J) valueOf"},
+    {"java.sql.Timestamp", "<init>(J) valueOf getNanos setNanos"},
+    {"java.time.Instant", "ofEpochSecond ofEpochMilli getEpochSecond getNano toEpochMilli"},
+    {"java.time.Duration", "ofSeconds ofMillis ofNanos getSeconds getNano toMillis toNanos"},
+    {"java.time.LocalDate", "of ofEpochDay toEpochDay"},
+    {"java.time.LocalTime", "of ofNanoOfDay toNanoOfDay"},
+    {"java.time.LocalDateTime", "of toLocalDate toLocalTime"},
+    {"java.util.Optional", "of ofNullable empty get isPresent isEmpty orElse"},
+
+    // Collections.
+    {"java.lang.Iterable", "iterator"},
+    {"java.util.Iterator", "hasNext next remove"},
+    {"java.util.Enumeration", "hasMoreElements nextElement"},
+    {"java.util.Collection",
+     "size isEmpty contains containsAll add addAll remove removeAll clear toArray() toArray([Ljava/lang/Object;)"},
+    {"java.util.List", "of copyOf get set add addAll remove indexOf subList"},
+    {"java.util.Set", "of copyOf"},
+    {"java.util.Queue", "offer poll peek"},
+    {"java.util.Map",
+     "of copyOf entry size isEmpty get getOrDefault containsKey containsValue put putAll putIfAbsent remove clear "
+     "keySet values entrySet"},
+    {"java.util.Map$Entry", "getKey getValue setValue"},
+    {"java.util.AbstractMap$SimpleEntry", "<init>"},
+    {"java.util.AbstractMap$SimpleImmutableEntry", "<init>"},
+    {"java.util.ArrayList", "<init> ensureCapacity"},
+    {"java.util.LinkedList", "<init>"},
+    {"java.util.ArrayDeque", "<init>"},
+    {"java.util.Vector", "<init> addElement elementAt"},
+    {"java.util.HashSet", "<init>"},
+    {"java.util.LinkedHashSet", "<init>"},
+    {"java.util.TreeSet", "<init>()"},
+    {"java.util.HashMap", "<init>"},
+    {"java.util.LinkedHashMap", "<init>"},
+    {"java.util.TreeMap", "<init>()"},
+
+    {"java.util.Collections", "emptyList emptySet emptyMap unmodifiableList unmodifiableSet unmodifiableMap"},
+
+    // Buffers.
+    {"java.nio.Buffer",
+     "capacity position limit remaining hasRemaining mark reset clear flip rewind isDirect isReadOnly hasArray array "
+     "arrayOffset"},
+    {"java.nio.ByteBuffer",
+     "allocate allocateDirect wrap get put slice duplicate asReadOnlyBuffer compact order compareTo "
+     "getChar getShort getInt getLong getFloat getDouble putChar putShort putInt putLong putFloat putDouble "
+     "asCharBuffer asShortBuffer asIntBuffer asLongBuffer asFloatBuffer asDoubleBuffer"},
+    {"java.nio.CharBuffer", kTypedBuffer},
+    {"java.nio.ShortBuffer", kTypedBuffer},
+    {"java.nio.IntBuffer", kTypedBuffer},
+    {"java.nio.LongBuffer", kTypedBuffer},
+    {"java.nio.FloatBuffer", kTypedBuffer},
+    {"java.nio.DoubleBuffer", kTypedBuffer},
+    {"java.nio.ByteOrder", "nativeOrder BIG_ENDIAN LITTLE_ENDIAN"},
+
+    {"java.lang.Throwable", "getMessage getLocalizedMessage getCause initCause addSuppressed"},
+};
+
+// Of every public throwable under java and javax.
+constexpr std::string_view kThrowableConstructors =
+    "<init>() <init>(Ljava/lang/String;) <init>(Ljava/lang/Throwable;) <init>(Ljava/lang/String;Ljava/lang/Throwable;) "
+    "<init>(Ljava/lang/String;Ljava/lang/String;) <init>(Ljava/lang/String;Ljava/lang/String;I)";
+
+constexpr Row kOnHandedObjects[] = {
+    {"java.lang.AutoCloseable", "close"},
+    {"java.io.Flushable", "flush"},
+    {"java.io.InputStream", "read readNBytes readAllBytes skip available mark markSupported reset"},
+    {"java.io.OutputStream", "write"},
+    {"java.io.Reader", "read ready skip"},
+    {"java.io.Writer", "write"},
+    {"java.lang.Appendable", "append"},
+    {"java.nio.channels.ReadableByteChannel", "read"},
+    {"java.nio.channels.WritableByteChannel", "write"},
+
+    {"java.lang.Runnable", "run"},
+    {"java.util.concurrent.Callable", "call"},
+    {"java.util.Comparator", "compare"},
+    {"java.util.function.*",
+     "accept apply applyAsInt applyAsLong applyAsDouble get getAsBoolean getAsInt getAsLong "
+     "getAsDouble test"},
+};
+
+bool is_among(const Declaration& member, std::string_view members) {
+  const std::string with_parameters = member.name + std::string(parameters_of(member.descriptor));
+  while (!members.empty()) {
+    const std::string_view word = members.substr(0, members.find(' '));
+    if (word == member.name || word == with_parameters) {
+      return true;
+    }
+    members.remove_prefix(std::min(word.size() + 1, members.size()));
+  }
+  return false;
+}
+
+bool is_in_rows(const Declaration& member, std::span<const Row> rows) {
+  const std::string& name = member.owner->name();
+  for (const Row& row : rows) {
+    const bool is_package = row.class_name.ends_with('*');
+    if (is_package ? name.starts_with(row.class_name.substr(0, row.class_name.size() - 1)) : name == row.class_name) {
+      return is_among(member, row.members);
+    }
+  }
+  return false;
+}
+
+bool is_public_throwable(const JavaClass& type) {
+  return type.is(kPublic) && (type.name().starts_with("java.") || type.name().starts_with("javax.")) &&
+         type.extends("java.lang.Throwable");
+}
+
+}  // namespace
+
+Listing find_in_allow_list(const Declaration& member) {
+  if (!member.is(kPublic) || (member.is(kStatic) && member.descriptor.starts_with("([Ljava/lang/Object;"))) {
+    return Listing::kNotListed;
+  }
+  if (is_in_rows(member, kHarmless) ||
+      (is_public_throwable(*member.owner) && is_among(member, kThrowableConstructors))) {
+    return Listing::kHarmless;
+  }
+  return member.is_virtual() && is_in_rows(member, kOnHandedObjects) ? Listing::kOnHandedObjects : Listing::kNotListed;
+}
+
+}  // namespace cheri_jni::boundary

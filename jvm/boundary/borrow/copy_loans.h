@@ -1,0 +1,26 @@
+// The steps that arrays and strings share when they are lent as copies.
+#pragma once
+
+#include <memory>
+
+#include "jvm/boundary/call/call.h"
+
+namespace cheri_jni::boundary {
+
+// Gives memory for the caller to fill. The JNI context has it on its books.
+std::shared_ptr<Copy> lend_copy(Call& call, Lender lender, Type element, std::size_t size);
+std::shared_ptr<Copy> lend_copy(Call& call, std::shared_ptr<Copy> copy, std::size_t size);
+
+// Puts a copy on the JNI context's books. From then on any of the sandbox's threads can release it.
+void enter_copy(Call& call, const std::shared_ptr<Copy>& copy);
+
+// Throws Fault unless `pointer` is a copy on loan from `lender`.
+std::shared_ptr<Copy> find_copy(Call& call, GuestPointer pointer, Lender lender);
+
+// Throws Fault if a loan is released by another function than the one that pairs with its lender.
+void require_lender(Lender actual, Lender expected);
+
+// Throws Fault if the copy has been revoked meanwhile, or overrun. Its memory stays readable.
+void end_copy(Call& call, const Copy& copy);
+
+}  // namespace cheri_jni::boundary

@@ -1,0 +1,57 @@
+// Copying a sandbox's arguments out of its memory. Each is checked only once it is the host's own.
+#pragma once
+
+#include <jni.h>
+
+#include <cstdint>
+#include <string>
+
+#include "jvm/boundary/call/call.h"
+
+namespace cheri_jni::boundary {
+
+template <typename T>
+T read_value(Call& call, GuestPointer from) {
+  T value;
+  call.guest().read(from, std::as_writable_bytes(std::span(&value, 1)));
+  return value;
+}
+
+inline GuestPointer advance(GuestPointer pointer, std::size_t bytes) {
+  return GuestPointer(pointer.unchecked() + bytes);
+}
+
+// Gives bytes to be compared with real names: they may be malformed. `what` is for messages.
+std::string read_name(Call& call, GuestPointer from, const char* what);
+
+// Gives well-formed modified UTF-8, which the JVM can be trusted with.
+std::string read_text(Call& call, GuestPointer from, const char* what);
+
+// Memory is taken only as fast as the sandbox proves to have it, whatever `count` it claims.
+template <typename String>
+String read_sequence(Call& call, GuestPointer from, std::size_t count) {
+  constexpr std::size_t kFirstStep = 1 << 16;
+  String sequence;
+  while (sequence.size() < count) {
+    const std::size_t done = sequence.size();
+    sequence.resize(std::min(count, kFirstStep + 2 * done));
+    call.guest().read(advance(from, done * sizeof(sequence[0])),
+                      std::as_writable_bytes(std::span(sequence).subspan(done)));
+  }
+  return sequence;
+}
+
+inline void report_is_copy(Call& call, GuestPointer is_copy, bool answer) {
+  if (!is_copy.is_null()) {
+    const std::byte value{answer};
+    call.guest().write(is_copy, {&value, 1});
+  }
+}
+
+// For an array's or a string's. Throws JavaThrew if it is negative.
+std::size_t require_length(Call& call, jsize length);
+
+// Throws Fault if `size` is negative.
+std::size_t require_size(jlong size, const char* what);
+
+}  // namespace cheri_jni::boundary

@@ -1,0 +1,194 @@
+// JNI's functions on classes, and on their native methods.
+#include "jvm/boundary/call/call.h"
+#include "jvm/boundary/checks/guest_input.h"
+#include "jvm/boundary/checks/members.h"
+#include "jvm/boundary/functions/function_table.h"
+#include "jvm/boundary/functions/missing_member.h"
+#include "jvm/jdk/classes.h"
+#include "jvm/jdk/modified_utf8.h"
+
+namespace cheri_jni::boundary {
+namespace {
+
+std::string read_class_name(Call& call, GuestPointer pointer) {
+  if (pointer.is_null()) {
+    throw_java(call.java(), "java/lang/NoClassDefFoundError", "No class name given");
+  }
+  std::string name = read_name(call, pointer, "the class name");
+  if (name.starts_with('L') && name.ends_with(';')) {
+    name = name.substr(1, name.size() - 2);  // HotSpot takes a descriptor too.
+  }
+  return name;
+}
+
+[[noreturn]] void throw_missing_class(JNIEnv* env, const std::string& name, jobject cause) {
+  const LocalReference type(env, env->FindClass("java/lang/NoClassDefFoundError"));
+  check_exception(env);
+  jmethodID set_cause =
+      env->GetMethodID(jdk::classes.throwable, "initCause", "(Ljava/lang/Throwable;)Ljava/lang/Throwable;");
+  check_exception(env);
+  env->ThrowNew(type.as_class(), name.c_str());
+  const LocalReference error(env, env->ExceptionOccurred());
+  const ExceptionSetAside set_aside(env);
+  const LocalReference same(env, env->CallObjectMethod(error.get(), set_cause, cause));
+  env->ExceptionClear();
+  throw JavaThrew{};
+}
+
+// Libraries probe for classes that may be missing, so any name that is not a class's gives the usual error.
+LocalReference load_for_sandbox(Call& call, const std::string& name) {
+  JNIEnv* env = call.java();
+  const LocalReference home = call.native_owner() == nullptr ? call.context().home(env) : LocalReference();
+  const JavaClass& context = call.native_owner() != nullptr
+                                 ? *call.native_owner()
+                                 : JavaClass::of(env, home ? home.as_class() : jdk::classes.object);
+  if (is_class_name(name) && name.size() <= NameBudget::kLongestName && is_modified_utf8(name)) {
+    call.library().names.check(name);
+    if (name.starts_with('[')) {
+      call.library().names.charge(name);
+    }
+    try {
+      return context.load(env, binary_name(name.starts_with('[') ? name : text('L', name, ';')));
+    } catch (const JavaThrew&) {
+      call.library().names.charge(name);
+      const LocalReference thrown(env, env->ExceptionOccurred());
+      env->ExceptionClear();
+      if (!JavaClass::of_object(env, thrown.get()).extends("java.lang.ClassNotFoundException")) {
+        env->Throw(static_cast<jthrowable>(thrown.get()));
+        throw;
+      }
+      throw_missing_class(env, name, thrown.get());
+    }
+  }
+  throw_java(env, "java/lang/NoClassDefFoundError", name);
+}
+
+Word find_class(Call& call, GuestPointer name) {
+  LocalReference found = load_for_sandbox(call, read_class_name(call, name));
+  JNIEnv* env = call.java();
+  const JavaClass& type = JavaClass::of(env, found.as_class());
+  initialize_if_allowed(call, type);
+  return call.seal(found.release(), {.kind = ObjectKind::kClass, .denotes = &type});
+}
+
+// A class of the sandbox's making could do all that Java can, so no default allows this.
+Word define_class(Call& call, GuestPointer name_pointer, Untrusted<jobject> loader_handle, GuestPointer from,
+                  jsize length) {
+  const Object loader = call.unseal_or_null(loader_handle);
+  if (loader && !JavaClass::of_object(call.jni(), loader.get()).extends("java.lang.ClassLoader")) {
+    loader.fail_as_not("java.lang.ClassLoader");
+  }
+  call.access().require_grant(call.java(), "java.lang.ClassLoader", "defineClass");
+  const std::string name = name_pointer.is_null() ? "" : read_name(call, name_pointer, "the class name");
+  if (!is_modified_utf8(name)) {
+    throw_java(call.java(), "java/lang/NoClassDefFoundError", name);
+  }
+  const auto bytes = read_sequence<std::string>(call, from, require_size(length, "the length"));
+  return call.seal(call.java()->DefineClass(name_pointer.is_null() ? nullptr : name.c_str(), loader.get(),
+                                            reinterpret_cast<const jbyte*>(bytes.data()), length),
+                   {.kind = ObjectKind::kClass});
+}
+
+Word get_object_class(Call& call, Untrusted<jobject> handle) {
+  return call.seal(call.jni()->GetObjectClass(call.unseal(handle).get()),
+                   {.kind = ObjectKind::kClass, .is_class_of_held_object = true});
+}
+
+Word get_superclass(Call& call, Untrusted<jobject> handle) {
+  const Object type = call.unseal(handle);
+  return call.seal(call.jni()->GetSuperclass(type.as_class()),
+                   {.kind = ObjectKind::kClass, .is_class_of_held_object = bool{type.facts().is_class_of_held_object}});
+}
+
+bool is_assignable_from(Call& call, Untrusted<jobject> from, Untrusted<jobject> to) {
+  return call.jni()->IsAssignableFrom(call.unseal(from).as_class(), call.unseal(to).as_class());
+}
+
+// Null is an instance of anything, even of null.
+bool is_instance_of(Call& call, Untrusted<jobject> handle, Untrusted<jobject> type) {
+  const Object object = call.unseal_or_null(handle);
+  if (!object) {
+    static_cast<void>(call.unseal_or_null(type));
+    return true;
+  }
+  return call.jni()->IsInstanceOf(object.get(), call.unseal(type).as_class());
+}
+
+Word get_module(Call& call, Untrusted<jobject> handle) {
+  const Object type = call.unseal_or_null(handle);
+  if (!type) {
+    throw_java(call.java(), "java/lang/NullPointerException", "class is null");
+  }
+  if (!type.is(ObjectKind::kClass)) {
+    throw_java(call.java(), "java/lang/IllegalArgumentException", "Invalid class");
+  }
+  return call.seal(call.java()->GetModule(type.as_class()));
+}
+
+const JavaClass& require_bindable(Call& call, const Object& class_object) {
+  const JavaClass& type = class_object.denoted_class();
+  note_if_held(call, class_object);
+  call.access().require_binding(call.java(), type);
+  return type;
+}
+
+// The JVM would also rebind what the class inherits from the JDK, such as hashCode. A null function unbinds a method.
+jint register_natives(Call& call, Untrusted<jobject> class_handle, GuestPointer entries, jint count) {
+  struct Entry {
+    Word name;
+    Word descriptor;
+    Word function;
+  };
+  const Object class_object = call.unseal(class_handle);
+  const JavaClass& type = require_bindable(call, class_object);
+  for (jint index = 0; index < count; ++index) {
+    call.require_alive();
+    const auto entry = read_value<Entry>(call, advance(entries, index * sizeof(Entry)));
+    const std::string name = read_name(call, GuestPointer(entry.name), "a method's name");
+    const std::string descriptor = read_name(call, GuestPointer(entry.descriptor), "a method's signature");
+    JNIEnv* env = call.java();
+    const Declaration* method = type.find(env, name, descriptor);
+    if (method == nullptr || method->method == nullptr || !method->is(kNative)) {
+      throw_missing_native(call, type, name, descriptor, method != nullptr);
+    }
+    if (method->owner->is_in_jdk()) {
+      call.library().explain("got a NoSuchMethodError from RegisterNatives. No policy lets it bind the JDK's methods.");
+      throw_java(env, "java/lang/NoSuchMethodError",
+                 text(type.name(), " declares no native method ", name, descriptor));
+    }
+    if (method->owner != &type) {
+      call.access().require_binding(env, *method->owner);
+    }
+    std::optional<EntryPoint> function;
+    if (entry.function != 0) {
+      function = call.context().instance.check_function(GuestPointer(entry.function),
+                                                        NativeMethod::describe(env, method->method)->signature());
+    }
+    call.library().delegate.register_native(env, call.context(), method->method, function);
+    check_exception(env);
+  }
+  return JNI_OK;
+}
+
+jint unregister_natives(Call& call, Untrusted<jobject> class_handle) {
+  const Object class_object = call.unseal(class_handle);
+  require_bindable(call, class_object);
+  call.library().delegate.unregister_natives(call.java(), call.context(), class_object.as_class());
+  return JNI_OK;
+}
+
+}  // namespace
+
+void add_class_functions(FunctionTable& table) {
+  table.add<find_class>(CHERI_JNI_SLOT(FindClass));
+  table.add<define_class>(CHERI_JNI_SLOT(DefineClass));
+  table.add<get_object_class>(CHERI_JNI_SLOT(GetObjectClass));
+  table.add<get_superclass>(CHERI_JNI_SLOT(GetSuperclass));
+  table.add<is_assignable_from>(CHERI_JNI_SLOT(IsAssignableFrom));
+  table.add<is_instance_of>(CHERI_JNI_SLOT(IsInstanceOf));
+  table.add<get_module>(CHERI_JNI_SLOT(GetModule));
+  table.add<register_natives>(CHERI_JNI_SLOT(RegisterNatives)).gives_status();
+  table.add<unregister_natives>(CHERI_JNI_SLOT(UnregisterNatives)).gives_status();
+}
+
+}  // namespace cheri_jni::boundary

@@ -1,0 +1,76 @@
+#include "jvm/boundary/functions/missing_member.h"
+
+#include <cstdint>
+#include <limits>
+
+#include "jvm/jdk/classes.h"
+#include "jvm/jdk/modified_utf8.h"
+
+namespace cheri_jni::boundary {
+namespace {
+
+constexpr const char* kNoSuchMethod = "java/lang/NoSuchMethodError";
+
+// HotSpot says less if a name is in no loaded class. That would let a sandbox test guesses at the application's string
+// constants, so the JVM is asked only about what the library's file holds. Other names most likely came from Java.
+bool is_unknown_to_jvm(Call& call, const std::string& name, const std::string& descriptor) {
+  const auto is_possible = [](const std::string& each) {
+    return each.size() <= std::numeric_limits<std::uint16_t>::max() && is_modified_utf8(each);
+  };
+  if (!is_possible(name) || !is_possible(descriptor)) {
+    return true;
+  }
+  if (!call.access().is_in_file(name) || !call.access().is_in_file(descriptor)) {
+    return false;
+  }
+  JNIEnv* env = call.java();
+  jmethodID get_message = env->GetMethodID(jdk::classes.throwable, "getMessage", "()Ljava/lang/String;");
+  check_exception(env);
+  if (env->GetStaticMethodID(jdk::classes.object, name.c_str(), descriptor.c_str()) != nullptr) {
+    return false;
+  }
+  const LocalReference error(env, env->ExceptionOccurred());
+  env->ExceptionClear();
+  const LocalReference message(env, env->CallObjectMethod(error.get(), get_message));
+  check_exception(env);
+  return message && to_modified_utf8(env, message.get()) == name;
+}
+
+// As "int Fixture.add(int, long)".
+std::string as_in_source(const std::string& class_name, const std::string& name, const std::string& descriptor) {
+  const MethodDescriptor parsed = parse_method_descriptor(descriptor);
+  std::string parameters;
+  for (const std::string_view parameter : parsed.parameters) {
+    parameters += text(parameters.empty() ? "" : ", ", source_name(parameter));
+  }
+  return text(source_name(parsed.result), ' ', class_name, '.', name, '(', parameters, ')');
+}
+
+}  // namespace
+
+void throw_missing_field(Call& call, const JavaClass& type, const std::string& name, const std::string& descriptor,
+                         bool is_static) {
+  throw_java(call.java(), "java/lang/NoSuchFieldError",
+             is_static ? name : text(binary_name(type.descriptor()), '.', name, ' ', descriptor));
+}
+
+void throw_missing_method(Call& call, const JavaClass& type, const std::string& name, const std::string& descriptor,
+                          bool is_static) {
+  const std::string message = is_unknown_to_jvm(call, name, descriptor)
+                                  ? name
+                                  : text(is_static ? "static " : "", type.descriptor(), '.', name, descriptor);
+  throw_java(call.java(), kNoSuchMethod, message);
+}
+
+void throw_missing_native(Call& call, const JavaClass& type, const std::string& name, const std::string& descriptor,
+                          bool is_declared) {
+  const std::string class_name = binary_name(type.descriptor());
+  if (!is_method_descriptor(descriptor) || is_unknown_to_jvm(call, name, descriptor)) {
+    throw_java(call.java(), kNoSuchMethod, text("Method ", class_name, '.', name, descriptor, " not found"));
+  }
+  throw_java(call.java(), kNoSuchMethod,
+             text("Method '", as_in_source(class_name, name, descriptor), "' ",
+                  is_declared ? "is not declared as native" : "name or signature does not match"));
+}
+
+}  // namespace cheri_jni::boundary

@@ -1,0 +1,157 @@
+// JNI's functions on strings. A sandbox only ever gets a read-only copy of one.
+#include <algorithm>
+#include <cstring>
+
+#include "jvm/boundary/borrow/copy_loans.h"
+#include "jvm/boundary/call/call.h"
+#include "jvm/boundary/checks/guest_input.h"
+#include "jvm/boundary/functions/function_table.h"
+#include "jvm/jdk/modified_utf8.h"
+
+namespace cheri_jni::boundary {
+namespace {
+
+Word new_string(Call& call, GuestPointer from, jsize length) {
+  const auto characters = read_sequence<std::u16string>(call, from, require_length(call, length));
+  return call.seal_made(characters.size() * sizeof(jchar), {.kind = ObjectKind::kString}, [&](JNIEnv* env) {
+    return env->NewString(reinterpret_cast<const jchar*>(characters.data()), length);
+  });
+}
+
+Word new_string_utf(Call& call, GuestPointer from) {
+  if (from.is_null()) {
+    return 0;
+  }
+  const std::string bytes = read_text(call, from, "the string");
+  return call.seal_made(bytes.size(), {.kind = ObjectKind::kString},
+                        [&](JNIEnv* env) { return env->NewStringUTF(bytes.c_str()); });
+}
+
+jsize get_string_length(Call& call, Untrusted<jobject> handle) {
+  return call.jni()->GetStringLength(call.unseal(handle).as_string());
+}
+
+jsize get_string_utf_length(Call& call, Untrusted<jobject> handle) {
+  return call.jni()->GetStringUTFLength(call.unseal(handle).as_string());
+}
+
+// The range is within the string.
+template <typename Consumer>
+void for_each_piece(JNIEnv* env, jstring string, jsize start, jsize count, const Consumer& consume) {
+  char16_t piece[2048];
+  for (jsize done = 0; done < count;) {
+    const jsize step = std::min<jsize>(count - done, std::size(piece));
+    env->GetStringRegion(string, start + done, step, reinterpret_cast<jchar*>(piece));
+    consume(std::u16string_view(piece, step));
+    done += step;
+  }
+}
+
+std::string encode_region(JNIEnv* env, jstring string, jsize start, jsize count) {
+  std::string bytes;
+  bytes.reserve(count);
+  for_each_piece(env, string, start, count, [&](std::u16string_view piece) { append_modified_utf8(bytes, piece); });
+  return bytes;
+}
+
+Word get_string_utf_length_as_long(Call& call, Untrusted<jobject> handle) {
+  const Object object = call.unseal(handle);
+  jstring string = object.as_string();
+  Word length = 0;
+  std::string bytes;
+  for_each_piece(call.jni(), string, 0, call.jni()->GetStringLength(string), [&](std::u16string_view piece) {
+    bytes.clear();
+    append_modified_utf8(bytes, piece);
+    length += bytes.size();
+  });
+  return length;
+}
+
+// Otherwise the JVM throws its usual exception, and writes nothing.
+bool is_string_region(Call& call, jstring string, jsize start, jsize count) {
+  if (start >= 0 && count >= 0 && count <= call.jni()->GetStringLength(string) - start) {
+    return true;
+  }
+  jchar unused = 0;
+  call.java()->GetStringRegion(string, start, count, &unused);
+  return false;
+}
+
+void get_string_region(Call& call, Untrusted<jobject> handle, jsize start, jsize count, GuestPointer to) {
+  const Object object = call.unseal(handle);
+  if (is_string_region(call, object.as_string(), start, count)) {
+    for_each_piece(call.jni(), object.as_string(), start, count, [&](std::u16string_view piece) {
+      call.guest().write(to, std::as_bytes(std::span(piece)));
+      to = advance(to, piece.size() * sizeof(jchar));
+    });
+  }
+}
+
+// HotSpot adds a NUL, and libraries count on it.
+void get_string_utf_region(Call& call, Untrusted<jobject> handle, jsize start, jsize count, GuestPointer to) {
+  const Object object = call.unseal(handle);
+  if (is_string_region(call, object.as_string(), start, count) && (count != 0 || !to.is_null())) {
+    const std::string bytes = encode_region(call.jni(), object.as_string(), start, count);
+    call.guest().write(to, std::as_bytes(std::span(bytes.c_str(), bytes.size() + 1)));
+  }
+}
+
+template <Lender lender>
+Word get_string_chars(Call& call, Untrusted<jobject> handle, GuestPointer is_copy) {
+  const Object object = call.unseal(handle);
+  jstring string = object.as_string();
+  const jsize length = call.jni()->GetStringLength(string);
+  std::shared_ptr<Copy> copy;
+  if constexpr (lender == Lender::kStringUtf) {
+    const std::string bytes = encode_region(call.jni(), string, 0, length);
+    copy = lend_copy(call, lender, Type::kByte, bytes.size() + 1);
+    std::memcpy(copy->memory.bytes.unchecked().data(), bytes.c_str(), bytes.size() + 1);
+  } else {
+    // HotSpot adds a NUL here too.
+    copy = lend_copy(call, lender, Type::kChar, (static_cast<std::size_t>(length) + 1) * sizeof(jchar));
+    auto* characters = reinterpret_cast<jchar*>(copy->memory.bytes.unchecked().data());
+    call.jni()->GetStringRegion(string, 0, length, characters);
+    characters[length] = 0;
+  }
+  if (lender == Lender::kStringCritical && call.policy().log_sloppy_jni) {
+    call.note_critical(true);
+  }
+  report_is_copy(call, is_copy, true);
+  return copy->memory.pointer;
+}
+
+// HotSpot just frees the pointer. So it may be null or come from another of these functions, and clean-up code often
+// passes a string that is null or has been deleted.
+template <Lender lender>
+void release_string_chars(Call& call, Untrusted<jobject> /*string*/, GuestPointer pointer) {
+  if (lender == Lender::kStringCritical && call.policy().log_sloppy_jni) {
+    call.note_critical(false);
+  }
+  if (pointer.is_null()) {
+    return;
+  }
+  const std::shared_ptr<Copy> copy = call.context().table().copies.find(pointer.unchecked(), call.thread().number);
+  const bool is_string = copy && copy->lender != Lender::kElements && copy->lender != Lender::kCritical;
+  end_copy(call, is_string ? *copy : *find_copy(call, pointer, lender));
+}
+
+}  // namespace
+
+void add_string_functions(FunctionTable& table) {
+  table.add<new_string>(CHERI_JNI_SLOT(NewString));
+  table.add<new_string_utf>(CHERI_JNI_SLOT(NewStringUTF));
+  table.add<get_string_length>(CHERI_JNI_SLOT(GetStringLength));
+  table.add<get_string_utf_length>(CHERI_JNI_SLOT(GetStringUTFLength));
+  table.add<get_string_utf_length_as_long>({jdk::kGetStringUtfLengthAsLongIndex, "GetStringUTFLengthAsLong"});
+  table.add<get_string_region>(CHERI_JNI_SLOT(GetStringRegion));
+  table.add<get_string_utf_region>(CHERI_JNI_SLOT(GetStringUTFRegion));
+#define CHERI_JNI_ADD(name, lender)                                 \
+  table.add<get_string_chars<(lender)>>(CHERI_JNI_SLOT(Get##name)); \
+  table.add<release_string_chars<(lender)>>(CHERI_JNI_SLOT(Release##name)).pending(WhenPending::kSetAside)
+  CHERI_JNI_ADD(StringChars, Lender::kStringChars);
+  CHERI_JNI_ADD(StringUTFChars, Lender::kStringUtf);
+  CHERI_JNI_ADD(StringCritical, Lender::kStringCritical);
+#undef CHERI_JNI_ADD
+}
+
+}  // namespace cheri_jni::boundary

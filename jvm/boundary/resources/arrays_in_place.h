@@ -1,0 +1,118 @@
+// Arrays that a sandbox reads and writes where they lie in the Java heap.
+//
+// An array is a JNI critical section while the sandbox's code runs. Before the thread does anything that may allocate,
+// block or run Java, all its arrays are let go and the sandbox's pointers allow nothing. They are taken again
+// afterwards, wherever the collector has moved them. So a placed loan always points at a held array.
+#pragma once
+
+#include <jni.h>
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "jvm/boundary/resources/critical_copies.h"
+#include "jvm/boundary/resources/kept_arrays.h"
+#include "jvm/jdk/jni_support.h"
+#include "libcheri-jni/abi/array_use.h"
+#include "libcheri-jni/guest.h"
+
+namespace cheri_jni::boundary {
+
+class CheckedContext;
+
+// Those of all the calls in progress on one thread. Only the innermost call's JNI context has any held.
+class ArraysInPlace {
+ public:
+  struct Loan {
+    Loan() {}  // NOLINT(modernize-use-equals-default): `add` must not spend time on zeroing it.
+
+    Word pointer;
+    jobject array;
+    void* address = nullptr;  // Null unless held.
+    LoanTerms terms;
+    Lender lender;
+    Type element;
+    CheckedContext* context;
+    std::uint64_t epoch;
+    std::uint32_t call;  // The first frame of the call that is to keep or end it.
+
+    // `array` is one of these two's, or else a local reference of that call's.
+    GlobalReference own_reference;
+    std::shared_ptr<KeptArray> kept;
+
+    Sections sections;  // For kCritical.
+
+    // Unless this is unknown, the loan stands for a copy, and becomes one before anything else writes the array.
+    abi::ArrayUse use = abi::ArrayUse::kUnknown;
+    std::shared_ptr<Copy> copy;  // What it points at from then on.
+
+    [[nodiscard]] bool stands_for_copy() const { return use != abi::ArrayUse::kUnknown; }
+    [[nodiscard]] bool ends_with_call() const { return stands_for_copy() || sections.ends_with_call(); }
+    [[nodiscard]] bool is_of(JNIEnv* env, jobject other) const {
+      return array == other || env->IsSameObject(array, other);
+    }
+  };
+
+  explicit ArraysInPlace(std::uint64_t thread) : thread_(thread), critical_copies_(thread) {}
+
+  // Whether any thread can still reach an array that was lent in an epoch that has ended.
+  static bool is_any_placed(std::uint64_t ended_epoch);
+
+  [[nodiscard]] bool is_empty() const { return loans_.empty() && critical_copies_.is_empty(); }
+
+  // Critical sections that cannot be in place. They are brought up to date whenever these are let go and held.
+  [[nodiscard]] CriticalCopies& critical_copies() { return critical_copies_; }
+
+  // Each loan costs its thread two JNI calls whenever it enters the sandbox, so the rest are copies.
+  [[nodiscard]] bool is_full() const { return loans_.size() >= kMostLoans; }
+
+  // The caller fills the new loan in, and then holds it.
+  Loan& add() { return loans_.emplace_back(); }
+  void hold_one(JNIEnv* env, Guest& guest, Loan& loan);
+
+  template <typename Predicate>
+  [[nodiscard]] Loan* find_if(const CheckedContext& context, const Predicate& is_wanted) {
+    for (Loan& loan : loans_) {
+      if (loan.context == &context && is_wanted(loan)) {
+        return &loan;
+      }
+    }
+    return nullptr;
+  }
+  [[nodiscard]] Loan* find(const CheckedContext& context, Word pointer) {
+    return find_if(context, [&](const Loan& loan) { return loan.pointer == pointer; });
+  }
+
+  // Points a loan at `copy`, which has its size and contents, and which it ends along with itself.
+  void move_to_copy(JNIEnv* env, Guest& guest, Loan& loan, std::shared_ptr<Copy> copy);
+  void remove(JNIEnv* env, Guest& guest, Loan& loan);
+
+  // `hold` ends the JNI context's loans that have been revoked.
+  void hold(JNIEnv* env, Guest& guest, const CheckedContext& context, std::uint64_t epoch);
+  void let_go(JNIEnv* env, Guest& guest) noexcept;
+
+  void before_deleting(JNIEnv* env, jobject local);
+
+  // At a call's end its loans go to its JNI context, and at its start it takes those that this thread left there.
+  void leave(JNIEnv* env, std::uint32_t call) noexcept;
+  void take_kept(CheckedContext& context, std::uint64_t epoch, std::uint32_t call);
+  [[nodiscard]] std::uint32_t times_left() const { return times_left_; }
+
+ private:
+  static constexpr std::size_t kMostLoans = 16;
+
+  void let_go_of(JNIEnv* env, Guest& guest, Loan& loan);
+  void erase(Loan& loan) noexcept;
+
+  std::vector<Loan> loans_;
+  const std::uint64_t thread_;
+  CriticalCopies critical_copies_;
+  std::uint32_t times_left_ = 0;
+  std::uint32_t held_ = 0;
+  std::atomic<std::uint64_t> held_epoch_ = 0;  // Zero if none is held.
+};
+
+}  // namespace cheri_jni::boundary

@@ -1,0 +1,137 @@
+#include "jvm/boundary/resources/critical_copies.h"
+
+#include <ranges>
+#include <utility>
+
+#include "jvm/boundary/entry/context.h"
+#include "jvm/boundary/resources/array_transfer.h"
+#include "jvm/boundary/resources/paged_array.h"
+
+namespace cheri_jni::boundary {
+namespace {
+
+constexpr std::size_t kManyEntries = 32;
+
+jint identity_hash(jobject array) {
+  jint hash = 0;
+  check_jvmti(jvm.jvmti->GetObjectHashCode(array, &hash));
+  return hash;
+}
+
+std::shared_ptr<Copy> copy_on_loan(const CriticalCopies::Entry& entry) {
+  std::shared_ptr<Copy> copy = entry.copy.lock();
+  return copy && !copy->has_ended ? copy : nullptr;
+}
+
+}  // namespace
+
+void write_back_critical(JNIEnv* env, const Copy& copy) {
+  auto* array = static_cast<jarray>(copy.array.get());
+  if (copy.paged) {
+    copy.paged->write_back(env, copy.memory.bytes.unchecked());
+  } else {
+    write_changes(env, array, copy.element, 0, copy.memory.bytes.unchecked(), copy.original.get());
+  }
+}
+
+void read_critical_again(JNIEnv* env, const Copy& copy) {
+  if (copy.paged) {
+    copy.paged->read_again(env, copy.memory.bytes.unchecked());
+  } else {
+    read_changes(env, static_cast<jarray>(copy.array.get()), 0, copy.memory.bytes.unchecked(), copy.original.get());
+  }
+}
+
+void CriticalCopies::add(JNIEnv* env, const std::shared_ptr<Copy>& copy, CheckedContext& context, std::uint32_t call) {
+  // A library that ends every section with JNI_COMMIT may go through any number of arrays in one call.
+  std::erase_if(entries_, [](const Entry& entry) { return entry.copy.expired(); });
+  auto committed = entries_ | std::views::filter([&](const Entry& entry) { return entry.is_committed_by(call); });
+  if (std::cmp_greater_equal(std::ranges::distance(committed), kManyEntries)) {
+    for (const Entry& entry : committed) {
+      if (const std::shared_ptr<Copy> ending = copy_on_loan(entry)) {
+        write_back_critical(env, *ending);
+      }
+    }
+    end_committed(call);
+  }
+  entries_.push_back({copy, &context, call, {}});
+}
+
+// A library may open every row of a large matrix, so a long list is searched by hash code.
+CriticalCopies::Found CriticalCopies::find(JNIEnv* env, const CheckedContext& context, jobject array) {
+  const std::optional<jint> hash =
+      entries_.size() >= kManyEntries && array != nullptr ? std::optional(identity_hash(array)) : std::nullopt;
+  for (Entry& entry : entries_) {
+    if (entry.context != &context || (hash && entry.hash && hash != entry.hash)) {
+      continue;
+    }
+    std::shared_ptr<Copy> copy = copy_on_loan(entry);
+    if (copy && hash && !entry.hash) {
+      entry.hash = identity_hash(copy->array.get());
+    }
+    if (copy && env->IsSameObject(copy->array.get(), array)) {
+      return {&entry, std::move(copy)};
+    }
+  }
+  return {};
+}
+
+CriticalCopies::Found CriticalCopies::find(const CheckedContext& context, Word pointer) {
+  for (Entry& entry : entries_) {
+    std::shared_ptr<Copy> copy = entry.context == &context ? copy_on_loan(entry) : nullptr;
+    if (copy && copy->memory.pointer == pointer) {
+      return {&entry, std::move(copy)};
+    }
+  }
+  return {};
+}
+
+// `env` is null on a thread of the sandbox's that has detached.
+void CriticalCopies::send_to_java(JNIEnv* env) noexcept {
+  for (Entry& entry : entries_) {
+    const std::shared_ptr<Copy> copy = std::exchange(entry.is_in_use, false) ? copy_on_loan(entry) : nullptr;
+    if (copy && env != nullptr && !entry.context->instance.has_ended()) {
+      try {
+        const ExceptionSetAside set_aside(env);
+        write_back_critical(env, *copy);
+      } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the release sends the changes, or faults.
+      }
+    }
+  }
+}
+
+void CriticalCopies::fetch_from_java(JNIEnv* env, const CheckedContext& context) {
+  std::erase_if(entries_, [](const Entry& entry) { return !copy_on_loan(entry); });
+  for (Entry& entry : entries_) {
+    if (entry.context != &context || env == nullptr || std::exchange(entry.is_in_use, true)) {
+      continue;
+    }
+    if (const std::shared_ptr<Copy> copy = copy_on_loan(entry)) {
+      const ExceptionSetAside set_aside(env);
+      read_critical_again(env, *copy);
+    }
+  }
+}
+
+// Their changes have been sent.
+void CriticalCopies::end_committed(std::uint32_t call) noexcept {
+  std::erase_if(entries_, [&](const Entry& entry) {
+    if (!entry.is_committed_by(call)) {
+      return entry.copy.expired();
+    }
+    if (const std::shared_ptr<Copy> copy = copy_on_loan(entry)) {
+      entry.context->table().end_copy(copy->memory.pointer, thread_);
+    }
+    return true;
+  });
+}
+
+void CriticalCopies::leave(std::uint32_t call) noexcept {
+  end_committed(call);
+  for (Entry& entry : entries_) {
+    entry.call = entry.call >= call ? 0 : entry.call;
+    entry.is_in_use = false;
+  }
+}
+
+}  // namespace cheri_jni::boundary

@@ -1,0 +1,87 @@
+// Critical sections that a sandbox has as copies, where HotSpot would give the array itself.
+//
+// So that neither side can tell, a thread has one copy of an array however often it takes it. The sandbox's changes go
+// to the array before the thread runs Java, waits or returns, and Java's come back before the sandbox runs again.
+#pragma once
+
+#include <jni.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "jvm/boundary/resources/copies.h"
+
+namespace cheri_jni::boundary {
+
+class CheckedContext;
+
+// How often one thread has an array open as a critical section.
+struct Sections {
+  std::uint64_t open = 1;
+
+  // HotSpot closes a section at JNI_COMMIT, and the specification does not. So it stays open until its call ends.
+  std::uint64_t committed = 0;
+
+  // Says whether the last has been closed.
+  bool release(jint mode) {
+    if (mode == JNI_COMMIT) {
+      ++committed;
+    } else {
+      --open;
+    }
+    committed = std::min(committed, open);
+    return open == 0;
+  }
+  [[nodiscard]] bool ends_with_call() const { return committed == open; }
+};
+
+// One thread's, in all JNI contexts.
+class CriticalCopies {
+ public:
+  struct Entry {
+    std::weak_ptr<Copy> copy;  // The JNI context may end it at any time.
+    CheckedContext* context;   // Good only in that JNI context's calls.
+    std::uint32_t call;        // The first frame of the call that is to end it if it is committed, or zero.
+    Sections sections;
+    std::optional<jint> hash = std::nullopt;  // The array's, once the list has been long.
+    bool is_in_use = true;                    // The sandbox has run since the array and the copy last agreed.
+
+    [[nodiscard]] bool is_committed_by(std::uint32_t frame) const { return call >= frame && sections.ends_with_call(); }
+  };
+
+  explicit CriticalCopies(std::uint64_t thread) : thread_(thread) {}
+
+  [[nodiscard]] bool is_empty() const { return entries_.empty(); }
+
+  void add(JNIEnv* env, const std::shared_ptr<Copy>& copy, CheckedContext& context, std::uint32_t call);
+
+  // The entry is good until the next change to the list.
+  struct Found {
+    Entry* entry = nullptr;
+    std::shared_ptr<Copy> copy;
+  };
+  [[nodiscard]] Found find(JNIEnv* env, const CheckedContext& context, jobject array);
+  [[nodiscard]] Found find(const CheckedContext& context, Word pointer);
+  void remove(const Entry& entry) { entries_.erase(entries_.begin() + (&entry - entries_.data())); }
+
+  void send_to_java(JNIEnv* env) noexcept;
+  void fetch_from_java(JNIEnv* env, const CheckedContext& context);
+
+  // Ends the copies whose sections this call has committed.
+  void leave(std::uint32_t call) noexcept;
+
+ private:
+  void end_committed(std::uint32_t call) noexcept;
+
+  std::vector<Entry> entries_;
+  const std::uint64_t thread_;
+};
+
+// Carry what the sandbox has changed in a critical copy to its array, and what Java has changed back. Throw Fault.
+void write_back_critical(JNIEnv* env, const Copy& copy);
+void read_critical_again(JNIEnv* env, const Copy& copy);
+
+}  // namespace cheri_jni::boundary

@@ -1,0 +1,72 @@
+// Direct buffers over a sandbox's own memory, from NewDirectByteBuffer.
+//
+// Each has a token as its attachment, which the JDK passes on to every slice and view. So the token is collected
+// exactly when Java can no longer reach the memory, and until then the memory stays mapped, whatever becomes of the
+// sandbox. The token also turns the buffer's address back into the sandbox's pointer.
+#pragma once
+
+#include <jni.h>
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "jvm/jdk/direct_buffer.h"
+#include "jvm/jdk/jni_support.h"
+#include "libcheri-jni/compartment.h"
+
+namespace cheri_jni::boundary {
+
+// One JNI context's. It outlives the JNI context for as long as Java holds a buffer. Thread-safe.
+class Exports : public std::enable_shared_from_this<Exports> {
+ public:
+  explicit Exports(std::uint64_t limit);
+
+  // Gives a local reference. If `memory` is empty, its pointer may be any word. Runs Java code.
+  LocalReference wrap(JNIEnv* env, SharedMemory memory);
+
+  struct Source {
+    std::uint64_t identity;  // Of the Exports that made it.
+    Word pointer;
+  };
+  static std::optional<Source> source_of(JNIEnv* env, const jdk::DirectBuffer& buffer);
+
+  // The instance is going, or being recycled, and its next life must not take these buffers for its own. What they keep
+  // mapped then counts against no limit, so once there is much of it, the next export first has Java collect its
+  // garbage.
+  void abandon(const Instance& instance);
+
+  [[nodiscard]] std::uint64_t identity() const { return identity_; }
+  [[nodiscard]] std::uint64_t size() const { return size_.load(std::memory_order_relaxed); }
+
+  // These let go of the memory that Java no longer reaches.
+  void collect(JNIEnv* env);
+  static void collect_all(JNIEnv* env);
+
+ private:
+  struct Export {
+    GlobalReference token;  // Weak.
+    std::uint64_t identity;
+    Word displacement;
+    std::shared_ptr<void> keep_alive;
+    std::uint64_t abandoned_bytes = 0;  // Its share of a dead instance's memory.
+  };
+
+  LocalReference token_for(JNIEnv* env, Word displacement, std::shared_ptr<void> keep_alive);
+  void make_room(JNIEnv* env);
+
+  std::atomic<std::uint64_t> identity_;
+  const std::uint64_t limit_;
+  std::atomic<std::uint64_t> size_ = 0;
+  std::atomic<std::uint64_t> size_after_collecting_ = 0;
+  std::atomic<std::uint64_t> largest_ = 0;  // In bytes, since the last abandonment.
+  std::once_flag is_listed_;
+
+  std::mutex mutex_;
+  std::vector<Export> exports_;
+};
+
+}  // namespace cheri_jni::boundary

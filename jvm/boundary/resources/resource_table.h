@@ -1,0 +1,44 @@
+// All that one instance holds of Java beyond a single call.
+#pragma once
+
+#include <atomic>
+#include <memory>
+
+#include "jvm/boundary/boundary.h"
+#include "jvm/boundary/handles/globals.h"
+#include "jvm/boundary/handles/quota.h"
+#include "jvm/boundary/resources/buffer_loans.h"
+#include "jvm/boundary/resources/copies.h"
+#include "jvm/boundary/resources/exports.h"
+#include "jvm/boundary/resources/kept_arrays.h"
+
+namespace cheri_jni::boundary {
+
+// Thread-safe. No lock in here is held while Java runs, while the JVM allocates, or while an array is being taken, so
+// a thread that holds an array in place may wait for any of them.
+class ResourceTable {
+ public:
+  ResourceTable(Instance& instance, Quota& quota);
+  ResourceTable(const ResourceTable&) = delete;
+  ~ResourceTable();
+
+  // Ends every reference and loan. The caller has renewed the epoch, or no call is in progress.
+  void end_all();
+
+  // As Copies::end, where there is no call to fail: an overrun that is found only now ends the instance.
+  bool end_copy(Word pointer, std::uint64_t thread = 0, bool idle_only = false);
+
+  Leaks scan(bool sweep_references);
+  [[nodiscard]] Holdings holdings() const;
+
+  Globals globals;
+  Copies copies;
+  KeptArrays kept_arrays;
+  BufferLoans buffers;
+  const std::shared_ptr<Exports> exports;  // The sandbox's own memory, so `end_all` leaves them alone.
+
+ private:
+  Instance& instance_;
+};
+
+}  // namespace cheri_jni::boundary

@@ -1,0 +1,226 @@
+#include "jvm/jdk/direct_buffer.h"
+
+#include <classfile_constants.h>
+
+#include <atomic>
+#include <string_view>
+
+#include "jvm/jdk/classes.h"
+
+namespace cheri_jni::jdk {
+namespace {
+
+struct BufferLayout {
+  jclass direct;
+  jclass bytes;
+  jclass read_only_bytes;
+  jfieldID address;
+  jfieldID capacity;
+  jfieldID segment;
+  jfieldID attachment;
+  jfieldID cleaner;
+  jfieldID next_cleaner;
+  bool is_known;
+} buffer_layout;
+
+// By name alone, because the types of these fields differ between JDKs. Null if there is none.
+jfieldID field_named(JNIEnv* env, jclass type, std::string_view name) {
+  JvmtiArray<jfieldID> fields;
+  check_jvmti(jvm.jvmti->GetClassFields(type, &fields.count, &fields.data));
+  for (jfieldID field : fields.items()) {
+    char* each = nullptr;
+    jint modifiers = 0;
+    check_jvmti(jvm.jvmti->GetFieldModifiers(type, field, &modifiers));
+    check_jvmti(jvm.jvmti->GetFieldName(type, field, &each, nullptr, nullptr));
+    if (take_jvmti_string(each) == name && (modifiers & JVM_ACC_STATIC) == 0) {
+      return field;
+    }
+  }
+  const LocalReference parent(env, env->GetSuperclass(type));
+  return parent ? field_named(env, parent.as_class(), name) : nullptr;
+}
+
+// A view of a direct buffer, such as DirectIntBufferRU: R for read-only, then U or S for the byte order.
+struct ViewLayout {
+  ViewLayout(JNIEnv* env, jclass type) : attachment(field_named(env, type, "att")) {
+    constexpr std::pair<std::string_view, BufferElement> kViews[] = {
+        {"DirectChar", {"char", 2}}, {"DirectShort", {"short", 2}}, {"DirectInt", {"int", 4}},
+        {"DirectLong", {"long", 8}}, {"DirectFloat", {"float", 4}}, {"DirectDouble", {"double", 8}}};
+    char* descriptor = nullptr;
+    check_jvmti(jvm.jvmti->GetClassSignature(type, &descriptor, nullptr));
+    const std::string name = take_jvmti_string(descriptor);
+    is_writable = name.find("BufferR") == std::string::npos;
+    for (const auto& [prefix, each] : kViews) {
+      if (name.starts_with(text("Ljava/nio/", prefix, "Buffer"))) {
+        element = each;
+      }
+    }
+  }
+
+  jfieldID attachment;
+  bool is_writable;
+  BufferElement element{"byte", 1};
+};
+
+// A MemorySegment.
+struct SegmentLayout {
+  SegmentLayout(JNIEnv* env, jclass type) : scope(field_named(env, type, "scope")) {}
+
+  jfieldID scope;
+};
+
+// What decides when a segment's memory is freed.
+struct ScopeLayout {
+  ScopeLayout(JNIEnv* env, jclass type)
+      : buffer(field_named(env, type, "ref")),
+        is_alive(find_optional_method(env, type, "isAlive", "()Z")),
+        is_closeable(find_optional_method(env, type, "isCloseable", "()Z")),
+        is_implicit(find_optional_method(env, type, "isImplicit", "()Z")) {}
+
+  jfieldID buffer;  // Where MemorySegment.ofBuffer keeps its buffer.
+  jmethodID is_alive;
+  jmethodID is_closeable;
+  jmethodID is_implicit;
+};
+
+// Each layout is worked out once for a class. Only a few of the JDK's classes come here, so they are kept for good.
+template <typename Layout>
+const Layout& layout_of(JNIEnv* env, jobject object) {
+  struct Known {
+    GlobalReference type;
+    Layout layout;
+    const Known* next;
+  };
+  static std::atomic<const Known*> newest = nullptr;
+  const LocalReference type(env, env->GetObjectClass(object));
+  for (const Known* each = newest; each != nullptr; each = each->next) {
+    if (env->IsSameObject(each->type.get(), type.get())) {
+      return each->layout;
+    }
+  }
+  auto* made = new Known{{env, type.get(), Strength::kStrong}, {env, type.as_class()}, newest};
+  while (!newest.compare_exchange_weak(made->next, made)) {
+  }
+  return made->layout;
+}
+
+LocalReference read_optional_field(JNIEnv* env, jobject object, jfieldID field) {
+  return {env, field == nullptr ? nullptr : env->GetObjectField(object, field)};
+}
+
+bool ask(JNIEnv* env, jobject object, jmethodID question) {
+  const bool answer = env->CallBooleanMethod(object, question);
+  check_exception(env);
+  return answer;
+}
+
+[[noreturn]] void fail_for_unknown_layout() {
+  fail(Reason::kUnavailable, "direct buffers cannot be lent safely on this JDK, whose java.nio is not a known one");
+}
+
+}  // namespace
+
+void DirectBuffer::prepare(JNIEnv* env) {
+  BufferLayout& layout = buffer_layout;
+  layout.direct = find_class(env, "sun.nio.ch.DirectBuffer");
+  layout.bytes = find_class(env, "java.nio.DirectByteBuffer");
+  layout.read_only_bytes = find_class(env, "java.nio.DirectByteBufferR");
+  layout.address = find_optional_field(env, classes.buffer, "address", "J");
+  layout.capacity = find_optional_field(env, classes.buffer, "capacity", "I");
+  layout.segment = field_named(env, classes.buffer, "segment");
+  layout.attachment = find_optional_field(env, layout.bytes, "att", "Ljava/lang/Object;");
+  layout.cleaner = find_optional_field(env, layout.bytes, "cleaner", "Ljdk/internal/ref/Cleaner;");
+  if (layout.cleaner != nullptr) {
+    layout.next_cleaner =
+        find_optional_field(env, find_class(env, "jdk.internal.ref.Cleaner"), "next", "Ljdk/internal/ref/Cleaner;");
+  }
+  layout.is_known = layout.address != nullptr && layout.capacity != nullptr && layout.segment != nullptr &&
+                    layout.attachment != nullptr && layout.next_cleaner != nullptr && DirectMemory::is_tracked();
+}
+
+std::optional<DirectBuffer> DirectBuffer::of(JNIEnv* env, jobject object) {
+  const BufferLayout& layout = buffer_layout;
+  DirectBuffer buffer;
+  if (env->IsInstanceOf(object, layout.bytes)) {
+    buffer.is_writable_ = !env->IsInstanceOf(object, layout.read_only_bytes);
+    buffer.attachment_field_ = layout.attachment;
+  } else if (env->IsInstanceOf(object, layout.direct) && env->IsInstanceOf(object, classes.buffer)) {
+    const auto& view = layout_of<ViewLayout>(env, object);
+    buffer.is_writable_ = view.is_writable;
+    buffer.attachment_field_ = view.attachment;
+    buffer.element_ = view.element;
+  } else {
+    return std::nullopt;
+  }
+  if (!layout.is_known || buffer.attachment_field_ == nullptr) {
+    fail_for_unknown_layout();
+  }
+  buffer.object_ = object;
+  buffer.address_ = env->GetLongField(object, layout.address);
+  buffer.size_ = static_cast<std::size_t>(env->GetIntField(object, layout.capacity)) * buffer.element_.size;
+  return buffer;
+}
+
+LocalReference DirectBuffer::attachment(JNIEnv* env) const {
+  return {env, env->GetObjectField(object_, attachment_field_)};
+}
+
+void DirectBuffer::attach(JNIEnv* env, jobject byte_buffer, jobject attachment) {
+  if (!buffer_layout.is_known) {
+    fail_for_unknown_layout();
+  }
+  env->SetObjectField(byte_buffer, buffer_layout.attachment, attachment);
+}
+
+// The order matters. A cleaner or an arena is marked as spent before it frees, so if the owner is alive after the
+// look-up, the memory that was found is this buffer's, and not a later allocation at the same address.
+std::shared_ptr<DirectMemory> DirectBuffer::secure(JNIEnv* env) const {
+  if (size_ == 0) {
+    return nullptr;
+  }
+  std::shared_ptr<DirectMemory> memory = DirectMemory::containing(address_, size_);
+  check_owner(env, memory != nullptr);
+  return memory;
+}
+
+void DirectBuffer::check_owner(JNIEnv* env, bool is_tracked) const {
+  const auto check_parent = [&](const LocalReference& parent) {
+    if (const std::optional<DirectBuffer> buffer = parent ? of(env, parent.get()) : std::nullopt) {
+      buffer->check_owner(env, is_tracked);
+    }
+  };
+  bool is_freed = false;
+  bool can_be_freed = false;
+  if (const LocalReference segment{env, env->GetObjectField(object_, buffer_layout.segment)}) {
+    const LocalReference scope =
+        read_optional_field(env, segment.get(), layout_of<SegmentLayout>(env, segment.get()).scope);
+    const ScopeLayout* layout = scope ? &layout_of<ScopeLayout>(env, scope.get()) : nullptr;
+    if (layout == nullptr || layout->is_alive == nullptr) {
+      fail_for_unknown_layout();
+    }
+    is_freed = !ask(env, scope.get(), layout->is_alive);
+    if (!is_tracked) {
+      can_be_freed = layout->is_closeable != nullptr
+                         ? ask(env, scope.get(), layout->is_closeable)
+                         : layout->is_implicit == nullptr || !ask(env, scope.get(), layout->is_implicit);
+    }
+    check_parent(read_optional_field(env, scope.get(), layout->buffer));
+  }
+  if (env->IsInstanceOf(object_, buffer_layout.bytes)) {
+    if (const LocalReference cleaner{env, env->GetObjectField(object_, buffer_layout.cleaner)}) {
+      const LocalReference next(env, env->GetObjectField(cleaner.get(), buffer_layout.next_cleaner));
+      is_freed = is_freed || env->IsSameObject(cleaner.get(), next.get());
+      can_be_freed = true;
+    }
+  }
+  if (is_freed) {
+    fail(Reason::kUseAfterFree, "Java has freed or unmapped this direct buffer's memory");
+  }
+  if (can_be_freed && !is_tracked) {
+    fail(Reason::kAccessDenied,
+         "the JDK did not allocate this direct buffer's memory, so it could be freed while the sandbox uses it");
+  }
+  check_parent(attachment(env));
+}
+
+}  // namespace cheri_jni::jdk
