@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "libcheri-jni/capability/c_library.h"
+#include "libcheri-jni/support/c_library.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::capability {

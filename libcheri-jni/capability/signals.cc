@@ -12,7 +12,7 @@
 #include <ctime>
 
 #include "libcheri-jni/capability/activation.h"
-#include "libcheri-jni/capability/c_library.h"
+#include "libcheri-jni/support/c_library.h"
 #include "libcheri-jni/capability/thread.h"
 #include "libcheri-jni/support/fence.h"
 #include "libcheri-jni/support/text.h"

@@ -3,7 +3,7 @@
 
 #include <csignal>
 
-#include "libcheri-jni/capability/c_library.h"
+#include "libcheri-jni/support/c_library.h"
 #include "libcheri-jni/capability/testing/sandbox.h"
 
 namespace cheri_jni::capability::testing {

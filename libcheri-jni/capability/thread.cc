@@ -6,7 +6,7 @@
 
 #include <cerrno>
 
-#include "libcheri-jni/capability/c_library.h"
+#include "libcheri-jni/support/c_library.h"
 #include "libcheri-jni/capability/random.h"
 #include "libcheri-jni/capability/signals.h"
 #include "libcheri-jni/fault.h"

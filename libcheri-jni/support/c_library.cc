@@ -1,12 +1,12 @@
-#include "libcheri-jni/capability/c_library.h"
+#include "libcheri-jni/support/c_library.h"
 
 #include <dlfcn.h>
 #include <gnu/lib-names.h>
 
-#include "libcheri-jni/fault.h"
+#include "libcheri-jni/support/setup_error.h"
 #include "libcheri-jni/support/text.h"
 
-namespace cheri_jni::capability {
+namespace cheri_jni {
 namespace {
 
 template <typename Function>
@@ -14,7 +14,7 @@ void look_up(Function*& function, const char* name) {
   void* library = dlopen(LIBC_SO, RTLD_NOW | RTLD_NOLOAD);
   function = library == nullptr ? nullptr : reinterpret_cast<Function*>(dlsym(library, name));
   if (function == nullptr) {
-    throw SetupError(text("capability sandboxes need ", name, " from ", LIBC_SO));
+    throw SetupError(text("sandboxes need ", name, " from ", LIBC_SO));
   }
 }
 
@@ -33,4 +33,4 @@ const CLibrary& CLibrary::get() {
   return functions;
 }
 
-}  // namespace cheri_jni::capability
+}  // namespace cheri_jni

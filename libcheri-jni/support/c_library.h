@@ -4,7 +4,7 @@
 #include <csignal>
 #include <cstddef>
 
-namespace cheri_jni::capability {
+namespace cheri_jni {
 
 // A signal may abandon these routines at any instruction. That is safe for the C library's, which are leaves and hold
 // nothing, but not for a wrapper that a sanitizer or a preloaded library puts around them.
@@ -21,4 +21,4 @@ struct CLibrary {
   int (*set_signal_action)(int, const struct sigaction*, struct sigaction*);
 };
 
-}  // namespace cheri_jni::capability
+}  // namespace cheri_jni
