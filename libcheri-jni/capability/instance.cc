@@ -5,7 +5,7 @@
 
 #include "libcheri-jni/capability/signals.h"
 #include "libcheri-jni/support/text.h"
-#include "libcheri-jni/system/environment.h"
+#include "libcheri-jni/system/core/environment.h"
 
 namespace cheri_jni::capability {
 namespace {

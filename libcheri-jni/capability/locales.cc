@@ -10,7 +10,7 @@
 #include "libcheri-jni/capability/unsupported.h"
 #include "libcheri-jni/fault.h"
 #include "libcheri-jni/support/text.h"
-#include "libcheri-jni/system/environment.h"
+#include "libcheri-jni/system/core/environment.h"
 
 namespace cheri_jni::capability {
 namespace {

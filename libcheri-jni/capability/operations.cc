@@ -7,7 +7,7 @@
 #include "libcheri-jni/capability/load.h"
 #include "libcheri-jni/capability/unsupported.h"
 #include "libcheri-jni/support/text.h"
-#include "libcheri-jni/system/environment.h"
+#include "libcheri-jni/system/core/environment.h"
 
 namespace cheri_jni::capability {
 namespace {

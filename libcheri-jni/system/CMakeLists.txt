@@ -1,4 +1,7 @@
+# Each folder includes only those before it: core, then files and io, then descriptors, then this one.
+file(GLOB parts CONFIGURE_DEPENDS core/*.cc files/*.cc io/*.cc descriptors/*.cc)
 cheri_jni_library(cheri_system cheri_support)
+target_sources(cheri_system PRIVATE ${parts})
 
 add_subdirectory(testing)
 cheri_jni_tests(system_test cheri_system cheri_system_shared_tests)

@@ -4,13 +4,13 @@
 #include <sys/syscall.h>
 
 #include "libcheri-jni/support/text.h"
-#include "libcheri-jni/system/descriptor_calls.h"
-#include "libcheri-jni/system/network.h"
-#include "libcheri-jni/system/path_calls.h"
-#include "libcheri-jni/system/readiness_calls.h"
+#include "libcheri-jni/system/descriptors/descriptor_calls.h"
+#include "libcheri-jni/system/descriptors/readiness_calls.h"
+#include "libcheri-jni/system/descriptors/socket_calls.h"
+#include "libcheri-jni/system/files/path_calls.h"
+#include "libcheri-jni/system/io/network.h"
+#include "libcheri-jni/system/io/transfer.h"
 #include "libcheri-jni/system/simple_calls.h"
-#include "libcheri-jni/system/socket_calls.h"
-#include "libcheri-jni/system/transfer.h"
 
 namespace cheri_jni {
 namespace system_calls {

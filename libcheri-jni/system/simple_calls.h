@@ -5,8 +5,8 @@
 #include <string_view>
 
 #include "libcheri-jni/policy/authority.h"
-#include "libcheri-jni/system/caller.h"
-#include "libcheri-jni/system/cancellation.h"
+#include "libcheri-jni/system/core/caller.h"
+#include "libcheri-jni/system/core/cancellation.h"
 
 namespace cheri_jni::system_calls {
 

@@ -6,8 +6,8 @@ cheri_jni_library(cheri_confinement cheri_confine cheri_elf cheri_system ${SECCO
 
 add_subdirectory(testing)
 cheri_jni_tests(confinement_test cheri_confinement cheri_system_shared_tests)
-add_dependencies(confinement_test confinement_puppet chain_top)
-target_compile_definitions(confinement_test PRIVATE CHERI_JNI_PUPPETS="${CMAKE_CURRENT_BINARY_DIR}/testing")
+add_dependencies(confinement_test confinement_test_guest chain_top)
+target_compile_definitions(confinement_test PRIVATE CHERI_JNI_TEST_GUESTS="${CMAKE_CURRENT_BINARY_DIR}/testing")
 
 # As on Debian 12's kernel, where Landlock covers neither truncation, sockets nor signals.
 add_test(NAME confinement_test_landlock_2 COMMAND confinement_test --gtest_brief=1)

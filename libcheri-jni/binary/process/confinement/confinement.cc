@@ -9,7 +9,7 @@
 #include "libcheri-jni/binary/process/confinement/supervisor.h"
 #include "libcheri-jni/fault.h"
 #include "libcheri-jni/support/text.h"
-#include "libcheri-jni/system/environment.h"
+#include "libcheri-jni/system/core/environment.h"
 
 namespace cheri_jni {
 namespace confinement {

@@ -7,14 +7,14 @@
 
 #include "libcheri-jni/binary/elf/forged_library_test.h"
 #include "libcheri-jni/binary/process/confinement/reserves.h"
-#include "libcheri-jni/binary/process/confinement/testing/confined_puppet.h"
+#include "libcheri-jni/binary/process/confinement/testing/confined_guest.h"
 #include "libcheri-jni/fault.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni {
 
 std::unique_ptr<system_calls::TestSandbox> system_calls::TestSandbox::create(TestAuthority& authority) {
-  return std::make_unique<confinement::ConfinedPuppet>(authority);
+  return std::make_unique<confinement::ConfinedGuest>(authority);
 }
 
 namespace confinement {
@@ -43,13 +43,13 @@ class ScopedVariable {
 class Defaults : public ConfinedTest {
  protected:
   void copy_library(const std::string& name, const std::string& directory) {
-    std::filesystem::copy(CHERI_JNI_PUPPETS "/" + name, at(directory + name),
+    std::filesystem::copy(CHERI_JNI_TEST_GUESTS "/" + name, at(directory + name),
                           std::filesystem::copy_options::copy_symlinks);
   }
 
   void add_library(const std::string& path) {
     library_ = Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-    puppet().confinement().add_library(path, library_.get());
+    guest().confinement().add_library(path, library_.get());
   }
 
   // Deletes the library, as some loaders do.
@@ -61,7 +61,7 @@ class Defaults : public ConfinedTest {
     const std::string top = at("in/libchain_top.so");
     add_library(top);
     std::filesystem::remove(top);
-    return call(PUPPET_LOAD, top);
+    return call(TEST_GUEST_LOAD, top);
   }
 
   void forge_library(const std::string& name, const std::vector<std::pair<int, std::string>>& entries) {
@@ -70,12 +70,12 @@ class Defaults : public ConfinedTest {
 
   std::string environment() {
     std::array<char, 4096> lines{};
-    EXPECT_EQ(call(PUPPET_ENVIRONMENT, &lines), 0);
+    EXPECT_EQ(call(TEST_GUEST_ENVIRONMENT, &lines), 0);
     return lines.data();
   }
 
   std::string temporary_directory() {
-    return text(puppet().confinement().plan().temporary_root, '/', puppet().process());
+    return text(guest().confinement().plan().temporary_root, '/', guest().process());
   }
 
   Descriptor library_;
@@ -84,7 +84,7 @@ class Defaults : public ConfinedTest {
 TEST_F(Defaults, ALibraryLoadsWithItsDependenciesAndNoDenial) {
   authority_.set_application([](const Request&) { return false; });
   EXPECT_EQ(load_chain("in/"), 42);
-  EXPECT_EQ(call(PUPPET_LOAD, "libabsent.so"), -1);
+  EXPECT_EQ(call(TEST_GUEST_LOAD, "libabsent.so"), -1);
   EXPECT_THAT(authority_.take_ungranted(), IsEmpty());
   EXPECT_THAT(authority_.take_questions(), IsEmpty());
 }
@@ -97,7 +97,7 @@ TEST_F(Defaults, DependenciesAreFoundOnTheJvmsLibraryPath) {
 }
 
 TEST_F(Defaults, ALibrarysNeighboursStayClosed) {
-  std::filesystem::copy(CHERI_JNI_PUPPETS "/libchain_top.so", at("in/libother.so"));
+  std::filesystem::copy(CHERI_JNI_TEST_GUESTS "/libchain_top.so", at("in/libother.so"));
   put("libchain_bottom.so", "not a library");
   ASSERT_EQ(load_chain("in/"), 42);
   for (const char* name : {"in/file", "in/libother.so", "libchain_bottom.so"}) {
@@ -132,13 +132,13 @@ TEST_F(Defaults, ALibrarysHeaderGrantsItNoOtherFile) {
 
 TEST_F(Defaults, FactsAboutTheMachineAndItselfAreOpen) {
   testing::internal::CaptureStderr();
-  EXPECT_EQ(call(PUPPET_USE_LIBC), 0);
+  EXPECT_EQ(call(TEST_GUEST_USE_LIBC), 0);
   for (const char* path : {"/proc/cpuinfo", "/proc/meminfo", "/proc/mounts", "/proc/self/cgroup", "/proc/self/maps",
                            "/proc/sys/kernel/random/uuid", "/proc/sys/vm/overcommit_memory", "/sys/fs/cgroup/cpu.max",
                            "/sys/devices/system/cpu/online", "/etc/localtime", "/etc/je_malloc.conf"}) {
     EXPECT_NE(sandbox_reads(path), "EACCES") << path;
   }
-  EXPECT_THAT(sandbox_reads("/proc/self/stat"), testing::StartsWith(text(puppet().process(), ' ')));
+  EXPECT_THAT(sandbox_reads("/proc/self/stat"), testing::StartsWith(text(guest().process(), ' ')));
   EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
   EXPECT_THAT(authority_.take_ungranted(), IsEmpty());
 
@@ -167,7 +167,7 @@ TEST_F(Defaults, TheTemporaryDirectoryIsPrivateAndEndsWithTheProcess) {
   EXPECT_GE(call(SYS_open, directory, O_TMPFILE | O_RDWR, 0600), 0);
   EXPECT_EQ(call(SYS_mkdir, directory + "/../1", 0700), -EACCES);
   EXPECT_EQ(call(SYS_rename, directory, directory + "0"), -EACCES);
-  EXPECT_EQ(ConfinedPuppet(authority_).call(SYS_open, directory + "/file", O_RDONLY), -EACCES);
+  EXPECT_EQ(ConfinedGuest(authority_).call(SYS_open, directory + "/file", O_RDONLY), -EACCES);
 
   // A tree deeper than any path can name, with a link out and a directory that its owner may not enter.
   ASSERT_EQ(call(SYS_chdir, directory), 0);
@@ -215,7 +215,7 @@ TEST_F(Defaults, LoadingALibraryLeavesJavasLocksOnItsFiles) {
   const Descriptor dependency(open(at("in/libchain_bottom.so").c_str(), O_RDONLY));
   struct flock lock = {F_RDLCK, SEEK_SET, 0, 0, 0};
   ASSERT_EQ(fcntl(library_.get(), F_SETLK, &lock) + fcntl(dependency.get(), F_SETLK, &lock), 0);
-  ASSERT_EQ(call(PUPPET_LOAD, at("in/libchain_top.so")), 42);
+  ASSERT_EQ(call(TEST_GUEST_LOAD, at("in/libchain_top.so")), 42);
   for (const int file : {library_.get(), dependency.get()}) {
     lock = {F_WRLCK, SEEK_SET, 0, 0, 0};
     ASSERT_EQ(fcntl(file, F_OFD_GETLK, &lock), 0);
@@ -251,20 +251,20 @@ TEST_F(Supervision, AnOldKernelIsRefusedWithTheCause) {
 
 TEST_F(Supervision, DescriptorsLeftInTransitDoNotKeepAnotherSandboxFromStarting) {
   const system_calls::LoweredLimit limit(RLIMIT_NOFILE, 1024);
-  EXPECT_THAT(call(PUPPET_PARK), testing::AllOf(testing::Gt(0), testing::Lt(1024)));
-  EXPECT_GT(ConfinedPuppet(authority_).call(SYS_getpid), 0);
+  EXPECT_THAT(call(TEST_GUEST_PARK), testing::AllOf(testing::Gt(0), testing::Lt(1024)));
+  EXPECT_GT(ConfinedGuest(authority_).call(SYS_getpid), 0);
 }
 
 TEST_F(Supervision, EveryKindOfDescriptorHasAReservedNumber) {
   std::uint64_t count = 0;
   const auto event = call(SYS_eventfd2, 7, 0);
-  const auto received = call(PUPPET_PASS, event);
+  const auto received = call(TEST_GUEST_PASS, event);
   const std::vector<std::int64_t> numbers = {event, received, call(SYS_epoll_create1, 0),
                                              call(SYS_timerfd_create, CLOCK_MONOTONIC, 0),
                                              call(SYS_signalfd4, -1, &count, sizeof count, SFD_CLOEXEC)};
   EXPECT_EQ(call(SYS_read, received, &count, sizeof count), 8);
   EXPECT_EQ(count, 7U);
-  EXPECT_EQ(call(PUPPET_PASS, STDOUT_FILENO), -EBADF);
+  EXPECT_EQ(call(TEST_GUEST_PASS, STDOUT_FILENO), -EBADF);
   for (const std::int64_t number : numbers) {
     EXPECT_NE(fcntl(static_cast<int>(number), F_GETFL) & O_PATH, 0);
     EXPECT_EQ(fcntl(static_cast<int>(number), F_GETFD), FD_CLOEXEC) << number;
@@ -300,9 +300,9 @@ TEST_F(Supervision, TheLastThreadsOfTheControlGroupAreTheJvms) {
   const ScopedVariable group("CHERI_JNI_TEST_CGROUP", root_);
   put("pids.max", "800\n");
   put("pids.current", "700\n");
-  EXPECT_EQ(call(PUPPET_THREADS, 1), 0);
+  EXPECT_EQ(call(TEST_GUEST_THREADS, 1), 0);
   put("pids.current", "699\n");
-  EXPECT_EQ(call(PUPPET_THREADS, 1), 1);
+  EXPECT_EQ(call(TEST_GUEST_THREADS, 1), 1);
 }
 
 TEST_F(Supervision, AnyLevelOfEitherKindOfControlGroupLimitsThreads) {
@@ -350,7 +350,7 @@ TEST_F(Supervision, TakesNoProcessorTimeWhileIdleOrAfterTheProcessDies) {
   ASSERT_GT(call(SYS_getpid), 0);
   const std::clock_t start = std::clock();
   std::this_thread::sleep_for(std::chrono::milliseconds(100));
-  kill(puppet().process(), SIGKILL);
+  kill(guest().process(), SIGKILL);
   std::this_thread::sleep_for(std::chrono::milliseconds(100));
   EXPECT_LT(std::clock() - start, CLOCKS_PER_SEC / 50);
 }

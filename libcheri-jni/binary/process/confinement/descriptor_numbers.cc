@@ -6,8 +6,8 @@
 #include <climits>
 
 #include "libcheri-jni/abi/process_descriptors.h"
-#include "libcheri-jni/system/caller.h"
-#include "libcheri-jni/system/standard_streams.h"
+#include "libcheri-jni/system/core/caller.h"
+#include "libcheri-jni/system/io/standard_streams.h"
 
 namespace cheri_jni::confinement {
 

@@ -8,7 +8,7 @@
 #include <optional>
 #include <string_view>
 
-#include "libcheri-jni/system/reserved_number.h"
+#include "libcheri-jni/system/core/jvm_descriptors.h"
 
 namespace cheri_jni::confinement {
 

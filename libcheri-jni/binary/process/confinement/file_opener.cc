@@ -7,7 +7,7 @@
 #include <csignal>
 #include <system_error>
 
-#include "libcheri-jni/system/caller.h"
+#include "libcheri-jni/system/core/caller.h"
 
 namespace cheri_jni::confinement {
 namespace {

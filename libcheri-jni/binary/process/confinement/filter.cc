@@ -15,7 +15,7 @@
 #include "libcheri-jni/binary/process/confinement/enter.h"
 #include "libcheri-jni/binary/process/confinement/filter_builder.h"
 #include "libcheri-jni/support/text.h"
-#include "libcheri-jni/system/network.h"
+#include "libcheri-jni/system/io/network.h"
 
 namespace cheri_jni::confinement {
 namespace {

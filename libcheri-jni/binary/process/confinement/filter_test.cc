@@ -9,7 +9,7 @@
 #include <sys/uio.h>
 
 #include "libcheri-jni/binary/process/confinement/supervisor.h"
-#include "libcheri-jni/binary/process/confinement/testing/confined_puppet.h"
+#include "libcheri-jni/binary/process/confinement/testing/confined_guest.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::confinement {
@@ -23,15 +23,15 @@ class Filter : public ConfinedTest {
 };
 
 TEST_F(Filter, ThreadsSignalHandlersAndGeneratedCodeWork) {
-  EXPECT_EQ(call(PUPPET_THREADS, 4), 4);
-  EXPECT_EQ(call(PUPPET_CATCH_SIGNAL), SIGUSR1);
-  EXPECT_EQ(call(PUPPET_GENERATE, 42), 42);
+  EXPECT_EQ(call(TEST_GUEST_THREADS, 4), 4);
+  EXPECT_EQ(call(TEST_GUEST_CATCH_SIGNAL), SIGUSR1);
+  EXPECT_EQ(call(TEST_GUEST_GENERATE, 42), 42);
   EXPECT_THAT(authority_.take_ungranted(), testing::IsEmpty());
 }
 
 TEST_F(Filter, ThreadsAreLimited) {
-  EXPECT_THAT(call(PUPPET_THREADS, kMostThreads + 10), testing::AllOf(testing::Gt(0), testing::Lt(kMostThreads)));
-  EXPECT_EQ(call(SYS_getpid), puppet().process());
+  EXPECT_THAT(call(TEST_GUEST_THREADS, kMostThreads + 10), testing::AllOf(testing::Gt(0), testing::Lt(kMostThreads)));
+  EXPECT_EQ(call(SYS_getpid), guest().process());
 }
 
 TEST_F(Filter, NoPrivilegeIsLeft) {
@@ -54,7 +54,7 @@ TEST_F(Filter, NoProcessStarts) {
   EXPECT_EQ(call(SYS_clone3, 0, 0), -ENOSYS);
   EXPECT_EQ(call(SYS_execve, "/bin/true", 0, 0), -EPERM);
   EXPECT_EQ(call(SYS_unshare, CLONE_NEWUSER), -ENOSYS);
-  EXPECT_EQ(call(SYS_getpid), puppet().process());
+  EXPECT_EQ(call(SYS_getpid), guest().process());
 }
 
 // A signal that arrived would kill this test.
@@ -64,14 +64,14 @@ TEST_F(Filter, SignalsReachOnlyTheSandbox) {
   EXPECT_EQ(call(SYS_kill, disguised, SIGUSR2), -EPERM);
   EXPECT_EQ(call(SYS_kill, 0, 0), -EPERM);
   EXPECT_EQ(call(SYS_tgkill, getpid(), getpid(), SIGUSR2), -EPERM);
-  EXPECT_EQ(call(SYS_tgkill, puppet().process(), getpid(), SIGUSR2), -ESRCH);
+  EXPECT_EQ(call(SYS_tgkill, guest().process(), getpid(), SIGUSR2), -ESRCH);
   EXPECT_EQ(call(SYS_tkill, getpid(), SIGUSR2), -ENOSYS);
   EXPECT_EQ(call(SYS_pidfd_open, getpid(), 0), -ENOSYS);
   const auto socket = call(SYS_socket, AF_INET, SOCK_STREAM, 0);
   EXPECT_EQ(call(SYS_fcntl, socket, F_SETOWN, getpid()), -EPERM);
   EXPECT_EQ(call(SYS_fcntl, socket, F_SETFL, O_ASYNC), -EPERM);
   EXPECT_EQ(call(SYS_ioctl, socket, 0x8901 /* FIOSETOWN */, 0), -ENOTTY);
-  EXPECT_EQ(call(SYS_kill, puppet().process(), 0), 0);
+  EXPECT_EQ(call(SYS_kill, guest().process(), 0), 0);
 }
 
 TEST_F(Filter, TheJvmCannotBeTracedOrRead) {
@@ -142,13 +142,13 @@ TEST_F(Filter, NoCallCanSleepHoldingAPipesLock) {
 }
 
 TEST_F(Filter, AnotherArchitecturesCallKills) {
-  EXPECT_EQ(call(PUPPET_32_BIT_CALL), -EINTR);
+  EXPECT_EQ(call(TEST_GUEST_32_BIT_CALL), -EINTR);
   restart();
   EXPECT_EQ(call(0x40000000 | SYS_getpid), -EINTR);
 }
 
 TEST_F(Filter, LandlockHoldsWithoutIt) {
-  ConfinedPuppet unfiltered(authority_, [](cheri_jni_confinement_plan& plan) {
+  ConfinedGuest unfiltered(authority_, [](cheri_jni_confinement_plan& plan) {
     plan.filter[0] = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
     plan.filter_length = 1;
   });

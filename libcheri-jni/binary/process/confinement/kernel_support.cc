@@ -11,7 +11,7 @@
 
 #include "libcheri-jni/setup_failure.h"
 #include "libcheri-jni/support/text.h"
-#include "libcheri-jni/system/paths.h"
+#include "libcheri-jni/system/files/paths.h"
 
 namespace cheri_jni::confinement {
 namespace {

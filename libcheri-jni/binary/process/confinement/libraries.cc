@@ -8,9 +8,9 @@
 
 #include "libcheri-jni/setup_failure.h"
 #include "libcheri-jni/support/text.h"
-#include "libcheri-jni/system/caller.h"
-#include "libcheri-jni/system/jvm_locks.h"
-#include "libcheri-jni/system/paths.h"
+#include "libcheri-jni/system/core/caller.h"
+#include "libcheri-jni/system/core/jvm_locks.h"
+#include "libcheri-jni/system/files/paths.h"
 
 namespace cheri_jni::confinement {
 namespace {

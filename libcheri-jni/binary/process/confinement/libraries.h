@@ -9,7 +9,7 @@
 
 #include "libcheri-jni/binary/elf/elf_file.h"
 #include "libcheri-jni/support/descriptor.h"
-#include "libcheri-jni/system/grants.h"
+#include "libcheri-jni/system/files/grants.h"
 
 namespace cheri_jni::confinement {
 

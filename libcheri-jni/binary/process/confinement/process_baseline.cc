@@ -6,8 +6,8 @@
 #include <initializer_list>
 
 #include "libcheri-jni/support/text.h"
-#include "libcheri-jni/system/caller.h"
-#include "libcheri-jni/system/paths.h"
+#include "libcheri-jni/system/core/caller.h"
+#include "libcheri-jni/system/files/paths.h"
 
 namespace cheri_jni::confinement {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "libcheri-jni/binary/process/confinement/libraries.h"
 #include "libcheri-jni/binary/process/confinement/temporary_directory.h"
-#include "libcheri-jni/system/baseline.h"
+#include "libcheri-jni/system/files/baseline.h"
 
 namespace cheri_jni::confinement {
 

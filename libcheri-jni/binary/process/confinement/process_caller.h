@@ -10,7 +10,7 @@
 #include "libcheri-jni/binary/process/confinement/confinement.h"
 #include "libcheri-jni/binary/process/confinement/descriptor_numbers.h"
 #include "libcheri-jni/binary/process/confinement/file_opener.h"
-#include "libcheri-jni/system/caller.h"
+#include "libcheri-jni/system/core/caller.h"
 
 namespace cheri_jni::confinement {
 

@@ -4,7 +4,7 @@
 
 #include "libcheri-jni/binary/process/confinement/filter.h"
 #include "libcheri-jni/support/text.h"
-#include "libcheri-jni/system/network.h"
+#include "libcheri-jni/system/io/network.h"
 
 namespace cheri_jni::confinement {
 

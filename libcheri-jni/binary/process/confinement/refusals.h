@@ -1,7 +1,7 @@
 // The errors and log lines for the calls that a process sandbox can never make.
 #pragma once
 
-#include "libcheri-jni/system/caller.h"
+#include "libcheri-jni/system/core/caller.h"
 
 namespace cheri_jni::confinement {
 

@@ -11,9 +11,9 @@
 
 #include "libcheri-jni/support/descriptor.h"
 #include "libcheri-jni/support/text.h"
-#include "libcheri-jni/system/caller.h"
-#include "libcheri-jni/system/descriptor_share.h"
-#include "libcheri-jni/system/paths.h"
+#include "libcheri-jni/system/core/caller.h"
+#include "libcheri-jni/system/core/jvm_descriptors.h"
+#include "libcheri-jni/system/files/paths.h"
 
 namespace cheri_jni::confinement {
 namespace {

@@ -15,13 +15,13 @@
 #include "libcheri-jni/binary/process/confinement/process_caller.h"
 #include "libcheri-jni/binary/process/confinement/refusals.h"
 #include "libcheri-jni/support/text.h"
-#include "libcheri-jni/system/environment.h"
-#include "libcheri-jni/system/jvm_locks.h"
-#include "libcheri-jni/system/network.h"
-#include "libcheri-jni/system/path_calls.h"
+#include "libcheri-jni/system/core/environment.h"
+#include "libcheri-jni/system/core/jvm_locks.h"
+#include "libcheri-jni/system/files/path_calls.h"
+#include "libcheri-jni/system/io/network.h"
+#include "libcheri-jni/system/io/standard_streams.h"
+#include "libcheri-jni/system/io/transfer.h"
 #include "libcheri-jni/system/simple_calls.h"
-#include "libcheri-jni/system/standard_streams.h"
-#include "libcheri-jni/system/transfer.h"
 
 namespace cheri_jni::confinement {
 namespace {

@@ -1,0 +1,25 @@
+#include "libcheri-jni/support/log_budget.h"
+#include "libcheri-jni/support/text.h"
+#include "libcheri-jni/system/core/caller.h"
+
+namespace cheri_jni::system_calls {
+
+std::int64_t report_failure(std::string_view sandbox, const CallError& error) {
+  if (!error.refused.empty()) {
+    log_once(sandbox, text("may not ", printable(error.refused), ". No policy allows that."));
+  }
+  return -error.number;
+}
+
+void log_once(std::string_view sandbox, std::string_view rest) {
+  [[clang::no_destroy]] static LogBudget budget;  // Sandboxes may still run while the process exits.
+  const LogBudget::Verdict verdict = budget.admit(sandbox, std::string(rest));
+  if (verdict == LogBudget::Verdict::kLog) {
+    log_line(text("sandbox \"", printable(sandbox), "\" ", rest));
+  } else if (verdict == LogBudget::Verdict::kSayNoMore) {
+    log_line(text("sandbox \"", printable(sandbox), "\" has tried ", LogBudget::kMostLines,
+                  " things that no policy allows. Further ones are not logged."));
+  }
+}
+
+}  // namespace cheri_jni::system_calls
