@@ -1,34 +1,27 @@
 // The agent's entry point, and the JVM's events.
-#include "jvm/agent/agent.h"
-
 #include <dlfcn.h>
 #include <unistd.h>
 
 #include <cstdlib>
 #include <string_view>
 
-#include "jvm/agent/annotated_classes.h"
-#include "jvm/agent/exceptions.h"
-#include "jvm/agent/gatekeeper.h"
-#include "jvm/agent/java_support.h"
-#include "jvm/agent/jdk_features.h"
-#include "jvm/agent/libraries.h"
-#include "jvm/agent/monitoring.h"
-#include "jvm/agent/normal_end.h"
-#include "jvm/agent/object_scope.h"
+#include "jvm/agent/dispatch/application_policy.h"
+#include "jvm/agent/lifecycle/jvm_exit.h"
+#include "jvm/agent/lifecycle/object_scope.h"
+#include "jvm/agent/loading/annotated_classes.h"
+#include "jvm/agent/loading/libraries.h"
+#include "jvm/agent/loading/settings.h"
+#include "jvm/agent/reporting/exceptions.h"
+#include "jvm/agent/reporting/monitoring.h"
 #include "jvm/boundary/boundary.h"
+#include "jvm/jdk/features.h"
+#include "jvm/jdk/introspection.h"
 #include "libcheri-jni/binary/process/load.h"
 #include "libcheri-jni/support/fence.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::agent {
 namespace {
-
-bool jvm_is_exiting() {
-  jvmtiPhase phase = JVMTI_PHASE_ONLOAD;
-  return the_agent.jvmti != nullptr && the_agent.jvmti->GetPhase(&phase) == JVMTI_ERROR_NONE &&
-         phase == JVMTI_PHASE_DEAD;
-}
 
 // For steps that decide whether native code is confined. If one fails, carrying on could run that code unconfined.
 template <typename Step>
@@ -37,7 +30,7 @@ void or_exit(const Step& step) noexcept {
     step();
   } catch (const std::exception& error) {
     // JVMTI stops answering once another thread has begun the exit, whose status must stand.
-    while (jvm_is_exiting()) {
+    while (jdk::phase() == JVMTI_PHASE_DEAD) {
       pause();
     }
     log_line(error.what());
@@ -47,9 +40,9 @@ void or_exit(const Step& step) noexcept {
 
 void JNICALL on_initialized(jvmtiEnv* /*jvmti*/, JNIEnv* env, jthread /*thread*/) {
   or_exit([&] {
-    notice_early_classes(env);
+    jdk::notice_early_classes(env);
     prepare_exceptions(env);
-    prepare_gatekeeper(env);
+    prepare_application_policy(env);
     prepare_monitoring(env);
   });
 }
@@ -67,7 +60,7 @@ void JNICALL on_death(jvmtiEnv* jvmti, JNIEnv* /*env*/) {
     attempt(binary::process::end_thread_early);
   }
   attempt(finish_all_at_exit);  // First, so that what the handlers use is learned too.
-  attempt([] { the_agent.configuration->finish(); });
+  attempt([] { settings.configuration->finish(); });
 }
 
 void JNICALL on_class_file(jvmtiEnv* /*jvmti*/, JNIEnv* env, jclass redefined, jobject loader, const char* name,
@@ -82,7 +75,7 @@ void JNICALL on_class_file(jvmtiEnv* /*jvmti*/, JNIEnv* env, jclass redefined, j
 void JNICALL on_class_prepared(jvmtiEnv* /*jvmti*/, JNIEnv* env, jthread /*thread*/, jclass prepared) {
   or_exit([&] {
     bind_annotated_methods(env, prepared);
-    notice_class(prepared);
+    jdk::notice_class(prepared);
   });
 }
 
@@ -97,28 +90,23 @@ void JNICALL on_bind(jvmtiEnv* /*jvmti*/, JNIEnv* env, jthread /*thread*/, jmeth
   });
 }
 
-void listen(jvmtiEnv* jvmti) {
+void listen() {
   jvmtiCapabilities capabilities{};
-  capabilities.can_tag_objects = 1;
   capabilities.can_generate_native_method_bind_events = 1;
-  check(jvmti->AddCapabilities(&capabilities), "AddCapabilities");
-
   jvmtiEventCallbacks callbacks{};
   callbacks.VMInit = on_initialized;
   callbacks.VMDeath = on_death;
   callbacks.ClassFileLoadHook = on_class_file;
   callbacks.ClassPrepare = on_class_prepared;
   callbacks.NativeMethodBind = on_bind;
-  check(jvmti->SetEventCallbacks(&callbacks, sizeof callbacks), "SetEventCallbacks");
-  for (const jvmtiEvent event : {JVMTI_EVENT_VM_INIT, JVMTI_EVENT_VM_DEATH, JVMTI_EVENT_CLASS_FILE_LOAD_HOOK,
-                                 JVMTI_EVENT_CLASS_PREPARE, JVMTI_EVENT_NATIVE_METHOD_BIND}) {
-    check(jvmti->SetEventNotificationMode(JVMTI_ENABLE, event, nullptr), "SetEventNotificationMode");
-  }
+  jdk::new_jvmti_environment(capabilities, callbacks,
+                             {JVMTI_EVENT_VM_INIT, JVMTI_EVENT_VM_DEATH, JVMTI_EVENT_CLASS_FILE_LOAD_HOOK,
+                              JVMTI_EVENT_CLASS_PREPARE, JVMTI_EVENT_NATIVE_METHOD_BIND});
 }
 
 std::string own_directory() {
   Dl_info self{};
-  dladdr(&the_agent, &self);
+  dladdr(&settings, &self);
   const std::unique_ptr<char, decltype(&std::free)> path(realpath(self.dli_fname, nullptr), &std::free);
   if (path == nullptr) {
     throw SetupError(text("cannot find the agent's own file, ", self.dli_fname, ": ", error_text(errno)));
@@ -129,30 +117,29 @@ std::string own_directory() {
 
 // On the boot class path, every class loader sees the same API, and a security manager trusts it.
 void add_api_to_class_path() {
-  const std::string jar = the_agent.directory + "/boot.jar";
+  const std::string jar = settings.directory + "/boot.jar";
   if (access(jar.c_str(), R_OK) != 0) {
     throw SetupError(text("the installation is incomplete: ", jar, ": ", error_text(errno)));
   }
-  check(the_agent.jvmti->AddToBootstrapClassLoaderSearch(jar.c_str()), "AddToBootstrapClassLoaderSearch");
+  check_jvmti(jvm.jvmti->AddToBootstrapClassLoaderSearch(jar.c_str()));
 }
 
 void load(JavaVM* vm, std::string_view options) {
   // The JVM loads the agent once for each flag, as when JAVA_TOOL_OPTIONS has one too. Their options add up.
   static std::string all_options;
   all_options += text(all_options.empty() || options.empty() ? "" : ",", options);
-  the_agent.configuration = Configuration::parse(all_options);
-  if (the_agent.vm != nullptr) {
+  settings.configuration = Configuration::parse(all_options);
+  if (jvm.machine != nullptr) {
     return;
   }
-  the_agent.vm = vm;
-  the_agent.jvmti = new_jvmti_environment();
-  the_agent.directory = own_directory();
+  jvm.machine = vm;
+  listen();
+  boundary::on_agent_load(vm);
+  settings.directory = own_directory();
   prepare_fences();
-  listen(the_agent.jvmti);
   add_api_to_class_path();
   prepare_object_scope();
   intercept_library_loading();
-  boundary::on_agent_load(vm, the_agent.jvmti);
 }
 
 }  // namespace

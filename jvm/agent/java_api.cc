@@ -4,32 +4,25 @@
 #include <string>
 #include <vector>
 
-#include "jvm/agent/class_search.h"
-#include "jvm/agent/exceptions.h"
-#include "jvm/agent/gatekeeper.h"
-#include "jvm/agent/java_support.h"
-#include "jvm/agent/object_scope.h"
-#include "jvm/agent/sandbox_registry.h"
+#include "jvm/agent/dispatch/application_policy.h"
+#include "jvm/agent/lifecycle/object_scope.h"
+#include "jvm/agent/lifecycle/sandbox.h"
+#include "jvm/agent/loading/sandbox_loader.h"
+#include "jvm/agent/reporting/exceptions.h"
+#include "jvm/jdk/jni_support.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::agent {
 namespace {
 
 template <typename Action>
-void guarded(JNIEnv* env, const Action& action) noexcept {
+void run_for_java(JNIEnv* env, const Action& action) noexcept {
   try {
     action();
-  } catch (const std::exception& error) {
-    throw_to_java(env, "java/lang/IllegalStateException", error.what());
+  } catch (...) {
+    throw_to_java(env, "java/lang/IllegalStateException", current_fault().what());
   }
   flush_events(env);
-}
-
-// Allocates nothing in Java: a runaway call that holds an array may be keeping the collector from running.
-std::string read_name(JNIEnv* env, jstring name) {
-  std::string bytes(env->GetStringUTFLength(name), '\0');
-  env->GetStringUTFRegion(name, 0, env->GetStringLength(name), bytes.data());
-  return bytes;
 }
 
 bool is_on_search_path(const std::string& name) {
@@ -43,9 +36,11 @@ bool is_on_search_path(const std::string& name) {
 // A sandbox that has not been used yet is in its initial state, but a misspelt name must not pass for one.
 template <typename Action>
 void for_each_named(JNIEnv* env, jstring given, const Action& action) noexcept {
-  guarded(env, [&] {
-    const std::string name = read_name(env, given);
-    const std::vector<Sandbox*> sandboxes = sandboxes_named(name);
+  run_for_java(env, [&] {
+    // This allocates nothing in Java: a runaway call that holds an array may be keeping the collector from running.
+    const std::string name = to_modified_utf8(env, given);
+    std::vector<Sandbox*> sandboxes = all_sandboxes();
+    std::erase_if(sandboxes, [&](const Sandbox* sandbox) { return sandbox->name != name; });
     if (sandboxes.empty() && !is_on_search_path(name)) {
       throw_to_java(env, "java/lang/IllegalArgumentException",
                     text("no sandbox is named \"", name,
@@ -81,21 +76,21 @@ JNIEXPORT void JNICALL Java_org_cherijni_Sandboxes_end(JNIEnv* env, jclass /*typ
 }
 
 JNIEXPORT void JNICALL Java_org_cherijni_Sandboxes_release(JNIEnv* env, jclass /*type*/, jobject owner) {
-  guarded(env, [&] { close_object(env, owner); });
+  run_for_java(env, [&] { close_object(env, owner); });
 }
 
 JNIEXPORT jlongArray JNICALL Java_org_cherijni_Sandboxes_measure(JNIEnv* env, jclass /*type*/, jstring name) {
-  Statistics statistics{};
-  for_each_named(env, name, [&](Sandbox& sandbox) { sandbox.add_to(statistics); });
-  jlongArray figures = env->ExceptionCheck() ? nullptr : env->NewLongArray(kFigureCount);
-  if (figures != nullptr) {
-    env->SetLongArrayRegion(figures, 0, kFigureCount, statistics.data());
+  Figures figures{};
+  for_each_named(env, name, [&](Sandbox& sandbox) { sandbox.add_figures_to(figures); });
+  jlongArray array = env->ExceptionCheck() ? nullptr : env->NewLongArray(kFigureCount);
+  if (array != nullptr) {
+    env->SetLongArrayRegion(array, 0, kFigureCount, figures.data());
   }
-  return figures;
+  return array;
 }
 
-JNIEXPORT void JNICALL Java_org_cherijni_Sandboxes_install(JNIEnv* env, jclass /*type*/, jobject gatekeeper) {
-  guarded(env, [&] { install_gatekeeper(env, gatekeeper); });
+JNIEXPORT void JNICALL Java_org_cherijni_Sandboxes_install(JNIEnv* env, jclass /*type*/, jobject checker) {
+  run_for_java(env, [&] { install_request_checker(env, checker); });
 }
 
 }  // extern "C"

@@ -16,8 +16,8 @@
 
 namespace cheri_jni::boundary {
 
-// From Agent_OnLoad. `jvmti` can tag objects and reports native method binds. Throws SetupError.
-void on_agent_load(JavaVM* vm, jvmtiEnv* jvmti);
+// From Agent_OnLoad. Throws SetupError.
+void on_agent_load(JavaVM* vm);
 
 // From every NativeMethodBind event, in any phase: gives the address to bind. The boundary wraps the JDK's functions
 // that allocate, free and unmap direct memory.

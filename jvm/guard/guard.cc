@@ -12,8 +12,8 @@
 #include <string>
 #include <string_view>
 
-#include "jvm/agent/class_file.h"
-#include "jvm/agent/guard_field.h"
+#include "jvm/agent/annotations/class_file.h"
+#include "jvm/agent/annotations/guard_field.h"
 #include "libcheri-jni/support/setup_error.h"
 #include "libcheri-jni/support/text.h"
 

@@ -1,1 +1,1 @@
-cheri_jni_library(cheri_jdk cheri_support jni_headers ${CMAKE_DL_LIBS})
+cheri_jni_library(cheri_jdk cheri_elf cheri_support jni_headers ${CMAKE_DL_LIBS})

@@ -146,15 +146,20 @@ class GlobalReference {
   Strength strength_ = Strength::kStrong;
 };
 
+// Takes away the pending exception, if any, and gives it.
+inline jthrowable take_exception(JNIEnv* env) {
+  jthrowable pending = env->ExceptionOccurred();
+  if (pending != nullptr) {
+    env->ExceptionClear();
+  }
+  return pending;
+}
+
 // Sets a pending exception aside, for the work that JNI must do in spite of one. As on HotSpot, one that is thrown
 // meanwhile replaces it.
 class ExceptionSetAside {
  public:
-  explicit ExceptionSetAside(JNIEnv* env) : env_(env), exception_(env, env->ExceptionOccurred()) {
-    if (exception_) {
-      env->ExceptionClear();
-    }
-  }
+  explicit ExceptionSetAside(JNIEnv* env) : env_(env), exception_(env, take_exception(env)) {}
   ExceptionSetAside(const ExceptionSetAside&) = delete;
   ~ExceptionSetAside() {
     if (exception_ && !env_->ExceptionCheck()) {

@@ -13,7 +13,7 @@
 
 namespace cheri_jni::boundary {
 
-void on_agent_load(JavaVM* vm, jvmtiEnv* /*jvmti*/) {
+void on_agent_load(JavaVM* vm) {
   jvm.machine = vm;
   // Unsafe's natives are bound by the first Java code that runs. Only an early start lets JVMTI name them then.
   jvmtiCapabilities capabilities{};

@@ -87,11 +87,11 @@ public final class Sandboxes {
    */
   public static void setPolicy(SandboxPolicy policy) {
     require("setSandboxPolicy");
-    install(policy == null ? null : new Gatekeeper(policy));
+    install(policy == null ? null : new RequestChecker(policy));
   }
 
   private static void require(String permission) {
-    Gatekeeper.check(permission);
+    RequestChecker.check(permission);
     requireAgent();
   }
 
@@ -126,5 +126,5 @@ public final class Sandboxes {
 
   private static native long[] measure(String sandbox);
 
-  private static native void install(Gatekeeper gatekeeper);
+  private static native void install(RequestChecker checker);
 }

@@ -1,0 +1,141 @@
+#include "jvm/agent/dispatch/binding.h"
+
+#include <cstddef>
+#include <mutex>
+#include <unordered_map>
+#include <utility>
+
+#include "jvm/agent/dispatch/scopes.h"
+#include "jvm/agent/dispatch/stubs.h"
+#include "jvm/agent/lifecycle/object_scope.h"
+#include "jvm/agent/lifecycle/scanner.h"
+#include "jvm/agent/reporting/exceptions.h"
+#include "libcheri-jni/support/text.h"
+
+extern "C" void cheri_jni_native_entry();
+
+namespace cheri_jni::agent {
+namespace {
+
+// native_entry.S fills one in.
+static_assert(offsetof(abi::Arguments, floats) == 48 && offsetof(abi::Arguments, stack) == 112 &&
+              sizeof(abi::Arguments) == 128);
+
+std::mutex bindings_mutex;
+[[clang::no_destroy]] std::unordered_map<jmethodID, Binding*> all_bindings;
+
+}  // namespace
+
+Binding::Binding(JNIEnv* env, jmethodID method, Sandbox& sandbox, Scope scope, Loader load)
+    : sandbox_(sandbox),
+      scope_(scope),
+      method_(env, method, sandbox),
+      load_(std::move(load)),
+      stub_(make_stub(this, cheri_jni_native_entry)) {
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Winvalid-offsetof"  // It has a reference, but nothing virtual.
+  static_assert(offsetof(Binding, target_) == 0);
+#pragma clang diagnostic pop
+  const std::lock_guard lock(bindings_mutex);
+  all_bindings[method] = this;
+}
+
+Binding& Binding::for_annotation(JNIEnv* env, jmethodID method, Sandbox& sandbox, Scope scope, Loader load) {
+  return *new Binding(env, method, sandbox, scope, std::move(load));
+}
+
+Binding& Binding::for_library(JNIEnv* env, jmethodID method, Sandbox& sandbox) {
+  return *new Binding(env, method, sandbox, Scope::kGlobal, nullptr);
+}
+
+Binding* Binding::find(jmethodID method) {
+  const std::lock_guard lock(bindings_mutex);
+  const auto found = all_bindings.find(method);
+  return found == all_bindings.end() ? nullptr : found->second;
+}
+
+void Binding::install(JNIEnv* env) const {
+  const ExceptionSetAside set_aside(env);
+  const LocalReference declaring(env, jdk::declaring_class(method_.id()));
+  const auto& [name, descriptor] = method_.name();
+  const JNINativeMethod entry{const_cast<char*>(name.c_str()), const_cast<char*>(descriptor.c_str()), stub_};
+  if (env->RegisterNatives(declaring.as_class(), &entry, 1) != JNI_OK) {
+    throw SetupError(text("the JVM refused to bind ", method_.full_name()));
+  }
+}
+
+inline abi::Result Binding::dispatch(const abi::Arguments& arguments) noexcept {
+  auto* env = reinterpret_cast<JNIEnv*>(arguments.integers[0]);
+  abi::Result result{};
+  try {
+    result =
+        is_ready_.load(std::memory_order_acquire) ? call_in_scope(env, arguments) : call_first_time(env, arguments);
+  } catch (...) {
+    throw_to_java(env, sandbox_.name, current_fault());
+  }
+  flush_events(env);
+  return result;
+}
+
+// Also each call from a static initialiser, which is recorded.
+abi::Result Binding::call_first_time(JNIEnv* env, const abi::Arguments& arguments) {
+  {
+    const LocalFrame frame(env);
+    jclass declaring = jdk::declaring_class(method_.id());
+    if (is_annotated()) {
+      load_(env, declaring);
+    }
+    const std::shared_ptr<Code> code = sandbox_.code.get();
+    if (!is_annotated()) {
+      code->library->require_may_bind(env, declaring);
+    }
+    code->library->add_owner_class(env, declaring);
+  }
+  const bool is_set_up = scope_ == Scope::kGlobal && InitializerCalls::should_record(env, method_);
+  if (!is_set_up) {
+    is_ready_ = true;
+  }
+  const abi::Result result = call_in_scope(env, arguments);
+  if (is_set_up && !env->ExceptionCheck() && !sandbox_.initializer_calls.record(env, method_, arguments)) {
+    is_ready_ = true;
+  }
+  return result;
+}
+
+[[gnu::always_inline]] inline abi::Result Binding::call_in_scope(JNIEnv* env, const abi::Arguments& arguments) {
+  const auto run = [&](SandboxInstance& instance) {
+    note_activity(instance);
+    return method_.call(instance, arguments);
+  };
+  CurrentCall call(sandbox_);
+  call.count();
+  if (scope_ == Scope::kMethod) {
+    return in_fresh_instance(env, call, sandbox_, run);
+  }
+  InstanceHolder& holder = scope_ == Scope::kGlobal
+                               ? sandbox_.global
+                               : holder_of_object(env, reinterpret_cast<jobject>(arguments.integers[1]), sandbox_);
+  return in_held_instance(env, call, sandbox_, holder, [&](SandboxInstance& instance) {
+    const abi::Result result = run(instance);
+    if (scope_ == Scope::kGlobal && call.is_repeat()) {
+      consider_fast_path(env, call, instance);
+    }
+    return result;
+  });
+}
+
+// A method that a fast path cannot carry opens none, as its next call would only close it again.
+void Binding::consider_fast_path(JNIEnv* env, CurrentCall& call, SandboxInstance& instance) {
+  const std::optional<EntryPoint> function = method_.exported_function();
+  if (target_.is_published() ||
+      (function && is_ready_ && target_.publish(sandbox_.fast_path_version, method_.declaration(), *function))) {
+    offer_fast_path(env, call, instance);
+  }
+}
+
+}  // namespace cheri_jni::agent
+
+extern "C" cheri_jni::abi::Result cheri_jni_dispatch(cheri_jni::agent::Binding& binding,
+                                                     const cheri_jni::abi::Arguments& arguments) noexcept {
+  return binding.dispatch(arguments);
+}

@@ -1,0 +1,117 @@
+#include "jvm/agent/dispatch/fast_path.h"
+
+#include <cstddef>
+#include <utility>
+
+#include "jvm/agent/dispatch/fast_path_layout.h"
+#include "jvm/agent/dispatch/scopes.h"
+#include "jvm/agent/reporting/exceptions.h"
+#include "libcheri-jni/capability/fast_path.h"
+
+namespace cheri_jni::agent {
+namespace {
+
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Winvalid-offsetof"  // ThreadCalls has a unique_ptr, but nothing virtual.
+static_assert(offsetof(FastPathTarget, version) == CHERI_JNI_TARGET_VERSION);
+static_assert(offsetof(FastPathTarget, function) == CHERI_JNI_TARGET_FUNCTION);
+static_assert(offsetof(FastPathTarget, method) == CHERI_JNI_TARGET_METHOD);
+static_assert(offsetof(FastPathTarget, references) == CHERI_JNI_TARGET_REFERENCES);
+static_assert(offsetof(ThreadCalls, fast_path.version) == CHERI_JNI_FAST_PATH_VERSION);
+static_assert(offsetof(ThreadCalls, fast_path.instance) == CHERI_JNI_FAST_PATH_INSTANCE);
+static_assert(offsetof(ThreadCalls, fast_path.env) == CHERI_JNI_FAST_PATH_ENV);
+static_assert(offsetof(ThreadCalls, fast_path.stack_floor) == CHERI_JNI_FAST_PATH_STACK_FLOOR);
+static_assert(offsetof(ThreadCalls, fast_path.count) == CHERI_JNI_FAST_PATH_COUNT);
+static_assert(offsetof(ThreadCalls, fast_path.call.turned) == CHERI_JNI_FAST_PATH_TURNED);
+static_assert(offsetof(ThreadCalls, fast_path.call.stride) == CHERI_JNI_FAST_PATH_STRIDE);
+static_assert(offsetof(ThreadCalls, fast_path.call.calls_left) == CHERI_JNI_FAST_PATH_CALLS_LEFT);
+static_assert(offsetof(ThreadCalls, fast_path.call.environment) == CHERI_JNI_FAST_PATH_ENVIRONMENT);
+static_assert(offsetof(ThreadCalls, fast_path.call.method) == CHERI_JNI_FAST_PATH_METHOD);
+static_assert(offsetof(ThreadCalls, fast_path.call.references) == CHERI_JNI_FAST_PATH_REFERENCES);
+static_assert(offsetof(ThreadCalls, fast_path.record.presence.place) == CHERI_JNI_FAST_PATH_ENTERED);
+static_assert(offsetof(ThreadCalls, fast_path.record.presence.serial) == CHERI_JNI_FAST_PATH_SERIAL);
+#pragma clang diagnostic pop
+
+// A fast path points into what the boundary and the runtime keep for its thread, which may yet call Java while it
+// exits. This is made after theirs, and so is destroyed first.
+bool is_exiting() {
+  static constinit thread_local bool has_begun = false;
+  struct Watch {
+    ~Watch() {
+      has_begun = true;
+      if (this_threads_calls != nullptr) {
+        this_threads_calls->fast_path.version = 0;
+      }
+    }
+  };
+  static thread_local const Watch watch;
+  return has_begun;
+}
+
+}  // namespace
+
+bool FastPathTarget::publish(const std::atomic<std::uint64_t>& sandbox_version,
+                             const boundary::NativeMethod& declaration, EntryPoint entry) {
+  const std::optional<std::uint8_t> registers = declaration.reference_registers();
+  if (registers) {
+    function = capability::fast_path_address_of(entry);
+    method = &declaration;
+    references = *registers;
+    version = &sandbox_version;
+  }
+  return registers.has_value();
+}
+
+// Only for the second call in a row, so that a thread that goes from one sandbox to another does not pay for fast
+// paths.
+void offer_fast_path(JNIEnv* env, CurrentCall& call, SandboxInstance& instance) {
+  FastPath& fast_path = this_threads_calls->fast_path;
+  if (!call.is_outermost() || !call.is_repeat() || is_exiting()) {
+    return;
+  }
+  // Whatever changes after this is read also changes the sandbox's version.
+  const std::uint64_t version = instance.sandbox().fast_path_version;
+  if (instance.status().is_closed() || instance.activity != SandboxInstance::Activity::kActive ||
+      !instance.entries().is_empty()) {
+    return;
+  }
+  Host* host = instance.context().open_fast_path(env, fast_path.call);
+  const std::optional<std::uintptr_t> floor =
+      host != nullptr ? capability::open_fast_path(instance.engine(), *host) : std::nullopt;
+  if (floor) {
+    fast_path.lead_to(instance);
+    fast_path.env = env;
+    fast_path.stack_floor = *floor;
+    fast_path.count = &call.counter();
+    fast_path.version = version;
+  }
+}
+
+}  // namespace cheri_jni::agent
+
+// For a call that needs more than native_entry.S does by itself. A failure becomes a pending exception.
+extern "C" cheri_jni::abi::Result cheri_jni_finish_fast_call(cheri_jni::agent::ThreadCalls& thread,
+                                                             cheri_jni::abi::Result returned) noexcept {
+  using namespace cheri_jni::agent;
+  FastPath& fast_path = thread.fast_path;
+  JNIEnv* env = fast_path.env;
+  auto& sandbox = static_cast<Sandbox&>(fast_path.instance->sandbox());
+  cheri_jni::abi::Result result{};
+  try {
+    CurrentCall call(thread);
+    result = in_held_instance(env, call, sandbox, sandbox.global, [&](SandboxInstance& instance) {
+      bool stays_open = false;
+      const cheri_jni::abi::Result finished =
+          instance.context().finish_fast_call(returned, cheri_jni::capability::leave_fast_path, stays_open);
+      if (!stays_open) {
+        fast_path.version = 0;
+      }
+      return finished;
+    });
+  } catch (...) {
+    fast_path.version = 0;
+    throw_to_java(env, sandbox.name, cheri_jni::current_fault());
+  }
+  flush_events(env);
+  return result;
+}

@@ -1,0 +1,23 @@
+// Where native_entry.S finds things. The offsets are checked in fast_path.cc.
+#pragma once
+
+// In a FastPathTarget, with which a Binding begins.
+#define CHERI_JNI_TARGET_VERSION 0
+#define CHERI_JNI_TARGET_FUNCTION 8
+#define CHERI_JNI_TARGET_METHOD 16
+#define CHERI_JNI_TARGET_REFERENCES 24
+
+// In a FastPath, with which a ThreadCalls begins.
+#define CHERI_JNI_FAST_PATH_VERSION 0
+#define CHERI_JNI_FAST_PATH_INSTANCE 8
+#define CHERI_JNI_FAST_PATH_ENV 16
+#define CHERI_JNI_FAST_PATH_STACK_FLOOR 24
+#define CHERI_JNI_FAST_PATH_COUNT 32
+#define CHERI_JNI_FAST_PATH_TURNED 40
+#define CHERI_JNI_FAST_PATH_STRIDE 48
+#define CHERI_JNI_FAST_PATH_CALLS_LEFT 56
+#define CHERI_JNI_FAST_PATH_ENVIRONMENT 64
+#define CHERI_JNI_FAST_PATH_METHOD 72
+#define CHERI_JNI_FAST_PATH_REFERENCES 80
+#define CHERI_JNI_FAST_PATH_ENTERED 120
+#define CHERI_JNI_FAST_PATH_SERIAL 128

@@ -1,0 +1,35 @@
+#include "jvm/agent/instance/jni_names.h"
+
+#include "jvm/jdk/modified_utf8.h"
+#include "libcheri-jni/support/text.h"
+
+namespace cheri_jni::agent {
+namespace {
+
+// "Resolving Native Method Names" in the JNI specification.
+std::string mangle(std::string_view name) {
+  constexpr std::string_view kNumbered = "_;[";
+  std::string result;
+  for (const char16_t unit : decode_modified_utf8(name)) {
+    const char ascii = unit < 0x80 ? static_cast<char>(unit) : '\0';
+    if ((ascii >= '0' && ascii <= '9') || (ascii >= 'a' && ascii <= 'z') || (ascii >= 'A' && ascii <= 'Z')) {
+      result += ascii;
+    } else if (ascii == '/') {
+      result += '_';
+    } else if (const std::size_t index = kNumbered.find(ascii); index != std::string_view::npos) {
+      result += text('_', index + 1);
+    } else {
+      result += "_0" + hexadecimal(0x10000 | unit).substr(3);
+    }
+  }
+  return result;
+}
+
+}  // namespace
+
+JniNames jni_names(std::string_view class_name, std::string_view method, std::string_view descriptor) {
+  const std::string plain = text("Java_", mangle(class_name), '_', mangle(method));
+  return {plain, text(plain, "__", mangle(descriptor.substr(1, descriptor.find(')') - 1)))};
+}
+
+}  // namespace cheri_jni::agent

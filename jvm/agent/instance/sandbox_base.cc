@@ -1,0 +1,55 @@
+#include "jvm/agent/instance/sandbox_base.h"
+
+#include <utility>
+
+namespace cheri_jni::agent {
+
+void LoadedCode::set(JNIEnv* env, std::shared_ptr<Code> code, jclass loaded_by) {
+  const std::lock_guard lock(mutex_);
+  if (code_ == nullptr) {
+    loaded_by_ = loaded_by == nullptr ? GlobalReference() : GlobalReference(env, loaded_by, Strength::kWeak);
+    code_ = std::move(code);
+  }
+}
+
+bool LoadedCode::clear() {
+  const std::lock_guard lock(mutex_);
+  loaded_by_ = {};
+  return std::exchange(code_, nullptr) != nullptr;
+}
+
+std::shared_ptr<Code> LoadedCode::get() {
+  const std::lock_guard lock(mutex_);
+  if (code_ == nullptr) {
+    throw SetupError("its library is not loaded");
+  }
+  return code_;
+}
+
+bool LoadedCode::is_loaded() {
+  const std::lock_guard lock(mutex_);
+  return code_ != nullptr;
+}
+
+bool LoadedCode::has_lost_its_loader(JNIEnv* env) {
+  const std::lock_guard lock(mutex_);
+  return loaded_by_ && loaded_by_.is_collected(env);
+}
+
+SandboxBase::SandboxBase(Authority& configured, Origin source, std::size_t number)
+    : name(configured.policy().name),
+      origin(source),
+      index(number),
+      authority(configured),
+      instance_limit(policy().limits.instances),
+      fault_log(name),
+      statistics(policy()) {
+  close_fast_paths();
+}
+
+void SandboxBase::close_fast_paths() {
+  static std::atomic<std::uint64_t> last_version = 0;
+  fast_path_version = ++last_version;
+}
+
+}  // namespace cheri_jni::agent

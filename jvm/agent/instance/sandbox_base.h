@@ -1,0 +1,101 @@
+// What all the instances of one sandbox share. It knows nothing of them: see lifecycle/sandbox.h for the part that
+// does.
+#pragma once
+
+#include <jni.h>
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "jvm/agent/reporting/fault_log.h"
+#include "jvm/agent/reporting/monitoring.h"
+#include "jvm/agent/reporting/statistics.h"
+#include "jvm/boundary/boundary.h"
+#include "jvm/jdk/jni_support.h"
+#include "libcheri-jni/compartment.h"
+
+namespace cheri_jni::agent {
+
+// A loaded sandbox class. Its instances keep it alive.
+struct Code {
+  std::unique_ptr<boundary::Delegate> delegate;
+  std::unique_ptr<SandboxClass> sandbox_class;
+  std::unique_ptr<boundary::Library> library;
+};
+
+// A sandbox's code, from when it is loaded until it is unloaded. Thread-safe.
+class LoadedCode {
+ public:
+  // Does nothing if another thread was first. `loaded_by` is the class that the JDK loads a library for, or null.
+  void set(JNIEnv* env, std::shared_ptr<Code> code, jclass loaded_by);
+  bool clear();  // Says whether there was any.
+
+  [[nodiscard]] std::shared_ptr<Code> get();  // Throws SetupError if there is none.
+  [[nodiscard]] bool is_loaded();
+  [[nodiscard]] bool has_lost_its_loader(JNIEnv* env);
+
+ private:
+  std::mutex mutex_;
+  std::shared_ptr<Code> code_;
+  GlobalReference loaded_by_;
+};
+
+// The limit on a sandbox's running instances. Thread-safe.
+class InstanceLimit {
+ public:
+  // One instance has been counted. SandboxInstance::start needs this.
+  class Admission {
+   public:
+    Admission(Admission&&) = default;
+    Admission& operator=(Admission&&) = default;
+
+   private:
+    friend InstanceLimit;
+    explicit Admission() = default;
+  };
+
+  explicit InstanceLimit(std::uint64_t most) : most_(most) {}
+
+  [[nodiscard]] std::optional<Admission> admit() {
+    std::uint64_t count = count_;
+    while (count < most_ && !count_.compare_exchange_weak(count, count + 1)) {
+    }
+    return count < most_ ? std::optional(Admission()) : std::nullopt;
+  }
+  void release() { --count_; }
+
+  [[nodiscard]] std::uint64_t count() const { return count_; }
+
+ private:
+  const std::uint64_t most_;
+  std::atomic<std::uint64_t> count_ = 0;
+};
+
+// Thread-safe, and never destroyed.
+struct SandboxBase {
+  enum class Origin : std::uint8_t { kAnnotation, kLibrary };
+
+  SandboxBase(Authority& configured, Origin source, std::size_t number);
+
+  [[nodiscard]] const Policy& policy() const { return authority.policy(); }
+
+  // See dispatch/fast_path.h. Whoever changes what a fast path takes for granted calls this afterwards.
+  void close_fast_paths();
+  std::atomic<std::uint64_t> fast_path_version;  // No other sandbox ever has the same.
+
+  const std::string name;
+  const Origin origin;
+  const std::size_t index;  // Among all sandboxes.
+  ObservedAuthority authority;
+  LoadedCode code;
+  InstanceLimit instance_limit;
+  FaultLog fault_log;
+  Statistics statistics;
+  std::atomic<std::size_t> method_count = 0;  // Numbers its BoundMethods.
+};
+
+}  // namespace cheri_jni::agent

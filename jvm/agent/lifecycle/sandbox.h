@@ -1,0 +1,42 @@
+// A sandbox as Java knows it: a name, with instances in every scope.
+#pragma once
+
+#include <jni.h>
+
+#include <string>
+#include <vector>
+
+#include "jvm/agent/instance/sandbox_base.h"
+#include "jvm/agent/lifecycle/initializer_calls.h"
+#include "jvm/agent/lifecycle/instance_holder.h"
+#include "jvm/agent/lifecycle/instance_pool.h"
+
+namespace cheri_jni::agent {
+
+// Thread-safe, and never destroyed. Its instances in Object scope are in object_scope.h.
+struct Sandbox final : SandboxBase {
+  using SandboxBase::SandboxBase;
+
+  // As in Sandboxes.java.
+  void reset(JNIEnv* env);
+  void revoke();
+  void terminate(JNIEnv* env);
+  void add_figures_to(Figures& figures) const;
+
+  // Runs JNI_OnUnload, and ends the Global instance normally. More often does no harm.
+  void unload(JNIEnv* env);
+
+  InstanceHolder global{*this};
+  InitializerCalls initializer_calls{*this};  // Repeated in each new Global instance.
+  InstancePool pool{*this};
+};
+
+// The one sandbox that all annotations with this policy's name share, in whichever class loader.
+Sandbox& annotated_sandbox(Authority& authority);
+
+// A sandbox for one load of a library. Several may have the same name, and so the same policy.
+Sandbox& new_library_sandbox(Authority& authority);
+
+std::vector<Sandbox*> all_sandboxes();  // Oldest first.
+
+}  // namespace cheri_jni::agent

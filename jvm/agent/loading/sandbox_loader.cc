@@ -1,0 +1,176 @@
+#include "jvm/agent/loading/sandbox_loader.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+#include <functional>
+#include <string_view>
+#include <vector>
+
+#include "jvm/agent/dispatch/delegate.h"
+#include "jvm/agent/lifecycle/reclaim.h"
+#include "jvm/agent/lifecycle/scanner.h"
+#include "jvm/agent/lifecycle/watchdog.h"
+#include "jvm/agent/loading/library_names.h"
+#include "jvm/agent/loading/settings.h"
+#include "jvm/agent/reporting/java_calls.h"
+#include "jvm/jdk/introspection.h"
+#include "jvm/jdk/library_loading.h"
+#include "libcheri-jni/binary/process/load.h"
+#include "libcheri-jni/capability/load.h"
+#include "libcheri-jni/support/descriptor.h"
+#include "libcheri-jni/support/text.h"
+
+namespace cheri_jni::agent {
+namespace {
+
+constexpr std::string_view kResourceFolder = "META-INF/cheri-jni/";
+
+std::vector<std::string> search_directories() {
+  const std::vector<std::string>& given = settings.configuration->search_path();
+  return given.empty() ? library_directories() : given;
+}
+
+std::array<std::string, 2> file_names(const std::string& name) {
+  if (name.empty() || name.find_first_of(std::string_view("/\0", 2)) != std::string::npos) {
+    throw SetupError("a sandbox class's name may not be empty or contain a slash. Give its directory with path=.");
+  }
+  return {name + ".sandbox", "lib" + name + ".so"};
+}
+
+// A Java exception stays pending, and becomes the cause.
+std::optional<std::string> read_resource(JNIEnv* env, jclass user, const std::string& resource) {
+  const LocalFrame frame(env);
+  const auto call = [&](jobject receiver, const char* method, const char* descriptor, auto... arguments) {
+    jmethodID id =
+        env->ExceptionCheck() ? nullptr : env->GetMethodID(env->GetObjectClass(receiver), method, descriptor);
+    jobject result = id == nullptr ? nullptr : env->CallObjectMethod(receiver, id, arguments...);
+    if (env->ExceptionCheck()) {
+      throw SetupError(text("cannot read the resource ", resource));
+    }
+    return result;
+  };
+  jobject stream =
+      call(user, "getResourceAsStream", "(Ljava/lang/String;)Ljava/io/InputStream;", to_string(env, '/' + resource));
+  if (stream == nullptr) {
+    return std::nullopt;
+  }
+  std::string bytes = from_bytes(env, static_cast<jbyteArray>(call(stream, "readAllBytes", "()[B")));
+  env->CallVoidMethod(stream, env->GetMethodID(env->GetObjectClass(stream), "close", "()V"));
+  take_exception(env);  // All has been read.
+  return bytes;
+}
+
+// Both loaders take a path, and neither needs the file once it has returned.
+class ScratchFile {
+ public:
+  explicit ScratchFile(const std::string& name)
+      : directory_(jdk::system_property("java.io.tmpdir", "/tmp") + "/cheri-jni-XXXXXX") {
+    if (mkdtemp(directory_.data()) == nullptr) {
+      throw SetupError(text("cannot make ", directory_, " to unpack ", name, " in: ", error_text(errno)));
+    }
+    path_ = text(directory_, '/', name);
+  }
+  ScratchFile(const ScratchFile&) = delete;
+  ScratchFile& operator=(const ScratchFile&) = delete;
+  ~ScratchFile() {
+    unlink(path_.c_str());
+    rmdir(directory_.c_str());
+  }
+
+  // Gives the file's path.
+  const std::string& fill(std::string_view bytes) {
+    const Descriptor file(open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0500));
+    while (file.is_open() && !bytes.empty()) {
+      const ssize_t written = write(file.get(), bytes.data(), bytes.size());
+      if (written < 0 && errno != EINTR) {
+        break;
+      }
+      bytes.remove_prefix(std::max<ssize_t>(written, 0));
+    }
+    if (!file.is_open() || !bytes.empty()) {
+      throw SetupError(text("cannot write ", path_, ": ", error_text(errno)));
+    }
+    return path_;
+  }
+
+ private:
+  std::string directory_;
+  std::string path_;
+};
+
+std::unique_ptr<SandboxClass> open_sandbox_class(const std::string& path, Authority& authority) {
+  return path.ends_with(".sandbox") ? capability::load(path, authority)
+                                    : binary::process::load(path, settings.directory + "/cheri-jni-host", authority);
+}
+
+std::unique_ptr<SandboxClass> open_annotated_class(JNIEnv* env, jclass user, const std::string& name,
+                                                   Authority& authority) {
+  if (const std::optional<std::string> path = find_on_search_path(name)) {
+    return open_sandbox_class(*path, authority);
+  }
+  const std::array<std::string, 2> files = file_names(name);
+  for (const std::string& file : files) {
+    if (const std::optional<std::string> bytes = read_resource(env, user, text(kResourceFolder, file))) {
+      return open_sandbox_class(ScratchFile(file).fill(*bytes), authority);
+    }
+  }
+  std::string places;
+  for (const std::string& directory : search_directories()) {
+    places += directory + ", ";
+  }
+  throw SetupError(text("there is no ", files[0], " or ", files[1], " in ", places, "or the class path's ",
+                        kResourceFolder, ". Add its directory with path=."));
+}
+
+// With no lock held, as `open` may run Java code. If threads race, all but one copy are dropped unused.
+std::shared_ptr<Code> load_code(JNIEnv* env, Sandbox& sandbox,
+                                const std::function<std::unique_ptr<SandboxClass>()>& open) {
+  boundary::prepare(env);
+  start_scanner();
+  enforce_timeout(sandbox.policy().limits.timeout);
+  reclaim_before_loading(env);
+  auto code = std::make_shared<Code>();
+  code->delegate = make_delegate(sandbox);
+  code->sandbox_class = retry_after_shortage(env, open);
+  code->library = boundary::Library::create(*code->sandbox_class, sandbox.authority, *code->delegate);
+  return code;
+}
+
+}  // namespace
+
+std::optional<std::string> find_on_search_path(const std::string& name) {
+  const std::vector<std::string> directories = search_directories();
+  for (const std::string& file : file_names(name)) {
+    for (const std::string& directory : directories) {
+      if (std::string path = text(directory, '/', file); access(path.c_str(), F_OK) == 0) {
+        return path;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+void load_annotated_sandbox(JNIEnv* env, Sandbox& sandbox, jclass user) {
+  if (!sandbox.code.is_loaded()) {
+    const auto open = [&] { return open_annotated_class(env, user, sandbox.name, sandbox.authority); };
+    sandbox.code.set(env, load_code(env, sandbox, open), nullptr);
+  }
+}
+
+void load_library_sandbox(JNIEnv* env, Sandbox& sandbox, const std::string& path) {
+  const std::string& rebuilt = sandbox.policy().sandbox_file;
+  const std::shared_ptr<Code> code =
+      load_code(env, sandbox, [&] { return open_sandbox_class(rebuilt.empty() ? path : rebuilt, sandbox.authority); });
+  const LocalFrame frame(env);
+  sandbox.code.set(env, code, jdk::library_owner(env));
+  if (jclass requester = jdk::library_requester(env)) {
+    code->library->add_owner_class(env, requester);
+  }
+}
+
+}  // namespace cheri_jni::agent

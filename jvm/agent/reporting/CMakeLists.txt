@@ -1,0 +1,3 @@
+cheri_jni_library(cheri_agent_reporting cheri_boundary cheri_jdk)
+
+cheri_jni_tests(agent_reporting_test cheri_agent_reporting)

@@ -1,0 +1,21 @@
+// Turns failures into Java exceptions.
+#pragma once
+
+#include <jni.h>
+
+#include <string>
+
+#include "libcheri-jni/fault.h"
+
+namespace cheri_jni::agent {
+
+// Once the JVM is initialised.
+void prepare_exceptions(JNIEnv* env);
+
+// Leaves a SandboxException pending, with any exception that was pending as its cause.
+void throw_to_java(JNIEnv* env, const std::string& sandbox, const Fault& fault) noexcept;
+
+// Leaves one of the JDK's exceptions pending. `type` is as "java/lang/Error".
+void throw_to_java(JNIEnv* env, const char* type, const std::string& message) noexcept;
+
+}  // namespace cheri_jni::agent
