@@ -1,7 +1,10 @@
 // The operations of abi/operations.h that the runtime serves itself. Every word is hostile.
 #include "libcheri-jni/abi/operations.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
+
+#include <algorithm>
 
 #include "libcheri-jni/capability/activation.h"
 #include "libcheri-jni/capability/load.h"
@@ -19,6 +22,14 @@ constexpr std::size_t kLongestAction = 512;
   if (size / kPageSize <= static_cast<Word>(sysconf(_SC_PHYS_PAGES))) {
     log_unsupported(policy.name, "allocate 4 GiB or more in one block");
   }
+}
+
+// As it ends, an earlier C library closes every stream. The broker would log that the standard ones were closed.
+bool is_closing_all_streams(const Image& image, const Gate& gate) {
+  const auto& frame = *reinterpret_cast<const ExitFrame*>(gate.exit_stack.load());
+  const Registers caller{frame.return_address - 1, reinterpret_cast<std::uintptr_t>(&frame + 1), frame.frame_pointer};
+  return std::ranges::any_of(trace_stack(image, caller, gate.entry_stack),
+                             [](const NativeFrame& each) { return each.function == "_fwalk_reent"; });
 }
 
 // What a process sandbox can read in /proc and /sys.
@@ -189,6 +200,9 @@ Word Activation::system_call(Word number, GuestPointer words) {
   const system_calls::CallArguments typed(arguments);
   if (const auto result = serve_variable_request(instance_.authority(), *this, number, typed)) {
     return *result;
+  }
+  if (number == SYS_close && arguments[0] <= STDERR_FILENO && is_closing_all_streams(instance_.image(), *this)) {
+    return 0;
   }
   return instance_.broker().call(*this, host_, number, arguments);
 }

@@ -20,7 +20,8 @@ static char* new_key(const char* text) {
   char* key = malloc(guess);
   const size_t size = make_key(key, text, guess) + 1;
   if (size > guess) {
-    key = realloc(key, size);
+    free(key);
+    key = malloc(size);
     make_key(key, text, size);
   }
   return key;

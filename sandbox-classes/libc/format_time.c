@@ -59,7 +59,7 @@ static void put_number(struct output* output, struct style style, size_t digits,
   for (long rest = value; count == 0 || rest != 0; rest /= 10) {
     text[count++] = (char)('0' + labs(rest % 10));
   }
-  const char padding = style.padding ?: usual_padding;
+  const char padding = (char)(style.padding ?: usual_padding);
   const size_t width = padding != '-' && digits > style.width ? digits : style.width;
   if (padding != '0') {
     pad(output, ' ', count + (value < 0), width);
@@ -206,12 +206,12 @@ static void format(struct output* output, const char* pattern, const struct tm* 
     for (; *pattern != '\0' && strchr("_-0^#", *pattern) != NULL; ++pattern) {
       style.is_upper |= *pattern == '^';
       style.swaps_case |= *pattern == '#';
-      style.padding = *pattern == '^' || *pattern == '#' ? style.padding : *pattern;
+      style.padding = (char)(*pattern == '^' || *pattern == '#' ? style.padding : *pattern);
     }
     for (; isdigit(*pattern); ++pattern) {
       style.width = style.width < INT_MAX / 10 ? style.width * 10 + *pattern - '0' : INT_MAX;
     }
-    const char modifier = *pattern == 'E' || *pattern == 'O' ? *pattern++ : 0;
+    const char modifier = (char)(*pattern == 'E' || *pattern == 'O' ? *pattern++ : 0);
     const char conversion = *pattern;
     pattern += conversion != '\0';
     output->has_failed |= !supports_modifier(modifier, conversion);
@@ -238,10 +238,11 @@ size_t wcsftime(wchar_t* text, size_t size, const wchar_t* pattern, const struct
     }
     char conversion[32] = " %";  // The space tells an empty result from a failure.
     size_t count = 2;
-    for (bool is_whole = false; !is_whole && *++pattern > 0 && *pattern < 0x80 && count + 1 < sizeof conversion;) {
+    ++pattern;
+    for (bool is_whole = false; !is_whole && *pattern > 0 && *pattern < 0x80 && count + 1 < sizeof conversion;) {
       conversion[count++] = (char)*pattern;
       is_whole = strchr("_-^#0123456789EO", *pattern) == NULL;
-      pattern += is_whole;
+      ++pattern;
     }
     char part[1024];
     const size_t added = strftime(part, sizeof part, conversion, fields) != 0

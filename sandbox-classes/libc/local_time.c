@@ -15,12 +15,12 @@ struct tm* localtime(const time_t* time) {
 
 char* ctime(const time_t* time) {
   const struct tm* fields = localtime(time);
-  return fields != NULL ? asctime(fields) : NULL;
+  return fields != NULL ? asctime(fields) : NULL;  // NOLINT(bugprone-unsafe-functions): C defines it so.
 }
 
 char* ctime_r(const time_t* time, char* text) {
   struct tm fields;
-  return localtime_r(time, &fields) != NULL ? asctime_r(&fields, text) : NULL;
+  return localtime_r(time, &fields) != NULL ? asctime_r(&fields, text) : NULL;  // NOLINT(bugprone-unsafe-functions)
 }
 
 // Corrects `time` until the clocks show `clock` then. Where they skip it, the guesses alternate between the two sides

@@ -60,7 +60,7 @@ const struct lc_numeric_T* __cheri_jni_numeric_locale(void) {
 // glibc has -1 where C asks for CHAR_MAX.
 static char monetary_number(int index) {
   const char value = *locale_item(FIRST_MONETARY_NUMBER + index);
-  return value == -1 ? CHAR_MAX : value;
+  return (char)(value == -1 ? CHAR_MAX : value);
 }
 
 static char* grouping(const char* sizes) { return *sizes == CHAR_MAX || *sizes == -1 ? "" : (char*)sizes; }

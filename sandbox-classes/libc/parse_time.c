@@ -182,7 +182,7 @@ static bool read_pattern(struct reading* reading, const char* pattern) {
       }
     } else {
       pattern += 1 + strspn(pattern + 1, "_-^#0123456789");
-      const char modifier = *pattern == 'E' || *pattern == 'O' ? *pattern++ : 0;
+      const char modifier = (char)(*pattern == 'E' || *pattern == 'O' ? *pattern++ : 0);
       const char* longer = pattern_for(*pattern);
       if (!supports_modifier(modifier, *pattern) ||
           !(longer != NULL ? read_pattern(reading, longer) : read_field(reading, *pattern))) {

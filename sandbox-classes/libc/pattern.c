@@ -55,10 +55,12 @@ int regcomp(regex_t* expression, const char* pattern, int flags) {
   for (const char* at = pattern; *at != '\0'; ++at) {
     if (*at == '[') {
       at = end_of_set(at);
-    } else if (*at == '\\' && at[1] != '\0' &&
-               strchr(flags & REG_EXTENDED ? "wWsSbB<>`'123456789" : "wWsSbB<>`'+?|", *++at) != NULL) {
-      unsupported("use GNU's escapes in a regular expression");
-      return REG_BADPAT;
+    } else if (*at == '\\' && at[1] != '\0') {
+      ++at;
+      if (strchr(flags & REG_EXTENDED ? "wWsSbB<>`'123456789" : "wWsSbB<>`'+?|", *at) != NULL) {
+        unsupported("use GNU's escapes in a regular expression");
+        return REG_BADPAT;
+      }
     }
   }
   const int error = __newlib_regcomp(expression, pattern, flags);

@@ -61,7 +61,11 @@ static char* kept_name(const char* text, size_t length) {
   return name->text;
 }
 
-static bool skip(const char** text, char letter) { return **text == letter && (++*text, true); }
+static bool skip(const char** text, char letter) {
+  const bool is_next = **text == letter;
+  *text += is_next;
+  return is_next;
+}
 
 static int parse_number(const char** text) {
   int value = 0;
@@ -99,7 +103,7 @@ static bool parse_duration(const char** text, long* seconds) {
 }
 
 static void parse_end(const char** text, struct season* season) {
-  season->form = skip(text, 'M') ? 'M' : (skip(text, 'J') ? 'J' : 0);
+  season->form = (char)(skip(text, 'M') ? 'M' : (skip(text, 'J') ? 'J' : 0));
   if (season->form == 'M') {
     season->month = parse_number(text);
     season->week = skip(text, '.') ? parse_number(text) : 0;
@@ -284,7 +288,8 @@ static void load(const char* variable) {
 void tzset(void) {
   __lock_acquire(lock);
   const char* variable = getenv("TZ");
-  if (!is_loaded || (variable == NULL || loaded_for == NULL ? variable != loaded_for : strcmp(variable, loaded_for))) {
+  if (!is_loaded ||
+      (variable == NULL || loaded_for == NULL ? variable != loaded_for : strcmp(variable, loaded_for) != 0)) {
     load(variable);
   }
   __lock_release(lock);

@@ -21,7 +21,7 @@ static void show_mktime(struct tm fields) {
 static void changes_in(int year) {
   time_t time = timegm(&(struct tm){.tm_year = year - 1900, .tm_mday = 1});
   struct tm before = *localtime(&time);
-  for (const time_t end = time + 366L * 86400; time < end; time += 3 * 3600) {
+  for (const time_t end = time + 366L * 86400; time < end; time += 3L * 3600) {
     const struct tm now = *localtime(&time);
     for (int step = 0; now.tm_gmtoff != before.tm_gmtoff && step < 3 * 10; ++step) {
       struct tm fields = before;
