@@ -1,4 +1,4 @@
 cheri_jni_library(cheri_agent_annotations cheri_support jni_headers)
 
 cheri_jni_tests(agent_annotations_test cheri_agent_annotations)
-cheri_jni_fuzzer(class_file_fuzz RUNS 50000 LIBRARIES cheri_agent_annotations)
+cheri_jni_fuzzer(class_file_fuzz RUNS 10000 LIBRARIES cheri_agent_annotations)

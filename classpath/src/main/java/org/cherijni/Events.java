@@ -10,7 +10,7 @@ import jdk.jfr.Timespan;
 
 /** Flight Recorder events. Their names and fields are public interface. */
 final class Events {
-  // In the order of Event::Type in jvm/agent/monitoring.h.
+  // In the order of Event::Type in jvm/agent/reporting/monitoring.h.
   private enum Type { FAULT, DENIAL, RESET, SCAN }
 
   @Category("cheri-jni")

@@ -6,7 +6,7 @@ import java.nio.charset.StandardCharsets;
 final class Monitoring {
   private Monitoring() {}
 
-  /** Takes an Event of jvm/agent/monitoring.h. */
+  /** Takes an Event of jvm/agent/reporting/monitoring.h. */
   static void commit(int type, byte[] sandbox, byte[] detail, long first, long second, long third) {
     Events.commit(type, decode(sandbox), decode(detail), first, second, third);
   }

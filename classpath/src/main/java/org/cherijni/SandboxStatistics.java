@@ -2,7 +2,7 @@ package org.cherijni;
 
 /** What one sandbox class has done since the JVM started, and what its instances hold now. */
 public final class SandboxStatistics {
-  // In the order of Statistics in jvm/agent/sandbox.h. A class, not a record, so that figures can be added.
+  // In the order of Figure in jvm/agent/reporting/statistics.h. Not a record, so that figures can be added.
   private enum Figure {
     calls,
     faults,
