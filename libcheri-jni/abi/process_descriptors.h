@@ -1,7 +1,7 @@
 // How a process sandbox and its supervisor agree on the numbers of descriptors. C and C++ share this header.
 //
 // Each number that the library holds is reserved in the JVM, so that it names nothing else there. The supervisor does
-// the reserving, and the host program moves each new descriptor to its number. A sandbox that cheats only confuses its
+// the reserving, and the guest's runtime moves each new descriptor to its number. A sandbox that cheats only confuses its
 // own descriptors.
 #ifndef CHERI_JNI_ABI_PROCESS_DESCRIPTORS_H
 #define CHERI_JNI_ABI_PROCESS_DESCRIPTORS_H
@@ -9,7 +9,7 @@
 #include <stdbool.h>
 
 enum {
-  // Between the standard streams and this are the host program's own descriptors, which the library cannot name.
+  // Between the standard streams and this are the runtime's own descriptors, which the library cannot name.
   CHERI_JNI_FIRST_LIBRARY_NUMBER = 8,
 
   // Most of the JVM's numbers are below this, so the supervisor is asked before one of those is used. The library gets

@@ -1,6 +1,6 @@
 // The one file that a process sandbox shares with the JVM, and the messages in it. C and C++ share this header.
 //
-//   | control | channels | one state byte for each page of the heap | heap |
+//   | header | channels | one state byte for each page of the heap | heap |
 //
 // The file is sparse, and sealed so that its size cannot change. The sandbox can rewrite any of it at any moment. The
 // "heap" is all that the library maps: its image, its threads' stacks and what malloc hands out.
@@ -26,7 +26,7 @@ enum {
   CHERI_JNI_FIRST_LIBRARY_CHANNEL = 3072,
   CHERI_JNI_CHANNELS = 4097,
 
-  // The sandbox writes 32-bit words to a pipe, its bell: one of these, or the number of a library thread's new channel.
+  // The sandbox writes 32-bit words to its event pipe: one of these, or the number of a library thread's new channel.
   CHERI_JNI_EVENT_DYING = 0,
   CHERI_JNI_EVENT_NOTICE = 1,
 };
@@ -61,16 +61,16 @@ enum cheri_jni_message {
   CHERI_JNI_LOAD,              // (), a path in the buffer -> whether it loaded; if not, the buffer says why
   CHERI_JNI_FINISH,            // (): runs exit handlers and destructors, and flushes streams
   CHERI_JNI_FIND,              // (), a symbol in the buffer -> address or 0
-  CHERI_JNI_CALL,              // (function, six integers), and `extra` -> rax, xmm0. Or answered by ABANDONED.
+  CHERI_JNI_CALL,              // (function, six integers), `floats`, `stack_words` -> integer, float. Or ABANDONED.
   CHERI_JNI_READ,              // (address, size) -> how many bytes it could copy to the buffer
   CHERI_JNI_WRITE,             // (address, size) -> how many bytes it could copy from the buffer
   CHERI_JNI_EXPOSE,            // (address, size) -> where in the heap those constant bytes now are, or 0
   CHERI_JNI_MAP_LOAN,          // (size, protection as for mmap, guarded) -> address or 0
-  CHERI_JNI_DEACTIVATE,  // (address, size, even if in use) -> whether those shadow copy pages are now inaccessible
+  CHERI_JNI_DEACTIVATE,  // (address, size, even if in use) -> whether those shadow pages are now inaccessible
 
   // From the sandbox. Each is answered by a RESULT, after any number of the above.
   CHERI_JNI_HOST_CALL,   // (operation, five words) -> word
-  CHERI_JNI_ACTIVATE,    // (address, size, is write) -> address, size, writable of the shadow copy pages now up to date
+  CHERI_JNI_ACTIVATE,    // (address, size, is write) -> address, size, writable of the shadow pages now up to date
   CHERI_JNI_THREAD_END,  // (): a library thread is ending
 
   CHERI_JNI_RESULT,
@@ -88,15 +88,17 @@ enum cheri_jni_note {
 };
 
 // Strings need not end in NUL.
-struct cheri_jni_trace {
-  uint32_t depth;
-  struct {
-    char function[192];
-    char place[96];
-  } frames[CHERI_JNI_TRACE_DEPTH];
+struct cheri_jni_frame {
+  char function[192];
+  char place[96];
 };
 
-// A conversation between one thread of each side. Most messages fit the first cache line.
+struct cheri_jni_trace {
+  uint32_t depth;
+  struct cheri_jni_frame frames[CHERI_JNI_TRACE_DEPTH];
+};
+
+// Carries messages between one thread of each side. Most messages fit the first cache line.
 struct __attribute__((aligned(CHERI_JNI_PAGE))) cheri_jni_channel {
   uint32_t turn;  // See binary/process/turns.h.
   uint8_t message;
@@ -104,10 +106,8 @@ struct __attribute__((aligned(CHERI_JNI_PAGE))) cheri_jni_channel {
   uint16_t cpu;  // Where the sender ran.
   uint64_t words[CHERI_JNI_WORDS];
 
-  struct {
-    uint64_t floats[8];
-    uint64_t stack_words;  // They are in the buffer.
-  } extra;
+  uint64_t floats[8];
+  uint64_t stack_words;  // They are in the buffer.
   uint32_t thread;  // The ID of the sandbox's thread.
 
   struct cheri_jni_shortcuts shortcuts;
@@ -135,8 +135,9 @@ struct cheri_jni_crash {
 struct cheri_jni_shared {
   uint64_t heap_used;  // No address beyond this offset has been given out.
   uint64_t notices;    // One bit for each of process_notices.h that it has given.
+  uint32_t has_unwritten_output;  // In the buffer of C's stdout, when its last call ended.
   struct cheri_jni_crash crash;
-  char last_text[CHERI_JNI_STDERR_TEXT_SIZE];  // What the dying thread wrote to standard error. Need not end in NUL.
+  char stderr_text[CHERI_JNI_STDERR_TEXT_SIZE];  // What the dying thread wrote to standard error. Need not end in NUL.
   struct cheri_jni_trace trace;
   struct cheri_jni_channel channels[CHERI_JNI_CHANNELS];
 };
@@ -163,7 +164,7 @@ static inline bool cheri_jni_is_stale(const struct cheri_jni_layout* layout, uin
 // The only descriptors, besides the standard streams, that an instance starts with.
 enum { CHERI_JNI_MEMORY_DESCRIPTOR = 3, CHERI_JNI_EVENT_DESCRIPTOR = 4, CHERI_JNI_LIBRARY_DESCRIPTOR = 5 };
 
-// The host program's two entries, which the fork server calls in a new process: before confining it, and after. The
+// The two entries of the guest's runtime, which the fork server calls in a new process: before confining it, and after. The
 // first starts with all signals blocked, and gives null, or the step that failed with errno set.
 const char* cheri_jni_guest_prepare(const struct cheri_jni_layout* layout);
 __attribute__((noreturn)) void cheri_jni_guest_serve(void);

@@ -1,5 +1,5 @@
 // What a process sandbox can have the JVM log: that something went otherwise than on plain JNI. The sandbox chooses
-// only the code, and process/notices.cc has the words. C and C++ share this header.
+// only the code, and binary/process/notices.cc has the words. C and C++ share this header.
 #ifndef CHERI_JNI_ABI_PROCESS_NOTICES_H
 #define CHERI_JNI_ABI_PROCESS_NOTICES_H
 
@@ -7,6 +7,7 @@ enum cheri_jni_notice {
   CHERI_JNI_NOTICE_ADDRESSES,
   CHERI_JNI_NOTICE_BREAK,
   CHERI_JNI_NOTICE_DISCARD,
+  CHERI_JNI_NOTICE_EXIT_STATUS,
   CHERI_JNI_NOTICE_HUGE_PAGES,
   CHERI_JNI_NOTICE_NATIVES_ELSEWHERE,
   CHERI_JNI_NOTICE_REMAP,

@@ -1,6 +1,6 @@
-# The program that process sandboxes run in. Its main function is the warden's; this directory is what an instance runs
-# beside the library, and nothing in it is trusted.
-file(GLOB sources CONFIGURE_DEPENDS *.c *.S)
+# The program that process sandboxes run in. Its main function is the fork server's. This directory is the guest's
+# runtime, which an instance runs beside the library, and nothing in it is trusted.
+file(GLOB sources CONFIGURE_DEPENDS *.c x86_64/*.S)
 add_executable(cheri-jni-host ${sources} ../jni/tables.c)
 set_source_files_properties(../jni/tables.c PROPERTIES COMPILE_OPTIONS -Wno-unused-parameter)
 target_compile_options(cheri-jni-host PRIVATE -fvisibility=hidden -ftls-model=initial-exec)

@@ -1,20 +1,13 @@
 #include "sandbox-classes/process-guest/channels.h"
 
 #include <errno.h>
-#include <jni.h>
 #include <limits.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/prctl.h>
 
-#include "libcheri-jni/abi/operations.h"
 #include "libcheri-jni/binary/process/turns.h"
-#include "sandbox-classes/process-guest/death.h"
-#include "sandbox-classes/process-guest/host.h"
-#include "sandbox-classes/process-guest/lock.h"
-#include "sandbox-classes/process-guest/notices.h"
-#include "sandbox-classes/process-guest/requests.h"
-#include "sandbox-classes/process-guest/shortcuts.h"
+#include "sandbox-classes/process-guest/runtime.h"
 
 enum { SPARE_CHANNEL = CHERI_JNI_CHANNELS - 1 };
 
@@ -28,47 +21,48 @@ static struct __attribute__((aligned(64))) end {
 } ends[CHERI_JNI_CHANNELS];
 
 static _Thread_local struct end* own_end;
-static _Thread_local struct cheri_jni_channel* channel;
+_Thread_local struct cheri_jni_channel* own_channel;
+_Thread_local uint8_t host_note;
+static request_handler* serve_request;
 static pthread_key_t library_thread_key;
 
 // Threads whose channel the JVM has closed, and whose destructors have yet to finish.
 static unsigned ending_threads;
 static pthread_key_t ending_key;
 
-struct cheri_jni_channel* own_channel(void) { return channel; }
+int call_depth(void) { return own_end->depth; }
 
-int conversation_depth(void) { return own_end->depth; }
-
-void for_each_other_busy_thread(void (*visit)(pid_t thread)) {
+void for_each_other_busy_thread(void (*action)(pid_t thread)) {
   for (const struct end* end = ends; end < ends + CHERI_JNI_CHANNELS; ++end) {
     if (end != own_end && __atomic_load_n(&end->depth, __ATOMIC_RELAXED) != 0) {
-      visit(end->thread);
+      action(end->thread);
     }
   }
 }
 
 static void bind_thread(uint32_t number) {
   own_end = &ends[number];
-  channel = &shared->channels[number];
+  own_channel = &shared->channels[number];
   own_end->thread = gettid();
-  channel->thread = (uint32_t)own_end->thread;
+  own_channel->thread = (uint32_t)own_end->thread;
 }
 
 static void unbind_thread(void) {
   __atomic_store_n(&own_end->is_taken, false, __ATOMIC_RELEASE);
   own_end = NULL;
-  channel = NULL;
+  own_channel = NULL;
+  host_note = 0;
 }
 
 static void send_message(uint8_t message, uint8_t note, const uint64_t* words) {
-  cheri_jni_send(channel, CHERI_JNI_JVM_TURN, message, note, words, &own_end->spinner);
+  cheri_jni_send(own_channel, CHERI_JNI_JVM_TURN, message, note, words, &own_end->spinner);
 }
 
 static uint8_t receive_on(struct cheri_jni_channel* from, struct cheri_jni_spinner* spinner, uint64_t* words) {
   if (!cheri_jni_spin(from, CHERI_JNI_SANDBOX_TURN, spinner)) {
     while (!cheri_jni_has_turn(from, CHERI_JNI_SANDBOX_TURN)) {
       if (cheri_jni_announce_sleep(from, CHERI_JNI_JVM_TURN) == (CHERI_JNI_JVM_TURN | CHERI_JNI_ASLEEP)) {
-        GATE(SYS_futex, &from->turn, FUTEX_WAIT, CHERI_JNI_JVM_TURN | CHERI_JNI_ASLEEP);
+        RAW_SYSCALL(SYS_futex, &from->turn, FUTEX_WAIT, CHERI_JNI_JVM_TURN | CHERI_JNI_ASLEEP);
       }
     }
     cheri_jni_note_cpu(spinner);
@@ -82,24 +76,21 @@ static uint8_t receive_on(struct cheri_jni_channel* from, struct cheri_jni_spinn
 // Serves requests until `last` arrives, and leaves its words. Says no if the JVM refuses the channel instead.
 static bool serve_until(uint8_t last, uint64_t* words) {
   for (;;) {
-    const uint8_t message = receive_on(channel, &own_end->spinner, words);
+    const uint8_t message = receive_on(own_channel, &own_end->spinner, words);
     if (message == last || message == CHERI_JNI_REFUSED) {
       return message == last;
     }
     const int depth = own_end->depth++;
-    const bool runs_library = message == CHERI_JNI_CALL || message == CHERI_JNI_LOAD || message == CHERI_JNI_FINISH;
-    if (runs_library) {
-      begin_shortcuts(words, channel->note);
-    }
-    const uint8_t answer = serve_request(channel, message, words);
+    uint8_t note = own_channel->note;
+    const uint8_t answer = serve_request(message, &note, words);
     own_end->depth = depth;
-    send_message(answer, runs_library ? end_shortcuts() : 0, words);
+    send_message(answer, note, words);
   }
 }
 
 static void* run_channel(void* number) {
   bind_thread((uint32_t)(uintptr_t)number);
-  GATE(SYS_prctl, PR_SET_NAME, own_end->name);
+  RAW_SYSCALL(SYS_prctl, PR_SET_NAME, own_end->name);
   own_end->spinner.cores = CHERI_JNI_OVERSUBSCRIBED;  // Until the JVM says otherwise.
   uint64_t words[CHERI_JNI_WORDS];
   serve_until(CHERI_JNI_CLOSE_CHANNEL, words);
@@ -128,7 +119,7 @@ void serve_control_channel(void) {
 
 static void leave_library_channel(void) {
   uint64_t words[CHERI_JNI_WORDS] = {0};
-  send_message(CHERI_JNI_THREAD_END, end_shortcuts(), words);
+  send_message(CHERI_JNI_THREAD_END, 0, words);
   serve_until(CHERI_JNI_RESULT, words);
   unbind_thread();
 }
@@ -186,7 +177,7 @@ static bool ask_on_new_channel(uint32_t number, uint8_t message, uint8_t note, u
   bind_thread(number);
   ++own_end->depth;
   send_message(message, note, words);
-  GATE(SYS_write, CHERI_JNI_EVENT_DESCRIPTOR, &number, sizeof number);
+  send_event(number);
   const bool is_served = serve_until(CHERI_JNI_RESULT, words);
   --own_end->depth;
   if (!is_served) {
@@ -206,40 +197,23 @@ static bool ask_on_spare_channel(uint8_t message, uint64_t* words) {
   return is_served;
 }
 
-// A thread with no channel is not attached, and cannot be. Says whether that settles the operation.
-static bool answer_as_detached(uint64_t operation, uint64_t* result) {
-  switch ((operation - CHERI_JNI_VM_FUNCTION) * sizeof(void*)) {
-    case offsetof(struct JNIInvokeInterface_, GetEnv):
-      *result = (uint64_t)JNI_EDETACHED;
-      return true;
-    case offsetof(struct JNIInvokeInterface_, DetachCurrentThread):
-      *result = JNI_OK;
-      return true;
-    case offsetof(struct JNIInvokeInterface_, AttachCurrentThread):
-    case offsetof(struct JNIInvokeInterface_, AttachCurrentThreadAsDaemon):
-      give_notice(CHERI_JNI_NOTICE_THREAD_NOT_SERVED);
-      *result = (uint64_t)JNI_ERR;
-      return true;
-    default:
-      return false;
-  }
-}
-
-static void ask_first_time(uint8_t message, uint8_t note, uint64_t* words) {
-  const uint64_t operation = words[0];
+static bool ask_first_time(uint8_t message, uint8_t note, uint64_t* words) {
   const uint32_t number = take_library_channel();
-  if (number != 0 && ask_on_new_channel(number, message, note, words)) {
-    pthread_setspecific(library_thread_key, (void*)1);
-  } else if (message == CHERI_JNI_HOST_CALL ? !answer_as_detached(operation, words)
-                                            : number != 0 || !ask_on_spare_channel(message, words)) {
-    die(&(struct cheri_jni_crash){.death = CHERI_JNI_DIED_OF_THREADS}, NULL);
+  if (number == 0) {
+    return message != CHERI_JNI_HOST_CALL && ask_on_spare_channel(message, words);
   }
+  if (!ask_on_new_channel(number, message, note, words)) {
+    return false;
+  }
+  pthread_setspecific(library_thread_key, (void*)1);
+  return true;
 }
 
-uint8_t ask_jvm(uint8_t message, uint8_t note, uint64_t words[CHERI_JNI_WORDS]) {
+bool ask_host(uint8_t message, uint8_t note, uint64_t words[CHERI_JNI_WORDS]) {
   const int saved_errno = errno;
-  if (channel == NULL) {
-    ask_first_time(message, note, words);
+  bool is_served = true;
+  if (own_channel == NULL) {
+    is_served = ask_first_time(message, note, words);
   } else {
     ++own_end->depth;
     send_message(message, note, words);
@@ -247,10 +221,11 @@ uint8_t ask_jvm(uint8_t message, uint8_t note, uint64_t words[CHERI_JNI_WORDS]) 
     --own_end->depth;
   }
   errno = saved_errno;
-  return channel != NULL ? channel->note : 0;
+  return is_served;
 }
 
-bool prepare_channels(void) {
+bool prepare_channels(request_handler* serve) {
+  serve_request = serve;
   errno = pthread_key_create(&library_thread_key, end_library_thread);
   errno = errno != 0 ? errno : pthread_key_create(&ending_key, note_thread_ended);
   return errno == 0;

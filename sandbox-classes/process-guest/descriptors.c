@@ -11,15 +11,16 @@
 #include <unistd.h>
 
 #include "libcheri-jni/abi/process_descriptors.h"
-#include "sandbox-classes/process-guest/host.h"
 #include "sandbox-classes/process-guest/trap_filter.h"
+#include "sandbox-classes/process-guest/x86_64/calls.h"
+#include "sandbox-classes/process-guest/x86_64/context.h"
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
-#define ASK_SUPERVISOR(...) GATE(SYS_ioctl, -1, __VA_ARGS__)
+#define ASK_SUPERVISOR(...) RAW_SYSCALL(SYS_ioctl, -1, __VA_ARGS__)
 
 enum { NO_ORIGINAL = -1 };
 
-// The kernel would make these for the host's own descriptors too. The first argument is a descriptor.
+// The kernel would make these for the runtime's own descriptors too. The first argument is a descriptor.
 // clang-format off
 static const int using_calls[] = {
     SYS_pread64, SYS_pwrite64, SYS_read, SYS_write, SYS_lseek, SYS_fstat, SYS_recvfrom, SYS_sendto, SYS_epoll_wait,
@@ -45,14 +46,14 @@ static bool is_checked_number(int number) {
 
 static long check(int number) { return is_checked_number(number) ? ASK_SUPERVISOR(CHERI_JNI_CHECK_NUMBER, number) : 0; }
 
-static long check_arguments(int call, const greg_t* registers) {
-  const int first = (int)registers[REG_RDI];
+static long check_arguments(int call, const ucontext_t* context) {
+  const int first = (int)syscall_argument(context, 0);
   switch (call) {
     case SYS_mmap:
-      return (registers[REG_R10] & MAP_ANONYMOUS) != 0 ? 0 : check((int)registers[REG_R8]);
+      return (syscall_argument(context, 3) & MAP_ANONYMOUS) != 0 ? 0 : check((int)syscall_argument(context, 4));
     case SYS_copy_file_range:
     case SYS_epoll_ctl:
-      return check(first) != 0 ? -EBADF : check((int)registers[REG_RDX]);
+      return check(first) != 0 ? -EBADF : check((int)syscall_argument(context, 2));
     case SYS_accept:
     case SYS_accept4:
     case SYS_close:
@@ -79,7 +80,7 @@ static long close_one(int number) {
     const long held = ASK_SUPERVISOR(CHERI_JNI_CHECK_NUMBER, number);
     return held != 0 ? held : ASK_SUPERVISOR(CHERI_JNI_RELEASE_NUMBERS, number, number);
   }
-  const long result = GATE(SYS_close, number);
+  const long result = RAW_SYSCALL(SYS_close, number);
   ASK_SUPERVISOR(result == -EBADF ? CHERI_JNI_CHECK_NUMBER : CHERI_JNI_RELEASE_NUMBERS, number, number);
   return result;
 }
@@ -89,13 +90,13 @@ static long close_many(unsigned first, unsigned last, unsigned flags) {
     return -EINVAL;
   }
   // The supervisor looks at one table for all threads.
-  GATE(SYS_close_range, MAX(first, CHERI_JNI_FIRST_LIBRARY_NUMBER), last, flags & CLOSE_RANGE_CLOEXEC);
+  RAW_SYSCALL(SYS_close_range, MAX(first, CHERI_JNI_FIRST_LIBRARY_NUMBER), last, flags & CLOSE_RANGE_CLOEXEC);
   return (flags & CLOSE_RANGE_CLOEXEC) != 0 ? 0 : ASK_SUPERVISOR(CHERI_JNI_RELEASE_NUMBERS, first, last);
 }
 
 // `number` is the supervisor's answer.
 static long copy_to(long number, int original, int flags) {
-  const long result = number < 0 || number == original ? number : GATE(SYS_dup3, original, number, flags);
+  const long result = number < 0 || number == original ? number : RAW_SYSCALL(SYS_dup3, original, number, flags);
   if (result < 0 && number >= 0) {
     close_one((int)number);
   }
@@ -119,10 +120,10 @@ static long renumber(long made) {
   if (made < 0) {
     return made;
   }
-  const int flags = GATE(SYS_fcntl, made, F_GETFD) == FD_CLOEXEC ? O_CLOEXEC : 0;
+  const int flags = RAW_SYSCALL(SYS_fcntl, made, F_GETFD) == FD_CLOEXEC ? O_CLOEXEC : 0;
   const long result = copy_to(ASK_SUPERVISOR(CHERI_JNI_RESERVE_NUMBER, 0, NO_ORIGINAL), (int)made, flags);
   if (result != made) {
-    GATE(SYS_close, made);
+    RAW_SYSCALL(SYS_close, made);
   }
   return result;
 }
@@ -175,9 +176,9 @@ static void renumber_received(struct msghdr* message) {
 
 static long emulate_message_call(int call, ucontext_t* context, long (*make_call)(int, ucontext_t*)) {
   // A struct mmsghdr starts with its struct msghdr.
-  struct mmsghdr* messages = (struct mmsghdr*)context->uc_mcontext.gregs[REG_RSI];
+  struct mmsghdr* messages = (struct mmsghdr*)syscall_argument(context, 1);
   const unsigned sent =
-      call == SYS_sendmmsg ? MIN((unsigned)context->uc_mcontext.gregs[REG_RDX], IOV_MAX) : call == SYS_sendmsg;
+      call == SYS_sendmmsg ? MIN((unsigned)syscall_argument(context, 2), IOV_MAX) : call == SYS_sendmsg;
   for (unsigned i = 0; messages != NULL && i < sent; ++i) {
     const long error = check_sent(&messages[i].msg_hdr);
     if (error != 0) {
@@ -196,14 +197,13 @@ long emulate_with_descriptors(int number, ucontext_t* context, long (*make_call)
   if (!is_numbering) {
     return make_call(number, context);
   }
-  const greg_t* registers = context->uc_mcontext.gregs;
-  long result = check_arguments(number, registers);
+  long result = check_arguments(number, context);
   if (result != 0) {
     return result;
   }
-  const int first = (int)registers[REG_RDI];
-  const int second = (int)registers[REG_RSI];
-  const int third = (int)registers[REG_RDX];
+  const int first = (int)syscall_argument(context, 0);
+  const int second = (int)syscall_argument(context, 1);
+  const int third = (int)syscall_argument(context, 2);
   switch (number) {
     case SYS_close:
       return close_one(first);
@@ -227,7 +227,7 @@ long emulate_with_descriptors(int number, ucontext_t* context, long (*make_call)
     case SYS_pipe2:
     case SYS_socketpair:
       result = make_call(number, context);
-      return result != 0 ? result : renumber_all((int*)registers[number == SYS_socketpair ? REG_R10 : REG_RDI], 2);
+      return result != 0 ? result : renumber_all((int*)syscall_argument(context, number == SYS_socketpair ? 3 : 0), 2);
     case SYS_signalfd4:
       result = make_call(number, context);
       return first == -1 ? renumber(result) : result;

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <ucontext.h>
 
-// Has the calls that make, close or may misname a descriptor raise SIGSYS, unless they come through the gate. Sets
+// Has the calls that make, close or may misname a descriptor raise SIGSYS, unless they come through raw_syscall. Sets
 // errno if it fails.
 bool trap_descriptor_calls(void);
 

@@ -4,7 +4,7 @@
 #include <locale.h>
 
 #include "sandbox-classes/libc/withheld_variable.h"
-#include "sandbox-classes/process-guest/host.h"
+#include "sandbox-classes/process-guest/runtime.h"
 
 static bool is_supervised;
 

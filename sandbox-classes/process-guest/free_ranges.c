@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "sandbox-classes/process-guest/host.h"
+#include "sandbox-classes/process-guest/runtime.h"
 
 // As many as the kernel allows mappings. Beyond that, addresses are lost and never given out again.
 enum { MOST_RANGES = 65536 };

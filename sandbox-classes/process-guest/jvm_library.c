@@ -1,9 +1,10 @@
-// The host program stands in for libjvm.so. It has that soname, so the loader takes the library to be loaded already.
+// The program cheri-jni-host stands in for libjvm.so. It has that soname, so the loader takes the library to be loaded
+// already.
 #include <dlfcn.h>
 #include <jni.h>
 #include <string.h>
 
-#include "sandbox-classes/process-guest/host.h"
+#include "sandbox-classes/process-guest/runtime.h"
 
 extern const JavaVM cheri_jni_virtual_machine;
 
@@ -43,7 +44,7 @@ EXPORTED jint JNI_GetDefaultJavaVMInitArgs(void* raw_arguments) {
   return is_supported ? JNI_OK : JNI_ERR;
 }
 
-// For dlopen.S: turns any path to libjvm.so into its bare name, and gives the C library's function.
+// For x86_64/dlopen.S: turns any path to libjvm.so into its bare name, and gives the C library's function.
 void* redirect_dlopen(const char** path) {
   if (*path != NULL && strcmp(basename(*path), "libjvm.so") == 0) {
     *path = "libjvm.so";

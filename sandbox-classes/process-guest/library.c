@@ -7,9 +7,8 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "sandbox-classes/process-guest/host.h"
 #include "sandbox-classes/process-guest/memory.h"
-#include "sandbox-classes/process-guest/notices.h"
+#include "sandbox-classes/process-guest/runtime.h"
 #include "sandbox-classes/process-guest/symbols.h"
 #include "sandbox-classes/process-guest/trace.h"
 
@@ -21,7 +20,7 @@ static void* library;
 static bool has_same_owner(const char* path) {
   struct stat own = {0};
   struct stat other;
-  return GATE(SYS_fstat, CHERI_JNI_LIBRARY_DESCRIPTOR, &own) == 0 && stat(path, &other) == 0 &&
+  return RAW_SYSCALL(SYS_fstat, CHERI_JNI_LIBRARY_DESCRIPTOR, &own) == 0 && stat(path, &other) == 0 &&
          own.st_uid == other.st_uid;
 }
 

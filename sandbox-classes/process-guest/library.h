@@ -7,5 +7,5 @@
 // `buffer` is a channel's, and holds the path. If loading fails, it then holds the reason.
 bool load_library(char* buffer);
 
-// The library's, or one of the host's two JNI tables. Gives 0 if there is none.
+// The library's, or one of the runtime's two JNI tables. Gives 0 if there is none.
 uint64_t find_symbol_address(const char* name);

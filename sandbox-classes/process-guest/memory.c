@@ -12,10 +12,7 @@
 #include <unistd.h>
 
 #include "sandbox-classes/process-guest/free_ranges.h"
-#include "sandbox-classes/process-guest/host.h"
-#include "sandbox-classes/process-guest/lock.h"
-#include "sandbox-classes/process-guest/notices.h"
-#include "sandbox-classes/process-guest/signals.h"
+#include "sandbox-classes/process-guest/runtime.h"
 
 enum { MOST_ARENAS = 32 };
 
@@ -77,14 +74,14 @@ static uint8_t state_for(int protection) {
 }
 
 static long map_shared_file(uint64_t address, uint64_t size, int protection, int placement) {
-  const long result = GATE(SYS_mmap, address, size, protection, MAP_SHARED | MAP_NORESERVE | placement,
-                           CHERI_JNI_MEMORY_DESCRIPTOR, file_offset(cheri_jni_heap_address(address)));
+  const long result = RAW_SYSCALL(SYS_mmap, address, size, protection, MAP_SHARED | MAP_NORESERVE | placement,
+                                  CHERI_JNI_MEMORY_DESCRIPTOR, file_offset(cheri_jni_heap_address(address)));
   return result < 0 ? result : 0;
 }
 
 static long punch_hole(uint64_t address, uint64_t size) {
-  return GATE(SYS_fallocate, CHERI_JNI_MEMORY_DESCRIPTOR, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-              file_offset(address), size);
+  return RAW_SYSCALL(SYS_fallocate, CHERI_JNI_MEMORY_DESCRIPTOR, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                     file_offset(address), size);
 }
 
 // Makes a range as a free one is.
@@ -107,7 +104,7 @@ static long release_pages(uint64_t address, uint64_t size) {
 
 // For pages of the shared file.
 static long protect_pages(uint64_t address, uint64_t size, int traits) {
-  const long error = GATE(SYS_mprotect, address, size, traits & PROTECTION);
+  const long error = RAW_SYSCALL(SYS_mprotect, address, size, traits & PROTECTION);
   if (error == 0) {
     describe_pages(address, size, state_for(traits), traits);
   }
@@ -118,7 +115,7 @@ static long protect_pages(uint64_t address, uint64_t size, int traits) {
 static long transfer(long call, int file, uint64_t address, uint64_t size, uint64_t offset) {
   uint64_t done = 0;
   for (long result = 1; result != 0 && done < size; done += (uint64_t)result) {
-    result = GATE(call, file, address + done, size - done, offset + done);
+    result = RAW_SYSCALL(call, file, address + done, size - done, offset + done);
     if (result < 0) {
       return result;
     }
@@ -150,7 +147,7 @@ static long fill_pages(uint64_t address, uint64_t size, bool is_clear, int prote
                                    : protect_pages(address, size, traits);
   }
   const long result =
-      GATE(SYS_mmap, address, size, protection, (flags & ~MAP_FIXED_NOREPLACE) | MAP_FIXED, file, offset);
+      RAW_SYSCALL(SYS_mmap, address, size, protection, (flags & ~MAP_FIXED_NOREPLACE) | MAP_FIXED, file, offset);
   if (result < 0) {
     return result;
   }
@@ -188,7 +185,7 @@ static long map_in_heap(uint64_t address, uint64_t size, int protection, int fla
 long emulate_mmap(uint64_t address, uint64_t size, int protection, int flags, int file, uint64_t offset) {
   const bool is_fixed = (flags & (MAP_FIXED | MAP_FIXED_NOREPLACE)) != 0;
   if (size == 0 || (is_fixed ? !is_heap_range(address, size) : (flags & MAP_32BIT) != 0)) {
-    return GATE(SYS_mmap, address, size, protection, flags, file, offset);
+    return RAW_SYSCALL(SYS_mmap, address, size, protection, flags, file, offset);
   }
   const bool is_anonymous = (flags & MAP_ANONYMOUS) != 0;
   if (offset % CHERI_JNI_PAGE != 0 ||
@@ -206,19 +203,19 @@ long emulate_mmap(uint64_t address, uint64_t size, int protection, int flags, in
     return result;
   }
   // The supervisor logs its refusal, with the grant that allows it.
-  if ((flags & MAP_LOCKED) != 0 && GATE(SYS_mlock2, result, size, MLOCK_ONFAULT) != 0) {
+  if ((flags & MAP_LOCKED) != 0 && RAW_SYSCALL(SYS_mlock2, result, size, MLOCK_ONFAULT) != 0) {
     emulate_munmap((uint64_t)result, size);
     return -EAGAIN;
   }
   if ((flags & MAP_LOCKED) != 0 || (flags & (MAP_POPULATE | MAP_NONBLOCK)) == MAP_POPULATE) {
-    GATE(SYS_madvise, result, size, MADV_POPULATE_WRITE);
+    RAW_SYSCALL(SYS_madvise, result, size, MADV_POPULATE_WRITE);
   }
   return result;
 }
 
 long emulate_munmap(uint64_t address, uint64_t size) {
   if (!is_heap_range(address, size)) {
-    return GATE(SYS_munmap, address, size);
+    return RAW_SYSCALL(SYS_munmap, address, size);
   }
   HOLD_UNTIL_RETURN(memory_lock);
   return release_pages(address, whole_pages(size));
@@ -236,11 +233,11 @@ bool has_free_pages(uint64_t address, uint64_t size) {
 long emulate_mprotect(uint64_t address, uint64_t size, int protection, int key) {
   const long call = key == -1 ? SYS_mprotect : SYS_pkey_mprotect;
   if (!is_heap_range(address, size)) {
-    return GATE(call, address, size, protection, key);
+    return RAW_SYSCALL(call, address, size, protection, key);
   }
   HOLD_UNTIL_RETURN(memory_lock);
   const uint64_t mapped = MIN(whole_pages(size), taken_bytes_at(address));
-  const long error = GATE(call, address, mapped, protection, key);
+  const long error = RAW_SYSCALL(call, address, mapped, protection, key);
   uint8_t* states = state_of(address);
   uint8_t* traits = traits_of(address);
   for (uint64_t page = 0; error == 0 && page < mapped / CHERI_JNI_PAGE; ++page) {
@@ -262,7 +259,7 @@ static bool discards(int advice) {
 static long advise_pages(uint64_t address, uint64_t size, int advice) {
   const uint8_t traits = *traits_of(address);
   if (is_overlaid(address) || (traits & SHARED) != 0) {
-    return GATE(SYS_madvise, address, size, advice);
+    return RAW_SYSCALL(SYS_madvise, address, size, advice);
   }
   if ((traits & OF_FILE) != 0) {
     return discards(advice) ? refuse(CHERI_JNI_NOTICE_DISCARD, EINVAL) : advice == MADV_REMOVE ? -EACCES : -EINVAL;
@@ -273,7 +270,7 @@ static long advise_pages(uint64_t address, uint64_t size, int advice) {
   if (advice == MADV_WIPEONFORK) {
     return 0;  // It holds, as a sandbox cannot fork.
   }
-  const long error = advice == ADVICE_GUARD_INSTALL ? GATE(SYS_madvise, address, size, advice) : 0;
+  const long error = advice == ADVICE_GUARD_INSTALL ? RAW_SYSCALL(SYS_madvise, address, size, advice) : 0;
   return error != 0 ? error : punch_hole(address, size);
 }
 
@@ -286,7 +283,7 @@ long emulate_madvise(uint64_t address, uint64_t size, int advice) {
   }
   long error = 0;
   if (!needs_private || !is_heap_range(address, size)) {
-    error = GATE(SYS_madvise, address, size, advice);
+    error = RAW_SYSCALL(SYS_madvise, address, size, advice);
   } else {
     HOLD_UNTIL_RETURN(memory_lock);
     const uint64_t end = address + whole_pages(size);
@@ -305,8 +302,8 @@ static long grow_in_place(uint64_t address, uint64_t size, uint64_t new_size) {
   const uint64_t extra = new_size - size;
   long result = 0;
   if (is_overlaid(address)) {
-    GATE(SYS_munmap, end, extra);
-    result = GATE(SYS_mremap, address, size, new_size, 0);
+    RAW_SYSCALL(SYS_munmap, end, extra);
+    result = RAW_SYSCALL(SYS_mremap, address, size, new_size, 0);
     describe_pages(end, extra, CHERI_JNI_PAGE_OVERLAID, *traits_of(address));
   } else {
     result = protect_pages(end, extra, *traits_of(address));
@@ -324,11 +321,11 @@ static long copy_used_pages(uint64_t from, uint64_t size, uint64_t to) {
   const long begin = (long)file_offset(from);
   const long end = begin + (long)size;
   for (long hole = begin; hole < end;) {
-    const long data = GATE(SYS_lseek, CHERI_JNI_MEMORY_DESCRIPTOR, hole, SEEK_DATA);
+    const long data = RAW_SYSCALL(SYS_lseek, CHERI_JNI_MEMORY_DESCRIPTOR, hole, SEEK_DATA);
     if (data < 0 || data >= end) {
       return data < 0 && data != -ENXIO ? data : 0;
     }
-    hole = GATE(SYS_lseek, CHERI_JNI_MEMORY_DESCRIPTOR, data, SEEK_HOLE);
+    hole = RAW_SYSCALL(SYS_lseek, CHERI_JNI_MEMORY_DESCRIPTOR, data, SEEK_HOLE);
     const long result = hole < 0 ? hole
                                  : transfer(SYS_pread64, CHERI_JNI_MEMORY_DESCRIPTOR, to + (uint64_t)(data - begin),
                                             (uint64_t)(MIN(hole, end) - data), (uint64_t)data);
@@ -344,8 +341,8 @@ static long move_pages(uint64_t address, uint64_t size, uint64_t target, uint64_
   const uint8_t traits = *traits_of(address);
   long result = 0;
   if (is_overlaid(address)) {
-    result = GATE(SYS_mremap, address, size, new_size,
-                  MREMAP_MAYMOVE | MREMAP_FIXED | (keeps_source ? MREMAP_DONTUNMAP : 0), target);
+    result = RAW_SYSCALL(SYS_mremap, address, size, new_size,
+                         MREMAP_MAYMOVE | MREMAP_FIXED | (keeps_source ? MREMAP_DONTUNMAP : 0), target);
     describe_pages(target, new_size, CHERI_JNI_PAGE_OVERLAID, traits);
   } else {
     result = protect_pages(target, new_size, PROT_READ | PROT_WRITE);
@@ -412,7 +409,7 @@ long emulate_mremap(uint64_t address, uint64_t size, uint64_t new_size, int flag
   if (!is_in_heap(address, size)) {
     return is_in_heap(cheri_jni_heap_address(address), 1) || (is_fixed && is_in_heap(target, 1))
                ? refuse(CHERI_JNI_NOTICE_REMAP, EINVAL)
-               : GATE(SYS_mremap, address, size, new_size, flags, target);
+               : RAW_SYSCALL(SYS_mremap, address, size, new_size, flags, target);
   }
   size = whole_pages(size);
   new_size = whole_pages(new_size);
@@ -436,20 +433,18 @@ bool is_being_copied(uint64_t address) {
 // Other threads' writes would be lost, so they fault until the copy is in place.
 static void copy_private_pages(uint64_t address, uint64_t size) {
   const uint8_t traits = *traits_of(address);
-  if (GATE(SYS_mprotect, address, size, (traits & PROT_EXEC) | PROT_READ) == 0 &&
+  if (RAW_SYSCALL(SYS_mprotect, address, size, (traits & PROT_EXEC) | PROT_READ) == 0 &&
       transfer(SYS_pwrite64, CHERI_JNI_MEMORY_DESCRIPTOR, address, size, file_offset(address)) == (long)size &&
       map_shared_file(address, size, traits & PROTECTION, MAP_FIXED) == 0) {
     describe_pages(address, size, state_for(traits), traits);
   } else {
-    GATE(SYS_mprotect, address, size, traits & PROTECTION);
+    RAW_SYSCALL(SYS_mprotect, address, size, traits & PROTECTION);
     punch_hole(address, size);
   }
 }
 
 void copy_private_mappings(uint64_t address, uint64_t size) {
-  const sigset_t blocked = asynchronous_signals();
-  sigset_t previous;
-  GATE(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &previous, sizeof(uint64_t));
+  const uint64_t previous = block_signals();
   {
     HOLD_UNTIL_RETURN(memory_lock);
     const uint64_t end = whole_pages(address + size);
@@ -461,7 +456,7 @@ void copy_private_mappings(uint64_t address, uint64_t size) {
       next += alike;
     }
   }
-  GATE(SYS_rt_sigprocmask, SIG_SETMASK, &previous, NULL, sizeof(uint64_t));
+  set_signal_mask(previous);
 }
 
 // Takes no lock: only a library that unmaps memory while it is in use could race with this.
@@ -471,7 +466,8 @@ bool expose_constants(uint64_t address, uint64_t size) {
       continue;
     }
     if ((page_state(page) & CHERI_JNI_PAGE_CONSTANT) == 0 ||
-        GATE(SYS_pwrite64, CHERI_JNI_MEMORY_DESCRIPTOR, page, CHERI_JNI_PAGE, file_offset(page)) != CHERI_JNI_PAGE) {
+        RAW_SYSCALL(SYS_pwrite64, CHERI_JNI_MEMORY_DESCRIPTOR, page, CHERI_JNI_PAGE, file_offset(page)) !=
+            CHERI_JNI_PAGE) {
       return false;
     }
     *state_of(page) |= CHERI_JNI_PAGE_READABLE;

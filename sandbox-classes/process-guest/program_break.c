@@ -5,8 +5,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "sandbox-classes/process-guest/host.h"
-#include "sandbox-classes/process-guest/notices.h"
+#include "sandbox-classes/process-guest/runtime.h"
 
 enum { LARGEST_BREAK = 1 << 30 };
 

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "libcheri-jni/abi/process_descriptors.h"
-#include "sandbox-classes/process-guest/host.h"
+#include "sandbox-classes/process-guest/runtime.h"
 
 static __typeof__(fcntl)* real_fcntl;
 
@@ -17,7 +17,7 @@ __attribute__((constructor)) static void find_real_fcntl(void) {
   real_fcntl = (__typeof__(fcntl)*)dlsym(RTLD_NEXT, "fcntl");
 }
 
-static int take_lock(int file, int command, struct flock* lock) {
+static int lock_record(int file, int command, struct flock* lock) {
   const int result = real_fcntl(file, F_SETLK, lock);
   if (result == 0 || errno != EAGAIN) {
     return result;
@@ -30,7 +30,7 @@ static int take_lock(int file, int command, struct flock* lock) {
   struct flock held = wanted;
   const long is_javas =
       real_fcntl(file, F_GETLK, &held) == 0 && held.l_type != F_UNLCK
-          ? GATE(SYS_ioctl, -1, CHERI_JNI_CHECK_LOCK_OWNER, held.l_pid, cheri_jni_lock_covers(&held, &wanted))
+          ? RAW_SYSCALL(SYS_ioctl, -1, CHERI_JNI_CHECK_LOCK_OWNER, held.l_pid, cheri_jni_lock_covers(&held, &wanted))
           : 0;
   if (is_javas > 0) {
     return 0;
@@ -44,14 +44,14 @@ EXPORTED int fcntl(int file, int command, ...) {
   va_start(list, command);
   void* argument = va_arg(list, void*);
   va_end(list);
-  return command == F_SETLK || command == F_SETLKW ? take_lock(file, command, argument)
+  return command == F_SETLK || command == F_SETLKW ? lock_record(file, command, argument)
                                                    : real_fcntl(file, command, argument);
 }
 
 EXPORTED int lockf(int file, int operation, off_t length) {
   struct flock lock = {F_WRLCK, SEEK_CUR, 0, length, 0};
   if (operation == F_LOCK || operation == F_TLOCK) {
-    return take_lock(file, operation == F_LOCK ? F_SETLKW : F_SETLK, &lock);
+    return lock_record(file, operation == F_LOCK ? F_SETLKW : F_SETLK, &lock);
   }
   return ((__typeof__(lockf)*)dlsym(RTLD_NEXT, "lockf"))(file, operation, length);
 }

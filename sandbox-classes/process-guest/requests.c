@@ -4,26 +4,28 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "sandbox-classes/process-guest/crash.h"
 #include "sandbox-classes/process-guest/finish.h"
-#include "sandbox-classes/process-guest/host.h"
-#include "sandbox-classes/process-guest/last_text.h"
+#include "sandbox-classes/process-guest/host_calls.h"
 #include "sandbox-classes/process-guest/library.h"
 #include "sandbox-classes/process-guest/memory.h"
-#include "sandbox-classes/process-guest/mirrors.h"
-#include "sandbox-classes/process-guest/signals.h"
+#include "sandbox-classes/process-guest/runtime.h"
+#include "sandbox-classes/process-guest/shadow_copies.h"
 #include "sandbox-classes/process-guest/stale.h"
+#include "sandbox-classes/process-guest/stderr_text.h"
 
-static uint8_t call_function(struct cheri_jni_channel* channel, uint64_t* words) {
-  forget_last_text();
-  struct escape escape;
-  enter_escape(&escape);
-  if (layout.stale_begin != layout.stale_end && _setjmp(escape.target) != 0) {
-    leave_escape(&escape);
-    words[0] = escape.address;
+static uint8_t call_function(uint64_t* words) {
+  const struct cheri_jni_channel* channel = own_channel;
+  forget_stderr_text();
+  struct recovery_point recovery;
+  enter_recovery(&recovery);
+  if (layout.stale_begin != layout.stale_end && _setjmp(recovery.target) != 0) {
+    leave_recovery(&recovery);
+    words[0] = recovery.address;
     return CHERI_JNI_ABANDONED;
   }
-  invoke(words[0], &words[1], channel->extra.floats, channel->buffer, channel->extra.stack_words, words);
-  leave_escape(&escape);
+  invoke(words[0], &words[1], channel->floats, channel->buffer, channel->stack_words, words);
+  leave_recovery(&recovery);
   return CHERI_JNI_RESULT;
 }
 
@@ -84,16 +86,28 @@ static uint64_t expose(uint64_t address, uint64_t size) {
   return expose_constants(address, size) ? address : 0;
 }
 
-uint8_t serve_request(struct cheri_jni_channel* channel, uint8_t message, uint64_t* words) {
+static uint8_t run_library(uint8_t message, uint8_t* note, uint64_t* words) {
+  begin_shortcuts(words, *note);
+  uint8_t answer = CHERI_JNI_RESULT;
+  if (message == CHERI_JNI_CALL) {
+    answer = call_function(words);
+  } else if (message == CHERI_JNI_LOAD) {
+    words[0] = load_library((char*)own_channel->buffer);
+  } else {
+    finish_library();
+  }
+  *note = end_shortcuts();
+  note_unwritten_output();
+  return answer;
+}
+
+uint8_t serve_request(uint8_t message, uint8_t* note, uint64_t* words) {
+  struct cheri_jni_channel* channel = own_channel;
   switch (message) {
     case CHERI_JNI_CALL:
-      return call_function(channel, words);
     case CHERI_JNI_LOAD:
-      words[0] = load_library((char*)channel->buffer);
-      break;
     case CHERI_JNI_FINISH:
-      finish_library();
-      break;
+      return run_library(message, note, words);
     case CHERI_JNI_FIND:
       words[0] = find_symbol_address((const char*)channel->buffer);
       break;
@@ -115,5 +129,6 @@ uint8_t serve_request(struct cheri_jni_channel* channel, uint8_t message, uint64
     default:
       abort();
   }
+  *note = 0;
   return CHERI_JNI_RESULT;
 }

@@ -1,5 +1,5 @@
-// The host keeps the signals of crashes for itself, and calls the library's handlers for them. So it can report a crash
-// whatever the library installs or blocks.
+// The runtime keeps the signals of crashes for itself, and calls the library's handlers for them. So it can report a
+// crash whatever the library installs or blocks.
 #pragma once
 
 #include <signal.h>
@@ -7,22 +7,10 @@
 #include <stdint.h>
 #include <ucontext.h>
 
-// The kernel's struct sigaction.
-struct kernel_action {
-  union {
-    void (*handler)(int);
-    void (*informed_handler)(int, siginfo_t*, void*);
-  };
-  uint64_t flags;
-  void (*restorer)(void);
-  uint64_t mask;
-};
+#include "sandbox-classes/process-guest/x86_64/context.h"
 
 // Before system calls are trapped, and with all signals blocked until now. Sets errno if it fails.
 bool install_signal_handlers(void);
-
-// All but those that an instruction raises, which are never blocked.
-sigset_t asynchronous_signals(void);
 
 // In place of the system calls. They give 0 or -errno.
 long emulate_sigaction(int signal, const struct kernel_action* action, struct kernel_action* previous);
@@ -31,6 +19,3 @@ long emulate_sigprocmask(int how, const uint64_t* mask, uint64_t* previous, ucon
 // These only for signals up to SIGTERM.
 long emulate_kill(pid_t process, int signal);
 long emulate_tgkill(pid_t process, pid_t thread, int signal, const ucontext_t* context);
-
-// As memcpy, but gives how many bytes come before the first page that is not accessible.
-size_t try_copy(void* to, const void* from, size_t size);

@@ -8,20 +8,20 @@
 #include <threads.h>
 
 #include "sandbox-classes/process-guest/channels.h"
-#include "sandbox-classes/process-guest/death.h"
-#include "sandbox-classes/process-guest/host.h"
+#include "sandbox-classes/process-guest/crash.h"
+#include "sandbox-classes/process-guest/runtime.h"
 #include "sandbox-classes/process-guest/trace.h"
 
-static _Thread_local struct escape* innermost;
+static _Thread_local struct recovery_point* innermost;
 static _Thread_local int locks_held;
 
-void enter_escape(struct escape* escape) {
-  escape->outer = innermost;
-  escape->locks_held = locks_held;
-  innermost = escape;
+void enter_recovery(struct recovery_point* recovery) {
+  recovery->outer = innermost;
+  recovery->locks_held = locks_held;
+  innermost = recovery;
 }
 
-void leave_escape(const struct escape* escape) { innermost = escape->outer; }
+void leave_recovery(const struct recovery_point* recovery) { innermost = recovery->outer; }
 
 // Functions such as fwrite and pthread_once hold locks of their own while they call others. free, memcpy and strlen are
 // a single frame, the innermost.
@@ -35,18 +35,18 @@ static bool is_deep_in_c_library(const struct cheri_jni_trace* trace) {
 }
 
 void abandon_call_if_stale(uint64_t address, ucontext_t* context) {
-  struct escape* escape = innermost;
-  if (escape == NULL || escape->locks_held != locks_held || is_dying() || !cheri_jni_is_stale(&layout, address)) {
+  struct recovery_point* recovery = innermost;
+  if (recovery == NULL || recovery->locks_held != locks_held || is_dying() || !cheri_jni_is_stale(&layout, address)) {
     return;
   }
   innermost = NULL;
   ucontext_t copy = *context;
-  record_trace(&own_channel()->trace, &copy);
-  if (is_deep_in_c_library(&own_channel()->trace)) {
+  record_trace(&own_channel->trace, &copy);
+  if (is_deep_in_c_library(&own_channel->trace)) {
     return;
   }
-  escape->address = address;
-  _longjmp(escape->target, 1);
+  recovery->address = address;
+  _longjmp(recovery->target, 1);
 }
 
 // The C library's function of this name.

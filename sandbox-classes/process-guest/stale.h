@@ -9,15 +9,15 @@
 #include <ucontext.h>
 
 // One for each call in progress.
-struct escape {
+struct recovery_point {
   jmp_buf target;
-  struct escape* outer;
+  struct recovery_point* outer;
   int locks_held;
   volatile uint64_t address;
 };
 
-void enter_escape(struct escape* escape);
-void leave_escape(const struct escape* escape);
+void enter_recovery(struct recovery_point* recovery);
+void leave_recovery(const struct recovery_point* recovery);
 
-// From the handler of SIGSEGV. Either returns, or jumps to the innermost escape.
+// From the handler of SIGSEGV. Either returns, or jumps to the innermost recovery point.
 void abandon_call_if_stale(uint64_t address, ucontext_t* context);

@@ -7,13 +7,12 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "sandbox-classes/process-guest/host.h"
-#include "sandbox-classes/process-guest/notices.h"
+#include "sandbox-classes/process-guest/runtime.h"
 
 enum {
   SIGNAL_STACK_SIZE = 256 << 10,
   STACK_GUARD_SIZE = 1 << 20,  // So that a large frame does not step over it.
-  SMALLEST_STACK = 128 << 10,  // The host and the loader need this much.
+  SMALLEST_STACK = 128 << 10,  // The runtime and the loader need this much.
 };
 
 static __typeof__(pthread_create)* real_pthread_create;

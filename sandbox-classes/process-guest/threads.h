@@ -1,5 +1,5 @@
-// Gives every thread the policy's stack size, and a second stack on which to report an overflow of the first. The host
-// stands in for pthread_create to do so.
+// Gives every thread the policy's stack size, and a second stack on which to report an overflow of the first. The
+// runtime stands in for pthread_create to do so.
 #pragma once
 
 #include <stdbool.h>

@@ -8,8 +8,9 @@
 #include <unistd.h>
 #include <unwind.h>
 
-#include "sandbox-classes/process-guest/host.h"
+#include "sandbox-classes/process-guest/runtime.h"
 #include "sandbox-classes/process-guest/symbols.h"
+#include "sandbox-classes/process-guest/x86_64/context.h"
 
 // GCC's demangler, in the form that does not allocate.
 int __gcclibcxx_demangle_callback(const char* name, void (*append)(const char*, size_t, void*), void* to);
@@ -30,8 +31,8 @@ static struct symbols file_symbols(void) {
   static const char* file;
   static uint64_t size;
   if (file == NULL) {
-    size = (uint64_t)GATE(SYS_lseek, CHERI_JNI_LIBRARY_DESCRIPTOR, 0, SEEK_END);
-    const long mapped = GATE(SYS_mmap, NULL, size, PROT_READ, MAP_PRIVATE, CHERI_JNI_LIBRARY_DESCRIPTOR, 0);
+    size = (uint64_t)RAW_SYSCALL(SYS_lseek, CHERI_JNI_LIBRARY_DESCRIPTOR, 0, SEEK_END);
+    const long mapped = RAW_SYSCALL(SYS_mmap, NULL, size, PROT_READ, MAP_PRIVATE, CHERI_JNI_LIBRARY_DESCRIPTOR, 0);
     if (mapped < 0) {
       return (struct symbols){0};
     }
@@ -72,11 +73,11 @@ static void demangle(const char* name, char* to, size_t size) {
 
 static void add_frame(struct cheri_jni_trace* trace, uint64_t address) {
   struct dl_find_object found;
-  __typeof__(&trace->frames[0]) frame = &trace->frames[trace->depth];
+  struct cheri_jni_frame* frame = &trace->frames[trace->depth];
   if (_dl_find_object((void*)address, &found) != 0) {
     frame->function[0] = '\0';
     snprintf(frame->place, sizeof frame->place, "0x%lx", address);
-  } else if ((uint64_t)gate - (uint64_t)found.dlfo_map_start <
+  } else if ((uint64_t)raw_syscall - (uint64_t)found.dlfo_map_start <
              (uint64_t)found.dlfo_map_end - (uint64_t)found.dlfo_map_start) {
     return;
   } else {
@@ -115,15 +116,13 @@ void record_trace(struct cheri_jni_trace* trace, ucontext_t* context) {
   trace->depth = 0;
   struct walk walk = {trace, 0};
   if (context != NULL) {
-    greg_t* registers = context->uc_mcontext.gregs;
     struct dl_find_object found;
     // After a call through a bad pointer there is nothing to unwind by, but the caller is on top of the stack.
-    if (_dl_find_object((void*)registers[REG_RIP], &found) != 0) {
-      add_frame(trace, (uint64_t)registers[REG_RIP]);
-      registers[REG_RIP] = *(const greg_t*)registers[REG_RSP];
-      registers[REG_RSP] += (greg_t)sizeof(greg_t);
+    if (_dl_find_object((void*)instruction_pointer(context), &found) != 0) {
+      add_frame(trace, instruction_pointer(context));
+      step_out_of_call(context);
     }
-    walk.first = (uint64_t)registers[REG_RIP];
+    walk.first = instruction_pointer(context);
   }
   _Unwind_Backtrace(visit_frame, &walk);
 }

@@ -9,5 +9,5 @@
 // The library whose file is open as CHERI_JNI_LIBRARY_DESCRIPTOR. Its symbol table also names static functions.
 extern const struct link_map* traced_library;
 
-// From the signal handler that got `context`, or from anywhere with null. Leaves out the host's own frames.
+// From the signal handler that got `context`, or from anywhere with null. Leaves out the runtime's own frames.
 void record_trace(struct cheri_jni_trace* trace, ucontext_t* context);

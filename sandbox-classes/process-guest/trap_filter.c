@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "sandbox-classes/process-guest/host.h"
+#include "sandbox-classes/process-guest/x86_64/calls.h"
 
 void add_load(struct sock_fprog* program, size_t offset) {
   program->filter[program->len++] = (struct sock_filter)BPF_STMT(BPF_LD | BPF_W | BPF_ABS, (uint32_t)offset);
@@ -22,9 +22,9 @@ bool install_trap_filter(struct sock_fprog* program) {
   const int allow = program->len + 4;
   const int trap = allow + 1;
   add_load(program, offsetof(struct seccomp_data, instruction_pointer));
-  add_jump(program, BPF_JEQ, (uint64_t)gate_return, NEXT, trap);
+  add_jump(program, BPF_JEQ, (uint64_t)raw_syscall_return, NEXT, trap);
   add_load(program, offsetof(struct seccomp_data, instruction_pointer) + 4);
-  add_jump(program, BPF_JEQ, (uint64_t)gate_return >> 32, allow, trap);
+  add_jump(program, BPF_JEQ, (uint64_t)raw_syscall_return >> 32, allow, trap);
   program->filter[program->len++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
   program->filter[program->len++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRAP);
   return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, program) == 0;

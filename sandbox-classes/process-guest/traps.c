@@ -5,15 +5,16 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "sandbox-classes/process-guest/death.h"
+#include "sandbox-classes/process-guest/crash.h"
 #include "sandbox-classes/process-guest/descriptors.h"
 #include "sandbox-classes/process-guest/finish.h"
-#include "sandbox-classes/process-guest/host.h"
-#include "sandbox-classes/process-guest/last_text.h"
 #include "sandbox-classes/process-guest/memory.h"
-#include "sandbox-classes/process-guest/mirrors.h"
+#include "sandbox-classes/process-guest/runtime.h"
+#include "sandbox-classes/process-guest/shadow_copies.h"
 #include "sandbox-classes/process-guest/signals.h"
+#include "sandbox-classes/process-guest/stderr_text.h"
 #include "sandbox-classes/process-guest/trap_filter.h"
+#include "sandbox-classes/process-guest/x86_64/context.h"
 
 enum { RAISED_BY_FILTER = 1 };  // SYS_SECCOMP, which the C library's headers lack.
 
@@ -63,14 +64,14 @@ static const struct {
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
 static long emulate(int number, ucontext_t* context) {
-  const greg_t* registers = context->uc_mcontext.gregs;
-  const uint64_t first = (uint64_t)registers[REG_RDI];
-  const uint64_t second = (uint64_t)registers[REG_RSI];
-  const uint64_t third = (uint64_t)registers[REG_RDX];
-  const int fourth = (int)registers[REG_R10];
+  const uint64_t first = syscall_argument(context, 0);
+  const uint64_t second = syscall_argument(context, 1);
+  const uint64_t third = syscall_argument(context, 2);
+  const int fourth = (int)syscall_argument(context, 3);
   switch (number) {
     case SYS_mmap:
-      return emulate_mmap(first, second, (int)third, fourth, (int)registers[REG_R8], (uint64_t)registers[REG_R9]);
+      return emulate_mmap(first, second, (int)third, fourth, (int)syscall_argument(context, 4),
+                          syscall_argument(context, 5));
     case SYS_munmap:
       return emulate_munmap(first, second);
     case SYS_mprotect:
@@ -80,7 +81,7 @@ static long emulate(int number, ucontext_t* context) {
     case SYS_madvise:
       return emulate_madvise(first, second, (int)third);
     case SYS_mremap:
-      return emulate_mremap(first, second, third, fourth, (uint64_t)registers[REG_R8]);
+      return emulate_mremap(first, second, third, fourth, syscall_argument(context, 4));
     case SYS_msync:
     case SYS_mincore:
     case SYS_munlock: {
@@ -89,7 +90,8 @@ static long emulate(int number, ucontext_t* context) {
       return result == 0 && has_gap ? -ENOMEM : result;
     }
     case SYS_brk:
-      return GATE(SYS_brk, 0);  // This fails, so that malloc maps memory instead. Libraries get program_break.c's.
+      return RAW_SYSCALL(SYS_brk,
+                         0);  // This fails, so that malloc maps memory instead. Libraries get program_break.c's.
     case SYS_kill:
       return emulate_kill((pid_t)first, (int)second);
     case SYS_tgkill:
@@ -98,7 +100,7 @@ static long emulate(int number, ucontext_t* context) {
     case SYS_writev:
       if ((int)first == STDERR_FILENO) {
         const struct iovec whole = {(void*)second, third};
-        note_last_text(number == SYS_write ? &whole : (const struct iovec*)second, number == SYS_write ? 1 : third);
+        note_stderr_text(number == SYS_write ? &whole : (const struct iovec*)second, number == SYS_write ? 1 : third);
       }
       return call_with_shadows(number, context);
     case SYS_rt_sigaction:
@@ -119,7 +121,7 @@ static void on_trap(int signal, siginfo_t* information, void* raw_context) {
   if (information->si_code != RAISED_BY_FILTER) {
     stop_with_traces(information, context);
   }
-  context->uc_mcontext.gregs[REG_RAX] = emulate_with_descriptors(information->si_syscall, context, emulate);
+  set_syscall_result(context, emulate_with_descriptors(information->si_syscall, context, emulate));
 }
 
 // The places of the filter's parts, which jumps name.
@@ -172,7 +174,7 @@ static void build_filter(struct sock_fprog* program) {
 
 bool install_traps(void) {
   struct sigaction action = {.sa_sigaction = on_trap, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER};
-  action.sa_mask = asynchronous_signals();
+  *mask_of(&action.sa_mask) = ~SYNCHRONOUS_SIGNALS;
   struct sock_filter instructions[TRAP + 1];
   struct sock_fprog program = {0, instructions};
   build_filter(&program);

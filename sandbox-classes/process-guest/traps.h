@@ -1,4 +1,4 @@
-// Turns the system calls that the host emulates into SIGSYS. Unlike replacing functions, this also catches the C
+// Turns the system calls that the runtime emulates into SIGSYS. Unlike replacing functions, this also catches the C
 // library's internal calls, and allocators that make their own. It is no part of the confinement.
 #pragma once
 

@@ -1,12 +1,89 @@
 #include "libcheri-jni/binary/loans/loans.h"
 
+#include <algorithm>
+#include <cstring>
+
+#include "libcheri-jni/support/text.h"
+
 namespace cheri_jni::binary {
+namespace {
+
+// No byte is zero, 0xFF or ASCII, which are what overruns mostly write. It need not be secret: it is there to find
+// bugs.
+constexpr auto kCanary = [] {
+  std::array<std::byte, 64> bytes{};
+  for (std::size_t i = 0; i < bytes.size(); ++i) {
+    bytes[i] = static_cast<std::byte>(0x8D + i * 37 % 97);
+  }
+  return bytes;
+}();
+
+constexpr std::size_t kLargestLoan = std::size_t{1} << 46;
+
+std::size_t footprint_of(std::size_t size, std::size_t alignment) {
+  const std::size_t aligned = (std::min(size, kLargestLoan) + kCanary.size() + alignment - 1) & ~(alignment - 1);
+  return kCanary.size() + aligned;
+}
+
+}  // namespace
+
+// The pool refuses what is larger than the heap, so the bytes and both canaries lie within the slot.
+Loan::Loan(std::shared_ptr<SlotPool> pool, const LoanTerms& terms, Lifetime lifetime, std::size_t alignment,
+           const SlotMapper& map)
+    : pool_(std::move(pool)),
+      terms_(terms),
+      footprint_(footprint_of(terms.size, alignment)),
+      slot_(lifetime == Lifetime::kShort ? pool_->take(footprint_, terms.writable, map)
+                                         : pool_->take_lasting(footprint_, map)),
+      offset_(slot_.bytes.size() - footprint_ + kCanary.size()) {
+  for (const std::size_t offset : canary_offsets()) {
+    // The slot's last loan may have left it there, in the sandbox's cache.
+    if (find_change_in_canary(offset)) {
+      slot_.bytes.subspan(offset, kCanary.size()).copy_from(kCanary);
+    }
+  }
+}
+
+Loan::~Loan() { pool_->give_back(slot_, footprint_); }
+
+std::array<std::size_t, 2> Loan::canary_offsets() const { return {offset_ + terms_.size, offset_ - kCanary.size()}; }
+
+std::optional<std::size_t> Loan::find_change_in_canary(std::size_t offset) const {
+  std::array<std::byte, kCanary.size()> found;
+  slot_.bytes.subspan(offset, found.size()).copy_to(found);
+  if (std::memcmp(found.data(), kCanary.data(), found.size()) == 0) {
+    return std::nullopt;
+  }
+  return offset + static_cast<std::size_t>(std::ranges::mismatch(found, kCanary).in1 - found.begin());
+}
+
+void Loan::check_canaries() const {
+  for (const std::size_t offset : canary_offsets()) {
+    if (const std::optional<std::size_t> change = find_change_in_canary(offset)) {
+      throw describe(Reason::kOutOfBounds, slot_.address + *change, true);
+    }
+  }
+}
+
+std::optional<Fault> Loan::explain(Word address, bool is_write) const {
+  if (address - slot_.address >= slot_.bytes.size() + CHERI_JNI_LOAN_GUARD) {
+    return std::nullopt;
+  }
+  return describe(address - pointer() < terms_.size ? Reason::kPermission : Reason::kOutOfBounds, address, is_write);
+}
+
+Fault Loan::describe(Reason reason, Word address, bool is_write) const {
+  return {reason, text(is_write ? "write" : "read", " at offset ", static_cast<std::int64_t>(address - pointer()),
+                       " of ", terms_.writable ? "" : "read-only ", terms_.element_name, "[",
+                       terms_.size / std::max<std::size_t>(terms_.element_size, 1), "] (", terms_.size, " bytes)")};
+}
 
 Loans::Loans(std::shared_ptr<SharedRegion> region, std::uint64_t memory_limit)
     : pool_(std::make_shared<SlotPool>(std::move(region), memory_limit)) {}
 
-std::shared_ptr<Loan> Loans::lend(const LoanTerms& terms, Term term, std::size_t alignment, const SlotMapper& map) {
-  auto loan = std::make_shared<Loan>(pool_, terms, term, alignment, map);
+std::shared_ptr<Loan> Loans::lend(const LoanTerms& terms, Lifetime lifetime, std::size_t alignment,
+                                  const SlotMapper& map) {
+  auto loan = std::make_shared<Loan>(pool_, terms, lifetime, alignment, map);
   const std::lock_guard lock(mutex_);
   if (!loans_.emplace(loan->pointer(), loan).second) {
     throw broken_protocol("it put two loans in one place");

@@ -1,20 +1,77 @@
-// All that one instance has on loan.
+// Copies of what is lent, each in a slot of its own in the sandbox's heap.
 #pragma once
 
+#include <algorithm>
 #include <mutex>
+#include <optional>
 #include <unordered_map>
 
-#include "libcheri-jni/binary/loans/loan.h"
+#include "libcheri-jni/binary/loans/slot_pool.h"
+#include "libcheri-jni/fault.h"
+#include "libcheri-jni/guest.h"
 
 namespace cheri_jni::binary {
 
-// Thread-safe. It never waits for the sandbox with a lock held.
+// The answer to CHERI_JNI_ACTIVATE.
+struct ActivePages {
+  Word address = 0;
+  Word size = 0;  // Zero if there is no such shadow copy, or it may not be written.
+  bool writable = false;
+};
+
+//   | unused | canary | bytes | canary | guard
+//
+// A write that runs off the end changes the canary, and faults at the guard before it can reach another loan. Reads of
+// a few bytes too many are harmless on plain JNI, and are here too.
+class Loan {
+ public:
+  // `alignment` is a power of two up to the page size. The bytes are not cleared. Throws Fault.
+  Loan(std::shared_ptr<SlotPool> pool, const LoanTerms& terms, Lifetime lifetime, std::size_t alignment,
+       const SlotMapper& map);
+  Loan(const Loan&) = delete;
+  Loan& operator=(const Loan&) = delete;
+  ~Loan();
+
+  [[nodiscard]] Word pointer() const { return slot_.address + offset_; }
+  [[nodiscard]] SharedBytes bytes() const { return slot_.bytes.subspan(offset_, terms_.size); }
+  [[nodiscard]] const Slot& slot() const { return slot_; }
+  [[nodiscard]] const LoanTerms& terms() const { return terms_; }
+
+  // Where the sandbox has it if it is a shadow copy, and the whole pages that hold it and its canaries there.
+  [[nodiscard]] Word shadow_pointer() const { return pointer() + CHERI_JNI_SHADOW_SHIFT; }
+  [[nodiscard]] Word shadow_begin() const { return (shadow_pointer() - 1) / CHERI_JNI_PAGE * CHERI_JNI_PAGE; }
+  [[nodiscard]] Word shadow_end() const { return slot_.address + slot_.bytes.size() + CHERI_JNI_SHADOW_SHIFT; }
+
+  // Any address gives an offset within the loan, or its size.
+  [[nodiscard]] std::size_t offset_of_shadow(Word address) const {
+    return std::clamp(address, shadow_pointer(), shadow_pointer() + terms_.size) - shadow_pointer();
+  }
+
+  // Throws Fault if either canary has changed.
+  void check_canaries() const;
+
+  // Why an access to `address` would fault, if that is in this slot or its guard.
+  [[nodiscard]] std::optional<Fault> explain(Word address, bool is_write) const;
+
+ private:
+  [[nodiscard]] std::array<std::size_t, 2> canary_offsets() const;
+  [[nodiscard]] std::optional<std::size_t> find_change_in_canary(std::size_t offset) const;
+  [[nodiscard]] Fault describe(Reason reason, Word address, bool is_write) const;
+
+  const std::shared_ptr<SlotPool> pool_;
+  const LoanTerms terms_;
+  const std::size_t footprint_;
+  const Slot slot_;
+  const std::size_t offset_;
+};
+
+// All that one instance has on loan. Thread-safe. It never waits for the sandbox with a lock held.
 class Loans {
  public:
   Loans(std::shared_ptr<SharedRegion> region, std::uint64_t memory_limit);
 
   // These are as in Loan, and throw Fault.
-  std::shared_ptr<Loan> lend(const LoanTerms& terms, Term term, std::size_t alignment, const SlotMapper& map);
+  std::shared_ptr<Loan> lend(const LoanTerms& terms, Lifetime lifetime, std::size_t alignment, const SlotMapper& map);
   void end_loan(Word pointer);
   [[nodiscard]] std::optional<Fault> explain(Word address, bool is_write);
 

@@ -6,12 +6,12 @@
 namespace cheri_jni::binary {
 namespace {
 
-constexpr std::size_t kSmallestPagedLoan = 96 << 10;  // Copying less takes no longer than a wake-up or two.
-constexpr Word kFirstReach = 8 << 10;
+constexpr std::size_t kSmallestPagedLoan = 96 << 10;  // Copying less takes no longer than an activation or two.
+constexpr Word kFirstRadius = 8 << 10;
 
-// When two loans in a row are first touched this near each other, so much is kept awake for so many more.
+// When two loans in a row are first touched this near each other, so much is kept active for so many more.
 constexpr Word kNear = 64 << 10;
-constexpr Word kKeptReach = 40 << 10;
+constexpr Word kKeptRadius = 40 << 10;
 constexpr unsigned kKeptLoans = 8;
 
 // After a loan that was filled to the last byte, so many of about its size are copied whole.
@@ -34,28 +34,28 @@ void PagedLoans::add(std::shared_ptr<Loan> loan, std::shared_ptr<Pager> pager,
   const Word end = loan->shadow_end();
   const auto paged = std::make_shared<Paged>();
   paged->is_filled.resize((end - loan->shadow_begin()) / CHERI_JNI_PAGE);
-  paged->reach = kFirstReach;
+  paged->radius = kFirstRadius;
   paged->loan = std::move(loan);
   paged->pager = std::move(pager);
 
   std::unique_lock lock(mutex_);
-  Trail& trail = trails_[end];
-  const Trail left = trail;
+  SlotHistory& history = histories_[end];
+  const SlotHistory left = history;
   const bool keeps = left.kept_for != 0 && left.pointer == paged->loan->shadow_pointer();
-  trail.has_woken = false;
-  trail.pointer = paged->loan->shadow_pointer();
-  trail.idle_loans += keeps ? 0 : 1;
-  trail.kept_for = keeps ? left.kept_for - 1 : 0;
-  trail.is_keeping = keeps;
+  history.was_activated = false;
+  history.pointer = paged->loan->shadow_pointer();
+  history.idle_loans += keeps ? 0 : 1;
+  history.kept_for = keeps ? left.kept_for - 1 : 0;
+  history.is_keeping = keeps;
   lock.unlock();
 
   if (keeps) {
-    if (left.has_woken) {
+    if (left.was_activated) {
       close(begin, left.kept_begin);
       close(left.kept_end, end);
     }
     fill(*paged, left.kept_begin, left.kept_end);
-  } else if (left.has_woken || left.is_keeping) {
+  } else if (left.was_activated || left.is_keeping) {
     close(begin, end);
   }
   lock.lock();
@@ -80,33 +80,36 @@ void PagedLoans::remove(Word pointer) {
   }
 }
 
-ActivePages PagedLoans::wake(Word hostile_address, Word hostile_size) {
+ActivePages PagedLoans::activate(GuestPointer pointer, GuestInteger<Word> wanted) {
   std::unique_lock lock(mutex_);
-  const auto found = loans_.upper_bound(hostile_address);
-  if (found == loans_.end() || hostile_address < found->second->loan->shadow_begin()) {
+  const auto found = loans_.upper_bound(pointer.unchecked());
+  if (found == loans_.end() || pointer.unchecked() < found->second->loan->shadow_begin()) {
     return {};
   }
+  const Word touched = pointer.unchecked();
+  const Word rest = found->first - touched;
   const std::shared_ptr<Paged> paged = found->second;
   const Loan& loan = *paged->loan;
-  Trail& trail = trails_[loan.shadow_end()];
-  const bool is_first = !std::exchange(trail.has_woken, true);
-  const bool follows_on = is_first && trail.idle_loans <= 1 && hostile_address - trail.last_touch + kNear <= 2 * kNear;
-  const Word page = hostile_address / CHERI_JNI_PAGE * CHERI_JNI_PAGE;
-  const Word begin = page - std::min(paged->reach, page - loan.shadow_begin());
+  SlotHistory& history = histories_[loan.shadow_end()];
+  const bool is_first = !std::exchange(history.was_activated, true);
+  const bool follows_on = is_first && history.idle_loans <= 1 && touched - history.last_touch + kNear <= 2 * kNear;
+  const Word page = touched / CHERI_JNI_PAGE * CHERI_JNI_PAGE;
+  const Word begin = page - std::min(paged->radius, page - loan.shadow_begin());
   const auto end_after = [&](Word size) {
-    const Word last = hostile_address + std::min(size, loan.shadow_end() - hostile_address) - 1;
+    const Word last = touched + std::min(size, rest) - 1;
     return (last / CHERI_JNI_PAGE + 1) * CHERI_JNI_PAGE;
   };
-  const Word end = end_after(std::max({hostile_size, paged->reach, follows_on ? kKeptReach : 0}));
+  const Word end =
+      end_after(std::max({wanted.between(0, rest).value_or(rest), paged->radius, follows_on ? kKeptRadius : 0}));
   if (is_first) {
-    trail.pointer = loan.shadow_pointer();
-    trail.last_touch = hostile_address;
-    trail.idle_loans = 0;
-    trail.kept_begin = begin;
-    trail.kept_end = end_after(kKeptReach);
-    trail.kept_for = follows_on ? kKeptLoans : 0;
+    history.pointer = loan.shadow_pointer();
+    history.last_touch = touched;
+    history.idle_loans = 0;
+    history.kept_begin = begin;
+    history.kept_end = end_after(kKeptRadius);
+    history.kept_for = follows_on ? kKeptLoans : 0;
   }
-  paged->reach = std::min(4 * paged->reach, loan.shadow_end() - loan.shadow_begin());
+  paged->radius = std::min(4 * paged->radius, loan.shadow_end() - loan.shadow_begin());
   lock.unlock();
   fill(*paged, begin, end);
   return {begin, end - begin, loan.terms().writable};

@@ -7,13 +7,13 @@
 #include <mutex>
 #include <vector>
 
-#include "libcheri-jni/binary/loans/loan.h"
+#include "libcheri-jni/binary/loans/loans.h"
 
 namespace cheri_jni::binary {
 
-// Libraries take a whole array to use a slice of it. Such a loan is a shadow copy whose pages wake once, and are never
-// carried again. Each wake-up fills four times as much as the last, so there are few however the loan is used. A
-// library that works its way through an array, a slice in each call, finds the next few slices awake already.
+// Libraries take a whole array to use a slice of it. Such a loan is a shadow copy whose pages are activated once, and
+// are never carried again. Each activation fills four times as much as the last, so there are few however the loan is
+// used. A library that works its way through an array, a slice in each call, finds the next few slices active already.
 //
 // Addresses here are those that the sandbox was given. Thread-safe, and never waits for the sandbox with a lock held.
 // Throws Fault.
@@ -26,15 +26,15 @@ class PagedLoans {
   void add(std::shared_ptr<Loan> loan, std::shared_ptr<Pager> pager,
            const std::function<void(Word begin, Word end)>& close);
   void remove(Word pointer);
-  ActivePages wake(Word hostile_address, Word hostile_size);
+  ActivePages activate(GuestPointer pointer, GuestInteger<Word> wanted);
 
  private:
   // What a slot's loans have left behind.
-  struct Trail {
-    Word pointer = 0;         // Of the last loan.
-    Word last_touch = 0;      // The first address that woke pages of a loan.
-    unsigned idle_loans = 0;  // Since that touch, with nothing kept.
-    bool has_woken = false;   // Since the last pages were closed.
+  struct SlotHistory {
+    Word pointer = 0;            // Of the last loan.
+    Word last_touch = 0;         // The first address that activated pages of a loan.
+    unsigned idle_loans = 0;     // Since that touch, with nothing kept.
+    bool was_activated = false;  // Since the last pages were closed.
 
     // Pages of a loan at `pointer` that stay accessible for the next few, and so must be filled for them.
     Word kept_begin = 0;
@@ -49,14 +49,14 @@ class PagedLoans {
     std::mutex mutex;             // For filling.
     std::vector<bool> is_filled;  // By page.
     std::atomic<std::size_t> bytes_filled = 0;
-    Word reach = 0;  // How far to either side of an address the next wake-up fills.
+    Word radius = 0;  // How far to either side of an address the next activation fills.
   };
 
   static void fill(Paged& paged, Word begin, Word end);
 
   std::mutex mutex_;
   std::map<Word, std::shared_ptr<Paged>> loans_;     // By where their slot ends.
-  std::map<Word, Trail> trails_;                     // The same.
+  std::map<Word, SlotHistory> histories_;            // The same.
   std::array<std::uint8_t, 65> whole_copies_due_{};  // By the width of the size.
 };
 

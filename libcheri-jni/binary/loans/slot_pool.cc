@@ -45,34 +45,34 @@ Slot SlotPool::take(std::size_t size, bool writable, const SlotMapper& map) {
   }
   const bool guarded = ++slots_mapped_ <= kMostGuardedSlots;
   lock.unlock();
-  return map_slot(capacity, Term::kShort, writable, guarded, map);
+  return map_slot(capacity, Lifetime::kShort, writable, guarded, map);
 }
 
-// All of the shadow copies' range is inaccessible until it is woken, so these guards cost no mappings.
+// All of the shadow range is inaccessible until it is activated, so these guards cost no mappings.
 Slot SlotPool::take_lasting(std::size_t size, const SlotMapper& map) {
   const std::size_t capacity = capacity_for(size);
   std::unique_lock lock(mutex_);
-  if (std::vector<Slot>& ready = rested_[std::countr_zero(capacity)]; !ready.empty()) {
+  if (std::vector<Slot>& ready = reusable_[std::countr_zero(capacity)]; !ready.empty()) {
     const Slot slot = ready.back();
     ready.pop_back();
     return slot;
   }
   lock.unlock();
-  return map_slot(capacity, Term::kLasting, false, true, map);
+  return map_slot(capacity, Lifetime::kLasting, false, true, map);
 }
 
-Slot SlotPool::map_slot(std::size_t capacity, Term term, bool writable, bool guarded, const SlotMapper& map) {
-  const unsigned protection = term == Term::kLasting ? PROT_NONE : PROT_READ | (writable ? PROT_WRITE : 0);
-  const Word address = map(capacity, protection, guarded);
-  if (address == 0) {
+Slot SlotPool::map_slot(std::size_t capacity, Lifetime lifetime, bool writable, bool guarded, const SlotMapper& map) {
+  const unsigned protection = lifetime == Lifetime::kLasting ? PROT_NONE : PROT_READ | (writable ? PROT_WRITE : 0);
+  const GuestPointer address = map(capacity, protection, guarded);
+  if (address.is_null()) {
     throw Fault(Reason::kLimitExceeded, text("the process has no room for a loan of up to ", capacity, " bytes"));
   }
   // A slot that overlaps another, or the library's data, spoils only what the sandbox could spoil anyway.
-  std::byte* bytes = region_->find(address, capacity);
-  if (bytes == nullptr || address % CHERI_JNI_PAGE != 0) {
+  const std::optional<SharedBytes> bytes = region_->find(address, capacity);
+  if (!bytes || address.unchecked() % CHERI_JNI_PAGE != 0) {
     throw broken_protocol("it put a loan outside its heap");
   }
-  return {address, {bytes, capacity}, term, writable};
+  return {address.unchecked(), *bytes, lifetime, writable};
 }
 
 // Page tables outlast the pages, and take about a five-hundredth of the addresses.
@@ -85,12 +85,12 @@ void SlotPool::retire(const Slot& slot) {
   for (; addresses_retired_ > most_addresses; retired_.pop_front()) {
     const Slot& oldest = retired_.front();
     addresses_retired_ -= oldest.bytes.size() + CHERI_JNI_LOAN_GUARD;
-    rested_[std::countr_zero(oldest.bytes.size())].push_back(oldest);
+    reusable_[std::countr_zero(oldest.bytes.size())].push_back(oldest);
   }
 }
 
 void SlotPool::give_back(const Slot& slot, std::size_t size) noexcept {
-  if (slot.term == Term::kLasting) {
+  if (slot.lifetime == Lifetime::kLasting) {
     retire(slot);
     return;
   }

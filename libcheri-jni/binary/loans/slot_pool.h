@@ -13,18 +13,18 @@
 namespace cheri_jni::binary {
 
 // A lasting loan is a direct buffer's. Nothing tells the library when that ends, so it may come back with the address.
-enum class Term : bool { kShort, kLasting };
+enum class Lifetime : bool { kShort, kLasting };
 
 // Whole pages that the sandbox has mapped with the right protection, with a guard after them.
 struct Slot {
   Word address;
-  std::span<std::byte> bytes;
-  Term term;
+  SharedBytes bytes;
+  Lifetime lifetime;
   bool writable;
 };
 
-// As CHERI_JNI_MAP_LOAN. The answer is hostile.
-using SlotMapper = std::function<Word(std::size_t size, unsigned protection, bool guarded)>;
+// As CHERI_JNI_MAP_LOAN.
+using SlotMapper = std::function<GuestPointer(std::size_t size, unsigned protection, bool guarded)>;
 
 // Mapping a slot takes a round trip, so slots are used again, by size. The pool lives until the instance and its last
 // loan are gone, and then shrinks the region. Thread-safe.
@@ -50,7 +50,7 @@ class SlotPool {
     std::size_t touched;  // Bytes at its end that may be in memory.
   };
   std::vector<Spare>& spares(std::size_t capacity, bool writable);
-  Slot map_slot(std::size_t capacity, Term term, bool writable, bool guarded, const SlotMapper& map);
+  Slot map_slot(std::size_t capacity, Lifetime lifetime, bool writable, bool guarded, const SlotMapper& map);
   void retire(const Slot& slot);
 
   const std::shared_ptr<SharedRegion> region_;
@@ -62,7 +62,7 @@ class SlotPool {
   std::size_t slots_mapped_ = 0;
   std::deque<Slot> retired_;  // Lasting ones, oldest first.
   std::uint64_t addresses_retired_ = 0;
-  std::array<std::vector<Slot>, 64> rested_;  // Those that have been retired for long enough.
+  std::array<std::vector<Slot>, 64> reusable_;  // Those that have been retired for long enough.
 };
 
 }  // namespace cheri_jni::binary

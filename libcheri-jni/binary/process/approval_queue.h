@@ -1,4 +1,4 @@
-// Takes the supervisor's questions to the application.
+// Takes the supervisor's requests to the application, for its approval.
 #pragma once
 
 #include <condition_variable>
@@ -11,11 +11,11 @@
 
 namespace cheri_jni::binary::process {
 
-// A SecurityManager judges by the Java stack, so a question goes to the thread whose call made the system call. If no
+// A SecurityManager judges by the Java stack, so a request goes to the thread whose call made the system call. If no
 // such thread is waiting, it is asked on the supervisor's. Thread-safe.
 class ApprovalQueue final : public Approver {
  public:
-  ApprovalQueue(Owner& owner, ChannelPool& channel_pool) : owner_(owner), channel_pool_(channel_pool) {}
+  ApprovalQueue(Owner& owner, ChannelPool& channels) : owner_(owner), channels_(channels) {}
 
   // For a thread that was interrupted while it waited on `channel`.
   void answer(Channel& channel, Guest& guest, Host& host);
@@ -27,7 +27,7 @@ class ApprovalQueue final : public Approver {
   bool permits(pid_t sandbox_thread, const Request& request) override;
 
  private:
-  struct Question {
+  struct Approval {
     const Channel* channel;
     const Request& request;
     bool is_taken = false;
@@ -37,10 +37,10 @@ class ApprovalQueue final : public Approver {
   std::optional<bool> ask_on(Channel& channel, const Request& request);
 
   Owner& owner_;
-  ChannelPool& channel_pool_;
+  ChannelPool& channels_;
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::list<Question> approvals_;
+  std::list<Approval> approvals_;
   bool is_closed_ = false;
 };
 

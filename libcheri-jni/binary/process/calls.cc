@@ -40,13 +40,15 @@ Session::Ending end_for(Session& session, Channel* channel, Fault& fault) {
 int start_sandbox_thread(Session& session, Channel& control, std::uint32_t number) {
   std::array<Word, 2> name{};
   prctl(PR_GET_NAME, name.data());
-  return static_cast<int>(
-      ProcessGuest(session, control, nullptr).ask(CHERI_JNI_OPEN_CHANNEL, {number, name[0], name[1]}));
+  return static_cast<int>(ProcessGuest(session, control, nullptr)
+                              .ask(CHERI_JNI_OPEN_CHANNEL, {number, name[0], name[1]})
+                              .integer(0)
+                              .unchecked());
 }
 
 Channel& open_channel(Session& session) {
   try {
-    return session.channel_pool().connect(std::bind_front(start_sandbox_thread, std::ref(session)));
+    return session.channels().connect(std::bind_front(start_sandbox_thread, std::ref(session)));
   } catch (const std::exception&) {
     Fault fault = current_fault();
     if (fault.ends_instance()) {
@@ -56,14 +58,14 @@ Channel& open_channel(Session& session) {
   }
 }
 
-// Runs `talk` with this thread's channel, between the host's `begin` and `end`.
-template <typename Talk>
-Message converse(Session& session, Host* host, const Talk& talk) {
+// Runs `exchange` with this thread's channel, between the host's `begin` and `end`.
+template <typename Exchange>
+Message enter(Session& session, Host* host, const Exchange& exchange) {
   Message answer;
   try {
     const CallInProgress call(session);
     session.throw_if_ended();
-    Channel* own = session.channel_pool().own_channel();
+    Channel* own = session.channels().own_channel();
     Channel& channel = own != nullptr ? *own : open_channel(session);
     ProcessGuest guest(session, channel, host);
     try {
@@ -74,7 +76,7 @@ Message converse(Session& session, Host* host, const Talk& talk) {
       if (host != nullptr) {
         host->begin(guest);
       }
-      answer = talk(channel, guest);
+      answer = exchange(channel, guest);
     } catch (const std::exception&) {
       Fault fault = current_fault();
       end_for(session, &channel, fault);
@@ -96,46 +98,51 @@ Message converse(Session& session, Host* host, const Talk& talk) {
   return answer;
 }
 
-Word check_operation(Word operation) {
-  if (operation < CHERI_JNI_FIRST_EMBEDDER_OPERATION) {
-    throw broken_protocol(text("there is no operation ", operation));
+Word check_operation(GuestInteger<Word> claimed) {
+  const std::optional<Word> operation = claimed.between(CHERI_JNI_FIRST_EMBEDDER_OPERATION, UINT64_MAX);
+  if (!operation) {
+    throw broken_protocol(text("there is no operation ", claimed.unchecked()));
   }
-  return operation;
+  return *operation;
 }
 
 // What the sandbox did before it sent `message` takes effect first.
 void catch_up(Session& session, Channel& channel, ProcessGuest& guest, Host& host, const Message& message) {
-  if (message.postponed > CHERI_JNI_MOST_POSTPONED) {
-    throw broken_protocol(text("it postponed ", message.postponed, " host calls"));
+  const std::optional<std::uint8_t> count = message.postponed().between(0, CHERI_JNI_MOST_POSTPONED);
+  if (!count) {
+    throw broken_protocol(text("it postponed ", message.postponed().unchecked(), " host calls"));
   }
-  for (const cheri_jni_postponed& each : std::span(channel.shared().shortcuts.postponed, message.postponed)) {
-    host.serve(guest, check_operation(read_once(each.operation)), {read_once(each.argument)});
+  for (std::size_t i = 0; i < *count; ++i) {
+    const auto call = channel.shared(&cheri_jni_channel::shortcuts).member(&cheri_jni_shortcuts::postponed)[i];
+    host.serve(guest, check_operation(call.member(&cheri_jni_postponed::operation).load()),
+               {call.member(&cheri_jni_postponed::argument).load().unchecked()});
     session.throw_if_ended();
   }
   session.shadow_copies().sync_to_host();
 }
 
-// Where the thread is settled, the answer says so and adds `licence`.
+// Where the thread is settled, the answer says so and adds `permission`.
 void serve_host_call(Session& session, Channel& channel, ProcessGuest& guest, Host& host, const Message& call,
-                     unsigned licence) {
+                     unsigned permission) {
   catch_up(session, channel, guest, host, call);
-  const Words& words = call.words;
-  const Word result = host.serve(guest, check_operation(words[0]), {words[1], words[2], words[3], words[4], words[5]});
-  // A nested call that faulted has left the channel in the middle of its own conversation.
+  const auto word = [&](std::size_t index) { return call.integer(index).unchecked(); };  // The host checks these.
+  const Word result =
+      host.serve(guest, check_operation(call.integer(0)), {word(1), word(2), word(3), word(4), word(5)});
+  // A nested call that faulted has left the channel in the middle of its own exchange.
   session.throw_if_ended();
   guest.prepare_for_library();
-  channel.send(CHERI_JNI_RESULT, {result}, host.is_settled() ? CHERI_JNI_SETTLED | licence : 0);
+  channel.send(CHERI_JNI_RESULT, {result}, host.is_settled() ? CHERI_JNI_SETTLED | permission : 0);
 }
 
 // `message` is the first that came, and becomes the last.
 void serve_until_answer(Session& session, Channel& channel, ProcessGuest& guest, Host& host, Message& message) {
-  for (; message.kind == CHERI_JNI_HOST_CALL; message = guest.receive()) {
+  for (; message.kind() == CHERI_JNI_HOST_CALL; message = guest.receive()) {
     serve_host_call(session, channel, guest, host, message, CHERI_JNI_MAY_POSTPONE);
   }
-  if (message.kind != CHERI_JNI_RESULT && message.kind != CHERI_JNI_ABANDONED) {
-    throw broken_protocol(text("message ", message.kind, " is no answer"));
+  if (message.kind() != CHERI_JNI_RESULT && message.kind() != CHERI_JNI_ABANDONED) {
+    throw broken_protocol(text("message ", message.kind().unchecked(), " is no answer"));
   }
-  if (message.postponed != 0 || session.shadow_copies().has_any()) {
+  if (message.postponed() != 0 || session.shadow_copies().has_any()) {
     catch_up(session, channel, guest, host, message);
   }
 }
@@ -150,19 +157,19 @@ Message run_library(Session& session, Channel& channel, ProcessGuest& guest, Hos
 }
 
 void write_text(Channel& channel, const std::string& text) {
-  channel.write_buffer(std::as_bytes(std::span(text.c_str(), text.size() + 1)));
+  channel.buffer().copy_from(std::as_bytes(std::span(text.c_str(), text.size() + 1)));
 }
 
 void serve_until_thread_end(Session& session, Channel& channel, ProcessGuest& guest, Host& host) {
   Message message = guest.receive();
-  for (; message.kind == CHERI_JNI_HOST_CALL; message = guest.receive()) {
+  for (; message.kind() == CHERI_JNI_HOST_CALL; message = guest.receive()) {
     const BusyThread busy;
     channel.set_oversubscribed(BusyThread::are_too_many());
     // Such a thread may not be heard from again for hours, so it postpones nothing.
     serve_host_call(session, channel, guest, host, message, 0);
   }
-  if (message.kind != CHERI_JNI_THREAD_END) {
-    throw broken_protocol(text("a thread of the library sent message ", message.kind));
+  if (message.kind() != CHERI_JNI_THREAD_END) {
+    throw broken_protocol(text("a thread of the library sent message ", message.kind().unchecked()));
   }
   session.shadow_copies().sync_to_host();
 }
@@ -170,12 +177,12 @@ void serve_until_thread_end(Session& session, Channel& channel, ProcessGuest& gu
 }  // namespace
 
 void load_library(Session& session, const std::string& path, Host& host) {
-  converse(session, &host, [&](Channel& channel, ProcessGuest& guest) {
+  enter(session, &host, [&](Channel& channel, ProcessGuest& guest) {
     write_text(channel, path);
     const Message answer = run_library(session, channel, guest, host, CHERI_JNI_LOAD);
-    if (answer.words[0] == 0) {
+    if (answer.integer(0) == 0) {
       std::array<char, 1024> why;
-      channel.read_buffer(std::as_writable_bytes(std::span(why)));
+      channel.buffer().copy_to(std::as_writable_bytes(std::span(why)));
       const std::string reason = printable({why.data(), strnlen(why.data(), why.size())});
       Fault fault(Reason::kUnavailable, reason);
       // The supervisor opens files for the loader, which passes its error on only as text.
@@ -190,7 +197,7 @@ void load_library(Session& session, const std::string& path, Host& host) {
 }
 
 void finish_library(Session& session, Host& host) {
-  converse(session, &host, [&](Channel& channel, ProcessGuest& guest) {
+  enter(session, &host, [&](Channel& channel, ProcessGuest& guest) {
     return run_library(session, channel, guest, host, CHERI_JNI_FINISH);
   });
   session.log_notices();
@@ -200,42 +207,43 @@ Word find_symbol(Session& session, std::string_view name) {
   if (name.size() >= CHERI_JNI_BUFFER_SIZE) {
     return 0;
   }
-  const Message answer = converse(session, nullptr, [&](Channel& channel, ProcessGuest& guest) {
+  const Message answer = enter(session, nullptr, [&](Channel& channel, ProcessGuest& guest) {
     write_text(channel, std::string(name));
-    return Message{CHERI_JNI_RESULT, {guest.ask(CHERI_JNI_FIND, {})}};
+    return guest.ask(CHERI_JNI_FIND, {});
   });
-  return answer.words[0];
+  return answer.integer(0).unchecked();
 }
 
 abi::Result call_function(Session& session, Word function, const abi::Arguments& arguments, Host& host) {
   std::vector<NativeFrame> frames;
-  const Message answer = converse(session, &host, [&](Channel& channel, ProcessGuest& guest) {
+  const Message answer = enter(session, &host, [&](Channel& channel, ProcessGuest& guest) {
     guest.prepare_for_library();
     unsigned note = host.is_settled() ? CHERI_JNI_SETTLED | CHERI_JNI_MAY_POSTPONE : 0;
-    if (note != 0 && channel.prefetcher.prefetch(function, arguments, host, channel.shared().shortcuts)) {
+    if (note != 0 &&
+        channel.prefetcher.prefetch(function, arguments, host, channel.shared(&cheri_jni_channel::shortcuts))) {
       note |= CHERI_JNI_PREFETCHED;
     }
     channel.send_call(function, arguments, note);
     Message message = guest.receive();
-    if (message.kind == CHERI_JNI_HOST_CALL) {
-      channel.prefetcher.learn(function, arguments, message.words[0], message.words[1]);
+    if (message.kind() == CHERI_JNI_HOST_CALL) {
+      channel.prefetcher.learn(function, arguments, message.integer(0).unchecked(), message.integer(1).unchecked());
     }
     serve_until_answer(session, channel, guest, host, message);
-    if (message.kind == CHERI_JNI_ABANDONED) {
-      frames = take_frames(channel.shared().trace);
+    if (message.kind() == CHERI_JNI_ABANDONED) {
+      frames = take_frames(channel.shared(&cheri_jni_channel::trace));
       host.abandon();
     }
     return message;
   });
-  if (answer.kind == CHERI_JNI_ABANDONED) {
-    Fault fault(Reason::kUseAfterFree, text("access at ", hexadecimal(answer.words[0]),
+  if (answer.kind() == CHERI_JNI_ABANDONED) {
+    Fault fault(Reason::kUseAfterFree, text("access at ", hexadecimal(answer.integer(0).unchecked()),
                                             ", through a pointer from before the sandbox was restarted (",
                                             session.addresses().last_ending(), ")"));
     fault.set_frames(std::move(frames));
     fault.spare_instance();
     throw Fault(fault);
   }
-  return {answer.words[0], std::bit_cast<double>(answer.words[1])};
+  return {answer.integer(0).unchecked(), std::bit_cast<double>(answer.integer(1).unchecked())};
 }
 
 void serve_library_thread(Session& session, Channel& channel) {
@@ -247,7 +255,7 @@ void serve_library_thread(Session& session, Channel& channel) {
   };
   bool was_served = false;
   try {
-    session.channel_pool().bind_own_thread(channel);
+    session.channels().bind_own_thread(channel);
     session.owner().adopt_thread([&](Host& host) {
       was_served = true;
       ProcessGuest guest(session, channel, &host);
@@ -264,9 +272,9 @@ void serve_library_thread(Session& session, Channel& channel) {
       fail();
     }
   }
-  session.channel_pool().unbind_own_thread();
+  session.channels().unbind_own_thread();
   if (!session.has_ended()) {
-    session.channel_pool().release(channel, was_served ? CHERI_JNI_RESULT : CHERI_JNI_REFUSED);
+    session.channels().release(channel, was_served ? CHERI_JNI_RESULT : CHERI_JNI_REFUSED);
   }
 }
 

@@ -1,4 +1,4 @@
-// One thread's dealings with an instance, from a request to its answer.
+// The requests that enter an instance, each from its sending to its answer, with the host calls in between.
 #pragma once
 
 #include <string_view>

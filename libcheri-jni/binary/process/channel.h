@@ -19,10 +19,18 @@ namespace cheri_jni::binary::process {
 using Words = std::array<Word, CHERI_JNI_WORDS>;
 
 // A private copy of what the sandbox sent.
-struct Message {
-  std::uint8_t kind;
-  Words words;
-  std::uint8_t postponed = 0;
+class Message {
+ public:
+  [[nodiscard]] GuestInteger<std::uint8_t> kind() const { return GuestInteger<std::uint8_t>(kind_); }
+  [[nodiscard]] GuestInteger<std::uint8_t> postponed() const { return GuestInteger<std::uint8_t>(note_); }
+  [[nodiscard]] GuestInteger<Word> integer(std::size_t index) const { return GuestInteger<Word>(words_[index]); }
+  [[nodiscard]] GuestPointer pointer(std::size_t index) const { return GuestPointer(words_[index]); }
+
+ private:
+  friend class Channel;
+  std::uint8_t kind_ = 0;
+  std::uint8_t note_ = 0;
+  Words words_;
 };
 
 using Deadline = std::optional<std::chrono::steady_clock::time_point>;
@@ -33,10 +41,10 @@ void check(const Deadline& deadline);
 // One thread uses it at a time, except as noted. It keeps no state in shared memory that it would believe.
 class alignas(64) Channel {
  public:
-  explicit Channel(cheri_jni_channel& shared) : shared_(shared) {}
+  Channel(std::uint32_t number, Shared<cheri_jni_channel> shared) : shared_(shared), number_(number) {}
 
   void send(cheri_jni_message kind, const Words& words, unsigned note = 0) {
-    cheri_jni_send(&shared_, CHERI_JNI_SANDBOX_TURN, kind, static_cast<std::uint8_t>(note | spinner_.cores),
+    cheri_jni_send(&shared_.unchecked(), CHERI_JNI_SANDBOX_TURN, kind, static_cast<std::uint8_t>(note | spinner_.cores),
                    words.data(), &spinner_);
   }
   void send_call(Word function, const abi::Arguments& arguments, unsigned note);
@@ -53,12 +61,14 @@ class alignas(64) Channel {
     spinner_.cores = oversubscribed ? CHERI_JNI_OVERSUBSCRIBED : spinner_.cores & ~CHERI_JNI_OVERSUBSCRIBED;
   }
 
-  [[nodiscard]] bool has_turn() const { return cheri_jni_has_turn(&shared_, CHERI_JNI_JVM_TURN); }
-  [[nodiscard]] cheri_jni_channel& shared() const { return shared_; }
+  [[nodiscard]] bool has_turn() const { return cheri_jni_has_turn(&shared_.unchecked(), CHERI_JNI_JVM_TURN); }
+  [[nodiscard]] std::uint32_t number() const { return number_; }
 
-  // At most CHERI_JNI_BUFFER_SIZE bytes.
-  void read_buffer(std::span<std::byte> to) const;
-  void write_buffer(std::span<const std::byte> from);
+  template <typename Member>
+  [[nodiscard]] Shared<Member> shared(Member cheri_jni_channel::* name) const {
+    return shared_.member(name);
+  }
+  [[nodiscard]] SharedBytes buffer() const { return shared(&cheri_jni_channel::buffer).bytes(); }
 
   Prefetcher prefetcher;
 
@@ -69,7 +79,8 @@ class alignas(64) Channel {
  private:
   [[nodiscard]] bool sleep(const Deadline& deadline);
 
-  cheri_jni_channel& shared_;
+  const Shared<cheri_jni_channel> shared_;
+  const std::uint32_t number_;
   cheri_jni_spinner spinner_{.credit = 0, .own_cpu = 0, .other_cpu = 0, .cores = CHERI_JNI_OVERSUBSCRIBED};
   unsigned waits_ = 0;  // Since the last sleep.
   std::atomic<bool> is_interrupted_ = false;

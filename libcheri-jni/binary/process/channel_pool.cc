@@ -32,41 +32,41 @@ class ChannelPool::ThreadTable {
 
   void close_all() {
     last_identity_ = 0;
-    for (const auto& [identity, entry] : std::exchange(entries_, {})) {
-      if (const auto channel_pool = entry.channel_pool.lock()) {
-        channel_pool->release(*entry.channel, CHERI_JNI_CLOSE_CHANNEL);
+    for (const auto& [identity, binding] : std::exchange(bindings_, {})) {
+      if (const auto pool = binding.pool.lock()) {
+        pool->release(*binding.channel, CHERI_JNI_CLOSE_CHANNEL);
       }
     }
   }
 
   Channel* find(std::uint64_t identity) {
     if (identity != last_identity_) {
-      const auto entry = entries_.find(identity);
-      if (entry == entries_.end()) {
+      const auto binding = bindings_.find(identity);
+      if (binding == bindings_.end()) {
         return nullptr;
       }
       last_identity_ = identity;
-      last_channel_ = entry->second.channel;
+      last_channel_ = binding->second.channel;
     }
     return last_channel_;
   }
 
-  void add(ChannelPool& channel_pool, Channel& channel) {
-    std::erase_if(entries_, [](const auto& entry) { return entry.second.channel_pool.expired(); });
-    entries_[channel_pool.identity_] = {channel_pool.weak_from_this(), &channel};
+  void add(ChannelPool& pool, Channel& channel) {
+    std::erase_if(bindings_, [](const auto& binding) { return binding.second.pool.expired(); });
+    bindings_[pool.identity_] = {pool.weak_from_this(), &channel};
   }
 
   void remove(std::uint64_t identity) {
-    entries_.erase(identity);
+    bindings_.erase(identity);
     last_identity_ = 0;
   }
 
  private:
-  struct Entry {
-    std::weak_ptr<ChannelPool> channel_pool;
+  struct Binding {
+    std::weak_ptr<ChannelPool> pool;
     Channel* channel = nullptr;
   };
-  std::unordered_map<std::uint64_t, Entry> entries_;
+  std::unordered_map<std::uint64_t, Binding> bindings_;
   std::uint64_t last_identity_ = 0;
   Channel* last_channel_ = nullptr;
 };
@@ -90,17 +90,13 @@ void ChannelPool::close_own_channels() { ThreadTable::own().close_all(); }
 Channel* ChannelPool::own_channel() const { return ThreadTable::own().find(identity_); }
 
 // With the mutex held, and a number below CHERI_JNI_CHANNELS.
-ChannelPool::Line& ChannelPool::line(std::uint32_t number) {
-  return lines_.try_emplace(number, region_->shared().channels[number]).first->second;
+ChannelPool::Entry& ChannelPool::entry(std::uint32_t number) {
+  return entries_.try_emplace(number, number, region_->header(&cheri_jni_shared::channels)[number]).first->second;
 }
 
-ChannelPool::Line& ChannelPool::line_of(const Channel& channel) {
-  return line(static_cast<std::uint32_t>(&channel.shared() - region_->shared().channels));
-}
-
-std::uint32_t ChannelPool::take_free_line() {
+std::uint32_t ChannelPool::take_free_number() {
   for (std::uint32_t number = CHERI_JNI_CONTROL_CHANNEL + 1; number < CHERI_JNI_FIRST_LIBRARY_CHANNEL; ++number) {
-    Line& candidate = line(number);
+    Entry& candidate = entry(number);
     // The thread that served a closed channel gives the turn back as the last thing that it does there.
     if (!candidate.is_taken && candidate.channel.has_turn()) {
       candidate.is_taken = true;
@@ -113,13 +109,13 @@ std::uint32_t ChannelPool::take_free_line() {
 Channel& ChannelPool::connect(const std::function<int(Channel&, std::uint32_t)>& open) {
   const std::lock_guard control_lock(control_mutex_);
   std::unique_lock lock(mutex_);
-  const std::uint32_t number = take_free_line();
-  Channel& channel = line(number).channel;
-  Channel& control = line(CHERI_JNI_CONTROL_CHANNEL).channel;
+  const std::uint32_t number = take_free_number();
+  Channel& channel = entry(number).channel;
+  Channel& control = entry(CHERI_JNI_CONTROL_CHANNEL).channel;
   lock.unlock();
   if (const int error = open(control, number); error != 0) {
     lock.lock();
-    line(number).is_taken = false;
+    entry(number).is_taken = false;
     Fault fault = no_thread_for_call(text("the process cannot start one for it (", error_text(error), ")"));
     fault.mark_as_shortage();
     throw Fault(fault);
@@ -128,13 +124,13 @@ Channel& ChannelPool::connect(const std::function<int(Channel&, std::uint32_t)>&
   return channel;
 }
 
-Channel& ChannelPool::accept(std::uint32_t hostile_number) {
+Channel& ChannelPool::accept(GuestInteger<std::uint32_t> announced) {
   const std::lock_guard lock(mutex_);
-  if (hostile_number < CHERI_JNI_FIRST_LIBRARY_CHANNEL || hostile_number >= CHERI_JNI_CHANNELS ||
-      std::exchange(line(hostile_number).is_taken, true)) {
+  const auto number = announced.between(CHERI_JNI_FIRST_LIBRARY_CHANNEL, CHERI_JNI_CHANNELS - 1);
+  if (!number || std::exchange(entry(*number).is_taken, true)) {
     throw broken_protocol("it announced a channel that is not free");
   }
-  return line(hostile_number).channel;
+  return entry(*number).channel;
 }
 
 void ChannelPool::bind_own_thread(Channel& channel) { ThreadTable::own().add(*this, channel); }
@@ -146,14 +142,15 @@ void ChannelPool::release(Channel& channel, cheri_jni_message last) {
   const std::lock_guard lock(mutex_);
   if (region_ != nullptr) {
     channel.send(last, {});
-    line_of(channel).is_taken = false;
+    entry(channel.number()).is_taken = false;
   }
 }
 
 Channel* ChannelPool::find_by_thread(pid_t thread) {
   const std::lock_guard lock(mutex_);
-  for (auto& [number, candidate] : lines_) {
-    if (candidate.is_taken && read_once(candidate.channel.shared().thread) == static_cast<std::uint32_t>(thread)) {
+  for (auto& [number, candidate] : entries_) {
+    if (candidate.is_taken &&
+        candidate.channel.shared(&cheri_jni_channel::thread).load() == static_cast<std::uint32_t>(thread)) {
       return &candidate.channel;
     }
   }
@@ -162,7 +159,7 @@ Channel* ChannelPool::find_by_thread(pid_t thread) {
 
 void ChannelPool::interrupt_all() {
   const std::lock_guard lock(mutex_);
-  for (auto& [number, each] : lines_) {
+  for (auto& [number, each] : entries_) {
     each.channel.interrupt();
   }
 }

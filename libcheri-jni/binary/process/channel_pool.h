@@ -28,7 +28,7 @@ class ChannelPool : public std::enable_shared_from_this<ChannelPool> {
   Channel& connect(const std::function<int(Channel& control, std::uint32_t number)>& open);
 
   // Takes the channel that a library thread has announced. Throws Fault for any other number.
-  Channel& accept(std::uint32_t hostile_number);
+  Channel& accept(GuestInteger<std::uint32_t> announced);
   void bind_own_thread(Channel& channel);
   void unbind_own_thread();
 
@@ -44,22 +44,21 @@ class ChannelPool : public std::enable_shared_from_this<ChannelPool> {
   void disconnect();
 
  private:
-  struct Line {
-    explicit Line(cheri_jni_channel& shared) : channel(shared) {}
+  struct Entry {
+    Entry(std::uint32_t number, Shared<cheri_jni_channel> shared) : channel(number, shared) {}
     Channel channel;
     bool is_taken = false;
   };
   class ThreadTable;
 
-  Line& line(std::uint32_t number);
-  Line& line_of(const Channel& channel);
-  std::uint32_t take_free_line();
+  Entry& entry(std::uint32_t number);
+  std::uint32_t take_free_number();
 
   const std::uint64_t identity_;  // Unlike the address, never used again.
   std::mutex control_mutex_;
   std::mutex mutex_;
   std::shared_ptr<SharedRegion> region_;
-  std::map<std::uint32_t, Line> lines_;  // Only grows.
+  std::map<std::uint32_t, Entry> entries_;  // Only grows.
 };
 
 }  // namespace cheri_jni::binary::process

@@ -125,8 +125,8 @@ TEST_F(HostilePeer, UndoesWakeUps) {
   start("hostile");
   std::jthread terminator;
   on_host_call = [&](Guest&, Word) {
-    terminator = std::jthread([&] {
-      std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    terminator = std::jthread([&, caller = gettid()] {
+      EXPECT_TRUE(eventually([&] { return is_in_system_call(caller, SYS_futex); }));
       instance->terminate({Reason::kTerminated, "enough"});
     });
     return Word{0};

@@ -1,39 +1,49 @@
-// One instance's process, as far as its life and death go.
+// The processes of a class's instances, as far as their start and end go.
 #pragma once
 
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <variant>
 
 #include "libcheri-jni/binary/process/fork_server.h"
+#include "libcheri-jni/binary/process/library_file.h"
+#include "libcheri-jni/binary/region/shared_region.h"
 
 namespace cheri_jni::binary::process {
 
-// The JVM never signals the process itself. The fork server does, which alone knows that the ID is still the right one.
-class Child {
+// Destroying it kills the process.
+class ChildProcess {
  public:
-  // Returns once the process is confined and supervised. It has run no library code yet. Throws SetupError.
-  Child(ForkServer& server, Confinement& confinement, Approver& approver, const cheri_jni_fork_request& order,
-        Descriptor memory, int library);
-  ~Child();
+  virtual ~ChildProcess() = default;
 
   // Of its shared file.
-  [[nodiscard]] std::uint64_t bytes_in_use() const;
+  [[nodiscard]] virtual std::uint64_t bytes_in_use() const = 0;
 
   // From any thread. Does not wait.
-  void command(cheri_jni_command command) const;
+  virtual void command(cheri_jni_command command) = 0;
 
-  // Waits for a hostile word on the bell, or for the fork server's news of the death. For one thread.
-  std::variant<std::uint32_t, cheri_jni_status> await_event();
+  // Waits for an event from the sandbox, or for the fork server's report of its death. For one thread.
+  using Event = GuestInteger<std::uint32_t>;
+  virtual std::variant<Event, cheri_jni_status> await_event() = 0;
 
   // After the death: waits for the supervisor's threads, and removes the temporary directory.
-  void dismiss_supervisor() { supervisor_.reset(); }
+  virtual void clean_up() = 0;
+};
 
- private:
-  Descriptor socket_;
-  Descriptor events_;
-  std::string memory_path_;  // Through the fork server's descriptor, so that the JVM need not keep one.
-  std::unique_ptr<Supervisor> supervisor_;
+// What the instances of one class are made from. Throws SetupError.
+class ProcessFactory : public std::enable_shared_from_this<ProcessFactory> {
+ public:
+  ProcessFactory(const std::string& path, const std::string& server_program, Authority& authority);
+
+  // Returns once the process is confined and supervised. It has run no library code yet.
+  std::unique_ptr<ChildProcess> start(SharedRegion& region, Approver& approver);
+
+  const std::string name;  // The sandbox's.
+  const Limits limits;
+  const std::unique_ptr<Confinement> confinement;
+  const std::shared_ptr<ForkServer> server;  // It starts up while the library is read.
+  const LibraryFile library;
 };
 
 }  // namespace cheri_jni::binary::process

@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "libcheri-jni/arch/x86_64/spin.h"
 #include "libcheri-jni/support/descriptor.h"
 
 namespace cheri_jni::binary::process {
@@ -60,7 +61,7 @@ bool has_free_core() {
   constexpr std::uint64_t kTicksBetweenLooks = 3'000'000;
   static std::atomic<std::uint64_t> last_look = 0;
   static std::atomic<bool> answer = false;
-  if (const std::uint64_t now = __builtin_ia32_rdtsc();
+  if (const std::uint64_t now = cheri_jni_ticks();
       now - last_look.load(std::memory_order_relaxed) > kTicksBetweenLooks) {
     last_look.store(now, std::memory_order_relaxed);
     answer.store(look_for_free_core(), std::memory_order_relaxed);

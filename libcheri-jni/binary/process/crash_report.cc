@@ -14,15 +14,15 @@ constexpr Word kNullRegion = 64 << 10;  // Linux maps nothing below this.
 constexpr Word kHighestAddress = Word{1} << 47;
 
 template <std::size_t kSize>
-std::string copy_text(const char (&shared)[kSize]) {
+std::string copy_text(Shared<char[kSize]> shared) {
   std::array<char, kSize> copy;
-  copy_once(copy.data(), shared, kSize);
+  shared.bytes().copy_to(std::as_writable_bytes(std::span(copy)));
   return {copy.data(), strnlen(copy.data(), kSize)};
 }
 
 // A sentence to add to the message of a death that the library chose, or nothing.
-std::string last_text(const SharedRegion& region) {
-  std::istringstream lines(copy_text(region.shared().last_text));
+std::string stderr_text(const SharedRegion& region) {
+  std::istringstream lines(copy_text(region.header(&cheri_jni_shared::stderr_text)));
   std::string joined;
   for (std::string line; std::getline(lines >> std::ws, line);) {
     joined += text(joined.empty() ? "" : " | ", line);
@@ -35,70 +35,72 @@ std::string signal_name(int signal) {
   return name != nullptr ? text("SIG", name) : text("signal ", signal);
 }
 
-Fault explain_signal(const cheri_jni_crash& words, const SharedRegion& region, Loans& loans) {
-  const std::string name = signal_name(words.number);
-  const bool by_instruction = words.code > 0;
-  if ((words.number == SIGSEGV || words.number == SIGBUS) && words.code == SI_KERNEL) {
+Fault explain_signal(const cheri_jni_crash& crash, const SharedRegion& region, Loans& loans) {
+  const std::string name = signal_name(crash.number);
+  const bool by_instruction = crash.code > 0;
+  if ((crash.number == SIGSEGV || crash.number == SIGBUS) && crash.code == SI_KERNEL) {
     return {Reason::kInvalidPointer, text(name, ": access through something that is no address, such as a JNI handle")};
   }
-  if (words.number == SIGSEGV && by_instruction) {
-    const Fault access = explain_access(words.address, words.was_write != 0, region, loans, Reason::kCrash);
+  if (crash.number == SIGSEGV && by_instruction) {
+    const Fault access =
+        explain_access(GuestPointer(crash.address), crash.was_write != 0, region, loans, Reason::kCrash);
     return {access.reason(), text(name, ": ", access.what())};
   }
-  if (words.number == SIGBUS && by_instruction) {
+  if (crash.number == SIGBUS && by_instruction) {
     return {Reason::kBusError,
-            text(name, ": access at ", hexadecimal(words.address), " beyond the end of a mapped file")};
+            text(name, ": access at ", hexadecimal(crash.address), " beyond the end of a mapped file")};
   }
-  if (words.number == SIGFPE) {
+  if (crash.number == SIGFPE) {
     return {Reason::kArithmetic, text(name, ": division by zero, or another arithmetic error")};
   }
-  if (words.number == SIGABRT) {
-    return {Reason::kAbort, text(name, ": the library aborted", last_text(region))};
+  if (crash.number == SIGABRT) {
+    return {Reason::kAbort, text(name, ": the library aborted", stderr_text(region))};
   }
   // Some runtimes abort with a trap instruction.
-  const bool is_trap = words.number == SIGILL || words.number == SIGTRAP;
-  return {Reason::kCrash, text("the process died of ", name, is_trap ? last_text(region) : "")};
+  const bool is_trap = crash.number == SIGILL || crash.number == SIGTRAP;
+  return {Reason::kCrash, text("the process died of ", name, is_trap ? stderr_text(region) : "")};
 }
 
-Fault explain_exit(int status, const SharedRegion& region) {
-  return {Reason::kExit, text("the library called exit(", status, ")", last_text(region))};
+Fault explain_exit(int code, const SharedRegion& region) {
+  return {Reason::kExit, text("the library called exit(", code, ")", stderr_text(region))};
 }
 
-Fault explain_ending(const cheri_jni_status& news, const SharedRegion& region, Loans& loans, const Limits& limits) {
-  if (news.kind == CHERI_JNI_KILLED_FOR_MEMORY) {
+Fault explain_ending(const cheri_jni_status& status, const SharedRegion& region, Loans& loans, const Limits& limits) {
+  if (status.kind == CHERI_JNI_KILLED_FOR_MEMORY) {
     return {Reason::kLimitExceeded,
             text("the process passed the memory limit of ", limits.memory, " bytes. To allow it, raise memory=")};
   }
-  if (news.kind == CHERI_JNI_KILLED_FOR_THREADS) {
+  if (status.kind == CHERI_JNI_KILLED_FOR_THREADS) {
     return {Reason::kLimitExceeded, text("the process has more than ", int{CHERI_JNI_MOST_THREADS}, " threads")};
   }
-  cheri_jni_crash words;
-  copy_once(&words, &region.shared().crash, sizeof words);
-  switch (words.death) {
+  cheri_jni_crash crash;
+  region.header(&cheri_jni_shared::crash).bytes().copy_to(std::as_writable_bytes(std::span(&crash, 1)));
+  switch (crash.death) {
     case CHERI_JNI_DIED_OF_SIGNAL:
-      return explain_signal(words, region, loans);
+      return explain_signal(crash, region, loans);
     case CHERI_JNI_DIED_OF_STACK_OVERFLOW:
       return {Reason::kStackOverflow, text("SIGSEGV: stack overflow; the limit is ", limits.stack, " bytes")};
     case CHERI_JNI_DIED_OF_EXIT:
-      return explain_exit(words.number, region);
+      return explain_exit(crash.number, region);
     case CHERI_JNI_DIED_OF_THREADS:
       return {Reason::kLimitExceeded, "a thread of the library needed the JVM, which cannot serve one more thread"};
     default:
-      return news.kind == CHERI_JNI_EXITED
-                 ? explain_exit(news.number, region)
-                 : Fault(Reason::kCrash, text("the process died of ", signal_name(news.number)));
+      return status.kind == CHERI_JNI_EXITED
+                 ? explain_exit(status.number, region)
+                 : Fault(Reason::kCrash, text("the process died of ", signal_name(status.number)));
   }
 }
 
 }  // namespace
 
-Fault explain_death(const cheri_jni_status& news, SharedRegion& region, Loans& loans, const Limits& limits) {
-  Fault fault = explain_ending(news, region, loans, limits);
-  fault.set_frames(take_frames(region.shared().trace));
+Fault explain_death(const cheri_jni_status& status, SharedRegion& region, Loans& loans, const Limits& limits) {
+  Fault fault = explain_ending(status, region, loans, limits);
+  fault.set_frames(take_frames(region.header(&cheri_jni_shared::trace)));
   return fault;
 }
 
-Fault explain_access(Word address, bool is_write, const SharedRegion& region, Loans& loans, Reason otherwise) {
+Fault explain_access(GuestPointer pointer, bool is_write, const SharedRegion& region, Loans& loans, Reason otherwise) {
+  const Word address = pointer.unchecked();
   const std::string access = text(is_write ? "write" : "read", " at ", hexadecimal(address));
   if (address < kNullRegion) {
     return {Reason::kNullPointer, text(access, ", through a null pointer")};
@@ -112,21 +114,24 @@ Fault explain_access(Word address, bool is_write, const SharedRegion& region, Lo
   if (std::optional<Fault> fault = loans.explain(cheri_jni_heap_address(address), is_write)) {
     return *fault;
   }
-  if (cheri_jni_is_shadow(address) && region.find(cheri_jni_heap_address(address), 1) != nullptr) {
+  if (cheri_jni_is_shadow(address) && region.find(GuestPointer(cheri_jni_heap_address(address)), 1)) {
     return {Reason::kUseAfterFree, text(access, ", in a direct buffer that is no longer on loan")};
   }
-  if (is_write && (region.states(address, 1).all & (CHERI_JNI_PAGE_READABLE | CHERI_JNI_PAGE_CONSTANT)) != 0) {
+  if (is_write && (region.states(pointer, 1).all & (CHERI_JNI_PAGE_READABLE | CHERI_JNI_PAGE_CONSTANT)) != 0) {
     return {Reason::kPermission, text(access, ", which is read-only")};
   }
   return {otherwise, text(access, ", which is not accessible")};
 }
 
-std::vector<NativeFrame> take_frames(cheri_jni_trace& trace) {
-  const std::uint32_t depth = __atomic_exchange_n(&trace.depth, 0, __ATOMIC_RELAXED);
+std::vector<NativeFrame> take_frames(Shared<cheri_jni_trace> trace) {
+  const auto depth = trace.member(&cheri_jni_trace::depth);
+  const std::uint32_t count = depth.load().between(0, CHERI_JNI_TRACE_DEPTH).value_or(CHERI_JNI_TRACE_DEPTH);
+  depth.store(std::uint32_t{0});
   std::vector<NativeFrame> frames;
-  for (const auto& frame : std::span(trace.frames).first(std::min<std::size_t>(depth, CHERI_JNI_TRACE_DEPTH))) {
-    const std::string function = printable(copy_text(frame.function));
-    frames.push_back({function.empty() ? "??" : function, printable(copy_text(frame.place))});
+  for (std::uint32_t i = 0; i < count; ++i) {
+    const auto frame = trace.member(&cheri_jni_trace::frames)[i];
+    const std::string function = printable(copy_text(frame.member(&cheri_jni_frame::function)));
+    frames.push_back({function.empty() ? "??" : function, printable(copy_text(frame.member(&cheri_jni_frame::place)))});
   }
   return frames;
 }

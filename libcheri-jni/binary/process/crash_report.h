@@ -9,12 +9,12 @@
 
 namespace cheri_jni::binary::process {
 
-Fault explain_death(const cheri_jni_status& news, SharedRegion& region, Loans& loans, const Limits& limits);
+Fault explain_death(const cheri_jni_status& status, SharedRegion& region, Loans& loans, const Limits& limits);
 
 // For an access that the sandbox may not make. Gives `otherwise` as the reason if it knows no better one.
-Fault explain_access(Word address, bool is_write, const SharedRegion& region, Loans& loans, Reason otherwise);
+Fault explain_access(GuestPointer pointer, bool is_write, const SharedRegion& region, Loans& loans, Reason otherwise);
 
 // Also empties the trace.
-std::vector<NativeFrame> take_frames(cheri_jni_trace& trace);
+std::vector<NativeFrame> take_frames(Shared<cheri_jni_trace> trace);
 
 }  // namespace cheri_jni::binary::process

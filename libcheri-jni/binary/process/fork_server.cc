@@ -2,13 +2,14 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <gnu/lib-names.h>
+#include <link.h>
 #include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <algorithm>
 #include <csignal>
-#include <cstring>
 #include <map>
 #include <vector>
 
@@ -18,18 +19,26 @@
 namespace cheri_jni::binary::process {
 namespace {
 
+using Library = std::unique_ptr<void, decltype(&dlclose)>;
+
+// Empty unless the JVM has loaded it.
+std::string path_of_loaded(const char* soname) {
+  const Library library(dlopen(soname, RTLD_LAZY | RTLD_NOLOAD), dlclose);
+  const link_map* map = nullptr;
+  return library != nullptr && dlinfo(library.get(), RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0 ? map->l_name : "";
+}
+
 // Libraries use these without linking them, where the JVM has them in its global scope. Which it has depends on how the
-// JDK was built. Each comes after those that it needs.
+// JDK was built. Each comes after those that it needs, so the fork server's loader has nothing to search for.
 std::vector<std::string> global_system_libraries() {
   std::vector<std::string> paths;
-  const std::unique_ptr<void, decltype(&dlclose)> scope(dlopen(nullptr, RTLD_LAZY), dlclose);
-  for (const auto& [name, symbol] : {std::pair{"/libm.so", "cos"},
-                                     {"/libz.so", "zlibVersion"},
-                                     {"/libgcc_s.so", "_Unwind_Resume"},
-                                     {"/libstdc++.so", "_ZSt9terminatev"}}) {
-    Dl_info found{};
-    if (dladdr(dlsym(scope.get(), symbol), &found) != 0 && std::strstr(found.dli_fname, name) != nullptr) {
-      paths.emplace_back(found.dli_fname);
+  const Library scope(dlopen(nullptr, RTLD_LAZY), dlclose);
+  for (const auto& [soname, symbol] : {std::pair{LIBM_SO, "cos"},
+                                       {"libz.so.1", "zlibVersion"},
+                                       {LIBGCC_S_SO, "_Unwind_Resume"},
+                                       {"libstdc++.so.6", "_ZSt9terminatev"}}) {
+    if (std::string path = path_of_loaded(soname); !path.empty() && dlsym(scope.get(), symbol) != nullptr) {
+      paths.push_back(std::move(path));
     }
   }
   return paths;
@@ -91,7 +100,12 @@ std::shared_ptr<ForkServer> ForkServer::share(const std::string& program, const 
     std::map<std::tuple<const Authority*, std::string, std::vector<std::string>>, std::weak_ptr<ForkServer>> servers;
   };
   static Registry& registry = *new Registry;  // Classes may still load while the JVM exits.
-  const std::vector<std::string> environment = confinement.environment();
+  std::vector<std::string> environment = confinement.environment();
+  // The sandbox may be able to write in those directories, and the fork server is not confined. With its C library
+  // loaded by path, it takes nothing from them.
+  if (authority.policy().environment.contains("LD_LIBRARY_PATH")) {
+    environment.push_back(text("LD_PRELOAD=", path_of_loaded(LIBC_SO)));
+  }
   const std::lock_guard lock(registry.mutex);
   std::erase_if(registry.servers, [](const auto& entry) { return entry.second.expired(); });
   std::weak_ptr<ForkServer>& known = registry.servers[{&authority, program, environment}];
@@ -99,7 +113,7 @@ std::shared_ptr<ForkServer> ForkServer::share(const std::string& program, const 
   if (server == nullptr) {
     known = server = std::make_shared<ForkServer>(program, environment);
   }
-  server->order({{}, 0, confinement.plan()}, {});
+  server->send({{}, 0, confinement.plan()}, {});
   return server;
 }
 
@@ -128,18 +142,18 @@ void ForkServer::stop() {
   }
 }
 
-void ForkServer::order(const cheri_jni_fork_request& order, std::span<const int> descriptors) {
+void ForkServer::send(const cheri_jni_fork_request& request, std::span<const int> descriptors) {
   const std::lock_guard lock(mutex_);
-  const auto send = [&] {
-    return cheri_jni_send_packet(socket_.get(), &order, sizeof order, descriptors.data(), descriptors.size()) >= 0;
+  const auto try_to_send = [&] {
+    return cheri_jni_send_packet(socket_.get(), &request, sizeof request, descriptors.data(), descriptors.size()) >= 0;
   };
-  if (send()) {
+  if (try_to_send()) {
     return;
   }
   if (errno == EPIPE || errno == ECONNRESET || !socket_.is_open()) {
     stop();
     start();
-    if (send()) {
+    if (try_to_send()) {
       return;
     }
   }

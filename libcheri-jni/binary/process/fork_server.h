@@ -30,7 +30,7 @@ class ForkServer {
   ~ForkServer();
 
   // Starts another fork server first if someone has killed this one.
-  void order(const cheri_jni_fork_request& order, std::span<const int> descriptors);
+  void send(const cheri_jni_fork_request& request, std::span<const int> descriptors);
 
  private:
   void start();

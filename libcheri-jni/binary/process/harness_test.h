@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <sys/syscall.h>
 
 #include <chrono>
 #include <cstdlib>
@@ -69,6 +70,11 @@ inline std::string status_field(Word process, const std::string& name) {
     }
   }
   return "";
+}
+
+inline bool is_in_system_call(Word thread, int wanted) {
+  int number = -1;
+  return std::ifstream(text("/proc/", thread, "/syscall")) >> number && number == wanted;
 }
 
 inline bool is_running(Word process) {

@@ -22,13 +22,11 @@ class ProcessInstance final : public Instance {
 
   void start(Host& host) override {
     try {
-      session_ = Session::start(factory_, owner_, addresses_);
-    } catch (const ResourceShortage& error) {
-      Fault fault(Reason::kUnavailable, error.what());
-      fault.mark_as_shortage();
-      terminate(fault);
-    } catch (const SetupError& error) {
-      terminate({Reason::kUnavailable, error.what()});
+      session_ = Session::start({factory_->name, factory_->limits, addresses_,
+                                 std::bind_front(&ProcessFactory::start, factory_), serve_library_thread},
+                                owner_);
+    } catch (const SetupError&) {
+      terminate(current_fault());
     }
     {
       const std::lock_guard lock(mutex_);
@@ -96,13 +94,7 @@ class ProcessInstance final : public Instance {
 
   bool recycle() override { return false; }
 
-  void end_loan(Word pointer) override {
-    if (cheri_jni_is_shadow(pointer)) {
-      session().paged_loans().remove(pointer);
-      session().shadow_copies().remove(pointer);
-    }
-    session().loans().end_loan(cheri_jni_heap_address(pointer));
-  }
+  void end_loan(Word pointer) override { session().end_loan(pointer); }
 
   // Java may hold a loan's address as a number, and hand it back at any time.
   [[nodiscard]] bool can_tell_mentions() const override { return false; }

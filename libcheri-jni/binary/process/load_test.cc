@@ -56,7 +56,41 @@ TEST_F(Endings, AnExitInANestedCallIsAFault) {
   EXPECT_THAT(fault_of([&] { instance->finish(*this); }), IsFault(Reason::kExit, "exit(0)"));
 }
 
+using Output = ProcessTest;
+
+TEST_F(Output, OfEarlierCallsSurvivesATimeoutOrATermination) {
+  for (const Reason reason : {Reason::kTimeout, Reason::kTerminated}) {
+    ::testing::internal::CaptureStdout();
+    start("endings");
+    call("print_and_keep");
+    on_host_call = [&](Guest&, Word) {
+      instance->terminate({reason, "enough"});
+      return Word{0};
+    };
+    const Fault fault = fault_in("wait_for_ever");
+    instance.reset();
+    code.reset();
+    EXPECT_EQ(::testing::internal::GetCapturedStdout(), "buffered");
+    EXPECT_THAT(fault, IsFault(reason, "enough"));
+  }
+}
+
 using Loading = ProcessTest;
+
+TEST_F(Loading, AnOnExitHandlerIsRemarkedOn) {
+  start("endings");
+  EXPECT_THAT(log_of([&] { call("arm", lend_path("file")); }), HasSubstr("will be told status 0"));
+}
+
+// The sandbox may write in `scratch`. These files would stop a fork server that tried to load them.
+TEST_F(Loading, TheForkServerTakesNothingFromThePolicysLibraryPath) {
+  for (const char* name : {"libc.so.6", "libm.so.6", "libgcc_s.so.1", "libstdc++.so.6"}) {
+    std::ofstream(text(scratch, "/", name)) << "planted";
+  }
+  start("underlinked", text("environment = [\"LD_LIBRARY_PATH=", scratch, "\"]"));
+  EXPECT_EQ(call("cube_root", 27), 3U);
+  EXPECT_EQ(call("has_preloaded"), 0U);
+}
 
 TEST_F(Loading, WhatAJvmHasLoadedIsThere) {
   start("underlinked");

@@ -15,12 +15,13 @@ std::string_view words_for(cheri_jni_notice notice) {
       return "may not move the program break by more than 1 GiB, so brk or sbrk failed";
     case CHERI_JNI_NOTICE_DISCARD:
       return "may not discard pages of a Java buffer or of a loaded library's data, so madvise failed";
+    case CHERI_JNI_NOTICE_EXIT_STATUS:
+      return "has an on_exit handler, which will be told status 0 whatever the JVM exits with";
     case CHERI_JNI_NOTICE_HUGE_PAGES:
       return "may not use MAP_HUGETLB, so mmap failed";
     case CHERI_JNI_NOTICE_NATIVES_ELSEWHERE:
       return "has a dependency that exports native methods. Java finds them only if it loads that library too, and "
-             "then "
-             "the two copies share no state";
+             "then the two copies share no state";
     case CHERI_JNI_NOTICE_REMAP:
       return "may not grow, move or duplicate that kind of mapping, so mremap failed";
     case CHERI_JNI_NOTICE_SIGNAL_HANDLER:
@@ -40,10 +41,10 @@ std::string_view words_for(cheri_jni_notice notice) {
 
 }  // namespace
 
-void log_notices(std::string_view sandbox, std::uint64_t hostile_bits) {
+void log_notices(std::string_view sandbox, GuestInteger<std::uint64_t> bits) {
   static LogBudget& budget = *new LogBudget;  // Sandboxes may still run while the JVM exits.
   for (int notice = 0; notice < CHERI_JNI_NOTICES; ++notice) {
-    if ((hostile_bits >> notice & 1) != 0 && budget.admit(sandbox, text(notice)) == LogBudget::Verdict::kLog) {
+    if ((bits.unchecked() >> notice & 1) != 0 && budget.admit(sandbox, text(notice)) == LogBudget::Verdict::kLog) {
       log_line(text("sandbox \"", printable(sandbox), "\" ", words_for(static_cast<cheri_jni_notice>(notice)), '.'));
     }
   }

@@ -4,9 +4,11 @@
 #include <cstdint>
 #include <string_view>
 
+#include "libcheri-jni/untrusted.h"
+
 namespace cheri_jni::binary::process {
 
 // One bit for each notice. Each is logged once for a sandbox, however many instances give it. Thread-safe.
-void log_notices(std::string_view sandbox, std::uint64_t hostile_bits);
+void log_notices(std::string_view sandbox, GuestInteger<std::uint64_t> bits);
 
 }  // namespace cheri_jni::binary::process

@@ -115,11 +115,7 @@ class Signals : public ProcessTest {
       thread = call("thread_id");
       EXPECT_EQ(call("await_event"), 0U);
     });
-    EXPECT_TRUE(eventually([&] {
-      int number = -1;
-      std::ifstream(text("/proc/", thread.load(), "/syscall")) >> number;
-      return number == SYS_epoll_wait;
-    }));
+    EXPECT_TRUE(eventually([&] { return is_in_system_call(thread, SYS_epoll_wait); }));
     action();
     call("set_event");
   }
@@ -175,6 +171,12 @@ TEST_F(Signals, RaisingOneForTheJvmFails) {
     }
   });
   EXPECT_THAT(log, HasSubstr("so raise or kill failed"));
+}
+
+TEST_F(Signals, SendingOneForTheJvmToAnotherThreadFailsUnlessThatBlocksIt) {
+  EXPECT_EQ(call("signal_other_thread", SIGTERM, SIGTERM), Word{SIGTERM});
+  EXPECT_THAT(log_of([&] { EXPECT_EQ(call("signal_other_thread", SIGTERM, SIGHUP), Word{EPERM}); }),
+              HasSubstr("so raise or kill failed"));
 }
 
 TEST_F(Signals, TheLibraryCanRaiseThemForItself) {

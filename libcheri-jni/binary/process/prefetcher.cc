@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "libcheri-jni/binary/region/shared_region.h"
-
 namespace cheri_jni::binary::process {
 
 void Prefetcher::learn(Word function, const abi::Arguments& arguments, Word operation, Word argument) {
@@ -12,35 +10,35 @@ void Prefetcher::learn(Word function, const abi::Arguments& arguments, Word oper
   if (argument == 0 || integer == std::end(arguments.integers)) {
     return;
   }
-  if (habits_ == nullptr) {
-    habits_ = std::make_unique<std::array<Habit, CHERI_JNI_PREFETCHES>>();
+  if (patterns_ == nullptr) {
+    patterns_ = std::make_unique<std::array<Pattern, CHERI_JNI_PREFETCHES>>();
   }
-  Habit& habit = (*habits_)[cheri_jni_prefetch_index(function)];
-  if (habit.function != function) {
-    habit = {.function = function, .calls_left = kCallsRemembered};
+  Pattern& pattern = (*patterns_)[cheri_jni_prefetch_index(function)];
+  if (pattern.function != function) {
+    pattern = {.function = function, .calls_left = kCallsRemembered};
   }
-  const Question question{static_cast<std::uint32_t>(operation),
-                          static_cast<std::uint32_t>(integer - arguments.integers)};
-  const auto known = std::span(habit.questions).first(habit.count);
-  if (known.size() < habit.questions.size() && std::ranges::find(known, question) == known.end()) {
-    habit.questions[habit.count++] = question;
+  const Query query{static_cast<std::uint32_t>(operation), static_cast<std::uint32_t>(integer - arguments.integers)};
+  const auto known = std::span(pattern.queries).first(pattern.count);
+  if (known.size() < pattern.queries.size() && std::ranges::find(known, query) == known.end()) {
+    pattern.queries[pattern.count++] = query;
   }
 }
 
-bool Prefetcher::prefetch(Habit& habit, const abi::Arguments& arguments, Host& host, cheri_jni_shortcuts& shared) {
-  cheri_jni_prefetch& prefetch = shared.prefetches[cheri_jni_prefetch_index(habit.function)];
+bool Prefetcher::prefetch(Pattern& pattern, const abi::Arguments& arguments, Host& host,
+                          Shared<cheri_jni_shortcuts> shared) {
+  const auto place = shared.member(&cheri_jni_shortcuts::prefetches)[cheri_jni_prefetch_index(pattern.function)];
   std::size_t count = 0;
-  for (const auto& [operation, integer] : std::span(habit.questions).first(habit.count)) {
+  for (const auto& [operation, integer] : std::span(pattern.queries).first(pattern.count)) {
     if (const std::optional<Word> value = host.prefetch(operation, arguments.integers[integer])) {
-      cheri_jni_answer& answer = prefetch.answers[count++];
-      store_if_different(answer.operation, operation);
-      store_if_different(answer.integer, integer);
-      store_if_different(answer.value, *value);
+      const auto answer = place.member(&cheri_jni_prefetch::answers)[count++];
+      answer.member(&cheri_jni_answer::operation).store(operation);
+      answer.member(&cheri_jni_answer::integer).store(integer);
+      answer.member(&cheri_jni_answer::value).store(*value);
     }
   }
-  store_if_different(prefetch.count, std::uint64_t{count});
-  if (--habit.calls_left == 0) {
-    habit.function = 0;
+  place.member(&cheri_jni_prefetch::count).store(std::uint64_t{count});
+  if (--pattern.calls_left == 0) {
+    pattern.function = 0;
   }
   return count != 0;
 }

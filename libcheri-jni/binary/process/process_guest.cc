@@ -1,7 +1,6 @@
 #include "libcheri-jni/binary/process/process_guest.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "libcheri-jni/binary/process/crash_report.h"
 #include "libcheri-jni/support/text.h"
@@ -23,9 +22,9 @@ Message ProcessGuest::receive(const Deadline& deadline) {
       if (host_ != nullptr) {
         session_.approvals().answer(channel_, *this, *host_);
       }
-    } else if (message.kind == CHERI_JNI_ACTIVATE) {
+    } else if (message.kind() == CHERI_JNI_ACTIVATE) {
       check(deadline);
-      wake(message.words[0], message.words[1], message.words[2] != 0);
+      activate(message);
     } else {
       channel_.takes_approvals.store(false, std::memory_order_relaxed);
       return message;
@@ -33,66 +32,70 @@ Message ProcessGuest::receive(const Deadline& deadline) {
   }
 }
 
-void ProcessGuest::wake(Word hostile_address, Word hostile_size, bool is_write) {
-  ActivePages awake = session_.paged_loans().wake(hostile_address, hostile_size);
-  if (awake.size == 0) {
-    awake = session_.shadow_copies().wake(hostile_address, hostile_size, is_write);
+void ProcessGuest::activate(const Message& request) {
+  ActivePages pages = session_.paged_loans().activate(request.pointer(0), request.integer(1));
+  if (pages.size == 0) {
+    pages = session_.shadow_copies().activate(request.pointer(0), request.integer(1), request.integer(2) != 0);
   }
-  channel_.send(CHERI_JNI_RESULT, {awake.address, awake.size, Word{awake.writable}});
+  channel_.send(CHERI_JNI_RESULT, {pages.address, pages.size, Word{pages.writable}});
 }
 
-Word ProcessGuest::ask(cheri_jni_message kind, const Words& words) {
+Message ProcessGuest::ask(cheri_jni_message kind, const Words& words) {
   channel_.send(kind, words);
-  // The host may be in the middle of an operation, so it is not asked questions.
+  // The host may be in the middle of an operation, so it is asked for no approvals.
   const Message answer =
       ProcessGuest(session_, channel_, nullptr).receive(std::chrono::steady_clock::now() + kPatience);
-  if (answer.kind != CHERI_JNI_RESULT) {
-    throw broken_protocol(text("message ", answer.kind, " is no answer"));
+  if (answer.kind() != CHERI_JNI_RESULT) {
+    throw broken_protocol(text("message ", answer.kind().unchecked(), " is no answer"));
   }
-  return answer.words[0];
+  return answer;
+}
+
+bool ProcessGuest::deactivate(Word address, Word size, bool even_if_in_use) {
+  return ask(CHERI_JNI_DEACTIVATE, {address, size, Word{even_if_in_use}}).integer(0) != 0;
 }
 
 void ProcessGuest::sync_shadows() {
-  session_.shadow_copies().doze([this](Word address, Word size, bool even_if_in_use) {
-    return ask(CHERI_JNI_DEACTIVATE, {address, size, Word{even_if_in_use}}) != 0;
-  });
+  session_.shadow_copies().deactivate(
+      [this](Word address, Word size, bool even_if_in_use) { return deactivate(address, size, even_if_in_use); });
   session_.shadow_copies().sync_to_guest();
 }
 
-std::byte* ProcessGuest::find(Word address, std::size_t size, cheri_jni_page_state state) const {
+std::optional<SharedBytes> ProcessGuest::find(GuestPointer address, std::size_t size,
+                                              cheri_jni_page_state state) const {
   const SharedRegion& region = *session_.region();
-  return (region.states(address, size).all & state) != 0 ? region.find(address, size) : nullptr;
+  return (region.states(address, size).all & state) != 0 ? region.find(address, size) : std::nullopt;
 }
 
-void ProcessGuest::refuse(Word address, bool is_write) const {
-  throw explain_access(address, is_write, *session_.region(), session_.loans(), Reason::kOutOfBounds);
+// Has the sandbox copy between its own memory and the channel's buffer.
+void ProcessGuest::copy_piece(cheri_jni_message direction, Word address, std::size_t size) {
+  if (const GuestInteger<Word> copied = ask(direction, {address, size}).integer(0); copied != size) {
+    throw explain_access(GuestPointer(address + copied.unchecked()), direction == CHERI_JNI_WRITE, *session_.region(),
+                         session_.loans(), Reason::kOutOfBounds);
+  }
 }
 
 void ProcessGuest::read(GuestPointer from, std::span<std::byte> to) {
-  if (const std::byte* direct = to.empty() ? nullptr : find(from.unchecked(), to.size(), CHERI_JNI_PAGE_READABLE)) {
-    copy_once(to.data(), direct, to.size());
+  if (const auto direct = to.empty() ? std::nullopt : find(from, to.size(), CHERI_JNI_PAGE_READABLE)) {
+    direct->copy_to(to);
     return;
   }
   for (std::size_t done = 0; done < to.size(); done += CHERI_JNI_BUFFER_SIZE) {
     const auto piece = to.subspan(done, std::min<std::size_t>(to.size() - done, CHERI_JNI_BUFFER_SIZE));
-    if (const Word copied = ask(CHERI_JNI_READ, {from.unchecked() + done, piece.size()}); copied != piece.size()) {
-      refuse(from.unchecked() + done + copied, false);
-    }
-    channel_.read_buffer(piece);
+    copy_piece(CHERI_JNI_READ, from.unchecked() + done, piece.size());
+    channel_.buffer().copy_to(piece);
   }
 }
 
 void ProcessGuest::write(GuestPointer to, std::span<const std::byte> from) {
-  if (std::byte* direct = from.empty() ? nullptr : find(to.unchecked(), from.size(), CHERI_JNI_PAGE_WRITABLE)) {
-    std::memcpy(direct, from.data(), from.size());
+  if (const auto direct = from.empty() ? std::nullopt : find(to, from.size(), CHERI_JNI_PAGE_WRITABLE)) {
+    direct->copy_from(from);
     return;
   }
   for (std::size_t done = 0; done < from.size(); done += CHERI_JNI_BUFFER_SIZE) {
     const auto piece = from.subspan(done, std::min<std::size_t>(from.size() - done, CHERI_JNI_BUFFER_SIZE));
-    channel_.write_buffer(piece);
-    if (const Word copied = ask(CHERI_JNI_WRITE, {to.unchecked() + done, piece.size()}); copied != piece.size()) {
-      refuse(to.unchecked() + done + copied, true);
-    }
+    channel_.buffer().copy_from(piece);
+    copy_piece(CHERI_JNI_WRITE, to.unchecked() + done, piece.size());
   }
 }
 
@@ -112,32 +115,28 @@ std::optional<std::string> ProcessGuest::read_string(GuestPointer from, std::siz
   return std::nullopt;
 }
 
-SlotMapper ProcessGuest::slot_mapper() {
-  return [this](std::size_t size, unsigned protection, bool guarded) {
-    return ask(CHERI_JNI_MAP_LOAN, {size, protection, Word{guarded}});
-  };
+std::shared_ptr<Loan> ProcessGuest::lend(const LoanTerms& terms, Lifetime lifetime, std::size_t alignment) {
+  return session_.loans().lend(terms, lifetime, alignment, [this](std::size_t size, unsigned protection, bool guarded) {
+    return ask(CHERI_JNI_MAP_LOAN, {size, protection, Word{guarded}}).pointer(0);
+  });
 }
 
 // A slot holds nothing but what this sandbox has had before, so it needs no clearing.
 SharedMemory ProcessGuest::lend_copy(const LoanTerms& terms) {
-  const std::shared_ptr<Loan> loan =
-      session_.loans().lend(terms, Term::kShort, alignof(std::max_align_t), slot_mapper());
+  const std::shared_ptr<Loan> loan = lend(terms, Lifetime::kShort);
   return {loan->pointer(), loan->bytes(), terms.writable, loan, true};
-}
-
-void ProcessGuest::close_shadow(Word begin, Word end) {
-  if (begin < end) {
-    ask(CHERI_JNI_DEACTIVATE, {begin, end - begin, 1});
-  }
 }
 
 std::optional<SharedMemory> ProcessGuest::lend_on_demand(const LoanTerms& terms, const MakePager& make_pager) {
   if (!session_.paged_loans().is_worthwhile(terms.size)) {
     return std::nullopt;
   }
-  const std::shared_ptr<Loan> loan =
-      session_.loans().lend(terms, Term::kShort, alignof(std::max_align_t), slot_mapper());
-  session_.paged_loans().add(loan, make_pager(), [this](Word begin, Word end) { close_shadow(begin, end); });
+  const std::shared_ptr<Loan> loan = lend(terms, Lifetime::kShort);
+  session_.paged_loans().add(loan, make_pager(), [this](Word begin, Word end) {
+    if (begin < end) {
+      deactivate(begin, end - begin, true);
+    }
+  });
   return SharedMemory{loan->shadow_pointer(), loan->bytes(), terms.writable, loan, true};
 }
 
@@ -145,7 +144,7 @@ Word ProcessGuest::lend_fixed(std::byte* address, const LoanTerms& terms, std::s
   // Java aligns a buffer on purpose, for vector instructions or for direct I/O.
   const std::uintptr_t bits = reinterpret_cast<std::uintptr_t>(address) | CHERI_JNI_PAGE;
   const std::size_t alignment = std::max(alignof(std::max_align_t), std::size_t{1} << __builtin_ctzll(bits));
-  const std::shared_ptr<Loan> loan = session_.loans().lend(terms, Term::kLasting, alignment, slot_mapper());
+  const std::shared_ptr<Loan> loan = lend(terms, Lifetime::kLasting, alignment);
   return session_.shadow_copies().add(loan, address, std::move(keep_alive));
 }
 
@@ -156,13 +155,13 @@ SharedMemory ProcessGuest::share(GuestPointer pointer, std::size_t size) {
   if (size == 0) {
     return {address, {}, true, region};
   }
-  const SharedRegion::States states = region->states(address, size);
+  const SharedRegion::States states = region->states(pointer, size);
   if ((states.any & CHERI_JNI_PAGE_LOAN) != 0 || cheri_jni_is_shadow(address)) {
     throw Fault(Reason::kPermission, text("the memory at ", hexadecimal(address), " is on loan, and cannot be shared"));
   }
   const bool is_visible = (states.all & CHERI_JNI_PAGE_READABLE) != 0;
-  std::byte* bytes = region->find(is_visible ? address : ask(CHERI_JNI_EXPOSE, {address, size}), size);
-  if (bytes == nullptr) {
+  const auto bytes = region->find(is_visible ? pointer : ask(CHERI_JNI_EXPOSE, {address, size}).pointer(0), size);
+  if (!bytes) {
     for (const Word end : {address, address + size - 1}) {
       std::byte probe{};
       read(GuestPointer(end), {&probe, 1});
@@ -170,8 +169,8 @@ SharedMemory ProcessGuest::share(GuestPointer pointer, std::size_t size) {
     throw Fault(Reason::kPermission, text("the ", size, " bytes at ", hexadecimal(address),
                                           " cannot be shared: they are not all mapped, or are a mapping of a file"));
   }
-  region->mark_exported({bytes, size});
-  return {address, {bytes, size}, (states.all & CHERI_JNI_PAGE_WRITABLE) != 0, region};
+  region->mark_exported(*bytes);
+  return {address, *bytes, (states.all & CHERI_JNI_PAGE_WRITABLE) != 0, region};
 }
 
 }  // namespace cheri_jni::binary::process

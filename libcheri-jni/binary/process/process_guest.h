@@ -21,11 +21,11 @@ class ProcessGuest final : public Guest {
     channel_.takes_approvals.store(true, std::memory_order_relaxed);
   }
 
-  // The sandbox's next message. Meanwhile wakes shadow copies for it, and answers the supervisor's questions.
+  // The sandbox's next message. Meanwhile activates shadow copies for it, and answers the supervisor's requests.
   Message receive(const Deadline& deadline = std::nullopt);
 
-  // For a request that runs no library code, and so has a deadline. Gives the answer's first word, which is hostile.
-  Word ask(cheri_jni_message kind, const Words& words);
+  // For a request that runs no library code, and so has a deadline.
+  Message ask(cheri_jni_message kind, const Words& words);
 
   void read(GuestPointer from, std::span<std::byte> to) override;
   void write(GuestPointer to, std::span<const std::byte> from) override;
@@ -42,13 +42,15 @@ class ProcessGuest final : public Guest {
   void withdraw(Word /*pointer*/) noexcept override {}
 
  private:
-  // The JVM's address for a range that is not empty, if all its pages have `state`.
-  [[nodiscard]] std::byte* find(Word address, std::size_t size, cheri_jni_page_state state) const;
-  void wake(Word hostile_address, Word hostile_size, bool is_write);
+  // A range that is not empty, if all its pages have `state`.
+  [[nodiscard]] std::optional<SharedBytes> find(GuestPointer address, std::size_t size,
+                                                cheri_jni_page_state state) const;
+  void copy_piece(cheri_jni_message direction, Word address, std::size_t size);
+  void activate(const Message& request);
   void sync_shadows();
-  void close_shadow(Word begin, Word end);
-  [[nodiscard]] SlotMapper slot_mapper();
-  [[noreturn]] void refuse(Word address, bool is_write) const;
+  bool deactivate(Word address, Word size, bool even_if_in_use);
+  std::shared_ptr<Loan> lend(const LoanTerms& terms, Lifetime lifetime,
+                             std::size_t alignment = alignof(std::max_align_t));
 
   Session& session_;
   Channel& channel_;

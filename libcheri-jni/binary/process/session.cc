@@ -2,46 +2,33 @@
 
 #include <pthread.h>
 
-#include "libcheri-jni/binary/process/calls.h"
 #include "libcheri-jni/binary/process/crash_report.h"
 #include "libcheri-jni/binary/process/notices.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::binary::process {
 
-ProcessFactory::ProcessFactory(const std::string& path, const std::string& server_program, Authority& authority)
-    : name(authority.policy().name),
-      limits(authority.policy().limits),
-      confinement(Confinement::create(authority)),
-      server(ForkServer::share(server_program, authority, *confinement)),
-      library(path) {
-  confinement->add_library(library.path(), library.descriptor());
-}
-
-Session::Session(ProcessFactory& factory, Owner& owner, std::shared_ptr<AddressAllocator> addresses)
-    : name_(factory.name),
-      limits_(factory.limits),
-      addresses_(std::move(addresses)),
+Session::Session(const SessionSetup& setup, Owner& owner)
+    : name_(setup.name),
+      limits_(setup.limits),
+      addresses_(setup.addresses),
+      serve_library_thread_(setup.serve_library_thread),
       owner_(owner),
       region_(std::make_shared<SharedRegion>(addresses_->place_heap(limits_))),
       loans_(region_, limits_.memory),
       copies_(limits_.memory),
-      channel_pool_(std::make_shared<ChannelPool>(region_)),
-      approvals_(owner_, *channel_pool_),
-      child_(*factory.server, *factory.confinement, approvals_,
-             {region_->layout(), limits_.memory, factory.confinement->plan()}, region_->take_file(),
-             factory.library.descriptor()) {}
+      channels_(std::make_shared<ChannelPool>(region_)),
+      approvals_(owner_, *channels_),
+      child_(setup.start_process(*region_, approvals_)) {}
 
-Session::~Session() { channel_pool_->disconnect(); }
+Session::~Session() { channels_->disconnect(); }
 
-std::shared_ptr<Session> Session::start(const std::shared_ptr<ProcessFactory>& factory, Owner& owner,
-                                        std::shared_ptr<AddressAllocator> addresses) {
-  auto session = std::make_shared<Session>(*factory, owner, std::move(addresses));
+std::shared_ptr<Session> Session::start(const SessionSetup& setup, Owner& owner) {
+  auto session = std::make_shared<Session>(setup, owner);
   try {
-    // The supervisor needs the factory until the watcher has dismissed it.
-    session->watcher_ = std::thread([session, factory] { session->watch(); });
+    session->watcher_ = std::thread([session] { session->watch(); });
   } catch (const std::system_error& error) {
-    session->child_.command(CHERI_JNI_KILL);
+    session->child_->command(CHERI_JNI_KILL);
     throw ResourceShortage(text("cannot start a process sandbox: ", error.what()));
   }
   return session;
@@ -73,9 +60,10 @@ Session::Ending Session::end(const Fault& cause, bool wants_traces) {
     has_ended_ = true;
   }
   const Ending ending = calls == 0 ? Ending::kUnseen : Ending::kSeenByCall;
-  child_.command(wants_traces ? CHERI_JNI_TRACE_AND_KILL : CHERI_JNI_KILL);
+  const bool has_output = region_->header(&cheri_jni_shared::has_unwritten_output).load() != 0;
+  child_->command(wants_traces || has_output ? CHERI_JNI_TRACE_AND_KILL : CHERI_JNI_KILL);
   approvals_.close();
-  channel_pool_->interrupt_all();
+  channels_->interrupt_all();
   return ending;
 }
 
@@ -95,23 +83,31 @@ std::vector<NativeFrame> Session::await_frames(Channel& channel) {
     return {};
   }
   await_death(std::chrono::seconds(1));
-  return take_frames(channel.shared().trace);
+  return take_frames(channel.shared(&cheri_jni_channel::trace));
 }
 
-void Session::log_notices() const { process::log_notices(name_, read_once(region_->shared().notices)); }
+void Session::end_loan(Word pointer) {
+  if (cheri_jni_is_shadow(pointer)) {
+    paged_loans_.remove(pointer);
+    copies_.remove(pointer);
+  }
+  loans_.end_loan(cheri_jni_heap_address(pointer));
+}
+
+void Session::log_notices() const { process::log_notices(name_, region_->header(&cheri_jni_shared::notices).load()); }
 
 void Session::watch() {
   pthread_setname_np(pthread_self(), "cheri-jni-watch");
-  auto event = child_.await_event();
-  for (; std::holds_alternative<std::uint32_t>(event); event = child_.await_event()) {
-    handle_event(std::get<std::uint32_t>(event));
+  auto event = child_->await_event();
+  for (; std::holds_alternative<ChildProcess::Event>(event); event = child_->await_event()) {
+    handle_event(std::get<ChildProcess::Event>(event));
   }
   log_notices();
   const Fault death = explain_death(std::get<cheri_jni_status>(event), *region_, loans_, limits_);
   const Ending ending = end(death, false);
   // While it lived, the process could undo a wake-up.
-  channel_pool_->interrupt_all();
-  addresses_->finish_dying(region_->layout(), read_once(region_->shared().heap_used));
+  channels_->interrupt_all();
+  addresses_->finish_dying(region_->layout(), region_->header(&cheri_jni_shared::heap_used).load());
   if (ending == Ending::kUnseen) {
     owner_.report(death);
   }
@@ -120,31 +116,31 @@ void Session::watch() {
     is_dead_ = true;
     died_.notify_all();
   }
-  child_.dismiss_supervisor();
+  child_->clean_up();
 }
 
-void Session::handle_event(std::uint32_t hostile_word) {
+void Session::handle_event(ChildProcess::Event event) {
   if (has_ended()) {
     return;
   }
-  if (hostile_word == CHERI_JNI_EVENT_DYING) {
-    child_.command(CHERI_JNI_KILL_SOON);
+  if (event == CHERI_JNI_EVENT_DYING) {
+    child_->command(CHERI_JNI_KILL_SOON);
     return;
   }
-  if (hostile_word == CHERI_JNI_EVENT_NOTICE) {
+  if (event == CHERI_JNI_EVENT_NOTICE) {
     log_notices();
     return;
   }
   try {
     // Each number has one thread at a time, which bounds how many the sandbox can make the JVM start.
-    Channel& channel = channel_pool_->accept(hostile_word);
+    Channel& channel = channels_->accept(event);
     try {
       std::thread([session = shared_from_this(), &channel] {
         pthread_setname_np(pthread_self(), "cheri-jni-guest");
-        serve_library_thread(*session, channel);
+        session->serve_library_thread_(*session, channel);
       }).detach();
     } catch (const std::system_error&) {
-      channel_pool_->release(channel, CHERI_JNI_REFUSED);
+      channels_->release(channel, CHERI_JNI_REFUSED);
     }
   } catch (const Fault& fault) {
     if (end(fault, false) == Ending::kUnseen) {

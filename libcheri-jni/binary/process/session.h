@@ -11,21 +11,19 @@
 #include "libcheri-jni/binary/loans/shadow_copies.h"
 #include "libcheri-jni/binary/process/approval_queue.h"
 #include "libcheri-jni/binary/process/child_process.h"
-#include "libcheri-jni/binary/process/library_file.h"
 #include "libcheri-jni/binary/process/owner_link.h"
 #include "libcheri-jni/binary/region/address_allocator.h"
 
 namespace cheri_jni::binary::process {
 
-// What a class's instances are made from.
-struct ProcessFactory {
-  ProcessFactory(const std::string& path, const std::string& server_program, Authority& authority);
+class Session;
 
-  const std::string name;  // The sandbox's.
-  const Limits limits;
-  const std::unique_ptr<Confinement> confinement;
-  const std::shared_ptr<ForkServer> server;  // It starts up while the library is read.
-  const LibraryFile library;
+struct SessionSetup {
+  std::string name;  // The sandbox's.
+  Limits limits;
+  std::shared_ptr<AddressAllocator> addresses;
+  std::function<std::unique_ptr<ChildProcess>(SharedRegion&, Approver&)> start_process;
+  void (*serve_library_thread)(Session&, Channel&);  // On a new thread, for each that the library starts.
 };
 
 // A thread of its own watches the process until it is dead, and starts one more for each of the library's threads that
@@ -33,9 +31,8 @@ struct ProcessFactory {
 class Session : public std::enable_shared_from_this<Session> {
  public:
   // Throws SetupError.
-  static std::shared_ptr<Session> start(const std::shared_ptr<ProcessFactory>& factory, Owner& owner,
-                                        std::shared_ptr<AddressAllocator> addresses);
-  Session(ProcessFactory& factory, Owner& owner, std::shared_ptr<AddressAllocator> addresses);
+  static std::shared_ptr<Session> start(const SessionSetup& setup, Owner& owner);
+  Session(const SessionSetup& setup, Owner& owner);
   ~Session();
 
   // In place of destroying it. Waits for the process to die, and no longer uses the owner.
@@ -43,7 +40,8 @@ class Session : public std::enable_shared_from_this<Session> {
 
   enum class Ending : std::uint8_t { kTooLate, kSeenByCall, kUnseen };
 
-  // With `wants_traces`, the process lives up to half a second longer, but is no longer served.
+  // To give its traces, or to write out what it has printed, the process may live up to half a second longer. Its
+  // channels are no longer served meanwhile.
   Ending end(const Fault& cause, bool wants_traces);
   [[nodiscard]] bool has_ended() const { return has_ended_; }
   void throw_if_ended() const {
@@ -55,15 +53,17 @@ class Session : public std::enable_shared_from_this<Session> {
   // Once it has ended: where the sandbox's thread for this channel was, if the process was asked and has said.
   std::vector<NativeFrame> await_frames(Channel& channel);
 
+  void end_loan(Word pointer);  // As in Instance.
+
   // Logs those that the sandbox has given. The watcher does too, but may not get to it before the JVM exits.
   void log_notices() const;
 
-  [[nodiscard]] std::uint64_t bytes_in_use() const { return child_.bytes_in_use(); }
+  [[nodiscard]] std::uint64_t bytes_in_use() const { return child_->bytes_in_use(); }
   [[nodiscard]] const std::shared_ptr<SharedRegion>& region() const { return region_; }
   [[nodiscard]] Loans& loans() { return loans_; }
   [[nodiscard]] ShadowCopies& shadow_copies() { return copies_; }
   [[nodiscard]] PagedLoans& paged_loans() { return paged_loans_; }
-  [[nodiscard]] ChannelPool& channel_pool() { return *channel_pool_; }
+  [[nodiscard]] ChannelPool& channels() { return *channels_; }
   [[nodiscard]] ApprovalQueue& approvals() { return approvals_; }
   [[nodiscard]] Owner& owner() { return owner_; }
   [[nodiscard]] AddressAllocator& addresses() { return *addresses_; }
@@ -75,20 +75,21 @@ class Session : public std::enable_shared_from_this<Session> {
  private:
   void throw_cause() const;
   void watch();
-  void handle_event(std::uint32_t hostile_word);
+  void handle_event(ChildProcess::Event event);
   bool await_death(std::chrono::seconds patience);
 
   const std::string name_;
   const Limits limits_;
   const std::shared_ptr<AddressAllocator> addresses_;
+  void (*const serve_library_thread_)(Session&, Channel&);
   OwnerLink owner_;
   const std::shared_ptr<SharedRegion> region_;
   Loans loans_;
   ShadowCopies copies_;
   PagedLoans paged_loans_;
-  const std::shared_ptr<ChannelPool> channel_pool_;
+  const std::shared_ptr<ChannelPool> channels_;
   ApprovalQueue approvals_;
-  Child child_;
+  const std::unique_ptr<ChildProcess> child_;
   std::thread watcher_;
 
   std::mutex mutex_;

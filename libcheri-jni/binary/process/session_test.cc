@@ -124,8 +124,12 @@ TEST_F(Sessions, AKilledForkServerIsReplaced) {
 }
 
 TEST_F(Sessions, TheThreadThatLoadedTheClassMayEnd) {
-  std::thread([&] { start("crashes"); }).join();
-  std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  Word loader = 0;
+  std::thread([&] {
+    loader = gettid();
+    start("crashes");
+  }).join();
+  ASSERT_TRUE(eventually([&] { return status_field(loader, "State").empty(); }));
   EXPECT_EQ(call("add", 2, 3), 5U);
 }
 

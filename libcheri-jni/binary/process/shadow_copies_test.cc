@@ -182,8 +182,12 @@ TEST_F(Shadowing, ABlockedReadKeepsItsBufferActive) {
   std::vector<std::byte> buffer(100'000);
   const Word pointer = lend_fixed(buffer);
   call("open_pipe");
-  std::jthread reader([&] { EXPECT_EQ(call("read_pipe", pointer), 1U); });
-  std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  std::atomic<Word> thread = 0;
+  std::jthread reader([&] {
+    thread = call("thread_id");
+    EXPECT_EQ(call("read_pipe", pointer), 1U);
+  });
+  EXPECT_TRUE(eventually([&] { return is_in_system_call(thread, SYS_read); }));
   for (int i = 0; i < 100; ++i) {
     call("add", 0, 0);
   }

@@ -12,10 +12,11 @@
 #include <unistd.h>
 
 #include "libcheri-jni/abi/process_memory.h"
+#include "libcheri-jni/arch/x86_64/spin.h"
 
 enum { CHERI_JNI_JVM_TURN = 0, CHERI_JNI_SANDBOX_TURN = 1, CHERI_JNI_ASLEEP = 2 };
 
-// In ticks of the time-stamp counter, two or three to the nanosecond.
+// In the unit of cheri_jni_ticks.
 //
 // A side spins only while it has credit. While other threads may want the core, it earns the processor time of each
 // sleep that it saves, and pays for all its spinning. So spinning costs no more than sleeping would, plus the allowance
@@ -82,9 +83,9 @@ static inline bool cheri_jni_spin(const struct cheri_jni_channel* channel, uint3
   uint64_t start = 0;  // Most waits are over before the clock is first read.
   uint64_t spent = 0;
   for (unsigned round = 1; !cheri_jni_has_turn(channel, side); ++round) {
-    __builtin_ia32_pause();
+    cheri_jni_pause();
     if (round % 16 == 0) {
-      const uint64_t now = __builtin_ia32_rdtsc();
+      const uint64_t now = cheri_jni_ticks();
       start = start == 0 ? now : start;
       spent = now - start;
     }

@@ -52,11 +52,12 @@ std::string AddressAllocator::last_ending() {
   return last_ending_;
 }
 
-// `heap_used` is the sandbox's word. By understating it, it could confuse its own successor and no one else.
-void AddressAllocator::finish_dying(const cheri_jni_layout& layout, std::uint64_t heap_used) {
+// By understating `heap_used`, a sandbox could confuse its own successor and no one else.
+void AddressAllocator::finish_dying(const cheri_jni_layout& layout, GuestInteger<std::uint64_t> heap_used) {
   const std::lock_guard lock(mutex_);
   if (next_heap_ == layout.heap + layout.heap_size) {
-    next_heap_ = layout.heap + (std::min(heap_used, layout.heap_size) / kHeapGranule + 1) * kHeapGranule;
+    const std::uint64_t used = heap_used.between(0, layout.heap_size).value_or(layout.heap_size);
+    next_heap_ = layout.heap + (used / kHeapGranule + 1) * kHeapGranule;
   }
   --dying_;
   died_.notify_all();

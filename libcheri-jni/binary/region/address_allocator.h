@@ -1,4 +1,4 @@
-// What an instance, its predecessors and its successors have in common.
+// Chooses where the heaps of an instance and its successors lie.
 #pragma once
 
 #include <condition_variable>
@@ -8,6 +8,7 @@
 #include "libcheri-jni/abi/process_memory.h"
 #include "libcheri-jni/fault.h"
 #include "libcheri-jni/policy/policy.h"
+#include "libcheri-jni/untrusted.h"
 
 namespace cheri_jni::binary {
 
@@ -22,7 +23,7 @@ class AddressAllocator {
 
   // A process is being killed. Then it is dead, and never used more than the start of its heap.
   void begin_dying(const Fault& cause);
-  void finish_dying(const cheri_jni_layout& layout, std::uint64_t heap_used);
+  void finish_dying(const cheri_jni_layout& layout, GuestInteger<std::uint64_t> heap_used);
 
   // Why the latest one ended. An exception in a `finally` block often hides the one that said so.
   [[nodiscard]] std::string last_ending();

@@ -37,26 +37,26 @@ SharedRegion::SharedRegion(const cheri_jni_layout& layout)
 
 SharedRegion::~SharedRegion() { munmap(view_, view_size_); }
 
-SharedRegion::States SharedRegion::states(Word address, std::size_t size) const {
-  if (find(address, size) == nullptr) {
+SharedRegion::States SharedRegion::states(GuestPointer address, std::size_t size) const {
+  if (!find(address, size)) {
     return {};
   }
   // The table has a byte for each page of the heap, and the range lies within the heap.
-  const auto* table = reinterpret_cast<const std::uint8_t*>(&shared() + 1);
-  const Word offset = address - layout_.heap;
+  auto* table = reinterpret_cast<std::uint8_t*>(view_ + sizeof(cheri_jni_shared));
+  const Word offset = address.unchecked() - layout_.heap;
   States found{.all = 0xFF};
   for (Word page = offset / CHERI_JNI_PAGE; page * CHERI_JNI_PAGE < offset + size && found.all != 0; ++page) {
-    const std::uint8_t state = read_once(table[page]);
+    const std::uint8_t state = Shared(table[page]).load().unchecked();
     found.all &= state;
     found.any |= state;
   }
   return found;
 }
 
-void SharedRegion::discard(std::span<std::byte> pages) { madvise(pages.data(), pages.size(), MADV_REMOVE); }
+void SharedRegion::discard(SharedBytes pages) { madvise(pages.unchecked().data(), pages.size(), MADV_REMOVE); }
 
-void SharedRegion::mark_exported(std::span<const std::byte> bytes) {
-  const auto offset = static_cast<std::size_t>(bytes.data() - heap_);
+void SharedRegion::mark_exported(SharedBytes bytes) {
+  const auto offset = static_cast<std::size_t>(bytes.unchecked().data() - heap_);
   for (std::size_t granule = offset / kExportGranule; granule * kExportGranule < offset + bytes.size(); ++granule) {
     exported_[granule / 64].fetch_or(std::uint64_t{1} << granule % 64, std::memory_order_relaxed);
   }
@@ -68,7 +68,7 @@ void SharedRegion::shrink_to_exports() {
   for (std::size_t word = 0; word < exported_.size(); ++word) {
     for (std::uint64_t bits = exported_[word]; bits != 0; bits &= bits - 1) {
       std::byte* granule = heap_ + (word * 64 + __builtin_ctzll(bits)) * kExportGranule;
-      discard({unused, granule});
+      discard(std::span(unused, granule));
       unused = granule + kExportGranule;
     }
   }

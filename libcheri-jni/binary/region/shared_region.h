@@ -4,11 +4,14 @@
 #include <atomic>
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "libcheri-jni/abi/process_memory.h"
 #include "libcheri-jni/fault.h"
+#include "libcheri-jni/shared.h"
 #include "libcheri-jni/support/descriptor.h"
 #include "libcheri-jni/untrusted.h"
 
@@ -26,12 +29,20 @@ class SharedRegion {
 
   [[nodiscard]] const cheri_jni_layout& layout() const { return layout_; }
   [[nodiscard]] Descriptor take_file() { return std::move(file_); }  // Once, before the region is shared.
-  [[nodiscard]] cheri_jni_shared& shared() const { return *reinterpret_cast<cheri_jni_shared*>(view_); }
 
-  // The one place where a sandbox's address becomes the JVM's. Null unless the range lies within the heap.
-  [[nodiscard]] std::byte* find(Word address, std::size_t size) const {
-    const Word offset = address - layout_.heap;
-    return offset < layout_.heap_size && size <= layout_.heap_size - offset ? heap_ + offset : nullptr;
+  // A part of what comes before the heap.
+  template <typename Member>
+  [[nodiscard]] Shared<Member> header(Member cheri_jni_shared::* name) const {
+    return Shared(*reinterpret_cast<cheri_jni_shared*>(view_)).member(name);
+  }
+
+  // The one place where a sandbox's address becomes the JVM's. Gives nothing unless the range lies within the heap.
+  [[nodiscard]] std::optional<SharedBytes> find(GuestPointer address, std::size_t size) const {
+    const Word offset = address.unchecked() - layout_.heap;
+    if (offset >= layout_.heap_size || size > layout_.heap_size - offset) {
+      return std::nullopt;
+    }
+    return SharedBytes(heap_ + offset, size);
   }
 
   // The sandbox's account of a range that is not empty: the states that all its pages have, and that any has. A lie
@@ -40,13 +51,13 @@ class SharedRegion {
     std::uint8_t all = 0;
     std::uint8_t any = 0;
   };
-  [[nodiscard]] States states(Word address, std::size_t size) const;
+  [[nodiscard]] States states(GuestPointer address, std::size_t size) const;
 
   // Gives whole pages of the heap back to the kernel. They read as zeros afterwards.
-  static void discard(std::span<std::byte> pages);
+  static void discard(SharedBytes pages);
 
   // Java may use these bytes of the heap for as long as the region lives.
-  void mark_exported(std::span<const std::byte> bytes);
+  void mark_exported(SharedBytes bytes);
 
   // Once nothing else is used any more: lets go of all but what was exported.
   void shrink_to_exports();
@@ -60,26 +71,7 @@ class SharedRegion {
   std::vector<std::atomic<std::uint64_t>> exported_;  // One bit for each kExportGranule of the heap.
 };
 
+// For something that the guest's own runtime would never have said.
 Fault broken_protocol(std::string_view how);
-
-// Reads a value that the sandbox may be changing. The compiler cannot turn this into two reads.
-template <typename T>
-T read_once(const T& shared) {
-  return __atomic_load_n(&shared, __ATOMIC_RELAXED);
-}
-
-// A store of the same value would still take the cache line from the other side.
-template <typename T>
-void store_if_different(T& shared, T value) {
-  if (read_once(shared) != value) {
-    __atomic_store_n(&shared, value, __ATOMIC_RELAXED);
-  }
-}
-
-// As read_once, for bytes: later checks see the copy, and never the original again.
-inline void copy_once(void* to, const void* shared, std::size_t size) {
-  __builtin_memcpy(to, shared, size);
-  asm volatile("" : : "r"(to) : "memory");
-}
 
 }  // namespace cheri_jni::binary

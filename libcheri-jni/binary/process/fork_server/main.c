@@ -37,8 +37,8 @@ struct instance {
   timer_t killing_timer;
   clockid_t cpu_clock;
   struct timespec cpu_time;  // At the last measurement.
-  int verdict;               // The news to give if it dies of SIGKILL.
-  bool is_doomed;
+  int kill_reason;           // The status to report if it dies of SIGKILL.
+  bool has_kill_timer;
   bool is_dead;
 };
 
@@ -83,20 +83,20 @@ static void kill_and_reap(pid_t process) {
 }
 
 // Takes the socket and the memory if it succeeds.
-static bool start_instance(const struct cheri_jni_fork_request* order, const int* descriptors) {
+static bool start_instance(const struct cheri_jni_fork_request* request, const int* descriptors) {
   const pid_t server = getpid();
   struct instance* instance = malloc(sizeof *instance);
   const pid_t process = instance == NULL ? -1 : fork();
   if (process == 0) {
-    become_instance(order, descriptors, server);
+    become_instance(request, descriptors, server);
   }
   if (process > 0) {
     *instance = (struct instance){.next = instances,
                                   .process = process,
                                   .socket = descriptors[CHERI_JNI_FORK_SOCKET],
                                   .memory = descriptors[CHERI_JNI_FORK_MEMORY],
-                                  .memory_limit = order->memory_limit,
-                                  .verdict = CHERI_JNI_KILLED};
+                                  .memory_limit = request->memory_limit,
+                                  .kill_reason = CHERI_JNI_KILLED};
     if (start_watching(instance)) {
       instances = instance;
       return true;
@@ -134,16 +134,16 @@ static void note_directory(const char* path) {
 }
 
 // Says whether the JVM is still there.
-static bool take_order(void) {
-  struct cheri_jni_fork_request order;
+static bool take_request(void) {
+  struct cheri_jni_fork_request request;
   int descriptors[CHERI_JNI_FORK_DESCRIPTORS];
-  if (cheri_jni_receive_packet(CHERI_JNI_FORK_SERVER_SOCKET, &order, sizeof order, descriptors,
-                               CHERI_JNI_FORK_DESCRIPTORS) != sizeof order) {
+  if (cheri_jni_receive_packet(CHERI_JNI_FORK_SERVER_SOCKET, &request, sizeof request, descriptors,
+                               CHERI_JNI_FORK_DESCRIPTORS) != sizeof request) {
     return false;
   }
-  note_directory(order.plan.temporary_root);
+  note_directory(request.plan.temporary_root);
   // The socket comes last, so it is missing if any descriptor is.
-  if (descriptors[CHERI_JNI_FORK_SOCKET] < 0 || !start_instance(&order, descriptors)) {
+  if (descriptors[CHERI_JNI_FORK_SOCKET] < 0 || !start_instance(&request, descriptors)) {
     close(descriptors[CHERI_JNI_FORK_SOCKET]);
     close(descriptors[CHERI_JNI_FORK_MEMORY]);
   }
@@ -170,8 +170,8 @@ static void take_command(int socket) {
     free(instance);
   } else if (command == CHERI_JNI_KILL) {
     kill(instance->process, SIGKILL);
-  } else if (!instance->is_doomed) {
-    instance->is_doomed = true;
+  } else if (!instance->has_kill_timer) {
+    instance->has_kill_timer = true;
     timer_settime(instance->killing_timer, 0, &grace_period, NULL);
     if (command == CHERI_JNI_TRACE_AND_KILL) {
       kill(instance->process, SIGSYS);
@@ -186,12 +186,12 @@ static void enforce_limits(struct instance* instance) {
     return;
   }
   instance->cpu_time = now;
-  struct footprint footprint;
-  if (measure_footprint(instance->process, instance->memory, &footprint)) {
-    if (footprint.bytes > instance->memory_limit) {
-      instance->verdict = CHERI_JNI_KILLED_FOR_MEMORY;
-    } else if (footprint.threads > CHERI_JNI_MOST_THREADS) {
-      instance->verdict = CHERI_JNI_KILLED_FOR_THREADS;
+  struct usage usage;
+  if (measure_usage(instance->process, instance->memory, &usage)) {
+    if (usage.bytes > instance->memory_limit) {
+      instance->kill_reason = CHERI_JNI_KILLED_FOR_MEMORY;
+    } else if (usage.threads > CHERI_JNI_MOST_THREADS) {
+      instance->kill_reason = CHERI_JNI_KILLED_FOR_THREADS;
     } else {
       return;
     }
@@ -204,9 +204,9 @@ static void report_if_dead(struct instance* instance) {
   siginfo_t death = {0};
   if (waitid(P_PID, (id_t)instance->process, &death, WEXITED | WNOHANG | WNOWAIT) == 0 && death.si_pid != 0) {
     instance->is_dead = true;
-    const struct cheri_jni_status news = {.kind = death.si_code == CLD_EXITED ? CHERI_JNI_EXITED : instance->verdict,
-                                          .number = death.si_status};
-    cheri_jni_send_packet(instance->socket, &news, sizeof news, NULL, 0);
+    const struct cheri_jni_status status = {
+        .kind = death.si_code == CLD_EXITED ? CHERI_JNI_EXITED : instance->kill_reason, .number = death.si_status};
+    cheri_jni_send_packet(instance->socket, &status, sizeof status, NULL, 0);
   }
 }
 
@@ -256,6 +256,7 @@ int main(int count, char** arguments) {
           stderr);
     return 2;
   }
+  unsetenv("LD_PRELOAD");  // Only ForkServer::share can have set it, and it has done its work.
   for (int i = 1; i < count; ++i) {
     dlopen(arguments[i], RTLD_LAZY | RTLD_GLOBAL);
   }
@@ -268,7 +269,7 @@ int main(int count, char** arguments) {
     if (epoll_wait(events, &event, 1, -1) != 1) {
       carry_on = errno == EINTR;
     } else if (event.data.fd == CHERI_JNI_FORK_SERVER_SOCKET) {
-      carry_on = take_order();
+      carry_on = take_request();
     } else if (event.data.fd == signals) {
       carry_on = take_signal(signals);
     } else {

@@ -8,14 +8,14 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-enum { FIRST_ORDERED = CHERI_JNI_MEMORY_DESCRIPTOR, FIRST_UNUSED = FIRST_ORDERED + CHERI_JNI_FORK_DESCRIPTORS };
-_Static_assert(FIRST_ORDERED + CHERI_JNI_FORK_EVENTS == CHERI_JNI_EVENT_DESCRIPTOR, "descriptors keep their order");
-_Static_assert(FIRST_ORDERED + CHERI_JNI_FORK_LIBRARY == CHERI_JNI_LIBRARY_DESCRIPTOR, "descriptors keep their order");
+enum { FIRST_RECEIVED = CHERI_JNI_MEMORY_DESCRIPTOR, FIRST_UNUSED = FIRST_RECEIVED + CHERI_JNI_FORK_DESCRIPTORS };
+_Static_assert(FIRST_RECEIVED + CHERI_JNI_FORK_EVENTS == CHERI_JNI_EVENT_DESCRIPTOR, "descriptors keep their order");
+_Static_assert(FIRST_RECEIVED + CHERI_JNI_FORK_LIBRARY == CHERI_JNI_LIBRARY_DESCRIPTOR, "descriptors keep their order");
 
 void report_failure(int socket, const char* step) {
-  struct cheri_jni_status news = {.kind = CHERI_JNI_NOT_STARTED, .number = errno};
-  snprintf(news.text, sizeof news.text, "%s", step);
-  cheri_jni_send_packet(socket, &news, sizeof news, NULL, 0);
+  struct cheri_jni_status status = {.kind = CHERI_JNI_NOT_STARTED, .number = errno};
+  snprintf(status.text, sizeof status.text, "%s", step);
+  cheri_jni_send_packet(socket, &status, sizeof status, NULL, 0);
 }
 
 // The fork server's other descriptors include the memory of every other instance.
@@ -25,7 +25,7 @@ static bool keep_only(const int* descriptors) {
     moved[i] = fcntl(descriptors[i], F_DUPFD, FIRST_UNUSED);
   }
   for (int i = 0; i < CHERI_JNI_FORK_DESCRIPTORS; ++i) {
-    if (dup2(moved[i], FIRST_ORDERED + i) < 0) {
+    if (dup2(moved[i], FIRST_RECEIVED + i) < 0) {
       return false;
     }
   }
@@ -41,7 +41,7 @@ static bool reopen_library(void) {
 }
 
 // When memory runs out, the kernel should pick a sandbox before the JVM.
-static void volunteer_for_out_of_memory_kill(void) {
+static void raise_out_of_memory_score(void) {
   const int score = open("/proc/self/oom_score_adj", O_WRONLY);
   if (score >= 0) {
     dprintf(score, "1000");
@@ -49,18 +49,18 @@ static void volunteer_for_out_of_memory_kill(void) {
   }
 }
 
-void become_instance(const struct cheri_jni_fork_request* order, const int* descriptors, pid_t server) {
+void become_instance(const struct cheri_jni_fork_request* request, const int* descriptors, pid_t server) {
   // This signal follows the thread that forked. The fork server has only one, which the JVM could not promise.
   if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != server || !keep_only(descriptors)) {
     _exit(1);
   }
-  volunteer_for_out_of_memory_kill();
+  raise_out_of_memory_score();
 
-  const int socket = FIRST_ORDERED + CHERI_JNI_FORK_SOCKET;
+  const int socket = FIRST_RECEIVED + CHERI_JNI_FORK_SOCKET;
   struct cheri_jni_status started = {.kind = CHERI_JNI_STARTED, .number = getpid()};
   snprintf(started.text, sizeof started.text, "/proc/%d/fd/%d", server, descriptors[CHERI_JNI_FORK_MEMORY]);
-  const char* failed_step = reopen_library() ? cheri_jni_guest_prepare(&order->layout) : "opening its library";
-  const int listener = failed_step == NULL ? cheri_jni_confine(&order->plan, &failed_step) : -1;
+  const char* failed_step = reopen_library() ? cheri_jni_guest_prepare(&request->layout) : "opening its library";
+  const int listener = failed_step == NULL ? cheri_jni_confine(&request->plan, &failed_step) : -1;
   if (listener < 0) {
     report_failure(socket, failed_step);
     _exit(1);

@@ -1,9 +1,9 @@
-// The first steps of an instance's process: from the fork server's fork to the untrusted host.
+// The first steps of an instance's process: from the fork server's fork to the guest's untrusted runtime.
 #pragma once
 
 #include "libcheri-jni/binary/process/fork_server/protocol.h"
 
-__attribute__((noreturn)) void become_instance(const struct cheri_jni_fork_request* order, const int* descriptors,
+__attribute__((noreturn)) void become_instance(const struct cheri_jni_fork_request* request, const int* descriptors,
                                                pid_t server);
 
 // Tells the JVM that `step` failed with the present errno.

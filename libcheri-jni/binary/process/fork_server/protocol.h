@@ -1,8 +1,8 @@
 // What the JVM and a fork server say to each other. C and C++ share this header. No library code can reach these
 // sockets.
 //
-// A fork server is the host program's first process, one for each sandbox's classes. It is trusted and unconfined, and
-// never loads the library. It forks the instances, watches their memory, kills them, and cleans up when the JVM is
+// A fork server is the first process of cheri-jni-host, one for each sandbox's classes. It is trusted and unconfined,
+// and never loads the library. It forks the instances, watches their memory, kills them, and cleans up when the JVM is
 // gone. Its arguments are system libraries of the JVM's, which it loads for all instances to have.
 #ifndef CHERI_JNI_PROCESS_FORK_SERVER_PROTOCOL_H
 #define CHERI_JNI_PROCESS_FORK_SERVER_PROTOCOL_H
@@ -19,18 +19,18 @@ extern "C" {
 #endif
 
 enum {
-  // The fork server's socket brings orders. One with no descriptors only names a temporary directory to clean up.
+  // The fork server's socket brings requests. One with no descriptors only names a temporary directory to clean up.
   CHERI_JNI_FORK_SERVER_SOCKET = 3,
   // A backstop. The supervisor refuses threads beyond 8,192, but that many may each be starting one just then.
   CHERI_JNI_MOST_THREADS = 2 * 8192,
 };
 
-// The descriptors that come with an order.
+// The descriptors that come with a request.
 enum {
   CHERI_JNI_FORK_MEMORY,
   CHERI_JNI_FORK_EVENTS,
   CHERI_JNI_FORK_LIBRARY,
-  CHERI_JNI_FORK_SOCKET,  // For commands and news. Once the JVM closes it, the instance is killed and reaped.
+  CHERI_JNI_FORK_SOCKET,  // For commands and status reports. Once the JVM closes it, the instance is killed and reaped.
   CHERI_JNI_FORK_DESCRIPTORS,
 };
 
@@ -43,7 +43,7 @@ struct cheri_jni_fork_request {
 // One byte each.
 enum cheri_jni_command {
   CHERI_JNI_KILL,
-  CHERI_JNI_KILL_SOON,       // In half a second, so that it can finish its last words.
+  CHERI_JNI_KILL_SOON,       // In half a second, so that it can finish its crash record.
   CHERI_JNI_TRACE_AND_KILL,  // The same, and asks it to say where its threads are.
 };
 

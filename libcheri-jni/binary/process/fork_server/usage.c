@@ -17,7 +17,7 @@ static bool add_field(const char* status, const char* label, uint64_t unit, uint
   return true;
 }
 
-bool measure_footprint(pid_t process, int shared_file, struct footprint* footprint) {
+bool measure_usage(pid_t process, int shared_file, struct usage* usage) {
   static char status[1 << 20];  // The list of groups comes first, and may be long.
   char path[32];
   snprintf(path, sizeof path, "/proc/%d/status", process);
@@ -32,11 +32,10 @@ bool measure_footprint(pid_t process, int shared_file, struct footprint* footpri
     return false;
   }
   status[size] = '\0';
-  *footprint = (struct footprint){.bytes = (uint64_t)shared.st_blocks * 512};
-  const bool complete = add_field(status, "\nRssAnon:", 1024, &footprint->bytes) &&
-                        add_field(status, "\nVmSwap:", 1024, &footprint->bytes) &&
-                        add_field(status, "\nVmPTE:", 1024, &footprint->bytes) &&
-                        add_field(status, "\nThreads:", 1, &footprint->threads);
+  *usage = (struct usage){.bytes = (uint64_t)shared.st_blocks * 512};
+  const bool complete =
+      add_field(status, "\nRssAnon:", 1024, &usage->bytes) && add_field(status, "\nVmSwap:", 1024, &usage->bytes) &&
+      add_field(status, "\nVmPTE:", 1024, &usage->bytes) && add_field(status, "\nThreads:", 1, &usage->threads);
   // Instances are forked from this process, and should learn nothing of each other.
   memset(status, 0, (size_t)size);
   return complete;

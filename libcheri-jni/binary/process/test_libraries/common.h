@@ -17,6 +17,7 @@ word call_host(word argument) {
 
 word add(word first, word second) { return first + second; }
 word process_id(void) { return (word)getpid(); }
+word thread_id(void) { return (word)gettid(); }
 void* allocate(word size) { return calloc(size, 1); }
 word peek(const volatile unsigned char* address) { return *address; }
 void poke(volatile unsigned char* address, word value) { *address = (unsigned char)value; }

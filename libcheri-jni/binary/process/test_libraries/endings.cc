@@ -41,6 +41,15 @@ void arm_thread() {
   } local;
 }
 
+void print_and_keep() { std::fputs("buffered", stdout); }
+
+void wait_for_ever() {
+  tell_host(0);
+  for (;;) {
+    pause();
+  }
+}
+
 void arm_failure() {
   std::atexit([] { _exit(3); });
 }

@@ -15,27 +15,27 @@ enum { STATES_MAPPED = 1 << 16 };
 
 static struct cheri_jni_shared* shared;
 
-// The host's descriptors can be used only through its gate, which ends with these instructions.
-static const char gate_end[] = {0x4C, (char)0x8B, 0x4C, 0x24, 0x08, 0x0F, 0x05, (char)0xC3};
-enum { BYTES_BEFORE_GATE_END = 18 };
-static long (*gate)(long, long, long, long, long, long, long);
+// The runtime's descriptors can be used only through its raw_syscall, which ends with these instructions.
+static const char raw_syscall_end[] = {0x4C, (char)0x8B, 0x4C, 0x24, 0x08, 0x0F, 0x05, (char)0xC3};
+enum { BYTES_BEFORE_END = 18 };
+static long (*raw_syscall)(long, long, long, long, long, long, long);
 
-// The host program comes first.
-static int find_gate(struct dl_phdr_info* host, size_t size, void* unused) {
+// The program with the runtime comes first.
+static int find_raw_syscall(struct dl_phdr_info* program, size_t size, void* unused) {
   (void)size;
   (void)unused;
-  for (const Elf64_Phdr* segment = host->dlpi_phdr; gate == NULL; ++segment) {
+  for (const Elf64_Phdr* segment = program->dlpi_phdr; raw_syscall == NULL; ++segment) {
     if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) != 0) {
-      char* end = memmem((char*)host->dlpi_addr + segment->p_vaddr, segment->p_memsz, gate_end, sizeof gate_end);
-      gate = (__typeof__(gate))(end - BYTES_BEFORE_GATE_END);
+      char* end = memmem((char*)program->dlpi_addr + segment->p_vaddr, segment->p_memsz, raw_syscall_end, sizeof raw_syscall_end);
+      raw_syscall = (__typeof__(raw_syscall))(end - BYTES_BEFORE_END);
     }
   }
   return 1;
 }
 
 __attribute__((constructor)) static void map_shared_file(void) {
-  dl_iterate_phdr(find_gate, NULL);
-  shared = (struct cheri_jni_shared*)gate(SYS_mmap, 0, sizeof *shared + STATES_MAPPED, PROT_READ | PROT_WRITE,
+  dl_iterate_phdr(find_raw_syscall, NULL);
+  shared = (struct cheri_jni_shared*)raw_syscall(SYS_mmap, 0, sizeof *shared + STATES_MAPPED, PROT_READ | PROT_WRITE,
                                           MAP_SHARED, CHERI_JNI_MEMORY_DESCRIPTOR, 0);
 }
 
@@ -98,27 +98,27 @@ void overlap_loans(word address) {
 }
 
 void send_event(uint32_t number, word times) {
-  while (times-- != 0 && gate(SYS_write, CHERI_JNI_EVENT_DESCRIPTOR, (long)&number, sizeof number, 0, 0, 0) > 0) {
+  while (times-- != 0 && raw_syscall(SYS_write, CHERI_JNI_EVENT_DESCRIPTOR, (long)&number, sizeof number, 0, 0, 0) > 0) {
   }
   wait_for_ever();
 }
 
 word can_resize_file(void) {
-  return gate(SYS_ftruncate, CHERI_JNI_MEMORY_DESCRIPTOR, 0, 0, 0, 0, 0) == 0 ||
-         gate(SYS_ftruncate, CHERI_JNI_MEMORY_DESCRIPTOR, 1L << 50, 0, 0, 0, 0) == 0 ||
-         gate(SYS_fcntl, CHERI_JNI_MEMORY_DESCRIPTOR, F_ADD_SEALS, F_SEAL_FUTURE_WRITE, 0, 0, 0) == 0;
+  return raw_syscall(SYS_ftruncate, CHERI_JNI_MEMORY_DESCRIPTOR, 0, 0, 0, 0, 0) == 0 ||
+         raw_syscall(SYS_ftruncate, CHERI_JNI_MEMORY_DESCRIPTOR, 1L << 50, 0, 0, 0, 0) == 0 ||
+         raw_syscall(SYS_fcntl, CHERI_JNI_MEMORY_DESCRIPTOR, F_ADD_SEALS, F_SEAL_FUTURE_WRITE, 0, 0, 0) == 0;
 }
 
 word count_descriptors(void) {
   word count = 0;
   for (int descriptor = 0; descriptor < 1024; ++descriptor) {
-    count += gate(SYS_fcntl, descriptor, F_GETFD, 0, 0, 0, 0) >= 0;
+    count += raw_syscall(SYS_fcntl, descriptor, F_GETFD, 0, 0, 0, 0) >= 0;
   }
   return count;
 }
 
 word move_in_library_file(off_t distance) {
-  return (word)gate(SYS_lseek, CHERI_JNI_LIBRARY_DESCRIPTOR, distance, SEEK_CUR, 0, 0, 0);
+  return (word)raw_syscall(SYS_lseek, CHERI_JNI_LIBRARY_DESCRIPTOR, distance, SEEK_CUR, 0, 0, 0);
 }
 
 void lift_protection_and_write(char* address) {
@@ -133,11 +133,11 @@ void die_with_garbage(void) {
   raise(SIGKILL);
 }
 
-// Takes memory without the host's knowledge.
+// Takes memory without the runtime's knowledge.
 void fill_file(void) {
   static const char block[1 << 16] = {1};
   for (off_t offset = 1L << 33;; offset += (off_t)sizeof block) {
-    gate(SYS_pwrite64, CHERI_JNI_MEMORY_DESCRIPTOR, (long)block, sizeof block, offset, 0, 0);
+    raw_syscall(SYS_pwrite64, CHERI_JNI_MEMORY_DESCRIPTOR, (long)block, sizeof block, offset, 0, 0);
   }
 }
 

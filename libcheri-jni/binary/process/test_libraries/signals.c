@@ -10,8 +10,6 @@ static int event;
 static volatile sig_atomic_t handled;
 static struct sigaction previous;
 
-word thread_id(void) { return (word)gettid(); }
-
 void make_event(void) { event = eventfd(0, 0); }
 void set_event(void) { eventfd_write(event, 1); }
 
@@ -51,6 +49,28 @@ static sigset_t block(int number) {
   sigaddset(&one, number);
   pthread_sigmask(SIG_BLOCK, &one, NULL);
   return one;
+}
+
+static pthread_barrier_t step;
+
+static void* wait_for_signal(void* blocked) {
+  const sigset_t one = block((int)(word)blocked);
+  pthread_barrier_wait(&step);
+  pthread_barrier_wait(&step);
+  return (void*)(long)sigtimedwait(&one, NULL, &(struct timespec){0});
+}
+
+// Gives the error, or else the signal that the other thread found pending.
+word signal_other_thread(int number, word blocked) {
+  pthread_t thread;
+  pthread_barrier_init(&step, NULL, 2);
+  pthread_create(&thread, NULL, wait_for_signal, (void*)blocked);
+  pthread_barrier_wait(&step);
+  const int error = pthread_kill(thread, number);
+  pthread_barrier_wait(&step);
+  void* pending = NULL;
+  pthread_join(thread, &pending);
+  return error != 0 ? (word)error : (word)pending;
 }
 
 word raise_and_wait(int number) {

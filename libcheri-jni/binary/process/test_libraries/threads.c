@@ -8,8 +8,6 @@
 
 #include "libcheri-jni/binary/process/test_libraries/common.h"
 
-word thread_id(void) { return (word)gettid(); }
-
 double mix(word a, double x, word b, word c, float y, word d, word e, word f, word g, word h, word i) {
   return x + y + (double)(a + 2 * b + 3 * c + 4 * d + 5 * e + 6 * f + 7 * g + 8 * h + 9 * i);
 }

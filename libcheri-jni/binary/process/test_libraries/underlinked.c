@@ -30,3 +30,5 @@ word finds_jvm_by_name(void) {
 
 // $ORIGIN is the directory of whoever called the loader.
 word opens_neighbour(void) { return dlopen("$ORIGIN/libunderlinked.so", RTLD_LAZY) != NULL; }
+
+word has_preloaded(void) { return getenv("LD_PRELOAD") != NULL; }

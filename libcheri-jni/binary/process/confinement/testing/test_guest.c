@@ -19,7 +19,7 @@
 
 #include "libcheri-jni/binary/process/confinement/enter.h"
 #include "sandbox-classes/process-guest/descriptors.h"
-#include "sandbox-classes/process-guest/host.h"
+#include "sandbox-classes/process-guest/x86_64/calls.h"
 
 static long load(const char* path) {
   void* library = dlopen(path, RTLD_NOW);
@@ -155,7 +155,8 @@ static long perform(long number, const uint64_t* words) {
 
 static long make_call(int number, ucontext_t* context) {
   const greg_t* words = context->uc_mcontext.gregs;
-  return gate(number, words[REG_RDI], words[REG_RSI], words[REG_RDX], words[REG_R10], words[REG_R8], words[REG_R9]);
+  return raw_syscall(number, words[REG_RDI], words[REG_RSI], words[REG_RDX], words[REG_R10], words[REG_R8],
+                     words[REG_R9]);
 }
 
 static void on_trap(int signal, siginfo_t* information, void* raw_context) {
@@ -181,12 +182,12 @@ int main(void) {
   }
   closefrom(TEST_GUEST_CHANNEL + 1);
   start_numbering_descriptors();
-  for (ssize_t size = 0; (size = GATE(SYS_read, TEST_GUEST_CHANNEL, &message, sizeof message)) > 0;) {
+  for (ssize_t size = 0; (size = RAW_SYSCALL(SYS_read, TEST_GUEST_CHANNEL, &message, sizeof message)) > 0;) {
     for (int i = 0; i < 6; ++i) {
       message.words[i] += message.is_pointer[i] ? (uintptr_t)message.memory : 0;
     }
     message.number = perform(message.number, message.words);
-    GATE(SYS_write, TEST_GUEST_CHANNEL, &message, size);
+    RAW_SYSCALL(SYS_write, TEST_GUEST_CHANNEL, &message, size);
   }
   return 0;
 }

@@ -1,11 +1,11 @@
-// The two things that C cannot say. Both are declared in host.h.
+// The two things that C cannot say. Both are declared in calls.h.
         .intel_syntax noprefix
         .text
 
-        .globl gate, gate_return
-        .hidden gate, gate_return
-        .type gate, @function
-gate:                                   // rdi: number; rsi, rdx, rcx, r8, r9 and one stack word: arguments
+        .globl raw_syscall, raw_syscall_return
+        .hidden raw_syscall, raw_syscall_return
+        .type raw_syscall, @function
+raw_syscall:                                   // rdi: number; rsi, rdx, rcx, r8, r9 and one stack word: arguments
         .cfi_startproc
         mov rax, rdi
         mov rdi, rsi
@@ -15,10 +15,10 @@ gate:                                   // rdi: number; rsi, rdx, rcx, r8, r9 an
         mov r8, r9
         mov r9, [rsp + 8]
         syscall
-gate_return:                            // The address by which the filter knows this call.
+raw_syscall_return:                            // The address by which the filter knows this call.
         ret
         .cfi_endproc
-        .size gate, . - gate
+        .size raw_syscall, . - raw_syscall
 
         .globl invoke, invoke_return
         .hidden invoke, invoke_return

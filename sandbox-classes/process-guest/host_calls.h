@@ -1,4 +1,5 @@
-// The sandbox's side of libcheri-jni/abi/process_shortcuts.h. All of it concerns the calling thread.
+// The library's calls to the JVM, some of which take the shortcuts of abi/process_shortcuts.h. All of this concerns the
+// calling thread.
 #pragma once
 
 #include <stdint.h>

@@ -1,6 +1,6 @@
-// The sandbox's side of libcheri-jni/binary/loans/shadow_copies.h. Touching a shadow copy's page while it dozes faults,
-// and the handler has the JVM bring it up to date. The kernel would fail with EFAULT instead, so I/O on shadow copies
-// is trapped too.
+// The sandbox's side of libcheri-jni/binary/loans/shadow_copies.h. Touching an inactive page of a shadow copy faults,
+// and the handler has the JVM bring it up to date. The kernel would fail with EFAULT instead, so system calls that name
+// such pages are trapped too.
 #pragma once
 
 #include <stdbool.h>
@@ -13,5 +13,5 @@ bool activate_shadow(uint64_t address, bool is_write);
 // As CHERI_JNI_DEACTIVATE.
 bool deactivate_shadow(uint64_t address, uint64_t size, bool even_if_in_use);
 
-// From the handler of SIGSYS: makes the trapped call, with the shadow copies that it names kept awake.
+// From the handler of SIGSYS: makes the trapped call, with the shadow copies that it names kept active.
 long call_with_shadows(int number, const ucontext_t* context);

@@ -8,10 +8,10 @@
 #include "libcheri-jni/abi/process_memory.h"
 
 // The pointers are the library's, and may be bad.
-void note_last_text(const struct iovec* pieces, size_t count);
+void note_stderr_text(const struct iovec* pieces, size_t count);
 
 // At the start of a call.
-void forget_last_text(void);
+void forget_stderr_text(void);
 
 // `to` holds zeros.
-void copy_last_text(char to[CHERI_JNI_STDERR_TEXT_SIZE]);
+void copy_stderr_text(char to[CHERI_JNI_STDERR_TEXT_SIZE]);

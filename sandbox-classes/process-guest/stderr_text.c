@@ -1,10 +1,10 @@
-#include "sandbox-classes/process-guest/last_text.h"
+#include "sandbox-classes/process-guest/stderr_text.h"
 
 #include <limits.h>
 #include <string.h>
 #include <sys/param.h>
 
-#include "sandbox-classes/process-guest/signals.h"
+#include "sandbox-classes/process-guest/runtime.h"
 
 // Text that is too long keeps its start and its end, as either may hold the cause.
 enum { KEPT_START = 768, DROPPED_AT_ONCE = 512, LONGEST_LINE = 600 };
@@ -17,9 +17,9 @@ static _Thread_local struct {
   char bytes[CHERI_JNI_STDERR_TEXT_SIZE];
 } text;
 
-void forget_last_text(void) { text.size = text.line = 0; }
+void forget_stderr_text(void) { text.size = text.line = 0; }
 
-void copy_last_text(char to[CHERI_JNI_STDERR_TEXT_SIZE]) { memcpy(to, text.bytes, text.size); }
+void copy_stderr_text(char to[CHERI_JNI_STDERR_TEXT_SIZE]) { memcpy(to, text.bytes, text.size); }
 
 // As "  12: function" or "   at file". A backtrace would crowd out the message, and the fault has its own.
 static bool is_backtrace_line(const char* line) {
@@ -55,7 +55,7 @@ static void add_piece(struct iovec piece) {
   }
 }
 
-void note_last_text(const struct iovec* pieces, size_t count) {
+void note_stderr_text(const struct iovec* pieces, size_t count) {
   struct iovec piece;
   for (size_t i = 0; i < MIN(count, IOV_MAX) && try_copy(&piece, &pieces[i], sizeof piece) == sizeof piece; ++i) {
     add_piece(piece);

@@ -1,5 +1,4 @@
-#include "sandbox-classes/process-guest/host.h"
-
+// The runtime's two entries, which abi/process_memory.h declares.
 #include <errno.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -8,13 +7,11 @@
 #include "sandbox-classes/process-guest/descriptors.h"
 #include "sandbox-classes/process-guest/environment.h"
 #include "sandbox-classes/process-guest/memory.h"
+#include "sandbox-classes/process-guest/requests.h"
+#include "sandbox-classes/process-guest/runtime.h"
 #include "sandbox-classes/process-guest/signals.h"
 #include "sandbox-classes/process-guest/threads.h"
 #include "sandbox-classes/process-guest/traps.h"
-
-struct cheri_jni_layout layout;
-struct cheri_jni_shared* shared;
-pid_t own_process;
 
 const char* cheri_jni_guest_prepare(const struct cheri_jni_layout* wanted) {
   layout = *wanted;
@@ -23,7 +20,7 @@ const char* cheri_jni_guest_prepare(const struct cheri_jni_layout* wanted) {
   if (!prepare_memory()) {
     return "mapping its memory";
   }
-  if (!prepare_threads() || !prepare_channels()) {
+  if (!prepare_threads() || !prepare_channels(serve_request)) {
     return "preparing for threads";
   }
   if (!install_signal_handlers() || !install_traps()) {
