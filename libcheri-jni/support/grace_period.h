@@ -1,8 +1,8 @@
 // The one way to learn that threads have left something, at no cost to those threads but a few plain stores.
 //
 // A thread says in its own Presence where it is, and then checks that the place is still open. Whoever wants the place
-// empty closes it, and then begins a GracePeriod, which pays for the fence between each side's two steps. So each thread
-// either finds the place closed, or is awaited.
+// empty closes it, and then begins a GracePeriod, which pays for the fence between each side's two steps. So each
+// thread either finds the place closed, or is awaited.
 #pragma once
 
 #include <algorithm>

@@ -92,6 +92,7 @@ Sandbox& new_library_sandbox(Authority& authority) {
 std::vector<Sandbox*> all_sandboxes() {
   const std::lock_guard lock(sandboxes_mutex);
   std::vector<Sandbox*> all;
+  all.reserve(sandboxes.size());
   for (Sandbox& sandbox : sandboxes) {
     all.push_back(&sandbox);
   }
