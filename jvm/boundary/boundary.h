@@ -117,7 +117,7 @@ class JniContext {
   [[nodiscard]] virtual Holdings holdings() const = 0;
 };
 
-// What all instances of one sandbox class share: which members they reach. Thread-safe.
+// What all instances of one sandbox class share: which members they may use. Thread-safe.
 class Library {
  public:
   // The arguments outlive the library, and the library outlives its JNI contexts.
@@ -125,9 +125,9 @@ class Library {
 
   virtual ~Library() = default;
 
-  // `home` declares this sandbox's natives, or loaded its library: its jar or class folder is the sandbox's own. May
+  // `owner` declares this sandbox's natives, or loaded its library: its jar or class folder is the sandbox's own. May
   // run Java code. Does not keep the class alive.
-  virtual void add_owner_class(JNIEnv* env, jclass home) = 0;
+  virtual void add_owner_class(JNIEnv* env, jclass owner) = 0;
 
   // Before a native method of `declaring` is served by a symbol that the library exports, and so before
   // `add_owner_class` for it. Throws Fault if the policy is strict and the class is neither of the library's own jar

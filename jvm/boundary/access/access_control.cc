@@ -11,7 +11,7 @@ namespace {
 // The tag of an object that a sandbox made. Classes' and loaders' tags are positive.
 constexpr jlong kMadeBySandbox = -1;
 
-// An application may put our API in its own jar. Sandboxes.setPolicy must not come within reach that way.
+// An application may put our API in its own jar. Sandboxes.setPolicy must not become usable that way.
 bool is_our_api(const JavaClass& type) {
   constexpr std::string_view kPackage = "org.cherijni.";
   return type.name().starts_with(kPackage) && type.name().find('.', kPackage.size()) == std::string::npos;
@@ -54,12 +54,12 @@ AccessControl::AccessControl(const SandboxClass& code, Authority& authority, Del
       granted_classes_(authority.policy().java_classes.begin(), authority.policy().java_classes.end()),
       granted_members_(authority.policy().java_members.begin(), authority.policy().java_members.end()) {}
 
-void AccessControl::add_owner_class(JNIEnv* env, const JavaClass& home) {
-  const std::pair added(&home, &home.origin(env));
+void AccessControl::add_owner_class(JNIEnv* env, const JavaClass& owner) {
+  const std::pair added(&owner, &owner.origin(env));
   const std::lock_guard lock(mutex_);
   if (std::ranges::find(owner_classes_, added) == owner_classes_.end()) {
     owner_classes_.push_back(added);
-    known_classes_.insert(&home);
+    known_classes_.insert(&owner);
     if (added.second->loader != owner_classes_.front().second->loader) {
       has_owners_in_many_loaders_ = true;
     }
@@ -68,8 +68,8 @@ void AccessControl::add_owner_class(JNIEnv* env, const JavaClass& home) {
 
 LocalReference AccessControl::first_owner_class(JNIEnv* env) {
   const std::lock_guard lock(mutex_);
-  for (const auto& [home, origin] : owner_classes_) {
-    if (LocalReference loaded = home->find_if_loaded(env)) {
+  for (const auto& [owner, origin] : owner_classes_) {
+    if (LocalReference loaded = owner->find_if_loaded(env)) {
       return loaded;
     }
   }
@@ -78,12 +78,12 @@ LocalReference AccessControl::first_owner_class(JNIEnv* env) {
 
 bool AccessControl::is_owner_class(const JavaClass& type) {
   const std::lock_guard lock(mutex_);
-  return std::ranges::any_of(owner_classes_, [&](const auto& home) { return home.first == &type; });
+  return std::ranges::any_of(owner_classes_, [&](const auto& owner) { return owner.first == &type; });
 }
 
 void AccessControl::forget(const ClassSet& unloaded) {
   const std::lock_guard lock(mutex_);
-  std::erase_if(owner_classes_, [&](const auto& home) { return unloaded.contains(home.first); });
+  std::erase_if(owner_classes_, [&](const auto& owner) { return unloaded.contains(owner.first); });
   for (const JavaClass* type : unloaded) {
     known_classes_.erase(type);
     has_handed_only_methods_.erase(type);
@@ -129,7 +129,7 @@ bool AccessControl::is_class_named(const JavaClass& type) {
 bool AccessControl::shares_loader_with_owner(JNIEnv* env, const JavaClass& type) {
   const jlong loader = type.origin(env).loader;
   const std::lock_guard lock(mutex_);
-  return std::ranges::any_of(owner_classes_, [&](const auto& home) { return home.second->loader == loader; });
+  return std::ranges::any_of(owner_classes_, [&](const auto& owner) { return owner.second->loader == loader; });
 }
 
 bool AccessControl::is_own(JNIEnv* env, const JavaClass& type) {
@@ -138,7 +138,7 @@ bool AccessControl::is_own(JNIEnv* env, const JavaClass& type) {
   }
   const Origin& origin = type.origin(env);
   const std::lock_guard lock(mutex_);
-  return std::ranges::any_of(owner_classes_, [&](const auto& home) { return *home.second == origin; });
+  return std::ranges::any_of(owner_classes_, [&](const auto& owner) { return *owner.second == origin; });
 }
 
 bool AccessControl::is_own_and_known(JNIEnv* env, const JavaClass& type) {
@@ -257,7 +257,7 @@ void AccessControl::learn_or_deny(const std::string& full_name, std::string_view
   }
 }
 
-// A home may have been added since the look-up.
+// An owner class may have been added since the look-up.
 void AccessControl::require(JNIEnv* env, Member& member) {
   const Declaration& declaration = member.declaration;
   if (member.access == Access::kNone) {
@@ -303,15 +303,22 @@ void AccessControl::require_nonvirtual(JNIEnv* env, Member& method, jobject rece
 }
 
 // ThrowNew implies the constructor, so a library that uses it need not contain the name.
-void AccessControl::require_throwing(JNIEnv* env, Member& constructor) {
-  if (constructor.access == Access::kGranted ||
-      (constructor.access == Access::kNone && (is_strict_ || !is_own_and_known(env, constructor.owner())))) {
-    require(env, constructor);
+Permitted<Method> AccessControl::permit_throwing(JNIEnv* env, Method constructor) {
+  if (constructor->access == Access::kGranted ||
+      (constructor->access == Access::kNone && (is_strict_ || !is_own_and_known(env, constructor->owner())))) {
+    require(env, *constructor);
   }
+  return Permitted(constructor);
+}
+
+// A class of the sandbox's making could do all that Java can, so no default allows this.
+Permitted<ClassDefinition> AccessControl::permit_class_definition(JNIEnv* env, jobject loader) {
+  require_grant(env, "java.lang.ClassLoader", "defineClass");
+  return Permitted(ClassDefinition{loader});
 }
 
 // The JDK's classes, and the JVM, count on their constructors having run.
-void AccessControl::require_allocation(JNIEnv* env, const JavaClass& type) {
+Permitted<Allocation> AccessControl::permit_allocation(JNIEnv* env, const JavaClass& type) {
   for (const JavaClass* each = &type; each->superclass() != nullptr; each = each->superclass()) {
     if (each->is_in_jdk() || is_our_api(*each)) {
       fail(Reason::kAccessDenied, "an object of class ", type.name(), " cannot be made without running ", each->name(),
@@ -323,16 +330,18 @@ void AccessControl::require_allocation(JNIEnv* env, const JavaClass& type) {
       require_grant(env, each->name(), kConstructorName);
     }
   }
+  return Permitted(Allocation{type});
 }
 
 // The class that calls System.load may be a helper in another jar than the one that declares the natives.
-void AccessControl::require_binding(JNIEnv* env, const JavaClass& type) {
+Permitted<NativeBinding> AccessControl::permit_binding(JNIEnv* env, const JavaClass& type) {
   const bool may_bind = !type.is_in_jdk() && !is_our_api(type) &&
                         (is_own_and_known(env, type) || granted_classes_.contains(type.name()) ||
                          (!is_strict_ && is_class_named(type) && shares_loader_with_owner(env, type)));
   if (!may_bind) {
     refuse_binding(type);
   }
+  return Permitted(NativeBinding{type});
 }
 
 // The JDK offers a library only the methods of its own class loader, and the symbol's name says which it wants.
@@ -343,10 +352,14 @@ void AccessControl::require_exporting(JNIEnv* env, const JavaClass& type) {
 }
 
 // Any class can be found by name, and its lock would stop every thread that uses its static synchronized methods.
-void AccessControl::require_class_lock(JNIEnv* env, const JavaClass& type) {
-  if (!is_own_and_known(env, type) && !granted_classes_.contains(type.name())) {
-    fail(Reason::kAccessDenied, "class ", type.name(), " is not this library's to lock");
+Permitted<Locking> AccessControl::permit_locking(JNIEnv* env, const Object& object) {
+  if (object.is(ObjectKind::kClass)) {
+    const JavaClass& type = object.denoted_type();
+    if (!is_own_and_known(env, type) && !granted_classes_.contains(type.name())) {
+      fail(Reason::kAccessDenied, "class ", type.name(), " is not this library's to lock");
+    }
   }
+  return Permitted(Locking{object.get()});
 }
 
 // Marks the few objects that have methods for handed objects only, so that no detour makes one count as handed.

@@ -155,8 +155,7 @@ bool is_among(const Declaration& member, std::string_view members) {
   return false;
 }
 
-bool is_in_rows(const Declaration& member, std::span<const Row> rows) {
-  const std::string& name = member.owner->name();
+bool is_in_rows(const Declaration& member, std::string_view name, std::span<const Row> rows) {
   for (const Row& row : rows) {
     const bool is_package = row.class_name.ends_with('*');
     if (is_package ? name.starts_with(row.class_name.substr(0, row.class_name.size() - 1)) : name == row.class_name) {
@@ -166,22 +165,24 @@ bool is_in_rows(const Declaration& member, std::span<const Row> rows) {
   return false;
 }
 
-bool is_public_throwable(const JavaClass& type) {
-  return type.is(kPublic) && (type.name().starts_with("java.") || type.name().starts_with("javax.")) &&
-         type.extends("java.lang.Throwable");
-}
-
 }  // namespace
 
 Listing find_in_allow_list(const Declaration& member) {
+  const JavaClass& type = *member.owner;
+  const bool is_public_api =
+      type.is(kPublic) && (type.name().starts_with("java.") || type.name().starts_with("javax."));
+  return find_in_allow_list(member, type.name(), is_public_api && type.extends("java.lang.Throwable"));
+}
+
+Listing find_in_allow_list(const Declaration& member, std::string_view class_name, bool is_public_throwable) {
   if (!member.is(kPublic) || (member.is(kStatic) && member.descriptor.starts_with("([Ljava/lang/Object;"))) {
     return Listing::kNotListed;
   }
-  if (is_in_rows(member, kHarmless) ||
-      (is_public_throwable(*member.owner) && is_among(member, kThrowableConstructors))) {
+  if (is_in_rows(member, class_name, kHarmless) || (is_public_throwable && is_among(member, kThrowableConstructors))) {
     return Listing::kHarmless;
   }
-  return member.is_virtual() && is_in_rows(member, kOnHandedObjects) ? Listing::kOnHandedObjects : Listing::kNotListed;
+  return member.is_virtual() && is_in_rows(member, class_name, kOnHandedObjects) ? Listing::kOnHandedObjects
+                                                                                 : Listing::kNotListed;
 }
 
 }  // namespace cheri_jni::boundary

@@ -1,4 +1,4 @@
-// The members of the JDK that a sandbox reaches by default.
+// The members of the JDK that a sandbox may use by default.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +13,8 @@ enum class Listing : std::uint8_t {
   kHarmless,
 };
 
-// For a member that a class of the JDK declares.
+// For a member that a class of the JDK declares. The second form needs no JVM.
 Listing find_in_allow_list(const Declaration& member);
+Listing find_in_allow_list(const Declaration& member, std::string_view class_name, bool is_public_throwable);
 
 }  // namespace cheri_jni::boundary

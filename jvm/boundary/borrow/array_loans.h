@@ -1,31 +1,30 @@
-// What JNI's other functions on arrays owe to the loans that a thread has open.
+// Lending a primitive array's elements, and taking them back. As on HotSpot, a critical section behaves as the array
+// itself and Get<Type>ArrayElements as a copy, whichever of the two it really is. All of these throw Fault.
 #pragma once
 
+#include <jni.h>
+
 #include "jvm/boundary/call/call.h"
+#include "jvm/boundary/handles/primitive_array.h"
+#include "libcheri-jni/abi/array_use.h"
 
 namespace cheri_jni::boundary {
 
-// Brackets the host's own access to an array's elements. A critical section sees such a write, and has its own seen.
-// The result of Get<Type>ArrayElements does not change with it. Throws Fault.
-class ArrayAccess {
- public:
-  ArrayAccess(Call& call, const Object& array, bool writes) : call_(call) {
-    if (!call.thread().arrays.is_empty()) [[unlikely]] {
-      prepare(array, writes);
-    }
-  }
-  ArrayAccess(const ArrayAccess&) = delete;
-  ~ArrayAccess() {
-    if (changes_critical_copy_) [[unlikely]] {
-      static_cast<void>(call_.java());  // The change is then fetched before the sandbox runs.
-    }
-  }
-
- private:
-  void prepare(const Object& array, bool writes);
-
-  Call& call_;
-  bool changes_critical_copy_ = false;
+struct LentElements {
+  Word pointer;
+  bool is_copy;  // As the sandbox is told.
 };
+
+// `named` is the <Type> in the JNI function's name.
+[[nodiscard]] LentElements lend_elements(Call& call, const PrimitiveArray& array, Type named, abi::ArrayUse use);
+[[nodiscard]] Word lend_critical(Call& call, const PrimitiveArray& array);
+
+// The object is checked only where it is written to: HotSpot does not look at it otherwise.
+void release_elements(Call& call, const Object& array, Type named, GuestPointer pointer, GuestInteger<jint> mode);
+void release_critical(Call& call, const Object& array, GuestPointer pointer, GuestInteger<jint> mode);
+
+// Get<Type>ArrayRegion and Set<Type>ArrayRegion.
+enum class Direction : bool { kToSandbox, kToJava };
+void copy_range(Call& call, const PrimitiveArray& array, const Range& range, Direction direction, GuestPointer pointer);
 
 }  // namespace cheri_jni::boundary

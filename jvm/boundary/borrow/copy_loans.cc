@@ -2,15 +2,14 @@
 
 namespace cheri_jni::boundary {
 
-std::shared_ptr<Copy> lend_copy(Call& call, Lender lender, Type element, std::size_t size) {
-  return lend_copy(call, std::make_shared<Copy>(lender, element), size);
+[[gnu::always_inline]] LoanTerms terms_for(Lender lender, Type element, std::size_t size) {
+  return {size, lender == Lender::kElements || lender == Lender::kCritical, facts_of(element).name,
+          facts_of(element).size};
 }
 
-std::shared_ptr<Copy> lend_copy(Call& call, std::shared_ptr<Copy> copy, std::size_t size) {
-  const bool is_array = copy->lender == Lender::kElements || copy->lender == Lender::kCritical;
-  const TypeFacts& element = facts_of(copy->element);
-  call.extras().loan_in_transit = copy;
-  copy->memory = call.guest().lend_copy({size, is_array, element.name, element.size});
+std::shared_ptr<Copy> lend_copy(Call& call, Lender lender, Type element, std::size_t size) {
+  auto copy = std::make_shared<Copy>(lender, element);
+  copy->memory = call.guest().lend_copy(terms_for(lender, element, size));
   enter_copy(call, copy);
   return copy;
 }
@@ -23,20 +22,21 @@ void enter_copy(Call& call, const std::shared_ptr<Copy>& copy) {
   }
   copy->call = extras.number;
   extras.loan_in_transit = copy;
-  call.context().table().copies.add(copy, call.thread().number, call.epoch());
+  call.context().table().copies.add(copy, call.thread().number, call.references.epoch());
 }
 
-void Call::abandon() {
-  if (!extras_ || extras_->number == 0) {
+void end_copies_of(Call& call) {
+  const CallExtras* extras = call.extras_if_any();
+  if (extras == nullptr || extras->number == 0) {
     return;
   }
-  Copies& copies = context_.table().copies;
+  Copies& copies = call.context().table().copies;
   std::vector<Word> pointers;
   copies.list(pointers, false);
   for (const Word pointer : pointers) {
-    if (const std::shared_ptr<Copy> copy = copies.find(pointer, thread_.number);
-        copy && copy->call == extras_->number) {
-      copies.end(pointer, thread_.number);
+    if (const std::shared_ptr<Copy> copy = copies.find(pointer, call.thread().number);
+        copy && copy->call == extras->number) {
+      copies.end(pointer, call.thread().number);
     }
   }
 }

@@ -7,15 +7,20 @@
 
 namespace cheri_jni::boundary {
 
-// Gives memory for the caller to fill. The JNI context has it on its books.
-std::shared_ptr<Copy> lend_copy(Call& call, Lender lender, Type element, std::size_t size);
-std::shared_ptr<Copy> lend_copy(Call& call, std::shared_ptr<Copy> copy, std::size_t size);
+// Read-only unless it is of an array.
+LoanTerms terms_for(Lender lender, Type element, std::size_t size);
 
-// Puts a copy on the JNI context's books. From then on any of the sandbox's threads can release it.
+// Gives memory for the caller to fill, which is in the instance's resource table already.
+std::shared_ptr<Copy> lend_copy(Call& call, Lender lender, Type element, std::size_t size);
+
+// Puts a copy that has its memory in that table. From then on any of the sandbox's threads can release it.
 void enter_copy(Call& call, const std::shared_ptr<Copy>& copy);
 
+// Ends all that this call has borrowed as copies.
+void end_copies_of(Call& call);
+
 // Throws Fault unless `pointer` is a copy on loan from `lender`.
-std::shared_ptr<Copy> find_copy(Call& call, GuestPointer pointer, Lender lender);
+[[nodiscard]] std::shared_ptr<Copy> find_copy(Call& call, GuestPointer pointer, Lender lender);
 
 // Throws Fault if a loan is released by another function than the one that pairs with its lender.
 void require_lender(Lender actual, Lender expected);

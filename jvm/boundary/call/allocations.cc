@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "jvm/boundary/call/call.h"
 #include "jvm/jdk/classes.h"
 #include "jvm/jdk/hotspot.h"
 
@@ -47,15 +46,15 @@ void Allocations::prepare(JNIEnv* env) {
   java_heap.reserve = java_heap.capacity / kReservedPart;
 }
 
-std::uint64_t Allocations::weigh(Call& call, std::uint64_t bytes) {
+std::uint64_t Allocations::weigh(ThreadState& thread, std::uint64_t limit, std::uint64_t bytes) {
   constexpr std::uint64_t kHeaderSize = 16;
   constexpr std::uint64_t kLargestInterval = 64 << 10;
   constexpr std::uint64_t kFewestSamples = 64;
-  const std::uint64_t interval = std::min(kLargestInterval, call.policy().limits.memory / kFewestSamples);
+  const std::uint64_t interval = std::min(kLargestInterval, limit / kFewestSamples);
   if (bytes >= interval) {
     return bytes;
   }
-  std::int64_t& countdown = call.thread().bytes_until_sample;
+  std::int64_t& countdown = thread.bytes_until_sample;
   countdown -= static_cast<std::int64_t>(bytes + kHeaderSize);
   std::uint64_t weight = 0;
   for (; countdown < 0; weight += interval) {
@@ -74,16 +73,15 @@ void Allocations::forget_collected(JNIEnv* env) {
 
 // What the call still has a reference to is certainly alive. Only a collection tells about the rest, and forcing one is
 // costly, so the rest may grow to several times the limit first.
-void Allocations::require_within_limit(Call& call, std::uint64_t weight) {
+void Allocations::require_within_limit(JNIEnv* env, std::uint64_t limit, std::uint64_t weight) {
   constexpr std::uint64_t kMostOvershoot = 16;
-  JNIEnv* env = call.java();
-  const std::uint64_t limit = call.policy().limits.memory;
   const std::uint64_t tolerated =
       std::max(limit, std::min(2 * java_heap.reserve / kMostOvershoot, limit) * kMostOvershoot);
   forget_collected(env);
+  Locals& locals = ThreadState::current().locals;
   std::uint64_t alive = weight;
   for (const Made& made : objects_) {
-    alive += call.thread().locals.find(made.handle) != nullptr ? made.weight : 0;
+    alive += locals.find(made.handle) != nullptr ? made.weight : 0;
   }
   if (alive <= limit && total_ + weight > tolerated) {
     jvm.jvmti->ForceGarbageCollection();
@@ -97,18 +95,18 @@ void Allocations::require_within_limit(Call& call, std::uint64_t weight) {
   next_look_ = total_ + weight + std::min(limit - alive, std::max(total_, java_heap.reserve));
 }
 
-void Allocations::require_room(Call& call, std::uint64_t weight) {
+void Allocations::require_room(JNIEnv* env, const ContextState& context, std::uint64_t weight) {
   if (total_ + weight > next_look_) {
-    require_within_limit(call, weight);
+    require_within_limit(env, context.library.policy.limits.memory, weight);
   }
-  const ResourceTable* table = call.context().table_if_any();
+  const ResourceTable* table = context.table_if_any();
   const std::uint64_t kept = table != nullptr ? table->globals.made_bytes() : 0;
-  if (kept + total_ + weight < java_heap.reserve || has_headroom(call.java(), weight)) {
+  if (kept + total_ + weight < java_heap.reserve || has_headroom(env, weight)) {
     return;
   }
   jvm.jvmti->ForceGarbageCollection();
-  forget_collected(call.jni());
-  if (kept + total_ + weight >= java_heap.reserve && !has_headroom(call.java(), weight)) {
+  forget_collected(env);
+  if (kept + total_ + weight >= java_heap.reserve && !has_headroom(env, weight)) {
     fail(Reason::kLimitExceeded, "the Java heap has no room for ", weight, " more bytes");
   }
 }

@@ -9,12 +9,10 @@
 #include <cstdint>
 #include <vector>
 
-#include "jvm/jdk/jni_support.h"
+#include "jvm/boundary/call/thread_state.h"
 #include "libcheri-jni/untrusted.h"
 
 namespace cheri_jni::boundary {
-
-class Call;
 
 // One call's.
 class Allocations {
@@ -22,10 +20,10 @@ class Allocations {
   static void prepare(JNIEnv* env);
 
   // What an object of this size counts for. If that is zero, the two below are not needed.
-  static std::uint64_t weigh(Call& call, std::uint64_t bytes);
+  static std::uint64_t weigh(ThreadState& thread, std::uint64_t limit, std::uint64_t bytes);
 
   // Before and after making it. The first may collect garbage, and throws Fault.
-  void require_room(Call& call, std::uint64_t weight);
+  void require_room(JNIEnv* env, const ContextState& context, std::uint64_t weight);
   void add(JNIEnv* env, jobject made, Word handle, std::uint64_t weight);
 
  private:
@@ -35,7 +33,7 @@ class Allocations {
     std::uint64_t weight;
   };
 
-  void require_within_limit(Call& call, std::uint64_t weight);
+  void require_within_limit(JNIEnv* env, std::uint64_t limit, std::uint64_t weight);
   void forget_collected(JNIEnv* env);
 
   std::vector<Made> objects_;

@@ -7,8 +7,6 @@
 #include <thread>
 #include <unordered_set>
 
-#include "jvm/boundary/call/thread_state.h"
-#include "jvm/boundary/entry/context.h"
 #include "jvm/jdk/jni_support.h"
 #include "jvm/jdk/versions.h"
 
@@ -17,7 +15,7 @@ namespace {
 
 // The JNI contexts that may keep monitors. One that is in here has not been destroyed.
 std::mutex keepers_mutex;
-[[clang::no_destroy]] std::unordered_set<const CheckedContext*> keepers;
+[[clang::no_destroy]] std::unordered_set<const ContextState*> keepers;
 std::atomic<bool> has_had_keepers = false;
 
 void log_orphan(const std::string& sandbox) {
@@ -97,7 +95,7 @@ bool Monitors::holds(JNIEnv* env, jobject object) const {
                      [&](const Held& each) { return env->IsSameObject(each.object.get(), object); });
 }
 
-void Monitors::require_room(std::uint64_t made_bytes, const CheckedContext& context) const {
+void Monitors::require_room(std::uint64_t made_bytes, const ContextState& context) const {
   const auto is_its = [&](const Held& each) { return each.context == &context; };
   const std::uint64_t limit = context.quota.limit();
   if (held_.size() >= limit && static_cast<std::uint64_t>(std::ranges::count_if(held_, is_its)) >= limit) {
@@ -117,8 +115,9 @@ void Monitors::require_room(std::uint64_t made_bytes, const CheckedContext& cont
   }
 }
 
-jint Monitors::enter(JNIEnv* env, jobject object, std::uint64_t made_bytes, const CheckedContext& context,
-                     std::uint32_t call) {
+jint Monitors::enter(JNIEnv* env, const Permitted<Locking>& locking, std::uint64_t made_bytes,
+                     const ContextState& context, std::uint32_t call) {
+  jobject object = locking.object;
   fetch_kept();
   require_room(made_bytes, context);
   Held wanted{GlobalReference(env, object, Strength::kStrong), &context, context.quota.epoch(), {}, made_bytes, call};
@@ -138,7 +137,7 @@ jint Monitors::enter(JNIEnv* env, jobject object, std::uint64_t made_bytes, cons
   return status;
 }
 
-jint Monitors::exit(JNIEnv* env, jobject object, const CheckedContext& context) {
+jint Monitors::exit(JNIEnv* env, jobject object, const ContextState& context) {
   fetch_kept();
   for (auto each = held_.end(); each != held_.begin();) {
     --each;
@@ -148,13 +147,13 @@ jint Monitors::exit(JNIEnv* env, jobject object, const CheckedContext& context) 
       return env->MonitorExit(object);
     }
   }
-  context.library.explain(
+  context.library.log.explain(
       "got an IllegalMonitorStateException from MonitorExit. A sandbox may exit only a monitor that the same instance "
       "entered on the same thread, and not one that Java entered.");
   throw_java(env, "java/lang/IllegalMonitorStateException", "current thread is not owner");
 }
 
-void Monitors::leave(JNIEnv* env, const CheckedContext& context, std::uint32_t call, bool may_keep) noexcept {
+void Monitors::leave(JNIEnv* env, const ContextState& context, std::uint32_t call, bool may_keep) noexcept {
   if (!fetch_kept() && held_.empty()) {
     return;
   }
@@ -198,22 +197,12 @@ void Monitors::exit_orphans(JNIEnv* env) noexcept {
   store_kept(env);
 }
 
-void Monitors::disown(const CheckedContext& context) noexcept {
+bool Monitors::disown(const ContextState& context) noexcept {
   if (!has_had_keepers) {
-    return;
+    return false;
   }
-  if (const std::lock_guard lock(keepers_mutex); keepers.erase(&context) == 0) {
-    return;
-  }
-  if (JNIEnv* env = current_environment()) {
-    exit_orphaned_monitors(env);
-  }
-}
-
-void exit_orphaned_monitors(JNIEnv* env) noexcept {
-  if (Monitors::are_any_kept()) {
-    ThreadState::current().monitors.exit_orphans(env);
-  }
+  const std::lock_guard lock(keepers_mutex);
+  return keepers.erase(&context) != 0;
 }
 
 bool Monitors::fetch_kept() {

@@ -13,11 +13,9 @@
 #include <string>
 #include <vector>
 
-#include "jvm/jdk/jni_support.h"
+#include "jvm/boundary/call/state.h"
 
 namespace cheri_jni::boundary {
-
-class CheckedContext;
 
 // The instance has ended. The JNI function just returns, and the instance then reports the cause.
 struct InstanceEnded {};
@@ -28,22 +26,22 @@ class Monitors {
   // Whether any thread keeps a monitor.
   [[nodiscard]] static bool are_any_kept() { return threads_that_keep_.load(std::memory_order_relaxed) != 0; }
 
-  // Makes orphans of all that the JNI context keeps, and exits those of this thread. Before a JNI context is destroyed
-  // or reused.
-  static void disown(const CheckedContext& context) noexcept;
+  // Makes orphans of all that the JNI context keeps, before it is destroyed or reused. Says whether there may be any.
+  static bool disown(const ContextState& context) noexcept;
 
   // Nothing can interrupt the JVM's wait for a monitor, not even a timeout. So a thread that holds others first watches
   // until the monitor is free, or the instance has ended; and it throws Fault rather than close a cycle of sandboxes'
   // threads. `made_bytes` is the object's size, if the sandbox made it.
-  jint enter(JNIEnv* env, jobject object, std::uint64_t made_bytes, const CheckedContext& context, std::uint32_t call);
+  jint enter(JNIEnv* env, const Permitted<Locking>& locking, std::uint64_t made_bytes, const ContextState& context,
+             std::uint32_t call);
 
   // Throws JavaThrew unless the JNI context entered it. The JVM would also exit a monitor that Java entered, which
   // compiled code does not survive.
-  jint exit(JNIEnv* env, jobject object, const CheckedContext& context);
+  jint exit(JNIEnv* env, jobject object, const ContextState& context);
 
   // When a call ends. Its monitors are kept if `may_keep`. Otherwise they are exited, with all that its JNI context
   // keeps here.
-  void leave(JNIEnv* env, const CheckedContext& context, std::uint32_t call, bool may_keep) noexcept;
+  void leave(JNIEnv* env, const ContextState& context, std::uint32_t call, bool may_keep) noexcept;
 
   void exit_orphans(JNIEnv* env) noexcept;
 
@@ -52,7 +50,7 @@ class Monitors {
 
   struct Held {
     GlobalReference object;
-    const CheckedContext* context;  // May have been destroyed, if the monitor is kept.
+    const ContextState* context;  // May have been destroyed, if the monitor is kept.
     std::uint64_t epoch;
     std::string sandbox;  // Its name, for the log. Set once it is kept.
     std::uint64_t made_bytes;
@@ -60,7 +58,7 @@ class Monitors {
   };
 
   [[nodiscard]] bool holds(JNIEnv* env, jobject object) const;
-  void require_room(std::uint64_t made_bytes, const CheckedContext& context) const;
+  void require_room(std::uint64_t made_bytes, const ContextState& context) const;
 
   // Between calls a virtual thread may change carriers, so kept monitors are stored with the Java thread.
   bool fetch_kept();  // Says whether the thread has such a store.

@@ -2,18 +2,23 @@
 // is in a native method, so it uses its carrier's.
 #pragma once
 
-#include <jni.h>
-
 #include <atomic>
 #include <cstdint>
-#include <functional>
 #include <memory>
 
 #include "jvm/boundary/call/monitors.h"
 #include "jvm/boundary/handles/locals.h"
 #include "jvm/boundary/resources/arrays_in_place.h"
+#include "libcheri-jni/support/grace_period.h"
 
 namespace cheri_jni::boundary {
+
+// The part that other threads read, to wait until this one has stopped using something.
+struct alignas(64) ThreadPresence {
+  Presence arrays;   // See ArraysInPlace.
+  Presence members;  // See MemberScope.
+};
+inline ThreadRecords<ThreadPresence> thread_presences;
 
 class ThreadState {
  public:
@@ -22,26 +27,58 @@ class ThreadState {
     return state != nullptr ? *state : create();
   }
 
-  // `action` may look only at what is constant or atomic.
-  static void for_each(const std::function<void(const ThreadState&)>& action);
-
-  const std::uint64_t number;  // No other thread ever has it.
-  std::uint32_t frame = 0;     // Each call and each PushLocalFrame adds one.
+  const std::uint64_t number = ++last_number_;  // No other thread ever has it.
+  ThreadPresence& presence = thread_presences.take();
+  std::uint32_t frame = 0;  // Each call and each PushLocalFrame adds one.
   Locals locals;
-  ArraysInPlace arrays;
+  ArraysInPlace arrays{number, presence.arrays};
   Monitors monitors;
-  std::unique_ptr<Host> fast_path_host;  // A Call.
-  std::int64_t bytes_until_sample = 0;   // See allocations.h.
-
-  // See unloading.h.
-  std::atomic<std::uint64_t> member_use = 0;  // The number of the outermost in progress, or zero.
-  std::uint64_t member_uses = 0;
+  std::unique_ptr<Host> fast_path_host;
+  std::int64_t bytes_until_sample = 0;  // See allocations.h.
 
  private:
-  explicit ThreadState(std::uint64_t serial) : number(serial), arrays(serial) {}
-  static ThreadState& create();
+  ThreadState() = default;
+  ~ThreadState() {
+    presence.arrays.leave();  // The thread may have ended inside a call.
+    presence.members.leave();
+    ThreadRecords<ThreadPresence>::give_back(presence);
+  }
 
+  [[gnu::noinline]] static ThreadState& create() {
+    struct Owner {
+      ~Owner() { delete std::exchange(current_, nullptr); }
+    };
+    static thread_local const Owner owner;
+    return *(current_ = new ThreadState);
+  }
+
+  static inline std::atomic<std::uint64_t> last_number_ = 0;
   [[gnu::tls_model("initial-exec")]] static constinit inline thread_local ThreadState* current_ = nullptr;
+};
+
+// Brackets a JNI function that takes a field or method ID. They nest.
+//
+// A reference keeps its object's class loaded, but an ID does not: a sandbox may present one at any time. So when a
+// class has been unloaded its IDs end first, and its records are freed once every scope that was open has closed.
+class MemberScope {
+ public:
+  explicit MemberScope(ThreadState& thread)
+      : presence_(thread.presence.members), is_outermost_(presence_.place.load(std::memory_order_relaxed) == 0) {
+    constexpr Place kUsingMembers = 2;
+    if (is_outermost_) {
+      presence_.enter(kUsingMembers);
+    }
+  }
+  MemberScope(const MemberScope&) = delete;
+  ~MemberScope() {
+    if (is_outermost_) {
+      presence_.leave();
+    }
+  }
+
+ private:
+  Presence& presence_;
+  const bool is_outermost_;
 };
 
 }  // namespace cheri_jni::boundary

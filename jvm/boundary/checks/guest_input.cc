@@ -31,18 +31,11 @@ std::string read_text(Call& call, GuestPointer from, const char* what) {
   return repair_modified_utf8(read_c_string(call, from, std::numeric_limits<jint>::max() / 2, what));
 }
 
-std::size_t require_length(Call& call, jsize length) {
-  if (length < 0) {
-    throw_java(call.java(), "java/lang/NegativeArraySizeException", text(length));
+jsize check_length(Call& call, GuestInteger<jsize> length) {
+  if (const std::optional<jsize> checked = length.between(0, std::numeric_limits<jsize>::max())) {
+    return *checked;
   }
-  return static_cast<std::size_t>(length);
-}
-
-std::size_t require_size(jlong size, const char* what) {
-  if (size < 0) {
-    fail(Reason::kJniMisuse, what, " is ", size);
-  }
-  return static_cast<std::size_t>(size);
+  throw_java(call.java(), "java/lang/NegativeArraySizeException", text(length.unchecked()));
 }
 
 }  // namespace cheri_jni::boundary

@@ -48,10 +48,7 @@ inline void report_is_copy(Call& call, GuestPointer is_copy, bool answer) {
   }
 }
 
-// For an array's or a string's. Throws JavaThrew if it is negative.
-std::size_t require_length(Call& call, jsize length);
-
-// Throws Fault if `size` is negative.
-std::size_t require_size(jlong size, const char* what);
+// For a new array's or string's. Throws JavaThrew if it is negative.
+[[nodiscard]] jsize check_length(Call& call, GuestInteger<jsize> length);
 
 }  // namespace cheri_jni::boundary

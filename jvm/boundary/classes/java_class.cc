@@ -235,7 +235,7 @@ const Declaration* JavaClass::find(JNIEnv* env, std::string_view name, std::stri
     if (found == nullptr) {
       continue;
     }
-    if (ancestor == this || !ancestor->is(kInterface) || found->field != nullptr) {
+    if (ancestor == this || !ancestor->is(kInterface) || found->is_field()) {
       return found;
     }
     if (found->is_virtual() && (most_specific == nullptr || ancestor->is_subtype_of(*most_specific->owner))) {

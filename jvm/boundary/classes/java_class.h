@@ -35,12 +35,16 @@ struct Declaration {
   std::string name;
   std::string descriptor;
   jint modifiers;
-  jmethodID method;  // One of these is null.
-  jfieldID field;
 
+  // One of these is null. A member that a sandbox chose is used through `jvm_id`, which takes proof of permission.
+  jmethodID unchecked_method_id;
+  jfieldID unchecked_field_id;
+
+  [[nodiscard]] bool is_method() const { return unchecked_method_id != nullptr; }
+  [[nodiscard]] bool is_field() const { return !is_method(); }
   [[nodiscard]] bool is(jint modifier) const { return (modifiers & modifier) != 0; }
   [[nodiscard]] bool is_constructor() const { return name == kConstructorName; }
-  [[nodiscard]] bool is_virtual() const { return method != nullptr && !is(kStatic | kPrivate) && !is_constructor(); }
+  [[nodiscard]] bool is_virtual() const { return is_method() && !is(kStatic | kPrivate) && !is_constructor(); }
   [[nodiscard]] std::string full_name() const;  // As in a policy: "java.lang.System.getenv".
 };
 
@@ -61,7 +65,7 @@ struct Origin {
 using ClassSet = std::unordered_set<const JavaClass*>;
 
 // One for each class, made when first needed, so that its address names the class. It does not keep the class alive,
-// and is freed some time after the class is unloaded: see unloading.h. Thread-safe. Whatever takes a JNIEnv wants no
+// and is freed some time after the class is unloaded: see MemberScope. Thread-safe. Whatever takes a JNIEnv wants no
 // exception pending.
 class JavaClass {
  public:

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <thread>
 
-#include "jvm/boundary/call/call.h"
+#include "jvm/boundary/entry/call_host.h"
 #include "jvm/boundary/entry/native_method.h"
 
 namespace cheri_jni::boundary {
@@ -31,77 +31,40 @@ Word narrow(Type type, Word word) {
 
 }  // namespace
 
-CheckedContext::~CheckedContext() {
-  Monitors::disown(*this);
-  delete table_.load();
-}
+CheckedContext::~CheckedContext() { disown_monitors(); }
 
-[[gnu::noinline]] ResourceTable& CheckedContext::table() {
-  ResourceTable* current = table_.load();
-  if (current == nullptr) {
-    auto made = std::make_unique<ResourceTable>(instance, quota);
-    if (table_.compare_exchange_strong(current, made.get())) {
-      current = made.release();
-    }
+void CheckedContext::disown_monitors() {
+  if (JNIEnv* env = Monitors::disown(state_) ? current_environment() : nullptr) {
+    exit_orphaned_monitors(env);
   }
-  return *current;
 }
 
 void CheckedContext::end_and_rethrow() {
-  try {
-    throw;
-  } catch (const Fault& fault) {
-    if (fault.ends_instance()) {
-      instance.terminate(fault);
-    }
-    throw;
-  } catch (const std::exception& error) {
-    const bool is_memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
-    const Fault fault(is_memory ? Reason::kLimitExceeded : Reason::kUnavailable,
-                      is_memory ? "the JVM's process is out of memory" : error.what());
-    instance.terminate(fault);
-    throw Fault(fault);
+  const Fault fault = current_fault();
+  if (fault.ends_instance()) {
+    state_.instance.terminate(fault);
   }
+  throw Fault(fault);
 }
 
 abi::Result CheckedContext::call_hook(JNIEnv* env, EntryPoint hook) {
-  Call call(*this, env, nullptr);
-  const abi::Result result =
-      instance.call(hook, {.integers = {symbols_.machine}, .floats = {}, .stack = nullptr, .stack_words = 0}, call);
-  call.check_return();
+  ScopedCallHost host(state_, env);
+  const abi::Result result = state_.instance.call(
+      hook, {.integers = {symbols_.machine}, .floats = {}, .stack = nullptr, .stack_words = 0}, host);
+  host.note_return();
   return result;
-}
-
-// What JNI_OnLoad looks up is of use only to the loader that it looked in, so that should be the caller's.
-void CheckedContext::note_starter(JNIEnv* env) {
-  jmethodID method = nullptr;
-  jlocation location = 0;
-  jclass declaring = nullptr;
-  starter_ = {};
-  if (jvm.jvmti->GetFrameLocation(nullptr, 0, &method, &location) == JVMTI_ERROR_NONE) {
-    check_jvmti(jvm.jvmti->GetMethodDeclaringClass(method, &declaring));
-    const LocalReference caller(env, declaring);
-    if (library.access.is_owner_class(JavaClass::of(env, declaring))) {
-      starter_ = GlobalReference(env, declaring, Strength::kWeak);
-    }
-  }
-}
-
-LocalReference CheckedContext::home(JNIEnv* env) {
-  LocalReference starter(env, starter_ ? env->NewLocalRef(starter_.get()) : nullptr);
-  return starter ? std::move(starter) : library.access.first_owner_class(env);
 }
 
 jint CheckedContext::start(JNIEnv* env) {
   try {
-    if (library.access.has_owners_in_many_loaders()) {
-      note_starter(env);
+    if (state_.library.access.has_owners_in_many_loaders()) {
+      state_.note_starter(env);
     }
     {
-      Call call(*this, env, nullptr);
-      instance.start(call);
+      ScopedCallHost host(state_, env);
+      state_.instance.start(host);
     }
-    symbols_ = library.symbols_of(instance);
+    symbols_ = state_.library.symbols_of(state_.instance);
     return symbols_.on_load ? static_cast<jint>(call_hook(env, *symbols_.on_load).integer) : JNI_VERSION_1_1;
   } catch (...) {
     end_and_rethrow();
@@ -110,7 +73,7 @@ jint CheckedContext::start(JNIEnv* env) {
 
 void CheckedContext::unload(JNIEnv* env) {
   try {
-    if (const std::optional<EntryPoint> hook = instance.find_function("JNI_OnUnload", "vll")) {
+    if (const std::optional<EntryPoint> hook = state_.instance.find_function("JNI_OnUnload", "vll")) {
       call_hook(env, *hook);
     }
   } catch (...) {
@@ -120,8 +83,8 @@ void CheckedContext::unload(JNIEnv* env) {
 
 void CheckedContext::finish(JNIEnv* env) {
   try {
-    Call call(*this, env, nullptr);
-    instance.finish(call);
+    ScopedCallHost host(state_, env);
+    state_.instance.finish(host);
   } catch (...) {
     end_and_rethrow();
   }
@@ -133,14 +96,14 @@ abi::Result CheckedContext::call(const NativeMethod& method, EntryPoint function
   auto* env = reinterpret_cast<JNIEnv*>(arguments.integers[0]);
   try {
     const JavaClass& owner = described.owner(env);
-    Call call(*this, env, &owner);
+    ScopedCallHost host(state_, env, &owner);
 
     // Only what the method declares is copied: the other registers hold the JVM's addresses.
     Word stack[abi::kMaximumStackWords];
     abi::Arguments sealed{
         .integers = {symbols_.environment}, .floats = {}, .stack = stack, .stack_words = described.stack_words};
-    sealed.integers[1] = call.seal_argument(reinterpret_cast<jobject>(arguments.integers[1]),
-                                            Call::facts_of_receiver(&owner, described.is_static));
+    sealed.integers[1] = host.call.references.seal_argument(reinterpret_cast<jobject>(arguments.integers[1]),
+                                                            CallHost::facts_of_receiver(&owner, described.is_static));
     for (const auto [type, kind, place, index] : described.parameters) {
       const bool in_integer = place == Place::kIntegerRegister;
       Word word = (in_integer               ? arguments.integers
@@ -149,17 +112,12 @@ abi::Result CheckedContext::call(const NativeMethod& method, EntryPoint function
       if (type != Type::kObject) {
         word = narrow(type, word);
       } else if (word != 0) {
-        word = call.seal_argument(reinterpret_cast<jobject>(word), {.kind = kind});
+        word = host.call.references.seal_argument(reinterpret_cast<jobject>(word), {.kind = kind});
       }
       (in_integer ? sealed.integers : place == Place::kStack ? stack : sealed.floats)[index] = word;
     }
 
-    abi::Result result = instance.call(function, sealed, call);
-    call.check_return();
-    if (described.result.type() == Type::kObject) {
-      result.integer = reinterpret_cast<Word>(call.unseal_result(Untrusted<jobject>(result.integer), described.result));
-    }
-    return result;
+    return host.accept_result(state_.instance.call(function, sealed, host), described.result);
   } catch (...) {
     end_and_rethrow();
   }
@@ -167,8 +125,8 @@ abi::Result CheckedContext::call(const NativeMethod& method, EntryPoint function
 
 void CheckedContext::adopt_thread(const std::function<void(Host&)>& serve) {
   try {
-    Call call(*this, nullptr, nullptr);
-    serve(call);
+    ScopedCallHost host(state_, nullptr);
+    serve(host);
   } catch (...) {
     end_and_rethrow();
   }
@@ -176,10 +134,10 @@ void CheckedContext::adopt_thread(const std::function<void(Host&)>& serve) {
 
 void CheckedContext::revoke(const std::function<void()>& close_fast_paths) {
   const std::lock_guard lock(revoking_);
-  const std::uint64_t ended_epoch = quota.epoch();
-  quota.renew_epoch();
+  const std::uint64_t ended_epoch = state_.quota.epoch();
+  state_.quota.renew_epoch();
   close_fast_paths();
-  if (ResourceTable* held = table_if_any()) {
+  if (ResourceTable* held = state_.table_if_any()) {
     held->end_all();
   }
   wait_for_arrays(ended_epoch);
@@ -193,9 +151,12 @@ void CheckedContext::revoke(const std::function<void()>& close_fast_paths) {
 void CheckedContext::wait_for_arrays(std::uint64_t ended_epoch) {
   constexpr std::chrono::microseconds kPause{200};
   constexpr int kPatience = 500;
-  for (int pauses = 0; ArraysInPlace::is_any_placed(ended_epoch); ++pauses) {
+  GracePeriod grace = GracePeriod::begin();
+  thread_presences.for_each(
+      [&](ThreadPresence& thread) { grace.await(thread.arrays, ArraysInPlace::place_of(ended_epoch)); });
+  for (int pauses = 0; !grace.is_over(); ++pauses) {
     if (pauses == kPatience) {
-      instance.terminate(Fault(Reason::kUseAfterFree, "a call went on using an array that had been revoked"));
+      state_.instance.terminate(Fault(Reason::kUseAfterFree, "a call went on using an array that had been revoked"));
     }
     std::this_thread::sleep_for(kPause);
   }
@@ -203,21 +164,21 @@ void CheckedContext::wait_for_arrays(std::uint64_t ended_epoch) {
 
 // With no call in progress there are no local references, so the epoch can stay.
 void CheckedContext::clear(JNIEnv* /*env*/) {
-  Monitors::disown(*this);
-  if (ResourceTable* held = table_if_any()) {
-    if (!quota.is_empty()) {
+  disown_monitors();
+  if (ResourceTable* held = state_.table_if_any()) {
+    if (!state_.quota.is_empty()) {
       held->end_all();
     }
-    held->exports->abandon(instance);
+    held->exports->abandon(state_.instance);
   }
 }
 
 Leaks CheckedContext::scan(JNIEnv* /*env*/) {
   try {
-    if (ResourceTable* held = table_if_any()) {
-      return held->scan(library.policy.sweep_references);
+    if (ResourceTable* held = state_.table_if_any()) {
+      return held->scan(state_.library.policy.sweep_references);
     }
-    instance.scan({});
+    state_.instance.scan({});
     return {};
   } catch (...) {
     end_and_rethrow();
@@ -225,9 +186,9 @@ Leaks CheckedContext::scan(JNIEnv* /*env*/) {
 }
 
 Holdings CheckedContext::holdings() const {
-  const ResourceTable* held = table_if_any();
+  const ResourceTable* held = state_.table_if_any();
   Holdings all = held != nullptr ? held->holdings() : Holdings{};
-  all.non_daemon_threads = non_daemon_threads;
+  all.non_daemon_threads = state_.non_daemon_threads;
   return all;
 }
 

@@ -1,20 +1,17 @@
-// One instance's side of the boundary.
+// The ways into one instance: its native methods, its hooks and its own threads. And the ways to take back what it
+// holds.
 #pragma once
 
-#include <atomic>
 #include <mutex>
 
 #include "jvm/boundary/boundary.h"
-#include "jvm/boundary/call/library.h"
-#include "jvm/boundary/handles/quota.h"
-#include "jvm/boundary/resources/resource_table.h"
+#include "jvm/boundary/call/state.h"
 
 namespace cheri_jni::boundary {
 
 class CheckedContext final : public JniContext {
  public:
-  CheckedContext(CheckedLibrary& shared, Instance& served)
-      : library(shared), instance(served), quota(shared.policy.limits.references) {}
+  CheckedContext(LibraryState& library, Instance& instance) : state_(library, instance, *this) {}
   CheckedContext(const CheckedContext&) = delete;
   ~CheckedContext() override;
 
@@ -30,33 +27,15 @@ class CheckedContext final : public JniContext {
   Leaks scan(JNIEnv* env) override;
   [[nodiscard]] Holdings holdings() const override;
 
-  // The class by whose loader FindClass goes outside native methods, or null.
-  LocalReference home(JNIEnv* env);
-
-  // Made at first need: many instances never hold anything, and there may be a hundred thousand.
-  ResourceTable& table();
-  [[nodiscard]] ResourceTable* table_if_any() const { return table_.load(); }
-  [[nodiscard]] bool has_kept_arrays() const {
-    const ResourceTable* held = table_if_any();
-    return held != nullptr && held->kept_arrays.size() != 0;
-  }
-
-  CheckedLibrary& library;
-  Instance& instance;
-  Quota quota;
-  std::atomic<std::uint32_t> non_daemon_threads = 0;
-
  private:
   [[noreturn]] void end_and_rethrow();
   abi::Result call_hook(JNIEnv* env, EntryPoint hook);
-
-  void note_starter(JNIEnv* env);
   void wait_for_arrays(std::uint64_t ended_epoch);
+  void disown_monitors();
 
+  ContextState state_;
   std::mutex revoking_;
   Symbols symbols_{};
-  GlobalReference starter_;  // Weak. The class whose call started the instance, if that matters.
-  std::atomic<ResourceTable*> table_ = nullptr;
 };
 
 }  // namespace cheri_jni::boundary

@@ -1,15 +1,86 @@
+// The boundary's side of calls on the fast path.
 #include "jvm/boundary/fast_call.h"
 
-#include "jvm/boundary/call/call.h"
+#include "jvm/boundary/entry/call_host.h"
+#include "jvm/boundary/entry/context.h"
 #include "jvm/boundary/entry/native_method.h"
 
 namespace cheri_jni::boundary {
+namespace {
+
+// Serves one call on the fast path after another. Between them it holds nothing, and may outlive its JNI context.
+class FastPathHost final : public CallHost {
+ public:
+  FastPathHost(ContextState& context, JNIEnv* env, const FastCall& fast_call)
+      : CallHost(context, env, nullptr), fast_call_(fast_call) {
+    call.references.close();
+    await_next_call();
+  }
+
+  [[gnu::always_inline]] abi::Result finish(abi::Result result, bool (*leave)(), bool& stays_open) {
+    struct Finisher {
+      [[gnu::always_inline]] ~Finisher() {
+        host.call.finish();
+        host.await_next_call();
+      }
+      FastPathHost& host;
+    };
+    const Finisher finisher{*this};
+    const bool is_open = leave();
+    result = accept_result(result, described().result);
+    stays_open = is_open;
+    return result;
+  }
+
+ private:
+  [[nodiscard]] const DescribedMethod& described() const {
+    return static_cast<const DescribedMethod&>(*fast_call_.method);
+  }
+
+  void await_next_call() {
+    call.thread().locals.set_fast_path_argument_count(0);
+    call.arrays.hold_nothing();
+    call.attachment.expect_exception(false);
+    has_arguments_to_enter_ = true;
+  }
+
+  void enter_arguments() override {
+    const auto& method = described();
+    const JavaClass* owner = &method.owner(call.jni());
+    ThreadState& thread = call.thread();
+    Local* const first = thread.locals.fast_path_arguments();
+    Local* next = first;
+    Word turned = fast_call_.turned - method.references.size() * fast_call_.stride;
+    const auto add = [&, epoch = call.references.epoch()](jobject object, const ObjectFacts& facts) {
+      new (next++) Local{.handle = std::rotr(turned, HandleSource::kTurn),
+                         .epoch = epoch,
+                         .object = object,
+                         .frame = 1,
+                         .is_argument = true,
+                         .facts = facts};
+    };
+    add(fast_call_.references[0], facts_of_receiver(owner, method.is_static));
+    for (const DescribedMethod::Parameter& parameter : method.references) {
+      turned += fast_call_.stride;
+      if (jobject object = fast_call_.references[parameter.index - 1]) {
+        add(object, {.kind = parameter.kind});
+      }
+    }
+    thread.locals.set_fast_path_argument_count(next - first);
+    thread.frame = 1;
+    call.native_owner = owner;
+  }
+
+  const FastCall& fast_call_;
+};
+
+}  // namespace
 
 // An array that an earlier call left on loan would have to be placed, or its copy updated, before the sandbox runs.
 Host* CheckedContext::open_fast_path(JNIEnv* env, FastCall& fast_path) {
   constexpr std::uint32_t kCallsPerBatch = 1 << 13;
   ThreadState& thread = ThreadState::current();
-  if (thread.frame != 0 || has_kept_arrays() || !thread.arrays.is_empty()) {
+  if (thread.frame != 0 || state_.has_kept_arrays() || !thread.arrays.is_empty()) {
     return nullptr;
   }
   if (fast_path.calls_left <= 0) {
@@ -19,71 +90,19 @@ Host* CheckedContext::open_fast_path(JNIEnv* env, FastCall& fast_path) {
     fast_path.calls_left = kCallsPerBatch;
   }
   fast_path.environment = symbols_.environment;
-  thread.fast_path_host = std::make_unique<Call>(*this, env, fast_path);
+  thread.fast_path_host = std::make_unique<FastPathHost>(state_, env, fast_path);
   return thread.fast_path_host.get();
 }
 
 abi::Result CheckedContext::finish_fast_call(abi::Result result, bool (*leave)(), bool& stays_open) {
   try {
     ThreadState& thread = ThreadState::current();
-    result = static_cast<Call&>(*thread.fast_path_host).finish_on_fast_path(result, leave, stays_open);
-    stays_open = stays_open && !has_kept_arrays() && thread.arrays.is_empty();
+    result = static_cast<FastPathHost&>(*thread.fast_path_host).finish(result, leave, stays_open);
+    stays_open = stays_open && !state_.has_kept_arrays() && thread.arrays.is_empty();
     return result;
   } catch (...) {
     end_and_rethrow();
   }
-}
-
-[[gnu::noinline]] void Call::seal_fast_path_arguments() {
-  const FastCall& fast_path = *fast_path_;
-  const auto& method = static_cast<const DescribedMethod&>(*fast_path.method);
-  const JavaClass* owner = &method.owner(env_);
-  ThreadState& thread = thread_;
-  Local* const first = thread.locals.fast_path_arguments();
-  Local* next = first;
-  Word turned = fast_path.turned - method.references.size() * fast_path.stride;
-  const auto add = [&, epoch = epoch_](jobject object, const ObjectFacts& facts) {
-    new (next++) Local{.handle = std::rotr(turned, HandleSource::kTurn),
-                       .epoch = epoch,
-                       .object = object,
-                       .frame = 1,
-                       .is_argument = true,
-                       .facts = facts};
-  };
-  add(fast_path.references[0], facts_of_receiver(owner, method.is_static));
-  for (const DescribedMethod::Parameter& parameter : method.references) {
-    turned += fast_path.stride;
-    if (jobject object = fast_path.references[parameter.index - 1]) {
-      add(object, {.kind = parameter.kind});
-    }
-  }
-  thread.locals.set_fast_path_argument_count(next - first);
-  thread.frame = 1;
-  native_owner_ = owner;
-}
-
-[[gnu::always_inline]] abi::Result Call::finish_on_fast_path(abi::Result result, bool (*leave)(), bool& stays_open) {
-  struct Finisher {
-    [[gnu::always_inline]] ~Finisher() {
-      call.finish();
-      call.thread_.locals.set_fast_path_argument_count(0);
-      call.is_awake_ = false;
-      call.is_holding_ = true;
-      call.has_looked_for_kept_ = false;
-      call.may_have_exception_ = false;
-    }
-    Call& call;
-  };
-  const Finisher finisher{*this};
-  const bool is_open = leave();
-  check_return();
-  if (const DeclaredType& type = static_cast<const DescribedMethod&>(*fast_path_->method).result;
-      type.type() == Type::kObject) {
-    wake();
-    result.integer = reinterpret_cast<Word>(unseal_result(Untrusted<jobject>(result.integer), type));
-  }
-  stays_open = is_open;
-  return result;
 }
 
 }  // namespace cheri_jni::boundary

@@ -1,12 +1,11 @@
-// JNI's functions that make arrays, and copy to and from them.
-#include <algorithm>
-#include <limits>
+// JNI's functions that make arrays, copy to and from them, and lend them. Each goes one way: it unseals the handle,
+// checks what it names, and hands that to borrow/array_loans.h.
 
 #include "jvm/boundary/borrow/array_loans.h"
 #include "jvm/boundary/call/call.h"
 #include "jvm/boundary/checks/guest_input.h"
-#include "jvm/boundary/checks/members.h"
 #include "jvm/boundary/functions/function_table.h"
+#include "jvm/boundary/functions/member_lookup.h"
 #include "jvm/boundary/resources/array_transfer.h"
 
 namespace cheri_jni::boundary {
@@ -15,11 +14,12 @@ namespace {
 jsize get_array_length(Call& call, Untrusted<jobject> handle) { return call.unseal(handle).array_length(); }
 
 // The error is made here, since the JVM's own would set off -XX:+ExitOnOutOfMemoryError.
-std::size_t require_array_size(Call& call, jsize length, Type element) {
+jsize check_array_length(Call& call, GuestInteger<jsize> given) {
+  const jsize length = check_length(call, given);
   if (length > jdk::kLongestArray) {
     throw_java(call.java(), "java/lang/OutOfMemoryError", "Requested array size exceeds VM limit");
   }
-  return require_length(call, length) * size_in_array(element);
+  return length;
 }
 
 jobject make_primitive_array(JNIEnv* env, Type element, jsize length) {
@@ -34,8 +34,9 @@ jobject make_primitive_array(JNIEnv* env, Type element, jsize length) {
   }
 }
 
-Word new_primitive_array(Call& call, Type element, jsize length) {
-  return call.seal_made(require_array_size(call, length, element), {.kind = array_of(element), .length = length},
+Word new_primitive_array(Call& call, Type element, GuestInteger<jsize> given_length) {
+  const jsize length = check_array_length(call, given_length);
+  return call.seal_made(length * size_in_array(element), {.kind = array_of(element), .length = length},
                         [&](JNIEnv* env) { return make_primitive_array(env, element, length); });
 }
 
@@ -56,11 +57,13 @@ jobject new_array_without_initializing(Call& call, jclass element, jsize length,
   return array.release();
 }
 
-Word new_object_array(Call& call, jsize length, Untrusted<jobject> class_handle, Untrusted<jobject> initial_handle) {
+Word new_object_array(Call& call, GuestInteger<jsize> given_length, Untrusted<jobject> class_handle,
+                      Untrusted<jobject> initial_handle) {
   const Object class_object = call.unseal(class_handle);
   const JavaClass& type = class_object.denoted_class();
   initialize_if_allowed(call, class_object);
-  const std::size_t size = require_array_size(call, length, Type::kObject);
+  const jsize length = check_array_length(call, given_length);
+  const std::size_t size = length * size_in_array(Type::kObject);
   if (type.is_array()) {
     call.library().names.check('[' + type.descriptor());
     call.library().names.charge('[' + type.descriptor());
@@ -74,58 +77,63 @@ Word new_object_array(Call& call, jsize length, Untrusted<jobject> class_handle,
 }
 
 // The JVM checks the index, and the type of what is stored.
-Word get_object_array_element(Call& call, Untrusted<jobject> handle, jsize index) {
+Word get_object_array_element(Call& call, Untrusted<jobject> handle, GuestInteger<jsize> index) {
   const Object array = call.unseal(handle);
-  auto* elements = static_cast<jobjectArray>(array.as_array_of(Type::kObject));
-  const bool may_throw = index < 0 || index >= array.array_length();
-  return call.seal((may_throw ? call.java() : call.jni())->GetObjectArrayElement(elements, index));
+  jobjectArray elements = array.as_object_array();
+  const bool may_throw = !index.index_below(array.array_length());
+  return call.seal((may_throw ? call.java() : call.jni())->GetObjectArrayElement(elements, index.unchecked()));
 }
 
-void set_object_array_element(Call& call, Untrusted<jobject> handle, jsize index, Untrusted<jobject> value) {
+void set_object_array_element(Call& call, Untrusted<jobject> handle, GuestInteger<jsize> index,
+                              Untrusted<jobject> value) {
   const Object array = call.unseal(handle);
-  call.java()->SetObjectArrayElement(static_cast<jobjectArray>(array.as_array_of(Type::kObject)), index,
-                                     call.unseal_or_null(value).get());
+  call.java()->SetObjectArrayElement(array.as_object_array(), index.unchecked(), call.unseal_or_null(value).get());
 }
 
-// HotSpot copies bytes, so the function for one type serves any array whose elements are as large.
-[[gnu::noinline]] Type find_similar_element(Call& call, const Object& object, Type used) {
-  for (const Type each :
-       {Type::kBoolean, Type::kByte, Type::kChar, Type::kShort, Type::kInt, Type::kFloat, Type::kLong, Type::kDouble}) {
-    if (facts_of(each).size == facts_of(used).size && object.is(array_of(each))) {
-      call.library().note(ToleratedUse::kWrongType);
-      return each;
-    }
-  }
-  return used;
-}
-
-enum class Direction : bool { kToSandbox, kToJava };
-
-// Goes through a buffer of the host's, so the JVM never follows a sandbox's pointer.
 template <Direction direction>
-void copy_region(Call& call, Type used, Untrusted<jobject> handle, jsize start, jsize count, GuestPointer pointer) {
-  alignas(jlong) std::byte buffer[8192];
+void copy_region(Call& call, Type named, Untrusted<jobject> handle, GuestInteger<jsize> start,
+                 GuestInteger<jsize> count, GuestPointer pointer) {
   const Object object = call.unseal(handle);
-  const Type element = object.is(array_of(used)) ? used : find_similar_element(call, object, used);
-  jarray array = object.as_array_of(element);
-  if (start < 0 || count < 0 || count > object.array_length() - start) {
-    read_elements(call.java(), array, element, start, count, buffer);
-    return;
+  const PrimitiveArray array(object, named, PrimitiveArray::Elements::kOfSameSize);
+  if (array.element != named) [[unlikely]] {
+    call.log().note(ToleratedUse::kWrongType);
   }
-  const ArrayAccess access(call, object, direction == Direction::kToJava);
-  const std::size_t element_size = facts_of(element).size;
-  for (jsize done = 0; done < count;) {
-    const jsize step = std::min(count - done, static_cast<jsize>(sizeof(buffer) / element_size));
-    const std::span bytes(buffer, step * element_size);
-    if constexpr (direction == Direction::kToSandbox) {
-      read_elements(call.jni(), array, element, start + done, step, buffer);
-      call.guest().write(advance(pointer, done * element_size), bytes);
-    } else {
-      call.guest().read(advance(pointer, done * element_size), bytes);
-      write_elements(call.jni(), array, element, start + done, step, buffer);
-    }
-    done += step;
+  if (const std::optional<Range> range = Range::within(array.length, start, count)) {
+    copy_range(call, array, *range, direction, pointer);
+  } else {
+    // The JVM throws its usual exception, and writes nothing.
+    std::byte unused[sizeof(jlong)];
+    read_elements(call.java(), array.get(), array.element, start.unchecked(), count.unchecked(), unused);
   }
+}
+
+// `use` is the compiler's claim. A false one gives the sandbox no more than a critical section would.
+Word get_array_elements(Call& call, Type named, Untrusted<jobject> handle, GuestPointer is_copy,
+                        GuestInteger<std::uint8_t> use) {
+  const Object object = call.unseal(handle);
+  const PrimitiveArray array(object, named, PrimitiveArray::Elements::kNoSmaller);
+  const LentElements lent = lend_elements(call, array, named, abi::ArrayUse{use.unchecked()});
+  report_is_copy(call, is_copy, lent.is_copy);
+  return lent.pointer;
+}
+
+void release_array_elements(Call& call, Type named, Untrusted<jobject> handle, GuestPointer pointer,
+                            GuestInteger<jint> mode) {
+  release_elements(call, call.unseal(handle), named, pointer, mode);
+}
+
+Word get_array_critical(Call& call, Untrusted<jobject> handle, GuestPointer is_copy) {
+  const Object object = call.unseal(handle);
+  call.track(&UseTracker::open_critical);
+  const Word pointer = lend_critical(call, PrimitiveArray(object));
+  report_is_copy(call, is_copy, false);
+  return pointer;
+}
+
+void release_array_critical(Call& call, Untrusted<jobject> handle, GuestPointer pointer, GuestInteger<jint> mode) {
+  const Object object = call.unseal_or_null(handle);
+  call.track(&UseTracker::close_critical);
+  release_critical(call, object, pointer, mode);
 }
 
 }  // namespace
@@ -135,10 +143,16 @@ void add_array_functions(FunctionTable& table) {
   table.add<new_object_array>(CHERI_JNI_SLOT(NewObjectArray));
   table.add<get_object_array_element>(CHERI_JNI_SLOT(GetObjectArrayElement));
   table.add<set_object_array_element>(CHERI_JNI_SLOT(SetObjectArrayElement));
+  table.add<get_array_critical>(CHERI_JNI_SLOT(GetPrimitiveArrayCritical));
+  table.add<release_array_critical>(CHERI_JNI_SLOT(ReleasePrimitiveArrayCritical)).pending(WhenPending::kSetAside);
 #define CHERI_JNI_ADD(Name, ...)                                                                           \
   table.add<new_primitive_array>(CHERI_JNI_SLOT(New##Name##Array)).of(Type::k##Name);                      \
   table.add<copy_region<Direction::kToSandbox>>(CHERI_JNI_SLOT(Get##Name##ArrayRegion)).of(Type::k##Name); \
-  table.add<copy_region<Direction::kToJava>>(CHERI_JNI_SLOT(Set##Name##ArrayRegion)).of(Type::k##Name);
+  table.add<copy_region<Direction::kToJava>>(CHERI_JNI_SLOT(Set##Name##ArrayRegion)).of(Type::k##Name);    \
+  table.add<get_array_elements>(CHERI_JNI_SLOT(Get##Name##ArrayElements)).of(Type::k##Name);               \
+  table.add<release_array_elements>(CHERI_JNI_SLOT(Release##Name##ArrayElements))                          \
+      .of(Type::k##Name)                                                                                   \
+      .pending(WhenPending::kSetAside);
   CHERI_JNI_EACH_PRIMITIVE(CHERI_JNI_ADD)
 #undef CHERI_JNI_ADD
 }

@@ -9,12 +9,13 @@
 namespace cheri_jni::boundary {
 namespace {
 
-Word new_direct_byte_buffer(Call& call, GuestPointer pointer, jlong capacity) {
-  if (capacity < 0 || capacity > std::numeric_limits<jint>::max()) {
+Word new_direct_byte_buffer(Call& call, GuestPointer pointer, GuestInteger<jlong> given) {
+  const std::optional<jlong> capacity = given.between(0, std::numeric_limits<jint>::max());
+  if (!capacity) {
     throw_java(call.java(), "java/lang/IllegalArgumentException",
-               text("NewDirectByteBuffer was given a capacity of ", capacity, ", which no buffer can have"));
+               text("NewDirectByteBuffer was given a capacity of ", given.unchecked(), ", which no buffer can have"));
   }
-  const auto size = static_cast<std::size_t>(capacity);
+  const auto size = static_cast<std::size_t>(*capacity);
   if (size != 0 && pointer.is_null()) {
     fail(Reason::kNullPointer, "the address is null");
   }
@@ -48,7 +49,7 @@ Word get_direct_buffer_address(Call& call, Untrusted<jobject> handle) {
     }
     // Lending follows none of the sandbox's pointers, so it needs no array held.
     Guest& guest = call.guest();
-    lent = table.buffers.lend(call.java(), guest, *buffer, call.epoch());
+    lent = table.buffers.lend(call.java(), guest, *buffer, call.references.epoch());
   }
   call.extras().loan_in_transit = std::move(lent.in_transit);
   return lent.pointer;

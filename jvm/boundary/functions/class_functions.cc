@@ -1,9 +1,11 @@
 // JNI's functions on classes, and on their native methods.
+#include <limits>
+
 #include "jvm/boundary/call/call.h"
 #include "jvm/boundary/checks/guest_input.h"
 #include "jvm/boundary/checks/members.h"
 #include "jvm/boundary/functions/function_table.h"
-#include "jvm/boundary/functions/missing_member.h"
+#include "jvm/boundary/functions/member_lookup.h"
 #include "jvm/jdk/classes.h"
 #include "jvm/jdk/modified_utf8.h"
 
@@ -38,10 +40,10 @@ std::string read_class_name(Call& call, GuestPointer pointer) {
 // Libraries probe for classes that may be missing, so any name that is not a class's gives the usual error.
 LocalReference load_for_sandbox(Call& call, const std::string& name) {
   JNIEnv* env = call.java();
-  const LocalReference home = call.native_owner() == nullptr ? call.context().home(env) : LocalReference();
-  const JavaClass& context = call.native_owner() != nullptr
-                                 ? *call.native_owner()
-                                 : JavaClass::of(env, home ? home.as_class() : jdk::classes.object);
+  const LocalReference starter = call.native_owner == nullptr ? call.context().starter(env) : LocalReference();
+  const JavaClass& context = call.native_owner != nullptr
+                                 ? *call.native_owner
+                                 : JavaClass::of(env, starter ? starter.as_class() : jdk::classes.object);
   if (is_class_name(name) && name.size() <= NameBudget::kLongestName && is_modified_utf8(name)) {
     call.library().names.check(name);
     if (name.starts_with('[')) {
@@ -71,21 +73,22 @@ Word find_class(Call& call, GuestPointer name) {
   return call.seal(found.release(), {.kind = ObjectKind::kClass, .denotes = &type});
 }
 
-// A class of the sandbox's making could do all that Java can, so no default allows this.
 Word define_class(Call& call, GuestPointer name_pointer, Untrusted<jobject> loader_handle, GuestPointer from,
-                  jsize length) {
+                  GuestInteger<jsize> given_length) {
   const Object loader = call.unseal_or_null(loader_handle);
-  if (loader && !JavaClass::of_object(call.jni(), loader.get()).extends("java.lang.ClassLoader")) {
-    loader.fail_as_not("java.lang.ClassLoader");
-  }
-  call.access().require_grant(call.java(), "java.lang.ClassLoader", "defineClass");
+  const Permitted<ClassDefinition> definition = call.access().permit_class_definition(
+      call.java(), loader ? loader.as_instance_of("java.lang.ClassLoader") : nullptr);
   const std::string name = name_pointer.is_null() ? "" : read_name(call, name_pointer, "the class name");
   if (!is_modified_utf8(name)) {
     throw_java(call.java(), "java/lang/NoClassDefFoundError", name);
   }
-  const auto bytes = read_sequence<std::string>(call, from, require_size(length, "the length"));
-  return call.seal(call.java()->DefineClass(name_pointer.is_null() ? nullptr : name.c_str(), loader.get(),
-                                            reinterpret_cast<const jbyte*>(bytes.data()), length),
+  const std::optional<jsize> length = given_length.between(0, std::numeric_limits<jsize>::max());
+  if (!length) {
+    fail(Reason::kJniMisuse, "the length is ", given_length.unchecked());
+  }
+  const auto bytes = read_sequence<std::string>(call, from, *length);
+  return call.seal(call.java()->DefineClass(name_pointer.is_null() ? nullptr : name.c_str(), definition.loader,
+                                            reinterpret_cast<const jbyte*>(bytes.data()), *length),
                    {.kind = ObjectKind::kClass});
 }
 
@@ -125,55 +128,61 @@ Word get_module(Call& call, Untrusted<jobject> handle) {
   return call.seal(call.java()->GetModule(type.as_class()));
 }
 
-const JavaClass& require_bindable(Call& call, const Object& class_object) {
+Permitted<NativeBinding> permit_binding(Call& call, const Object& class_object) {
   const JavaClass& type = class_object.denoted_class();
   note_if_held(call, class_object);
-  call.access().require_binding(call.java(), type);
-  return type;
+  return call.access().permit_binding(call.java(), type);
+}
+
+// `binding` is for the class that declares the method.
+void bind_native(Call& call, const Permitted<NativeBinding>& /*binding*/, const Declaration& method,
+                 GuestPointer function) {
+  JNIEnv* env = call.java();
+  std::optional<EntryPoint> entry;
+  if (!function.is_null()) {
+    entry = call.context().instance.check_function(
+        function, NativeMethod::describe(env, method.unchecked_method_id)->signature());
+  }
+  call.library().delegate.register_native(env, call.context().interface, method.unchecked_method_id, entry);
+  check_exception(env);
 }
 
 // The JVM would also rebind what the class inherits from the JDK, such as hashCode. A null function unbinds a method.
-jint register_natives(Call& call, Untrusted<jobject> class_handle, GuestPointer entries, jint count) {
+jint register_natives(Call& call, Untrusted<jobject> class_handle, GuestPointer entries, GuestInteger<jint> count) {
   struct Entry {
     Word name;
     Word descriptor;
     Word function;
   };
   const Object class_object = call.unseal(class_handle);
-  const JavaClass& type = require_bindable(call, class_object);
-  for (jint index = 0; index < count; ++index) {
+  const Permitted<NativeBinding> binding = permit_binding(call, class_object);
+  const JavaClass& type = binding.type;
+  // Any count is safe, since each entry is read from memory that the sandbox must have.
+  for (jint index = 0; index < count.unchecked(); ++index) {
     call.require_alive();
     const auto entry = read_value<Entry>(call, advance(entries, index * sizeof(Entry)));
     const std::string name = read_name(call, GuestPointer(entry.name), "a method's name");
     const std::string descriptor = read_name(call, GuestPointer(entry.descriptor), "a method's signature");
     JNIEnv* env = call.java();
     const Declaration* method = type.find(env, name, descriptor);
-    if (method == nullptr || method->method == nullptr || !method->is(kNative)) {
+    if (method == nullptr || !method->is_method() || !method->is(kNative)) {
       throw_missing_native(call, type, name, descriptor, method != nullptr);
     }
     if (method->owner->is_in_jdk()) {
-      call.library().explain("got a NoSuchMethodError from RegisterNatives. No policy lets it bind the JDK's methods.");
+      call.log().explain("got a NoSuchMethodError from RegisterNatives. No policy lets it bind the JDK's methods.");
       throw_java(env, "java/lang/NoSuchMethodError",
                  text(type.name(), " declares no native method ", name, descriptor));
     }
-    if (method->owner != &type) {
-      call.access().require_binding(env, *method->owner);
-    }
-    std::optional<EntryPoint> function;
-    if (entry.function != 0) {
-      function = call.context().instance.check_function(GuestPointer(entry.function),
-                                                        NativeMethod::describe(env, method->method)->signature());
-    }
-    call.library().delegate.register_native(env, call.context(), method->method, function);
-    check_exception(env);
+    bind_native(call, method->owner == &type ? binding : call.access().permit_binding(env, *method->owner), *method,
+                GuestPointer(entry.function));
   }
   return JNI_OK;
 }
 
 jint unregister_natives(Call& call, Untrusted<jobject> class_handle) {
   const Object class_object = call.unseal(class_handle);
-  require_bindable(call, class_object);
-  call.library().delegate.unregister_natives(call.java(), call.context(), class_object.as_class());
+  const Permitted<NativeBinding> binding = permit_binding(call, class_object);
+  call.library().delegate.unregister_natives(call.java(), call.context().interface, binding.type.pin(call.jni()).type);
   return JNI_OK;
 }
 

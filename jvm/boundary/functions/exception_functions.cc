@@ -1,19 +1,15 @@
 // JNI's functions on exceptions.
 #include "jvm/boundary/call/call.h"
 #include "jvm/boundary/checks/guest_input.h"
-#include "jvm/boundary/checks/members.h"
 #include "jvm/boundary/functions/function_table.h"
-#include "jvm/jdk/classes.h"
+#include "jvm/boundary/functions/member_lookup.h"
 
 namespace cheri_jni::boundary {
 namespace {
 
 jint throw_object(Call& call, Untrusted<jobject> handle) {
   const Object object = call.unseal(handle);
-  if (!call.jni()->IsInstanceOf(object.get(), jdk::classes.throwable)) {
-    object.fail_as_not("java.lang.Throwable");
-  }
-  return call.java()->Throw(static_cast<jthrowable>(object.get()));
+  return call.java()->Throw(object.as_throwable());
 }
 
 jint throw_new(Call& call, Untrusted<jobject> class_handle, GuestPointer message_pointer) {
@@ -30,25 +26,22 @@ jint throw_new(Call& call, Untrusted<jobject> class_handle, GuestPointer message
     throw_java(env, "java/lang/NoSuchMethodError",
                text(type.name(), ": method 'void <init>(", has_message ? "java.lang.String" : "", ")' not found"));
   }
-  Member& constructor = look_up(call, class_object, std::string(kConstructorName), descriptor, false);
-  call.access().require_throwing(env, constructor);
+  const Method found(look_up(call, class_object, std::string(kConstructorName), descriptor, false));
+  const Permitted<Method> constructor = call.access().permit_throwing(env, found);
   if (type.is(kAbstract)) {
     fail(Reason::kTypeMismatch, type.name(), " cannot be instantiated");  // HotSpot would make one all the same.
   }
 
   const LocalReference argument(env, has_message ? env->NewStringUTF(message.c_str()) : nullptr);
   check_exception(env);
-  const LocalReference thrown(env,
-                              env->NewObject(class_object.as_class(), constructor.declaration.method, argument.get()));
+  const LocalReference thrown(env, env->NewObject(class_object.as_class(), jvm_id(constructor), argument.get()));
   check_exception(env);
   return env->Throw(static_cast<jthrowable>(thrown.get()));
 }
 
 bool exception_check(Call& call) {
-  if (call.policy().log_sloppy_jni) {
-    call.extras().has_unchecked_call = false;
-  }
-  return call.has_exception();
+  call.track(&UseTracker::check_for_exception);
+  return call.attachment.has_exception();
 }
 
 Word exception_occurred(Call& call) { return exception_check(call) ? call.seal(call.jni()->ExceptionOccurred()) : 0; }

@@ -10,7 +10,6 @@ FunctionTable::FunctionTable() {
   add_class_functions(*this);
   add_exception_functions(*this);
   add_field_functions(*this);
-  add_loan_functions(*this);
   add_lookup_functions(*this);
   add_machine_functions(*this);
   add_method_functions(*this);

@@ -10,15 +10,13 @@
 #include <type_traits>
 #include <utility>
 
+#include "jvm/boundary/call/call.h"
 #include "jvm/boundary/classes/descriptor.h"
-#include "jvm/boundary/entry/unloading.h"
 #include "jvm/jdk/versions.h"
 #include "libcheri-jni/abi/operations.h"
 #include "libcheri-jni/guest.h"
 
 namespace cheri_jni::boundary {
-
-class Call;
 
 // What a call does while a Java exception is pending.
 enum class WhenPending : std::uint8_t {
@@ -66,8 +64,8 @@ class FunctionTable {
  public:
   FunctionTable();
 
-  // A handler takes the call, then optionally the function's Type, then the sandbox's arguments: each an integer, or
-  // Untrusted.
+  // A handler takes the call, then optionally the function's Type, then the sandbox's arguments: each Untrusted, or
+  // a GuestInteger.
   template <auto handler>
   Function& add(const FunctionSlot& slot) {
     Function& function = at(slot);
@@ -93,13 +91,14 @@ class FunctionTable {
                                            const HostArguments& words) {
     constexpr bool kTakesId =
         (... || (std::is_same_v<Parameters, Untrusted<jfieldID>> || std::is_same_v<Parameters, Untrusted<jmethodID>>));
-    [[maybe_unused]] const std::conditional_t<kTakesId, MemberUse, std::tuple<>> use;
+    [[maybe_unused]] std::conditional_t<kTakesId, const MemberScope, ThreadState&> scope(call.thread());
     const Word* next = words.data();
     [[maybe_unused]] const auto take = [&]<typename T>() {
       if constexpr (std::is_same_v<T, Type>) {
         return type;
       } else {
-        return static_cast<T>(*next++);
+        static_assert(requires(T value) { value.unchecked(); }, "a sandbox's argument needs a type that says so");
+        return T(*next++);
       }
     };
     // Braces take the arguments in order.
@@ -133,7 +132,6 @@ void add_buffer_functions(FunctionTable& table);
 void add_class_functions(FunctionTable& table);
 void add_exception_functions(FunctionTable& table);
 void add_field_functions(FunctionTable& table);
-void add_loan_functions(FunctionTable& table);
 void add_lookup_functions(FunctionTable& table);
 void add_machine_functions(FunctionTable& table);
 void add_method_functions(FunctionTable& table);

@@ -3,7 +3,7 @@
 #include "jvm/boundary/checks/guest_input.h"
 #include "jvm/boundary/checks/members.h"
 #include "jvm/boundary/functions/function_table.h"
-#include "jvm/boundary/functions/missing_member.h"
+#include "jvm/boundary/functions/member_lookup.h"
 #include "jvm/jdk/classes.h"
 
 namespace cheri_jni::boundary {
@@ -24,7 +24,8 @@ Word get_id(Call& call, Untrusted<jobject> class_handle, GuestPointer name_point
 
 LocalReference ask_reflection(JNIEnv* env, jobject reflected, const char* getter, const char* descriptor) {
   const Declaration* method = JavaClass::of_object(env, reflected).find(env, getter, descriptor);
-  LocalReference answer(env, method == nullptr ? nullptr : env->CallObjectMethod(reflected, method->method));
+  LocalReference answer(env,
+                        method == nullptr ? nullptr : env->CallObjectMethod(reflected, method->unchecked_method_id));
   check_exception(env);
   return answer;
 }
@@ -80,24 +81,27 @@ Word from_reflected_field(Call& call, Untrusted<jobject> handle) {
 
 // Java code that is handed a reflected member may well use it, so making one counts as a use.
 template <typename Id>
-Word to_reflected(Call& call, Untrusted<jobject> class_handle, Untrusted<Id> id, jboolean is_static) {
-  Member& member = call.library().members.unseal(id);
-  if (member.declaration.field != nullptr) {
-    require_static(member, is_static != JNI_FALSE);  // HotSpot ignores it for a method.
+Word to_reflected(Call& call, Untrusted<jobject> class_handle, Untrusted<Id> id, GuestInteger<jboolean> claims_static) {
+  constexpr bool kIsField = std::is_same_v<Id, jfieldID>;
+  const Unsealed<Id> member = call.unseal(id);
+  const bool is_static = member->declaration.is(kStatic);
+  if (kIsField && is_static == (claims_static == JNI_FALSE)) {  // HotSpot ignores the claim for a method.
+    fail_for_staticness(*member);
   }
-  check_unused_class(call, class_handle, member);
-  require_access(call, member);
+  unseal_unused_class(call, class_handle, *member);
+  const Id permitted = jvm_id(call.access().permit(call, member));
   JNIEnv* env = call.java();
-  const Declaration& declaration = member.declaration;
-  const PinnedClass owner = member.owner().pin(env);
-  return call.seal(declaration.field != nullptr
-                       ? env->ToReflectedField(owner.type, declaration.field, declaration.is(kStatic))
-                       : env->ToReflectedMethod(owner.type, declaration.method, declaration.is(kStatic)));
+  const PinnedClass owner = member->owner().pin(env);
+  if constexpr (kIsField) {
+    return call.seal(env->ToReflectedField(owner.type, permitted, is_static));
+  } else {
+    return call.seal(env->ToReflectedMethod(owner.type, permitted, is_static));
+  }
 }
 
 Word method_shape(Call& call, Untrusted<jmethodID> id, GuestPointer to) {
   std::string letters;
-  for (const DeclaredType& parameter : call.library().members.unseal(id).parameters) {
+  for (const DeclaredType& parameter : call.unseal(id)->parameters) {
     letters += facts_of(parameter.type()).letter;
   }
   call.guest().write(to, std::as_bytes(std::span(letters)));

@@ -1,5 +1,4 @@
 // The JavaVM interface, and JNI's functions on the JVM and its threads. The sandbox's own table fills in *penv.
-#include <algorithm>
 
 #include "jvm/boundary/call/call.h"
 #include "jvm/boundary/checks/guest_input.h"
@@ -16,34 +15,54 @@ bool is_virtual(Call& call, Untrusted<jobject> thread) {
 }
 
 // JVMTI could do anything.
-jint get_env(Call& call, GuestPointer /*environment*/, jint version) {
-  if (!call.is_attached()) {
+jint get_env(Call& call, GuestPointer /*environment*/, GuestInteger<jint> version) {
+  if (!call.attachment.is_attached()) {
     return JNI_EDETACHED;
   }
-  if ((version & JVMTI_VERSION_MASK_INTERFACE_TYPE) == JVMTI_VERSION_INTERFACE_JVMTI) {
-    call.library().explain("asked GetEnv for JVMTI, and got JNI_EVERSION. No policy allows that.");
+  if ((version.unchecked() & JVMTI_VERSION_MASK_INTERFACE_TYPE) == JVMTI_VERSION_INTERFACE_JVMTI) {
+    call.log().explain("asked GetEnv for JVMTI, and got JNI_EVERSION. No policy allows that.");
   }
+  const std::optional<jint> of_jni = version.between(JNI_VERSION_1_1, jdk::jni_version);
   void* unused = nullptr;
-  return version < JNI_VERSION_1_1 || version > jdk::jni_version ? JNI_EVERSION : jvm.machine->GetEnv(&unused, version);
+  return of_jni ? jvm.machine->GetEnv(&unused, *of_jni) : JNI_EVERSION;
 }
 
-template <Attachment attachment>
+// The JVM would pass any object at all to Thread's constructor.
+GlobalReference unseal_thread_group(Call& call, Untrusted<jobject> handle) {
+  const Object group = call.unseal_or_null(handle);
+  return group ? GlobalReference(call.jni(), group.as_instance_of("java.lang.ThreadGroup"), Strength::kStrong)
+               : GlobalReference();
+}
+
+template <Attachment::Kind kind>
 jint attach_current_thread(Call& call, GuestPointer /*environment*/, GuestPointer arguments) {
-  if (call.is_attached()) {
+  if (call.attachment.is_attached()) {
     return JNI_OK;
   }
   const bool has_arguments = !arguments.is_null() && jdk::reads_attach_arguments(read_value<jint>(call, arguments));
   const auto word_at = [&](std::size_t offset) {
     return has_arguments ? read_value<Word>(call, advance(arguments, offset)) : 0;
   };
-  const GuestPointer name(word_at(offsetof(JavaVMAttachArgs, name)));
-  const Untrusted<jobject> group(word_at(offsetof(JavaVMAttachArgs, group)));
-  return call.attach(
-      name.is_null() ? nullptr : repair_modified_utf8(read_name(call, name, "the thread's name")).c_str(), group,
-      attachment);
+  const GuestPointer name_pointer(word_at(offsetof(JavaVMAttachArgs, name)));
+  const Untrusted<jobject> group_handle(word_at(offsetof(JavaVMAttachArgs, group)));
+  const std::string name =
+      name_pointer.is_null() ? "" : repair_modified_utf8(read_name(call, name_pointer, "the thread's name"));
+  if (!group_handle.is_null() && !call.attachment.attach_for_host()) {
+    return JNI_ERR;
+  }
+  const GlobalReference group = unseal_thread_group(call, group_handle);
+  const bool is_attached = call.attachment.attach(name_pointer.is_null() ? nullptr : name.c_str(), group.get(), kind,
+                                                  call.context().non_daemon_threads);
+  return is_attached ? JNI_OK : JNI_ERR;
 }
 
-jint detach_current_thread(Call& call) { return call.detach(); }
+jint detach_current_thread(Call& call) {
+  if (!call.attachment.is_sandbox_thread()) {
+    return JNI_ERR;
+  }
+  call.detach();
+  return JNI_OK;
+}
 
 void destroy_java_vm(Call& /*call*/) { fail(Reason::kAccessDenied, "a sandbox may not end the JVM"); }
 
@@ -57,8 +76,8 @@ void add_machine_functions(FunctionTable& table) {
       .pending(WhenPending::kAllowed)                                                                     \
       .needs_attachment = false
   CHERI_JNI_ADD(GetEnv, get_env);
-  CHERI_JNI_ADD(AttachCurrentThread, attach_current_thread<Attachment::kNonDaemon>);
-  CHERI_JNI_ADD(AttachCurrentThreadAsDaemon, attach_current_thread<Attachment::kDaemon>);
+  CHERI_JNI_ADD(AttachCurrentThread, attach_current_thread<Attachment::Kind::kNonDaemon>);
+  CHERI_JNI_ADD(AttachCurrentThreadAsDaemon, attach_current_thread<Attachment::Kind::kDaemon>);
   CHERI_JNI_ADD(DetachCurrentThread, detach_current_thread);
   CHERI_JNI_ADD(DestroyJavaVM, destroy_java_vm);
 #undef CHERI_JNI_ADD

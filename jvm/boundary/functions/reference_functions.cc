@@ -1,5 +1,5 @@
 // JNI's functions on references, frames and monitors.
-#include <algorithm>
+#include <limits>
 
 #include "jvm/boundary/call/call.h"
 #include "jvm/boundary/functions/function_table.h"
@@ -9,7 +9,7 @@ namespace cheri_jni::boundary {
 namespace {
 
 jobjectRefType get_object_ref_type(Call& call, Untrusted<jobject> handle) {
-  if (!call.is_valid(handle)) {
+  if (!call.references.is_valid(handle)) {
     return JNIInvalidRefType;
   }
   const HandleKind kind = kind_of(handle.unchecked());
@@ -53,7 +53,7 @@ Word new_global_ref(Call& call, Untrusted<jobject> handle) {
   const std::uint64_t made_bytes = strength == Strength::kStrong ? require_room_to_keep(call, object) : 0;
   PinnedGlobal& in_transit = call.extras().global_in_transit;
   in_transit = call.context().table().globals.add(GlobalReference(call.jni(), object.get(), strength),
-                                                  object.facts().snapshot(), made_bytes, call.epoch());
+                                                  object.facts().snapshot(), made_bytes, call.references.epoch());
   return in_transit->handle;
 }
 
@@ -78,11 +78,10 @@ void delete_local_ref(Call& call, Untrusted<jobject> handle) {
   if (handle.is_null()) {
     return;
   }
-  Local* local = call.thread().locals.find(word);
-  if (local != nullptr && local->epoch == call.epoch() && local->frame >= call.first_frame()) {
-    call.delete_local(*local);
+  if (Local* local = call.references.find_own(handle)) {
+    call.references.remove(call.jni(), *local);
   } else if (has_handle_tag(word) && kind_of(word) == HandleKind::kLocal) {
-    call.library().note(ToleratedUse::kEndedLocalDeleted);
+    call.log().note(ToleratedUse::kEndedLocalDeleted);
   } else {
     refuse_deletion(call, handle, HandleKind::kLocal);
   }
@@ -93,17 +92,17 @@ bool is_same_object(Call& call, Untrusted<jobject> first, Untrusted<jobject> sec
 }
 
 // As on HotSpot, a capacity reserves nothing. The policy's limit applies to the references that are really made.
-jint ensure_local_capacity(Call& call, jint capacity) {
-  if (capacity < 0 || (jdk::hotspot.largest_local_capacity > 0 && capacity > jdk::hotspot.largest_local_capacity)) {
+jint ensure_local_capacity(Call& call, GuestInteger<jint> given) {
+  const std::optional<jint> capacity = given.between(0, std::numeric_limits<jint>::max());
+  const std::int64_t largest = jdk::hotspot.largest_local_capacity;
+  if (!capacity || (largest > 0 && *capacity > largest)) {
     return JNI_ERR;
   }
-  if (call.policy().log_sloppy_jni) {
-    call.extras().planned_locals = std::max(call.extras().planned_locals, call.locals_in_use() + capacity + 1);
-  }
+  call.track(&UseTracker::plan_locals, call.references.in_use() + *capacity + 1);
   return JNI_OK;
 }
 
-jint push_local_frame(Call& call, jint capacity) {
+jint push_local_frame(Call& call, GuestInteger<jint> capacity) {
   const jint status = ensure_local_capacity(call, capacity);
   if (status == JNI_OK) {
     call.push_frame();
@@ -118,7 +117,9 @@ Word pop_local_frame(Call& call, Untrusted<jobject> handle) {
     result = LocalReference(call.jni(), call.jni()->NewLocalRef(object.get()));
     facts = object.facts().snapshot();
   }
-  call.pop_frame();
+  if (!call.references.pop_frame(call.jni())) {
+    call.log().note(ToleratedUse::kUnmatchedPop);
+  }
   return call.seal(result.release(), facts);
 }
 
@@ -130,11 +131,9 @@ Monitors& monitors_of(Call& call) {
 
 jint monitor_enter(Call& call, Untrusted<jobject> handle) {
   const Object object = call.unseal_or_throw(handle);
-  if (object.is(ObjectKind::kClass)) {
-    call.access().require_class_lock(call.java(), object.denoted_type());
-  }
+  const Permitted<Locking> locking = call.access().permit_locking(call.java(), object);
   const std::uint64_t made_bytes = made_bytes_of(call, object);
-  return monitors_of(call).enter(call.java(), object.get(), made_bytes, call.context(), call.first_frame());
+  return monitors_of(call).enter(call.java(), locking, made_bytes, call.context(), call.references.first_frame());
 }
 
 jint monitor_exit(Call& call, Untrusted<jobject> handle) {

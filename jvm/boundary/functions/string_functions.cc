@@ -1,18 +1,19 @@
 // JNI's functions on strings. A sandbox only ever gets a read-only copy of one.
 #include <algorithm>
-#include <cstring>
 
 #include "jvm/boundary/borrow/copy_loans.h"
 #include "jvm/boundary/call/call.h"
 #include "jvm/boundary/checks/guest_input.h"
 #include "jvm/boundary/functions/function_table.h"
+#include "jvm/boundary/handles/primitive_array.h"
 #include "jvm/jdk/modified_utf8.h"
 
 namespace cheri_jni::boundary {
 namespace {
 
-Word new_string(Call& call, GuestPointer from, jsize length) {
-  const auto characters = read_sequence<std::u16string>(call, from, require_length(call, length));
+Word new_string(Call& call, GuestPointer from, GuestInteger<jsize> given_length) {
+  const jsize length = check_length(call, given_length);
+  const auto characters = read_sequence<std::u16string>(call, from, length);
   return call.seal_made(characters.size() * sizeof(jchar), {.kind = ObjectKind::kString}, [&](JNIEnv* env) {
     return env->NewString(reinterpret_cast<const jchar*>(characters.data()), length);
   });
@@ -35,22 +36,21 @@ jsize get_string_utf_length(Call& call, Untrusted<jobject> handle) {
   return call.jni()->GetStringUTFLength(call.unseal(handle).as_string());
 }
 
-// The range is within the string.
 template <typename Consumer>
-void for_each_piece(JNIEnv* env, jstring string, jsize start, jsize count, const Consumer& consume) {
+void for_each_piece(JNIEnv* env, jstring string, const Range& range, const Consumer& consume) {
   char16_t piece[2048];
-  for (jsize done = 0; done < count;) {
-    const jsize step = std::min<jsize>(count - done, std::size(piece));
-    env->GetStringRegion(string, start + done, step, reinterpret_cast<jchar*>(piece));
+  for (jsize done = 0; done < range.count;) {
+    const jsize step = std::min<jsize>(range.count - done, std::size(piece));
+    env->GetStringRegion(string, range.start + done, step, reinterpret_cast<jchar*>(piece));
     consume(std::u16string_view(piece, step));
     done += step;
   }
 }
 
-std::string encode_region(JNIEnv* env, jstring string, jsize start, jsize count) {
+std::string encode_region(JNIEnv* env, jstring string, const Range& range) {
   std::string bytes;
-  bytes.reserve(count);
-  for_each_piece(env, string, start, count, [&](std::u16string_view piece) { append_modified_utf8(bytes, piece); });
+  bytes.reserve(range.count);
+  for_each_piece(env, string, range, [&](std::u16string_view piece) { append_modified_utf8(bytes, piece); });
   return bytes;
 }
 
@@ -59,7 +59,7 @@ Word get_string_utf_length_as_long(Call& call, Untrusted<jobject> handle) {
   jstring string = object.as_string();
   Word length = 0;
   std::string bytes;
-  for_each_piece(call.jni(), string, 0, call.jni()->GetStringLength(string), [&](std::u16string_view piece) {
+  for_each_piece(call.jni(), string, Range::whole(call.jni()->GetStringLength(string)), [&](std::u16string_view piece) {
     bytes.clear();
     append_modified_utf8(bytes, piece);
     length += bytes.size();
@@ -67,20 +67,21 @@ Word get_string_utf_length_as_long(Call& call, Untrusted<jobject> handle) {
   return length;
 }
 
-// Otherwise the JVM throws its usual exception, and writes nothing.
-bool is_string_region(Call& call, jstring string, jsize start, jsize count) {
-  if (start >= 0 && count >= 0 && count <= call.jni()->GetStringLength(string) - start) {
-    return true;
+// If this gives nothing, the JVM has thrown its usual exception.
+std::optional<Range> check_region(Call& call, jstring string, GuestInteger<jsize> start, GuestInteger<jsize> count) {
+  std::optional<Range> range = Range::within(call.jni()->GetStringLength(string), start, count);
+  if (!range) {
+    jchar unused = 0;
+    call.java()->GetStringRegion(string, start.unchecked(), count.unchecked(), &unused);
   }
-  jchar unused = 0;
-  call.java()->GetStringRegion(string, start, count, &unused);
-  return false;
+  return range;
 }
 
-void get_string_region(Call& call, Untrusted<jobject> handle, jsize start, jsize count, GuestPointer to) {
+void get_string_region(Call& call, Untrusted<jobject> handle, GuestInteger<jsize> start, GuestInteger<jsize> count,
+                       GuestPointer to) {
   const Object object = call.unseal(handle);
-  if (is_string_region(call, object.as_string(), start, count)) {
-    for_each_piece(call.jni(), object.as_string(), start, count, [&](std::u16string_view piece) {
+  if (const std::optional<Range> range = check_region(call, object.as_string(), start, count)) {
+    for_each_piece(call.jni(), object.as_string(), *range, [&](std::u16string_view piece) {
       call.guest().write(to, std::as_bytes(std::span(piece)));
       to = advance(to, piece.size() * sizeof(jchar));
     });
@@ -88,10 +89,12 @@ void get_string_region(Call& call, Untrusted<jobject> handle, jsize start, jsize
 }
 
 // HotSpot adds a NUL, and libraries count on it.
-void get_string_utf_region(Call& call, Untrusted<jobject> handle, jsize start, jsize count, GuestPointer to) {
+void get_string_utf_region(Call& call, Untrusted<jobject> handle, GuestInteger<jsize> start, GuestInteger<jsize> count,
+                           GuestPointer to) {
   const Object object = call.unseal(handle);
-  if (is_string_region(call, object.as_string(), start, count) && (count != 0 || !to.is_null())) {
-    const std::string bytes = encode_region(call.jni(), object.as_string(), start, count);
+  const std::optional<Range> range = check_region(call, object.as_string(), start, count);
+  if (range && (range->count != 0 || !to.is_null())) {
+    const std::string bytes = encode_region(call.jni(), object.as_string(), *range);
     call.guest().write(to, std::as_bytes(std::span(bytes.c_str(), bytes.size() + 1)));
   }
 }
@@ -103,9 +106,9 @@ Word get_string_chars(Call& call, Untrusted<jobject> handle, GuestPointer is_cop
   const jsize length = call.jni()->GetStringLength(string);
   std::shared_ptr<Copy> copy;
   if constexpr (lender == Lender::kStringUtf) {
-    const std::string bytes = encode_region(call.jni(), string, 0, length);
+    const std::string bytes = encode_region(call.jni(), string, Range::whole(length));
     copy = lend_copy(call, lender, Type::kByte, bytes.size() + 1);
-    std::memcpy(copy->memory.bytes.unchecked().data(), bytes.c_str(), bytes.size() + 1);
+    copy->memory.bytes.copy_from(std::as_bytes(std::span(bytes.c_str(), bytes.size() + 1)));
   } else {
     // HotSpot adds a NUL here too.
     copy = lend_copy(call, lender, Type::kChar, (static_cast<std::size_t>(length) + 1) * sizeof(jchar));
@@ -113,8 +116,8 @@ Word get_string_chars(Call& call, Untrusted<jobject> handle, GuestPointer is_cop
     call.jni()->GetStringRegion(string, 0, length, characters);
     characters[length] = 0;
   }
-  if (lender == Lender::kStringCritical && call.policy().log_sloppy_jni) {
-    call.note_critical(true);
+  if (lender == Lender::kStringCritical) {
+    call.track(&UseTracker::open_critical);
   }
   report_is_copy(call, is_copy, true);
   return copy->memory.pointer;
@@ -124,8 +127,8 @@ Word get_string_chars(Call& call, Untrusted<jobject> handle, GuestPointer is_cop
 // passes a string that is null or has been deleted.
 template <Lender lender>
 void release_string_chars(Call& call, Untrusted<jobject> /*string*/, GuestPointer pointer) {
-  if (lender == Lender::kStringCritical && call.policy().log_sloppy_jni) {
-    call.note_critical(false);
+  if (lender == Lender::kStringCritical) {
+    call.track(&UseTracker::close_critical);
   }
   if (pointer.is_null()) {
     return;

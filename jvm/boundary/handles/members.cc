@@ -15,7 +15,7 @@ constexpr unsigned kRandomShift = 28;
 static_assert(kind_of(CHERI_JNI_HINT_PRESENT) == HandleKind::kMember);
 
 Word hint_for(const Declaration& declaration) {
-  if (declaration.method != nullptr) {
+  if (declaration.is_method()) {
     const std::vector<std::string_view> parameters = parse_method_descriptor(declaration.descriptor).parameters;
     if (parameters.size() <= CHERI_JNI_MAXIMUM_HINTED &&
         std::none_of(parameters.begin(), parameters.end(), [](auto each) { return is_floating(type_of(each)); })) {
@@ -30,8 +30,8 @@ Word hint_for(const Declaration& declaration) {
 Member::Member(const Declaration& declared, Word id)
     : declaration(declared),
       handle(id),
-      type(declared.field != nullptr ? declared.descriptor : parse_method_descriptor(declared.descriptor).result) {
-  if (declared.method != nullptr) {
+      type(declared.is_field() ? declared.descriptor : parse_method_descriptor(declared.descriptor).result) {
+  if (declared.is_method()) {
     for (const std::string_view parameter : parse_method_descriptor(declared.descriptor).parameters) {
       parameters.emplace_back(parameter);
     }
@@ -92,24 +92,6 @@ Member& Members::find(Word id, const char* expected) const {
   }
   fail(Reason::kInvalidHandle, hexadecimal(id), " is not a ", expected,
        " ID that this sandbox was given, or its class has been unloaded");
-}
-
-Member& Members::unseal(Untrusted<jfieldID> id) const {
-  Member& member = find(id.unchecked(), "field");
-  if (member.declaration.field == nullptr) {
-    fail(Reason::kInvalidHandle, "the method ID of ", member.declaration.full_name(),
-         " was given in place of a field ID");
-  }
-  return member;
-}
-
-Member& Members::unseal(Untrusted<jmethodID> id) const {
-  Member& member = find(id.unchecked(), "method");
-  if (member.declaration.method == nullptr) {
-    fail(Reason::kInvalidHandle, "the field ID of ", member.declaration.full_name(),
-         " was given in place of a method ID");
-  }
-  return member;
 }
 
 }  // namespace cheri_jni::boundary

@@ -36,6 +36,27 @@ struct Member {
   std::atomic<Access> access = Access::kNone;
 };
 
+// A member of the kind that its ID's type names. Nothing is known yet about its type, or whether it may be used.
+template <typename Id>
+class Unsealed {
+ public:
+  explicit Unsealed(Member& member) : member_(&member) {  // Throws Fault.
+    if (member.declaration.is_field() != std::is_same_v<Id, jfieldID>) [[unlikely]] {
+      const bool is_field = member.declaration.is_field();
+      fail(Reason::kInvalidHandle, "the ", is_field ? "field" : "method", " ID of ", member.declaration.full_name(),
+           " was given in place of a ", is_field ? "method" : "field", " ID");
+    }
+  }
+
+  Member& operator*() const { return *member_; }
+  Member* operator->() const { return member_; }
+
+ private:
+  Member* member_;
+};
+using Field = Unsealed<jfieldID>;
+using Method = Unsealed<jmethodID>;
+
 // Thread-safe. A member has one ID for as long as its class is loaded, and unsealing it takes no lock.
 class Members {
  public:
@@ -44,9 +65,9 @@ class Members {
   // Ends the IDs of these classes' members, and hands the members over: threads may still be looking at them.
   void forget(const ClassSet& unloaded, std::vector<std::unique_ptr<Member>>& forgotten);
 
-  // These throw Fault. The result is good while the thread has a MemberUse.
-  [[nodiscard]] Member& unseal(Untrusted<jfieldID> id) const;
-  [[nodiscard]] Member& unseal(Untrusted<jmethodID> id) const;
+  // These throw Fault. The result is good while the thread has a MemberScope.
+  [[nodiscard]] Field unseal(Untrusted<jfieldID> id) const { return Field(find(id.unchecked(), "field")); }
+  [[nodiscard]] Method unseal(Untrusted<jmethodID> id) const { return Method(find(id.unchecked(), "method")); }
 
  private:
   static constexpr std::size_t kChunkSize = 1024;

@@ -58,6 +58,20 @@ jobject Object::as_instance_of(const JavaClass& type) const {
   return object_;
 }
 
+jobject Object::as_instance_of(const std::string& jdk_class_name) const {
+  if (!JavaClass::of_object(env_, object_).extends(jdk_class_name)) {
+    fail_as_not(jdk_class_name);
+  }
+  return object_;
+}
+
+jthrowable Object::as_throwable() const {
+  if (!env_->IsInstanceOf(object_, jdk::classes.throwable)) {
+    fail_as_not("java.lang.Throwable");
+  }
+  return static_cast<jthrowable>(object_);
+}
+
 const JavaClass& Object::denoted_type() const {
   if (facts_->denotes == nullptr) {
     facts_->denotes = &JavaClass::of(env_, as_class());

@@ -36,9 +36,11 @@ class Object {
   }
 
   [[nodiscard]] jstring as_string() const { return static_cast<jstring>(as(ObjectKind::kString)); }
-  [[nodiscard]] jarray as_array_of(Type element) const { return static_cast<jarray>(as(array_of(element))); }
   [[nodiscard]] jclass as_class() const { return static_cast<jclass>(as(ObjectKind::kClass)); }
+  [[nodiscard]] jobjectArray as_object_array() const { return static_cast<jobjectArray>(as(ObjectKind::kObjectArray)); }
+  [[nodiscard]] jthrowable as_throwable() const;
   [[nodiscard]] jobject as_instance_of(const JavaClass& type) const;
+  [[nodiscard]] jobject as_instance_of(const std::string& jdk_class_name) const;
 
   // The class that this Class object stands for. The second refuses primitive types.
   [[nodiscard]] const JavaClass& denoted_type() const;

@@ -62,39 +62,39 @@ void write_elements(JNIEnv* env, jarray array, Type element, jsize start, jsize 
   }
 }
 
-void refresh(std::span<std::byte> to, const std::byte* from) {
+void refresh(SharedBytes to, const std::byte* from) {
   for (std::size_t offset = 0; offset < to.size(); offset += kBlockSize) {
     const std::size_t size = std::min(to.size() - offset, kBlockSize);
-    if (std::memcmp(&to[offset], from + offset, size) != 0) {
-      std::memcpy(&to[offset], from + offset, size);
+    if (std::memcmp(&to.unchecked()[offset], from + offset, size) != 0) {
+      std::memcpy(&to.unchecked()[offset], from + offset, size);
     }
   }
 }
 
-void refresh_elements(JNIEnv* env, jarray array, Type element, std::span<std::byte> to) {
+void refresh_elements(JNIEnv* env, jarray array, Type element, SharedBytes to) {
   alignas(jlong) std::byte buffer[8 * kBlockSize];
   const std::size_t element_size = facts_of(element).size;
   for (std::size_t offset = 0; offset < to.size(); offset += sizeof(buffer)) {
-    const std::span piece = to.subspan(offset, std::min(to.size() - offset, sizeof(buffer)));
+    const SharedBytes piece = to.subspan(offset, std::min(to.size() - offset, sizeof(buffer)));
     read_elements(env, array, element, static_cast<jsize>(offset / element_size),
                   static_cast<jsize>(piece.size() / element_size), buffer);
     refresh(piece, buffer);
   }
 }
 
-void write_changes(JNIEnv* env, jarray array, Type element, std::size_t start, std::span<const std::byte> current,
+void write_changes(JNIEnv* env, jarray array, Type element, std::size_t start, SharedBytes current,
                    std::byte* original) {
   std::byte* elements = nullptr;  // Held from the first change on.
   std::byte block[kBlockSize];
   for (std::size_t offset = 0; offset < current.size(); offset += kBlockSize) {
     const std::size_t size = std::min(current.size() - offset, kBlockSize);
-    if (std::memcmp(&current[offset], original + offset, size) == 0) {
+    if (std::memcmp(&current.unchecked()[offset], original + offset, size) == 0) {
       continue;
     }
     if (elements == nullptr) {
       elements = hold_elements(env, array);
     }
-    const std::byte* from = &current[offset];
+    const std::byte* from = &current.unchecked()[offset];
     if (element == Type::kBoolean) {
       std::transform(from, from + size, block, [](std::byte each) { return std::byte{each != std::byte{0}}; });
       from = block;
@@ -106,17 +106,17 @@ void write_changes(JNIEnv* env, jarray array, Type element, std::size_t start, s
   }
 }
 
-void read_changes(JNIEnv* env, jarray array, std::size_t start, std::span<std::byte> current, std::byte* original) {
+void read_changes(JNIEnv* env, jarray array, std::size_t start, SharedBytes current, std::byte* original) {
   std::byte* elements = hold_elements(env, array);
-  carry_changes(elements + start, original, current.data(), current.size());
+  carry_changes(elements + start, original, current.unchecked().data(), current.size());
   env->ReleasePrimitiveArrayCritical(array, elements, JNI_ABORT);
 }
 
-void write_bytes(JNIEnv* env, jarray array, Type element, std::span<const std::byte> from) {
+void write_bytes(JNIEnv* env, jarray array, Type element, SharedBytes from) {
   const std::size_t element_size = facts_of(element).size;
   const auto whole = static_cast<jsize>(from.size() / element_size);
-  write_elements(env, array, element, 0, whole, from.data());
-  if (const std::span rest = from.subspan(whole * element_size); !rest.empty()) {
+  write_elements(env, array, element, 0, whole, from.unchecked().data());
+  if (const std::span rest = from.unchecked().subspan(whole * element_size); !rest.empty()) {
     alignas(jlong) std::byte last[sizeof(jlong)];
     read_elements(env, array, element, whole, 1, last);
     std::ranges::copy(rest, last);

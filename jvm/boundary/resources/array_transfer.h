@@ -5,9 +5,9 @@
 #include <jni.h>
 
 #include <cstddef>
-#include <span>
 
 #include "jvm/boundary/classes/descriptor.h"
+#include "libcheri-jni/shared.h"
 
 namespace cheri_jni::boundary {
 
@@ -16,20 +16,20 @@ void read_elements(JNIEnv* env, jarray array, Type element, jsize start, jsize c
 void write_elements(JNIEnv* env, jarray array, Type element, jsize start, jsize count, const std::byte* from);
 
 // Copies only the blocks that differ. Where `to` held much the same before, it stays in another core's cache.
-void refresh(std::span<std::byte> to, const std::byte* from);
+void refresh(SharedBytes to, const std::byte* from);
 
 // As read_elements for a whole array, by way of `refresh`.
-void refresh_elements(JNIEnv* env, jarray array, Type element, std::span<std::byte> to);
+void refresh_elements(JNIEnv* env, jarray array, Type element, SharedBytes to);
 
 // Writes only the bytes of `current` that differ from `original`, and updates that, because other threads may be
 // writing the rest of the array. Both stand for its bytes from `start` on.
-void write_changes(JNIEnv* env, jarray array, Type element, std::size_t start, std::span<const std::byte> current,
+void write_changes(JNIEnv* env, jarray array, Type element, std::size_t start, SharedBytes current,
                    std::byte* original);
 
 // The other way: stores in `current` only the bytes in which the array differs from `original`, and updates that.
-void read_changes(JNIEnv* env, jarray array, std::size_t start, std::span<std::byte> current, std::byte* original);
+void read_changes(JNIEnv* env, jarray array, std::size_t start, SharedBytes current, std::byte* original);
 
 // Overwrites the start of an array with bytes that need not end with a whole element.
-void write_bytes(JNIEnv* env, jarray array, Type element, std::span<const std::byte> from);
+void write_bytes(JNIEnv* env, jarray array, Type element, SharedBytes from);
 
 }  // namespace cheri_jni::boundary

@@ -1,18 +1,9 @@
 #include "jvm/boundary/resources/arrays_in_place.h"
 
-#include "jvm/boundary/call/thread_state.h"
-#include "jvm/boundary/entry/context.h"
 #include "jvm/jdk/jni_support.h"
 #include "libcheri-jni/support/fence.h"
 
 namespace cheri_jni::boundary {
-
-bool ArraysInPlace::is_any_placed(std::uint64_t ended_epoch) {
-  heavy_fence();
-  bool found = false;
-  ThreadState::for_each([&](const ThreadState& each) { found = found || each.arrays.held_epoch_ == ended_epoch; });
-  return found;
-}
 
 // `terms` has the array's exact size, and the address stays good until `let_go_of` has withdrawn it.
 [[gnu::always_inline]] void ArraysInPlace::hold_one(JNIEnv* env, Guest& guest, Loan& loan) {
@@ -23,12 +14,13 @@ bool ArraysInPlace::is_any_placed(std::uint64_t ended_epoch) {
   }
   // Either this thread sees a revocation, or the thread that revokes sees the loan.
   if (held_++ == 0) {
-    held_epoch_.store(loan.epoch, std::memory_order_relaxed);
+    presence_.enter(place_of(loan.epoch));
+  } else {
+    light_fence();
   }
-  light_fence();
   // Placed even if it is revoked, so that the fault can say so. Only this thread can use it, and it has not yet run.
   guest.place(loan.pointer, static_cast<std::byte*>(loan.address), loan.terms);
-  if (loan.context->quota.epoch() != loan.epoch) [[unlikely]] {
+  if (loan.owner->quota.epoch() != loan.epoch) [[unlikely]] {
     let_go_of(env, guest, loan);
   }
 }
@@ -40,7 +32,7 @@ bool ArraysInPlace::is_any_placed(std::uint64_t ended_epoch) {
       env->ReleasePrimitiveArrayCritical(static_cast<jarray>(loan.array), address, 0);
     }
     if (--held_ == 0) {
-      held_epoch_.store(0, std::memory_order_release);
+      presence_.leave();
     }
   }
 }
@@ -53,10 +45,10 @@ void ArraysInPlace::move_to_copy(JNIEnv* env, Guest& guest, Loan& loan, std::sha
 
 [[gnu::always_inline]] void ArraysInPlace::erase(Loan& loan) noexcept {
   if (!loan.kept) {
-    loan.context->instance.end_loan(loan.pointer);
+    loan.owner->instance.end_loan(loan.pointer);
   }
   if (loan.copy) [[unlikely]] {
-    loan.context->table().end_copy(loan.copy->memory.pointer, thread_);
+    loan.owner->table().end_copy(loan.copy->memory.pointer, thread_);
   }
   if (&loan != &loans_.back()) {
     loan = std::move(loans_.back());
@@ -67,24 +59,24 @@ void ArraysInPlace::move_to_copy(JNIEnv* env, Guest& guest, Loan& loan, std::sha
 [[gnu::always_inline]] void ArraysInPlace::remove(JNIEnv* env, Guest& guest, Loan& loan) {
   let_go_of(env, guest, loan);
   if (loan.kept) {
-    loan.context->table().kept_arrays.remove({thread_, loan.pointer});
+    loan.owner->table().kept_arrays.remove({thread_, loan.pointer});
   }
   erase(loan);
 }
 
-void ArraysInPlace::hold(JNIEnv* env, Guest& guest, const CheckedContext& context, std::uint64_t epoch) {
+void ArraysInPlace::hold(JNIEnv* env, Guest& guest, const InstanceResources& owner, std::uint64_t epoch) {
   for (std::size_t index = loans_.size(); index-- > 0;) {
     Loan& loan = loans_[index];
-    if (loan.context == &context && loan.epoch != epoch) {
+    if (loan.owner == &owner && loan.epoch != epoch) {
       remove(env, guest, loan);
     }
   }
   if (!critical_copies_.is_empty()) {
-    critical_copies_.fetch_from_java(env, context);
+    critical_copies_.fetch_from_java(env, owner);
   }
   // Only now, so that all the loans held are of one epoch.
   for (Loan& loan : loans_) {
-    if (loan.context == &context && loan.address == nullptr) {
+    if (loan.owner == &owner && loan.address == nullptr) {
       hold_one(env, guest, loan);
     }
   }
@@ -116,17 +108,17 @@ void ArraysInPlace::leave(JNIEnv* env, std::uint32_t call) noexcept {
       continue;
     }
     if (loan.kept && loan.ends_with_call()) {
-      loan.context->table().kept_arrays.remove({thread_, loan.pointer});
+      loan.owner->table().kept_arrays.remove({thread_, loan.pointer});
     } else if (loan.kept) {
       loan.kept->sections = loan.sections.open - loan.sections.committed;
     } else if (!loan.kept && !loan.ends_with_call()) {
       try {
         const ExceptionSetAside set_aside(env);
         loan.kept =
-            std::make_shared<KeptArray>(loan.context->instance, loan.pointer, loan.terms, loan.lender, loan.element,
+            std::make_shared<KeptArray>(loan.owner->instance, loan.pointer, loan.terms, loan.lender, loan.element,
                                         loan.epoch, GlobalReference(env, loan.array, Strength::kStrong));
         loan.kept->sections = loan.sections.open - loan.sections.committed;
-        loan.context->table().kept_arrays.add(thread_, loan.kept);
+        loan.owner->table().kept_arrays.add(thread_, loan.kept);
         ++times_left_;
       } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): revoked, or no room. The loan just ends.
       }
@@ -135,17 +127,17 @@ void ArraysInPlace::leave(JNIEnv* env, std::uint32_t call) noexcept {
   }
 }
 
-void ArraysInPlace::take_kept(CheckedContext& context, std::uint64_t epoch, std::uint32_t call) {
-  for (std::shared_ptr<KeptArray>& kept : context.table().kept_arrays.of_thread(thread_)) {
+void ArraysInPlace::take_kept(InstanceResources& owner, std::uint64_t epoch, std::uint32_t call) {
+  for (std::shared_ptr<KeptArray>& kept : owner.table().kept_arrays.of_thread(thread_)) {
     // One from before a revocation may still be listed, for a moment, after the epoch has changed.
-    if (kept->epoch == epoch && find(context, kept->pointer) == nullptr) {
+    if (kept->epoch == epoch && find(owner, kept->pointer) == nullptr) {
       Loan& loan = add();
       loan.pointer = kept->pointer;
       loan.array = kept->array.get();
       loan.terms = kept->terms;
       loan.lender = kept->lender;
       loan.element = kept->element;
-      loan.context = &context;
+      loan.owner = &owner;
       loan.epoch = epoch;
       loan.call = call;
       loan.sections.open = kept->sections;

@@ -7,7 +7,6 @@
 
 #include <jni.h>
 
-#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -18,10 +17,9 @@
 #include "jvm/jdk/jni_support.h"
 #include "libcheri-jni/abi/array_use.h"
 #include "libcheri-jni/guest.h"
+#include "libcheri-jni/support/grace_period.h"
 
 namespace cheri_jni::boundary {
-
-class CheckedContext;
 
 // Those of all the calls in progress on one thread. Only the innermost call's JNI context has any held.
 class ArraysInPlace {
@@ -35,7 +33,7 @@ class ArraysInPlace {
     LoanTerms terms;
     Lender lender;
     Type element;
-    CheckedContext* context;
+    InstanceResources* owner;
     std::uint64_t epoch;
     std::uint32_t call;  // The first frame of the call that is to keep or end it.
 
@@ -56,10 +54,10 @@ class ArraysInPlace {
     }
   };
 
-  explicit ArraysInPlace(std::uint64_t thread) : thread_(thread), critical_copies_(thread) {}
-
-  // Whether any thread can still reach an array that was lent in an epoch that has ended.
-  static bool is_any_placed(std::uint64_t ended_epoch);
+  // While any array is held, `presence` is in the place of its epoch.
+  ArraysInPlace(std::uint64_t thread, Presence& presence)
+      : thread_(thread), critical_copies_(thread), presence_(presence) {}
+  static Place place_of(std::uint64_t epoch) { return epoch << 1; }
 
   [[nodiscard]] bool is_empty() const { return loans_.empty() && critical_copies_.is_empty(); }
 
@@ -74,16 +72,16 @@ class ArraysInPlace {
   void hold_one(JNIEnv* env, Guest& guest, Loan& loan);
 
   template <typename Predicate>
-  [[nodiscard]] Loan* find_if(const CheckedContext& context, const Predicate& is_wanted) {
+  [[nodiscard]] Loan* find_if(const InstanceResources& owner, const Predicate& is_wanted) {
     for (Loan& loan : loans_) {
-      if (loan.context == &context && is_wanted(loan)) {
+      if (loan.owner == &owner && is_wanted(loan)) {
         return &loan;
       }
     }
     return nullptr;
   }
-  [[nodiscard]] Loan* find(const CheckedContext& context, Word pointer) {
-    return find_if(context, [&](const Loan& loan) { return loan.pointer == pointer; });
+  [[nodiscard]] Loan* find(const InstanceResources& owner, Word pointer) {
+    return find_if(owner, [&](const Loan& loan) { return loan.pointer == pointer; });
   }
 
   // Points a loan at `copy`, which has its size and contents, and which it ends along with itself.
@@ -91,14 +89,14 @@ class ArraysInPlace {
   void remove(JNIEnv* env, Guest& guest, Loan& loan);
 
   // `hold` ends the JNI context's loans that have been revoked.
-  void hold(JNIEnv* env, Guest& guest, const CheckedContext& context, std::uint64_t epoch);
+  void hold(JNIEnv* env, Guest& guest, const InstanceResources& owner, std::uint64_t epoch);
   void let_go(JNIEnv* env, Guest& guest) noexcept;
 
   void before_deleting(JNIEnv* env, jobject local);
 
   // At a call's end its loans go to its JNI context, and at its start it takes those that this thread left there.
   void leave(JNIEnv* env, std::uint32_t call) noexcept;
-  void take_kept(CheckedContext& context, std::uint64_t epoch, std::uint32_t call);
+  void take_kept(InstanceResources& owner, std::uint64_t epoch, std::uint32_t call);
   [[nodiscard]] std::uint32_t times_left() const { return times_left_; }
 
  private:
@@ -112,7 +110,7 @@ class ArraysInPlace {
   CriticalCopies critical_copies_;
   std::uint32_t times_left_ = 0;
   std::uint32_t held_ = 0;
-  std::atomic<std::uint64_t> held_epoch_ = 0;  // Zero if none is held.
+  Presence& presence_;
 };
 
 }  // namespace cheri_jni::boundary

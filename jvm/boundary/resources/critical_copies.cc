@@ -3,7 +3,6 @@
 #include <ranges>
 #include <utility>
 
-#include "jvm/boundary/entry/context.h"
 #include "jvm/boundary/resources/array_transfer.h"
 #include "jvm/boundary/resources/paged_array.h"
 
@@ -28,21 +27,21 @@ std::shared_ptr<Copy> copy_on_loan(const CriticalCopies::Entry& entry) {
 void write_back_critical(JNIEnv* env, const Copy& copy) {
   auto* array = static_cast<jarray>(copy.array.get());
   if (copy.paged) {
-    copy.paged->write_back(env, copy.memory.bytes.unchecked());
+    copy.paged->write_back(env, copy.memory.bytes);
   } else {
-    write_changes(env, array, copy.element, 0, copy.memory.bytes.unchecked(), copy.original.get());
+    write_changes(env, array, copy.element, 0, copy.memory.bytes, copy.original.get());
   }
 }
 
 void read_critical_again(JNIEnv* env, const Copy& copy) {
   if (copy.paged) {
-    copy.paged->read_again(env, copy.memory.bytes.unchecked());
+    copy.paged->read_again(env, copy.memory.bytes);
   } else {
-    read_changes(env, static_cast<jarray>(copy.array.get()), 0, copy.memory.bytes.unchecked(), copy.original.get());
+    read_changes(env, static_cast<jarray>(copy.array.get()), 0, copy.memory.bytes, copy.original.get());
   }
 }
 
-void CriticalCopies::add(JNIEnv* env, const std::shared_ptr<Copy>& copy, CheckedContext& context, std::uint32_t call) {
+void CriticalCopies::add(JNIEnv* env, const std::shared_ptr<Copy>& copy, InstanceResources& owner, std::uint32_t call) {
   // A library that ends every section with JNI_COMMIT may go through any number of arrays in one call.
   std::erase_if(entries_, [](const Entry& entry) { return entry.copy.expired(); });
   auto committed = entries_ | std::views::filter([&](const Entry& entry) { return entry.is_committed_by(call); });
@@ -54,15 +53,15 @@ void CriticalCopies::add(JNIEnv* env, const std::shared_ptr<Copy>& copy, Checked
     }
     end_committed(call);
   }
-  entries_.push_back({copy, &context, call, {}});
+  entries_.push_back({copy, &owner, call, {}});
 }
 
 // A library may open every row of a large matrix, so a long list is searched by hash code.
-CriticalCopies::Found CriticalCopies::find(JNIEnv* env, const CheckedContext& context, jobject array) {
+CriticalCopies::Found CriticalCopies::find(JNIEnv* env, const InstanceResources& owner, jobject array) {
   const std::optional<jint> hash =
       entries_.size() >= kManyEntries && array != nullptr ? std::optional(identity_hash(array)) : std::nullopt;
   for (Entry& entry : entries_) {
-    if (entry.context != &context || (hash && entry.hash && hash != entry.hash)) {
+    if (entry.owner != &owner || (hash && entry.hash && hash != entry.hash)) {
       continue;
     }
     std::shared_ptr<Copy> copy = copy_on_loan(entry);
@@ -76,9 +75,9 @@ CriticalCopies::Found CriticalCopies::find(JNIEnv* env, const CheckedContext& co
   return {};
 }
 
-CriticalCopies::Found CriticalCopies::find(const CheckedContext& context, Word pointer) {
+CriticalCopies::Found CriticalCopies::find(const InstanceResources& owner, Word pointer) {
   for (Entry& entry : entries_) {
-    std::shared_ptr<Copy> copy = entry.context == &context ? copy_on_loan(entry) : nullptr;
+    std::shared_ptr<Copy> copy = entry.owner == &owner ? copy_on_loan(entry) : nullptr;
     if (copy && copy->memory.pointer == pointer) {
       return {&entry, std::move(copy)};
     }
@@ -90,7 +89,7 @@ CriticalCopies::Found CriticalCopies::find(const CheckedContext& context, Word p
 void CriticalCopies::send_to_java(JNIEnv* env) noexcept {
   for (Entry& entry : entries_) {
     const std::shared_ptr<Copy> copy = std::exchange(entry.is_in_use, false) ? copy_on_loan(entry) : nullptr;
-    if (copy && env != nullptr && !entry.context->instance.has_ended()) {
+    if (copy && env != nullptr && !entry.owner->instance.has_ended()) {
       try {
         const ExceptionSetAside set_aside(env);
         write_back_critical(env, *copy);
@@ -100,10 +99,10 @@ void CriticalCopies::send_to_java(JNIEnv* env) noexcept {
   }
 }
 
-void CriticalCopies::fetch_from_java(JNIEnv* env, const CheckedContext& context) {
+void CriticalCopies::fetch_from_java(JNIEnv* env, const InstanceResources& owner) {
   std::erase_if(entries_, [](const Entry& entry) { return !copy_on_loan(entry); });
   for (Entry& entry : entries_) {
-    if (entry.context != &context || env == nullptr || std::exchange(entry.is_in_use, true)) {
+    if (entry.owner != &owner || env == nullptr || std::exchange(entry.is_in_use, true)) {
       continue;
     }
     if (const std::shared_ptr<Copy> copy = copy_on_loan(entry)) {
@@ -120,7 +119,7 @@ void CriticalCopies::end_committed(std::uint32_t call) noexcept {
       return entry.copy.expired();
     }
     if (const std::shared_ptr<Copy> copy = copy_on_loan(entry)) {
-      entry.context->table().end_copy(copy->memory.pointer, thread_);
+      entry.owner->table().end_copy(copy->memory.pointer, thread_);
     }
     return true;
   });

@@ -12,11 +12,9 @@
 #include <optional>
 #include <vector>
 
-#include "jvm/boundary/resources/copies.h"
+#include "jvm/boundary/resources/resource_table.h"
 
 namespace cheri_jni::boundary {
-
-class CheckedContext;
 
 // How often one thread has an array open as a critical section.
 struct Sections {
@@ -26,7 +24,7 @@ struct Sections {
   std::uint64_t committed = 0;
 
   // Says whether the last has been closed.
-  bool release(jint mode) {
+  bool release(GuestInteger<jint> mode) {
     if (mode == JNI_COMMIT) {
       ++committed;
     } else {
@@ -43,7 +41,7 @@ class CriticalCopies {
  public:
   struct Entry {
     std::weak_ptr<Copy> copy;  // The JNI context may end it at any time.
-    CheckedContext* context;   // Good only in that JNI context's calls.
+    InstanceResources* owner;  // Good only in that JNI context's calls.
     std::uint32_t call;        // The first frame of the call that is to end it if it is committed, or zero.
     Sections sections;
     std::optional<jint> hash = std::nullopt;  // The array's, once the list has been long.
@@ -56,19 +54,19 @@ class CriticalCopies {
 
   [[nodiscard]] bool is_empty() const { return entries_.empty(); }
 
-  void add(JNIEnv* env, const std::shared_ptr<Copy>& copy, CheckedContext& context, std::uint32_t call);
+  void add(JNIEnv* env, const std::shared_ptr<Copy>& copy, InstanceResources& owner, std::uint32_t call);
 
   // The entry is good until the next change to the list.
   struct Found {
     Entry* entry = nullptr;
     std::shared_ptr<Copy> copy;
   };
-  [[nodiscard]] Found find(JNIEnv* env, const CheckedContext& context, jobject array);
-  [[nodiscard]] Found find(const CheckedContext& context, Word pointer);
+  [[nodiscard]] Found find(JNIEnv* env, const InstanceResources& owner, jobject array);
+  [[nodiscard]] Found find(const InstanceResources& owner, Word pointer);
   void remove(const Entry& entry) { entries_.erase(entries_.begin() + (&entry - entries_.data())); }
 
   void send_to_java(JNIEnv* env) noexcept;
-  void fetch_from_java(JNIEnv* env, const CheckedContext& context);
+  void fetch_from_java(JNIEnv* env, const InstanceResources& owner);
 
   // Ends the copies whose sections this call has committed.
   void leave(std::uint32_t call) noexcept;

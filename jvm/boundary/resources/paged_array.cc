@@ -1,6 +1,5 @@
 #include "jvm/boundary/resources/paged_array.h"
 
-#include "jvm/boundary/borrow/copy_loans.h"
 #include "jvm/boundary/resources/array_transfer.h"
 
 namespace cheri_jni::boundary {
@@ -31,8 +30,7 @@ class BriefAttachment {
 }  // namespace
 
 // The original is read from the array, never from memory that the sandbox can change.
-void PagedArray::fill(std::size_t offset, SharedBytes shared) {
-  const std::span<std::byte> to = shared.unchecked();
+void PagedArray::fill(std::size_t offset, SharedBytes to) {
   const BriefAttachment attachment;
   const ExceptionSetAside set_aside(attachment.env());
   const std::lock_guard lock(mutex_);
@@ -53,7 +51,7 @@ void PagedArray::close() {
   is_closed_ = true;
 }
 
-void PagedArray::write_back(JNIEnv* env, std::span<const std::byte> copy) {
+void PagedArray::write_back(JNIEnv* env, SharedBytes copy) {
   const std::lock_guard lock(mutex_);
   for (const Piece& piece : pieces_) {
     write_changes(env, static_cast<jarray>(array_.get()), element_, piece.offset,
@@ -61,27 +59,12 @@ void PagedArray::write_back(JNIEnv* env, std::span<const std::byte> copy) {
   }
 }
 
-void PagedArray::read_again(JNIEnv* env, std::span<std::byte> copy) {
+void PagedArray::read_again(JNIEnv* env, SharedBytes copy) {
   const std::lock_guard lock(mutex_);
   for (const Piece& piece : pieces_) {
     read_changes(env, static_cast<jarray>(array_.get()), piece.offset, copy.subspan(piece.offset, piece.size),
                  piece.original.get());
   }
-}
-
-bool lend_paged(Call& call, const Object& array, const std::shared_ptr<Copy>& copy, std::size_t size) {
-  const auto make_pager = [&] {
-    GlobalReference reference(call.jni(), array.get(), Strength::kStrong);
-    return copy->paged = std::make_shared<PagedArray>(std::move(reference), copy->element);
-  };
-  const TypeFacts& element = facts_of(copy->element);
-  std::optional<SharedMemory> memory =
-      call.guest().lend_on_demand({size, true, element.name, element.size}, std::ref(make_pager));
-  if (memory) {
-    copy->memory = std::move(*memory);
-    enter_copy(call, copy);
-  }
-  return memory.has_value();
 }
 
 }  // namespace cheri_jni::boundary

@@ -5,7 +5,9 @@
 #include <mutex>
 #include <vector>
 
-#include "jvm/boundary/call/call.h"
+#include "jvm/boundary/classes/descriptor.h"
+#include "jvm/jdk/jni_support.h"
+#include "libcheri-jni/guest.h"
 
 namespace cheri_jni::boundary {
 
@@ -14,14 +16,14 @@ class PagedArray final : public Pager {
  public:
   PagedArray(GlobalReference array, Type element) : array_(std::move(array)), element_(element) {}
 
-  void fill(std::size_t offset, SharedBytes shared) override;
+  void fill(std::size_t offset, SharedBytes to) override;
 
   // Once the loan has ended: `fill` then faults, whatever the sandbox has made of its addresses.
   void close();
 
   // As write_changes and read_changes, for the parts of `copy` that have been filled.
-  void write_back(JNIEnv* env, std::span<const std::byte> copy);
-  void read_again(JNIEnv* env, std::span<std::byte> copy);
+  void write_back(JNIEnv* env, SharedBytes copy);
+  void read_again(JNIEnv* env, SharedBytes copy);
 
  private:
   struct Piece {
@@ -36,8 +38,5 @@ class PagedArray final : public Pager {
   std::vector<Piece> pieces_;
   bool is_closed_ = false;
 };
-
-// As lend_copy, with nothing left to fill. Says whether it lent the array: the sandbox may rather have a whole copy.
-bool lend_paged(Call& call, const Object& array, const std::shared_ptr<Copy>& copy, std::size_t size);
 
 }  // namespace cheri_jni::boundary

@@ -80,4 +80,15 @@ Holdings ResourceTable::holdings() const {
           .exports = exports->size()};
 }
 
+[[gnu::noinline]] ResourceTable& InstanceResources::table() {
+  ResourceTable* current = table_.load();
+  if (current == nullptr) {
+    auto made = std::make_unique<ResourceTable>(instance, quota);
+    if (table_.compare_exchange_strong(current, made.get())) {
+      current = made.release();
+    }
+  }
+  return *current;
+}
+
 }  // namespace cheri_jni::boundary

@@ -41,4 +41,26 @@ class ResourceTable {
   Instance& instance_;
 };
 
+// What a loan needs to know of the instance that has it.
+class InstanceResources {
+ public:
+  InstanceResources(Instance& holder, std::uint64_t limit) : instance(holder), quota(limit) {}
+  InstanceResources(const InstanceResources&) = delete;
+  ~InstanceResources() { delete table_.load(); }
+
+  // Made at first need: many instances never hold anything, and there may be a hundred thousand.
+  ResourceTable& table();
+  [[nodiscard]] ResourceTable* table_if_any() const { return table_.load(); }
+  [[nodiscard]] bool has_kept_arrays() const {
+    const ResourceTable* held = table_if_any();
+    return held != nullptr && held->kept_arrays.size() != 0;
+  }
+
+  Instance& instance;
+  Quota quota;
+
+ private:
+  std::atomic<ResourceTable*> table_ = nullptr;
+};
+
 }  // namespace cheri_jni::boundary

@@ -1,8 +1,9 @@
-#include "jvm/boundary/functions/missing_member.h"
+#include "jvm/boundary/functions/member_lookup.h"
 
 #include <cstdint>
 #include <limits>
 
+#include "jvm/boundary/checks/members.h"
 #include "jvm/jdk/classes.h"
 #include "jvm/jdk/modified_utf8.h"
 
@@ -47,6 +48,46 @@ std::string as_in_source(const std::string& class_name, const std::string& name,
 }
 
 }  // namespace
+
+void initialize_if_allowed(Call& call, const JavaClass& type) {
+  if (!type.is_initialized(call.jni()) && call.access().may_initialize(call.java(), type)) {
+    type.initialize(call.java());
+  }
+}
+
+void initialize_if_allowed(Call& call, const Object& class_object) {
+  const JavaClass& type = class_object.denoted_class();
+  if (!type.is_initialized(call.jni())) {
+    note_if_held(call, class_object);
+    initialize_if_allowed(call, type);
+  }
+}
+
+Member& look_up(Call& call, const Object& class_object, const std::string& name, const std::string& descriptor,
+                bool is_static) {
+  const JavaClass& type = class_object.denoted_class();
+  JNIEnv* env = call.java();
+  initialize_if_allowed(call, class_object);
+  const Declaration* declaration = type.find(env, name, descriptor);
+  // A static field does not hide an inherited instance field from JNI, nor the other way round.
+  for (const JavaClass* each = type.superclass();
+       each != nullptr && declaration != nullptr && declaration->is_field() && declaration->is(kStatic) != is_static;
+       each = each->superclass()) {
+    declaration = each->find(env, name, descriptor);
+  }
+  if (declaration == nullptr || declaration->is(kStatic) != is_static) {
+    if (descriptor.starts_with('(')) {
+      throw_missing_method(call, type, name, descriptor, is_static);
+    }
+    throw_missing_field(call, type, name, descriptor, is_static);
+  }
+  Member& member = call.library().members.intern(*declaration);
+  if (member.access == Access::kNone) {
+    note_if_held(call, class_object);
+    call.access().decide(env, member, type);
+  }
+  return member;
+}
 
 void throw_missing_field(Call& call, const JavaClass& type, const std::string& name, const std::string& descriptor,
                          bool is_static) {

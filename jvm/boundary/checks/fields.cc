@@ -1,0 +1,88 @@
+#include "jvm/boundary/checks/fields.h"
+
+#include <bit>
+#include <cstring>
+
+namespace cheri_jni::boundary {
+namespace {
+
+// What the field holds once a narrower function has written its low bytes.
+[[gnu::noinline]] Word merge_low_bytes(Call& call, const UsableField& field, Word word) {
+  Word merged = read_field(call, field);
+  std::memcpy(&merged, &word, facts_of(field.used).size);
+  return merged;
+}
+
+}  // namespace
+
+Word read_field(Call& call, const UsableField& field) {
+  JNIEnv* env = call.jni();
+  jfieldID id = jvm_id(field.member);
+  jobject object = field.receiver();
+  jclass type = field.static_owner();
+  jvalue value{.j = 0};
+  switch (field.member->type.type()) {
+#define CHERI_JNI_CASE(Name, c_type, letter)                                                                    \
+  case Type::k##Name:                                                                                           \
+    value.letter = type != nullptr ? env->GetStatic##Name##Field(type, id) : env->Get##Name##Field(object, id); \
+    return std::bit_cast<Word>(value);
+    CHERI_JNI_EACH_PRIMITIVE(CHERI_JNI_CASE)
+#undef CHERI_JNI_CASE
+    default:
+      return call.seal(type != nullptr ? env->GetStaticObjectField(type, id) : env->GetObjectField(object, id),
+                       {.kind = field.member->type.kind()});
+  }
+}
+
+// The JIT compiles the values of trusted final fields into code, so no grant makes writing them safe. It trusts no
+// other final field, and real libraries write some.
+[[gnu::always_inline]] WritableField::WritableField(Call& call, const UsableField& usable) : field(usable) {
+  const Declaration& declaration = field.member->declaration;
+  const JavaClass& owner = *declaration.owner;
+  if (declaration.is(kFinal)) [[unlikely]] {
+    if (declaration.is(kStatic) || owner.is_in_jdk() || owner.is_hidden() || owner.extends("java.lang.Record")) {
+      fail(Reason::kAccessDenied, declaration.full_name(), " is final, and the JVM trusts it not to change");
+    }
+    call.log().note(ToleratedUse::kFinalWrite);
+  }
+  if (owner.is_in_jdk() && !declaration.is(kPublic | kProtected)) [[unlikely]] {
+    fail(Reason::kAccessDenied, declaration.full_name(), " is private to the JDK, and no grant lets it be written");
+  }
+}
+
+[[gnu::always_inline]] FieldValue::FieldValue(Call& call, const WritableField& writable, Untrusted<jvalue> word)
+    : field_(writable.field),
+      object_(field_.used == Type::kObject ? call.unseal_or_null(Untrusted<jobject>(word.unchecked())) : Object()) {
+  const DeclaredType& type = field_.member->type;
+  if (field_.used == Type::kObject) {
+    value_.l = TypedReference(call, object_, type, field_.member->owner()).get();
+    return;
+  }
+  const bool is_whole = facts_of(field_.used).size == facts_of(type.type()).size;
+  value_ = std::bit_cast<jvalue>(is_whole ? word.unchecked() : merge_low_bytes(call, field_, word.unchecked()));
+  if (type.type() == Type::kBoolean && value_.z > JNI_TRUE) {
+    call.log().note(ToleratedUse::kNonBoolean);
+    value_.z &= 1;  // As HotSpot does for fields.
+  }
+}
+
+void write_field(Call& call, const FieldValue& checked) {
+  JNIEnv* env = call.jni();
+  const UsableField& field = checked.field();
+  jfieldID id = jvm_id(field.member);
+  jobject object = field.receiver();
+  jclass type = field.static_owner();
+  switch (field.member->type.type()) {
+#define CHERI_JNI_CASE(Name, c_type, letter)                                             \
+  case Type::k##Name:                                                                    \
+    return type != nullptr ? env->SetStatic##Name##Field(type, id, checked.get().letter) \
+                           : env->Set##Name##Field(object, id, checked.get().letter);
+    CHERI_JNI_EACH_PRIMITIVE(CHERI_JNI_CASE)
+    CHERI_JNI_CASE(Object, jobject, l)
+#undef CHERI_JNI_CASE
+    case Type::kVoid:
+      return;
+  }
+}
+
+}  // namespace cheri_jni::boundary
