@@ -349,22 +349,22 @@ final class EdgeCases {
           }
         }
       }
-      word("RegisterNatives of " + name, s -> ReachTest.register(s, Fixture.class, name, "()V", s.call("function")));
+      word("RegisterNatives of " + name, s -> AccessControlTest.register(s, Fixture.class, name, "()V", s.call("function")));
     }
     word("GetFieldID of another type", s -> s.field(Fixture.class, "iField", "J"));
     for (String signature : List.of(OBJECT_TO_OBJECT, "(IF)V", "([Ljava/lang/String;)V")) {
       word("RegisterNatives of " + signature,
-          s -> ReachTest.register(s, Fixture.class, "method", signature, s.call("function")));
+          s -> AccessControlTest.register(s, Fixture.class, "method", signature, s.call("function")));
     }
   }
 
   private void addRegistration() {
     word("RegisterNatives of a negative count", s -> s.call("RegisterNatives", Script.class, null, -1));
     word("RegisterNatives of no native method",
-        s -> ReachTest.register(s, Fixture.class, "raise", "()V", s.call("function")));
+        s -> AccessControlTest.register(s, Fixture.class, "raise", "()V", s.call("function")));
     add("RegisterNatives of a null function", () -> {
-      String story = wordOf(s -> ReachTest.register(s, Script.class, "unbound", "()I", s.call("function")));
-      story += " " + Script.unbound() + " " + wordOf(s -> ReachTest.register(s, Script.class, "unbound", "()I", 0));
+      String story = wordOf(s -> AccessControlTest.register(s, Script.class, "unbound", "()I", s.call("function")));
+      story += " " + Script.unbound() + " " + wordOf(s -> AccessControlTest.register(s, Script.class, "unbound", "()I", 0));
       try {
         return story + " " + Script.unbound();
       } catch (UnsatisfiedLinkError | org.cherijni.SandboxException e) {

@@ -36,6 +36,6 @@ class EveryFunctionTest {
     Pattern.compile("\\(JNICALL \\* ?(\\w+)\\)").matcher(header).results().forEach(match -> missed.add(match.group(1)));
     assertTrue(missed.size() >= 235, "the pattern misses functions");
     sandboxed.out().lines().forEach(line -> missed.remove(line.replaceAll("\\W.*", "")));
-    assertEquals(Set.of("DestroyJavaVM"), missed); // ReachTest shows it refused.
+    assertEquals(Set.of("DestroyJavaVM"), missed); // AccessControlTest shows it refused.
   }
 }

@@ -30,7 +30,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** Which Java members a sandbox may use by default, and the ways round that. */
-class ReachTest {
+class AccessControlTest {
   @BeforeEach
   void forgetEvents() {
     Reachable.EVENTS.clear();
