@@ -30,7 +30,9 @@ struct LibraryPattern {
 
   [[nodiscard]] bool matches(const std::string& name) const {
     const auto fits = [&](const std::string& pattern) { return fnmatch(pattern.c_str(), name.c_str(), 0) == 0; };
-    return fits(glob) || is_library_named(name, glob) || std::ranges::any_of(meant, fits);
+    // As for System.loadLibrary, "snappy" means libsnappy.so, or libsnappy.so.1 behind a link.
+    const bool is_stem = (name + '.').starts_with(text("lib", glob, ".so."));
+    return fits(glob) || is_stem || std::ranges::any_of(meant, fits);
   }
 };
 
@@ -112,10 +114,6 @@ class MergedConfiguration final : public Configuration {
              std::ranges::any_of(names, [&](const std::string& name) { return pattern.matches(name); });
     };
     return (has_library_patterns() || trusted_.is_enforced()) && std::ranges::none_of(patterns_, decides);
-  }
-
-  [[nodiscard]] bool is_trusted(const std::string& path, const LibraryNames& packed) const override {
-    return trusted_.lists(path, packed);
   }
 
   [[nodiscard]] bool may_load_unsandboxed(const std::string& path, const LibraryNames& packed) override {
@@ -271,10 +269,6 @@ class MergedConfiguration final : public Configuration {
 }  // namespace cheri_jni::policy
 
 namespace cheri_jni {
-
-bool is_library_named(const std::string& file_name, const std::string& stem) {
-  return (file_name + '.').starts_with(text("lib", stem, ".so."));
-}
 
 std::unique_ptr<Configuration> Configuration::parse(std::string_view options) {
   return std::make_unique<policy::MergedConfiguration>(options);

@@ -14,9 +14,6 @@ namespace cheri_jni {
 // The file names by which one library is known, the one that it is loaded under first.
 using LibraryNames = std::vector<std::string>;
 
-// Whether System.loadLibrary(stem) could mean this file: "snappy" is libsnappy.so, or libsnappy.so.1 behind a link.
-bool is_library_named(const std::string& file_name, const std::string& stem);
-
 // Thread-safe.
 class Configuration {
  public:
@@ -39,11 +36,8 @@ class Configuration {
   // Whether a name beyond these could change what becomes of the library.
   [[nodiscard]] virtual bool needs_other_names(const LibraryNames& names) const = 0;
 
-  // Whether trusted_libs lists it. `packed` are its names in jars. Its soname earns no trust: any file can claim one.
-  [[nodiscard]] virtual bool is_trusted(const std::string& path, const LibraryNames& packed) const = 0;
-
   // For a library that no sandbox takes. False, with a line in the log, if the policy refuses such libraries and does
-  // not trust this one.
+  // not trust this one. `packed` are its names in jars. Its soname earns no trust: any file can claim one.
   [[nodiscard]] virtual bool may_load_unsandboxed(const std::string& path, const LibraryNames& packed) = 0;
 
   // At exit: writes the learned policy, and warns of library patterns and tables that matched nothing.

@@ -15,13 +15,14 @@ class TrustedLibraries {
 
   // Logs a refusal once, or under learn= records the library and says yes.
   [[nodiscard]] bool admit(const std::string& path, const std::vector<std::string>& packed_names);
-  [[nodiscard]] bool lists(const std::string& path, const std::vector<std::string>& packed_names) const;
 
   [[nodiscard]] bool is_enforced() const { return is_enforced_; }
 
   [[nodiscard]] Settings learned() const;
 
  private:
+  [[nodiscard]] bool lists(const std::string& path, const std::vector<std::string>& packed_names) const;
+
   bool is_enforced_ = false;
   bool is_learning_ = false;
   std::vector<std::string> patterns_;

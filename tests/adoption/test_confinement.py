@@ -180,14 +180,15 @@ class AnnotationTest(SharedFolderTest):
         both = self.java(OURS, UNCONFINED, "-Xsandbox-jni:path=.", "-cp", "guarded17", "Annotated")
         self.assertEqual("confined\n", both.stdout)
 
-    def test_a_load_that_is_left_beside_the_annotation_goes_into_a_sandbox(self) -> None:
+    def test_a_load_that_is_left_beside_the_annotation_is_confined_or_logged(self) -> None:
         def outcome(options: str, *steps: str) -> subprocess.CompletedProcess[str]:
             return self.java(OURS, f"-Xsandbox-jni:path=.{options}", "-cp", "bare", "Annotated$Copy", *steps)
 
-        self.assertEqual("in the JVM: false, plain 7\n", outcome("", "class", "load").stdout)
-        (self.folder / "trust.toml").write_text("version = 1\ntrusted_libs = 'libwhere.so'")
-        self.assertEqual("in the JVM: true, plain 7\n", outcome(",policy=trust.toml", "class", "load").stdout)
-        self.assertEqual(1, outcome("", "load", "class").stderr.count("loaded into the JVM before their class was"))
+        self.assertEqual("in the JVM: false, plain 7\n", outcome(",libs=where", "class", "load").stdout)
+        for steps in (("class", "load"), ("load", "class")):
+            left = outcome("", *steps)
+            self.assertEqual("in the JVM: true, plain 7\n", left.stdout)
+            self.assertEqual(1, left.stderr.count("has also put libwhere.so in the JVM"))
 
     def test_the_guard_gives_way_to_the_agent(self) -> None:
         self.assertEqual("confined\n", self.java(OURS, f"{AGENT}=path=.", "-cp", "guarded17", "Annotated").stdout)

@@ -2,7 +2,6 @@
 // itself still decides which class loader owns a library, calls JNI_OnLoad in the right context, and unloads.
 #include "jvm/agent/loading/libraries.h"
 
-#include <algorithm>
 #include <mutex>
 #include <string>
 #include <string_view>
@@ -57,27 +56,6 @@ void fail_to_link(JNIEnv* env, const std::string& message) {
   throw_to_java(env, kLinkError, message);
 }
 
-// The sandbox classes that annotations have named so far.
-std::vector<std::string> annotated_names() {
-  std::vector<std::string> names;
-  for (const Sandbox* sandbox : all_sandboxes()) {
-    if (sandbox->origin == Sandbox::Origin::kAnnotation) {
-      names.push_back(sandbox->name);
-    }
-  }
-  return names;
-}
-
-// A System.loadLibrary that was left beside @Sandbox must not run the same code in the JVM.
-std::optional<std::string> sandbox_by_annotation(const LibraryNames& names) {
-  for (const std::string& sandbox : annotated_names()) {
-    if (std::ranges::any_of(names, [&](const std::string& name) { return is_library_named(name, sandbox); })) {
-      return sandbox;
-    }
-  }
-  return std::nullopt;
-}
-
 void* load_into_sandbox(JNIEnv* env, const std::string& name, const std::string& path) {
   Sandbox& sandbox = new_library_sandbox(settings.configuration->authority(name));
   load_library_sandbox(env, sandbox, path);
@@ -96,13 +74,9 @@ void* load_library(const char* path, jboolean may_throw) noexcept {
     }
     Configuration& configuration = *settings.configuration;
     LibraryNames names = names_on_disk(path);
-    const bool needs_packed = configuration.needs_other_names(names) || !annotated_names().empty();
-    const LibraryNames packed = needs_packed ? names_in_jars(env, path) : LibraryNames();
+    const LibraryNames packed = configuration.needs_other_names(names) ? names_in_jars(env, path) : LibraryNames();
     names.insert(names.end(), packed.begin(), packed.end());
     name = configuration.sandbox_for_library(names);
-    if (!name && !configuration.is_trusted(path, packed)) {
-      name = sandbox_by_annotation(names);
-    }
     if (!name && configuration.may_load_unsandboxed(path, packed)) {
       prepare_unconfined_load(path, names);
       return jvm_functions.load(path, may_throw);

@@ -37,6 +37,7 @@ namespace {
 std::mutex unconfined_mutex;
 [[clang::no_destroy]] std::set<std::string> unconfined_files;
 [[clang::no_destroy]] std::set<std::string> unconfined_names;
+[[clang::no_destroy]] std::set<std::string> annotated_sandboxes;  // Those that have had no warning.
 
 bool is_mapped(const std::string& library) {
   void* handle = dlopen(library.c_str(), RTLD_LAZY | RTLD_NOLOAD);
@@ -199,6 +200,21 @@ void* checked_dlopen(const char* name, int flags) {
   [[clang::musttail]] return dlopen(allowed, flags);
 }
 
+// Under the lock. Methods with no annotation may need that copy, so it is not refused.
+void warn_of_unconfined_copies() {
+  std::erase_if(annotated_sandboxes, [](const std::string& sandbox) {
+    const std::string file = text("lib", sandbox, ".so");
+    const bool is_loaded = unconfined_names.erase(file) != 0;
+    if (is_loaded) {
+      log_line(printable(text("@Sandbox methods run in sandbox \"", sandbox, "\", but System.load has also put ", file,
+                              " in the JVM. Its JNI_OnLoad and other methods run unconfined. Delete that call, or add "
+                              "libs=",
+                              file, '.')));
+    }
+    return is_loaded;
+  });
+}
+
 }  // namespace
 
 void prepare_unconfined_load(const std::string& path, const LibraryNames& names) {
@@ -212,18 +228,14 @@ void prepare_unconfined_load(const std::string& path, const LibraryNames& names)
     const std::lock_guard lock(unconfined_mutex);
     unconfined_files.insert(path);
     unconfined_names.insert(names.begin(), names.end());
+    warn_of_unconfined_copies();
   }
 }
 
 void warn_of_unconfined_copy(const std::string& sandbox) {
-  const std::string file = text("lib", sandbox, ".so");
   const std::lock_guard lock(unconfined_mutex);
-  if (unconfined_names.erase(file) != 0) {
-    log_line(printable(text("@Sandbox methods run in sandbox \"", sandbox, "\", but ", file,
-                            " was loaded into the JVM before their class was. Its JNI_OnLoad and other methods run "
-                            "unconfined. Delete that System.load, or add libs=",
-                            file, '.')));
-  }
+  annotated_sandboxes.insert(sandbox);
+  warn_of_unconfined_copies();
 }
 
 }  // namespace cheri_jni::agent

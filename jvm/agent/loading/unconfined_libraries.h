@@ -11,7 +11,7 @@ namespace cheri_jni::agent {
 // then on, dlopen fails for a matched one, in this library and in all that are loaded later.
 void prepare_unconfined_load(const std::string& path, const LibraryNames& names);
 
-// An annotation names `sandbox`. Logs it, once, if that library is in the JVM already.
+// An annotation names `sandbox`. Logs it, once, if that library is in the JVM or comes into it later.
 void warn_of_unconfined_copy(const std::string& sandbox);
 
 }  // namespace cheri_jni::agent
