@@ -10,3 +10,11 @@ if(NOT CHERI_JNI_RUNTIME_ONLY)
   add_subdirectory(test_libraries)
   add_dependencies(process_test cheri-jni-host process_test_libraries)
 endif()
+
+# A script of one digit has the guest keep to the protocol, and ask for one operation again and again.
+foreach(digit RANGE 8)
+  string(REPEAT ${digit} 200 script)
+  file(CONFIGURE OUTPUT script-${digit} CONTENT ${script})
+  list(APPEND scripts "${CMAKE_CURRENT_BINARY_DIR}/script-${digit}")
+endforeach()
+cheri_jni_fuzzer(channel_fuzz RUNS 1500 SEEDS ${scripts} LIBRARIES cheri_process cheri_policy)
