@@ -1,3 +1,4 @@
+add_subdirectory(arch)
 add_subdirectory(support)
 add_subdirectory(binary/elf)
 add_subdirectory(policy)

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 
+#include "jvm/boundary/handles/handle_batch.h"
 #include "libcheri-jni/abi/arguments.h"
 #include "libcheri-jni/untrusted.h"
 
@@ -14,14 +15,17 @@ namespace cheri_jni::boundary {
 class NativeMethod;
 
 struct FastCall {
-  // The receiver, then each parameter of a reference type, null or not, takes the next handle of a HandleSource::Batch.
-  Word turned = 0;
-  Word stride = 0;
+  // For NativeMethod::reference_registers. The JNIEnv is argument 0, so its bit is free to stand for the result.
+  static constexpr unsigned kResultIsReference = 1;
+  static constexpr unsigned kReceiverIndex = 1;
+
+  // The receiver, then each parameter of a reference type, null or not, takes the next handle.
+  HandleBatch handles;
   std::int64_t calls_left = 0;  // For which the batch is certain to last.
   Word environment = 0;         // The sandbox's JNIEnv.
 
   const NativeMethod* method = nullptr;
-  jobject references[abi::kIntegerRegisters - 1] = {};  // By register, from the receiver's on.
+  jobject references[abi::kIntegerRegisters - kReceiverIndex] = {};  // By register, from the receiver's on.
 };
 
 }  // namespace cheri_jni::boundary

@@ -1,8 +1,14 @@
 cheri_jni_library(cheri_capability cheri_support cheri_system ${CMAKE_DL_LIBS})
+file(GLOB subfolder_sources CONFIGURE_DEPENDS */*.cc)
+list(FILTER subfolder_sources EXCLUDE REGEX "_(test|fuzz)\\.cc$|/testing/[^/]*$")
+target_sources(cheri_capability PRIVATE ${subfolder_sources})
+cheri_jni_assembly(cheri_capability gates gates_constants.cc)
 # As one unit, so that a call's fast path inlines across files.
 set_target_properties(cheri_capability PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 cheri_jni_tests(capability_test cheri_capability)
+file(GLOB subfolder_tests CONFIGURE_DEPENDS */*_test.cc)
+target_sources(capability_test PRIVATE ${subfolder_tests})
 set_target_properties(capability_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 # Compiled alone, so that the linter finds its definitions.
 target_sources(capability_test PRIVATE testing/paths.cc)
@@ -16,5 +22,4 @@ if(NOT CHERI_JNI_RUNTIME_ONLY)
   add_dependencies(capability_test capability_probe)
 endif()
 
-cheri_jni_fuzzer(sandbox_file_fuzz RUNS 300 SEEDS "${CHERI_JNI_TOOLS}/examples/capability/sum.sandbox"
-                 LIBRARIES cheri_capability)
+add_subdirectory(image)

@@ -1,12 +1,12 @@
-// Entering and leaving a call, and turning what goes wrong in it into a Fault.
 #include "libcheri-jni/capability/activation.h"
 
 #include <algorithm>
-#include <new>
 
 #include "libcheri-jni/abi/operations.h"
 #include "libcheri-jni/capability/diagnosis.h"
-#include "libcheri-jni/capability/signals.h"
+#include "libcheri-jni/capability/image/stack_trace.h"
+#include "libcheri-jni/capability/operations.h"
+#include "libcheri-jni/capability/threads/signals.h"
 
 namespace cheri_jni::capability {
 namespace {
@@ -14,76 +14,77 @@ namespace {
 // Contexts deeper than this give their memory back as soon as they lose their owner.
 constexpr unsigned kCachedContexts = 4;
 
-Registers caller_of(const ExitFrame& frame) {
-  return {frame.return_address - 1, reinterpret_cast<std::uintptr_t>(&frame + 1), frame.frame_pointer};
-}
-
 }  // namespace
 
 void Activation::claim(Context& context, std::uintptr_t stack) {
-  context.prepare(instance_.stack_size());
-  abi::ThreadBlock& block = thread_.block;
-  block.instance_table = instance_.table();
+  context.prepare(instance().stack_size());
+  abi::ThreadBlock& block = thread().block;
+  block.instance_table = instance().table();
   block.thread_table = context.table();
-  block.data = instance_.globals().data().data();
+  block.data = instance().globals().data().data();
   block.data_stack_top = reinterpret_cast<std::uintptr_t>(context.stack().data() + context.stack().size());
-  block.data_stack_limit = block.data_stack_top - instance_.stack_size();
+  block.data_stack_limit = block.data_stack_top - instance().stack_size();
   block.local_top = 0;
   claim_prepared(context, stack);
 }
 
 inline void Activation::claim_prepared(Context& context, std::uintptr_t stack) {
-  context_ = &context;
-  thread_.block.stack_limit = stack - std::min(instance_.stack_size(), stack - thread_.stack_floor);
-  context.owner.store(attention, std::memory_order_release);
+  set_context(context);
+  thread().block.stack_limit = stack - std::min(instance().stack_size(), stack - thread().stack_floor);
+  context.owner.store(stop_flags, std::memory_order_release);
 }
 
 void Activation::nest(std::uintptr_t stack) {
-  outer_block_ = thread_.block;
-  Context* context = thread_.outermost_context;
-  while (context->owner != nullptr && !context->serves(*attention)) {
-    context = &context->deeper();
+  outer_block_ = thread().block;
+  Context* chosen = thread().outermost_context;
+  while (chosen->owner != nullptr && !chosen->serves(*stop_flags)) {
+    chosen = &chosen->deeper();
   }
-  if (context->owner == nullptr) {
-    claim(*context, stack);
+  if (chosen->owner == nullptr) {
+    claim(*chosen, stack);
     return;
   }
   // Go on from where the instance's innermost call stands. The call nested directly in that one saved its block.
-  context_ = context;
-  outer_in_context_ = context->innermost_gate;
+  set_context(*chosen);
+  outer_in_context = chosen->innermost_call;
   const Activation* saver = this;
-  while (saver->outer_ != outer_in_context_) {
-    saver = &of(*saver->outer_);
+  while (saver->outer != outer_in_context) {
+    saver = &of(*saver->outer);
   }
-  thread_.block = saver->outer_block_;
-  thread_.block.local_generation = outer_block_.local_generation;
+  thread().block = saver->outer_block_;
+  thread().block.local_generation = outer_block_.local_generation;
 }
 
 void Activation::unnest() noexcept {
-  outer_block_.local_generation = thread_.block.local_generation;
-  thread_.block = outer_block_;
-  const Context* cached = thread_.outermost_context;
-  for (unsigned depth = 1; depth < kCachedContexts && cached != context_; ++depth) {
+  outer_block_.local_generation = thread().block.local_generation;
+  thread().block = outer_block_;
+  const Context* cached = thread().outermost_context;
+  for (unsigned depth = 1; depth < kCachedContexts && cached != &context(); ++depth) {
     cached = cached->deeper_or_null();
   }
-  if (cached != context_ && outer_in_context_ == nullptr) {
-    context_->release();
+  if (cached != &context() && outer_in_context == nullptr) {
+    context().release();
   }
 }
 
 [[gnu::noinline]] void Activation::enter_slowly(std::uintptr_t stack) {
+  // The thread has been between calls on the fast path, which counts on the block and the context that we now take.
+  if (thread().call != outer) {
+    *thread().fast_path_is_open = 0;
+    thread().call = nullptr;
+  }
   try {
-    if (stack < thread_.stack_floor || stack >= thread_.stack_ceiling) {
+    if (stack < thread().stack_floor || stack >= thread().stack_ceiling) {
       throw no_stack_fault();
     }
-    if (outer_ != nullptr) {
+    if (outer != nullptr) {
       nest(stack);
       return;
     }
-    claim(*thread_.outermost_context, stack);
-    thread_.block_is_for = instance_.identity();
+    claim(*thread().outermost_context, stack);
+    thread().block_is_for = instance().identity();
   } catch (const Fault& fault) {
-    instance_.end_after(fault);
+    instance().end_after(fault);
     throw;
   }
 }
@@ -92,45 +93,45 @@ void Activation::unnest() noexcept {
   // A function that needs little stack does not check it, so the reserve must be whole here. A call that returned has
   // left the block as it found it.
   const auto stack = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
-  if (stack >= thread_.stack_floor && stack < thread_.stack_ceiling && outer_ == nullptr &&
-      thread_.block_is_for == instance_.identity()) [[likely]] {
-    claim_prepared(*thread_.outermost_context, stack);
+  if (stack >= thread().stack_floor && stack < thread().stack_ceiling && thread().call == nullptr &&
+      thread().block_is_for == instance().identity()) [[likely]] {
+    claim_prepared(*thread().outermost_context, stack);
   } else {
     enter_slowly(stack);
   }
-  std::fill_n(thread_.block.scratch, std::size(thread_.block.scratch), 0);
-  thread_.gate = this;
-  context_->innermost_gate.store(this, std::memory_order_release);
+  std::fill_n(thread().block.scratch, std::size(thread().block.scratch), 0);
+  thread().call = this;
+  context().innermost_call.store(this, std::memory_order_release);
 }
 
 [[gnu::noinline]] void Activation::leave_slowly() noexcept {
-  wait_while_scanning(*attention);
-  if (outer_in_context_ == nullptr) {
-    context_->tidy();
+  wait_while_scanning(*stop_flags);
+  if (outer_in_context == nullptr) {
+    context().tidy();
   }
-  if (outer_ != nullptr) {
+  if (outer != nullptr) {
     unnest();
   } else {
-    thread_.block_is_for = 0;
+    thread().block_is_for = 0;
   }
   reclaim_if_awaited();
 }
 
 [[gnu::always_inline]] inline void Activation::leave() noexcept {
-  thread_.gate = outer_;
-  context_->innermost_gate.store(outer_in_context_, std::memory_order_release);
-  if (outer_in_context_ == nullptr) {
-    context_->owner.store(nullptr, std::memory_order_release);
+  thread().call = outer;
+  context().innermost_call.store(outer_in_context, std::memory_order_release);
+  if (outer_in_context == nullptr) {
+    context().owner.store(nullptr, std::memory_order_release);
   }
   settle();
 }
 
 [[gnu::noinline]] void Activation::end_and_throw() {
   if (failure_) {
-    context_->wipe();  // Its locals never ended, and a signal may have landed halfway through writing a slot.
+    context().wipe();  // Its locals never ended, and a signal may have landed halfway through writing a slot.
   }
-  host_.end(*this);
-  failure_ ? std::rethrow_exception(failure_) : instance_.throw_cause();
+  host_.end(guest_);
+  failure_ ? std::rethrow_exception(failure_) : instance().throw_cause();
 }
 
 // Every failure ends the instance, so the gate turns back a call whose `begin` has thrown.
@@ -142,7 +143,7 @@ void Activation::unnest() noexcept {
   enter();
   const Leaver leaver{*this};
   try {
-    host_.begin(*this);
+    host_.begin(guest_);
   } catch (...) {
     record_failure({});
   }
@@ -154,19 +155,19 @@ void Activation::unnest() noexcept {
 // It has no buffer for a canary to guard: the arrays in an Activation are only ever copied whole.
 [[clang::no_stack_protector]] abi::Result CapabilityInstance::call(EntryPoint function, const abi::Arguments& arguments,
                                                                    Host& host) {
-  return Activation(*this, host).run(function, arguments);
+  return Activation(*this, Thread::current(), host).run(function, arguments);
 }
 
 // The flag does not say whose grace period it was, but that instance has a call on this thread.
 [[gnu::noinline]] void Activation::reclaim_for_all() noexcept {
-  thread_.is_awaited = false;
-  for (Gate* gate = this; gate != nullptr; gate = of(*gate).outer_) {
-    of(*gate).instance_.heap().reclaim();
+  thread().is_awaited = false;
+  for (CallState* call = this; call != nullptr; call = call->outer) {
+    of(*call).instance().heap().reclaim();
   }
 }
 
 // From a catch block, while the sandbox's frames are still on the stack.
-[[gnu::noinline]] void Activation::record_failure(const Registers& registers) noexcept {
+[[gnu::noinline]] void Activation::record_failure(const arch::Registers& registers) noexcept {
   if (failure_) {
     return;
   }
@@ -175,31 +176,27 @@ void Activation::unnest() noexcept {
     throw;
   } catch (Fault& fault) {
     if (fault.frames().empty()) {
-      fault.set_frames(trace_stack(instance_.image(), registers, entry_stack));
+      fault.set_frames(trace_stack(image, registers, entry_stack));
     }
-    instance_.end_after(fault);
-  } catch (const std::bad_alloc&) {
-    const Fault fault(Reason::kLimitExceeded, "the machine is out of memory");
-    failure_ = std::make_exception_ptr(fault);
-    instance_.end_after(fault);
+    instance().end_after(fault);
   } catch (...) {
-    instance_.end_after(std::runtime_error("its host failed"));
+    instance().end_after(current_fault());
   }
 }
 
-[[gnu::noinline]] void Activation::record_failure_at(const ExitFrame& frame) noexcept {
-  record_failure(caller_of(frame));
+[[gnu::noinline]] void Activation::record_failure_at(const arch::ExitFrame& frame) noexcept {
+  record_failure(frame.caller());
 }
 
-[[gnu::always_inline]] inline bool Activation::on_host_call(const ExitFrame& frame) noexcept {
+[[gnu::always_inline]] inline bool Activation::on_host_call(const arch::ExitFrame& frame) noexcept {
   try {
     reclaim_if_awaited();
-    if ((*attention & kEnded) != 0) [[unlikely]] {
-      instance_.throw_cause();
+    if ((*stop_flags & kEnded) != 0) [[unlikely]] {
+      instance().throw_cause();
     }
     const Word result = frame.operation >= CHERI_JNI_FIRST_EMBEDDER_OPERATION
-                            ? host_.serve(*this, frame.operation, frame.arguments)
-                            : serve(frame.operation, frame.arguments);
+                            ? host_.serve(guest_, frame.operation, frame.arguments)
+                            : serve_operation(guest_, host_, frame.operation, frame.arguments);
     in_flight.store(result, std::memory_order_release);
     reclaim_if_awaited();
     return true;
@@ -209,57 +206,57 @@ void Activation::unnest() noexcept {
   }
 }
 
-bool Activation::on_trap(const ExitFrame& frame) noexcept {
+bool Activation::on_trap(const arch::ExitFrame& frame) noexcept {
   try {
-    throw trap_fault(static_cast<abi::Trap>(frame.operation), frame.arguments);
+    throw trap_fault(guest_.space, static_cast<abi::Trap>(frame.operation), frame.arguments);
   } catch (...) {
     record_failure_at(frame);
     return false;
   }
 }
 
-bool Activation::on_attention(const ExitFrame* frame) noexcept {
-  wait_while_scanning(*attention);
+bool Activation::on_stop_flags(const arch::ExitFrame* frame) noexcept {
+  wait_while_scanning(*stop_flags);
   try {
     reclaim_if_awaited();
-    if (instance_.has_ended()) {
-      instance_.throw_cause();
+    if (instance().has_ended()) {
+      instance().throw_cause();
     }
     return true;
   } catch (...) {
-    record_failure(frame != nullptr ? caller_of(*frame) : Registers{});
+    record_failure(frame != nullptr ? frame->caller() : arch::Registers{});
     return false;
   }
 }
 
 bool Activation::on_interrupt() noexcept {
-  if (__builtin_cpu_supports("avx")) {
-    asm volatile("vzeroupper");  // Dirty upper halves slow the host's SSE code down.
-  }
+  arch::clear_vector_state();
   try {
-    if (interruption_.is_bus_error) {
+    if (interruption.is_bus_error) {
       throw bus_error_fault();
     }
-    instance_.throw_cause();
+    instance().throw_cause();
   } catch (...) {
-    record_failure(interruption_.registers);
+    record_failure(interruption.registers);
     return false;
   }
 }
 
 extern "C" {
 
-bool cheri_jni_on_host_call(Gate* gate, const ExitFrame* frame) noexcept {
+bool cheri_jni_on_host_call(arch::Gate* gate, const arch::ExitFrame* frame) noexcept {
   return Activation::of(*gate).on_host_call(*frame);
 }
 
-bool cheri_jni_on_trap(Gate* gate, const ExitFrame* frame) noexcept { return Activation::of(*gate).on_trap(*frame); }
-
-bool cheri_jni_on_attention(Gate* gate, const ExitFrame* frame) noexcept {
-  return Activation::of(*gate).on_attention(frame);
+bool cheri_jni_on_trap(arch::Gate* gate, const arch::ExitFrame* frame) noexcept {
+  return Activation::of(*gate).on_trap(*frame);
 }
 
-bool cheri_jni_on_interrupt(Gate* gate) noexcept { return Activation::of(*gate).on_interrupt(); }
+bool cheri_jni_on_stop_flags(arch::Gate* gate, const arch::ExitFrame* frame) noexcept {
+  return Activation::of(*gate).on_stop_flags(frame);
+}
+
+bool cheri_jni_on_interrupt(arch::Gate* gate) noexcept { return Activation::of(*gate).on_interrupt(); }
 }
 
 }  // namespace cheri_jni::capability

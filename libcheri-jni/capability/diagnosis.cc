@@ -1,6 +1,5 @@
 #include "libcheri-jni/capability/diagnosis.h"
 
-#include "libcheri-jni/capability/activation.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::capability {
@@ -85,6 +84,18 @@ Fault indirect_call_fault(const Image& image, Word pointer) {
           text("call through ", hexadecimal(pointer), ", which is not a function of the type that was called")};
 }
 
+bool is_another_threads(const AddressSpace& space, Word pointer) {
+  bool is_found = false;
+  Thread::for_each_context(space.instance.stop_flags(), [&](const Context& context) {
+    // A table stays mapped for good, so at worst this reads one that has just changed hands.
+    if (const abi::Slot* table = context.table(); &context != space.context && table != nullptr) {
+      const Capability capability = read_slot(table[index_of(pointer)]);
+      is_found |= capability.permissions != 0 && is_derived(pointer, capability.start);
+    }
+  });
+  return is_found;
+}
+
 }  // namespace
 
 std::string name_of(const Object& object) {
@@ -100,31 +111,7 @@ Fault no_stack_fault() {
           text("stack overflow: a call needs ", kStackReserve >> 10, " KiB of this thread's stack to be free")};
 }
 
-Object Activation::describe(Word pointer) const {
-  if (is_thread_pointer(pointer)) {
-    return context_->describe(pointer);
-  }
-  return instance_.globals().contains(pointer) ? instance_.globals().describe(pointer)
-                                               : instance_.heap().describe(pointer);
-}
-
-bool Activation::is_another_threads(Word pointer) const {
-  for (const Thread* thread = Thread::first(); thread != nullptr; thread = thread->next) {
-    for (const Context* context = thread->outermost_context; context != nullptr; context = context->deeper_or_null()) {
-      // A table stays mapped for good, so at worst this reads one that has just changed hands.
-      const abi::Slot* table = context->table();
-      if (context != context_ && table != nullptr && context->serves(*attention)) {
-        const Capability capability = read_slot(table[index_of(pointer)]);
-        if (capability.permissions != 0 && is_derived(pointer, capability.start)) {
-          return true;
-        }
-      }
-    }
-  }
-  return false;
-}
-
-Fault Activation::access_fault(Word pointer, Word size, abi::Permission permission) const {
+Fault access_fault(const AddressSpace& space, Word pointer, Word size, abi::Permission permission) {
   const std::string access = access_text(size, permission);
   if (is_near_null(pointer)) {
     return {Reason::kNullPointer,
@@ -134,9 +121,9 @@ Fault Activation::access_fault(Word pointer, Word size, abi::Permission permissi
     return {Reason::kInvalidPointer, text(access, " through ", sealed_text(pointer))};
   }
 
-  const Object object = describe(pointer);
+  const Object object = space.describe(pointer);
   const bool is_its_object = object.kind != Kind::kNothing && is_derived(pointer, object.start);
-  if (!(is_its_object && object.is_live) && is_thread_pointer(pointer) && is_another_threads(pointer)) {
+  if (!(is_its_object && object.is_live) && is_thread_pointer(pointer) && is_another_threads(space, pointer)) {
     return {Reason::kInvalidPointer, text(access, " of another thread's local variable or borrowed array")};
   }
   if (!is_its_object) {
@@ -156,7 +143,7 @@ Fault Activation::access_fault(Word pointer, Word size, abi::Permission permissi
   if (offset > object.size || size > object.size - offset) {
     return {Reason::kOutOfBounds, message};
   }
-  const Permissions granted = capability_of(pointer).permissions;
+  const Permissions granted = space.capability_of(pointer).permissions;
   if ((granted & only(permission)) != 0) {
     return {Reason::kOutOfBounds, message + ", through a pointer to another object"};
   }
@@ -169,8 +156,8 @@ Fault Activation::access_fault(Word pointer, Word size, abi::Permission permissi
           message + (is_write && is_read_only ? ", which is read-only" : ", which may not hold pointers")};
 }
 
-Word Activation::refuse_free(const char* function, Word pointer) const {
-  const Object object = describe(pointer);
+Word refuse_free(const AddressSpace& space, const char* function, Word pointer) {
+  const Object object = space.describe(pointer);
   std::string what;
   if (is_sealed(pointer)) {
     what = sealed_text(pointer);
@@ -188,14 +175,14 @@ Word Activation::refuse_free(const char* function, Word pointer) const {
   throw Fault(Reason::kInvalidFree, text(function, " of ", what));
 }
 
-Fault Activation::trap_fault(abi::Trap trap, const HostArguments& words) const {
+Fault trap_fault(const AddressSpace& space, abi::Trap trap, const HostArguments& words) {
   switch (trap) {
     case abi::Trap::kAccess:
-      return access_fault(words[0], words[1], static_cast<abi::Permission>(words[2] % abi::kPermissionCount));
+      return access_fault(space, words[0], words[1], static_cast<abi::Permission>(words[2] % abi::kPermissionCount));
     case abi::Trap::kDirectAccess:
       return direct_access_fault(words[0], words[1], words[2]);
     case abi::Trap::kIndirectCall:
-      return indirect_call_fault(instance_.image(), words[0]);
+      return indirect_call_fault(space.instance.image(), words[0]);
     case abi::Trap::kStackOverflow:
       return {Reason::kStackOverflow, "stack overflow"};
     case abi::Trap::kDivisionByZero:

@@ -1,5 +1,5 @@
 #include "libcheri-jni/abi/pointer.h"
-#include "libcheri-jni/capability/sandbox_file.h"
+#include "libcheri-jni/capability/image/sandbox_file.h"
 #include "libcheri-jni/capability/testing/sandbox.h"
 #include "libcheri-jni/support/text.h"
 

@@ -3,9 +3,39 @@
 #include "libcheri-jni/capability/activation.h"
 
 namespace cheri_jni::capability {
+namespace {
+
+// The Activation that a thread keeps between calls. cheri_jni_enter_fast_path does the rest of `enter`, and of `leave`
+// if there is nothing to tidy.
+class KeptActivation final : public Activation {
+ public:
+  // All that `enter` does, except to give the context its owner. Without one, nobody looks at the rest.
+  KeptActivation(CapabilityInstance& instance, Thread& thread, Host& host) : Activation(instance, thread, host) {
+    set_context(*thread.outermost_context);
+    context().innermost_call.store(this, std::memory_order_release);
+    thread.block.stack_limit = thread.stack_floor;
+    thread.call = this;
+  }
+
+  void finish() {
+    struct Leaver {
+      [[gnu::always_inline]] ~Leaver() {
+        call.context().owner.store(nullptr, std::memory_order_release);
+        call.settle();
+        call.exit_stack.store(0, std::memory_order_relaxed);
+        call.data_stack_top.store(0, std::memory_order_relaxed);
+      }
+      KeptActivation& call;
+    };
+    const Leaver leaver{*this};
+    conclude();
+  }
+};
+
+}  // namespace
 
 // On a stack that the policy would let the sandbox use up, the limit is the same wherever a call starts.
-std::optional<std::uintptr_t> open_fast_path(Instance& instance, Host& host) {
+std::optional<std::uintptr_t> open_fast_path(Instance& instance, Host& host, std::uint64_t& is_open) {
   auto* own = dynamic_cast<CapabilityInstance*>(&instance);
   Thread* thread = Thread::current_if_any();
   if (own == nullptr || thread == nullptr || thread->innermost_call() != nullptr ||
@@ -13,39 +43,17 @@ std::optional<std::uintptr_t> open_fast_path(Instance& instance, Host& host) {
     return std::nullopt;
   }
   // No call is in progress, so no scan is looking at the old one.
-  delete std::exchange(thread->fast_path, new Activation(*own, host));
-  thread->fast_path->become_fast_path();
+  delete static_cast<KeptActivation*>(std::exchange(thread->fast_path, new KeptActivation(*own, *thread, host)));
+  thread->fast_path_is_open = &is_open;
   return thread->stack_floor;
 }
 
-Word fast_path_address_of(EntryPoint function) { return function.value & ~(Word{1} << CHERI_JNI_ENTRY_IS_GENERAL_BIT); }
+Word fast_path_address_of(EntryPoint function) { return function.value & ~(Word{1} << arch::kGeneralEntryBit); }
 
 bool leave_fast_path() {
-  Thread& thread = *Thread::current_if_any();
-  thread.fast_path->finish_on_fast_path();
+  const Thread& thread = *Thread::current_if_any();
+  static_cast<KeptActivation*>(thread.fast_path)->finish();
   return thread.block_is_for != 0;
-}
-
-// All that `enter` does, except to give the context its owner. Without one, nobody looks at the rest.
-void Activation::become_fast_path() {
-  context_ = thread_.outermost_context;
-  context_->innermost_gate.store(this, std::memory_order_release);
-  thread_.block.stack_limit = thread_.stack_floor;
-  thread_.gate = this;
-}
-
-inline void Activation::finish_on_fast_path() {
-  struct Leaver {
-    [[gnu::always_inline]] ~Leaver() {
-      call.context_->owner.store(nullptr, std::memory_order_release);
-      call.settle();
-      call.exit_stack.store(0, std::memory_order_relaxed);
-      call.data_stack_top.store(0, std::memory_order_relaxed);
-    }
-    Activation& call;
-  };
-  const Leaver leaver{*this};
-  conclude();
 }
 
 }  // namespace cheri_jni::capability

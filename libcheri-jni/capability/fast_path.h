@@ -1,4 +1,4 @@
-// The short way into a capability sandbox, for a thread that calls one instance again and again. The thread keeps an
+// The fast path into a capability sandbox, for a thread that calls one instance again and again. The thread keeps an
 // Activation between calls, so one that never asks for its host runs no C++ at all.
 #pragma once
 
@@ -12,9 +12,10 @@ namespace cheri_jni::capability {
 // Opens this thread's fast path to an instance that it has just called, and gives the lowest stack pointer with which a
 // call may enter. Gives nothing if it is in a call, or the instance is of another kind.
 //
-// The fast path is good until the thread's next Instance::call, on any instance. Calls in it must not nest, and must
-// start on the thread's own stack. Host::begin is not called.
-std::optional<std::uintptr_t> open_fast_path(Instance& instance, Host& host);
+// The thread's next outermost Instance::call, on any instance, closes the fast path and sets `is_open` to zero. So that
+// word must never be freed. Calls on the fast path must not nest, and must start on the thread's own stack. Host::begin
+// is not called.
+std::optional<std::uintptr_t> open_fast_path(Instance& instance, Host& host, std::uint64_t& is_open);
 
 // For `cheri_jni_enter_fast_path`, which is in gates.S. The function must have no argument on the stack.
 Word fast_path_address_of(EntryPoint function);

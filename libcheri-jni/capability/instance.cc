@@ -1,9 +1,11 @@
 #include "libcheri-jni/capability/instance.h"
 
+#include <algorithm>
 #include <chrono>
 #include <thread>
 
-#include "libcheri-jni/capability/signals.h"
+#include "libcheri-jni/capability/heap/mentions.h"
+#include "libcheri-jni/capability/threads/signals.h"
 #include "libcheri-jni/support/text.h"
 #include "libcheri-jni/system/core/environment.h"
 
@@ -11,6 +13,41 @@ namespace cheri_jni::capability {
 namespace {
 
 std::atomic<std::uint64_t> last_instance_identity;
+
+// While this lives, no thread runs the instance's code, and none finishes a call in it. Threads in the host go on, and
+// need not answer: their registers were saved at the gate.
+class Pause {
+ public:
+  explicit Pause(StopFlags& instance) : instance_(instance) {
+    stop_threads(instance, kScanning);
+    Thread::for_each([&](const Thread& thread) { wait_until([&] { return !thread.is_running(instance); }); });
+  }
+  Pause(const Pause&) = delete;
+  Pause& operator=(const Pause&) = delete;
+  ~Pause() { end_scanning(instance_); }
+
+ private:
+  StopFlags& instance_;
+};
+
+// A call that we can find here cannot be destroyed, nor its thread exit, before the pause ends: see Activation::settle.
+void add_calls(Context& context, Mentions& mentions) {
+  const auto stack_end = reinterpret_cast<std::uintptr_t>(context.stack().data() + context.stack().size());
+  std::uintptr_t stack_top = stack_end;
+  for (const CallState* call = context.innermost_call; call != nullptr; call = call->outer_in_context) {
+    if (const std::uintptr_t exit_stack = call->exit_stack; exit_stack != 0) {
+      mentions.add_range(exit_stack, call->entry_stack);
+    }
+    if (const std::uintptr_t top = call->data_stack_top; top != 0) {
+      stack_top = std::min(stack_top, top);
+    }
+    mentions.add(call->in_flight);
+  }
+  mentions.add_range(std::max(stack_top, stack_end - context.stack().size()), stack_end);
+  for (const Word root : context.narrowed_roots()) {
+    mentions.add(root);
+  }
+}
 
 }  // namespace
 
@@ -26,7 +63,7 @@ CapabilityInstance::CapabilityInstance(const Image& image, Authority& authority,
       image_(image),
       authority_(authority),
       stack_size_(authority.policy().limits.stack),
-      heap_(attention_, abi::kFirstGlobalSlot + static_cast<std::uint32_t>(image.file().globals.size()),
+      heap_(stop_flags_, abi::kFirstGlobalSlot + static_cast<std::uint32_t>(image.file().globals.size()),
             authority.policy().limits.memory),
       globals_(image, heap_.slots()),
       settings_(settings),
@@ -77,7 +114,7 @@ void CapabilityInstance::terminate(const Fault& cause) {
     return;
   }
   cause_.emplace(cause);
-  demand_attention(attention_, kEnded);
+  stop_threads(stop_flags_, kEnded);
   waits_.cancel();
   if (broker_) {
     broker_->cancel();
@@ -109,7 +146,9 @@ Broker& CapabilityInstance::broker() {
 }
 
 bool CapabilityInstance::recycle() {
-  thread_ends_.clear();
+  if (!thread_ends_.try_clear()) {
+    return false;
+  }
   const std::scoped_lock scans_excluded(scan_mutex_);
   if (has_ended() || !globals_.reset()) {
     return false;
@@ -146,6 +185,19 @@ bool CapabilityInstance::make_room(unsigned failures) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
   return failures < kMostFailures;
+}
+
+std::vector<bool> CapabilityInstance::scan(std::span<const Word> candidates, bool is_desperate) {
+  Mentions mentions(candidates);
+  heap_.reclaim();
+  {
+    const std::scoped_lock lock(scan_mutex_);
+    const Pause pause(stop_flags_);
+    Thread::for_each_context(stop_flags_, [&](Context& context) { add_calls(context, mentions); });
+    mentions.add_memory(globals_.data());
+    heap_.scan(mentions, is_desperate);
+  }
+  return mentions.found();
 }
 
 }  // namespace cheri_jni::capability

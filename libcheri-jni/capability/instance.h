@@ -6,14 +6,13 @@
 #include <mutex>
 #include <optional>
 
-#include "libcheri-jni/capability/gates.h"
-#include "libcheri-jni/capability/globals.h"
-#include "libcheri-jni/capability/heap.h"
-#include "libcheri-jni/capability/image.h"
-#include "libcheri-jni/capability/locales.h"
-#include "libcheri-jni/capability/thread_ends.h"
-#include "libcheri-jni/capability/thread_locals.h"
-#include "libcheri-jni/capability/wait_queue.h"
+#include "libcheri-jni/capability/heap/globals.h"
+#include "libcheri-jni/capability/heap/heap.h"
+#include "libcheri-jni/capability/heap/thread_locals.h"
+#include "libcheri-jni/capability/image/image.h"
+#include "libcheri-jni/capability/services/locales.h"
+#include "libcheri-jni/capability/services/thread_ends.h"
+#include "libcheri-jni/capability/services/wait_queue.h"
 #include "libcheri-jni/compartment.h"
 #include "libcheri-jni/system/broker.h"
 
@@ -40,14 +39,14 @@ class CapabilityInstance final : public Instance {
   void finish(Host& host) override;
   [[nodiscard]] bool needs_finish() const override;
   void terminate(const Fault& cause) override;
-  [[nodiscard]] bool has_ended() const override { return (attention_ & kEnded) != 0; }
+  [[nodiscard]] bool has_ended() const override { return (stop_flags_ & kEnded) != 0; }
   bool recycle() override;
   void end_loan(Word pointer) override;
   std::vector<bool> scan(std::span<const Word> candidates) override { return scan(candidates, false); }
   [[nodiscard]] Usage usage() const override { return heap_.usage(); }
 
   // The rest is for calls in progress.
-  [[nodiscard]] Attention& attention() { return attention_; }
+  [[nodiscard]] StopFlags& stop_flags() { return stop_flags_; }
   [[nodiscard]] std::uint64_t identity() const { return identity_; }  // Never zero, and never used twice.
   [[nodiscard]] const Image& image() const { return image_; }
   [[nodiscard]] const Policy& policy() const { return authority_.policy(); }
@@ -92,10 +91,10 @@ class CapabilityInstance final : public Instance {
 
  private:
   bool make_room(unsigned failures);
-  std::vector<bool> scan(std::span<const Word> candidates, bool is_desperate);  // In scan.cc.
+  std::vector<bool> scan(std::span<const Word> candidates, bool is_desperate);
 
   // Every call reads these, so they stay off the cache lines that allocation writes.
-  Attention attention_ = 0;
+  StopFlags stop_flags_ = 0;
   const std::uint64_t identity_;
   const Image& image_;
   Authority& authority_;

@@ -3,13 +3,13 @@
 #include <ctime>
 #include <utility>
 
-#include "libcheri-jni/capability/activation.h"
-#include "libcheri-jni/capability/debugger.h"
-#include "libcheri-jni/capability/image.h"
+#include "libcheri-jni/capability/image/debugger.h"
+#include "libcheri-jni/capability/image/image.h"
 #include "libcheri-jni/capability/instance.h"
-#include "libcheri-jni/capability/signals.h"
-#include "libcheri-jni/capability/thread.h"
-#include "libcheri-jni/capability/unsupported.h"
+#include "libcheri-jni/capability/operations.h"
+#include "libcheri-jni/capability/services/unsupported.h"
+#include "libcheri-jni/capability/threads/signals.h"
+#include "libcheri-jni/capability/threads/thread.h"
 #include "libcheri-jni/support/fence.h"
 #include "libcheri-jni/support/text.h"
 
@@ -85,7 +85,8 @@ std::unique_ptr<SandboxClass> load(const std::string& path, Authority& authority
 }
 
 Word copy_to_heap(Guest& guest, std::span<const std::byte> bytes) {
-  const Word pointer = dynamic_cast<Activation&>(guest).allocate(bytes.size(), Kind::kAllocation, false);
+  const Word pointer =
+      allocate(dynamic_cast<CapabilityGuest&>(guest).space.instance, bytes.size(), Kind::kAllocation, false);
   guest.write(GuestPointer(pointer), bytes);
   return pointer;
 }

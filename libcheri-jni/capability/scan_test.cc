@@ -84,24 +84,32 @@ TEST_F(ScanTest, FindsWhatARunningThreadHoldsAndLetsItGoOn) {
 
 TEST_F(ScanTest, RacesWithCallsThreadExitsAndTermination) {
   std::atomic<bool> is_done = false;
+  std::atomic<int> steps = 0;  // A scan for each at most, or scans would starve the calls.
+  const auto step = [&] {
+    ++steps;
+    steps.notify_one();
+  };
   std::thread scanner([&] {
-    while (!is_done) {
+    for (int seen = steps; !is_done; seen = steps) {
       probe.mentions(kHandle);
-      std::this_thread::sleep_for(std::chrono::microseconds(20));
+      steps.wait(seen);
     }
   });
   const auto nest = [&](Guest&, Word) { return probe.call("churn", {10, 100}); };
   for (int round = 0; round < 100; ++round) {
     std::thread([&] {
       for (int call = 0; call < 20; ++call) {
+        step();
         EXPECT_EQ(probe.call("with_local", {}, nest), 11);
       }
     }).join();
   }
   std::future<Word> loop = probe.spin("spin_holding");
+  step();
   probe->terminate(Fault(Reason::kTerminated, "enough"));
   expect_fault(Reason::kTerminated, "enough", [&] { loop.get(); });
   is_done = true;
+  step();
   scanner.join();
 }
 

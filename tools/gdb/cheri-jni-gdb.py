@@ -16,7 +16,7 @@ SLOTS_PER_TABLE = 1 << 19
 SLOT = struct.Struct("<QQ4I")
 TABLES = struct.Struct("<QQ")
 
-# As in libcheri-jni/capability/debugger.h.
+# As in libcheri-jni/capability/image/debugger.h.
 ENTRY = struct.Struct("<QQQQ")
 WORD = struct.Struct("<Q")
 

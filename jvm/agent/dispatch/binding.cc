@@ -10,16 +10,11 @@
 #include "jvm/agent/lifecycle/object_scope.h"
 #include "jvm/agent/lifecycle/scanner.h"
 #include "jvm/agent/reporting/exceptions.h"
+#include "libcheri-jni/arch/x86_64/native_entry.h"
 #include "libcheri-jni/support/text.h"
-
-extern "C" void cheri_jni_native_entry();
 
 namespace cheri_jni::agent {
 namespace {
-
-// native_entry.S fills one in.
-static_assert(offsetof(abi::Arguments, floats) == 48 && offsetof(abi::Arguments, stack) == 112 &&
-              sizeof(abi::Arguments) == 128);
 
 std::mutex bindings_mutex;
 [[clang::no_destroy]] std::unordered_map<jmethodID, Binding*> all_bindings;
@@ -31,7 +26,7 @@ Binding::Binding(JNIEnv* env, jmethodID method, Sandbox& sandbox, Scope scope, L
       scope_(scope),
       method_(env, method, sandbox),
       load_(std::move(load)),
-      stub_(make_stub(this, cheri_jni_native_entry)) {
+      stub_(make_stub(this, arch::cheri_jni_native_entry)) {
 #pragma clang diagnostic push
 #pragma clang diagnostic ignored "-Winvalid-offsetof"  // It has a reference, but nothing virtual.
   static_assert(offsetof(Binding, target_) == 0);

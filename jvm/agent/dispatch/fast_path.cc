@@ -1,36 +1,11 @@
 #include "jvm/agent/dispatch/fast_path.h"
 
-#include <cstddef>
-#include <utility>
-
-#include "jvm/agent/dispatch/fast_path_layout.h"
 #include "jvm/agent/dispatch/scopes.h"
 #include "jvm/agent/reporting/exceptions.h"
 #include "libcheri-jni/capability/fast_path.h"
 
 namespace cheri_jni::agent {
 namespace {
-
-#pragma clang diagnostic push
-#pragma clang diagnostic ignored "-Winvalid-offsetof"  // ThreadCalls has a unique_ptr, but nothing virtual.
-static_assert(offsetof(FastPathTarget, version) == CHERI_JNI_TARGET_VERSION);
-static_assert(offsetof(FastPathTarget, function) == CHERI_JNI_TARGET_FUNCTION);
-static_assert(offsetof(FastPathTarget, method) == CHERI_JNI_TARGET_METHOD);
-static_assert(offsetof(FastPathTarget, references) == CHERI_JNI_TARGET_REFERENCES);
-static_assert(offsetof(ThreadCalls, fast_path.version) == CHERI_JNI_FAST_PATH_VERSION);
-static_assert(offsetof(ThreadCalls, fast_path.instance) == CHERI_JNI_FAST_PATH_INSTANCE);
-static_assert(offsetof(ThreadCalls, fast_path.env) == CHERI_JNI_FAST_PATH_ENV);
-static_assert(offsetof(ThreadCalls, fast_path.stack_floor) == CHERI_JNI_FAST_PATH_STACK_FLOOR);
-static_assert(offsetof(ThreadCalls, fast_path.count) == CHERI_JNI_FAST_PATH_COUNT);
-static_assert(offsetof(ThreadCalls, fast_path.call.turned) == CHERI_JNI_FAST_PATH_TURNED);
-static_assert(offsetof(ThreadCalls, fast_path.call.stride) == CHERI_JNI_FAST_PATH_STRIDE);
-static_assert(offsetof(ThreadCalls, fast_path.call.calls_left) == CHERI_JNI_FAST_PATH_CALLS_LEFT);
-static_assert(offsetof(ThreadCalls, fast_path.call.environment) == CHERI_JNI_FAST_PATH_ENVIRONMENT);
-static_assert(offsetof(ThreadCalls, fast_path.call.method) == CHERI_JNI_FAST_PATH_METHOD);
-static_assert(offsetof(ThreadCalls, fast_path.call.references) == CHERI_JNI_FAST_PATH_REFERENCES);
-static_assert(offsetof(ThreadCalls, fast_path.record.presence.place) == CHERI_JNI_FAST_PATH_ENTERED);
-static_assert(offsetof(ThreadCalls, fast_path.record.presence.serial) == CHERI_JNI_FAST_PATH_SERIAL);
-#pragma clang diagnostic pop
 
 // A fast path points into what the boundary and the runtime keep for its thread, which may yet call Java while it
 // exits. This is made after theirs, and so is destroyed first.
@@ -77,7 +52,7 @@ void offer_fast_path(JNIEnv* env, CurrentCall& call, SandboxInstance& instance) 
   }
   Host* host = instance.context().open_fast_path(env, fast_path.call);
   const std::optional<std::uintptr_t> floor =
-      host != nullptr ? capability::open_fast_path(instance.engine(), *host) : std::nullopt;
+      host != nullptr ? capability::open_fast_path(instance.engine(), *host, fast_path.version) : std::nullopt;
   if (floor) {
     fast_path.lead_to(instance);
     fast_path.env = env;

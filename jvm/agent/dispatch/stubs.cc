@@ -7,30 +7,23 @@
 #include <cstring>
 #include <mutex>
 
+#include "libcheri-jni/arch/x86_64/native_entry.h"
 #include "libcheri-jni/fault.h"
 #include "libcheri-jni/support/text.h"
-
-// In native_entry.S. Every stub is a copy, and finds its two words exactly one page after itself, so code pages are
-// filled once and never writable again.
-extern "C" const std::byte cheri_jni_stub_template[];
 
 namespace cheri_jni::agent {
 namespace {
 
-constexpr std::size_t kStubPageSize = 4096;
+using arch::kStubPageSize;
+using arch::kStubSize;
 
-struct StubWords {
-  void* context;
-  void (*target)();
-};
-constexpr std::size_t kStubSize = sizeof(StubWords);
-
+// A page of stubs, then a page for their words. So code is written once, and is never writable again.
 std::byte* map_stub_pages() {
   void* pages = mmap(nullptr, 2 * kStubPageSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (pages != MAP_FAILED) {
     auto* code = static_cast<std::byte*>(pages);
     for (std::size_t offset = 0; offset < kStubPageSize; offset += kStubSize) {
-      std::memcpy(code + offset, cheri_jni_stub_template, kStubSize);
+      std::memcpy(code + offset, arch::cheri_jni_stub_template, kStubSize);
     }
     if (mprotect(code, kStubPageSize, PROT_READ | PROT_EXEC) == 0) {
       return code;
@@ -53,7 +46,7 @@ void* make_stub(void* context, void (*target)()) {
   }
   std::byte* stub = page + used;
   used += kStubSize;
-  const StubWords words{context, target};
+  const arch::StubWords words{context, target};
   std::memcpy(stub + kStubPageSize, &words, sizeof words);
   return stub;
 }

@@ -3,7 +3,7 @@
 
 namespace cheri_jni::agent {
 
-// Gives a function that puts `context` in r10 and jumps to `target`. It is never freed. Throws SetupError.
+// Gives a function that jumps to `target` with `context`: see arch::StubWords. It is never freed. Throws SetupError.
 void* make_stub(void* context, void (*target)());
 
 }  // namespace cheri_jni::agent

@@ -50,20 +50,20 @@ class FastPathHost final : public CallHost {
     ThreadState& thread = call.thread();
     Local* const first = thread.locals.fast_path_arguments();
     Local* next = first;
-    Word turned = fast_call_.turned - method.references.size() * fast_call_.stride;
-    const auto add = [&, epoch = call.references.epoch()](jobject object, const ObjectFacts& facts) {
-      new (next++) Local{.handle = std::rotr(turned, HandleSource::kTurn),
+    HandleBatch handles = fast_call_.handles.before(1 + method.references.size());
+    const auto add = [&, epoch = call.references.epoch()](Word handle, jobject object, const ObjectFacts& facts) {
+      new (next++) Local{.handle = handle,
                          .epoch = epoch,
                          .object = object,
                          .frame = 1,
                          .is_argument = true,
                          .facts = facts};
     };
-    add(fast_call_.references[0], facts_of_receiver(owner, method.is_static));
+    add(handles.next(), fast_call_.references[0], facts_of_receiver(owner, method.is_static));
     for (const DescribedMethod::Parameter& parameter : method.references) {
-      turned += fast_call_.stride;
-      if (jobject object = fast_call_.references[parameter.index - 1]) {
-        add(object, {.kind = parameter.kind});
+      const Word handle = handles.next();
+      if (jobject object = fast_call_.references[parameter.index - FastCall::kReceiverIndex]) {
+        add(handle, object, {.kind = parameter.kind});
       }
     }
     thread.locals.set_fast_path_argument_count(next - first);

@@ -57,7 +57,7 @@ std::optional<std::uint8_t> DescribedMethod::reference_registers() const {
   if (stack_words != 0) {
     return std::nullopt;
   }
-  unsigned bits = result.type() == Type::kObject ? 1 : 0;
+  unsigned bits = result.type() == Type::kObject ? FastCall::kResultIsReference : 0;
   for (const Parameter& reference : references) {
     bits |= 1U << reference.index;
   }

@@ -18,8 +18,8 @@ Word random_word() {
   return word;
 }
 
-HandleSource::Batch HandleSource::reserve(std::uint32_t size) {
-  static const Word stride = (random_word() | 1) << (kHandleKindBits + kTurn);
+HandleBatch HandleSource::reserve(std::uint32_t size) {
+  static const Word stride = (random_word() | 1) << (kHandleKindBits + HandleBatch::kRotation);
   static std::atomic<Word> counter = random_word();
   return {counter.fetch_add(size, std::memory_order_relaxed) * stride | abi::kHandleTag, stride};
 }

@@ -5,10 +5,10 @@
 #pragma once
 
 #include <atomic>
-#include <bit>
 #include <cstdint>
 
 #include "jvm/boundary/classes/descriptor.h"
+#include "jvm/boundary/handles/handle_batch.h"
 #include "libcheri-jni/abi/pointer.h"
 #include "libcheri-jni/untrusted.h"
 
@@ -36,15 +36,8 @@ Word random_word();
 // those of any 2^n in a row fall in different slots of a table of that size. Not thread-safe.
 class HandleSource {
  public:
-  // A handle turned left by its tag's width, so that adding the stride wraps round without touching the tag.
-  struct Batch {
-    Word turned;
-    Word stride;
-  };
-  static constexpr int kTurn = 64 - abi::kTagShift;
-
-  // The `size` handles that follow `turned` are the caller's, and are local references until it says otherwise.
-  static Batch reserve(std::uint32_t size);
+  // The batch's next `size` handles are the caller's, and are local references until it says otherwise.
+  static HandleBatch reserve(std::uint32_t size);
 
   Word next(HandleKind kind) {
     constexpr std::uint32_t kBatchSize = 1 << 12;
@@ -53,12 +46,11 @@ class HandleSource {
       remaining_ = kBatchSize;
     }
     --remaining_;
-    batch_.turned += batch_.stride;
-    return std::rotr(batch_.turned, kTurn) | static_cast<Word>(kind);
+    return batch_.next() | static_cast<Word>(kind);
   }
 
  private:
-  Batch batch_{};
+  HandleBatch batch_;
   std::uint32_t remaining_ = 0;
 };
 

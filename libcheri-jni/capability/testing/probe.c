@@ -150,11 +150,20 @@ void Java_juggle(word value) {
 }
 
 // Keeps the bounds of `address` in registers.
+static volatile word writes;
+EXPOSE(writes)
+
 void Java_spin_writing(word address) {
-  for (arrive(); !is_released();) {
+  for (arrive(); !is_released(); ++writes) {
     *(volatile unsigned*)address += 1;
   }
 }
+
+static void spinner(void) {
+  for (arrive(); !is_released();) {
+  }
+}
+EXPOSE(spinner)
 
 word Java_churn(word pairs, word size) {
   word sum = 0;

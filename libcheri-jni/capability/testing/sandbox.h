@@ -76,8 +76,8 @@ class ScriptedHost final : public Host, public Owner {
 // A started instance, and ways to call it whose parameters and results are all words.
 class Probe {
  public:
-  explicit Probe(SandboxClass& code, Instance* predecessor = nullptr)
-      : instance_(code.instantiate(owner(), predecessor)) {
+  explicit Probe(SandboxClass& code, Instance* predecessor = nullptr, Owner& owner = shared_owner())
+      : instance_(code.instantiate(owner, predecessor)) {
     start();
   }
 
@@ -148,7 +148,7 @@ class Probe {
   void release() const { call("store", {global("released"), 1}); }
 
  private:
-  static Owner& owner() {
+  static Owner& shared_owner() {
     static ScriptedHost shared;
     return shared;
   }

@@ -1,0 +1,128 @@
+// Where the JVM enters a sandboxed native method, whatever its signature. native_entry.h declares these for C++, and
+// jvm/agent/dispatch/fast_path.h says what the fast path relies on.
+#include "libcheri-jni/arch/x86_64/macros.S"
+
+// Gives this thread's ThreadCalls, from which the FAST_PATH offsets count; or null.
+.macro load_thread_calls register
+  mov cheri_jni_this_threads_calls@gottpoff(%rip), \register
+  mov %fs:(\register), \register
+.endm
+
+// Notes the reference in the argument register of this `index`, and takes the batch's next handle for it, as
+// HandleBatch::next does. The boundary works the same handles out in C++ and accepts no others, so a mistake
+// here could only get a reference refused. rax: the ThreadCalls. r11: the batch's counter.
+.macro note_reference register, index
+  mov \register, FAST_PATH_REFERENCES + 8 * (\index - RECEIVER_INDEX)(%rax)
+  add FAST_PATH_HANDLE_STRIDE(%rax), %r11
+.endm
+
+// The receiver is never null.
+.macro seal_receiver environment, receiver, parameters:vararg
+  note_reference \receiver, RECEIVER_INDEX
+  mov %r11, \receiver
+  ror $(HANDLE_ROTATION), \receiver
+.endm
+
+// r10: the FastPathTarget, which says which parameters are references. Null stays null.
+.macro seal_parameters environment, receiver, parameters:vararg
+  .set .Lindex, RECEIVER_INDEX
+  .irp register, \parameters
+  .set .Lindex, .Lindex + 1
+  testb $(1 << .Lindex), TARGET_REFERENCES(%r10)
+  jz 1f
+  note_reference \register, .Lindex
+  test \register, \register
+  cmovnz %r11, \register
+  ror $(HANDLE_ROTATION), \register
+1:
+  .endr
+.endm
+
+// Registers as at .Lsealed. Leaves the result in rax or xmm0, the ThreadCalls in rdi, and rdx as
+// cheri_jni_enter_fast_path does. The function's signature has been checked, so it reads no register, and no part of
+// one, that carries no argument.
+.macro enter_sandbox
+  mov %r11, FAST_PATH_HANDLE_COUNTER(%rax)
+  mov FAST_PATH_ENVIRONMENT(%rax), %rdi
+  mov TARGET_FUNCTION(%r10), %r10
+  call cheri_jni_enter_fast_path
+  load_thread_calls %rdi
+.endm
+
+// r10: the Binding, which begins with its FastPathTarget. All else: as the JVM set it up for the method's own C function.
+function cheri_jni_native_entry, 64
+  load_thread_calls %rax
+  test %rax, %rax
+  jz cheri_jni_slow_entry
+  cmpq $0, FAST_PATH_PLACE(%rax)          // Calls on the fast path do not nest.
+  jne cheri_jni_slow_entry
+  cmp %rdi, FAST_PATH_ENV(%rax)           // The thread may have detached, and attached again.
+  jne cheri_jni_slow_entry
+  cmp FAST_PATH_STACK_FLOOR(%rax), %rsp
+  jb cheri_jni_slow_entry
+  incq FAST_PATH_SERIAL(%rax)             // As Presence::enter, and before the version is read: whoever closes
+  mov FAST_PATH_INSTANCE(%rax), %r11      // the instance either sees this call or is seen by it.
+  mov %r11, FAST_PATH_PLACE(%rax)
+  mov TARGET_VERSION(%r10), %r11
+  mov (%r11), %r11
+  cmp %r11, FAST_PATH_VERSION(%rax)
+  jne .Lturn_back
+  decq FAST_PATH_CALLS_LEFT(%rax)
+  js .Lturn_back
+
+  mov FAST_PATH_COUNT(%rax), %r11
+  incq (%r11)
+  mov TARGET_METHOD(%r10), %r11
+  mov %r11, FAST_PATH_METHOD(%rax)
+  mov FAST_PATH_HANDLE_COUNTER(%rax), %r11
+  seal_receiver INTEGER_REGISTERS
+  cmpb $0, TARGET_REFERENCES(%r10)
+  jne .Lhas_references
+.Lsealed:                                 // rax: the ThreadCalls. r10: the FastPathTarget. r11: the batch's counter.
+  enter_sandbox                           // The arguments hold no reference of the JVM's, but for its JNIEnv in rdi.
+  test %rdx, %rdx
+  jnz .Lfinish
+  movq $0, FAST_PATH_PLACE(%rdi)          // As Presence::leave.
+  ret
+
+.Lhas_references:                         // As at .Lsealed, but only the receiver is sealed.
+  seal_parameters INTEGER_REGISTERS
+  testb $(RESULT_IS_REFERENCE), TARGET_REFERENCES(%r10)
+  jz .Lsealed
+  enter_sandbox
+.Lfinish:                                 // rdi: the ThreadCalls. rax and xmm0: an abi::Result, unchecked.
+  mov %rax, %rsi
+  jmp cheri_jni_finish_fast_call          // Never throws, and returns to the JVM.
+
+.Lturn_back:                              // rax: the ThreadCalls. r10 and the arguments: as on entry.
+  movq $0, FAST_PATH_PLACE(%rax)
+  jmp cheri_jni_slow_entry
+end cheri_jni_native_entry
+
+// Registers as for cheri_jni_native_entry. Leaves everything to C++.
+function cheri_jni_slow_entry
+  push %rbp                               // rsp is now aligned for a call.
+  .cfi_def_cfa_offset 16
+  .cfi_offset %rbp, -16
+  mov %rsp, %rbp
+  push_arguments
+  lea 16(%rbp), %rax                      // The JVM's stack arguments, above the saved rbp and the return address.
+  mov %rax, ARGUMENTS_STACK(%rsp)
+  mov %r10, %rdi
+  mov %rsp, %rsi
+  call cheri_jni_dispatch                 // Never throws. Its abi::Result is in rax and xmm0, as the JVM expects.
+  leave
+  .cfi_def_cfa_offset 8
+  ret
+end cheri_jni_slow_entry
+
+// Never run here, only copied. r10 carries no argument in a C call.
+  .section .rodata
+  .globl cheri_jni_stub_template
+  .hidden cheri_jni_stub_template
+  .balign 16
+cheri_jni_stub_template:
+0:
+  mov 0b + STUB_CONTEXT(%rip), %r10
+  jmp *0b + STUB_TARGET(%rip)
+  .org 0b + STUB_SIZE, 0xCC

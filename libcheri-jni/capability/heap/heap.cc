@@ -1,0 +1,433 @@
+#include "libcheri-jni/capability/heap/heap.h"
+
+#include <algorithm>
+
+#include "libcheri-jni/capability/heap/mentions.h"
+#include "libcheri-jni/support/c_library.h"
+#include "libcheri-jni/support/text.h"
+
+namespace cheri_jni::capability {
+
+Heap::Heap(const StopFlags& instance, std::uint32_t first_index, std::uint64_t limit)
+    : instance_(instance), limit_(limit), table_(first_index) {}
+
+void Heap::charge_globals(std::uint64_t size) {
+  check_room(size);
+  charged_ += size;
+}
+
+void Heap::inherit(Heap& predecessor, bool is_running) {
+  const Lock lock(predecessor.mutex_);
+  table_.inherit(predecessor.table_, is_running);
+}
+
+std::span<std::byte> Heap::block_of(std::uint32_t index) {
+  return {reinterpret_cast<std::byte*>(slots()[index].base), capacity_of(table_[index].size_class)};
+}
+
+void Heap::check_room(std::uint64_t size) const {
+  if (charged_ + size > limit_) {
+    throw Shortage(text("it needs ", size, " bytes more than the ", charged_,
+                        " that it has, which passes its limit of ", limit_, ". To allow it, raise memory=."));
+  }
+}
+
+std::uint32_t Heap::take_slot() {
+  const std::uint32_t index = table_.take();
+  charged_ += kSlotCost;
+  return index;
+}
+
+std::uint32_t Heap::take_new_block(std::uint8_t size_class) {
+  check_room(capacity_of(size_class) + kSlotCost);
+  const std::span<std::byte> block = acquire_memory(capacity_of(size_class));
+  try {
+    const std::uint32_t index = take_slot();
+    charged_ += block.size();
+    table_[index].size_class = size_class;
+    table_[index].is_zero = true;
+    write_slot(slots()[index], {.base = block.data()});
+    return index;
+  } catch (...) {
+    release_memory(block);
+    throw;
+  }
+}
+
+// Leaves a block that can be issued as it is at the head of the class's cache.
+[[gnu::noinline]] void Heap::refill(std::uint8_t size_class) {
+  std::uint32_t& first = first_cached_[size_class];
+  while (first != 0 && is_pinned(table_[first])) {
+    cached_ -= capacity_of(size_class);
+    retire(std::exchange(first, table_[first].next));
+  }
+  if (first == 0) {
+    cache(take_new_block(size_class));
+  } else if (table_[first].is_used_up()) {
+    // The block moves on at once. Stale bounds from the old slot still land in it, and it is still this instance's.
+    const std::uint32_t index = take_slot();
+    const std::uint32_t old = std::exchange(first, table_[first].next);
+    write_slot(slots()[index], {.base = block_of(old).data()});
+    table_[index].size_class = std::exchange(table_[old].size_class, kNoBlock);
+    table_[index].detail = std::move(table_[old].detail);
+    table_[index].is_zero = false;
+    mark_dirty(index);
+    retire(old);
+    cached_ -= capacity_of(size_class);
+    cache(index);
+  }
+}
+
+inline void Heap::mark_dirty(std::uint32_t index) {
+  if (!table_[index].is_dirty) [[unlikely]] {
+    dirty_.push_back(index);
+    table_[index].is_dirty = true;
+  }
+}
+
+Word Heap::issue(std::uint32_t index, Kind kind, const Capability& capability) {
+  mark_dirty(index);
+  return table_.issue(index, kind, capability);
+}
+
+// A block's capacity is at least the size that chose its class, so every length that its slot ever has lies within it.
+[[gnu::always_inline]] inline Word Heap::issue_block(std::size_t size, Kind kind, Permissions permissions,
+                                                     bool zeroed) {
+  const std::uint8_t size_class = size_class_of(size);
+  std::uint32_t& first = first_cached_[size_class];
+  if (first == 0 || table_[first].is_used_up() || is_pinned(table_[first])) [[unlikely]] {
+    refill(size_class);
+  }
+  const std::uint32_t index = first;
+  std::byte* block = block_of(index).data();
+  if (zeroed && !table_[index].is_zero) {
+    CLibrary::get().set_memory(block, 0, size);
+  }
+  mark_dirty(index);
+  table_[index].is_zero = false;
+  first = table_[index].next;
+  cached_ -= capacity_of(size_class);
+  return table_.issue(index, kind, {0, block, static_cast<std::uint32_t>(size), permissions});
+}
+
+void Heap::revoke_narrowed(Entry& entry) {
+  for (const Word part : std::exchange(entry.detail->narrowed, {})) {
+    if (table_.find_live(part) != nullptr) {
+      revoke_slot(slots()[abi::slot_of(part)]);
+      retire(abi::slot_of(part));
+    }
+  }
+}
+
+Word Heap::allocate(std::size_t size, Kind kind, bool zeroed) {
+  const Lock lock(mutex_);
+  return issue_block(size, kind, kAllPermissions, zeroed);
+}
+
+bool Heap::free(Word pointer, Kind kind) {
+  Lock lock(mutex_);
+  const Entry* entry = table_.find_live(pointer);
+  if (entry == nullptr || entry->kind != kind) {
+    return false;
+  }
+  revoke(abi::slot_of(pointer));
+  reclaim_if_due(lock);
+  return true;
+}
+
+std::optional<Word> Heap::reallocate(Word pointer, std::size_t size) {
+  Lock lock(mutex_);
+  Entry* entry = table_.find_live(pointer);
+  if (entry == nullptr || entry->kind != Kind::kAllocation) {
+    return std::nullopt;
+  }
+  const std::uint32_t index = abi::slot_of(pointer);
+  if (entry->size_class == size_class_of(size) && (!entry->detail || entry->detail->narrowed.empty())) {
+    entry->size = static_cast<std::uint32_t>(size);
+    set_lengths(slots()[index], entry->size, kAllPermissions);
+    return pointer;
+  }
+  const std::size_t kept = std::min<std::size_t>(entry->size, size);
+  const Word moved = issue_block(size, Kind::kAllocation, kAllPermissions, false);
+  // Both blocks hold `kept` bytes, and the lock keeps them ours.
+  CLibrary::get().move_memory(block_of(abi::slot_of(moved)).data(), block_of(index).data(), kept);
+  revoke(index);
+  reclaim_if_due(lock);
+  return moved;
+}
+
+const std::shared_ptr<void>& Heap::owner_of_block(std::uint32_t index) {
+  std::shared_ptr<void>& owner = table_[index].more().keep_alive;
+  if (!owner) {
+    owner = adopt_memory(block_of(index));
+  }
+  return owner;
+}
+
+SharedMemory Heap::lend_copy(const LoanTerms& terms) {
+  const Lock lock(mutex_);
+  const Word pointer = issue_block(terms.size, Kind::kCopiedLoan, loan_permissions(terms.writable), true);
+  const std::uint32_t index = abi::slot_of(pointer);
+  table_[index].more().element_name = terms.element_name;
+  table_[index].more().element_size = terms.element_size;
+  return {pointer, block_of(index).first(terms.size), terms.writable, owner_of_block(index)};
+}
+
+Word Heap::lend_fixed(std::byte* address, const LoanTerms& terms, const std::shared_ptr<void>& keep_alive) {
+  const Lock lock(mutex_);
+  const std::uint32_t index = take_slot();
+  table_[index].more() = {keep_alive, terms.element_name, terms.element_size, 0, {}};
+  return issue(index, Kind::kFixedLoan,
+               {0, address, static_cast<std::uint32_t>(terms.size), loan_permissions(terms.writable)});
+}
+
+void Heap::end_loan(Word pointer) {
+  Lock lock(mutex_);
+  const Entry* entry = table_.find_live(pointer);
+  if (entry != nullptr && entry->kind == Kind::kCopiedLoan) {
+    revoke(abi::slot_of(pointer));
+    reclaim_if_due(lock);
+  } else if (entry != nullptr && entry->kind == Kind::kFixedLoan) {
+    revoke(abi::slot_of(pointer));
+    lock.unlock();
+    reclaim();  // At once: someone may be waiting to free the memory.
+  }
+}
+
+std::optional<Word> Heap::narrow(Word pointer, std::size_t length, Permissions permissions) {
+  const Lock lock(mutex_);
+  // Slots change only under the lock, so the parent is live until the part is on its list.
+  const Capability parent = read_slot(slots()[abi::slot_of(pointer)]);
+  std::byte* base = parent.find(pointer, length, 0);
+  if (base == nullptr || parent.permissions == 0) {
+    return std::nullopt;
+  }
+  const Entry* parent_entry = table_.find_live(parent.start);
+  const Word root =
+      parent_entry != nullptr && parent_entry->kind == Kind::kNarrowed ? parent_entry->detail->root : parent.start;
+  check_room(kSlotCost);
+  const std::uint32_t index = take_slot();
+  table_[index].more().root = root;
+  Entry* root_entry = table_.find_live(root);  // A global has none.
+  Word* listed = root_entry != nullptr ? &root_entry->more().narrowed.emplace_back() : nullptr;
+  const Word part =
+      issue(index, Kind::kNarrowed, {0, base, static_cast<std::uint32_t>(length), parent.permissions & permissions});
+  if (listed != nullptr) {
+    *listed = part;
+  }
+  return part;
+}
+
+Word Heap::root_of(Word pointer) {
+  const Lock lock(mutex_);
+  const Word start = read_slot(slots()[abi::slot_of(pointer)]).start;
+  const Entry* entry = table_.find_live(start);
+  return entry != nullptr && entry->kind == Kind::kNarrowed ? entry->detail->root : start;
+}
+
+std::shared_ptr<void> Heap::pin(Word start) {
+  const Lock lock(mutex_);
+  const Entry* entry = table_.find_live(start);
+  const bool is_own = entry != nullptr && (entry->kind == Kind::kAllocation || entry->kind == Kind::kThreadLocal);
+  return is_own ? owner_of_block(abi::slot_of(start)) : nullptr;
+}
+
+Object Heap::describe(Word pointer) {
+  const Lock lock(mutex_);
+  const std::uint32_t index = abi::slot_of(pointer);
+  if (!table_.has_entry(index)) {
+    return {};
+  }
+  const Entry& entry = table_[index];
+  Object object{entry.kind, entry.state == State::kLive, 0, entry.size, table_.pointer_to(index), nullptr};
+  if (entry.detail && (entry.kind == Kind::kCopiedLoan || entry.kind == Kind::kFixedLoan)) {
+    object.name = entry.detail->element_name;
+    object.element_size = entry.detail->element_size;
+  }
+  return object;
+}
+
+Usage Heap::usage() {
+  const Lock lock(mutex_);
+  return {charged_ - cached_, table_.quarantined()};
+}
+
+Heap::~Heap() {
+  for (std::uint32_t index = table_.first_index(); index < table_.end_index(); ++index) {
+    const Entry& entry = table_[index];
+    if (entry.size_class != kNoBlock && !(entry.detail && entry.detail->keep_alive)) {
+      release_memory(block_of(index));
+    }
+  }
+}
+
+void Heap::retire(std::uint32_t index) {
+  table_[index].state = State::kRetired;
+  retired_.push_back(index);
+}
+
+void Heap::retire_cached() {
+  for (std::uint32_t& first : first_cached_) {
+    while (first != 0) {
+      retire(std::exchange(first, table_[first].next));
+    }
+  }
+  cached_ = 0;
+}
+
+void Heap::vacate(std::uint32_t index, Garbage& garbage) {
+  Entry& entry = table_[index];
+  const bool is_still_held = is_pinned(entry);
+  std::shared_ptr<void> keep_alive = entry.detail ? std::move(entry.detail->keep_alive) : nullptr;
+  charged_ -= kSlotCost;
+  if (entry.size_class != kNoBlock) {
+    const std::span<std::byte> block = block_of(index);
+    charged_ -= block.size();
+    if (!keep_alive) {
+      release_memory(block);
+    } else if (is_still_held && entry.kind == Kind::kAllocation && block.size() >= kPagedSize) {
+      // The sandbox has freed it, so only its addresses need to wait for whoever still holds it.
+      wipe_memory(block);
+      hold(keep_alive, kPagedSize);
+    } else if (is_still_held) {
+      hold(keep_alive, block.size());
+    }
+  }
+  if (keep_alive) {
+    garbage.push_back(std::move(keep_alive));
+  }
+  table_.vacate(index);
+  if (table_.quarantined() >= next_scan_at_) {
+    wants_scan_ = true;
+  }
+}
+
+void Heap::hold(const std::shared_ptr<void>& memory, std::uint64_t size) {
+  if (held_.size() == held_.capacity()) {
+    forget_released();
+    held_.reserve(2 * held_.size());
+  }
+  held_.push_back({memory, size});
+  charged_ += size;
+}
+
+void Heap::charge_while_held(const std::shared_ptr<void>& memory, std::uint64_t size) {
+  const Lock lock(mutex_);
+  check_room(size);
+  hold(memory, size);
+}
+
+void Heap::forget_released() {
+  std::erase_if(held_, [this](const Held& held) {
+    const bool is_released = held.memory.expired();
+    charged_ -= is_released ? held.size : 0;
+    return is_released;
+  });
+}
+
+bool Heap::reclaim() {
+  Garbage garbage;
+  const Lock lock(mutex_);
+  while (grace_.is_over()) {
+    for (const std::uint32_t index : std::exchange(in_grace_, {})) {
+      vacate(index, garbage);
+    }
+    if (retired_.empty()) {
+      return true;
+    }
+    grace_ = Thread::begin_grace_period(instance_);
+    in_grace_.swap(retired_);
+  }
+  return false;
+}
+
+[[gnu::noinline]] void Heap::reclaim_now(Lock& lock) {
+  if (cached_ > kMostCached) {
+    retire_cached();
+  }
+  lock.unlock();
+  reclaim();
+}
+
+bool Heap::trim() {
+  {
+    const Lock lock(mutex_);
+    retire_cached();
+    forget_released();
+  }
+  return reclaim();
+}
+
+void Heap::scan(Mentions& mentions, bool is_desperate) {
+  const Lock lock(mutex_);
+  const auto for_each_entry = [this](State state, const auto& visit) {
+    for (std::uint32_t index = table_.first_index(); index < table_.end_index(); ++index) {
+      if (table_[index].state == state) {
+        visit(index, table_[index]);
+      }
+    }
+  };
+  // Loans cannot hold pointers, and narrowed objects are parts of others.
+  for_each_entry(State::kLive, [&](std::uint32_t index, const Entry& entry) {
+    if (entry.kind == Kind::kAllocation || entry.kind == Kind::kThreadLocal) {
+      mentions.add_memory(block_of(index).first(entry.size));
+    }
+  });
+  for_each_entry(State::kLive, [&](std::uint32_t index, const Entry& entry) {
+    if (entry.kind == Kind::kNarrowed && mentions.has_slot(index)) {
+      mentions.add(entry.detail->root);
+    } else if (entry.kind == Kind::kNarrowed && is_desperate) {
+      revoke(index);
+    }
+  });
+  for_each_entry(State::kLive, [&](std::uint32_t /*index*/, Entry& entry) {
+    if (entry.detail) {
+      std::erase_if(entry.detail->narrowed, [this](Word part) { return table_.find_live(part) == nullptr; });
+    }
+  });
+  for_each_entry(State::kQuarantined, [&](std::uint32_t index, const Entry& /*entry*/) {
+    if (!mentions.has_slot(index)) {
+      table_.release(index);
+    }
+  });
+  forget_released();
+  next_scan_at_ = 2 * table_.quarantined() + kQuarantinedPerScan;
+  wants_scan_ = false;
+}
+
+// No thread is inside, so nothing needs a grace period.
+void Heap::recycle() {
+  Garbage garbage;
+  const Lock lock(mutex_);
+  for (const std::uint32_t index : dirty_) {
+    Entry& entry = table_[index];
+    if (entry.state == State::kLive) {
+      revoke(index);
+    }
+    // A pinned block keeps its contents for whoever holds it, who may write more. So it cannot be cached.
+    entry.kind = Kind::kNothing;
+    entry.is_dirty = false;
+    if (entry.state == State::kCached && is_pinned(entry)) {
+      garbage.push_back(entry.detail->keep_alive);
+    } else if (entry.state == State::kCached) {
+      wipe_memory(block_of(index));
+      entry.is_zero = true;
+    }
+  }
+  dirty_.clear();
+  if (!garbage.empty() || cached_ > kMostCached) {
+    retire_cached();
+  }
+  for (std::vector<std::uint32_t>* waiting : {&retired_, &in_grace_}) {
+    for (const std::uint32_t index : *waiting) {
+      vacate(index, garbage);
+    }
+    waiting->clear();
+  }
+  for (const Held& held : held_) {
+    charged_ -= held.size;
+  }
+  held_.clear();
+}
+
+}  // namespace cheri_jni::capability

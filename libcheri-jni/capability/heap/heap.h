@@ -1,0 +1,152 @@
+// The objects that an instance's threads share, other than its globals: heap blocks, loans and narrowed pointers.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "libcheri-jni/capability/heap/instance_table.h"
+#include "libcheri-jni/capability/heap/spin_lock.h"
+#include "libcheri-jni/capability/threads/thread.h"
+#include "libcheri-jni/compartment.h"
+
+namespace cheri_jni::capability {
+
+class Mentions;
+
+// Thread-safe. Whatever takes a slot or memory throws Shortage, having changed nothing that matters.
+class Heap {
+ public:
+  Heap(const StopFlags& instance, std::uint32_t first_index, std::uint64_t limit);
+  ~Heap();
+
+  // Before any other use. Throws Shortage if the globals alone pass the limit.
+  void charge_globals(std::uint64_t size);
+  void inherit(Heap& predecessor, bool is_running);
+
+  [[nodiscard]] abi::Slot* slots() const { return table_.slots(); }
+
+  // Sizes are at most abi::kMaximumObjectSize. A block that is not zeroed may hold what this instance left in it.
+  Word allocate(std::size_t size, Kind kind, bool zeroed);
+
+  // These do nothing, and say so, unless `pointer` starts a live object of the right kind.
+  bool free(Word pointer, Kind kind);
+  std::optional<Word> reallocate(Word pointer, std::size_t size);
+
+  // As in Guest and Instance.
+  SharedMemory lend_copy(const LoanTerms& terms);
+  Word lend_fixed(std::byte* address, const LoanTerms& terms, const std::shared_ptr<void>& keep_alive);
+  void end_loan(Word pointer);
+
+  // A pointer to `length` bytes at `pointer` that ends with its object. Nothing if that range is not live.
+  std::optional<Word> narrow(Word pointer, std::size_t length, Permissions permissions);
+
+  // The start of the object that `pointer` is into, looking through narrowing.
+  Word root_of(Word pointer);
+
+  // Keeps a block out of anyone else's hands. Null unless `start` starts one that is live and is not a loan.
+  std::shared_ptr<void> pin(Word start);
+
+  // Counts `size` against the limit while `memory` has an owner.
+  void charge_while_held(const std::shared_ptr<void>& memory, std::uint64_t size);
+
+  [[nodiscard]] Object describe(Word pointer);
+
+  // Gives back what no thread can reach any more. Says whether nothing is left waiting.
+  bool reclaim();
+
+  // Retires all cached blocks, then reclaims.
+  bool trim();
+
+  // While the instance's threads are stopped, and `mentions` has all but the heap: adds that, and releases quarantined
+  // slots that nothing mentions. Narrowed pointers that nothing mentions end only if `is_desperate`, as C may hide one.
+  void scan(Mentions& mentions, bool is_desperate);
+  [[nodiscard]] bool wants_scan() const { return wants_scan_.load(std::memory_order_relaxed); }
+
+  // With no call in progress: ends every object, and zeroes the blocks that it keeps.
+  void recycle();
+
+  [[nodiscard]] Usage usage();
+
+ private:
+  using Entry = InstanceTable::Entry;
+  using State = InstanceTable::State;
+  using Lock = std::unique_lock<SpinLock>;
+  using Garbage = std::vector<std::shared_ptr<void>>;  // To drop once the lock is released.
+
+  struct Held {
+    std::weak_ptr<void> memory;
+    std::uint64_t size;
+  };
+
+  // What a slot costs beyond its block: itself, its entry and the allocator's header.
+  static constexpr std::uint64_t kSlotCost = 64;
+  static constexpr std::uint64_t kMostCached = std::uint64_t{64} << 20;
+  static constexpr std::size_t kRetiredPerGracePeriod = 64;
+  static constexpr std::uint32_t kQuarantinedPerScan = 4096;
+
+  static bool is_pinned(const Entry& entry) { return entry.detail && entry.detail->keep_alive.use_count() > 1; }
+  [[nodiscard]] std::span<std::byte> block_of(std::uint32_t index);
+
+  void check_room(std::uint64_t size) const;
+  std::uint32_t take_slot();
+  std::uint32_t take_new_block(std::uint8_t size_class);
+  void refill(std::uint8_t size_class);
+  void mark_dirty(std::uint32_t index);
+  Word issue(std::uint32_t index, Kind kind, const Capability& capability);
+  Word issue_block(std::size_t size, Kind kind, Permissions permissions, bool zeroed);
+  const std::shared_ptr<void>& owner_of_block(std::uint32_t index);
+  void revoke_narrowed(Entry& entry);
+
+  void cache(std::uint32_t index) {
+    Entry& entry = table_[index];
+    entry.state = State::kCached;
+    entry.next = std::exchange(first_cached_[entry.size_class], index);
+    cached_ += capacity_of(entry.size_class);
+  }
+
+  void revoke(std::uint32_t index) {
+    Entry& entry = table_[index];
+    revoke_slot(slots()[index]);
+    if (entry.detail && !entry.detail->narrowed.empty()) [[unlikely]] {
+      revoke_narrowed(entry);
+    }
+    entry.size_class == kNoBlock ? retire(index) : cache(index);
+  }
+
+  // Giving back the slots and memory of objects that have ended.
+  void retire(std::uint32_t index);
+  void retire_cached();
+  void vacate(std::uint32_t index, Garbage& garbage);
+  void hold(const std::shared_ptr<void>& memory, std::uint64_t size);
+  void forget_released();
+
+  // While some thread holds a grace period up, blocks are better off cached, where they can be used again.
+  void reclaim_if_due(Lock& lock) {
+    if ((cached_ > kMostCached || retired_.size() >= kRetiredPerGracePeriod) && in_grace_.empty()) [[unlikely]] {
+      reclaim_now(lock);
+    }
+  }
+  void reclaim_now(Lock& lock);
+
+  const StopFlags& instance_;
+  const std::uint64_t limit_;
+  SpinLock mutex_;
+  InstanceTable table_;
+  std::uint64_t charged_ = 0;
+  std::uint64_t cached_ = 0;
+  std::array<std::uint32_t, kSizeClassCount> first_cached_{};
+  std::vector<std::uint32_t> dirty_;     // Issued since the last recycling.
+  std::vector<std::uint32_t> retired_;   // Waiting for a grace period to begin.
+  std::vector<std::uint32_t> in_grace_;  // Waiting for `grace_` to end.
+  GracePeriod grace_;
+  std::vector<Held> held_;
+  std::uint32_t next_scan_at_ = kQuarantinedPerScan;
+  std::atomic<bool> wants_scan_ = false;
+};
+
+}  // namespace cheri_jni::capability

@@ -1,0 +1,130 @@
+// An instance's capability table, and the life of each slot in it.
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "libcheri-jni/capability/memory/memory.h"
+#include "libcheri-jni/capability/memory/slots.h"
+#include "libcheri-jni/fault.h"
+
+namespace cheri_jni::capability {
+
+// The sizes that heap blocks come in: steps of 16 bytes up to 256, then eight steps to each doubling.
+constexpr std::uint8_t size_class_of(std::size_t size) {
+  const std::size_t last_byte = size == 0 ? 0 : size - 1;
+  const auto step_bits = static_cast<unsigned>(std::bit_width(last_byte | 0xFF)) - 4;
+  return static_cast<std::uint8_t>(std::size_t{step_bits - 4} * 8 + (last_byte >> step_bits));
+}
+
+constexpr std::size_t capacity_of(std::uint8_t size_class) {
+  const unsigned doublings = size_class < 16 ? 0 : size_class / 8U - 1;
+  return std::size_t{size_class - doublings * 8 + 1} << (doublings + 4);
+}
+
+inline constexpr std::uint8_t kSizeClassCount = size_class_of(abi::kMaximumObjectSize) + 1;
+inline constexpr std::uint8_t kNoBlock = kSizeClassCount;
+
+// A limit was reached, but giving back caches or scanning may yet make room.
+class Shortage : public Fault {
+ public:
+  explicit Shortage(const std::string& message) : Fault(Reason::kLimitExceeded, message) {}
+};
+
+// Not thread-safe, except for `slots`.
+//
+//   kVacant -> kLive <-> kCached      A slot keeps its block while it goes round here, so a thread that has stale or
+//                |          |         torn bounds still lands in that block.
+//                +-> kRetired <-+     Revoked, but some thread may have its bounds.
+//                       |
+//        kVacant <------+--> kQuarantined      Out of generations, until a scan finds no pointer to it.
+class InstanceTable {
+ public:
+  enum class State : std::uint8_t { kVacant, kLive, kCached, kRetired, kQuarantined };
+
+  // What most slots do without.
+  struct Detail {
+    std::shared_ptr<void> keep_alive;  // A fixed loan's; or the owner of a block that has been shared.
+    const char* element_name = nullptr;
+    std::uint8_t element_size = 0;
+    Word root = 0;               // What a narrowed pointer is part of.
+    std::vector<Word> narrowed;  // The parts of this.
+  };
+
+  // Kept apart from the sandbox's memory, where nothing that it does can reach.
+  struct Entry {
+    std::uint32_t next = 0;  // In a list of vacant or cached slots.
+    std::uint32_t size = 0;
+    std::uint16_t generation = 0;
+    std::uint16_t uses = 0;  // Since nothing was last known to point here.
+    State state = State::kVacant;
+    Kind kind = Kind::kNothing;
+    std::uint8_t size_class = kNoBlock;
+    bool is_dirty = false;  // Listed for the next recycling.
+    bool is_zero = false;   // Its block has not been issued since it was zeroed.
+    std::unique_ptr<Detail> detail;
+
+    [[nodiscard]] bool is_used_up() const { return uses >= abi::kLastGeneration; }
+    Detail& more() { return detail ? *detail : *(detail = std::make_unique<Detail>()); }
+  };
+
+  // Slots below `first_index` are the caller's.
+  explicit InstanceTable(std::uint32_t first_index);
+
+  // Goes on from a predecessor's generations: from well beyond them, if it may still issue more.
+  void inherit(const InstanceTable& predecessor, bool is_running);
+
+  [[nodiscard]] abi::Slot* slots() const { return reinterpret_cast<abi::Slot*>(region_.bytes().data()); }
+  [[nodiscard]] std::uint32_t first_index() const { return first_index_; }
+  [[nodiscard]] std::uint32_t end_index() const { return first_index_ + static_cast<std::uint32_t>(entries_.size()); }
+  [[nodiscard]] bool has_entry(std::uint32_t index) const { return index - first_index_ < entries_.size(); }
+
+  // References last until the next `take`.
+  Entry& operator[](std::uint32_t index) { return entries_[index - first_index_]; }
+  [[nodiscard]] Word pointer_to(std::uint32_t index) const {
+    return abi::make_pointer(index, entries_[index - first_index_].generation);
+  }
+
+  // The entry of the live object that starts at `pointer`, if any.
+  Entry* find_live(Word pointer) {
+    const std::uint32_t index = abi::slot_of(pointer);
+    return has_entry(index) && (*this)[index].state == State::kLive && pointer_to(index) == pointer ? &(*this)[index]
+                                                                                                    : nullptr;
+  }
+
+  // A slot that no thread has bounds from, to issue or vacate. Throws Shortage.
+  std::uint32_t take();
+
+  // Makes a taken or cached slot live, with its next generation.
+  Word issue(std::uint32_t index, Kind kind, Capability capability) {
+    Entry& entry = (*this)[index];
+    entry.generation = entry.generation == abi::kLastGeneration ? abi::kFirstGeneration : entry.generation + 1;
+    ++entry.uses;
+    entry.state = State::kLive;
+    entry.kind = kind;
+    entry.size = capability.length;
+    capability.start = pointer_to(index);
+    write_slot(slots()[index], capability);
+    return capability.start;
+  }
+
+  // For a slot that no thread has bounds from any more.
+  void vacate(std::uint32_t index);
+
+  // For a quarantined slot that nothing points to.
+  void release(std::uint32_t index);
+  [[nodiscard]] std::uint32_t quarantined() const { return quarantined_; }
+
+ private:
+  Region region_;
+  std::uint32_t first_index_;
+  std::uint32_t first_vacant_ = 0;
+  std::uint32_t quarantined_ = 0;
+  std::uint16_t first_generation_;
+  std::vector<Entry> entries_;
+};
+
+}  // namespace cheri_jni::capability
