@@ -59,6 +59,8 @@ int call_main(Instance& instance, EntryPoint start, const std::vector<std::strin
     return status;
   } catch (const capability::Exit& exit) {
     return exit.status();
+  } catch (const std::bad_alloc&) {
+    throw current_fault();
   }
 }
 
