@@ -52,12 +52,8 @@ class FastPathHost final : public CallHost {
     Local* next = first;
     HandleBatch handles = fast_call_.handles.before(1 + method.references.size());
     const auto add = [&, epoch = call.references.epoch()](Word handle, jobject object, const ObjectFacts& facts) {
-      new (next++) Local{.handle = handle,
-                         .epoch = epoch,
-                         .object = object,
-                         .frame = 1,
-                         .is_argument = true,
-                         .facts = facts};
+      new (next++)
+          Local{.handle = handle, .epoch = epoch, .object = object, .frame = 1, .is_argument = true, .facts = facts};
     };
     add(handles.next(), fast_call_.references[0], facts_of_receiver(owner, method.is_static));
     for (const DescribedMethod::Parameter& parameter : method.references) {
@@ -84,9 +80,7 @@ Host* CheckedContext::open_fast_path(JNIEnv* env, FastCall& fast_path) {
     return nullptr;
   }
   if (fast_path.calls_left <= 0) {
-    const HandleSource::Batch batch = HandleSource::reserve(kCallsPerBatch * std::size(fast_path.references));
-    fast_path.turned = batch.turned;
-    fast_path.stride = batch.stride;
+    fast_path.handles = HandleSource::reserve(kCallsPerBatch * std::size(fast_path.references));
     fast_path.calls_left = kCallsPerBatch;
   }
   fast_path.environment = symbols_.environment;

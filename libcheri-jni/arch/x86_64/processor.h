@@ -5,12 +5,6 @@
 
 namespace cheri_jni::arch {
 
-// For each turn of a loop that waits for another core.
-inline void pause() { __builtin_ia32_pause(); }
-
-// A clock that costs a few nanoseconds to read. It ticks some billions of times a second.
-inline std::uint64_t ticks() { return __builtin_ia32_rdtsc(); }
-
 // The compiler must assume that all memory, that at `address` included, is read and written here.
 inline void compiler_barrier(const void* address) { asm volatile("" : : "r"(address) : "memory"); }
 

@@ -5,7 +5,7 @@
 #include <chrono>
 #include <thread>
 
-#include "libcheri-jni/arch/x86_64/processor.h"
+#include "libcheri-jni/arch/x86_64/spin.h"
 
 namespace cheri_jni::capability {
 
@@ -16,7 +16,7 @@ template <typename Condition>
   constexpr unsigned kYields = 16;
   for (unsigned attempts = 0; !is_met(); ++attempts) {
     if (attempts < kSpins) {
-      arch::pause();
+      cheri_jni_pause();
     } else if (attempts < kSpins + kYields) {
       std::this_thread::yield();
     } else {
