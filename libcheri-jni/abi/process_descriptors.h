@@ -1,8 +1,8 @@
 // How a process sandbox and its supervisor agree on the numbers of descriptors. C and C++ share this header.
 //
 // Each number that the library holds is reserved in the JVM, so that it names nothing else there. The supervisor does
-// the reserving, and the guest's runtime moves each new descriptor to its number. A sandbox that cheats only confuses its
-// own descriptors.
+// the reserving, and the guest's runtime moves each new descriptor to its number. A sandbox that cheats only confuses
+// its own descriptors.
 #ifndef CHERI_JNI_ABI_PROCESS_DESCRIPTORS_H
 #define CHERI_JNI_ABI_PROCESS_DESCRIPTORS_H
 

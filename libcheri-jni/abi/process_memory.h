@@ -66,7 +66,7 @@ enum cheri_jni_message {
   CHERI_JNI_WRITE,             // (address, size) -> how many bytes it could copy from the buffer
   CHERI_JNI_EXPOSE,            // (address, size) -> where in the heap those constant bytes now are, or 0
   CHERI_JNI_MAP_LOAN,          // (size, protection as for mmap, guarded) -> address or 0
-  CHERI_JNI_DEACTIVATE,  // (address, size, even if in use) -> whether those shadow pages are now inaccessible
+  CHERI_JNI_DEACTIVATE,        // (address, size, even if in use) -> whether those shadow pages are now inaccessible
 
   // From the sandbox. Each is answered by a RESULT, after any number of the above.
   CHERI_JNI_HOST_CALL,   // (operation, five words) -> word
@@ -108,7 +108,7 @@ struct __attribute__((aligned(CHERI_JNI_PAGE))) cheri_jni_channel {
 
   uint64_t floats[8];
   uint64_t stack_words;  // They are in the buffer.
-  uint32_t thread;  // The ID of the sandbox's thread.
+  uint32_t thread;       // The ID of the sandbox's thread.
 
   struct cheri_jni_shortcuts shortcuts;
   unsigned char buffer[CHERI_JNI_BUFFER_SIZE];
@@ -133,8 +133,8 @@ struct cheri_jni_crash {
 };
 
 struct cheri_jni_shared {
-  uint64_t heap_used;  // No address beyond this offset has been given out.
-  uint64_t notices;    // One bit for each of process_notices.h that it has given.
+  uint64_t heap_used;             // No address beyond this offset has been given out.
+  uint64_t notices;               // One bit for each of process_notices.h that it has given.
   uint32_t has_unwritten_output;  // In the buffer of C's stdout, when its last call ended.
   struct cheri_jni_crash crash;
   char stderr_text[CHERI_JNI_STDERR_TEXT_SIZE];  // What the dying thread wrote to standard error. Need not end in NUL.
@@ -164,8 +164,8 @@ static inline bool cheri_jni_is_stale(const struct cheri_jni_layout* layout, uin
 // The only descriptors, besides the standard streams, that an instance starts with.
 enum { CHERI_JNI_MEMORY_DESCRIPTOR = 3, CHERI_JNI_EVENT_DESCRIPTOR = 4, CHERI_JNI_LIBRARY_DESCRIPTOR = 5 };
 
-// The two entries of the guest's runtime, which the fork server calls in a new process: before confining it, and after. The
-// first starts with all signals blocked, and gives null, or the step that failed with errno set.
+// The two entries of the guest's runtime, which the fork server calls in a new process: before confining it, and after.
+// The first starts with all signals blocked, and gives null, or the step that failed with errno set.
 const char* cheri_jni_guest_prepare(const struct cheri_jni_layout* layout);
 __attribute__((noreturn)) void cheri_jni_guest_serve(void);
 

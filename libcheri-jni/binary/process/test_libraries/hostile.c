@@ -26,7 +26,8 @@ static int find_raw_syscall(struct dl_phdr_info* program, size_t size, void* unu
   (void)unused;
   for (const Elf64_Phdr* segment = program->dlpi_phdr; raw_syscall == NULL; ++segment) {
     if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) != 0) {
-      char* end = memmem((char*)program->dlpi_addr + segment->p_vaddr, segment->p_memsz, raw_syscall_end, sizeof raw_syscall_end);
+      char* end = memmem((char*)program->dlpi_addr + segment->p_vaddr, segment->p_memsz, raw_syscall_end,
+                         sizeof raw_syscall_end);
       raw_syscall = (__typeof__(raw_syscall))(end - BYTES_BEFORE_END);
     }
   }
@@ -36,7 +37,7 @@ static int find_raw_syscall(struct dl_phdr_info* program, size_t size, void* unu
 __attribute__((constructor)) static void map_shared_file(void) {
   dl_iterate_phdr(find_raw_syscall, NULL);
   shared = (struct cheri_jni_shared*)raw_syscall(SYS_mmap, 0, sizeof *shared + STATES_MAPPED, PROT_READ | PROT_WRITE,
-                                          MAP_SHARED, CHERI_JNI_MEMORY_DESCRIPTOR, 0);
+                                                 MAP_SHARED, CHERI_JNI_MEMORY_DESCRIPTOR, 0);
 }
 
 static struct cheri_jni_channel* own_channel(void) {
@@ -98,7 +99,8 @@ void overlap_loans(word address) {
 }
 
 void send_event(uint32_t number, word times) {
-  while (times-- != 0 && raw_syscall(SYS_write, CHERI_JNI_EVENT_DESCRIPTOR, (long)&number, sizeof number, 0, 0, 0) > 0) {
+  while (times-- != 0 &&
+         raw_syscall(SYS_write, CHERI_JNI_EVENT_DESCRIPTOR, (long)&number, sizeof number, 0, 0, 0) > 0) {
   }
   wait_for_ever();
 }
