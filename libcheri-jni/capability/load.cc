@@ -84,6 +84,12 @@ std::unique_ptr<SandboxClass> load(const std::string& path, Authority& authority
   }
 }
 
+void unblock_signals() {
+  if (Thread::current_if_any() != nullptr) {
+    Thread::unblock_signals();
+  }
+}
+
 Word copy_to_heap(Guest& guest, std::span<const std::byte> bytes) {
   const Word pointer =
       allocate(dynamic_cast<CapabilityGuest&>(guest).space.instance, bytes.size(), Kind::kAllocation, false);

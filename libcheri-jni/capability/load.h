@@ -13,6 +13,10 @@ namespace cheri_jni::capability {
 // Loads a .sandbox file, or throws SetupError. `authority` outlives the class.
 std::unique_ptr<SandboxClass> load(const std::string& path, Authority& authority);
 
+// For a thread whose signal mask may have been replaced since it last called a sandbox. With the runtime's signals
+// blocked, nothing could stop its calls. The JVM replaces the mask of a thread that detaches from it.
+void unblock_signals();
+
 // Copies `bytes` into a block as if from malloc, which may hold pointers as a loan may not. `guest` is a capability
 // sandbox's.
 Word copy_to_heap(Guest& guest, std::span<const std::byte> bytes);

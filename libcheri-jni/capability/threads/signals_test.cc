@@ -94,6 +94,22 @@ TEST_F(TerminationTest, AFaultEndsItsOwnInstancesThreadsAndNoOthers) {
   EXPECT_EQ(unharmed.get(), 5);
 }
 
+TEST_F(TerminationTest, ReachesAThreadWhoseSignalMaskWasReplaced) {
+  std::thread thread([&] {
+    probe.call("count");
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, nullptr);
+    unblock_signals();
+    expect_fault(Reason::kTimeout, "too slow", [&] { probe.call("spin_holding"); });
+  });
+  while (probe.call("load", {probe.global("arrived")}) == 0) {
+    std::this_thread::yield();
+  }
+  stop();
+  thread.join();
+}
+
 enum Stage : std::uint8_t { kOutside, kEntered, kLeft };
 std::uint8_t foreign_stage;
 

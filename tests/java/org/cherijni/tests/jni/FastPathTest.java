@@ -6,7 +6,6 @@ import static org.junit.jupiter.api.Assertions.assertSame;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.locks.LockSupport;
 import org.cherijni.Sandbox;
 import org.cherijni.SandboxException;
 import org.cherijni.SandboxException.Reason;
@@ -18,7 +17,7 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
-/** A thread that calls one sandbox again and again takes a short way in. Every rule holds there too. */
+/** A thread that calls one sandbox again and again takes the fast path. Every rule holds there too. */
 @Tag("capability")
 class FastPathTest {
   private static final String SANDBOX = "fast_path";
@@ -40,7 +39,7 @@ class FastPathTest {
   @Sandbox(SandboxClass = SANDBOX) private static native void weighDown(int size);
   @Sandbox(SandboxClass = SANDBOX) private static native void rebindCount();
 
-  /** The next call of the same method will take the short way. */
+  /** The next call of the same method will take the fast path. */
   private static void repeat(Runnable call) {
     for (int i = 0; i < 4; i++) {
       call.run();
@@ -91,7 +90,7 @@ class FastPathTest {
   }
 
   @Test
-  void callsNestInOneThatCameTheShortWay() {
+  void callsNestInOneThatTookTheFastPath() {
     repeat(FastPathTest::count);
     repeat(() -> lengthAfter(() -> {}, new int[1]));
     Runnable nested = () -> {
@@ -155,7 +154,6 @@ class FastPathTest {
         for (int i = 0; i < 1000; i++) {
           assertEquals(i + 10.75, mix((byte) 1, 0.5f, new int[2], i + 0.25, 3, (char) 4));
         }
-        LockSupport.parkNanos(1_000_000);
       }
     });
   }

@@ -16,6 +16,7 @@ import java.util.stream.IntStream;
 import org.cherijni.Sandbox;
 import org.cherijni.SandboxException;
 import org.cherijni.SandboxException.Reason;
+import org.cherijni.tests.support.Environment;
 
 /**
  * JNI calls for a sandbox to make, in one native call, with any arguments at all. An argument is a {@link Value}, a
@@ -29,6 +30,7 @@ final class Script {
   private static final int REGISTERS = 1024;
   private static final int OPERANDS = 5;
   private static final int INSTRUCTION_WORDS = 2 + 2 * OPERANDS;
+  private static final long[] EMPTY_PROGRAM = {0};
   private static final List<String> OPERATIONS = List.of(operations().split(" "));
   private static final AtomicInteger NEXT_REGISTER = new AtomicInteger();
 
@@ -125,6 +127,7 @@ final class Script {
   /** Gives the last call's result. */
   long run() {
     long[] program = program();
+    openFastPath(() -> runForWord(EMPTY_PROGRAM, 1, null));
     return runForWord(program, program.length, objects.toArray());
   }
 
@@ -136,12 +139,25 @@ final class Script {
 
   Object runForObject() {
     long[] program = program();
+    openFastPath(() -> runForObject(EMPTY_PROGRAM, 1, null));
     return runForObject(program, program.length, objects.toArray());
   }
 
   Number runForNumber() {
     long[] program = program();
+    openFastPath(() -> runForNumber(EMPTY_PROGRAM, 1, null));
     return runForNumber(program, program.length, objects.toArray());
+  }
+
+  /**
+   * After two calls in a row, the next takes the fast path if it can. Otherwise that would depend on which test ran
+   * before. scripts/java-tests covers the slow path with an agent that has no other.
+   */
+  private static void openFastPath(Runnable emptyCall) {
+    if (Environment.isCapability()) {
+      emptyCall.run();
+      emptyCall.run();
+    }
   }
 
   private static long[] instruction(String operation) {
