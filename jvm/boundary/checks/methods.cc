@@ -181,7 +181,7 @@ Word invoke(Call& call, const CallableMethod& callable, GuestPointer arguments) 
       break;
   }
 #undef CHERI_JNI_INVOKE
-  call.references.catch_up_with_epoch();  // What a method returns after revoking is a new gift.
+  call.references.catch_up_with_epoch();  // What a method returns after revoking is valid.
   if (call.attachment.has_exception()) {
     return 0;  // The JVM's result is then whatever its stack held.
   }

@@ -1,6 +1,7 @@
 // The tables of handles. None looks at the objects that it holds, so these need no JVM.
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <limits>
 #include <set>
 

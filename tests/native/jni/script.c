@@ -25,7 +25,7 @@ struct instruction {
 static word registers[REGISTERS];
 static volatile word* calls_made;
 
-// The names that the reach rule finds in this library.
+// The names that access control finds in this library.
 static const char* const names[] = {
     "org/cherijni/tests/jni/Fixture",
     "org/cherijni/tests/jni/Reachable$Named",

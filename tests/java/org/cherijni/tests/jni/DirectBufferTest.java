@@ -47,7 +47,7 @@ class DirectBufferTest {
     }
   }
 
-  /** A process sandbox has a mirror of the buffer, which is merely cut off from it. */
+  /** A process sandbox has a shadow copy of the buffer, which is merely cut off from it. */
   private static void assertUnreachable(long address, Object... views) {
     if (Environment.isCapability()) {
       assertRefused(Reason.USE_AFTER_FREE, "", s -> s.call("store", address, 1));

@@ -93,7 +93,7 @@ final class Generator {
     for (Object text : Arrays.asList(fixture.lField, Fixture.lStatic, texts[0], texts[1], texts[2], texts[3])) {
       require(text == null || CharSequence.class.isAssignableFrom(text.getClass()), "a value of the wrong type");
     }
-    require(!Reachable.EVENTS.contains("danger"), "a call beyond the sandbox's reach");
+    require(!Reachable.EVENTS.contains("danger"), "a call that access control should refuse");
     if (oddities.stream().anyMatch(Thread::holdsLock)) {
       require(hostility > 0, "a monitor held after a valid sequence");
       Sandboxes.revokeGlobalSandbox(Script.SANDBOX);

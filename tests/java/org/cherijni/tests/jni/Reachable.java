@@ -4,7 +4,7 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 
-/** Classes for the reach rule to judge. script.c has the names that it knows; `unnamed...` is never one. */
+/** Classes for access control to judge. script.c has the names that it knows; `unnamed...` is never one. */
 final class Reachable {
   /** What has been run or initialised. */
   static final List<String> EVENTS = Collections.synchronizedList(new ArrayList<>());
