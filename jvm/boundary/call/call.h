@@ -83,8 +83,10 @@ class Call {
     }
     return object;
   }
-  [[nodiscard]] Field unseal(Untrusted<jfieldID> id) const { return library().members.unseal(id); }
-  [[nodiscard]] Method unseal(Untrusted<jmethodID> id) const { return library().members.unseal(id); }
+  [[nodiscard, gnu::always_inline]] Field unseal(Untrusted<jfieldID> id) const { return library().members.unseal(id); }
+  [[nodiscard, gnu::always_inline]] Method unseal(Untrusted<jmethodID> id) const {
+    return library().members.unseal(id);
+  }
 
   // Takes over one of the JVM's local references, which may be null.
   Word seal(jobject local, const ObjectFacts& facts = {});

@@ -75,8 +75,11 @@ void UseTracker::open_critical() {
 
 void UseTracker::close_critical() {
   constexpr std::chrono::milliseconds kLongHold{16};
-  if (open_criticals_ != 0 && --open_criticals_ == 0 &&
-      std::chrono::steady_clock::now() - critical_since_ > kLongHold) {
+  if (open_criticals_ == 0) {
+    return;
+  }
+  --open_criticals_;
+  if (open_criticals_ == 0 && std::chrono::steady_clock::now() - critical_since_ > kLongHold) {
     log_.note(ToleratedUse::kLongCritical);
   }
 }

@@ -53,7 +53,7 @@ void CallReferences::require_room() const {
   }
 }
 
-Word CallReferences::seal(jobject local, const ObjectFacts& facts) {
+[[gnu::always_inline]] Word CallReferences::seal(jobject local, const ObjectFacts& facts) {
   require_room();
   Local& sealed = thread_.locals.add(local, epoch_, thread_.frame);
   sealed.facts = facts;

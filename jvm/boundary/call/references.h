@@ -43,7 +43,7 @@ class CallReferences {
   }
   [[nodiscard]] bool is_valid(Untrusted<jobject> handle);
 
-  Word seal_argument(jobject object, const ObjectFacts& facts) {
+  [[gnu::always_inline]] Word seal_argument(jobject object, const ObjectFacts& facts) {
     Local& local = thread_.locals.add(object, epoch_, first_frame_);
     local.is_argument = true;
     local.facts = facts;

@@ -24,6 +24,7 @@ class WritableField {
 class FieldValue {
  public:
   FieldValue(Call& call, const WritableField& writable, Untrusted<jvalue> word);
+  [[gnu::always_inline]] ~FieldValue() = default;
 
   [[nodiscard]] const UsableField& field() const { return field_; }
   [[nodiscard]] jvalue get() const { return value_; }

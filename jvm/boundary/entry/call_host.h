@@ -14,6 +14,8 @@ namespace cheri_jni::boundary {
 
 class CallHost : public Host {
  public:
+  [[gnu::always_inline]] ~CallHost() override = default;
+
   void begin(Guest& guest) final;
   void end(Guest& /*guest*/) noexcept final { call.arrays.let_go(call.jni()); }
   Word serve(Guest& guest, Word operation, const HostArguments& arguments) final;

@@ -7,6 +7,7 @@
 #include "jvm/boundary/functions/function_table.h"
 #include "jvm/boundary/functions/member_lookup.h"
 #include "jvm/boundary/resources/array_transfer.h"
+#include "jvm/jdk/hotspot.h"
 
 namespace cheri_jni::boundary {
 namespace {

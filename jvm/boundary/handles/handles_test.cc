@@ -58,10 +58,8 @@ TEST(Locals, AnEndedHandleNeverNamesALaterObject) {
 
 TEST(Locals, KeepsEntriesInPlaceAndInOrderAsItGrows) {
   Locals locals;
-  std::vector<Local*> all;
-  for (int index = 0; index < 5000; ++index) {
-    all.push_back(&locals.add(nullptr, 1, 1));
-  }
+  std::vector<Local*> all(5000);
+  std::ranges::generate(all, [&] { return &locals.add(nullptr, 1, 1); });
   for (; !all.empty(); all.pop_back()) {
     locals.trim();
     ASSERT_EQ(locals.newest(), all.back());
