@@ -1,5 +1,5 @@
 // The numbers that gates.S is assembled with.
-#include "libcheri-jni/arch/x86_64/assembly_constants.h"
+#include "libcheri-jni/arch/assembly_constants.h"
 #include "libcheri-jni/capability/threads/thread.h"
 
 namespace cheri_jni::capability {

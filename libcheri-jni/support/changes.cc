@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "libcheri-jni/arch/x86_64/byte_vector.h"
+#include "libcheri-jni/arch/byte_vector.h"
 
 namespace cheri_jni {
 namespace {

@@ -10,7 +10,7 @@
 #include "jvm/agent/lifecycle/object_scope.h"
 #include "jvm/agent/lifecycle/scanner.h"
 #include "jvm/agent/reporting/exceptions.h"
-#include "libcheri-jni/arch/x86_64/native_entry.h"
+#include "libcheri-jni/arch/native_entry.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::agent {

@@ -1,7 +1,7 @@
 // The numbers that native_entry.S is assembled with.
 #include "jvm/agent/dispatch/fast_path.h"
-#include "libcheri-jni/arch/x86_64/assembly_constants.h"
-#include "libcheri-jni/arch/x86_64/native_entry.h"
+#include "libcheri-jni/arch/assembly_constants.h"
+#include "libcheri-jni/arch/native_entry.h"
 
 #pragma clang diagnostic ignored "-Winvalid-offsetof"  // ThreadCalls has a unique_ptr, but nothing virtual.
 

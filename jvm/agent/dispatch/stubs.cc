@@ -7,7 +7,7 @@
 #include <cstring>
 #include <mutex>
 
-#include "libcheri-jni/arch/x86_64/native_entry.h"
+#include "libcheri-jni/arch/native_entry.h"
 #include "libcheri-jni/fault.h"
 #include "libcheri-jni/support/text.h"
 

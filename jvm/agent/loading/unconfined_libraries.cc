@@ -24,7 +24,7 @@
 #include "jvm/agent/loading/settings.h"
 #include "jvm/jdk/jni_support.h"
 #include "jvm/jdk/library_loading.h"
-#include "libcheri-jni/arch/x86_64/elf.h"
+#include "libcheri-jni/arch/elf.h"
 #include "libcheri-jni/binary/elf/elf_file.h"
 #include "libcheri-jni/binary/elf/imports.h"
 #include "libcheri-jni/fault.h"

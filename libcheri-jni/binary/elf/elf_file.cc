@@ -9,7 +9,7 @@
 #include <climits>
 #include <cstring>
 
-#include "libcheri-jni/arch/x86_64/elf.h"
+#include "libcheri-jni/arch/elf.h"
 #include "libcheri-jni/support/descriptor.h"
 #include "libcheri-jni/support/text.h"
 

@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "libcheri-jni/arch/x86_64/elf.h"
+#include "libcheri-jni/arch/elf.h"
 
 namespace cheri_jni::elf {
 

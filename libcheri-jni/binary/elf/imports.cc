@@ -10,7 +10,7 @@
 #include <cstdint>
 #include <span>
 
-#include "libcheri-jni/arch/x86_64/elf.h"
+#include "libcheri-jni/arch/elf.h"
 #include "libcheri-jni/support/setup_error.h"
 #include "libcheri-jni/support/text.h"
 

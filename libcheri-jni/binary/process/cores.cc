@@ -10,7 +10,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "libcheri-jni/arch/x86_64/spin.h"
+#include "libcheri-jni/arch/spin.h"
 #include "libcheri-jni/support/descriptor.h"
 
 namespace cheri_jni::binary::process {

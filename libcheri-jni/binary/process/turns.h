@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "libcheri-jni/abi/process_memory.h"
-#include "libcheri-jni/arch/x86_64/spin.h"
+#include "libcheri-jni/arch/spin.h"
 
 enum { CHERI_JNI_JVM_TURN = 0, CHERI_JNI_SANDBOX_TURN = 1, CHERI_JNI_ASLEEP = 2 };
 

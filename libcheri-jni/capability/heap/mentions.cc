@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "libcheri-jni/arch/x86_64/processor.h"
+#include "libcheri-jni/arch/processor.h"
 #include "libcheri-jni/capability/memory/memory.h"
 #include "libcheri-jni/capability/memory/slots.h"
 

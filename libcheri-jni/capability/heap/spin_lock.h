@@ -5,7 +5,7 @@
 #include <chrono>
 #include <thread>
 
-#include "libcheri-jni/arch/x86_64/spin.h"
+#include "libcheri-jni/arch/spin.h"
 
 namespace cheri_jni::capability {
 

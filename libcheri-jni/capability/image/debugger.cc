@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "libcheri-jni/arch/x86_64/processor.h"
+#include "libcheri-jni/arch/processor.h"
 
 // The debugger finds these two by name.
 extern "C" {

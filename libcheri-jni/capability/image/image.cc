@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "libcheri-jni/abi/pointer.h"
-#include "libcheri-jni/arch/x86_64/gates.h"
-#include "libcheri-jni/arch/x86_64/processor.h"
+#include "libcheri-jni/arch/gates.h"
+#include "libcheri-jni/arch/processor.h"
 #include "libcheri-jni/capability/memory/memory.h"
 #include "libcheri-jni/support/text.h"
 

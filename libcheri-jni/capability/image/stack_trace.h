@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "libcheri-jni/arch/x86_64/registers.h"
+#include "libcheri-jni/arch/registers.h"
 #include "libcheri-jni/capability/image/image.h"
 #include "libcheri-jni/fault.h"
 

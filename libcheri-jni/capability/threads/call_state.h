@@ -4,8 +4,8 @@
 #include <atomic>
 #include <cstdint>
 
-#include "libcheri-jni/arch/x86_64/gates.h"
-#include "libcheri-jni/arch/x86_64/registers.h"
+#include "libcheri-jni/arch/gates.h"
+#include "libcheri-jni/arch/registers.h"
 
 namespace cheri_jni::capability {
 
