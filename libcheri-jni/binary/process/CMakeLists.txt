@@ -11,6 +11,12 @@ if(NOT CHERI_JNI_RUNTIME_ONLY)
   add_dependencies(process_test cheri-jni-host process_test_libraries)
 endif()
 
+# The check of virtual tables needs a pipe, and one test uses up all descriptors.
+if(CHERI_JNI_SANITIZERS MATCHES undefined)
+  target_compile_options(cheri_process PRIVATE -fno-sanitize=vptr)
+  target_compile_options(process_test PRIVATE -fno-sanitize=vptr)
+endif()
+
 # A script of one digit has the guest keep to the protocol, and ask for one operation again and again.
 foreach(digit RANGE 8)
   string(REPEAT ${digit} 200 script)
