@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(cheri-jni VERSION 0.1.0 LANGUAGES C CXX ASM)
 
-option(CHERI_JNI_RUNTIME_ONLY "Build only libcheri-jni and its tests, as the sanitizer builds do" OFF)
+option(CHERI_JNI_RUNTIME_ONLY "Build only the trusted run-time code and its tests, as the sanitizer builds do" OFF)
 set(CHERI_JNI_TOOLS "${CMAKE_BINARY_DIR}" CACHE PATH "The build whose compiler and sandbox classes tests use")
 
 include(cmake/Conventions.cmake)
@@ -16,5 +16,11 @@ if(NOT CHERI_JNI_RUNTIME_ONLY)
   add_subdirectory(jvm)
   add_subdirectory(tools)
   include(cmake/Install.cmake)
+elseif(CHERI_JNI_SANITIZERS MATCHES address)
+  # The agent too, for scripts/sanitized-build. The ordinary build supplies what it needs at run time.
+  add_custom_target(jars)
+  add_custom_target(cheri-jni-host)
+  add_subdirectory(jvm)
+  add_dependencies(test_programs agent)
 endif()
 add_subdirectory(tests)

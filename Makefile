@@ -1,7 +1,7 @@
 # The front door. CMake builds the native parts and Maven the jars. Each target first installs what it lacks.
 
 .DEFAULT_GOAL := all
-.PHONY: all configure run test-programs check check-sanitizers conformance lint format soak bench clean
+.PHONY: all configure run test-programs check check-sanitizers fuzz conformance lint format soak bench clean
 .NOTPARALLEL:
 
 JOBS ?= $(shell nproc)
@@ -34,13 +34,22 @@ check: test-programs
 	scripts/java-tests
 	$(MAKE) check-sanitizers
 
+SANITIZED = CHERI_JNI_BUILD=$$(scripts/sanitized-build)
 check-sanitizers: test-programs sanitize-address,undefined sanitize-thread
+	$(SANITIZED) scripts/java-tests -j 25 jni faults scopes binding libraries lifecycle.ControlTest lifecycle.NormalEndTest
 
-# The runtime's own tests again. They use the ordinary build's compiler and sandbox classes.
+# The unit tests again, and under AddressSanitizer a short run of each fuzzer. They use the ordinary build's compiler
+# and sandbox classes.
 sanitize-%:
 	@$(CMAKE) -B build/$@ -DCHERI_JNI_RUNTIME_ONLY=ON -DCHERI_JNI_TOOLS="$(CURDIR)/build" -DCHERI_JNI_SANITIZERS=$* > /dev/null
 	ninja -C build/$@ -j $(JOBS) test_programs
 	$(CTEST) --test-dir build/$@
+
+# Each parser of hostile input for FUZZ_SECONDS, then random JNI calls with a new seed.
+export FUZZ_SECONDS ?= 300
+fuzz: test-programs sanitize-address,undefined
+	ninja -C build/sanitize-address,undefined -j $(JOBS) fuzz
+	$(SANITIZED) JAVA_TOOL_OPTIONS="-Dtests.jni.calls=200000 -Dtests.jni.seed=$$(date +%s)" scripts/java-tests jni.GeneratorTest
 
 lint: packages-lint all
 	scripts/lint

@@ -18,7 +18,7 @@ if(CHERI_JNI_SANITIZERS)
   set(CMAKE_UNITY_BUILD ON)  # These builds are only ever made from scratch.
   set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
   add_compile_options(-O1 -fsanitize=${CHERI_JNI_SANITIZERS} -fno-sanitize-recover=all)
-  add_link_options(-fsanitize=${CHERI_JNI_SANITIZERS})
+  add_link_options(-fsanitize=${CHERI_JNI_SANITIZERS} $<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,SHARED_LIBRARY>:-shared-libsan>)
 endif()
 
 # The build directory has the layout of an installation, and programs find each other by relative paths.
