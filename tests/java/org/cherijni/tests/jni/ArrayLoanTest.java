@@ -223,6 +223,7 @@ class ArrayLoanTest {
   @ParameterizedTest
   @ValueSource(strings = {"G1", "Serial", "Parallel", "Z", "Shenandoah"})
   void loansSurviveCollectionsThatMoveThem(String collector) {
+    assumeTrue(!collector.equals("Z") || System.getenv("ASAN_OPTIONS") == null, "ZGC wants the sanitizer's addresses");
     String outcome =
         Jvm.sandboxed("arrays=shared").flags("-XX:+Use" + collector + "GC", "-Xmx32m").run(Churn.class).success();
     assertEquals("in place: " + Environment.isCapability(), outcome);
