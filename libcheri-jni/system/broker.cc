@@ -42,10 +42,10 @@ class CapabilityCaller final : public Caller {
   DescriptorTable& table() { return table_.get(sandbox_); }
 
   GuestMemory& memory() override { return guest_; }
-  std::shared_ptr<OpenFile> file(int number) override { return table().get(number); }
-  std::shared_ptr<OpenFile> socket(int number) override { return file(number); }
+  std::shared_ptr<OpenFile> file(GuestDescriptor number) override { return table().get(number); }
+  std::shared_ptr<OpenFile> socket(GuestDescriptor number) override { return file(number); }
 
-  std::optional<int> stream(int number) override {
+  std::optional<int> stream(GuestDescriptor number) override {
     const auto found = file(number);
     return found->is_standard_stream() ? std::optional(found->stream()) : std::nullopt;
   }
@@ -55,10 +55,10 @@ class CapabilityCaller final : public Caller {
                        (flags & O_CLOEXEC) != 0);
   }
 
-  int open(const FileOpening& opening, int flags) override {
+  int open(const PermittedOpening& opening, int flags) override {
     auto share = DescriptorShare::take();
     return table().add(
-        std::make_shared<OpenFile>(Descriptor(opening.perform()), (flags & O_NONBLOCK) == 0, std::move(share)),
+        std::make_shared<OpenFile>(Descriptor(open_file(opening)), (flags & O_NONBLOCK) == 0, std::move(share)),
         (flags & O_CLOEXEC) != 0);
   }
 
@@ -111,7 +111,7 @@ class PolicyBroker final : public Broker {
       return *result;
     }
     DescriptorTable& table = caller.table();
-    const MayWrite may_write = [this](int descriptor) { return files().may_write(descriptor); };
+    const MayWrite may_write = [this](int descriptor) { return files().policy().may_write(descriptor); };
     if (const auto result = serve_descriptor_call(table, cancellation_, caller, may_write, number, arguments)) {
       return *result;
     }

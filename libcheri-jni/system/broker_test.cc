@@ -161,6 +161,26 @@ TEST_F(BrokerTest, ALockNeverWaitsForJavas) {
   EXPECT_THAT(testing::internal::GetCapturedStderr(), testing::HasSubstr("overlaps one of Java's"));
 }
 
+TEST_F(BrokerTest, ALongWaitForALockIsLogged) {
+  grant_directories();
+  const Descriptor other(open(at("out/db").c_str(), O_RDWR | O_CREAT, 0600));
+  struct flock lock = {F_WRLCK, SEEK_SET, 0, 0, 0};
+  ASSERT_EQ(fcntl(other.get(), F_OFD_SETLK, &lock), 0);
+  const auto file = call(SYS_open, at("out/db"), O_RDWR);
+  std::array<int, 2> ends{};
+  ASSERT_EQ(pipe2(ends.data(), O_CLOEXEC), 0);
+  const std::array owned{Descriptor(ends[0]), Descriptor(ends[1]), Descriptor(dup(STDERR_FILENO))};
+  dup2(ends[1], STDERR_FILENO);
+  const std::jthread waiter([&] { EXPECT_EQ(call(SYS_fcntl, file, F_SETLKW, &lock), 0); });
+  pollfd logged{ends[0], POLLIN, 0};
+  std::array<char, 512> line{};
+  EXPECT_TRUE(poll(&logged, 1, 60'000) == 1 && read(ends[0], line.data(), line.size() - 1) > 0);
+  dup2(owned[2].get(), STDERR_FILENO);
+  EXPECT_THAT(line.data(), testing::HasSubstr("has waited long for a record lock"));
+  const struct flock unlock = {F_UNLCK, SEEK_SET, 0, 0, 0};
+  EXPECT_EQ(fcntl(other.get(), F_OFD_SETLK, &unlock), 0);
+}
+
 TEST_F(BrokerTest, AnInstanceThatHasWaitedKeepsNoDescriptor) {
   const int next = lowest_free_descriptor();
   timespec pause{0, 1000};

@@ -10,10 +10,12 @@
 #include <sys/utsname.h>
 
 #include <algorithm>
+#include <climits>
 #include <cstring>
 #include <vector>
 
 #include "libcheri-jni/support/text.h"
+#include "libcheri-jni/system/core/call_policy.h"
 
 namespace cheri_jni::system_calls {
 namespace {
@@ -21,7 +23,7 @@ namespace {
 struct SimpleCall {
   Cancellation& cancellation;
   Caller& caller;
-  Word number;
+  PermittedCall number;
   const CallArguments& arguments;
 };
 
@@ -39,15 +41,14 @@ std::int64_t report(const SimpleCall& call, GuestPointer to, const Query& query)
 
 // Negative numbers name other processes' clocks, and the host's descriptors.
 clockid_t clock_argument(const SimpleCall& call) {
-  const clockid_t clock = call.arguments.integer(0);
-  if (clock < 0) {
-    refuse("use the clock of a chosen process, thread or device", EINVAL);
+  if (const auto clock = call.arguments.integer(0).between(0, INT_MAX)) {
+    return *clock;
   }
-  return clock;
+  refuse("use the clock of a chosen process, thread or device", EINVAL);
 }
 
 std::int64_t read_clock(const SimpleCall& call) {
-  const auto query = call.number == SYS_clock_gettime ? clock_gettime : clock_getres;
+  const auto query = *call.number == SYS_clock_gettime ? clock_gettime : clock_getres;
   return report<timespec>(call, call.arguments.pointer(1), [&](auto* to) { return query(clock_argument(call), to); });
 }
 
@@ -70,12 +71,12 @@ std::int64_t sleep_relative(const SimpleCall& call) {
 }
 
 std::int64_t sleep_on_clock(const SimpleCall& call) {
-  const clockid_t clock = call.arguments.integer(0);
+  const clockid_t clock = call.arguments.integer(0).unchecked();
   if (clock != CLOCK_REALTIME && clock != CLOCK_MONOTONIC && clock != CLOCK_BOOTTIME) {
     refuse(text("sleep on clock ", clock), EINVAL);
   }
   timespec start{};
-  if ((call.arguments.integer(1) & TIMER_ABSTIME) != 0) {
+  if (known_flags(call.arguments.integer(1), TIMER_ABSTIME) != 0) {
     checked(clock_gettime(clock, &start));
   }
   return sleep_for(call, duration_of(call.caller.load<timespec>(call.arguments.pointer(2))) - duration_of(start));
@@ -84,26 +85,24 @@ std::int64_t sleep_on_clock(const SimpleCall& call) {
 std::int64_t yield_processor(const SimpleCall& call) { return call.caller.waiting(sched_yield); }
 
 std::int64_t read_random(const SimpleCall& call) {
-  std::vector<std::byte> bytes(std::min<std::size_t>(call.arguments.size(1), std::size_t{1} << 20));
+  std::vector<std::byte> bytes(at_most(call.arguments.size(1), std::size_t{1} << 20));
   const auto size = checked(getrandom(bytes.data(), bytes.size(), 0));
   call.caller.memory().write(call.arguments.pointer(0), std::span(bytes).first(size));
   return size;
 }
 
-std::int64_t without_arguments(const SimpleCall& call) { return syscall(static_cast<long>(call.number)); }
+std::int64_t without_arguments(const SimpleCall& call) { return syscall(static_cast<long>(*call.number)); }
 
 std::int64_t read_usage(const SimpleCall& call) {
   return report<rusage>(call, call.arguments.pointer(1),
-                        [&](auto* to) { return syscall(SYS_getrusage, call.arguments.integer(0), to); });
+                        [&](auto* to) { return syscall(SYS_getrusage, call.arguments.integer(0).unchecked(), to); });
 }
 
 template <typename Result>
-std::int64_t read_facts(const SimpleCall& call) {
+std::int64_t read_structure(const SimpleCall& call) {
   return report<Result>(call, call.arguments.pointer(0),
-                        [&](auto* to) { return syscall(static_cast<long>(call.number), to); });
+                        [&](auto* to) { return syscall(static_cast<long>(*call.number), to); });
 }
-
-enum class Offer : bool { kAlways, kByGrant };
 
 struct SimpleCallRule {
   Word number;
@@ -129,29 +128,19 @@ constexpr auto kSimpleCalls = std::to_array<SimpleCallRule>({
     {SYS_getppid, "getppid", Offer::kByGrant, without_arguments},
     {SYS_getpgrp, "getpgrp", Offer::kByGrant, without_arguments},
     {SYS_getrusage, "getrusage", Offer::kByGrant, read_usage},
-    {SYS_sysinfo, "sysinfo", Offer::kByGrant, read_facts<struct sysinfo>},
-    {SYS_times, "times", Offer::kByGrant, read_facts<tms>},
-    {SYS_uname, "uname", Offer::kByGrant, read_facts<utsname>},
+    {SYS_sysinfo, "sysinfo", Offer::kByGrant, read_structure<struct sysinfo>},
+    {SYS_times, "times", Offer::kByGrant, read_structure<tms>},
+    {SYS_uname, "uname", Offer::kByGrant, read_structure<utsname>},
 });
 
 }  // namespace
-
-void require_system_call_grant(Authority& authority, std::string_view name) {
-  const std::vector<std::string>& granted = authority.policy().system_calls;
-  require(std::find(granted.begin(), granted.end(), name) != granted.end() ||
-              authority.learn_or_deny({Request::Kind::kSystemCall, std::string(name)}),
-          ENOSYS);
-}
 
 std::optional<std::int64_t> serve_simple_call(Authority& authority, Cancellation& cancellation, Caller& caller,
                                               Word number, const CallArguments& arguments) {
   for (const SimpleCallRule& rule : kSimpleCalls) {
     if (rule.number == number) {
-      if (rule.offer == Offer::kByGrant) {
-        require_system_call_grant(authority, rule.name);
-      }
-      caller.ask_application(Request::Kind::kSystemCall, rule.name);
-      return rule.serve({cancellation, caller, number, arguments});
+      return rule.serve(
+          {cancellation, caller, CallPolicy::permit(authority, caller, number, rule.name, rule.offer), arguments});
     }
   }
   return std::nullopt;

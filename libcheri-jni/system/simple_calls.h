@@ -2,7 +2,6 @@
 #pragma once
 
 #include <optional>
-#include <string_view>
 
 #include "libcheri-jni/policy/authority.h"
 #include "libcheri-jni/system/core/caller.h"
@@ -13,8 +12,5 @@ namespace cheri_jni::system_calls {
 // Carries out the call, or gives nothing if it is not one of these.
 std::optional<std::int64_t> serve_simple_call(Authority& authority, Cancellation& cancellation, Caller& caller,
                                               Word number, const CallArguments& arguments);
-
-// Throws ENOSYS unless Policy::system_calls has `name`, or the policy is being learned.
-void require_system_call_grant(Authority& authority, std::string_view name);
 
 }  // namespace cheri_jni::system_calls

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "libcheri-jni/abi/process_descriptors.h"
+#include "sandbox-classes/process-guest/runtime.h"
 #include "sandbox-classes/process-guest/trap_filter.h"
 #include "sandbox-classes/process-guest/x86_64/calls.h"
 #include "sandbox-classes/process-guest/x86_64/context.h"
@@ -45,6 +46,48 @@ static bool is_checked_number(int number) {
 }
 
 static long check(int number) { return is_checked_number(number) ? ASK_SUPERVISOR(CHERI_JNI_CHECK_NUMBER, number) : 0; }
+
+// Calls on the higher numbers go straight to the kernel. If that knows no such descriptor, the supervisor logs whether
+// the number is the JVM's.
+static void explain_bad_number(int number) {
+  if (is_numbering && number >= CHERI_JNI_FIRST_UNCHECKED_NUMBER) {
+    ASK_SUPERVISOR(CHERI_JNI_CHECK_NUMBER, number);
+  }
+}
+
+static ssize_t explained(ssize_t result, int number) {
+  if (result < 0 && errno == EBADF) {
+    explain_bad_number(number);
+  }
+  return result;
+}
+
+// These take the place of the C library's functions, as a trap would slow every read and write. The C library exports
+// its own under second names.
+__typeof__(read) libc_read __asm__("__read");
+__typeof__(write) libc_write __asm__("__write");
+__typeof__(pread) libc_pread __asm__("__pread64");
+__typeof__(pwrite) libc_pwrite __asm__("__pwrite64");
+__typeof__(send) libc_send __asm__("__send");
+
+EXPORTED ssize_t read(int file, void* to, size_t size) { return explained(libc_read(file, to, size), file); }
+EXPORTED ssize_t write(int file, const void* from, size_t size) {
+  return explained(libc_write(file, from, size), file);
+}
+EXPORTED ssize_t pread(int file, void* to, size_t size, off_t at) {
+  return explained(libc_pread(file, to, size, at), file);
+}
+EXPORTED ssize_t pwrite(int file, const void* from, size_t size, off_t at) {
+  return explained(libc_pwrite(file, from, size, at), file);
+}
+EXPORTED ssize_t recv(int file, void* to, size_t size, int flags) {
+  return explained(recvfrom(file, to, size, flags, NULL, NULL), file);
+}
+EXPORTED ssize_t send(int file, const void* from, size_t size, int flags) {
+  return explained(libc_send(file, from, size, flags), file);
+}
+EXPORTED __typeof__(pread64) pread64 __attribute__((alias("pread")));
+EXPORTED __typeof__(pwrite64) pwrite64 __attribute__((alias("pwrite")));
 
 static long check_arguments(int call, const ucontext_t* context) {
   const int first = (int)syscall_argument(context, 0);
@@ -245,7 +288,11 @@ long emulate_with_descriptors(int number, ucontext_t* context, long (*make_call)
     case SYS_sendmsg:
       return emulate_message_call(number, context, make_call);
     default:
-      return make_call(number, context);
+      result = make_call(number, context);
+      if (result == -EBADF) {
+        explain_bad_number(number == SYS_mmap ? (int)syscall_argument(context, 4) : first);
+      }
+      return result;
   }
 }
 

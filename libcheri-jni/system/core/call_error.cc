@@ -1,6 +1,7 @@
+#include "libcheri-jni/system/core/call_error.h"
+
 #include "libcheri-jni/support/log_budget.h"
 #include "libcheri-jni/support/text.h"
-#include "libcheri-jni/system/core/caller.h"
 
 namespace cheri_jni::system_calls {
 

@@ -1,7 +1,8 @@
 // The sandbox thread that a system call is made for, whatever its kind of sandbox.
 #pragma once
 
-#include <cerrno>
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -11,44 +12,19 @@
 #include <type_traits>
 
 #include "libcheri-jni/guest.h"
+#include "libcheri-jni/system/core/call_error.h"
 #include "libcheri-jni/system/core/file_opening.h"
 #include "libcheri-jni/system/core/open_file.h"
+#include "libcheri-jni/system/core/verified.h"
 
 namespace cheri_jni::system_calls {
 
-// Thrown to make the call fail with an errno value.
-struct CallError {
-  int number;
+// The sandbox's number for one of its descriptors.
+using GuestDescriptor = GuestInteger<int>;
 
-  // What the sandbox may not do, if only the sandbox makes the call fail, and no grant would help.
-  std::string refused = {};  // NOLINT(readability-redundant-member-init): lets CallError{number} leave it out.
-};
-
-// Passes on the result of one of the host's own calls, or throws its errno.
-template <typename Result>
-Result checked(Result result) {
-  if (result < 0) {
-    throw CallError{errno};
-  }
-  return result;
-}
-
-inline void require(bool condition, int error_number) {
-  if (!condition) {
-    throw CallError{error_number};
-  }
-}
-
-// Fails a call that could have worked outside the sandbox. The log will say that it "may not `action`".
-[[noreturn]] inline void refuse(std::string action, int error_number = EACCES) {
-  throw CallError{error_number, std::move(action)};
-}
-
-// Logs the error if it is a refusal, and gives the call's result.
-std::int64_t report_failure(std::string_view sandbox, const CallError& error);
-
-// Logs a sentence that starts with the sandbox's name, once however many instances repeat it.
-void log_once(std::string_view sandbox, std::string_view rest);
+// The application has had its say on one request, and did not refuse it.
+class Caller;
+using Approval = Verified<Request::Kind, Caller>;
 
 // The sandbox can change its memory at any time, so all that a call needs is copied out once, and only the copy is
 // checked and used. The kernel never sees a sandbox's address.
@@ -60,16 +36,16 @@ class Caller {
   virtual GuestMemory& memory() = 0;
 
   // What the sandbox's descriptor names. The first may be good for metadata only. They throw EBADF.
-  virtual std::shared_ptr<OpenFile> file(int number) = 0;
-  virtual std::shared_ptr<OpenFile> socket(int number) = 0;
+  virtual std::shared_ptr<OpenFile> file(GuestDescriptor number) = 0;
+  virtual std::shared_ptr<OpenFile> socket(GuestDescriptor number) = 0;
 
   // Which of the JVM's standard streams the descriptor stands for, if any. Throws EBADF.
-  virtual std::optional<int> stream(int number) = 0;
+  virtual std::optional<int> stream(GuestDescriptor number) = 0;
 
   // These give the sandbox a descriptor. `flags` are the ones that it asked for, and the file has O_NONBLOCK. Closing
   // `descriptor` must release no lock of Java's, so a stored file comes as an opening.
   virtual int install(Descriptor descriptor, int flags) = 0;
-  virtual int open(const FileOpening& opening, int flags) = 0;
+  virtual int open(const PermittedOpening& opening, int flags) = 0;
   virtual int open_stream(int stream, int flags) = 0;
 
   // As in Host.
@@ -95,11 +71,15 @@ class Caller {
   }
 
   // Lets the application veto what the policy allows.
-  void ask_application(Request::Kind kind, std::string_view target) {
+  Approval ask_application(Request::Kind kind, std::string_view target) {
     if (wants_requests()) {
       require(waiting([&] { return permits({kind, std::string(target)}); }),
               kind == Request::Kind::kSystemCall ? EPERM : EACCES);
     }
+    return Approval(kind);
+  }
+  Approval ask_about_descriptor(Request::Kind kind, GuestDescriptor number) {
+    return ask_application(kind, std::to_string(number.unchecked()));
   }
 
   template <typename T>
@@ -124,13 +104,42 @@ class CallArguments {
   explicit CallArguments(const std::array<Word, 6>& words) : words_(words) {}
 
   // The kernel, too, ignores the upper half of an int.
-  [[nodiscard]] int integer(std::size_t index) const { return static_cast<int>(words_[index]); }
-  [[nodiscard]] std::int64_t offset(std::size_t index) const { return static_cast<std::int64_t>(words_[index]); }
-  [[nodiscard]] std::size_t size(std::size_t index) const { return words_[index]; }
+  [[nodiscard]] GuestInteger<int> integer(std::size_t index) const { return GuestInteger<int>(words_[index]); }
+  [[nodiscard]] GuestInteger<off_t> offset(std::size_t index) const { return GuestInteger<off_t>(words_[index]); }
+  [[nodiscard]] GuestInteger<std::size_t> size(std::size_t index) const {
+    return GuestInteger<std::size_t>(words_[index]);
+  }
   [[nodiscard]] GuestPointer pointer(std::size_t index) const { return GuestPointer(words_[index]); }
+
+  // For making the arguments of another call.
+  [[nodiscard]] const std::array<Word, 6>& unchecked() const { return words_; }
 
  private:
   std::array<Word, 6> words_;
 };
+
+// Throws EINVAL unless 0 <= value <= highest.
+template <typename T>
+T require_up_to(GuestInteger<T> value, std::type_identity_t<T> highest) {
+  if (const auto found = value.between(0, highest)) {
+    return *found;
+  }
+  throw CallError{EINVAL};
+}
+
+// For a call that may move fewer bytes than it was asked to.
+inline std::size_t at_most(GuestInteger<std::size_t> size, std::size_t most) {
+  return std::min(size.unchecked(), most);
+}
+
+// Those of the flags that are in `known`, and those that are not.
+inline int known_flags(GuestInteger<int> flags, int known) { return flags.unchecked() & known; }
+inline int other_flags(GuestInteger<int> flags, int known) { return flags.unchecked() & ~known; }
+
+// Throws EINVAL unless all flags are `known`.
+inline int require_flags(GuestInteger<int> flags, int known) {
+  require(other_flags(flags, known) == 0, EINVAL);
+  return flags.unchecked();
+}
 
 }  // namespace cheri_jni::system_calls

@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <vector>
 
-#include "libcheri-jni/system/core/caller.h"
-
 namespace cheri_jni::system_calls {
 
 std::chrono::nanoseconds duration_of(const timespec& time) {
@@ -67,6 +65,15 @@ int Cancellation::poll(std::span<pollfd> descriptors, Timeout timeout) {
 bool Cancellation::wait_until_ready(int descriptor, short events, Timeout timeout) {
   pollfd one{descriptor, events, 0};
   return poll({&one, 1}, timeout) > 0;
+}
+
+Cancellation::Timeout socket_timeout(int descriptor, int option) {
+  timeval time{};
+  socklen_t length = sizeof time;
+  if (getsockopt(descriptor, SOL_SOCKET, option, &time, &length) != 0 || (time.tv_sec == 0 && time.tv_usec == 0)) {
+    return std::nullopt;
+  }
+  return duration_of({time.tv_sec, time.tv_usec * 1000});
 }
 
 }  // namespace cheri_jni::system_calls

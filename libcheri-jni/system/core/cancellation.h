@@ -2,6 +2,7 @@
 #pragma once
 
 #include <poll.h>
+#include <sys/socket.h>
 
 #include <atomic>
 #include <chrono>
@@ -10,6 +11,7 @@
 #include <optional>
 #include <span>
 
+#include "libcheri-jni/system/core/call_error.h"
 #include "libcheri-jni/system/core/open_file.h"
 
 namespace cheri_jni::system_calls {
@@ -39,5 +41,22 @@ class Cancellation {
   std::mutex mutex_;
   std::weak_ptr<OpenFile> event_;  // Owned by the waits in progress: there can be more instances than descriptors.
 };
+
+// The socket's SO_RCVTIMEO or SO_SNDTIMEO. Nothing if it has none, or is not a socket.
+Cancellation::Timeout socket_timeout(int descriptor, int option);
+
+// Repeats a call on a non-blocking descriptor until it no longer fails with EAGAIN, if `blocks`. Within a wait.
+template <typename Attempt>
+auto retry_when_ready(Cancellation& cancellation, int descriptor, short events, bool blocks, const Attempt& attempt) {
+  while (true) {
+    const auto result = attempt();
+    if (result >= 0) {
+      return result;
+    }
+    require(errno == EINTR || (errno == EAGAIN && blocks), errno);
+    const auto timeout = socket_timeout(descriptor, events == POLLIN ? SO_RCVTIMEO : SO_SNDTIMEO);
+    require(cancellation.wait_until_ready(descriptor, events, timeout), EAGAIN);
+  }
+}
 
 }  // namespace cheri_jni::system_calls

@@ -1,19 +1,12 @@
 #include "libcheri-jni/system/core/environment.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <cstdlib>
-#include <sstream>
 
 #include "libcheri-jni/abi/variable_request.h"
-#include "libcheri-jni/system/files/grants.h"
-#include "libcheri-jni/system/files/paths.h"
 
 namespace cheri_jni::system_calls {
 namespace {
@@ -49,31 +42,6 @@ constexpr auto kPassedVariables = std::to_array<const char*>({
     "NO_COLOR",
     "TERM",
 });
-
-// What does not exist is allowed, so that opening it fails as it would outside.
-bool is_zone_file_or_absent(const std::string& path) {
-  const Descriptor place = open_exactly(path, O_PATH);
-  if (!place.is_open()) {
-    return errno == ENOENT || errno == ENOTDIR;
-  }
-  struct stat status{};
-  if (fstat(place.get(), &status) != 0 || !S_ISREG(status.st_mode)) {
-    return false;
-  }
-  const Descriptor file(open(alias_of(place.get()).c_str(), O_RDONLY | O_CLOEXEC));
-  std::array<char, 4> magic{};
-  return read(file.get(), magic.data(), magic.size()) > 0 && std::string_view(magic.data(), magic.size()) == "TZif";
-}
-
-bool is_locale_file(std::string_view name) {
-  return name.starts_with("LC_") || name == "SYS_LC_MESSAGES" || name == "locale-archive";
-}
-
-void add_if_absolute(Grants& grants, const std::string& path) {
-  if (path.starts_with('/')) {
-    grants.add(path, Access::kRead);
-  }
-}
 
 std::string_view inherited(const char* name) {
   const char* value = std::getenv(name);
@@ -120,27 +88,10 @@ std::optional<std::int64_t> serve_variable_request(Authority& authority, GuestMe
     return 0;
   }
   const std::span value(found, std::string_view(found).size() + 1);
-  if (value.size() <= arguments.size(4)) {
+  if (value.size() <= arguments.size(4).unchecked()) {
     memory.write(arguments.pointer(3), std::as_bytes(value));
   }
   return static_cast<std::int64_t>(value.size());
-}
-
-bool is_zone_or_locale_file(const Policy& policy, const std::string& path) {
-  Environment variables = environment_of(policy);
-  Grants zones;
-  const std::string& zone = variables["TZ"];
-  for (const std::string& root : {std::string("/etc/localtime"), std::string("/usr/share/zoneinfo"), variables["TZDIR"],
-                                  zone.substr(zone.starts_with(':') ? 1 : 0)}) {
-    add_if_absolute(zones, root);
-  }
-  Grants locales;
-  std::istringstream directories(variables["LOCPATH"]);
-  for (std::string directory; std::getline(directories, directory, ':');) {
-    add_if_absolute(locales, directory);
-  }
-  return (zones.covers(path, Access::kRead) && is_zone_file_or_absent(path)) ||
-         (locales.covers(path, Access::kRead) && is_locale_file(name_of(path)));
 }
 
 }  // namespace cheri_jni::system_calls

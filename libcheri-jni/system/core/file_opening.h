@@ -5,6 +5,8 @@
 
 #include <string>
 
+#include "libcheri-jni/system/core/verified.h"
+
 namespace cheri_jni::system_calls {
 
 // Any thread of the JVM can carry it out, even one with a descriptor table of its own.
@@ -13,9 +15,12 @@ struct FileOpening {
   int flags;
   mode_t mode = 0;
   bool overrides_jvm_mask = false;  // The new file gets all of `mode`, which the JVM's umask would cut.
-
-  // Gives a descriptor in the calling thread's table, or throws CallError.
-  [[nodiscard]] int perform() const;
 };
+
+class FileSystem;
+using PermittedOpening = Verified<FileOpening, FileSystem>;
+
+// Gives a descriptor in the calling thread's table, or throws CallError.
+[[nodiscard]] int open_file(const PermittedOpening& opening);
 
 }  // namespace cheri_jni::system_calls

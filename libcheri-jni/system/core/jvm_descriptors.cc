@@ -8,8 +8,9 @@
 #include <atomic>
 #include <climits>
 
+#include "libcheri-jni/support/descriptor.h"
 #include "libcheri-jni/support/text.h"
-#include "libcheri-jni/system/core/caller.h"
+#include "libcheri-jni/system/core/call_error.h"
 
 namespace cheri_jni::system_calls {
 namespace {

@@ -10,7 +10,7 @@
 #include <string>
 
 #include "libcheri-jni/support/text.h"
-#include "libcheri-jni/system/core/caller.h"
+#include "libcheri-jni/system/core/call_error.h"
 
 namespace cheri_jni::system_calls {
 namespace {

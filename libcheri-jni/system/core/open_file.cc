@@ -1,6 +1,6 @@
 #include "libcheri-jni/system/core/open_file.h"
 
-#include "libcheri-jni/system/core/caller.h"
+#include "libcheri-jni/system/core/call_error.h"
 #include "libcheri-jni/system/core/jvm_locks.h"
 
 namespace cheri_jni::system_calls {

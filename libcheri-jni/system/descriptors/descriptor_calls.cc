@@ -28,19 +28,19 @@ class DescriptorCall {
       case SYS_close:      return close();
       case SYS_dup:        return table_.add(file(), false);
       case SYS_dup2:       return duplicate_onto(given.integer(1), 0, true);
-      case SYS_dup3:       return duplicate_onto(given.integer(1), given.integer(2), false);
+      case SYS_dup3:       return duplicate_onto(given.integer(1), require_flags(given.integer(2), O_CLOEXEC), false);
       case SYS_pipe:       return make_pipe(0);
-      case SYS_pipe2:      return make_pipe(given.integer(1));
+      case SYS_pipe2:      return make_pipe(require_flags(given.integer(1), O_CLOEXEC | O_DIRECT | O_NONBLOCK));
       case SYS_lseek:      return seek();
-      case SYS_getdents64: return read_directory();
-      case SYS_fcntl:      return control(given.integer(1));
-      case SYS_ioctl:      return control_device(given.integer(1));
-      case SYS_flock:      return lock_whole_file(given.integer(1));
+      case SYS_getdents64: return read_directory(ask(Request::Kind::kReadDescriptor));
+      case SYS_fcntl:      return control(given.integer(1).unchecked());
+      case SYS_ioctl:      return control_device(given.integer(1).unchecked());
+      case SYS_flock:      return lock_whole_file(given.integer(1).unchecked());
       case SYS_fsync:
       case SYS_fdatasync:
       case SYS_fadvise64:  return pass_on(number);
       case SYS_ftruncate:
-      case SYS_fallocate:  return resize(number);
+      case SYS_fallocate:  return resize(ask(Request::Kind::kWriteDescriptor), number);
       default:             return std::nullopt;
     }
     // clang-format on
@@ -49,16 +49,17 @@ class DescriptorCall {
  private:
   std::shared_ptr<OpenFile> file() { return table_.get(arguments_.integer(0)); }
 
-  // For calls whose other arguments are all numbers.
+  Approval ask(Request::Kind kind) { return caller_.ask_about_descriptor(kind, arguments_.integer(0)); }
+
+  // For calls whose other arguments are all numbers, which the kernel checks.
   std::int64_t pass_on(Word number) {
     return caller_.waiting([&] {
-      return checked(syscall(static_cast<long>(number), file()->get(), arguments_.offset(1), arguments_.offset(2),
-                             arguments_.offset(3)));
+      return checked(syscall(static_cast<long>(number), file()->get(), arguments_.offset(1).unchecked(),
+                             arguments_.offset(2).unchecked(), arguments_.offset(3).unchecked()));
     });
   }
 
-  std::int64_t resize(Word number) {
-    caller_.ask_application(Request::Kind::kWriteDescriptor, text(arguments_.integer(0)));
+  std::int64_t resize(Approval /*approval*/, Word number) {
     const BlockedSignals blocked_signals;
     return pass_on(number);
   }
@@ -70,19 +71,18 @@ class DescriptorCall {
     });
   }
 
-  int duplicate_onto(int number, int flags, bool may_be_same) {
-    const bool is_same = number == arguments_.integer(0);
-    require((flags & ~O_CLOEXEC) == 0 && (may_be_same || !is_same), EINVAL);
+  int duplicate_onto(GuestDescriptor number, int flags, bool may_be_same) {
+    const bool is_same = number == arguments_.integer(0).unchecked();
+    require(may_be_same || !is_same, EINVAL);
     return caller_.waiting([&] {
       if (auto source = file(); !is_same) {
         table_.replace(number, std::move(source), flags != 0);
       }
-      return number;
+      return number.unchecked();
     });
   }
 
   int make_pipe(int flags) {
-    require((flags & ~(O_CLOEXEC | O_DIRECT | O_NONBLOCK)) == 0, EINVAL);
     std::array<int, 2> ends{};
     checked(pipe2(ends.data(), flags | O_CLOEXEC | O_NONBLOCK));
     return install_pair(table_, caller_, ends, flags, arguments_.pointer(0));
@@ -93,10 +93,9 @@ class DescriptorCall {
     return pass_on(SYS_lseek);
   }
 
-  std::int64_t read_directory() {
-    caller_.ask_application(Request::Kind::kReadDescriptor, text(arguments_.integer(0)));
+  std::int64_t read_directory(Approval /*approval*/) {
     // Zeroed, as the kernel skips the padding between entries.
-    std::vector<std::byte> entries(std::min<std::size_t>(arguments_.size(2), std::size_t{64} << 10));
+    std::vector<std::byte> entries(at_most(arguments_.size(2), std::size_t{64} << 10));
     const auto size = caller_.waiting(
         [&] { return checked(syscall(SYS_getdents64, file()->get(), entries.data(), entries.size())); });
     caller_.memory().write(arguments_.pointer(1), std::span(entries).first(size));
@@ -112,26 +111,26 @@ class DescriptorCall {
   // Leases, owners, notifications and O_ASYNC would have the kernel signal the JVM, and are not offered.
   int control(int command) {
     const auto target = file();
-    const int value = arguments_.integer(2);
+    const GuestInteger<int> value = arguments_.integer(2);
     switch (command) {
       case F_DUPFD:
       case F_DUPFD_CLOEXEC:
-        return table_.add(target, command == F_DUPFD_CLOEXEC, value);
+        return table_.add(target, command == F_DUPFD_CLOEXEC, require_up_to(value, descriptor_limit() - 1));
       case F_GETFD:
         return table_.is_close_on_exec(arguments_.integer(0)) ? FD_CLOEXEC : 0;
       case F_SETFD:
-        table_.set_close_on_exec(arguments_.integer(0), (value & FD_CLOEXEC) != 0);
+        table_.set_close_on_exec(arguments_.integer(0), known_flags(value, FD_CLOEXEC) != 0);
         return 0;
       case F_GETFL:
         return status_flags(*target);
       case F_SETFL:
-        if ((value & O_ASYNC) != 0) {
+        if (known_flags(value, O_ASYNC) != 0) {
           refuse("set O_ASYNC", EPERM);
         }
         if (!target->is_standard_stream()) {
-          checked(fcntl(target->get(), F_SETFL, (value & (O_APPEND | O_DIRECT | O_NOATIME)) | O_NONBLOCK));
+          checked(fcntl(target->get(), F_SETFL, known_flags(value, O_APPEND | O_DIRECT | O_NOATIME) | O_NONBLOCK));
         }
-        target->set_emulates_blocking((value & O_NONBLOCK) == 0);
+        target->set_emulates_blocking(known_flags(value, O_NONBLOCK) == 0);
         return 0;
       case F_GETLK:
       case F_SETLK:
@@ -225,7 +224,14 @@ class DescriptorCall {
       }
       const auto holder = table_.lock_holder(
           target, [&] { return (status_flags(target) & O_ACCMODE) != O_RDONLY || may_write_(target.get()); });
+      const auto start = std::chrono::steady_clock::now();
       return acquire(command == F_SETLKW, [&] {
+        // The kernel looks for deadlocks only among the locks of processes, and only when it does the waiting.
+        if (command == F_SETLKW && std::chrono::steady_clock::now() - start > kLongWait) {
+          log_once(table_.sandbox(),
+                   "has waited long for a record lock. If that is a deadlock, the wait will not end "
+                   "with EDEADLK, as it would on plain JNI or in a process sandbox.");
+        }
         return command == F_GETLK ? fcntl(holder->get(), F_OFD_GETLK, &record) : try_lock(holder->get(), record);
       });
     });
@@ -236,6 +242,7 @@ class DescriptorCall {
   }
 
   static constexpr std::chrono::microseconds kLongestPause{20'000};
+  static constexpr std::chrono::seconds kLongWait{1};
 
   DescriptorTable& table_;
   Cancellation& cancellation_;
@@ -252,7 +259,7 @@ int install_pair(DescriptorTable& table, Caller& caller, std::array<int, 2> ends
   try {
     caller.store(result, std::array{first, caller.install(std::move(second), flags)});
   } catch (const CallError&) {
-    table.close(first);
+    table.close(GuestDescriptor(first));
     throw;
   }
   return 0;

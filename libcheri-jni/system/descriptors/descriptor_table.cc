@@ -3,8 +3,8 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <climits>
 
-#include "libcheri-jni/system/core/caller.h"
 #include "libcheri-jni/system/files/paths.h"
 #include "libcheri-jni/system/io/standard_streams.h"
 
@@ -16,27 +16,26 @@ DescriptorTable::DescriptorTable(std::string_view sandbox) : sandbox_(sandbox) {
   }
 }
 
-DescriptorTable::Slot& DescriptorTable::open_slot(int number) {
-  const auto found = slots_.find(number);
+DescriptorTable::Slot& DescriptorTable::open_slot(GuestDescriptor number) {
+  const auto found = slots_.find(number.unchecked());
   if (found == slots_.end()) {
-    fail_for_unheld_number(number);
+    fail_for_unheld_number(number.unchecked());
   }
   return found->second;
 }
 
-std::shared_ptr<OpenFile> DescriptorTable::get(int number) {
+std::shared_ptr<OpenFile> DescriptorTable::get(GuestDescriptor number) {
   const std::lock_guard lock(mutex_);
   return open_slot(number).file;
 }
 
-std::shared_ptr<OpenFile> DescriptorTable::find(int number) {
+std::shared_ptr<OpenFile> DescriptorTable::find(GuestDescriptor number) {
   const std::lock_guard lock(mutex_);
-  const auto found = slots_.find(number);
+  const auto found = slots_.find(number.unchecked());
   return found == slots_.end() ? nullptr : found->second.file;
 }
 
 int DescriptorTable::add(std::shared_ptr<OpenFile> file, bool close_on_exec, int lowest) {
-  require(lowest == 0 || (lowest > 0 && lowest < descriptor_limit()), EINVAL);
   const std::lock_guard lock(mutex_);
   for (int number = lowest;; ++number) {
     ReservedNumber reserved;
@@ -52,7 +51,8 @@ int DescriptorTable::add(std::shared_ptr<OpenFile> file, bool close_on_exec, int
   }
 }
 
-void DescriptorTable::replace(int number, std::shared_ptr<OpenFile> file, bool close_on_exec) {
+void DescriptorTable::replace(GuestDescriptor target, std::shared_ptr<OpenFile> file, bool close_on_exec) {
+  const int number = target.between(0, INT_MAX).value_or(-1);
   require(number >= 0, EBADF);
   std::unique_lock lock(mutex_);
   if (number > STDERR_FILENO && !slots_.contains(number)) {
@@ -65,11 +65,11 @@ void DescriptorTable::replace(int number, std::shared_ptr<OpenFile> file, bool c
   }
 }
 
-void DescriptorTable::close(int number) {
+void DescriptorTable::close(GuestDescriptor number) {
   std::unique_lock lock(mutex_);
   auto file = std::move(open_slot(number).file);
-  slots_.erase(number);
-  drop(number, std::move(file), lock);
+  slots_.erase(number.unchecked());
+  drop(number.unchecked(), std::move(file), lock);
 }
 
 void DescriptorTable::drop(int number, std::shared_ptr<OpenFile> file, std::unique_lock<std::mutex>& lock) {
@@ -86,12 +86,12 @@ void DescriptorTable::drop(int number, std::shared_ptr<OpenFile> file, std::uniq
   }
 }
 
-bool DescriptorTable::is_close_on_exec(int number) {
+bool DescriptorTable::is_close_on_exec(GuestDescriptor number) {
   const std::lock_guard lock(mutex_);
   return open_slot(number).close_on_exec;
 }
 
-void DescriptorTable::set_close_on_exec(int number, bool value) {
+void DescriptorTable::set_close_on_exec(GuestDescriptor number, bool value) {
   const std::lock_guard lock(mutex_);
   open_slot(number).close_on_exec = value;
 }

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <string_view>
 
+#include "libcheri-jni/system/core/caller.h"
 #include "libcheri-jni/system/core/jvm_descriptors.h"
 #include "libcheri-jni/system/core/open_file.h"
 
@@ -18,17 +19,19 @@ class DescriptorTable {
  public:
   explicit DescriptorTable(std::string_view sandbox);
 
-  std::shared_ptr<OpenFile> get(int number);
-  std::shared_ptr<OpenFile> find(int number);  // Null if it is not open.
+  [[nodiscard]] std::string_view sandbox() const { return sandbox_; }
+
+  std::shared_ptr<OpenFile> get(GuestDescriptor number);
+  std::shared_ptr<OpenFile> find(GuestDescriptor number);  // Null if it is not open.
 
   // Takes the first number from `lowest` up that is free in the JVM too.
   int add(std::shared_ptr<OpenFile> file, bool close_on_exec, int lowest = 0);
-  void replace(int number, std::shared_ptr<OpenFile> file, bool close_on_exec);
-  void close(int number);
+  void replace(GuestDescriptor number, std::shared_ptr<OpenFile> file, bool close_on_exec);
+  void close(GuestDescriptor number);
 
   // Only remembered: a sandbox cannot exec, and the host's descriptors always have the flag.
-  bool is_close_on_exec(int number);
-  void set_close_on_exec(int number, bool value);
+  bool is_close_on_exec(GuestDescriptor number);
+  void set_close_on_exec(GuestDescriptor number, bool value);
 
   // What holds the instance's record locks on a file, until any of its descriptors for that file is closed.
   // `may_write` says whether a write lock could follow. It is asked only when the holder is made.
@@ -41,7 +44,7 @@ class DescriptorTable {
     bool close_on_exec = false;
   };
 
-  Slot& open_slot(int number);
+  Slot& open_slot(GuestDescriptor number);
 
   // For a file that the sandbox has taken from `number`. Unlocks `lock`, as closing can block.
   void drop(int number, std::shared_ptr<OpenFile> file, std::unique_lock<std::mutex>& lock);

@@ -14,12 +14,11 @@ class ReadinessCall {
       : table_(table), cancellation_(cancellation), caller_(caller), arguments_(arguments) {}
 
   std::int64_t poll() {
-    require(std::cmp_less_equal(arguments_.size(1), descriptor_limit()), EINVAL);
-    std::vector<pollfd> entries(arguments_.size(1));
+    std::vector<pollfd> entries(require_up_to(arguments_.size(1), descriptor_limit()));
     if (!entries.empty()) {
       caller_.memory().read(arguments_.pointer(0), std::as_writable_bytes(std::span(entries)));
     }
-    const int milliseconds = arguments_.integer(2);
+    const int milliseconds = arguments_.integer(2).unchecked();
     wait(entries, milliseconds < 0 ? Cancellation::Timeout() : std::chrono::milliseconds(milliseconds));
     if (!entries.empty()) {
       caller_.memory().write(arguments_.pointer(0), std::as_bytes(std::span(entries)));
@@ -28,8 +27,7 @@ class ReadinessCall {
   }
 
   std::int64_t select() {
-    const int count = arguments_.integer(0);
-    require(count >= 0 && count <= std::max(descriptor_limit(), FD_SETSIZE), EINVAL);
+    const int count = require_up_to(arguments_.integer(0), std::max(descriptor_limit(), FD_SETSIZE));
     std::array sets{load_set(1, POLLIN, count), load_set(2, POLLOUT, count), load_set(3, POLLPRI, count)};
     std::vector<pollfd> entries;
     for (int number = 0; number < count; ++number) {
@@ -38,7 +36,7 @@ class ReadinessCall {
         events |= set.has(number) ? set.event : 0;
       }
       if (events != 0) {
-        table_.get(number);  // It throws EBADF.
+        table_.get(GuestDescriptor(number));  // It throws EBADF.
         entries.push_back({number, static_cast<short>(events), 0});
       }
     }
@@ -100,7 +98,7 @@ class ReadinessCall {
     std::vector<std::shared_ptr<OpenFile>> files;
     std::vector<pollfd> real;
     for (pollfd& entry : entries) {
-      const auto& found = files.emplace_back(table_.find(entry.fd));
+      const auto& found = files.emplace_back(table_.find(GuestDescriptor(entry.fd)));
       real.push_back({found == nullptr ? -1 : std::max(found->get(), found->stream()), entry.events, 0});
       entry.revents = found == nullptr && entry.fd >= 0 ? POLLNVAL : 0;
       timeout = entry.revents != 0 ? std::chrono::nanoseconds(0) : timeout;

@@ -30,31 +30,31 @@ struct SocketValue {
   }
 };
 
-bool is_settable_option(int level, int name) {
+bool is_settable_option(GuestInteger<int> level, GuestInteger<int> name) {
   return std::any_of(kSocketOptions.begin(), kSocketOptions.end(),
                      [&](const SocketOption& option) { return option.level == level && option.name == name; });
 }
 
-int make_socket(Caller& caller, int family, int type, int protocol) {
-  if ((family != AF_INET && family != AF_INET6) || (type & ~kSocketFlags) != SOCK_STREAM ||
+int make_socket(Caller& caller, GuestInteger<int> family, GuestInteger<int> type, GuestInteger<int> protocol) {
+  if ((family != AF_INET && family != AF_INET6) || other_flags(type, kSocketFlags) != SOCK_STREAM ||
       (protocol != 0 && protocol != IPPROTO_TCP)) {
-    refuse("make a socket other than TCP");
+    refuse_socket();
   }
-  return caller.install(Descriptor(checked(socket(family, SOCK_STREAM | kSocketFlags, 0))), type & kSocketFlags);
+  return caller.install(Descriptor(checked(socket(family.unchecked(), SOCK_STREAM | kSocketFlags, 0))),
+                        known_flags(type, kSocketFlags));
 }
 
 int make_socket_pair(DescriptorTable& table, Caller& caller, const CallArguments& arguments) {
-  const int type = arguments.integer(1);
-  if (arguments.integer(0) != AF_UNIX || (type & ~kSocketFlags) != SOCK_STREAM) {
-    refuse("make a pair of sockets other than Unix streams");
+  const auto type = arguments.integer(1);
+  if (arguments.integer(0) != AF_UNIX || other_flags(type, kSocketFlags) != SOCK_STREAM) {
+    refuse_socket_pair();
   }
   std::array<int, 2> ends{};
   checked(socketpair(AF_UNIX, SOCK_STREAM | kSocketFlags, 0, ends.data()));
-  return install_pair(table, caller, ends, type & kSocketFlags, arguments.pointer(3));
+  return install_pair(table, caller, ends, known_flags(type, kSocketFlags), arguments.pointer(3));
 }
 
 int accept_connection(Cancellation& cancellation, Caller& caller, const CallArguments& arguments, int flags) {
-  require((flags & ~kSocketFlags) == 0, EINVAL);
   const auto listener = caller.socket(arguments.integer(0));
   SocketValue peer;
   Descriptor connection = caller.waiting([&] {
@@ -76,13 +76,14 @@ int get_socket_name(Caller& caller, const CallArguments& arguments, decltype(get
 }
 
 int get_socket_option(Caller& caller, const CallArguments& arguments) {
-  const int level = arguments.integer(1);
-  const int name = arguments.integer(2);
+  const auto level = arguments.integer(1);
+  const auto name = arguments.integer(2);
   if (!is_settable_option(level, name) && (level != SOL_SOCKET || (name != SO_ERROR && name != SO_TYPE))) {
     refuse_socket_option(level, name);
   }
   SocketValue value;
-  checked(getsockopt(caller.socket(arguments.integer(0))->get(), level, name, value.bytes.data(), &value.length));
+  checked(getsockopt(caller.socket(arguments.integer(0))->get(), level.unchecked(), name.unchecked(),
+                     value.bytes.data(), &value.length));
   value.store(caller, arguments.pointer(3), arguments.pointer(4));
   return 0;
 }
@@ -92,11 +93,10 @@ int set_socket_option(Caller& caller, const CallArguments& arguments) {
     refuse_socket_option(arguments.integer(1), arguments.integer(2));
   }
   SocketValue value;
-  value.length = arguments.integer(4);
-  require(value.length <= sizeof value.bytes, EINVAL);
+  value.length = require_up_to(arguments.integer(4), sizeof value.bytes);
   caller.memory().read(arguments.pointer(3), std::span(value.bytes).first(value.length));
-  return checked(setsockopt(caller.socket(arguments.integer(0))->get(), arguments.integer(1), arguments.integer(2),
-                            value.bytes.data(), value.length));
+  return checked(setsockopt(caller.socket(arguments.integer(0))->get(), arguments.integer(1).unchecked(),
+                            arguments.integer(2).unchecked(), value.bytes.data(), value.length));
 }
 
 }  // namespace
@@ -111,9 +111,9 @@ std::optional<std::int64_t> serve_socket_call(DescriptorTable& table, Cancellati
     case SYS_accept:
       return accept_connection(cancellation, caller, arguments, 0);
     case SYS_accept4:
-      return accept_connection(cancellation, caller, arguments, arguments.integer(3));
+      return accept_connection(cancellation, caller, arguments, require_flags(arguments.integer(3), kSocketFlags));
     case SYS_shutdown:
-      return checked(shutdown(caller.socket(arguments.integer(0))->get(), arguments.integer(1)));
+      return checked(shutdown(caller.socket(arguments.integer(0))->get(), arguments.integer(1).unchecked()));
     case SYS_getsockname:
       return get_socket_name(caller, arguments, getsockname);
     case SYS_getpeername:

@@ -6,6 +6,7 @@
 
 #include "libcheri-jni/support/descriptor.h"
 #include "libcheri-jni/system/files/grants.h"
+#include "libcheri-jni/untrusted.h"
 
 namespace cheri_jni::system_calls {
 
@@ -25,7 +26,7 @@ class Baseline {
   [[nodiscard]] virtual bool is_own_process_entry(const std::string& /*path*/, Access /*access*/) { return false; }
 
   // The number of the sandbox's descriptor, if `path` is its link on procfs.
-  [[nodiscard]] virtual std::optional<int> descriptor_at(const std::string& path);
+  [[nodiscard]] virtual std::optional<GuestInteger<int>> descriptor_at(const std::string& path);
 
   // What a link on procfs says to the sandbox, if it may know.
   virtual std::optional<std::string> read_procfs_link(const std::string& /*path*/, int /*link*/) {

@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <array>
 
-#include "libcheri-jni/system/core/caller.h"
+#include "libcheri-jni/system/core/call_error.h"
 #include "libcheri-jni/system/files/paths.h"
 
 namespace cheri_jni::system_calls {

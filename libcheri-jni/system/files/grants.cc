@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "libcheri-jni/system/core/caller.h"
+#include "libcheri-jni/system/core/call_error.h"
 #include "libcheri-jni/system/files/forbidden.h"
 #include "libcheri-jni/system/files/paths.h"
 

@@ -21,10 +21,10 @@ std::mutex link_placement;
 constexpr int kDeepestSearch = 64;
 constexpr int kMostEntriesSearched = 100'000;
 
-// Not `entry.canonical`: the directory may have been moved before the lock was taken.
-std::string present_path(const DirectoryEntry& entry) {
-  const std::string directory = path_of(entry.directory.get());
-  return text(directory == "/" ? "" : directory, '/', name_of(entry.canonical));
+// Not `entry->canonical`: the directory may have been moved before the lock was taken.
+std::string present_path(const WritableEntry& entry) {
+  const std::string directory = path_of(entry->directory.get());
+  return text(directory == "/" ? "" : directory, '/', name_of(entry->canonical));
 }
 
 bool leads_down(std::string_view target) { return !target.starts_with('/') && !has_parent_component(target); }
@@ -90,17 +90,17 @@ class LinkSearch {
   int searched_ = 0;
 };
 
-void check_link(const FileSystem& files, const std::string& target, const DirectoryEntry& place) {
+void check_link(const PathPolicy& policy, const std::string& target, const WritableEntry& place) {
   if (!leads_down(target)) {
     refuse("make or move a symbolic link that is absolute or contains \"..\"", EPERM);
   }
-  if (const std::string path = present_path(place); files.would_redirect_grant(path)) {
+  if (const std::string path = present_path(place); policy.would_redirect_grant(path)) {
     refuse(text("put a symbolic link at the granted path ", path), EPERM);
   }
 }
 
-void check_directory_move(const FileSystem& files, int directory, const std::string& from, const std::string& to) {
-  if (files.would_redirect_grant(to)) {
+void check_directory_move(const PathPolicy& policy, int directory, const std::string& from, const std::string& to) {
+  if (policy.would_redirect_grant(to)) {
     const auto any_link = [](std::string_view, int) { return true; };
     if (LinkSearch(any_link).may_find_under(directory, ".")) {
       refuse(text("move a directory that may hold a symbolic link to the granted path ", to), EPERM);
@@ -110,33 +110,41 @@ void check_directory_move(const FileSystem& files, int directory, const std::str
   }
 }
 
-void check_move(const FileSystem& files, const DirectoryEntry& from, const DirectoryEntry& to) {
-  const std::string name(name_of(from.canonical));
-  const Descriptor moved(checked(openat(from.directory.get(), name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC)));
+void check_move(const PathPolicy& policy, const WritableEntry& from, const WritableEntry& to) {
+  const std::string name(name_of(from->canonical));
+  const Descriptor moved(checked(openat(from->directory.get(), name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC)));
   struct stat status{};
   checked(fstat(moved.get(), &status));
   if (S_ISLNK(status.st_mode)) {
-    check_link(files, link_target(moved.get()), to);
+    check_link(policy, link_target(moved.get()), to);
   } else if (S_ISDIR(status.st_mode)) {
-    check_directory_move(files, moved.get(), present_path(from), present_path(to));
+    check_directory_move(policy, moved.get(), present_path(from), present_path(to));
   }
+}
+
+void rename_entry(const WritableEntry& from, const WritableEntry& to, unsigned flags) {
+  checked(renameat2(from->directory.get(), from->name.c_str(), to->directory.get(), to->name.c_str(), flags));
 }
 
 }  // namespace
 
-void place_link(const FileSystem& files, const std::string& target, const DirectoryEntry& place) {
+void place_link(const PathPolicy& policy, const std::string& target, const WritableEntry& place) {
   const std::lock_guard lock(link_placement);
-  check_link(files, target, place);
-  checked(symlinkat(target.c_str(), place.directory.get(), place.name.c_str()));
+  check_link(policy, target, place);
+  checked(symlinkat(target.c_str(), place->directory.get(), place->name.c_str()));
 }
 
-void move_entry(const FileSystem& files, const DirectoryEntry& from, const DirectoryEntry& to, unsigned flags) {
+void move_entry(const PathPolicy& policy, MovableEntry from, const WritableEntry& to, bool replaces) {
   const std::lock_guard lock(link_placement);
-  check_move(files, from, to);
-  if ((flags & RENAME_EXCHANGE) != 0) {
-    check_move(files, to, from);
-  }
-  checked(renameat2(from.directory.get(), from.name.c_str(), to.directory.get(), to.name.c_str(), flags));
+  check_move(policy, **from, to);
+  rename_entry(**from, to, replaces ? 0 : RENAME_NOREPLACE);
+}
+
+void exchange_entries(const PathPolicy& policy, MovableEntry first, MovableEntry second) {
+  const std::lock_guard lock(link_placement);
+  check_move(policy, **first, **second);
+  check_move(policy, **second, **first);
+  rename_entry(**first, **second, RENAME_EXCHANGE);
 }
 
 }  // namespace cheri_jni::system_calls

@@ -7,12 +7,13 @@
 
 #include <string>
 
-#include "libcheri-jni/system/files/file_system.h"
+#include "libcheri-jni/system/files/path_policy.h"
 
 namespace cheri_jni::system_calls {
 
-// As symlinkat and renameat2. They throw CallError.
-void place_link(const FileSystem& files, const std::string& target, const DirectoryEntry& place);
-void move_entry(const FileSystem& files, const DirectoryEntry& from, const DirectoryEntry& to, unsigned flags);
+// As symlinkat, and as renameat2 without and with RENAME_EXCHANGE. They throw CallError.
+void place_link(const PathPolicy& policy, const std::string& target, const WritableEntry& place);
+void move_entry(const PathPolicy& policy, MovableEntry from, const WritableEntry& to, bool replaces);
+void exchange_entries(const PathPolicy& policy, MovableEntry first, MovableEntry second);
 
 }  // namespace cheri_jni::system_calls

@@ -9,7 +9,7 @@
 #include <algorithm>
 
 #include "libcheri-jni/support/text.h"
-#include "libcheri-jni/system/core/caller.h"
+#include "libcheri-jni/system/core/call_error.h"
 
 namespace cheri_jni::system_calls {
 namespace {
@@ -102,11 +102,29 @@ Descriptor open_exactly(const std::string& canonical, int flags, mode_t mode) {
   return Descriptor(static_cast<int>(syscall(SYS_openat2, AT_FDCWD, canonical.c_str(), &how, sizeof how)));
 }
 
+std::unique_ptr<OpenFile> open_to_inspect(const Descriptor& pinned) {
+  struct stat status{};
+  if (fstat(pinned.get(), &status) != 0 || !S_ISREG(status.st_mode)) {
+    return nullptr;
+  }
+  auto share = DescriptorShare::take();
+  Descriptor file(open(alias_of(pinned.get()).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  return file.is_open() ? std::make_unique<OpenFile>(std::move(file), false, std::move(share)) : nullptr;
+}
+
 // Not /proc/self, whose descriptors vanish if the process's first thread exits.
 std::string alias_of(int descriptor) { return text("/proc/thread-self/fd/", descriptor); }
 
 std::string alias_for_any_thread(int descriptor) {
-  return text("/proc/", read_link_at(AT_FDCWD, "/proc/thread-self"), "/fd/", descriptor);
+  // Not gettid: procfs may number threads as another namespace does. A number outlives the thread's destructors.
+  thread_local const int thread = std::stoi(std::string(name_of(read_link_at(AT_FDCWD, "/proc/thread-self"))));
+  return text("/proc/self/task/", thread, "/fd/", descriptor);
+}
+
+mode_t mode_of(int descriptor) {
+  struct stat status{};
+  checked(fstat(descriptor, &status));
+  return status.st_mode;
 }
 
 std::string path_of(int descriptor) {

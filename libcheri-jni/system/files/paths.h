@@ -8,11 +8,13 @@
 #include <sys/types.h>
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "libcheri-jni/support/descriptor.h"
+#include "libcheri-jni/system/core/open_file.h"
 
 namespace cheri_jni::system_calls {
 
@@ -31,11 +33,18 @@ std::string resolve(std::string_view absolute, LastLink last, const LinkReader& 
 // Not open, with errno set, on failure.
 Descriptor open_exactly(const std::string& canonical, int flags, mode_t mode = 0);
 
+// For a file that the host reads itself. Null unless `pinned` is a regular file that can be read. Closing the result
+// leaves Java's locks alone.
+std::unique_ptr<OpenFile> open_to_inspect(const Descriptor& pinned);
+
 // A name for the very file that is open, wherever it has moved.
 std::string alias_of(int descriptor);
 
 // The same, in a form that means this thread's descriptor to other threads too.
 std::string alias_for_any_thread(int descriptor);
+
+// The type and permissions of an open file.
+mode_t mode_of(int descriptor);
 
 // Where the kernel says an open file is. Not absolute for pipes and sockets.
 std::string path_of(int descriptor);

@@ -12,6 +12,7 @@
 #include "libcheri-jni/policy/authority.h"
 #include "libcheri-jni/system/core/caller.h"
 #include "libcheri-jni/system/core/cancellation.h"
+#include "libcheri-jni/system/io/endpoint_policy.h"
 
 namespace cheri_jni::system_calls {
 
@@ -39,10 +40,15 @@ inline constexpr auto kSocketOptions = std::to_array<SocketOption>({
     {IPPROTO_TCP, TCP_USER_TIMEOUT},
 });
 
-[[noreturn]] void refuse_socket_option(int level, int name);
+// For what neither kind of sandbox is offered.
+[[noreturn]] void refuse_socket_option(GuestInteger<int> level, GuestInteger<int> name);
+[[noreturn]] void refuse_socket();
+[[noreturn]] void refuse_socket_pair();
 
-// The socket's SO_RCVTIMEO or SO_SNDTIMEO. Nothing if it has none, or is not a socket.
-Cancellation::Timeout socket_timeout(int descriptor, int option);
+// Within a wait.
+int connect_socket(Cancellation& cancellation, const OpenFile& socket, const PermittedPeer& peer);
+int bind_socket(const OpenFile& socket, const PermittedLocalAddress& local);
+int listen_on(const EndpointPolicy& policy, PermittedListener socket, GuestInteger<int> backlog);
 
 // Carries out connect, bind or listen, or gives nothing for another call.
 std::optional<std::int64_t> serve_network_call(Authority& authority, Cancellation& cancellation, Caller& caller,

@@ -10,7 +10,6 @@
 
 #include "libcheri-jni/support/text.h"
 #include "libcheri-jni/system/core/blocked_signals.h"
-#include "libcheri-jni/system/io/transfer.h"
 
 namespace cheri_jni::system_calls {
 namespace {
@@ -31,14 +30,17 @@ bool is_input_null() {
 
 }  // namespace
 
+bool is_input_granted(const Authority& authority) {
+  const std::vector<std::string>& granted = authority.policy().read;
+  return std::ranges::find(granted, kStandardInputPath) != granted.end();
+}
+
 std::size_t read_standard_input(Authority& authority, Cancellation& cancellation, std::span<std::byte> to,
                                 bool blocks) {
   if (to.empty() || is_input_null()) {
     return 0;
   }
-  const std::vector<std::string>& granted = authority.policy().read;
-  require(std::ranges::find(granted, kStandardInputPath) != granted.end() ||
-              authority.learn_or_deny({Request::Kind::kReadPath, kStandardInputPath}),
+  require(is_input_granted(authority) || authority.learn_or_deny({Request::Kind::kReadPath, kStandardInputPath}),
           EACCES);
   const BlockedSignals blocked_signals;
   return retry_when_ready(cancellation, STDIN_FILENO, POLLIN, blocks, [&]() -> ssize_t {

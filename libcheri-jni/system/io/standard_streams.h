@@ -13,6 +13,8 @@ namespace cheri_jni::system_calls {
 
 inline constexpr const char* kSeekingInStream = "read or write a standard stream at a position";
 
+bool is_input_granted(const Authority& authority);
+
 // These give how many bytes they moved, and throw CallError. Within a wait.
 
 // Needs read=/dev/stdin, unless standard input is /dev/null.

@@ -83,8 +83,7 @@ class Transfer {
         if (file_.is_standard_stream()) {
           refuse(kSeekingInStream, ESPIPE);
         }
-        require(arguments_.offset(3) >= 0, EINVAL);
-        position_ = arguments_.offset(3);
+        position_ = require_up_to(arguments_.offset(3), INT64_MAX);
         return number == SYS_pread64 ? read(one_buffer()) : write(one_buffer());
       case SYS_sendto:  // A connected stream ignores the address. MSG_FASTOPEN, which would use it, is refused.
         set_socket_flags(MSG_DONTWAIT | MSG_MORE | MSG_NOSIGNAL);
@@ -95,11 +94,12 @@ class Transfer {
   }
 
  private:
-  GuestBuffers one_buffer() { return {caller_.memory(), {{arguments_.pointer(1).unchecked(), arguments_.size(2)}}}; }
+  GuestBuffers one_buffer() {
+    return {caller_.memory(), {{arguments_.pointer(1).unchecked(), at_most(arguments_.size(2), kLargestTransfer)}}};
+  }
 
   GuestBuffers many_buffers() {
-    const int count = arguments_.integer(2);
-    require(count >= 0 && count <= IOV_MAX, EINVAL);
+    const int count = require_up_to(arguments_.integer(2), IOV_MAX);
     std::vector<GuestBuffers::Piece> pieces(count);
     if (count > 0) {
       caller_.memory().read(arguments_.pointer(1), std::as_writable_bytes(std::span(pieces)));
@@ -109,10 +109,10 @@ class Transfer {
 
   void set_socket_flags(int allowed) {
     require(!file_.is_standard_stream(), ENOTSOCK);
-    if (const unsigned others = arguments_.integer(3) & ~allowed; others != 0) {
+    if (const unsigned others = other_flags(arguments_.integer(3), allowed); others != 0) {
       refuse(text("send or receive with the flags ", hexadecimal(others)), EOPNOTSUPP);
     }
-    socket_flags_ = arguments_.integer(3);
+    socket_flags_ = known_flags(arguments_.integer(3), allowed);
   }
 
   [[nodiscard]] bool has_flag(int flag) const { return (socket_flags_.value_or(0) & flag) != 0; }
@@ -130,7 +130,7 @@ class Transfer {
   // Calls `step` with a buffer for the next chunk, until it says to stop. As in the kernel, an error after
   // some progress gives the progress.
   template <typename Step>
-  std::int64_t in_chunks(std::size_t size, const Step& step) {
+  std::int64_t in_chunks(Approval /*approval*/, std::size_t size, const Step& step) {
     const auto buffer = std::make_unique_for_overwrite<std::byte[]>(std::min(size, kLargestChunk));
     try {
       while (step(std::span(buffer.get(), std::min(size - done_, kLargestChunk))) && done_ < size) {
@@ -145,19 +145,20 @@ class Transfer {
   }
 
   std::int64_t read(GuestBuffers buffers) {
-    caller_.ask_application(Request::Kind::kReadDescriptor, text(arguments_.integer(0)));
-    return in_chunks(buffers.size(), [&](std::span<std::byte> chunk) {
-      const std::size_t size = caller_.waiting([&]() -> std::size_t {
-        if (file_.stream() == STDIN_FILENO) {
-          return read_standard_input(authority_, cancellation_, chunk, blocks());
-        }
-        return retry_when_ready(cancellation_, file_.get(), POLLIN, blocks(), [&] { return read_once(chunk); });
-      });
-      buffers.scatter(chunk.first(size));  // Only what the kernel wrote: the rest of the buffer is the host's.
-      done_ += size;
-      return file_.kind() == OpenFile::Kind::kStored ? size == chunk.size()
-                                                     : size > 0 && has_flag(MSG_WAITALL) && !has_flag(MSG_PEEK);
-    });
+    return in_chunks(
+        caller_.ask_about_descriptor(Request::Kind::kReadDescriptor, arguments_.integer(0)), buffers.size(),
+        [&](std::span<std::byte> chunk) {
+          const std::size_t size = caller_.waiting([&]() -> std::size_t {
+            if (file_.stream() == STDIN_FILENO) {
+              return read_standard_input(authority_, cancellation_, chunk, blocks());
+            }
+            return retry_when_ready(cancellation_, file_.get(), POLLIN, blocks(), [&] { return read_once(chunk); });
+          });
+          buffers.scatter(chunk.first(size));  // Only what the kernel wrote: the rest of the buffer is the host's.
+          done_ += size;
+          return file_.kind() == OpenFile::Kind::kStored ? size == chunk.size()
+                                                         : size > 0 && has_flag(MSG_WAITALL) && !has_flag(MSG_PEEK);
+        });
   }
 
   ssize_t read_once(std::span<std::byte> to) {
@@ -173,11 +174,11 @@ class Transfer {
   }
 
   std::int64_t write(GuestBuffers buffers) {
-    caller_.ask_application(Request::Kind::kWriteDescriptor, text(arguments_.integer(0)));
-    return in_chunks(buffers.size(), [&](std::span<std::byte> chunk) {
-      buffers.gather(chunk);
-      return caller_.waiting([&] { return write_all(chunk); });
-    });
+    return in_chunks(caller_.ask_about_descriptor(Request::Kind::kWriteDescriptor, arguments_.integer(0)),
+                     buffers.size(), [&](std::span<std::byte> chunk) {
+                       buffers.gather(chunk);
+                       return caller_.waiting([&] { return write_all(chunk); });
+                     });
   }
 
   bool write_all(std::span<const std::byte> bytes) {

@@ -1,4 +1,5 @@
 // What a sandbox's descriptors mean to the JVM, which here is the test, in both kinds of sandbox.
+#include <poll.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -253,6 +254,43 @@ TEST_F(Descriptors, StandardInputNeedNotBlock) {
   EXPECT_EQ(call(SYS_fcntl, STDIN_FILENO, F_SETFL, O_NONBLOCK), 0);
   EXPECT_EQ(call(SYS_read, STDIN_FILENO, &byte, 1), -EAGAIN);
   EXPECT_EQ(fcntl(STDIN_FILENO, F_GETFL) & O_NONBLOCK, 0);
+}
+
+TEST_F(Descriptors, StandardInputPollsAsReadyOnlyWhenItIs) {
+  std::array<int, 2> ends{};
+  ASSERT_EQ(pipe2(ends.data(), O_CLOEXEC), 0);
+  const std::array owned{Descriptor(ends[0]), Descriptor(ends[1])};
+  const StandardInput input(text("/proc/self/fd/", ends[0]));
+  authority_.granted.read = {"/dev/stdin"};
+  for (const int number : {STDIN_FILENO, static_cast<int>(call(SYS_open, "/dev/stdin", O_RDONLY))}) {
+    pollfd entry{number, POLLIN, 0};
+    char byte = 0;
+    EXPECT_EQ(call(SYS_poll, &entry, 1, 0), 0);
+    ASSERT_EQ(write(ends[1], "x", 1), 1);
+    EXPECT_EQ(call(SYS_poll, &entry, 1, -1), 1);
+    EXPECT_EQ(call(SYS_read, number, &byte, 1), 1);
+  }
+}
+
+TEST_F(Descriptors, LookingForATimeZoneLeavesJavasLock) {
+  authority_.granted.environment = {{"TZDIR", root_}};
+  const Descriptor locked = lock_as_java("secret");
+  EXPECT_EQ(sandbox_reads(at("secret")), "EACCES");
+  EXPECT_TRUE(is_locked(locked));
+}
+
+TEST_F(Descriptors, AChangeOfUmaskOrDirectoryIsLogged) {
+  const mode_t mask = umask(0);
+  umask(mask);
+  CaptureStderr();
+  EXPECT_EQ(call(SYS_umask, mask), mask);
+  EXPECT_EQ(call(SYS_chdir, "."), 0);
+  EXPECT_EQ(GetCapturedStderr(), "");
+  CaptureStderr();
+  EXPECT_EQ(call(SYS_umask, mask ^ S_IWGRP), mask);
+  EXPECT_EQ(call(SYS_chdir, at("in")), 0);
+  EXPECT_THAT(GetCapturedStderr(), testing::AllOf(HasSubstr("changed its umask. Java's stays as it was."),
+                                                  HasSubstr("changed its working directory. Java's stays")));
 }
 
 TEST_F(Descriptors, ACallThatFailsOnlyInASandboxIsLogged) {

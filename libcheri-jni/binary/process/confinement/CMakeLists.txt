@@ -1,4 +1,4 @@
-# For the host program of process sandboxes, which links no C++.
+# For the fork server of process sandboxes, which links no C++.
 add_library(cheri_confine STATIC enter.c remove_tree.c)
 
 find_library(SECCOMP_LIBRARY seccomp REQUIRED)
@@ -11,7 +11,7 @@ target_compile_definitions(confinement_test PRIVATE CHERI_JNI_TEST_GUESTS="${CMA
 
 # As on Debian 12's kernel, where Landlock covers neither truncation, sockets nor signals.
 add_test(NAME confinement_test_landlock_2 COMMAND confinement_test --gtest_brief=1)
-set_tests_properties(confinement_test_landlock_2 PROPERTIES ENVIRONMENT CHERI_JNI_TEST_LANDLOCK_ABI=2)
+set_tests_properties(confinement_test_landlock_2 PROPERTIES ENVIRONMENT TEST_LANDLOCK_ABI=2)
 
 # One test starts threads until it is refused, which could starve other suites on a machine that allows few.
 set_tests_properties(confinement_test confinement_test_landlock_2 PROPERTIES RUN_SERIAL ON)

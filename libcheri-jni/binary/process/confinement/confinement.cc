@@ -5,7 +5,6 @@
 #include <mutex>
 
 #include "libcheri-jni/binary/process/confinement/filter.h"
-#include "libcheri-jni/binary/process/confinement/kernel_support.h"
 #include "libcheri-jni/binary/process/confinement/supervisor.h"
 #include "libcheri-jni/fault.h"
 #include "libcheri-jni/support/text.h"
@@ -19,8 +18,11 @@ constexpr const char* kLibraryPath = "LD_LIBRARY_PATH";
 
 class ClassConfinement final : public Confinement {
  public:
-  ClassConfinement(Authority& authority, std::uint32_t landlock_abi)
-      : authority_(authority), environment_(system_calls::environment_of(authority.policy())) {
+  ClassConfinement(Authority& authority, const Machine& machine)
+      : authority_(authority),
+        environment_(system_calls::environment_of(authority.policy())),
+        thread_budget_(machine.control_groups_file, machine.control_groups_mount) {
+    plan_.landlock_abi = require_kernel_support(machine);
     const std::vector<sock_filter>& program = filter_program();
     if (program.size() > std::size(plan_.filter)) {
       throw SetupError("libseccomp made a filter that is too long");
@@ -29,7 +31,6 @@ class ClassConfinement final : public Confinement {
       libraries_.add_writable_place(path);
     }
     usable_temporary_root();
-    plan_.landlock_abi = landlock_abi;
     plan_.filter_length = program.size();
     std::copy(program.begin(), program.end(), plan_.filter);
     prepare_loader_environment();
@@ -99,8 +100,8 @@ class ClassConfinement final : public Confinement {
 }  // namespace
 }  // namespace confinement
 
-std::unique_ptr<Confinement> Confinement::create(Authority& authority) {
-  return std::make_unique<confinement::ClassConfinement>(authority, confinement::require_kernel_support());
+std::unique_ptr<Confinement> Confinement::create(Authority& authority, const confinement::Machine& machine) {
+  return std::make_unique<confinement::ClassConfinement>(authority, machine);
 }
 
 }  // namespace cheri_jni

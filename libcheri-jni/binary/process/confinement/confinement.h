@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "libcheri-jni/binary/process/confinement/enter.h"
+#include "libcheri-jni/binary/process/confinement/kernel_support.h"
 #include "libcheri-jni/policy/authority.h"
 #include "libcheri-jni/support/descriptor.h"
 
@@ -34,7 +35,8 @@ class Supervisor {
 class Confinement {
  public:
   // Throws SetupError, with the cause, if this kernel cannot confine a process.
-  static std::unique_ptr<Confinement> create(Authority& authority);
+  static std::unique_ptr<Confinement> create(Authority& authority,
+                                             const confinement::Machine& machine = confinement::Machine::inspect());
 
   virtual ~Confinement() = default;
 
@@ -42,7 +44,7 @@ class Confinement {
   // the shared libraries that it depends on. `file` must stay open while there is a supervisor.
   virtual void add_library(const std::string& path, int file) = 0;
 
-  // The whole environment to start the host program with, as NAME=VALUE.
+  // The whole environment to start the fork server with, as NAME=VALUE.
   [[nodiscard]] virtual std::vector<std::string> environment() const = 0;
 
   // For the next instance. Throws SetupError.

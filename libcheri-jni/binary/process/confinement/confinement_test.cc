@@ -1,9 +1,11 @@
 // What a confined process gets with no grant, and the supervisor's own life.
+#include <poll.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 
 #include <filesystem>
-#include <thread>
+#include <fstream>
+#include <latch>
 
 #include "libcheri-jni/binary/elf/forged_library_test.h"
 #include "libcheri-jni/binary/process/confinement/reserves.h"
@@ -241,11 +243,47 @@ TEST_F(Defaults, AMemoryFileNeedsAGrant) {
   EXPECT_EQ(call(SYS_write, call(SYS_memfd_create, "name", 0), "x", 1), 1);
 }
 
-using Supervision = ConfinedTest;
+class Supervision : public ConfinedTest {
+ protected:
+  // One whose only control group is the test's directory, with room for one more thread.
+  Machine machine_with_limited_threads() {
+    put("membership", "0::/\n");
+    put("pids.max", "800\n");
+    put("pids.current", "699\n");
+    return {test_machine().landlock_abi, at("membership"), root_};
+  }
+
+  // A letter for each of this process's threads that supervise or open files: S if it sleeps.
+  static std::string supervisor_threads() {
+    std::string states;
+    for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
+      std::string id;
+      std::string name;
+      std::string state;
+      std::ifstream(task.path() / "stat") >> id >> name >> state;
+      states += name.starts_with("(cheri-jni-") ? state : "";
+    }
+    return states;
+  }
+
+  static std::ptrdiff_t thread_count() {
+    return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
+  }
+
+  // The kernel has no event for a thread's going to sleep, so this looks until it has happened.
+  static bool supervisor_threads_become(const std::string& wanted) {
+    for (int attempt = 0; attempt < 3000; ++attempt) {
+      if (supervisor_threads() == wanted) {
+        return true;
+      }
+      poll(nullptr, 0, 10);
+    }
+    return false;
+  }
+};
 
 TEST_F(Supervision, AnOldKernelIsRefusedWithTheCause) {
-  const ScopedVariable abi("CHERI_JNI_TEST_LANDLOCK_ABI", "1");
-  EXPECT_THAT([&] { Confinement::create(authority_); },
+  EXPECT_THAT([&] { Confinement::create(authority_, Machine{1}); },
               ThrowsMessage<SetupError>(HasSubstr("it has Landlock ABI 1, and 2 is needed")));
 }
 
@@ -297,12 +335,44 @@ TEST_F(Supervision, TheThreadThatOpensFilesKeepsNoneOfJavasDescriptors) {
 }
 
 TEST_F(Supervision, TheLastThreadsOfTheControlGroupAreTheJvms) {
-  const ScopedVariable group("CHERI_JNI_TEST_CGROUP", root_);
-  put("pids.max", "800\n");
+  ConfinedGuest limited(authority_, nullptr, machine_with_limited_threads());
+  EXPECT_EQ(limited.call(TEST_GUEST_THREADS, 1), 1);
   put("pids.current", "700\n");
-  EXPECT_EQ(call(TEST_GUEST_THREADS, 1), 0);
-  put("pids.current", "699\n");
-  EXPECT_EQ(call(TEST_GUEST_THREADS, 1), 1);
+  EXPECT_EQ(limited.call(TEST_GUEST_THREADS, 1), 0);
+}
+
+TEST_F(Supervision, CallsThatWaitDoNotTakeTheLastThreadsOfTheControlGroup) {
+  std::latch first_waits(1);
+  std::latch second_is_served(1);
+  std::atomic<int> questions = 0;
+  std::atomic<std::ptrdiff_t> threads_in_second = 0;
+  authority_.set_application([&](const Request&) {
+    if (++questions == 1) {
+      first_waits.count_down();
+      second_is_served.wait();
+    } else {
+      threads_in_second = thread_count();
+      second_is_served.count_down();
+    }
+    return true;
+  });
+  ConfinedGuest limited(authority_, nullptr, machine_with_limited_threads());
+  ASSERT_EQ(limited.call(TEST_GUEST_CALL_IN_THREAD, SYS_getpid), 0);
+  first_waits.wait();
+  put("pids.current", "700\n");
+  const std::ptrdiff_t threads_in_first = thread_count();
+  testing::internal::CaptureStderr();
+  EXPECT_EQ(limited.call(SYS_getpid), limited.process());
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("so its system calls wait for each other"));
+  EXPECT_LE(threads_in_second, threads_in_first);
+}
+
+TEST_F(Supervision, AHighNumberOfTheJvmsIsLogged) {
+  sandbox();
+  const Descriptor java(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 710));
+  testing::internal::CaptureStderr();
+  EXPECT_EQ(call(TEST_GUEST_WRITE, java.get()), -EBADF);
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("a descriptor that belongs to the JVM"));
 }
 
 TEST_F(Supervision, AnyLevelOfEitherKindOfControlGroupLimitsThreads) {
@@ -345,14 +415,16 @@ TEST_F(Supervision, DescriptorsHaveTheFlagsThatWereAskedFor) {
   EXPECT_EQ(call(SYS_fcntl, flagged, F_GETFD), FD_CLOEXEC);
 }
 
-// A thread that spun would take a good part of the sleep.
-TEST_F(Supervision, TakesNoProcessorTimeWhileIdleOrAfterTheProcessDies) {
+TEST_F(Supervision, AnIdleSandboxKeepsOneSleepingThread) {
+  ASSERT_GE(call(SYS_open, "/dev/null", O_RDONLY), 0);
+  EXPECT_TRUE(supervisor_threads_become("S")) << supervisor_threads();
+  EXPECT_GE(call(SYS_open, "/dev/null", O_RDONLY), 0);
+}
+
+TEST_F(Supervision, ADeadSandboxKeepsNoThread) {
   ASSERT_GT(call(SYS_getpid), 0);
-  const std::clock_t start = std::clock();
-  std::this_thread::sleep_for(std::chrono::milliseconds(100));
-  kill(guest().process(), SIGKILL);
-  std::this_thread::sleep_for(std::chrono::milliseconds(100));
-  EXPECT_LT(std::clock() - start, CLOCKS_PER_SEC / 50);
+  guest().kill_and_reap();
+  EXPECT_TRUE(supervisor_threads_become("")) << supervisor_threads();
 }
 
 }  // namespace

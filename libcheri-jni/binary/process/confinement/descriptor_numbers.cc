@@ -21,11 +21,11 @@ DescriptorNumbers::DescriptorNumbers(std::string_view sandbox, pid_t process) : 
   }
 }
 
-DescriptorNumbers::Stream DescriptorNumbers::stream(int number) {
+DescriptorNumbers::Stream DescriptorNumbers::stream(GuestInteger<int> number) {
   const std::lock_guard lock(mutex_);
-  const auto found = held_.find(number);
+  const auto found = held_.find(number.unchecked());
   if (found == held_.end()) {
-    system_calls::fail_for_unheld_number(number);
+    system_calls::fail_for_unheld_number(number.unchecked());
   }
   return found->second.stream;
 }
@@ -36,9 +36,9 @@ int DescriptorNumbers::process_limit() const {
   return static_cast<int>(std::min<rlim_t>(limit.rlim_cur, system_calls::descriptor_limit()));
 }
 
-int DescriptorNumbers::reserve(int lowest, Stream stream) {
+int DescriptorNumbers::reserve(GuestInteger<int> wanted, Stream stream) {
   const int limit = process_limit();
-  require(lowest == 0 || (lowest > 0 && lowest < limit), EINVAL);
+  const int lowest = system_calls::require_up_to(wanted, std::max(limit - 1, 0));
   const std::lock_guard lock(mutex_);
   // Programs close a standard stream so that the next file takes its place.
   for (int number = lowest; number <= STDERR_FILENO; ++number) {
@@ -57,9 +57,8 @@ int DescriptorNumbers::reserve(int lowest, Stream stream) {
 }
 
 std::optional<int> DescriptorNumbers::reserve_between(int lowest, int limit, Stream stream) {
-  const auto fits = [&](int number) {
-    return cheri_jni_is_stream_number(number) == stream.has_value() && !held_.contains(number);
-  };
+  // Those that the sandbox holds are taken in the JVM too, so the kernel skips them, however many there are.
+  const auto fits = [&](int number) { return cheri_jni_is_stream_number(number) == stream.has_value(); };
   for (int number = lowest; number < limit; ++number) {
     if (!fits(number)) {
       continue;
@@ -74,7 +73,7 @@ std::optional<int> DescriptorNumbers::reserve_between(int lowest, int limit, Str
       break;
     }
     number = reserved.get();
-    if (number < limit && fits(number)) {
+    if (number < limit && fits(number) && !held_.contains(number)) {
       held_.emplace(number, Entry{std::move(reserved), stream});
       return number;
     }
@@ -82,8 +81,9 @@ std::optional<int> DescriptorNumbers::reserve_between(int lowest, int limit, Str
   return std::nullopt;
 }
 
-void DescriptorNumbers::reserve_exactly(int number, Stream stream) {
-  require(number >= 0 && number < process_limit(), EBADF);
+int DescriptorNumbers::reserve_exactly(GuestInteger<int> wanted, Stream stream) {
+  const int number = wanted.index_below(process_limit()).value_or(-1);
+  require(number >= 0, EBADF);
   if (stream && !cheri_jni_is_stream_number(number)) {
     refuse("duplicate a standard stream onto a number of its own choice, other than 0, 1 or 2", EBADF);
   }
@@ -97,6 +97,7 @@ void DescriptorNumbers::reserve_exactly(int number, Stream stream) {
   if (std::exchange(held_[number].stream, stream) == number && stream != number) {
     system_calls::log_stream_change(sandbox_, number);
   }
+  return number;
 }
 
 void DescriptorNumbers::release(unsigned first, unsigned last) {

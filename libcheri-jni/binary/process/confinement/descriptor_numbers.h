@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "libcheri-jni/system/core/jvm_descriptors.h"
+#include "libcheri-jni/untrusted.h"
 
 namespace cheri_jni::confinement {
 
@@ -20,13 +21,13 @@ class DescriptorNumbers {
   DescriptorNumbers(std::string_view sandbox, pid_t process);
 
   // Throws EBADF unless the sandbox holds the number.
-  Stream stream(int number);
+  Stream stream(GuestInteger<int> number);
 
-  // Takes a number from `lowest` up that is free in the JVM too.
-  int reserve(int lowest, Stream stream);
+  // Takes a number from `wanted` up that is free in the JVM too.
+  int reserve(GuestInteger<int> wanted, Stream stream);
 
   // The sandbox may hold it already.
-  void reserve_exactly(int number, Stream stream);
+  int reserve_exactly(GuestInteger<int> wanted, Stream stream);
 
   // Those that it does not hold are ignored.
   void release(unsigned first, unsigned last);

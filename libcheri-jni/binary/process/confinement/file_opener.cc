@@ -5,9 +5,10 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <ctime>
 #include <system_error>
 
-#include "libcheri-jni/system/core/caller.h"
+#include "libcheri-jni/system/core/call_error.h"
 
 namespace cheri_jni::confinement {
 namespace {
@@ -32,7 +33,7 @@ FileOpener::FileOpener() {
 }
 
 FileOpener::~FileOpener() {
-  if (thread_.joinable()) {
+  if (const std::lock_guard lock(mutex_); thread_.joinable()) {
     task_ = nullptr;
     sem_post(&given_);
     thread_.join();
@@ -43,9 +44,13 @@ FileOpener::~FileOpener() {
 
 void FileOpener::run(int listener, const std::function<void()>& task) {
   const std::lock_guard lock(mutex_);
-  if (!thread_.joinable()) {
+  if (!is_running_) {
+    if (thread_.joinable()) {
+      thread_.join();
+    }
     try {
       thread_ = std::thread(&FileOpener::work, this, listener);
+      is_running_ = true;
     } catch (const std::system_error&) {
       system_calls::refuse("open a file while the JVM can start no thread", ENOMEM);
     }
@@ -58,13 +63,28 @@ void FileOpener::run(int listener, const std::function<void()>& task) {
   }
 }
 
+// False if the thread should end.
+bool FileOpener::await_task() {
+  while (true) {
+    const timespec deadline{std::time(nullptr) + 2, 0};
+    if (sem_timedwait(&given_, &deadline) == 0) {
+      return task_ != nullptr;
+    }
+    // Whoever holds the mutex is about to give a task.
+    if (const std::unique_lock lock(mutex_, std::try_to_lock); lock) {
+      is_running_ = false;
+      return false;
+    }
+  }
+}
+
 void FileOpener::work(int listener) {
   pthread_setname_np(pthread_self(), "cheri-jni-opens");
   sigset_t all;
   sigfillset(&all);
   pthread_sigmask(SIG_BLOCK, &all, nullptr);  // A handler would look for the JVM's descriptors.
   bool has_own_table = false;
-  while (TEMP_FAILURE_RETRY(sem_wait(&given_)) == 0 && task_ != nullptr) {
+  while (await_task()) {
     try {
       has_own_table = has_own_table || leave_shared_table(listener);
       if (!has_own_table) {

@@ -11,7 +11,7 @@
 namespace cheri_jni::confinement {
 
 // A thread with a descriptor table of its own. Record locks belong to a table, so what it closes releases none of
-// Java's. It starts at first use. Thread-safe.
+// Java's. It runs only while files are being opened: it ends after a second or two without a task. Thread-safe.
 class FileOpener {
  public:
   FileOpener();
@@ -25,12 +25,14 @@ class FileOpener {
 
  private:
   void work(int listener);
+  bool await_task();
 
   std::mutex mutex_;  // Held for a whole task.
   sem_t given_{};
   sem_t done_{};
   const std::function<void()>* task_ = nullptr;  // Null to stop.
   std::exception_ptr failure_;
+  bool is_running_ = false;
   std::thread thread_;
 };
 

@@ -12,6 +12,7 @@
 #include <cstdlib>
 
 #include "libcheri-jni/abi/process_descriptors.h"
+#include "libcheri-jni/arch/x86_64/system_calls.h"
 #include "libcheri-jni/binary/process/confinement/enter.h"
 #include "libcheri-jni/binary/process/confinement/filter_builder.h"
 #include "libcheri-jni/support/text.h"
@@ -34,7 +35,7 @@ void add_memory_rules(FilterBuilder& filter) {
 
 void add_thread_rules(FilterBuilder& filter) {
   // A thread's own life and state. clone goes to the supervisor, which counts threads.
-  filter.allow({SYS_arch_prctl, SYS_exit, SYS_exit_group, SYS_gettid, SYS_restart_syscall, SYS_rseq, SYS_sched_yield,
+  filter.allow({SYS_exit, SYS_exit_group, SYS_gettid, SYS_restart_syscall, SYS_rseq, SYS_sched_yield,
                 SYS_set_robust_list, SYS_set_tid_address});
   // clone3 keeps its flags in memory, where a filter cannot see them. ENOSYS makes glibc fall back to clone.
   filter.fail({SYS_clone3}, ENOSYS);
@@ -59,9 +60,9 @@ void add_thread_rules(FilterBuilder& filter) {
 
 void add_signal_rules(FilterBuilder& filter) {
   // Handlers, masks and timers reach the process itself only.
-  filter.allow({SYS_alarm, SYS_getitimer, SYS_pause, SYS_rt_sigaction, SYS_rt_sigpending, SYS_rt_sigprocmask,
-                SYS_rt_sigreturn, SYS_rt_sigsuspend, SYS_rt_sigtimedwait, SYS_setitimer, SYS_sigaltstack, SYS_signalfd4,
-                SYS_timer_create, SYS_timer_delete, SYS_timer_getoverrun, SYS_timer_gettime, SYS_timer_settime});
+  filter.allow({SYS_getitimer, SYS_rt_sigaction, SYS_rt_sigpending, SYS_rt_sigprocmask, SYS_rt_sigreturn,
+                SYS_rt_sigsuspend, SYS_rt_sigtimedwait, SYS_setitimer, SYS_sigaltstack, SYS_signalfd4, SYS_timer_create,
+                SYS_timer_delete, SYS_timer_getoverrun, SYS_timer_gettime, SYS_timer_settime});
   // Landlock confines signals only from ABI 6.
   for (const int call : {SYS_kill, SYS_rt_sigqueueinfo, SYS_rt_tgsigqueueinfo, SYS_tgkill}) {
     filter.allow_if(call, {equals(0, CHERI_JNI_OWN_PROCESS)});
@@ -70,8 +71,8 @@ void add_signal_rules(FilterBuilder& filter) {
 
 void add_fact_rules(FilterBuilder& filter) {
   // Clocks, sleep and random bytes.
-  filter.allow({SYS_clock_getres, SYS_clock_gettime, SYS_clock_nanosleep, SYS_getrandom, SYS_gettimeofday,
-                SYS_nanosleep, SYS_time});
+  filter.allow(
+      {SYS_clock_getres, SYS_clock_gettime, SYS_clock_nanosleep, SYS_getrandom, SYS_gettimeofday, SYS_nanosleep});
   // What the C library and allocators ask about the machine and the process. They change nothing.
   filter.allow({SYS_getcpu, SYS_getegid, SYS_geteuid, SYS_getgid, SYS_getgroups, SYS_getpriority, SYS_getresgid,
                 SYS_getresuid, SYS_getrlimit, SYS_getrusage, SYS_getuid, SYS_sched_get_priority_max,
@@ -81,13 +82,12 @@ void add_fact_rules(FilterBuilder& filter) {
 
 void add_descriptor_rules(FilterBuilder& filter) {
   // The supervisor opened each file for no more than the policy allows, and the kernel holds these calls to that.
-  filter.allow({SYS_close, SYS_close_range, SYS_copy_file_range, SYS_dup, SYS_dup2, SYS_dup3, SYS_fadvise64,
-                SYS_fallocate, SYS_fdatasync, SYS_flock, SYS_fstat, SYS_fstatfs, SYS_fsync, SYS_ftruncate,
-                SYS_getdents64, SYS_lseek, SYS_readahead, SYS_sync_file_range});
+  filter.allow({SYS_close, SYS_close_range, SYS_copy_file_range, SYS_dup, SYS_dup3, SYS_fadvise64, SYS_fallocate,
+                SYS_fdatasync, SYS_flock, SYS_fstat, SYS_fstatfs, SYS_fsync, SYS_ftruncate, SYS_getdents64, SYS_lseek,
+                SYS_readahead, SYS_sync_file_range});
   // Making and waiting for descriptors that lead nowhere else.
-  filter.allow({SYS_epoll_create, SYS_epoll_create1, SYS_epoll_ctl, SYS_epoll_pwait, SYS_epoll_pwait2, SYS_epoll_wait,
-                SYS_eventfd2, SYS_pipe, SYS_pipe2, SYS_poll, SYS_ppoll, SYS_pselect6, SYS_select, SYS_timerfd_create,
-                SYS_timerfd_gettime, SYS_timerfd_settime});
+  filter.allow({SYS_epoll_create1, SYS_epoll_ctl, SYS_epoll_pwait, SYS_epoll_pwait2, SYS_eventfd2, SYS_pipe2, SYS_ppoll,
+                SYS_pselect6, SYS_timerfd_create, SYS_timerfd_gettime, SYS_timerfd_settime});
   // The supervisor serves the standard streams, so it sees these calls on the numbers that may stand for one.
   for (const int call : {SYS_pread64, SYS_preadv, SYS_preadv2, SYS_pwrite64, SYS_pwritev, SYS_pwritev2, SYS_read,
                          SYS_readv, SYS_write, SYS_writev}) {
@@ -135,6 +135,9 @@ std::vector<sock_filter> build_filter() {
   add_fact_rules(filter);
   add_descriptor_rules(filter);
   add_socket_rules(filter);
+  for (const int call : arch::kOlderHarmlessCalls) {
+    filter.allow({call});
+  }
   return filter.compile();
 }
 

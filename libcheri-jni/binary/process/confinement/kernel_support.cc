@@ -5,9 +5,7 @@
 #include <linux/seccomp.h>
 #include <sys/syscall.h>
 
-#include <algorithm>
 #include <cerrno>
-#include <cstdlib>
 
 #include "libcheri-jni/setup_failure.h"
 #include "libcheri-jni/support/text.h"
@@ -20,17 +18,6 @@ namespace {
   throw SetupError(text("this kernel cannot confine a process sandbox: ", cause));
 }
 
-long landlock_abi() {
-  const long abi = syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION);
-  if (abi < 0) {
-    refuse_kernel(errno == EOPNOTSUPP
-                      ? "Landlock is switched off. Add landlock to the lsm= boot parameter"
-                      : "it has no Landlock, or a container's seccomp profile hides it. Use Linux 5.19 or later");
-  }
-  const char* ceiling = std::getenv("CHERI_JNI_TEST_LANDLOCK_ABI");
-  return ceiling == nullptr ? abi : std::min(abi, std::strtol(ceiling, nullptr, 10));
-}
-
 // The kernel checks the flags before it reads the program, so EFAULT means that it knows them.
 bool has_seccomp_notification() {
   constexpr unsigned kFlags = SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
@@ -39,8 +26,18 @@ bool has_seccomp_notification() {
 
 }  // namespace
 
-std::uint32_t require_kernel_support() {
-  const long abi = landlock_abi();
+Machine Machine::inspect() {
+  const long abi = syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION);
+  if (abi < 0) {
+    refuse_kernel(errno == EOPNOTSUPP
+                      ? "Landlock is switched off. Add landlock to the lsm= boot parameter"
+                      : "it has no Landlock, or a container's seccomp profile hides it. Use Linux 5.19 or later");
+  }
+  return {abi};
+}
+
+std::uint32_t require_kernel_support(const Machine& machine) {
+  const long abi = machine.landlock_abi;
   if (abi < kOldestLandlockAbi) {
     refuse_kernel(
         text("it has Landlock ABI ", abi, ", and ", kOldestLandlockAbi, " is needed. Use Linux 5.19 or later"));

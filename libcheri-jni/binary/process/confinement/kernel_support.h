@@ -2,15 +2,23 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 namespace cheri_jni::confinement {
 
 inline constexpr long kOldestLandlockAbi = 2;
 
+// What confinement depends on. Tests describe machines other than this one.
+struct Machine {
+  // Throws SetupError if the kernel has no Landlock.
+  static Machine inspect();
+
+  long landlock_abi;
+  std::string control_groups_file = "/proc/self/cgroup";
+  std::string control_groups_mount = "/sys/fs/cgroup";
+};
+
 // Gives the Landlock ABI to use, or throws SetupError with what is missing and how to mend it.
-//
-// For tests, CHERI_JNI_TEST_LANDLOCK_ABI makes the kernel seem older. It cannot switch confinement off: below the
-// oldest usable ABI, this refuses.
-std::uint32_t require_kernel_support();
+std::uint32_t require_kernel_support(const Machine& machine);
 
 }  // namespace cheri_jni::confinement

@@ -8,8 +8,7 @@
 
 #include "libcheri-jni/setup_failure.h"
 #include "libcheri-jni/support/text.h"
-#include "libcheri-jni/system/core/caller.h"
-#include "libcheri-jni/system/core/jvm_locks.h"
+#include "libcheri-jni/system/core/call_error.h"
 #include "libcheri-jni/system/files/paths.h"
 
 namespace cheri_jni::confinement {
@@ -32,16 +31,8 @@ bool is_directory_or_missing(const std::string& path) {
 }
 
 std::optional<elf::Linkage> read_linkage_at(const std::string& path) {
-  const Descriptor pinned = system_calls::open_exactly(path, O_PATH);
-  struct stat status{};
-  if (fstat(pinned.get(), &status) != 0 || !S_ISREG(status.st_mode)) {
-    return std::nullopt;
-  }
-  auto share = system_calls::DescriptorShare::take();
-  Descriptor file(open(system_calls::alias_of(pinned.get()).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-  auto object = elf::read_linkage(file.get());
-  system_calls::close_keeping_jvm_locks(std::move(file), std::move(share));
-  return object;
+  const auto file = system_calls::open_to_inspect(system_calls::open_exactly(path, O_PATH));
+  return file == nullptr ? std::nullopt : elf::read_linkage(file->get());
 }
 
 std::string expand_origin(std::string_view directory, std::string_view origin) {

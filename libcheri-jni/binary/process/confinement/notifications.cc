@@ -4,6 +4,7 @@
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 
+#include <algorithm>
 #include <system_error>
 
 #include "libcheri-jni/setup_failure.h"
@@ -12,6 +13,7 @@ namespace cheri_jni::confinement {
 namespace {
 
 constexpr std::size_t kMostWorkers = 64;
+constexpr int kSpareWorkerMilliseconds = 1000;
 
 // From Linux 6.6: wake the other side on the processor that is about to fall idle.
 constexpr unsigned long kSetListenerFlags = SECCOMP_IOW(4, __u64);
@@ -35,11 +37,13 @@ bool watch_stop_event(int events, int operation, std::uint32_t wanted) {
 
 }  // namespace
 
-NotificationServer::NotificationServer(Descriptor listener, Handler handler, std::function<void()> interrupt)
+NotificationServer::NotificationServer(Descriptor listener, Handler handler, std::function<void()> interrupt,
+                                       std::function<bool()> has_spare_threads)
     : listener_(std::move(listener)),
       events_(epoll_create1(EPOLL_CLOEXEC)),
       handler_(std::move(handler)),
-      interrupt_(std::move(interrupt)) {
+      interrupt_(std::move(interrupt)),
+      has_spare_threads_(std::move(has_spare_threads)) {
   ioctl(listener_.get(), kSetListenerFlags, kSynchronousWakeUp);
   const std::lock_guard lock(mutex_);
   if (!events_.is_open() || !watch_stop_event(events_.get(), EPOLL_CTL_ADD, 0) || !watch_listener(EPOLL_CTL_ADD) ||
@@ -62,6 +66,9 @@ NotificationServer::~NotificationServer() {
   for (std::thread& worker : workers_) {
     worker.join();
   }
+  if (last_to_leave_.joinable()) {
+    last_to_leave_.join();
+  }
 }
 
 // One worker at a time learns of a notification, so none blocks in receiving one that another has taken.
@@ -80,6 +87,21 @@ bool NotificationServer::add_worker() {
   }
 }
 
+// One idle worker always stays.
+bool NotificationServer::leave_if_spare() {
+  const std::lock_guard lock(mutex_);
+  if (stopping_ || workers_.size() <= busy_ + 1) {
+    return false;
+  }
+  if (last_to_leave_.joinable()) {
+    last_to_leave_.join();
+  }
+  const auto self = std::ranges::find(workers_, std::this_thread::get_id(), &std::thread::get_id);
+  last_to_leave_ = std::move(*self);
+  workers_.erase(self);
+  return true;
+}
+
 void NotificationServer::work() {
   pthread_setname_np(pthread_self(), "cheri-jni-calls");
   for (seccomp_notif notification{}; receive(notification);) {
@@ -88,7 +110,7 @@ void NotificationServer::work() {
       if (stopping_) {
         return;
       }
-      if (++busy_ == workers_.size() && workers_.size() < kMostWorkers) {
+      if (++busy_ == workers_.size() && busy_ < kMostWorkers && (busy_ < 2 || has_spare_threads_())) {
         add_worker();
       }
     }
@@ -102,12 +124,16 @@ void NotificationServer::work() {
   }
 }
 
-// False once there will be no more.
+// False once there will be no more for this worker.
 bool NotificationServer::receive(seccomp_notif& notification) {
-  while (true) {
+  for (int timeout = kSpareWorkerMilliseconds;;) {
     epoll_event event{};
-    if (TEMP_FAILURE_RETRY(epoll_wait(events_.get(), &event, 1, -1)) != 1 || event.data.fd != listener_.get() ||
-        (event.events & EPOLLHUP) != 0) {
+    const auto ready = TEMP_FAILURE_RETRY(epoll_wait(events_.get(), &event, 1, timeout));
+    if (ready == 0 && !leave_if_spare()) {
+      timeout = -1;
+      continue;
+    }
+    if (ready != 1 || event.data.fd != listener_.get() || (event.events & EPOLLHUP) != 0) {
       return false;
     }
     notification = {};

@@ -5,8 +5,9 @@
 #include <algorithm>
 #include <initializer_list>
 
+#include "libcheri-jni/arch/x86_64/system_calls.h"
 #include "libcheri-jni/support/text.h"
-#include "libcheri-jni/system/core/caller.h"
+#include "libcheri-jni/system/core/call_error.h"
 #include "libcheri-jni/system/files/paths.h"
 
 namespace cheri_jni::confinement {
@@ -24,7 +25,7 @@ Grants make_system_grants() {
            "/etc/locale.alias",
            "/etc/localtime",
            "/usr/lib/locale",
-           "/usr/lib/x86_64-linux-gnu/gconv",
+           arch::kCharacterSetDirectory,
            "/usr/lib64/gconv",
            "/usr/share/locale",
            "/usr/share/zoneinfo",
@@ -113,7 +114,7 @@ bool ProcessBaseline::is_own_process_entry(const std::string& path, Access acces
                      FNM_PATHNAME);
 }
 
-std::optional<int> ProcessBaseline::descriptor_at(const std::string& path) {
+std::optional<GuestInteger<int>> ProcessBaseline::descriptor_at(const std::string& path) {
   return Baseline::descriptor_at(
       is_within(path, process_directory_) ? text("/proc/self", path.substr(process_directory_.size())) : path);
 }

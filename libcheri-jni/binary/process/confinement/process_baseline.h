@@ -19,7 +19,7 @@ class ProcessBaseline final : public system_calls::Baseline {
   bool allows(const std::string& path, system_calls::Access access) override;
   bool is_writable_root(const std::string& path) override { return path == temporary_directory_.path(); }
   bool is_own_process_entry(const std::string& path, system_calls::Access access) override;
-  std::optional<int> descriptor_at(const std::string& path) override;
+  std::optional<GuestInteger<int>> descriptor_at(const std::string& path) override;
   std::optional<std::string> read_procfs_link(const std::string& path, int link) override;
   bool is_probe(const std::string& path) override;
   Descriptor substitute(const std::string& path) override { return libraries_.find_own(path); }

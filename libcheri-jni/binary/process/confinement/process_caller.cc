@@ -1,14 +1,15 @@
 #include "libcheri-jni/binary/process/confinement/process_caller.h"
 
 #include <fcntl.h>
+#include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
-#include <cstdlib>
-
 #include "libcheri-jni/setup_failure.h"
 #include "libcheri-jni/support/text.h"
+#include "libcheri-jni/system/core/kernel_facts.h"
+#include "libcheri-jni/system/io/standard_streams.h"
 
 namespace cheri_jni::confinement {
 
@@ -16,9 +17,10 @@ using system_calls::checked;
 using system_calls::OpenFile;
 using system_calls::require;
 
-ConfinedProcess::ConfinedProcess(std::string_view sandbox, pid_t process)
+ConfinedProcess::ConfinedProcess(const Authority& authority, pid_t process)
     : id_(process),
-      numbers_(sandbox, process),
+      may_read_input_(authority.is_learning() || system_calls::is_input_granted(authority)),
+      numbers_(authority.policy().name, process),
       directory_(open(text("/proc/", process).c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC)),
       memory_(directory_.is_open() ? openat(directory_.get(), "mem", O_RDWR | O_CLOEXEC) : -1) {
   if (!memory_.is_open()) {
@@ -55,19 +57,19 @@ std::optional<std::string> ConfinedProcess::read_string(GuestPointer from, std::
 }
 
 // Unlike a copy of the descriptor, this needs no pidfd_getfd, which container runtimes refuse.
-std::shared_ptr<OpenFile> ConfinedProcess::pin_file(int number) {
-  numbers_.stream(number);  // It throws EBADF.
-  Descriptor pinned(openat(directory_.get(), text("fd/", number).c_str(), O_PATH | O_CLOEXEC));
+std::shared_ptr<OpenFile> ConfinedProcess::pin_file(system_calls::GuestDescriptor number) {
+  const std::string path = numbers_.stream(number) ? "/dev/null" : text("fd/", number.unchecked());
+  Descriptor pinned(openat(directory_.get(), path.c_str(), O_PATH | O_CLOEXEC));
   require(pinned.is_open(), errno == ENOENT ? EBADF : errno);
   return std::make_shared<OpenFile>(std::move(pinned), false);
 }
 
-std::shared_ptr<OpenFile> ConfinedProcess::borrow_socket(int number) {
+std::shared_ptr<OpenFile> ConfinedProcess::borrow_socket(system_calls::GuestDescriptor number) {
   require(S_ISSOCK(pin_file(number)->status().st_mode), ENOTSOCK);
   const Descriptor handle(static_cast<int>(checked(syscall(SYS_pidfd_open, id_, 0))));
   checked(faccessat(directory_.get(), "task", F_OK, 0));  // It still lives, so the ID was not another's.
   auto share = system_calls::DescriptorShare::take();
-  Descriptor copy(static_cast<int>(syscall(SYS_pidfd_getfd, handle.get(), number, 0)));
+  Descriptor copy(static_cast<int>(syscall(SYS_pidfd_getfd, handle.get(), number.unchecked(), 0)));
   if (!copy.is_open() && (errno == EPERM || errno == ENOSYS)) {
     system_calls::refuse("use the network while the JVM is refused pidfd_getfd, as by a container's filter", EPERM);
   }
@@ -95,17 +97,13 @@ std::size_t ConfinedProcess::thread_count() const {
   return status.st_nlink - 2;
 }
 
-bool ConfinedProcess::is_blocking(int number) const {
-  const Descriptor file(checked(openat(directory_.get(), text("fdinfo/", number).c_str(), O_RDONLY | O_CLOEXEC)));
-  std::string facts(128, '\0');
-  checked(::read(file.get(), facts.data(), facts.size()));
-  constexpr std::string_view kLabel = "flags:";
-  const std::size_t label = facts.find(kLabel);
-  return label == std::string::npos || (std::strtoul(&facts[label + kLabel.size()], nullptr, 8) & O_NONBLOCK) == 0;
+bool ConfinedProcess::is_blocking(system_calls::GuestDescriptor number) const {
+  const std::string facts = system_calls::read_facts(directory_.get(), text("fdinfo/", number.unchecked()));
+  return (system_calls::number_after("flags:", facts, 8).value_or(0) & O_NONBLOCK) == 0;
 }
 
 int ProcessCaller::add(DescriptorNumbers::Stream stream, const std::function<void(int number)>& fill) {
-  const int number = process_.numbers().reserve(0, stream);
+  const int number = process_.numbers().reserve(GuestInteger<int>(0), stream);
   try {
     fill(number);
   } catch (...) {
@@ -119,11 +117,11 @@ int ProcessCaller::install(Descriptor descriptor, int flags) {
   return add(std::nullopt, [&](int number) { copy_to_process(descriptor.get(), number, flags); });
 }
 
-int ProcessCaller::open(const system_calls::FileOpening& opening, int flags) {
+int ProcessCaller::open(const system_calls::PermittedOpening& opening, int flags) {
   return add(std::nullopt, [&](int number) {
     process_.opener().run(listener_, [&] {
-      const int file = opening.perform();
-      // Not a Descriptor, for the reason that `perform` gives.
+      const int file = open_file(opening);
+      // Not a Descriptor, for the reason that `open_file` gives.
       const auto close_file = [](const int* opened) { syscall(SYS_close, *opened); };
       const std::unique_ptr<const int, decltype(close_file)> closer(&file);
       copy_to_process(file, number, flags);
@@ -132,12 +130,26 @@ int ProcessCaller::open(const system_calls::FileOpening& opening, int flags) {
 }
 
 int ProcessCaller::open_stream(int stream, int flags) {
-  return add(stream, [&](int number) { put_null_at(number, flags); });
+  return add(stream,
+             [&](int number) { stream == STDIN_FILENO ? put_input_at(number, flags) : put_null_at(number, flags); });
 }
 
 void ProcessCaller::put_null_at(int number, int flags) {
   const Descriptor null(checked(::open("/dev/null", O_RDWR | O_NONBLOCK | O_CLOEXEC)));
   copy_to_process(null.get(), number, flags);
+}
+
+// An epoll set is readable while what it watches is, and gives no way to that file. epoll refuses files that are always
+// ready, as /dev/null is. So is an input that the sandbox may not read, since a read fails at once.
+void ProcessCaller::put_input_at(int number, int flags) {
+  const Descriptor watcher(checked(epoll_create1(EPOLL_CLOEXEC)));
+  epoll_event readable{EPOLLIN, {}};
+  if (!process_.may_read_input() || epoll_ctl(watcher.get(), EPOLL_CTL_ADD, STDIN_FILENO, &readable) != 0) {
+    put_null_at(number, flags);
+    return;
+  }
+  checked(fcntl(watcher.get(), F_SETFL, O_NONBLOCK));
+  copy_to_process(watcher.get(), number, flags);
 }
 
 // Without SECCOMP_ADDFD_FLAG_SEND, so that our copy is closed before the sandbox goes on. Otherwise a lock could

@@ -13,13 +13,14 @@ void refuse_call(int number, const system_calls::CallArguments& arguments) {
   const std::string action = text("make system call ", system_call_name(number));
   switch (number) {
     case SYS_ioctl:
-      refuse(text(action, " with request ", hexadecimal(static_cast<unsigned>(arguments.integer(1)))), ENOTTY);
+      refuse(text(action, " with request ", hexadecimal(static_cast<unsigned>(arguments.integer(1).unchecked()))),
+             ENOTTY);
     case SYS_fcntl:
-      refuse(text(action, " with command ", arguments.integer(1)), EPERM);
+      refuse(text(action, " with command ", arguments.integer(1).unchecked()), EPERM);
     case SYS_setsockopt:
       system_calls::refuse_socket_option(arguments.integer(1), arguments.integer(2));
     case SYS_socket:
-      refuse("make a socket other than TCP");
+      system_calls::refuse_socket();
     case SYS_execve:
     case SYS_execveat:
     case SYS_fork:

@@ -4,34 +4,20 @@
 #include <sys/resource.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <charconv>
-#include <cstdlib>
 #include <optional>
 
-#include "libcheri-jni/support/descriptor.h"
 #include "libcheri-jni/support/text.h"
-#include "libcheri-jni/system/core/caller.h"
+#include "libcheri-jni/system/core/call_error.h"
 #include "libcheri-jni/system/core/jvm_descriptors.h"
+#include "libcheri-jni/system/core/kernel_facts.h"
 #include "libcheri-jni/system/files/paths.h"
 
 namespace cheri_jni::confinement {
 namespace {
 
-// Empty if it cannot be read.
-std::string read_small_file(const std::string& path) {
-  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  std::string contents(8192, '\0');
-  contents.resize(std::max<ssize_t>(read(file.get(), contents.data(), contents.size()), 0));
-  return contents;
-}
-
 // Nothing for "max".
-std::optional<std::uint64_t> read_number(const std::string& path) {
-  const std::string contents = read_small_file(path);
-  std::uint64_t number = 0;
-  const bool is_number = std::from_chars(contents.data(), contents.data() + contents.size(), number).ec == std::errc();
-  return is_number ? std::optional(number) : std::nullopt;
+std::optional<unsigned long> read_number(const std::string& path) {
+  return system_calls::number_after("", system_calls::read_facts(AT_FDCWD, path), 10);
 }
 
 }  // namespace
@@ -49,10 +35,7 @@ void leave_descriptor_reserve(pid_t process) {
 
 // A container may see only its own group, as the top of the mount, so every level of the path is tried.
 ThreadBudget::ThreadBudget(const std::string& membership, const std::string& mount) {
-  if (const char* extra = std::getenv("CHERI_JNI_TEST_CGROUP")) {
-    groups_.emplace_back(extra);
-  }
-  const std::string lines = '\n' + read_small_file(membership);
+  const std::string lines = '\n' + system_calls::read_facts(AT_FDCWD, membership);
   for (const auto& [label, top] :
        {std::pair<std::string_view, std::string>{":pids:/", mount + "/pids"}, {"\n0::/", mount}}) {
     const std::size_t found = lines.find(label);

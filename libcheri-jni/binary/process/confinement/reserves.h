@@ -17,10 +17,7 @@ void leave_descriptor_reserve(pid_t process);
 class ThreadBudget {
  public:
   // `membership` is a file in the form of /proc/self/cgroup, and `mount` is where control groups are.
-  //
-  // For tests, CHERI_JNI_TEST_CGROUP names one more directory to treat as such a group. It can only lower the budget.
-  explicit ThreadBudget(const std::string& membership = "/proc/self/cgroup",
-                        const std::string& mount = "/sys/fs/cgroup");
+  ThreadBudget(const std::string& membership, const std::string& mount);
 
   // False once only an eighth of any limit is left.
   [[nodiscard]] bool has_room() const;

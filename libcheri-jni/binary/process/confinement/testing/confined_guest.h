@@ -7,6 +7,7 @@
 
 #include <csignal>
 #include <cstddef>
+#include <utility>
 
 #include "libcheri-jni/binary/process/confinement/confinement.h"
 #include "libcheri-jni/binary/process/confinement/testing/test_guest.h"
@@ -14,12 +15,22 @@
 
 namespace cheri_jni::confinement {
 
+// This machine, or one with an older Landlock if the tests are run with TEST_LANDLOCK_ABI set.
+inline Machine test_machine() {
+  Machine machine = Machine::inspect();
+  if (const char* ceiling = std::getenv("TEST_LANDLOCK_ABI")) {
+    machine.landlock_abi = std::min(machine.landlock_abi, std::stol(ceiling));
+  }
+  return machine;
+}
+
 class ConfinedGuest final : public system_calls::TestSandbox, private Approver {
  public:
   using PlanEditor = std::function<void(cheri_jni_confinement_plan&)>;
 
-  explicit ConfinedGuest(system_calls::TestAuthority& authority, const PlanEditor& edit_plan = nullptr)
-      : authority_(authority), confinement_(Confinement::create(authority)) {
+  explicit ConfinedGuest(system_calls::TestAuthority& authority, const PlanEditor& edit_plan = nullptr,
+                         const Machine& machine = test_machine())
+      : authority_(authority), confinement_(Confinement::create(authority, machine)) {
     spawn();
     cheri_jni_confinement_plan plan = confinement_->plan();
     if (edit_plan) {
@@ -29,13 +40,17 @@ class ConfinedGuest final : public system_calls::TestSandbox, private Approver {
     supervisor_ = confinement_->supervise(process_, receive_listener(), *this);
   }
 
-  ~ConfinedGuest() override {
-    ConfinedGuest::end();
-    waitpid(process_, nullptr, 0);
+  ~ConfinedGuest() override { ConfinedGuest::end(); }
+
+  void kill_and_reap() {
+    if (!std::exchange(is_reaped_, true)) {
+      kill(process_, SIGKILL);
+      waitpid(process_, nullptr, 0);
+    }
   }
 
   void end() override {
-    kill(process_, SIGKILL);
+    kill_and_reap();
     supervisor_.reset();
   }
 
@@ -96,6 +111,7 @@ class ConfinedGuest final : public system_calls::TestSandbox, private Approver {
   system_calls::TestAuthority& authority_;
   std::unique_ptr<Confinement> confinement_;
   pid_t process_ = 0;
+  bool is_reaped_ = false;
   Descriptor channel_;
   std::unique_ptr<Supervisor> supervisor_;
 };

@@ -10,6 +10,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -17,6 +18,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "libcheri-jni/abi/process_descriptors.h"
 #include "libcheri-jni/binary/process/confinement/enter.h"
 #include "sandbox-classes/process-guest/descriptors.h"
 #include "sandbox-classes/process-guest/x86_64/calls.h"
@@ -126,6 +128,8 @@ static long pass_descriptor(int descriptor) {
   return descriptor;
 }
 
+static void* call_and_end(void* number) { return (void*)syscall((long)number); }
+
 static long perform(long number, const uint64_t* words) {
   switch (number) {
     case TEST_GUEST_LOAD:
@@ -146,6 +150,10 @@ static long perform(long number, const uint64_t* words) {
       return park_descriptors();
     case TEST_GUEST_PASS:
       return pass_descriptor((int)words[0]);
+    case TEST_GUEST_WRITE:
+      return write((int)words[0], "x", 1) < 0 ? -errno : 1;
+    case TEST_GUEST_CALL_IN_THREAD:
+      return pthread_create(&(pthread_t){0}, NULL, call_and_end, (void*)words[0]);
     default: {
       const long result = syscall(number, words[0], words[1], words[2], words[3], words[4], words[5]);
       return result == -1 ? -errno : result;
@@ -182,6 +190,8 @@ int main(void) {
   }
   closefrom(TEST_GUEST_CHANNEL + 1);
   start_numbering_descriptors();
+  // A real guest has called its supervisor, to open its library, before any of that code runs.
+  ioctl(-1, CHERI_JNI_CHECK_NUMBER, STDIN_FILENO);
   for (ssize_t size = 0; (size = RAW_SYSCALL(SYS_read, TEST_GUEST_CHANNEL, &message, sizeof message)) > 0;) {
     for (int i = 0; i < 6; ++i) {
       message.words[i] += message.is_pointer[i] ? (uintptr_t)message.memory : 0;

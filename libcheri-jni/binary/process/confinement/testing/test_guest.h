@@ -15,8 +15,10 @@ enum {
   TEST_GUEST_ENVIRONMENT,   // (buffer of 4096 bytes) -> 0; one NAME=VALUE to a line
   TEST_GUEST_32_BIT_CALL,   // ()
   TEST_GUEST_USE_LIBC,      // () -> 0, once the C library has looked up time zone, locale, stack and processors
-  TEST_GUEST_PARK,  // () -> how many descriptors it could leave in transit, at its highest limit, up to about 4,000
-  TEST_GUEST_PASS,  // (descriptor) -> its copy, once that has come through a socket
+  TEST_GUEST_PARK,   // () -> how many descriptors it could leave in transit, at its highest limit, up to about 4,000
+  TEST_GUEST_PASS,   // (descriptor) -> its copy, once that has come through a socket
+  TEST_GUEST_WRITE,  // (descriptor) -> as the C library's write of one byte
+  TEST_GUEST_CALL_IN_THREAD,  // (number) -> 0, once a new thread that will make that system call has started
 };
 
 struct test_guest_message {
