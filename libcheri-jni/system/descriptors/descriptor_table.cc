@@ -61,7 +61,7 @@ void DescriptorTable::replace(GuestDescriptor target, std::shared_ptr<OpenFile> 
   Slot& slot = slots_[number];
   slot.close_on_exec = close_on_exec;
   if (auto replaced = std::exchange(slot.file, std::move(file))) {
-    drop(number, std::move(replaced), lock);
+    drop(number, replaced, lock);
   }
 }
 
@@ -69,10 +69,10 @@ void DescriptorTable::close(GuestDescriptor number) {
   std::unique_lock lock(mutex_);
   auto file = std::move(open_slot(number).file);
   slots_.erase(number.unchecked());
-  drop(number.unchecked(), std::move(file), lock);
+  drop(number.unchecked(), file, lock);
 }
 
-void DescriptorTable::drop(int number, std::shared_ptr<OpenFile> file, std::unique_lock<std::mutex>& lock) {
+void DescriptorTable::drop(int number, const std::shared_ptr<OpenFile>& file, std::unique_lock<std::mutex>& lock) {
   const auto holder = lock_holders_.extract(file->identity());
   lock.unlock();
   if (file->stream() == number) {

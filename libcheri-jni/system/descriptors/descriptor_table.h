@@ -47,7 +47,7 @@ class DescriptorTable {
   Slot& open_slot(GuestDescriptor number);
 
   // For a file that the sandbox has taken from `number`. Unlocks `lock`, as closing can block.
-  void drop(int number, std::shared_ptr<OpenFile> file, std::unique_lock<std::mutex>& lock);
+  void drop(int number, const std::shared_ptr<OpenFile>& file, std::unique_lock<std::mutex>& lock);
 
   const std::string_view sandbox_;
   std::mutex mutex_;

@@ -110,7 +110,8 @@ void NotificationServer::work() {
       if (stopping_) {
         return;
       }
-      if (++busy_ == workers_.size() && busy_ < kMostWorkers && (busy_ < 2 || has_spare_threads_())) {
+      ++busy_;
+      if (busy_ == workers_.size() && busy_ < kMostWorkers && (busy_ < 2 || has_spare_threads_())) {
         add_worker();
       }
     }
