@@ -90,11 +90,10 @@ bool CapabilityInstance::needs_finish() const {
 void CapabilityInstance::finish(Host& host) {
   if (const Word function = at_finish_.exchange(0)) {
     call({function}, {}, host);
-  } else if (needs_finish()) {
-    const EarlyLibrary::Streams& streams = *image_.early_library().streams;
+  } else if (const auto& streams = image_.early_library().streams; streams && needs_finish()) {
     abi::Arguments arguments{};
-    arguments.integers[0] = streams.state;
-    call(streams.close_all, arguments, host);
+    arguments.integers[0] = streams->state;
+    call(streams->close_all, arguments, host);
   }
 }
 
