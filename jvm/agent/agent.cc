@@ -17,6 +17,7 @@
 #include "jvm/jdk/features.h"
 #include "jvm/jdk/introspection.h"
 #include "libcheri-jni/binary/process/load.h"
+#include "libcheri-jni/capability/load.h"
 #include "libcheri-jni/support/fence.h"
 #include "libcheri-jni/support/text.h"
 
@@ -99,9 +100,10 @@ void listen() {
   callbacks.ClassFileLoadHook = on_class_file;
   callbacks.ClassPrepare = on_class_prepared;
   callbacks.NativeMethodBind = on_bind;
+  callbacks.ThreadStart = [](jvmtiEnv*, JNIEnv*, jthread) { capability::unblock_signals(); };  // Also as one attaches.
   jdk::new_jvmti_environment(capabilities, callbacks,
                              {JVMTI_EVENT_VM_INIT, JVMTI_EVENT_VM_DEATH, JVMTI_EVENT_CLASS_FILE_LOAD_HOOK,
-                              JVMTI_EVENT_CLASS_PREPARE, JVMTI_EVENT_NATIVE_METHOD_BIND});
+                              JVMTI_EVENT_CLASS_PREPARE, JVMTI_EVENT_NATIVE_METHOD_BIND, JVMTI_EVENT_THREAD_START});
 }
 
 std::string own_directory() {
