@@ -137,8 +137,9 @@ class GrantsTest {
   void javasLockAndDescriptorStayJavas() throws IOException {
     List<String> log = expect(Jvm.sandboxed("write=db", "write=own"), "java-hold db -> ok", "umask own -> 664",
         "lock db -> ok", "write-held -> EBADF", "java-holds -> yes", "reset -> ok", "java-holds -> yes");
-    assertEquals(
-        List.of(denial("use a descriptor that belongs to the JVM or to another sandbox. No policy allows that.")), log);
+    assertEquals(List.of("cheri-jni: sandbox \"policy_probe\" changed its umask. Java's stays as it was.",
+                     denial("use a descriptor that belongs to the JVM or to another sandbox. No policy allows that.")),
+        log);
     assertEquals("", Files.readString(directory.resolve("db")) + Files.readString(directory.resolve("own")));
   }
 
