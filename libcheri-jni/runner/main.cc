@@ -8,6 +8,7 @@
 #include "libcheri-jni/policy/configuration.h"
 #include "libcheri-jni/runner/program.h"
 #include "libcheri-jni/support/text.h"
+#include "libcheri-jni/system/core/call_error.h"
 
 namespace cheri_jni::runner {
 namespace {
@@ -55,6 +56,7 @@ void report_fault(const std::string& sandbox, const Fault& fault) {
 int run_with_options(const std::string& options, const std::vector<std::string>& arguments) {
   const std::unique_ptr<Configuration> configuration = Configuration::parse(options);
   const std::string name = sandbox_name(arguments[0]);
+  system_calls::stop_logging_unshared_changes();
   int status = 0;
   try {
     status = run_program(arguments, configuration->authority(name));

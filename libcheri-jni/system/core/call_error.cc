@@ -4,6 +4,11 @@
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::system_calls {
+namespace {
+
+bool has_java = true;
+
+}  // namespace
 
 std::int64_t report_failure(std::string_view sandbox, const CallError& error) {
   if (!error.refused.empty()) {
@@ -22,5 +27,13 @@ void log_once(std::string_view sandbox, std::string_view rest) {
                   " things that no policy allows. Further ones are not logged."));
   }
 }
+
+void log_unshared_change(std::string_view sandbox, std::string_view change) {
+  if (has_java) {
+    log_once(sandbox, text(change, ". Java's stays as it was."));
+  }
+}
+
+void stop_logging_unshared_changes() { has_java = false; }
 
 }  // namespace cheri_jni::system_calls

@@ -43,4 +43,10 @@ std::int64_t report_failure(std::string_view sandbox, const CallError& error);
 // Logs a sentence that starts with the sandbox's name, once however many instances repeat it.
 void log_once(std::string_view sandbox, std::string_view rest);
 
+// For a change that on plain JNI would also affect Java. Logs once that it does not.
+void log_unshared_change(std::string_view sandbox, std::string_view change);
+
+// For `cheri-jni run`, where there is no Java to affect. Call it before any sandbox runs.
+void stop_logging_unshared_changes();
+
 }  // namespace cheri_jni::system_calls

@@ -210,7 +210,7 @@ void FileSystem::change_directory(int directory) {
   auto pinned =
       std::make_shared<OpenFile>(Descriptor(checked(openat(directory, ".", O_PATH | O_DIRECTORY | O_CLOEXEC))), false);
   if (struct stat jvms{}; stat(".", &jvms) == 0 && pinned->identity() != OpenFile::Identity(jvms.st_dev, jvms.st_ino)) {
-    log_once(sandbox_, "changed its working directory. Java's stays as it was.");
+    log_unshared_change(sandbox_, "changed its working directory");
   }
   const std::lock_guard lock(mutex_);
   working_directory_.swap(pinned);
@@ -218,7 +218,7 @@ void FileSystem::change_directory(int directory) {
 
 mode_t FileSystem::exchange_mask(mode_t mask) {
   if ((mask & ACCESSPERMS) != jvm_mask_) {
-    log_once(sandbox_, "changed its umask. Java's stays as it was.");
+    log_unshared_change(sandbox_, "changed its umask");
   }
   return mask_.exchange(mask & ACCESSPERMS);
 }

@@ -65,7 +65,7 @@ std::size_t write_standard_stream(int stream, Cancellation& cancellation, std::s
 void log_stream_change(std::string_view sandbox, int number) {
   constexpr std::array kNames = {"input", "output", "error"};
   if (number <= STDERR_FILENO) {
-    log_once(sandbox, text("closed or redirected its standard ", kNames.at(number), ". Java's stays as it was."));
+    log_unshared_change(sandbox, text("closed or redirected its standard ", kNames.at(number)));
   }
 }
 
