@@ -13,7 +13,7 @@ install(FILES "${CMAKE_BINARY_DIR}/examples/examples.jar" "${CMAKE_BINARY_DIR}/e
               "${CMAKE_BINARY_DIR}/examples/capability/sum.sandbox" "${CMAKE_BINARY_DIR}/examples/plain/libzlib.so"
         DESTINATION share/cheri-jni/demo)
 
-install(FILES README.md DESTINATION share/doc/cheri-jni OPTIONAL)
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md SECURITY.md DESTINATION share/doc/cheri-jni OPTIONAL)
 install(FILES LICENSE packaging/THIRD-PARTY.md DESTINATION share/doc/cheri-jni)
 install(DIRECTORY docs examples DESTINATION share/doc/cheri-jni PATTERN target EXCLUDE)
 install(FILES /usr/share/doc/libtomlplusplus-dev/copyright DESTINATION share/doc/cheri-jni RENAME LICENSE.tomlplusplus OPTIONAL)
