@@ -37,6 +37,9 @@
           <compilerArgs>
             <arg>-Xlint:all</arg>
             <arg>-Werror</arg>
+            <!-- Or javac would look on the class path, and try to start the plug-in that it has yet to compile. -->
+            <arg>--processor-path</arg>
+            <arg>${project.basedir}/src</arg>
           </compilerArgs>
         </configuration>
       </plugin>
