@@ -6,6 +6,13 @@
 #include "jvm/jdk/jni_support.h"
 
 namespace cheri_jni::jdk {
+namespace {
+
+jrawMonitorID sleep_monitor;
+
+}  // namespace
+
+void prepare_threads() { check_jvmti(jvm.jvmti->CreateRawMonitor("cheri-jni sleep", &sleep_monitor)); }
 
 JNIEnv* attach_as_daemon(const char* name) {
   JavaVMAttachArgs attachment{JNI_VERSION_10, const_cast<char*>(name), nullptr};
@@ -17,14 +24,9 @@ JNIEnv* attach_as_daemon(const char* name) {
 }
 
 void sleep_as_java(std::chrono::milliseconds time) {
-  static const jrawMonitorID monitor = [] {
-    jrawMonitorID created = nullptr;
-    check_jvmti(jvm.jvmti->CreateRawMonitor("cheri-jni sleep", &created));
-    return created;
-  }();
-  jvm.jvmti->RawMonitorEnter(monitor);
-  jvm.jvmti->RawMonitorWait(monitor, time.count());
-  jvm.jvmti->RawMonitorExit(monitor);
+  jvm.jvmti->RawMonitorEnter(sleep_monitor);
+  jvm.jvmti->RawMonitorWait(sleep_monitor, time.count());
+  jvm.jvmti->RawMonitorExit(sleep_monitor);
 }
 
 void start_daemon(const char* name, std::chrono::milliseconds pause, std::function<void(JNIEnv*)> step) {

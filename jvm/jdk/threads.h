@@ -8,6 +8,9 @@
 
 namespace cheri_jni::jdk {
 
+// From Agent_OnLoad. A thread may first get to sleep after the JVM has died, when JVMTI makes no more monitors.
+void prepare_threads();
+
 // Makes this thread known to the JVM. Waits while that fails, as it does while the heap is full.
 JNIEnv* attach_as_daemon(const char* name);
 

@@ -88,6 +88,7 @@ bool CapabilityInstance::needs_finish() const {
 }
 
 void CapabilityInstance::finish(Host& host) {
+  thread_ends_.close();
   if (const Word function = at_finish_.exchange(0)) {
     call({function}, {}, host);
   } else if (const auto& streams = image_.early_library().streams; streams && needs_finish()) {

@@ -90,6 +90,8 @@ void unblock_signals() {
   }
 }
 
+void end_thread_early() { ThreadEnds::serve_this_thread(); }
+
 Word copy_to_heap(Guest& guest, std::span<const std::byte> bytes) {
   const Word pointer =
       allocate(dynamic_cast<CapabilityGuest&>(guest).space.instance, bytes.size(), Kind::kAllocation, false);

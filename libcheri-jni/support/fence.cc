@@ -26,7 +26,7 @@ void prepare_fences() {
 }
 
 void heavy_fence() {
-  // Registering takes 10 ms, so it is left out of start-up. After that the call can only fail for want of kernel
+  // Registering takes 10 ms, so it is left to the first use. After that the call can only fail for want of kernel
   // memory. Carrying on without it would be unsafe.
   while (membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) != 0) {
     if (errno != ENOMEM && (errno != EPERM || membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) != 0)) {

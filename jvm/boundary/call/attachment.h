@@ -48,7 +48,7 @@ class Attachment {
     if (std::exchange(is_non_daemon_, false)) {
       --non_daemon_threads;  // First, since the JVM may exit as soon as the thread has gone.
     }
-    if (std::exchange(env_, nullptr) != nullptr) {
+    if (std::exchange(env_, nullptr) != nullptr && !was_attached_before_) {
       jvm.machine->DetachCurrentThread();
     }
     is_attached_ = false;
@@ -59,6 +59,7 @@ class Attachment {
   bool attach_to_jvm(const char* name, jobject group, Kind kind) {
     JavaVMAttachArgs arguments{JNI_VERSION_1_8, const_cast<char*>(name), group};
     void* env = nullptr;
+    was_attached_before_ = jvm.machine->GetEnv(&env, JNI_VERSION_1_8) == JNI_OK;
     const jint status = kind == Kind::kDaemon ? jvm.machine->AttachCurrentThreadAsDaemon(&env, &arguments)
                                               : jvm.machine->AttachCurrentThread(&env, &arguments);
     env_ = status == JNI_OK ? static_cast<JNIEnv*>(env) : nullptr;
@@ -69,6 +70,7 @@ class Attachment {
   bool is_attached_;
   const bool is_sandbox_thread_;
   bool is_non_daemon_ = false;
+  bool was_attached_before_ = false;  // As the main thread is, when its keys' destructors run at the JVM's exit.
   bool may_have_exception_ = false;
 };
 

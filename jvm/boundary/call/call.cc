@@ -45,8 +45,9 @@ CallExtras& Call::extras() {
 }
 
 void Call::release_frames_and_monitors(bool may_keep_monitors) {
-  if (jni() != nullptr) {
-    thread().monitors.leave(jni(), context_, references.first_frame(), may_keep_monitors);
+  if (jni() != nullptr && thread().monitors.may_hold_any()) {
+    const bool has_failed = std::uncaught_exceptions() != 0;
+    thread().monitors.leave(jni(), context_, references.first_frame(), may_keep_monitors && !has_failed);
   }
   extras_.reset();
   if (native_owner == nullptr) {
@@ -58,8 +59,7 @@ void Call::release_frames_and_monitors(bool may_keep_monitors) {
   if (!thread().arrays.is_empty()) {
     thread().arrays.leave(jni(), references.first_frame());
   }
-  const bool has_failed = std::uncaught_exceptions() != 0;
-  release_frames_and_monitors(!has_failed && !attachment.is_sandbox_thread());
+  release_frames_and_monitors(!attachment.is_sandbox_thread());
   if (attachment.is_sandbox_thread() && jni() != nullptr) {
     jni()->ExceptionClear();  // HotSpot reports it only for a thread that detaches itself.
     attachment.detach(context_.non_daemon_threads);

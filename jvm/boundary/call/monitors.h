@@ -26,6 +26,8 @@ class Monitors {
   // Whether any thread keeps a monitor.
   [[nodiscard]] static bool are_any_kept() { return threads_that_keep_.load(std::memory_order_relaxed) != 0; }
 
+  [[nodiscard]] bool may_hold_any() const { return !held_.empty() || are_any_kept(); }
+
   // Makes orphans of all that the JNI context keeps, before it is destroyed or reused. Says whether there may be any.
   static bool disown(const ContextState& context) noexcept;
 

@@ -1,8 +1,10 @@
 #include "libcheri-jni/capability/services/thread_ends.h"
 
+#include <atomic>
 #include <future>
 #include <map>
 #include <shared_mutex>
+#include <utility>
 
 #include "libcheri-jni/capability/threads/thread.h"
 
@@ -15,6 +17,7 @@ struct ThreadEnds::Link {
 
   std::shared_mutex mutex;
   Instance* instance;  // Null once it is destroyed or recycled.
+  std::atomic<bool> is_closed = false;
   Owner& owner;
   std::chrono::nanoseconds timeout;
 };
@@ -38,7 +41,7 @@ void call_within(std::chrono::nanoseconds timeout, Instance& instance, EntryPoin
 
 void serve_thread_end(ThreadEnds::Link& link, EntryPoint function) noexcept {
   const std::shared_lock lock(link.mutex);
-  if (link.instance == nullptr || link.instance->has_ended()) {
+  if (link.instance == nullptr || link.is_closed || link.instance->has_ended()) {
     return;
   }
   try {
@@ -51,20 +54,25 @@ void serve_thread_end(ThreadEnds::Link& link, EntryPoint function) noexcept {
   }
 }
 
+class PendingEnds;
+constinit thread_local PendingEnds* pending_ends = nullptr;
 constinit thread_local bool has_served_thread_end = false;
 
 // Its destructor runs before those of pthread keys, one of which takes the thread's Thread away.
 class PendingEnds {
  public:
-  PendingEnds() = default;
+  PendingEnds() { pending_ends = this; }
   PendingEnds(const PendingEnds&) = delete;
   PendingEnds& operator=(const PendingEnds&) = delete;
 
-  ~PendingEnds() {
+  ~PendingEnds() { serve(); }
+
+  void serve() {
+    pending_ends = nullptr;
     has_served_thread_end = true;
     // As a thread leaves the JVM, it gets back the signal mask that it came with, under which nothing might stop it.
     Thread::unblock_signals();
-    for (const auto& [weak_link, function] : functions_) {
+    for (const auto& [weak_link, function] : std::exchange(functions_, {})) {
       if (const auto link = weak_link.lock()) {
         serve_thread_end(*link, function);
       }
@@ -96,6 +104,19 @@ void ThreadEnds::add(Instance& instance, Owner& owner, std::chrono::nanoseconds 
     link_ = std::make_shared<Link>(instance, owner, timeout);
   }
   pending.add(link_, function);
+}
+
+void ThreadEnds::close() {
+  const std::scoped_lock lock(mutex_);
+  if (link_ != nullptr) {
+    link_->is_closed = true;
+  }
+}
+
+void ThreadEnds::serve_this_thread() {
+  if (pending_ends != nullptr) {
+    pending_ends->serve();
+  }
 }
 
 ThreadEnds::~ThreadEnds() {

@@ -23,6 +23,12 @@ class ThreadEnds {
   // For the calling thread. A later function replaces the earlier one. Zero is no timeout.
   void add(Instance& instance, Owner& owner, std::chrono::nanoseconds timeout, EntryPoint function);
 
+  // Threads that end from now on are not served, as in a process that has begun to exit.
+  void close();
+
+  // Does now what the calling thread's end would do, in every instance.
+  static void serve_this_thread();
+
   // With no other call in progress: forgets the threads. Fails if one is being served, which may take for ever.
   [[nodiscard]] bool try_clear() { return link_ == nullptr || try_cut_link(); }
 

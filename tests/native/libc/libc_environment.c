@@ -58,3 +58,20 @@ METHOD(void, spinAtThreadEnd)(JNIEnv* env, jclass type) {
   pthread_key_create(&key, spin);
   pthread_setspecific(key, &key);
 }
+
+// Attaches and detaches, which must not take the exiting thread out of the JVM.
+static void say_destructor(void* value) {
+  void* env = NULL;
+  (*machine)->AttachCurrentThread(machine, &env, NULL);
+  (*machine)->DetachCurrentThread(machine);
+  printf("destructor, ");
+}
+
+static void say_handler(void) { printf("handler"); }
+
+METHOD(void, speakAtEnd)(JNIEnv* env, jclass type) {
+  (*env)->GetJavaVM(env, &machine);
+  pthread_key_create(&key, say_destructor);
+  pthread_setspecific(key, &key);
+  (void)atexit(say_handler);
+}

@@ -31,6 +31,8 @@ class EnvironmentTest {
 
   @Sandbox(SandboxClass = SANDBOX) static native void spinAtThreadEnd();
 
+  @Sandbox(SandboxClass = SANDBOX) static native void speakAtEnd();
+
   static class Describe {
     public static void main(String[] arguments) {
       System.out.print(describe());
@@ -86,6 +88,17 @@ class EnvironmentTest {
     new Thread(() -> keepForThread(1)).start();
     new Thread(() -> keepForThread(10)).start();
     Await.until("both destructors have run", () -> destroyed() == 11);
+  }
+
+  static class Speak {
+    public static void main(String[] arguments) {
+      speakAtEnd();
+    }
+  }
+
+  @Test
+  void theMainThreadsDestructorsRunBeforeTheExitHandlers() {
+    assertEquals(new Jvm.Outcome(0, "destructor, handler", ""), Jvm.sandboxed().run(Speak.class));
   }
 
   static class Spin {
