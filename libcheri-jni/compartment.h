@@ -59,7 +59,8 @@ class Instance {
   virtual abi::Result call(EntryPoint function, const abi::Arguments& arguments, Host& host) = 0;
 
   // Does what C does at a normal exit: runs atexit handlers and destructors, and flushes streams. It is a call like any
-  // other, so they may use JNI, and `terminate` ends it. Once after `start`; other calls may be in progress. Throws Fault.
+  // other, so they may use JNI, and `terminate` ends it. Once after `start`; other calls may be in progress. Throws
+  // Fault.
   virtual void finish(Host& /*host*/) {}
 
   // False if `finish` is known to have nothing to do. Costs next to nothing.

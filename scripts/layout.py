@@ -19,11 +19,18 @@ INCLUDE = re.compile(r'^\s*#\s*include "([^"]+)"', re.MULTILINE)
 CONFINED = [
     (
         "x86-64",
-        re.compile(r"\b(__)?asm(__)?\s*(volatile\b|__volatile__|goto\b)|\bREG_[A-Z]|_mm_|__builtin_ia32|__seg_gs|X86_64"),
+        re.compile(
+            r"\b(__)?asm(__)?\s*(volatile\b|__volatile__|goto\b)|\bREG_[A-Z]|_mm_|__builtin_ia32|__seg_gs|X86_64"
+        ),
         ("jvm/", "libcheri-jni/"),
         "libcheri-jni/arch/",
     ),
-    ("the JDK's internals", re.compile(r'"[^"\n]*(jdk[/.]internal|sun[/.]nio|gHotSpot|JVM_[A-Z][a-z])'), ("jvm/",), "jvm/jdk/"),
+    (
+        "the JDK's internals",
+        re.compile(r'"[^"\n]*(jdk[/.]internal|sun[/.]nio|gHotSpot|JVM_[A-Z][a-z])'),
+        ("jvm/",),
+        "jvm/jdk/",
+    ),
 ]
 
 

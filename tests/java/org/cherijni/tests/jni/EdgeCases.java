@@ -349,7 +349,8 @@ final class EdgeCases {
           }
         }
       }
-      word("RegisterNatives of " + name, s -> AccessControlTest.register(s, Fixture.class, name, "()V", s.call("function")));
+      word("RegisterNatives of " + name,
+          s -> AccessControlTest.register(s, Fixture.class, name, "()V", s.call("function")));
     }
     word("GetFieldID of another type", s -> s.field(Fixture.class, "iField", "J"));
     for (String signature : List.of(OBJECT_TO_OBJECT, "(IF)V", "([Ljava/lang/String;)V")) {
@@ -364,7 +365,8 @@ final class EdgeCases {
         s -> AccessControlTest.register(s, Fixture.class, "raise", "()V", s.call("function")));
     add("RegisterNatives of a null function", () -> {
       String story = wordOf(s -> AccessControlTest.register(s, Script.class, "unbound", "()I", s.call("function")));
-      story += " " + Script.unbound() + " " + wordOf(s -> AccessControlTest.register(s, Script.class, "unbound", "()I", 0));
+      story +=
+          " " + Script.unbound() + " " + wordOf(s -> AccessControlTest.register(s, Script.class, "unbound", "()I", 0));
       try {
         return story + " " + Script.unbound();
       } catch (UnsatisfiedLinkError | org.cherijni.SandboxException e) {
