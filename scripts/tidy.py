@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Runs clang-tidy on the given C and C++ files.
 
-Nearly all of clang-tidy's time goes into system headers, so a directory's C++ files are checked as one unit.
+Nearly all of clang-tidy's time goes into system headers, so a subsystem's C++ files are checked as one unit.
 """
 
 import json
@@ -66,6 +66,16 @@ def config_for(unit: Path) -> Path:
     return next(path / ".clang-tidy" for path in (directory, *directory.parents) if (path / ".clang-tidy").exists())
 
 
+def subsystem_of(file: Path) -> Path:
+    """Such as jvm/agent, with all its folders but those that have settings of their own."""
+    parts = file.parent.relative_to(ROOT).parts
+    return (
+        file.parent
+        if (file.parent / ".clang-tidy").exists()
+        else ROOT.joinpath(*parts[: 1 if parts[0] == "compiler" else 2])
+    )
+
+
 def unit_for(directory: Path, files: list[Path]) -> Path:
     unit = BUILD / "lint" / directory.relative_to(ROOT) / "unit.cc"
     unit.parent.mkdir(parents=True, exist_ok=True)
@@ -79,7 +89,7 @@ def main(arguments: list[str]) -> int:
     groups: dict[Path, list[Path]] = defaultdict(list)
     for file in (Path(argument).resolve() for argument in arguments):
         if file.suffix == ".cc" and not any(entry in file.read_text() for entry in ("int main(", "LLVMFuzzerTest")):
-            groups[file.parent].append(file)
+            groups[subsystem_of(file)].append(file)
         else:
             singles.append(file)
 

@@ -99,7 +99,7 @@ JniCall recognize(const CallInst& site, GlobalVariable& table) {
 using JniCalls = MapVector<const CallInst*, JniCall>;
 
 // What an instruction may do that matters to one loan.
-enum Effect : std::uint8_t { kReads = 1, kWrites = 2, kGivesTurn = 4, kReadsAnArray = 8 };
+enum ArrayEffect : std::uint8_t { kReads = 1, kWrites = 2, kGivesTurn = 4, kReadsAnArray = 8 };
 
 // One call of Get<Type>ArrayElements.
 class LoanAnalysis {

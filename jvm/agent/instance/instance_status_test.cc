@@ -8,7 +8,7 @@
 namespace cheri_jni::agent {
 namespace {
 
-using testing::HasSubstr;
+using ::testing::HasSubstr;
 
 class TwoInstances final : public Authority {
  public:
@@ -24,14 +24,14 @@ class TwoInstances final : public Authority {
   Policy policy_;
 };
 
-class InstanceStatusTest : public testing::Test {
+class InstanceStatusTest : public ::testing::Test {
  protected:
-  void SetUp() override { testing::internal::CaptureStderr(); }
+  void SetUp() override { ::testing::internal::CaptureStderr(); }
   void TearDown() override { logged(); }
 
   static std::string logged_and_resume() {
     std::string output = logged();
-    testing::internal::CaptureStderr();
+    ::testing::internal::CaptureStderr();
     return output;
   }
 
@@ -47,7 +47,7 @@ class InstanceStatusTest : public testing::Test {
   const Fault fault_{Reason::kAbort, "it aborted"};
 
  private:
-  static std::string logged() { return testing::internal::GetCapturedStderr(); }
+  static std::string logged() { return ::testing::internal::GetCapturedStderr(); }
 };
 
 TEST_F(InstanceStatusTest, AFaultThatManyCallsSeeIsCountedAndLoggedOnce) {

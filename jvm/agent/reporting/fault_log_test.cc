@@ -9,16 +9,16 @@ namespace cheri_jni::agent {
 namespace {
 
 using std::chrono::minutes;
-using testing::HasSubstr;
+using ::testing::HasSubstr;
 
-class FaultLogTest : public testing::Test {
+class FaultLogTest : public ::testing::Test {
  protected:
   std::string write(int times, minutes when) {
-    testing::internal::CaptureStderr();
+    ::testing::internal::CaptureStderr();
     for (int time = 0; time < times; ++time) {
       log_.write(FaultLog::Occasion::kInCall, fault_, FaultLog::Clock::time_point(when));
     }
-    return testing::internal::GetCapturedStderr();
+    return ::testing::internal::GetCapturedStderr();
   }
 
   static std::ptrdiff_t lines_in(const std::string& output) { return std::ranges::count(output, '\n'); }
@@ -47,7 +47,7 @@ TEST_F(FaultLogTest, AFloodIsCutOffAndThenCounted) {
   const std::string later = write(1, minutes(1));
   EXPECT_THAT(later, HasSubstr("had 50 more faults that were not logged"));
   EXPECT_THAT(later, HasSubstr("it aborted"));
-  EXPECT_THAT(write(1, minutes(1)), testing::Not(HasSubstr("it aborted")));
+  EXPECT_THAT(write(1, minutes(1)), ::testing::Not(HasSubstr("it aborted")));
 }
 
 TEST_F(FaultLogTest, QuietTimeRestoresTheBudgetAndNoMore) {
