@@ -10,7 +10,7 @@ install(DIRECTORY "${share}/cheri-jni/maven" DESTINATION share/cheri-jni)
 
 install(PROGRAMS scripts/run-demo DESTINATION share/cheri-jni)
 install(FILES "${CMAKE_BINARY_DIR}/examples/examples.jar" "${CMAKE_BINARY_DIR}/examples/capability/zlib.sandbox"
-              "${CMAKE_BINARY_DIR}/examples/capability/sum.sandbox" "${CMAKE_BINARY_DIR}/examples/plain/libzlib.so"
+              "${CMAKE_BINARY_DIR}/examples/capability/sum.sandbox" "${CMAKE_BINARY_DIR}/examples/plain/libplainzlib.so"
         DESTINATION share/cheri-jni/demo)
 
 install(FILES README.md CHANGELOG.md CONTRIBUTING.md SECURITY.md DESTINATION share/doc/cheri-jni OPTIONAL)

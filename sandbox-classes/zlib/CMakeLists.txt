@@ -17,3 +17,9 @@ foreach(method gzip gunzip)
 endforeach()
 cheri_jni_example(zlib SOURCES "${CMAKE_CURRENT_SOURCE_DIR}/gzip.c" ${sources}
                   OPTIONS "-I${zlib}" -Wno-deprecated-non-prototype PLAIN_OPTIONS ${aliases})
+
+# The demonstration loads it under another name, or the agent would warn of an unconfined copy of the sandbox class.
+set(plain "${CMAKE_BINARY_DIR}/examples/plain")
+add_custom_command(OUTPUT "${plain}/libplainzlib.so" DEPENDS example_zlib "${plain}/libzlib.so"
+                   COMMAND "${CMAKE_COMMAND}" -E copy "${plain}/libzlib.so" "${plain}/libplainzlib.so" VERBATIM)
+add_custom_target(example_plainzlib ALL DEPENDS "${plain}/libplainzlib.so")

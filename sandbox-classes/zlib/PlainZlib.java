@@ -6,7 +6,7 @@ import java.nio.ByteBuffer;
 /** The same C as {@link Zlib}, built by plain clang and run without a sandbox, to compare with. */
 final class PlainZlib {
   static {
-    System.loadLibrary("zlib");
+    System.loadLibrary("plainzlib");
   }
 
   private PlainZlib() {}

@@ -88,10 +88,13 @@ class ExamplesTest {
   @Tag("capability")
   @ValueSource(ints = {0, (1 << 20) + 1})
   void demo(int size, @TempDir Path directory) throws IOException {
-    Path file = Files.write(directory.resolve("it's a file"), compressible(0, size));
+    // The result goes into the build directory, which the other JDK's run shares.
+    Path file = Files.write(directory.resolve("it's a file for " + Environment.JDK), compressible(0, size));
     ProcessBuilder demo =
         new ProcessBuilder(Environment.SOURCE.resolve("scripts/run-demo").toString(), file.toString());
-    String output = Jvm.finish(demo).success();
+    Jvm.Outcome outcome = Jvm.finish(demo);
+    String output = outcome.success();
+    assertEquals(1, outcome.err().lines().filter(line -> line.startsWith("cheri-jni:")).count(), outcome.err());
     assertTrue(output.contains("4-byte read at offset 16 of int[4] (16 bytes)"), output);
     assertTrue(output.contains("4 elements add up to 10") && output.contains("gives back the original"), output);
   }
