@@ -52,6 +52,9 @@ class CapabilityClass final : public SandboxClass {
     if (early.loses_exit_handlers) {
       lacks("its atexit handlers and destructors will not run");
     }
+    if (early.loses_key_destructors) {
+      lacks("the destructors of its pthread keys will not run");
+    }
     if (early.ignores_named_zones && is_in_named_zone(authority_.policy())) {
       lacks("its local time is UTC");
     }

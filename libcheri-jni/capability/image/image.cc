@@ -74,8 +74,10 @@ EarlyLibrary Image::find_early_library() const {
   };
   EarlyLibrary library;
   library.ignores_named_zones = has_code_of({"__newlib_localtime_r", "__newlib_mktime"});
-  library.ignores_locales = has_code_of({"setlocale", "mbstowcs", "mbrtowc", "mbtowc", "wcstombs", "wcrtomb"}) &&
-                            !has_code_of({"__cheri_jni_locale"});
+  library.ignores_locales =
+      has_code_of({"setlocale", "mbstowcs", "mbrtowc", "mbtowc", "wcstombs", "wcrtomb", "mbsrtowcs", "mbsnrtowcs",
+                   "wcsrtombs", "wcsnrtombs", "mblen", "mbrlen", "wctomb"}) &&
+      !has_code_of({"__cheri_jni_locale"});
   if (named(file_.functions, "__cheri_jni_finish") != file_.functions.end() || exports("cheri_jni_start")) {
     return library;
   }
@@ -85,6 +87,8 @@ EarlyLibrary Image::find_early_library() const {
     library.streams = {entry_point(*close_all), abi::global_pointer(state - file_.globals.begin())};
   }
   library.loses_exit_handlers = has_code_of({"atexit"});
+  library.loses_key_destructors =
+      has_code_of({"pthread_key_create"}) && has_code_of({"pthread_setspecific"}) && !has_code_of({"destroy_values"});
   return library;
 }
 

@@ -23,6 +23,7 @@ struct EarlyLibrary {
   };
   std::optional<Streams> streams;
   bool loses_exit_handlers = false;  // Nothing in the file says where their list is.
+  bool loses_key_destructors = false;
   bool ignores_named_zones = false;
   bool ignores_locales = false;
 };
