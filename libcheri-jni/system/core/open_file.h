@@ -18,7 +18,7 @@ class OpenFile {
   enum class Kind : std::uint8_t {
     kStored,          // A regular file or a directory: always ready.
     kPolled,          // A pipe, a socket or a device.
-    kStandardStream,  // It has no descriptor, so that only read and write can reach the JVM's own.
+    kStandardStream,  // It has no descriptor, so that only read, write and fsync can reach the JVM's own.
   };
   using Identity = std::pair<dev_t, ino_t>;
 

@@ -11,6 +11,7 @@
 #include "libcheri-jni/support/text.h"
 #include "libcheri-jni/system/core/blocked_signals.h"
 #include "libcheri-jni/system/core/jvm_locks.h"
+#include "libcheri-jni/system/io/standard_streams.h"
 
 namespace cheri_jni::system_calls {
 namespace {
@@ -37,7 +38,7 @@ class DescriptorCall {
       case SYS_ioctl:      return control_device(given.integer(1).unchecked());
       case SYS_flock:      return lock_whole_file(given.integer(1).unchecked());
       case SYS_fsync:
-      case SYS_fdatasync:
+      case SYS_fdatasync:  return sync(number);
       case SYS_fadvise64:  return pass_on(number);
       case SYS_ftruncate:
       case SYS_fallocate:  return resize(ask(Request::Kind::kWriteDescriptor), number);
@@ -59,7 +60,15 @@ class DescriptorCall {
     });
   }
 
+  std::int64_t sync(Word number) {
+    const int stream = file()->stream();
+    return stream < 0 ? pass_on(number) : caller_.waiting([&] { return sync_standard_stream(stream); });
+  }
+
   std::int64_t resize(Approval /*approval*/, Word number) {
+    if (file()->is_standard_stream()) {
+      refuse(kResizingStream, EINVAL);
+    }
     const BlockedSignals blocked_signals;
     return pass_on(number);
   }
@@ -207,6 +216,18 @@ class DescriptorCall {
     return is_javas ? 0 : result;
   }
 
+  // As fcntl with F_GETLK.
+  static int test_lock(int holder, struct flock& wanted) {
+    struct flock held = wanted;
+    const int result = fcntl(holder, F_OFD_GETLK, &held);
+    if (result == 0 && held.l_type != F_UNLCK && is_taken_by_jvm(held.l_pid, cheri_jni_lock_covers(&held, &wanted))) {
+      wanted.l_type = F_UNLCK;
+    } else {
+      wanted = held;
+    }
+    return result;
+  }
+
   int lock_record(const OpenFile& target, int command) {
     auto record = caller_.load<struct flock>(arguments_.pointer(2));
     if (target.kind() != OpenFile::Kind::kStored) {
@@ -232,7 +253,7 @@ class DescriptorCall {
                    "has waited long for a record lock. If that is a deadlock, the wait will not end "
                    "with EDEADLK, as it would on plain JNI or in a process sandbox.");
         }
-        return command == F_GETLK ? fcntl(holder->get(), F_OFD_GETLK, &record) : try_lock(holder->get(), record);
+        return command == F_GETLK ? test_lock(holder->get(), record) : try_lock(holder->get(), record);
       });
     });
     if (command == F_GETLK) {

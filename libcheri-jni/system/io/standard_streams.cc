@@ -62,6 +62,8 @@ std::size_t write_standard_stream(int stream, Cancellation& cancellation, std::s
                           [&] { return write(stream, from.data(), std::min<std::size_t>(from.size(), PIPE_BUF)); });
 }
 
+int sync_standard_stream(int stream) { return checked(fsync(stream)); }
+
 void log_stream_change(std::string_view sandbox, int number) {
   constexpr std::array kNames = {"input", "output", "error"};
   if (number <= STDERR_FILENO) {

@@ -12,6 +12,7 @@
 namespace cheri_jni::system_calls {
 
 inline constexpr const char* kSeekingInStream = "read or write a standard stream at a position";
+inline constexpr const char* kResizingStream = "change the size of a standard stream";
 
 bool is_input_granted(const Authority& authority);
 
@@ -20,6 +21,9 @@ bool is_input_granted(const Authority& authority);
 // Needs read=/dev/stdin, unless standard input is /dev/null.
 std::size_t read_standard_input(Authority& authority, Cancellation& cancellation, std::span<std::byte> to, bool blocks);
 std::size_t write_standard_stream(int stream, Cancellation& cancellation, std::span<const std::byte> from);
+
+// As fsync. Throws CallError. Within a wait.
+int sync_standard_stream(int stream);
 
 // On plain JNI, closing or replacing descriptor 0, 1 or 2 would also affect Java. Logs once that it does not.
 void log_stream_change(std::string_view sandbox, int number);

@@ -57,6 +57,17 @@ static const char* lock_file(const char* path) {
   return file >= 0 && fcntl(file, F_SETLK, &whole) == 0 ? "ok" : NULL;
 }
 
+// Leaves the file open.
+static const char* test_lock(const char* path) {
+  const int file = open(path, O_RDWR);
+  struct flock whole = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+  if (fcntl(file, F_GETLK, &whole) != 0) {
+    return NULL;
+  }
+  const int is_free = whole.l_type == F_UNLCK;
+  return is_free != (lockf(file, F_TEST, 0) == 0) ? "lockf disagrees" : is_free ? "free" : "held";
+}
+
 static const char* use_loopback(const char* port, int listens) {
   const struct sockaddr_in address = {
       .sin_family = AF_INET, .sin_port = htons(strtol(port, NULL, 10)), .sin_addr = {htonl(INADDR_LOOPBACK)}};
@@ -80,6 +91,10 @@ static const char* get_process(const char* unused) { return getpid() > 0 ? "ok" 
 static const char* get_parent(const char* unused) { return getppid() >= 0 ? "ok" : "refused"; }
 
 static const char* print_error(const char* line) { return fprintf(stderr, "%s\n", line) > 0 ? "ok" : NULL; }
+
+static const char* sync_error(const char* unused) { return fsync(STDERR_FILENO) == 0 ? "ok" : NULL; }
+
+static const char* empty_error(const char* unused) { return ftruncate(STDERR_FILENO, 0) == 0 ? "ok" : NULL; }
 
 static const char* wait_forever(const char* unused) {
   int ends[2];
@@ -110,6 +125,14 @@ static const char* print_redirected(const char* path) {
 }
 
 #ifdef __GLIBC__
+static const char* use_temporary_file(const char* word) {
+  FILE* file = tmpfile();
+  return file != NULL && fputs(word, file) >= 0 && fseek(file, 0, SEEK_SET) == 0 &&
+                 fgets(answer, sizeof answer, file) != NULL && fclose(file) == 0
+             ? answer
+             : NULL;
+}
+
 static volatile sig_atomic_t alarms;
 static void count_alarm(int signal) { ++alarms; }
 
@@ -142,6 +165,9 @@ static const struct {
     {"mkdir", make_directory},
     {"realpath", resolve_path},
     {"lock", lock_file},
+    {"test-lock", test_lock},
+    {"sync-error", sync_error},
+    {"empty-error", empty_error},
     {"connect", connect_to},
     {"listen", listen_on},
     {"getenv", get_variable},
@@ -156,6 +182,7 @@ static const struct {
     {"umask", create_with_mask},
     {"freopen", print_redirected},
 #ifdef __GLIBC__
+    {"tmpfile", use_temporary_file},
     {"signals", stat_among_signals},
 #endif
 };

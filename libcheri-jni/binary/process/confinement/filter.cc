@@ -83,14 +83,13 @@ void add_fact_rules(FilterBuilder& filter) {
 void add_descriptor_rules(FilterBuilder& filter) {
   // The supervisor opened each file for no more than the policy allows, and the kernel holds these calls to that.
   filter.allow({SYS_close, SYS_close_range, SYS_copy_file_range, SYS_dup, SYS_dup3, SYS_fadvise64, SYS_fallocate,
-                SYS_fdatasync, SYS_flock, SYS_fstat, SYS_fstatfs, SYS_fsync, SYS_ftruncate, SYS_getdents64, SYS_lseek,
-                SYS_readahead, SYS_sync_file_range});
+                SYS_flock, SYS_fstat, SYS_fstatfs, SYS_getdents64, SYS_lseek, SYS_readahead, SYS_sync_file_range});
   // Making and waiting for descriptors that lead nowhere else.
   filter.allow({SYS_epoll_create1, SYS_epoll_ctl, SYS_epoll_pwait, SYS_epoll_pwait2, SYS_eventfd2, SYS_pipe2, SYS_ppoll,
                 SYS_pselect6, SYS_timerfd_create, SYS_timerfd_gettime, SYS_timerfd_settime});
   // The supervisor serves the standard streams, so it sees these calls on the numbers that may stand for one.
-  for (const int call : {SYS_pread64, SYS_preadv, SYS_preadv2, SYS_pwrite64, SYS_pwritev, SYS_pwritev2, SYS_read,
-                         SYS_readv, SYS_write, SYS_writev}) {
+  for (const int call : {SYS_fdatasync, SYS_fsync, SYS_ftruncate, SYS_pread64, SYS_preadv, SYS_preadv2, SYS_pwrite64,
+                         SYS_pwritev, SYS_pwritev2, SYS_read, SYS_readv, SYS_write, SYS_writev}) {
     filter.allow_if(call, {bits_are(0, 3, 3)});
     for (unsigned bit = 4; bit < CHERI_JNI_STREAM_NUMBER_PERIOD; bit *= 2) {
       filter.allow_if(call, {bits_are(0, bit, bit)});

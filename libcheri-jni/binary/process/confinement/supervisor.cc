@@ -115,6 +115,11 @@ class ProcessSupervisor final : public Supervisor {
       case SYS_write:
       case SYS_writev:
         return transfer(caller, number, arguments);
+      case SYS_fdatasync:
+      case SYS_fsync:
+        return sync(caller, arguments.integer(0));
+      case SYS_ftruncate:
+        return resize(caller, arguments.integer(0));
       case SYS_ioctl:
         if (arguments.integer(0) != -1) {
           refuse_call(number, arguments);
@@ -152,6 +157,19 @@ class ProcessSupervisor final : public Supervisor {
     OpenFile file(*stream);
     file.set_emulates_blocking(stream != STDIN_FILENO || process_.is_blocking(arguments.integer(0)));
     return {serve_transfer_call(authority_, cancellation_, caller, file, number, arguments)};
+  }
+
+  // The filter treats these two as it does the above.
+  static Answer sync(Caller& caller, GuestInteger<int> number) {
+    const auto stream = caller.stream(number);
+    return stream ? Answer{caller.waiting([&] { return system_calls::sync_standard_stream(*stream); })} : kProceed;
+  }
+
+  static Answer resize(Caller& caller, GuestInteger<int> number) {
+    if (caller.stream(number)) {
+      refuse(system_calls::kResizingStream, EINVAL);
+    }
+    return kProceed;
   }
 
   int serve_descriptor_request(ProcessCaller& caller, const CallArguments& arguments) {

@@ -135,8 +135,9 @@ class GrantsTest {
 
   @Test
   void javasLockAndDescriptorStayJavas() throws IOException {
-    List<String> log = expect(Jvm.sandboxed("write=db", "write=own"), "java-hold db -> ok", "umask own -> 664",
-        "lock db -> ok", "write-held -> EBADF", "java-holds -> yes", "reset -> ok", "java-holds -> yes");
+    List<String> log =
+        expect(Jvm.sandboxed("write=db", "write=own"), "java-hold db -> ok", "umask own -> 664", "test-lock db -> free",
+            "lock db -> ok", "write-held -> EBADF", "java-holds -> yes", "reset -> ok", "java-holds -> yes");
     assertEquals(List.of("cheri-jni: sandbox \"policy_probe\" changed its umask. Java's stays as it was.",
                      denial("use a descriptor that belongs to the JVM or to another sandbox. No policy allows that.")),
         log);
@@ -157,6 +158,18 @@ class GrantsTest {
   @Tag("process")
   void signalsInterruptOnlyWhatLinuxInterrupts() {
     expect(Jvm.sandboxed("read=in"), "signals in/file -> Interrupted system call");
+  }
+
+  @Test
+  @Tag("process")
+  void tmpfileNeedsNoGrant() {
+    assertEquals(List.of(), expect(Jvm.sandboxed(), "tmpfile word -> word"));
+  }
+
+  @Test
+  void aStreamThatIsAFileCanBeSyncedButNotTruncated() {
+    assertEquals(List.of(denial("change the size of a standard stream. No policy allows that.")),
+        expect(Jvm.sandboxed(), "sync-error -> ok", "empty-error -> Invalid argument"));
   }
 
   @Test
