@@ -13,16 +13,26 @@ class Endings : public ProcessTest {
   void SetUp() override {
     start("endings");
     call("arm", lend_path("file"));
-    on_host_call = [this](Guest&, Word step) { return steps.emplace_back(step); };
+    on_host_call = [this](Guest&, Word step) {
+      const std::lock_guard lock(mutex_);
+      return steps_.emplace_back(step);
+    };
   }
 
-  std::vector<Word> steps;
+  std::vector<Word> steps() {
+    const std::lock_guard lock(mutex_);
+    return steps_;
+  }
+
+ private:
+  std::mutex mutex_;  // The guest orders the threads that add steps, which ThreadSanitizer cannot see.
+  std::vector<Word> steps_;
 };
 
 TEST_F(Endings, FinishingRunsHandlersInOrderAndFlushes) {
   EXPECT_EQ(read_file("file"), "");
   instance->finish(*this);
-  EXPECT_THAT(steps, ElementsAre(1, 2, 3, 4));
+  EXPECT_THAT(steps(), ElementsAre(1, 2, 3, 4));
   EXPECT_EQ(read_file("file"), "unflushed");
   EXPECT_FALSE(instance->has_ended());
 }
@@ -30,19 +40,19 @@ TEST_F(Endings, FinishingRunsHandlersInOrderAndFlushes) {
 TEST_F(Endings, ThreadsThatHaveEndedComeFirst) {
   std::thread([&] { call("arm_thread"); }).join();
   instance->finish(*this);
-  EXPECT_THAT(steps, ElementsAre(0, 1, 2, 3, 4));
+  EXPECT_THAT(steps(), ElementsAre(0, 1, 2, 3, 4));
 }
 
 TEST_F(Endings, AThreadCanEndEarly) {
   call("arm_thread");
   end_thread_early();
   std::thread([&] { instance->finish(*this); }).join();
-  EXPECT_THAT(steps, ElementsAre(0, 1, 2, 3, 4));
+  EXPECT_THAT(steps(), ElementsAre(0, 1, 2, 3, 4));
 }
 
 TEST_F(Endings, TheLibrarysOwnExitDoesTheSame) {
   EXPECT_THAT(fault_in("call_exit", 0), IsFault(Reason::kExit, "exit(0)"));
-  EXPECT_THAT(steps, ElementsAre(1, 2, 3, 4));
+  EXPECT_THAT(steps(), ElementsAre(1, 2, 3, 4));
   EXPECT_EQ(read_file("file"), "unflushed");
 }
 

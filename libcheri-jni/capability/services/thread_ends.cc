@@ -102,6 +102,7 @@ void ThreadEnds::add(Instance& instance, Owner& owner, std::chrono::nanoseconds 
   const std::scoped_lock lock(mutex_);
   if (link_ == nullptr) {
     link_ = std::make_shared<Link>(instance, owner, timeout);
+    has_link_ = true;
   }
   pending.add(link_, function);
 }
@@ -127,11 +128,13 @@ ThreadEnds::~ThreadEnds() {
 }
 
 bool ThreadEnds::try_cut_link() {
+  const std::scoped_lock own_lock(mutex_);
   const std::shared_ptr<Link> link = link_;
   const std::unique_lock lock(link->mutex, std::try_to_lock);
   if (lock) {
     link->instance = nullptr;
     link_ = nullptr;
+    has_link_ = false;
   }
   return lock.owns_lock();
 }

@@ -1,6 +1,7 @@
 // Calling into an instance as a thread that has used it ends, for the destructors of its keys.
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <memory>
 #include <mutex>
@@ -30,13 +31,14 @@ class ThreadEnds {
   static void serve_this_thread();
 
   // With no other call in progress: forgets the threads. Fails if one is being served, which may take for ever.
-  [[nodiscard]] bool try_clear() { return link_ == nullptr || try_cut_link(); }
+  [[nodiscard]] bool try_clear() { return !has_link_.load(std::memory_order_relaxed) || try_cut_link(); }
 
  private:
   bool try_cut_link();
 
   std::mutex mutex_;
   std::shared_ptr<Link> link_;
+  std::atomic<bool> has_link_ = false;  // Spares most recycling the mutex.
 };
 
 }  // namespace cheri_jni::capability

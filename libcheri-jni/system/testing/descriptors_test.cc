@@ -242,6 +242,7 @@ TEST_F(Descriptors, StandardInputNeedsAGrantUnlessItIsNull) {
   authority_.granted.read = {"/dev/stdin"};
   EXPECT_EQ(call(SYS_read, STDIN_FILENO, &byte, 1), 1);
   EXPECT_EQ(sandbox_reads("/dev/stdin"), "ecret");
+  restart();  // Its supervisor must have stopped watching the input before that is put back.
 }
 
 TEST_F(Descriptors, StandardInputNeedNotBlock) {
@@ -254,6 +255,7 @@ TEST_F(Descriptors, StandardInputNeedNotBlock) {
   EXPECT_EQ(call(SYS_fcntl, STDIN_FILENO, F_SETFL, O_NONBLOCK), 0);
   EXPECT_EQ(call(SYS_read, STDIN_FILENO, &byte, 1), -EAGAIN);
   EXPECT_EQ(fcntl(STDIN_FILENO, F_GETFL) & O_NONBLOCK, 0);
+  restart();  // Its supervisor must have stopped watching the input before that is put back.
 }
 
 TEST_F(Descriptors, StandardInputPollsAsReadyOnlyWhenItIs) {
@@ -270,6 +272,7 @@ TEST_F(Descriptors, StandardInputPollsAsReadyOnlyWhenItIs) {
     EXPECT_EQ(call(SYS_poll, &entry, 1, -1), 1);
     EXPECT_EQ(call(SYS_read, number, &byte, 1), 1);
   }
+  restart();  // Its supervisor must have stopped watching the input before that is put back.
 }
 
 TEST_F(Descriptors, LookingForATimeZoneLeavesJavasLock) {
