@@ -54,7 +54,12 @@ Word new_global_ref(Call& call, Untrusted<jobject> handle) {
   PinnedGlobal& in_transit = call.extras().global_in_transit;
   in_transit = call.context().table().globals.add(GlobalReference(call.jni(), object.get(), strength),
                                                   object.facts().snapshot(), made_bytes, call.references.epoch());
-  return in_transit->handle;
+  // A revocation on another thread may have cleared it already, and null would say that the object is gone.
+  const Word made = in_transit->handle;
+  if (made == 0) {
+    fail(Reason::kInvalidHandle, "the reference has just been revoked");
+  }
+  return made;
 }
 
 [[noreturn]] void refuse_deletion(Call& call, Untrusted<jobject> handle, HandleKind expected) {
