@@ -105,6 +105,7 @@ class RevocationTest {
 
   @Test
   void revokingRacesSafelyWithUse() {
+    Script.forget(); // Its static initialiser calls the sandbox, which must not be revoked under it.
     AtomicBoolean done = new AtomicBoolean();
     CompletableFuture<Void> revoker = Threads.start(() -> {
       while (!done.get()) {
