@@ -140,10 +140,15 @@ void* find_library_entry(void* handle, const char* symbol) noexcept {
 }
 
 void unload_library(void* handle) noexcept {
-  if (Sandbox* sandbox = sandbox_of_handle(handle)) {
-    sandbox->unload(current_environment());
-  } else {
+  Sandbox* sandbox = sandbox_of_handle(handle);
+  if (sandbox == nullptr) {
     jvm_functions.unload(handle);
+    return;
+  }
+  try {
+    sandbox->unload(current_environment());
+  } catch (...) {
+    sandbox->fault_log.write(FaultLog::Occasion::kNormalEnd, current_fault());
   }
 }
 
