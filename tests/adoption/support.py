@@ -2,11 +2,13 @@
 
 import contextlib
 import functools
+import io
 import os
 import signal
 import subprocess
 import tempfile
 import unittest
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -59,6 +61,14 @@ def environment(jdk: int = 17, prefix: Path = BUILD) -> dict[str, str]:
 def install(prefix: Path) -> Path:
     run("cmake", "--install", BUILD, "--prefix", prefix)
     return prefix
+
+
+def archive(entries: dict[str, bytes]) -> bytes:
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as output:
+        for name, data in entries.items():
+            output.writestr(name, data)
+    return content.getvalue()
 
 
 class ScratchTest(unittest.TestCase):

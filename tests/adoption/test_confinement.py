@@ -1,15 +1,13 @@
 """Code that the user asked to confine never runs unconfined, however the JVM starts and however the code loads."""
 
-import io
 import shutil
 import subprocess
 import tempfile
 import unittest
-import zipfile
 from pathlib import Path
 from typing import Any
 
-from support import BUILD, JDKS, ScratchTest, environment, jdk_home, run
+from support import BUILD, JDKS, ScratchTest, archive, environment, jdk_home, run
 
 API = BUILD / "share/java/cheri-jni.jar"
 AGENT = f"-agentpath:{BUILD}/lib/cheri-jni/libcheri-jni.so"
@@ -112,14 +110,6 @@ def compile_library(folder: Path, name: str, source: str, *options: str) -> byte
     headers = [f"-I{include}", f"-I{include}/linux"]
     run("clang-19", "-shared", "-fPIC", "-Wl,--no-as-needed", *headers, "library.c", *options, "-o", name, cwd=folder)
     return (folder / name).read_bytes()
-
-
-def archive(entries: dict[str, bytes]) -> bytes:
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as output:
-        for name, data in entries.items():
-            output.writestr(name, data)
-    return content.getvalue()
 
 
 class SharedFolderTest(unittest.TestCase):

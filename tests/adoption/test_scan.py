@@ -1,6 +1,5 @@
 """cheri-jni scan, on made-up applications, hostile archives and real libraries."""
 
-import io
 import json
 import random
 import struct
@@ -10,7 +9,7 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from support import BUILD, COMMAND, SOURCE, ScratchTest, environment, jdk_home, run
+from support import BUILD, COMMAND, SOURCE, ScratchTest, archive, environment, jdk_home, run
 
 JAVA = """package app;
 import org.cherijni.Sandbox;
@@ -38,14 +37,6 @@ def setUpModule() -> None:
             run("clang-19", "-shared", "-fPIC", "library.c", "-o", library, cwd=folder)
         run("clang-19", "-shared", "-fPIC", "-Wl,-soname,libnamed.so.1", "library.c", "-o", "named", cwd=folder)
         parts.update({path.name: path.read_bytes() for path in folder.iterdir()})
-
-
-def archive(entries: dict[str, bytes]) -> bytes:
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as output:
-        for name, data in entries.items():
-            output.writestr(name, data)
-    return content.getvalue()
 
 
 def codec_jar() -> bytes:

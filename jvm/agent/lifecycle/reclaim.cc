@@ -1,7 +1,5 @@
 #include "jvm/agent/lifecycle/reclaim.h"
 
-#include <sys/resource.h>
-
 #include <algorithm>
 #include <atomic>
 #include <chrono>
@@ -13,6 +11,7 @@
 #include "jvm/agent/lifecycle/retire_list.h"
 #include "jvm/agent/lifecycle/sandbox.h"
 #include "jvm/jdk/jni_support.h"
+#include "libcheri-jni/system/core/jvm_descriptors.h"
 
 namespace cheri_jni::agent {
 namespace {
@@ -48,13 +47,11 @@ std::size_t loaded_libraries() {
   });
 }
 
-// Sandboxes may have half of the limit, and need some to end cleanly.
+// Well before the sandboxes' share runs out, since they need some to end cleanly.
 bool are_descriptors_low() {
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
   std::error_code error;
   const auto in_use = std::ranges::distance(std::filesystem::directory_iterator("/proc/self/fd", error));
-  return error == std::errc::too_many_files_open || static_cast<rlim_t>(in_use) > limit.rlim_cur / 3;
+  return error == std::errc::too_many_files_open || in_use > system_calls::descriptor_limit() / 3;
 }
 
 }  // namespace
