@@ -31,6 +31,12 @@ TEST_F(ConfigurationTest, OptionsApplyToEverySandbox) {
   EXPECT_EQ(&policy, &configuration->authority("any").policy());
 }
 
+TEST_F(ConfigurationTest, NetworkGrantsAreOptionsToo) {
+  const Policy policy = policy_of("connect=127.0.0.1:*,connect=[::1]:80,listen=*:8080");
+  EXPECT_THAT(policy.connect, ElementsAre("127.0.0.1:*", "[::1]:80"));
+  EXPECT_THAT(policy.listen, ElementsAre("*:8080"));
+}
+
 TEST_F(ConfigurationTest, AnyPathCanBeWrittenInAnOption) {
   std::mt19937 random(1);
   for (int round = 0; round < 300; ++round) {

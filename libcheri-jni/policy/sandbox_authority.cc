@@ -138,9 +138,10 @@ std::string SandboxAuthority::advice_for(const Request& request, const Key& key)
 }
 
 std::string SandboxAuthority::advice_to_add(const Setting& grant) const {
+  const bool is_option = grant.key->is_path || grant.key->name == "connect" || grant.key->name == "listen";
   const std::string line =
-      grant.key->is_path ? text(grant.key->name, '=', escape_option_value(shown(grant.value)))
-                         : text(key_line({grant}, base_), " under ", table_header(policy_.name), " in the policy file");
+      is_option ? text(grant.key->name, '=', escape_option_value(grant.key->is_path ? shown(grant.value) : grant.value))
+                : text(key_line({grant}, base_), " under ", table_header(policy_.name), " in the policy file");
   return is_expressible(grant) ? text(" To allow it, add ", line, '.') : "";
 }
 

@@ -51,8 +51,8 @@ TEST_F(AuthorityTest, EachDenialIsLoggedOnceWithItsCure) {
            {{kReadPath, "/etc/a,b"}, "read /etc/a,b. To allow it, add read=/etc/a\\,b."},
            {{kReadPath, "/a\n\x1b[2J\xFF"}, R"(read /a\x0a\x1b[2J\xff.)"},
            {{kSystemCall, "getuid"}, R"(call getuid. To allow it, add system_calls = ["getuid"])" + in_file},
-           {{kConnect, "[::1]:80"}, R"(connect to [::1]:80. To allow it, add connect = ["[::1]:80"])" + in_file},
-           {{kListen, "0.0.0.0:0"}, R"(listen on 0.0.0.0:0. To allow it, add listen = ["0.0.0.0:0"])" + in_file},
+           {{kConnect, "[::1]:80"}, "connect to [::1]:80. To allow it, add connect=[::1]:80."},
+           {{kListen, "0.0.0.0:0"}, "listen on 0.0.0.0:0. To allow it, add listen=0.0.0.0:0."},
            {{kJavaMember, "a.B.<init>"},
             R"(use a.B.<init>. To allow it, add java_members = ["a.B.<init>"])" + in_file}}) {
     EXPECT_FALSE(configuration->authority("x").learn_or_deny(request));

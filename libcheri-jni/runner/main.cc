@@ -24,6 +24,7 @@ Runs a C program's main in a capability sandbox, with no JVM.
 The options are those of -Xsandbox-jni, as separate arguments or joined by commas:
   read=PATH, write=PATH   what the program may open
   look=PATH               what it may stat or list
+  connect=ADDRESS:PORT    where it may connect, and likewise listen=
   timeout=30s             how long it may run
   memory=512M             how much it may allocate
   policy=FILE             all of this and more; the sandbox is named PROGRAM

@@ -71,8 +71,8 @@ class GrantsTest {
           "getenv PATH -> unset", "getpid -> ok", "print hello -> ok");
       assertEquals(List.of(denial("read in/file. To allow it, add read=in/file."),
                        denial("write in/new. To allow it, add write=in."),
-                       denial("connect to " + address + ". To allow it, add connect = [\"" + address + "\"]" + IN_FILE),
-                       denial("listen on 127.0.0.1:0. To allow it, add listen = [\"127.0.0.1:0\"]" + IN_FILE),
+                       denial("connect to " + address + ". To allow it, add connect=" + address + "."),
+                       denial("listen on 127.0.0.1:0. To allow it, add listen=127.0.0.1:0."),
                        denial("call getppid. To allow it, add system_calls = [\"getppid\"]" + IN_FILE),
                        withheld("TOKEN"), withheld("PATH"), "hello"),
           log);
