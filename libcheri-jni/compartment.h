@@ -102,6 +102,9 @@ class SandboxClass {
   // Whether the class's file holds `text` followed by a NUL, outside what we added to it ourselves.
   [[nodiscard]] virtual bool contains_string(std::string_view text) const = 0;
 
+  // Whether it holds `text` anywhere among strings that run together with no NUL, as those of Rust and Go do.
+  [[nodiscard]] virtual bool contains_packed_text(std::string_view /*text*/) const { return false; }
+
   // Whether entry points and data symbols are the same in every instance.
   [[nodiscard]] virtual bool has_stable_symbols() const = 0;
 };

@@ -61,6 +61,13 @@ std::string endpoint(Value value) {
 }
 
 std::string java_name(Value value, bool is_member) {
+  constexpr std::string_view kOneProperty = "java.lang.System.getProperty:";
+  if (is_member && value.starts_with(kOneProperty)) {
+    const std::string key = value.substr(kOneProperty.size());
+    expect(!key.empty() && !key.starts_with(' ') && !key.ends_with(' ') && !key.ends_with('*'),
+           "expected one key after the colon, with no wildcard, as in java.lang.System.getProperty:app.mode");
+    return value;
+  }
   const bool well_formed = !value.empty() && value.find_first_of("/;[()*#: \t\r\n") == std::string::npos &&
                            !value.starts_with('.') && !value.ends_with('.') && value.find("..") == std::string::npos;
   expect(well_formed && (!is_member || value.find('.') != std::string::npos),

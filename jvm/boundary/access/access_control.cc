@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "jvm/boundary/access/allow_list.h"
+#include "jvm/boundary/access/lasting_name.h"
+#include "jvm/jdk/classes.h"
 #include "jvm/jdk/jni_support.h"
 
 namespace cheri_jni::boundary {
@@ -11,10 +13,16 @@ namespace {
 // The tag of an object that a sandbox made. Classes' and loaders' tags are positive.
 constexpr jlong kMadeBySandbox = -1;
 
-// An application may put our API in its own jar. Sandboxes.setPolicy must not become usable that way.
-bool is_our_api(const JavaClass& type) {
-  constexpr std::string_view kPackage = "org.cherijni.";
-  return type.name().starts_with(kPackage) && type.name().find('.', kPackage.size()) == std::string::npos;
+// What a policy calls the right to bind a class's native methods, and to lock the class.
+constexpr std::string_view kNativesName = "<natives>";
+constexpr std::string_view kMonitorName = "<monitor>";
+
+bool is_for_generated_class(const std::string& grant) { return grant.find(kGeneratedSuffix) != std::string::npos; }
+
+void widen(Member& member, Access access) {
+  Access before = member.access;
+  while (before < access && !member.access.compare_exchange_weak(before, access)) {
+  }
 }
 
 bool overrides(const Declaration& method, const Declaration& other) {
@@ -22,10 +30,11 @@ bool overrides(const Declaration& method, const Declaration& other) {
          parameters_of(method.descriptor) == parameters_of(other.descriptor);
 }
 
-// A grant is by name. One that is needed for Buffer.limit() must not open the private field of that name, nor one for
+// A grant is by name. One that is needed for ArrayList.size() must not open the private field of that name, nor one for
 // String's constructors those that share their argument.
 bool hides_behind_public_name(JNIEnv* env, const Declaration& member) {
-  if (!member.owner->is_in_jdk() || member.is(kPublic | kProtected)) {
+  if (!member.owner->is_in_jdk() || member.is(kPublic | kProtected) ||
+      find_in_allow_list(member) != Listing::kNotListed) {
     return false;
   }
   const std::vector<Declaration>& all = member.owner->declarations(env);
@@ -39,9 +48,7 @@ const Declaration& implementation_for(JNIEnv* env, const Declaration& method, jo
 }
 
 [[noreturn]] void refuse_binding(const JavaClass& type) {
-  const bool is_grantable = !type.is_in_jdk() && !is_our_api(type);
-  fail(Reason::kAccessDenied, "the native methods of ", type.name(), " are not this library's to bind",
-       is_grantable ? ". To allow it, add the class to java_classes in its policy" : "");
+  fail(Reason::kAccessDenied, "the native methods of ", type.name(), " are not this library's to bind");
 }
 
 }  // namespace
@@ -52,117 +59,43 @@ AccessControl::AccessControl(const SandboxClass& code, Authority& authority, Del
       delegate_(delegate),
       is_strict_(authority.policy().strict),
       granted_classes_(authority.policy().java_classes.begin(), authority.policy().java_classes.end()),
-      granted_members_(authority.policy().java_members.begin(), authority.policy().java_members.end()) {}
-
-void AccessControl::add_owner_class(JNIEnv* env, const JavaClass& owner) {
-  const std::pair added(&owner, &owner.origin(env));
-  const std::lock_guard lock(mutex_);
-  if (std::ranges::find(owner_classes_, added) == owner_classes_.end()) {
-    owner_classes_.push_back(added);
-    known_classes_.insert(&owner);
-    if (added.second->loader != owner_classes_.front().second->loader) {
-      has_owners_in_many_loaders_ = true;
-    }
-  }
-}
-
-LocalReference AccessControl::first_owner_class(JNIEnv* env) {
-  const std::lock_guard lock(mutex_);
-  for (const auto& [owner, origin] : owner_classes_) {
-    if (LocalReference loaded = owner->find_if_loaded(env)) {
-      return loaded;
-    }
-  }
-  return {};
-}
-
-bool AccessControl::is_owner_class(const JavaClass& type) {
-  const std::lock_guard lock(mutex_);
-  return std::ranges::any_of(owner_classes_, [&](const auto& owner) { return owner.first == &type; });
-}
+      granted_members_(authority.policy().java_members.begin(), authority.policy().java_members.end()),
+      has_grants_for_generated_classes_(std::ranges::any_of(granted_classes_, is_for_generated_class) ||
+                                        std::ranges::any_of(granted_members_, is_for_generated_class)),
+      classes_(code) {}
 
 void AccessControl::forget(const ClassSet& unloaded) {
+  classes_.forget(unloaded);
   const std::lock_guard lock(mutex_);
-  std::erase_if(owner_classes_, [&](const auto& owner) { return unloaded.contains(owner.first); });
   for (const JavaClass* type : unloaded) {
-    known_classes_.erase(type);
     has_handed_only_methods_.erase(type);
   }
 }
 
-void AccessControl::add_held_class(JNIEnv* env, const JavaClass& type) {
-  if (!type.is_in_jdk()) {
-    const std::vector<const JavaClass*>& ancestry = type.ancestry(env);
-    const std::lock_guard lock(mutex_);
-    known_classes_.insert(ancestry.begin(), ancestry.end());
-  }
-}
-
-// The names asked about are those of real classes and members, so the cache is bounded.
-bool AccessControl::is_named(const std::string& name) {
-  {
-    const std::lock_guard lock(mutex_);
-    if (const auto found = is_named_.find(name); found != is_named_.end()) {
-      return found->second;
-    }
-  }
-  const bool answer = code_.contains_string(name);
-  const std::lock_guard lock(mutex_);
-  return is_named_[name] = answer;
-}
-
 bool AccessControl::is_in_file(const std::string& name) const { return code_.contains_string(name); }
 
-// A library that supports shading, as Netty's do, puts a prefix before the names in its file.
-bool AccessControl::is_class_named(const JavaClass& type) {
-  constexpr std::ptrdiff_t kFewestPackagesAfterPrefix = 2;
-  std::string name = type.descriptor().substr(1, type.descriptor().size() - 2);
-  while (!is_named(name)) {
-    if (std::ranges::count(name, '/') <= kFewestPackagesAfterPrefix) {
-      return false;
-    }
-    name.erase(0, name.find('/') + 1);
-  }
-  return true;
+// Whether the defaults open the class's static members and constructors.
+bool AccessControl::is_known(JNIEnv* env, const JavaClass& type) {
+  return !is_strict_ && (classes_.is_own_and_known(env, type) || (is_applications(type) && classes_.is_named(type)));
 }
 
-bool AccessControl::shares_loader_with_owner(JNIEnv* env, const JavaClass& type) {
-  const jlong loader = type.origin(env).loader;
-  const std::lock_guard lock(mutex_);
-  return std::ranges::any_of(owner_classes_, [&](const auto& owner) { return owner.second->loader == loader; });
+bool AccessControl::is_granted(JNIEnv* env, const JavaClass& type, std::string_view member_name) const {
+  const auto has_grant = [&](const std::string& class_name) {
+    return granted_classes_.contains(class_name) || granted_members_.contains(text(class_name, '.', member_name));
+  };
+  return has_grant(type.name()) || (has_grants_for_generated_classes_ && has_grant(lasting_name(env, type)));
 }
 
-bool AccessControl::is_own(JNIEnv* env, const JavaClass& type) {
-  if (type.is_in_jdk() || type.is_array() || is_our_api(type)) {
-    return false;
-  }
-  const Origin& origin = type.origin(env);
-  const std::lock_guard lock(mutex_);
-  return std::ranges::any_of(owner_classes_, [&](const auto& owner) { return *owner.second == origin; });
-}
-
-bool AccessControl::is_own_and_known(JNIEnv* env, const JavaClass& type) {
-  if (!is_own(env, type)) {
-    return false;
-  }
-  {
-    const std::lock_guard lock(mutex_);
-    if (known_classes_.contains(&type)) {
-      return true;
-    }
-  }
-  return is_class_named(type);
-}
-
-bool AccessControl::is_granted(const std::string& class_name, std::string_view member_name) const {
-  return granted_classes_.contains(class_name) || granted_members_.contains(text(class_name, '.', member_name));
+bool AccessControl::is_granted_or_learned(JNIEnv* env, const JavaClass& type, std::string_view member_name) {
+  return is_granted(env, type, member_name) ||
+         authority_.learn_or_deny({Request::Kind::kJavaMember, text(lasting_name(env, type), '.', member_name)});
 }
 
 bool AccessControl::is_granted(JNIEnv* env, const Declaration& member) const {
   if (member.owner->is_in_jdk() && !member.is(kPublic | kProtected)) {
     return granted_members_.contains(member.full_name()) && !hides_behind_public_name(env, member);
   }
-  return is_granted(member.owner->name(), member.name);
+  return is_granted(env, *member.owner, member.name);
 }
 
 // A library may find a class only for what its initialiser does, as with a JDBC driver. More often it looks up what it
@@ -178,46 +111,77 @@ bool AccessControl::may_initialize(JNIEnv* env, const JavaClass& type) {
   if (granted_classes_.contains(type.name()) || std::ranges::any_of(granted_members_, is_its) || is_owner_class(type)) {
     return true;
   }
-  // A name with no package may be the end of any string in the file.
-  const bool has_package = type.name().find('.') != std::string::npos;
-  if (!is_strict_ && (is_own_and_known(env, type) || (has_package && is_class_named(type)))) {
+  if (!is_strict_ && (classes_.is_own_and_known(env, type) || classes_.is_named(type))) {
     return true;
   }
   for (const JavaClass* each = &type; each != nullptr && !each->is_in_jdk() && !each->is_initialized(env);
        each = each->superclass()) {
     if (each->has_initializer(env)) {
-      return authority_.learn_or_deny({Request::Kind::kJavaMember, text(prefix, kInitializerName)});
+      return is_granted_or_learned(env, type, kInitializerName);
     }
   }
   return false;
 }
 
 Access AccessControl::access_to(JNIEnv* env, const Declaration& member, const JavaClass& looked_up_in) {
-  const JavaClass& owner = *member.owner;
   if (is_granted(env, member)) {
     return Access::kGranted;
   }
-  if (is_strict_) {
+  if (member.owner->is_in_jdk()) {
+    return access_to_jdk(member);
+  }
+  return is_strict_ || !is_applications(*member.owner) ? Access::kNone
+                                                       : access_to_application(env, member, looked_up_in);
+}
+
+Access AccessControl::access_to_jdk(const Declaration& member) {
+  const Listing listing = find_in_allow_list(member);
+  if (is_strict_ && listing != Listing::kPropertyGetter) {  // A strict policy too may grant single keys.
     return Access::kNone;
   }
-  if (owner.is_in_jdk()) {
-    switch (find_in_allow_list(member)) {
-      case Listing::kNotListed:
-        return Access::kNone;
-      case Listing::kOnHandedObjects:
-        return Access::kOnHandedObjects;
-      case Listing::kHarmless:
-        // A collection calls Object's methods on whatever is put in it, so nothing is gained by refusing them.
-        return !member.is_virtual() || owner.name() == "java.lang.Object" || is_named(member.name)
-                   ? Access::kListed
-                   : Access::kOnJdkObjects;
-    }
+  switch (listing) {
+    case Listing::kNotListed:
+      return Access::kNone;
+    case Listing::kOnHandedObjects:
+      return Access::kOnHandedObjects;
+    case Listing::kPrivateField:
+    case Listing::kPropertyGetter:
+      return Access::kChecked;
+    case Listing::kHarmless:
+      break;
+  }
+  // A collection calls Object's methods on whatever is put in it, so nothing is gained by refusing them.
+  return !member.is_virtual() || member.owner->name() == "java.lang.Object" || classes_.has_name_of(member)
+             ? Access::kListed
+             : Access::kOnJdkObjects;
+}
+
+Access AccessControl::access_to_application(JNIEnv* env, const Declaration& member, const JavaClass& looked_up_in) {
+  const JavaClass& owner = *member.owner;
+  if (!classes_.has_name_of(member)) {
+    return Access::kNone;
+  }
+  if (member.is(kStatic) || member.is_constructor()) {
+    const bool is_inherited = classes_.is_own(env, owner) && is_known(env, looked_up_in);
+    return is_known(env, owner) || is_inherited ? Access::kOwn : Access::kNone;
   }
   // Using an instance's member takes an instance, so its class is a type of an object that the sandbox holds.
-  const bool takes_receiver = !member.is(kStatic) && !member.is_constructor();
-  const bool is_own_member = is_own(env, owner) && is_named(member.name) &&
-                             (takes_receiver || is_own_and_known(env, owner) || is_own_and_known(env, looked_up_in));
-  return is_own_member ? Access::kOwn : Access::kNone;
+  if (classes_.is_own(env, owner) || classes_.is_named(owner)) {
+    return Access::kOwn;
+  }
+  // The library expects objects of this class, but its file does not say that it looks into them. So it gets what Java
+  // code in any package would, and may read their fields. A private field may hold an address that Java trusts.
+  const auto is_expected = [&](const JavaClass* type) {
+    return (classes_.is_mentioned(*type) || classes_.is_named(*type)) &&
+           std::ranges::count(type->ancestry(env), &owner) != 0;
+  };
+  if (std::ranges::none_of(looked_up_in.ancestry(env), is_expected) || !classes_.has_descriptor_of(member)) {
+    return Access::kNone;
+  }
+  if (member.is(kPublic) && !(member.is_field() && member.is(kFinal))) {
+    return Access::kOwn;
+  }
+  return member.is_field() ? Access::kChecked : Access::kNone;
 }
 
 void AccessControl::decide(JNIEnv* env, Member& member, const JavaClass& looked_up_in) {
@@ -231,18 +195,25 @@ void AccessControl::decide(JNIEnv* env, Member& member, const JavaClass& looked_
       }
     }
   }
-  Access before = member.access;
-  while (before < widest && !member.access.compare_exchange_weak(before, widest)) {
+  widen(member, widest);
+  classes_.add_looked_up(member.declaration);
+}
+
+// That is how a library is told which method to call back. The sandbox needs a receiver too, so no static method counts.
+void AccessControl::accept_callback(Member& member) const {
+  const Declaration& method = member.declaration;
+  if (!is_strict_ && is_applications(*method.owner) && method.is_method() && !method.is(kStatic) &&
+      !method.is_constructor()) {
+    widen(member, Access::kOwn);
   }
 }
 
-void AccessControl::require_grant(JNIEnv* env, const std::string& class_name, std::string_view member_name,
+void AccessControl::require_grant(JNIEnv* env, const JavaClass& type, std::string_view member_name,
                                   std::string_view why) {
-  const std::string full_name = text(class_name, '.', member_name);
-  if (!is_granted(class_name, member_name)) {
-    learn_or_deny(full_name, why);
+  if (!is_granted(env, type, member_name)) {
+    learn_or_deny(env, type, member_name, why);
   }
-  consult_java(env, full_name);
+  consult_java(env, text(type.name(), '.', member_name));
 }
 
 void AccessControl::consult_java(JNIEnv* env, const std::string& full_name) {
@@ -251,7 +222,9 @@ void AccessControl::consult_java(JNIEnv* env, const std::string& full_name) {
   }
 }
 
-void AccessControl::learn_or_deny(const std::string& full_name, std::string_view why) {
+void AccessControl::learn_or_deny(JNIEnv* env, const JavaClass& type, std::string_view member_name,
+                                  std::string_view why) {
+  const std::string full_name = text(lasting_name(env, type), '.', member_name);
   if (!authority_.learn_or_deny({Request::Kind::kJavaMember, full_name})) {
     fail(Reason::kAccessDenied, "the policy does not allow ", printable(full_name), why);
   }
@@ -268,7 +241,7 @@ void AccessControl::require(JNIEnv* env, Member& member) {
       fail(Reason::kAccessDenied, declaration.full_name(), ' ', declaration.descriptor,
            " is private to the JDK, and no grant covers it");
     }
-    learn_or_deny(declaration.full_name(), "");
+    learn_or_deny(env, member.owner(), declaration.name, "");
     member.access = Access::kGranted;
   }
   if (member.access == Access::kGranted) {
@@ -283,12 +256,12 @@ void AccessControl::require_receiver(JNIEnv* env, Member& method, jobject receiv
     check_jvmti(jvm.jvmti->GetTag(receiver, &tag));
   }
   const bool is_made = tag == kMadeBySandbox;
-  if (!is_made && (is_named(method.declaration.name) || JavaClass::of_object(env, receiver).is_in_jdk())) {
+  if (!is_made && (classes_.has_name_of(method.declaration) || JavaClass::of_object(env, receiver).is_in_jdk())) {
     return;
   }
   const Declaration& target = implementation_for(env, method.declaration, receiver);
   if (access_to(env, target, *target.owner) != Access::kOwn) {
-    require_grant(env, target.owner->name(), target.name,
+    require_grant(env, *target.owner, target.name,
                   is_made ? " on an object that the sandbox made itself" : ", whose name is not in the library");
   }
 }
@@ -296,16 +269,55 @@ void AccessControl::require_receiver(JNIEnv* env, Member& method, jobject receiv
 // Skipping an override skips its checks. The library's own classes may do that to one another, as `super` does.
 void AccessControl::require_nonvirtual(JNIEnv* env, Member& method, jobject receiver) {
   const Declaration& skipped = implementation_for(env, method.declaration, receiver);
-  if (&skipped != &method.declaration && !is_own(env, *skipped.owner)) {
-    require_grant(env, method.owner().name(), method.declaration.name,
+  if (&skipped != &method.declaration && !classes_.is_own(env, *skipped.owner)) {
+    require_grant(env, method.owner(), method.declaration.name,
                   text(" to be called in place of ", skipped.full_name()));
+  }
+}
+
+// The JDK counts on its private fields, so no grant opens them to any value.
+void AccessControl::require_write(JNIEnv* env, Member& field, jobject receiver, jvalue value) {
+  const Declaration& declaration = field.declaration;
+  if (!field.owner().is_in_jdk()) {
+    decide(env, field, field.owner());
+    if (field.access == Access::kChecked) {
+      require_grant(env, field.owner(), declaration.name, " to be written");
+    }
+  } else if (is_buffer_index(declaration)) {
+    // Their order is not checked: racing threads can break that too, so the JDK is safe without it.
+    const jint capacity =
+        env->CallIntMethod(receiver, field.owner().find_declared(env, "capacity", "()I")->unchecked_method_id);
+    check_exception(env);
+    if (value.i < 0 || value.i > capacity) {
+      fail(Reason::kAccessDenied, declaration.full_name(), " cannot be ", value.i, " in a buffer of ", capacity);
+    }
+  } else if (!declaration.is(kPublic | kProtected)) {
+    fail(Reason::kAccessDenied, declaration.full_name(), " is private to the JDK, and no grant lets it be written");
+  }
+}
+
+// This comes after the call, so that a property that is set meanwhile cannot slip through. One that is not set tells
+// nothing else, and libraries probe for many.
+void AccessControl::require_property(JNIEnv* env, const Member& getter, const jvalue* arguments, jobject result) {
+  const std::string key = to_modified_utf8(env, arguments[0].l);
+  const bool is_unset = env->IsSameObject(result, getter.parameters.size() > 1 ? arguments[1].l : nullptr);
+  if (is_strict_ || !(is_unset || is_harmless_property(key))) {
+    require_grant(env, getter.owner(), text(getter.declaration.name, ':', key));
+  }
+}
+
+// Java would use the reflected object without our checks, or pass it back as a callback.
+void AccessControl::require_reflection(JNIEnv* env, const Member& member) {
+  const Access access = member.access;
+  if (access == Access::kChecked || (access < Access::kListed && !member.owner().is_in_jdk())) {
+    require_grant(env, member.owner(), member.declaration.name, " to be reflected");
   }
 }
 
 // ThrowNew implies the constructor, so a library that uses it need not contain the name.
 Permitted<Method> AccessControl::permit_throwing(JNIEnv* env, Method constructor) {
   if (constructor->access == Access::kGranted ||
-      (constructor->access == Access::kNone && (is_strict_ || !is_own_and_known(env, constructor->owner())))) {
+      (constructor->access == Access::kNone && !is_known(env, constructor->owner()))) {
     require(env, *constructor);
   }
   return Permitted(constructor);
@@ -313,32 +325,40 @@ Permitted<Method> AccessControl::permit_throwing(JNIEnv* env, Method constructor
 
 // A class of the sandbox's making could do all that Java can, so no default allows this.
 Permitted<ClassDefinition> AccessControl::permit_class_definition(JNIEnv* env, jobject loader) {
-  require_grant(env, "java.lang.ClassLoader", "defineClass");
+  const LocalReference type = jdk::load_class(env, nullptr, "java.lang.ClassLoader");
+  require_grant(env, JavaClass::of(env, type.as_class()), "defineClass");
   return Permitted(ClassDefinition{loader});
 }
 
 // The JDK's classes, and the JVM, count on their constructors having run.
 Permitted<Allocation> AccessControl::permit_allocation(JNIEnv* env, const JavaClass& type) {
   for (const JavaClass* each = &type; each->superclass() != nullptr; each = each->superclass()) {
-    if (each->is_in_jdk() || is_our_api(*each)) {
+    if (!is_applications(*each)) {
       fail(Reason::kAccessDenied, "an object of class ", type.name(), " cannot be made without running ", each->name(),
            "'s constructor");
     }
   }
   for (const JavaClass* each = &type; each->superclass() != nullptr; each = each->superclass()) {
-    if (is_strict_ || !(each == &type ? is_own_and_known(env, type) : is_own(env, *each))) {
-      require_grant(env, each->name(), kConstructorName);
+    if (!is_known(env, *each) && (is_strict_ || each == &type || !classes_.is_own(env, *each))) {
+      require_grant(env, *each, kConstructorName);
     }
   }
   return Permitted(Allocation{type});
 }
 
-// The class that calls System.load may be a helper in another jar than the one that declares the natives.
-Permitted<NativeBinding> AccessControl::permit_binding(JNIEnv* env, const JavaClass& type) {
-  const bool may_bind = !type.is_in_jdk() && !is_our_api(type) &&
-                        (is_own_and_known(env, type) || granted_classes_.contains(type.name()) ||
-                         (!is_strict_ && is_class_named(type) && shares_loader_with_owner(env, type)));
-  if (!may_bind) {
+// The class that calls System.load may be a helper in another jar than the one that declares the natives. A library
+// that calls other libraries for Java is told at run time which classes to bind.
+Permitted<NativeBinding> AccessControl::permit_binding(JNIEnv* env, const JavaClass& type, ChosenBy chooser) {
+  if (!is_applications(type)) {
+    refuse_binding(type);
+  }
+  if (classes_.is_own_and_known(env, type) || (is_known(env, type) && classes_.is_visible_to_owner(env, type))) {
+    return Permitted(NativeBinding{type});
+  }
+  if (!is_strict_ && chooser == ChosenBy::kJava && !is_granted(env, type, kNativesName)) {
+    classes_.add_handed(type);
+  }
+  if (!classes_.was_handed(type) && !is_granted_or_learned(env, type, kNativesName)) {
     refuse_binding(type);
   }
   return Permitted(NativeBinding{type});
@@ -346,7 +366,7 @@ Permitted<NativeBinding> AccessControl::permit_binding(JNIEnv* env, const JavaCl
 
 // The JDK offers a library only the methods of its own class loader, and the symbol's name says which it wants.
 void AccessControl::require_exporting(JNIEnv* env, const JavaClass& type) {
-  if (is_strict_ && !is_own(env, type) && !granted_classes_.contains(type.name())) {
+  if (is_strict_ && !classes_.is_own(env, type) && !is_granted_or_learned(env, type, kNativesName)) {
     refuse_binding(type);
   }
 }
@@ -355,7 +375,7 @@ void AccessControl::require_exporting(JNIEnv* env, const JavaClass& type) {
 Permitted<Locking> AccessControl::permit_locking(JNIEnv* env, const Object& object) {
   if (object.is(ObjectKind::kClass)) {
     const JavaClass& type = object.denoted_type();
-    if (!is_own_and_known(env, type) && !granted_classes_.contains(type.name())) {
+    if (!classes_.is_own_and_known(env, type) && !is_granted_or_learned(env, type, kMonitorName)) {
       fail(Reason::kAccessDenied, "class ", type.name(), " is not this library's to lock");
     }
   }

@@ -1,7 +1,8 @@
 // Which Java members one sandbox class may use. Unless its policy is strict, it may use without a grant:
 //
-//   - a member of its own jar or class folder whose name is in the library's file, if the class is named there too,
-//     declares its natives, or is a type of an object that the sandbox holds;
+//   - a member whose name is in the library's file, if its class is the library's own or is named there too;
+//   - less of another jar's class that is only mentioned: see `access_to_application`;
+//   - an instance method that Java passed to a native method, as a reflected Method;
 //   - the JDK's members in allow_list.cc;
 //   - whatever overrides one of these.
 //
@@ -15,8 +16,8 @@
 #include <string>
 #include <unordered_map>
 #include <unordered_set>
-#include <vector>
 
+#include "jvm/boundary/access/library_classes.h"
 #include "jvm/boundary/boundary.h"
 #include "jvm/boundary/handles/members.h"
 #include "jvm/boundary/handles/object.h"
@@ -37,6 +38,8 @@ inline jmethodID jvm_id(const Permitted<Method>& method) { return method->declar
 
 enum class Dispatch : bool { kVirtual, kNonvirtual };
 
+enum class ChosenBy : bool { kSandbox, kJava };
+
 // What needs permission, besides the use of a Field or a Method.
 struct Invocation {
   jobject receiver;  // Null for a static method.
@@ -56,23 +59,18 @@ struct ClassDefinition {
 };
 
 // Thread-safe. Whatever takes a JNIEnv may run Java code, and the `permit` and `require` functions throw Fault.
-//
-// An owner class is one that loaded the library or declares its native methods.
 class AccessControl {
  public:
   AccessControl(const SandboxClass& code, Authority& authority, Delegate& delegate);
 
-  void add_owner_class(JNIEnv* env, const JavaClass& owner);
-
-  // For FindClass where there is no native method to go by: the oldest owner class that is still loaded, or null.
-  LocalReference first_owner_class(JNIEnv* env);
-  [[nodiscard]] bool is_owner_class(const JavaClass& type);
-  [[nodiscard]] bool has_owners_in_many_loaders() const { return has_owners_in_many_loaders_; }
+  // These are LibraryClasses'. FindClass goes by the first owner where there is no native method to go by.
+  void add_owner_class(JNIEnv* env, const JavaClass& owner) { classes_.add_owner(env, owner); }
+  void add_held_class(JNIEnv* env, const JavaClass& type) { classes_.add_held(env, type); }
+  LocalReference first_owner_class(JNIEnv* env) { return classes_.first_owner(env); }
+  [[nodiscard]] bool is_owner_class(const JavaClass& type) { return classes_.is_owner(type); }
+  [[nodiscard]] bool has_owners_in_many_loaders() const { return classes_.has_owners_in_many_loaders(); }
 
   void forget(const ClassSet& unloaded);
-
-  // Notes that the sandbox holds an object of this class.
-  void add_held_class(JNIEnv* env, const JavaClass& type);
 
   [[nodiscard]] bool may_initialize(JNIEnv* env, const JavaClass& type);
 
@@ -80,6 +78,9 @@ class AccessControl {
 
   // `looked_up_in` declares or inherits the member.
   void decide(JNIEnv* env, Member& member, const JavaClass& looked_up_in);
+
+  // For a member whose reflected object is an argument of the native method.
+  void accept_callback(Member& member) const;
 
   // Nearly every use was decided at the look-up. So these two take the Call, and ask it for Java only if they must.
   template <typename Id>
@@ -103,12 +104,18 @@ class AccessControl {
 
   Permitted<Method> permit_throwing(JNIEnv* env, Method constructor);
   Permitted<Allocation> permit_allocation(JNIEnv* env, const JavaClass& type);
-  Permitted<NativeBinding> permit_binding(JNIEnv* env, const JavaClass& type);  // By RegisterNatives.
+  Permitted<NativeBinding> permit_binding(JNIEnv* env, const JavaClass& type, ChosenBy chooser);  // RegisterNatives.
   Permitted<Locking> permit_locking(JNIEnv* env, const Object& object);
   Permitted<ClassDefinition> permit_class_definition(JNIEnv* env, jobject loader);
 
   // For binding by a Java_ symbol, which the agent does.
   void require_exporting(JNIEnv* env, const JavaClass& type);
+
+  // What a permitted member needs besides, if its access is kChecked or it is the JDK's field: to be written, to give
+  // the sandbox a system property, and to be made a reflected object.
+  void require_write(JNIEnv* env, Member& field, jobject receiver, jvalue value);
+  void require_property(JNIEnv* env, const Member& getter, const jvalue* arguments, jobject result);
+  void require_reflection(JNIEnv* env, const Member& member);
 
   // For each object that the sandbox creates.
   void note_made(JNIEnv* env, jobject object, const JavaClass& type);
@@ -117,18 +124,16 @@ class AccessControl {
   void require(JNIEnv* env, Member& member);
   void require_receiver(JNIEnv* env, Member& method, jobject receiver);
   void require_nonvirtual(JNIEnv* env, Member& method, jobject receiver);
-  void require_grant(JNIEnv* env, const std::string& class_name, std::string_view member_name,
-                     std::string_view why = "");
-  void learn_or_deny(const std::string& full_name, std::string_view why);
-  [[nodiscard]] bool is_named(const std::string& name);
+  void require_grant(JNIEnv* env, const JavaClass& type, std::string_view member_name, std::string_view why = "");
+  void learn_or_deny(JNIEnv* env, const JavaClass& type, std::string_view member_name, std::string_view why);
+  [[nodiscard]] bool is_granted_or_learned(JNIEnv* env, const JavaClass& type, std::string_view member_name);
   void consult_java(JNIEnv* env, const std::string& full_name);
-  [[nodiscard]] bool is_class_named(const JavaClass& type);
-  [[nodiscard]] bool shares_loader_with_owner(JNIEnv* env, const JavaClass& type);
-  [[nodiscard]] bool is_own(JNIEnv* env, const JavaClass& type);
-  [[nodiscard]] bool is_own_and_known(JNIEnv* env, const JavaClass& type);
-  [[nodiscard]] bool is_granted(const std::string& class_name, std::string_view member_name) const;
+  [[nodiscard]] bool is_known(JNIEnv* env, const JavaClass& type);
+  [[nodiscard]] bool is_granted(JNIEnv* env, const JavaClass& type, std::string_view member_name) const;
   [[nodiscard]] bool is_granted(JNIEnv* env, const Declaration& member) const;
   [[nodiscard]] Access access_to(JNIEnv* env, const Declaration& member, const JavaClass& looked_up_in);
+  [[nodiscard]] Access access_to_jdk(const Declaration& member);
+  [[nodiscard]] Access access_to_application(JNIEnv* env, const Declaration& member, const JavaClass& looked_up_in);
 
   const SandboxClass& code_;
   Authority& authority_;
@@ -136,13 +141,11 @@ class AccessControl {
   const bool is_strict_;
   const std::unordered_set<std::string> granted_classes_;
   const std::unordered_set<std::string> granted_members_;
+  const bool has_grants_for_generated_classes_;
+  LibraryClasses classes_;
   std::atomic<bool> has_marked_objects_ = false;
-  std::atomic<bool> has_owners_in_many_loaders_ = false;
 
   std::mutex mutex_;  // Never held while Java runs.
-  std::vector<std::pair<const JavaClass*, const Origin*>> owner_classes_;
-  ClassSet known_classes_;  // The owner classes, and the types of objects held.
-  std::unordered_map<std::string, bool> is_named_;
   std::unordered_map<const JavaClass*, bool> has_handed_only_methods_;
 };
 

@@ -10,6 +10,8 @@
 //   - Throwable.printStackTrace and getStackTrace, MappedByteBuffer.force, and every `now`.
 #include "jvm/boundary/access/allow_list.h"
 
+#include <algorithm>
+#include <ranges>
 #include <span>
 #include <string_view>
 
@@ -24,11 +26,24 @@ struct Row {
 constexpr std::string_view kTypedBuffer =
     "allocate wrap get put slice duplicate asReadOnlyBuffer compact order array compareTo";
 
+constexpr std::string_view kAtomic =
+    "<init> get set getAndSet compareAndSet addAndGet getAndAdd incrementAndGet getAndIncrement decrementAndGet "
+    "getAndDecrement";
+
 constexpr Row kHarmless[] = {
     {"java.lang.Object", "<init> equals hashCode toString getClass"},
-    {"java.lang.Class", "getName getSimpleName getTypeName isArray isInterface isPrimitive isInstance"},
+    {"java.lang.Class", 
+     "getName getSimpleName getTypeName getCanonicalName getPackageName getModifiers getComponentType getSuperclass "
+     "isArray isEnum isInterface isPrimitive isInstance isAssignableFrom"},
+    {"java.lang.System", "currentTimeMillis identityHashCode lineSeparator"},
     {"java.lang.Enum", "name ordinal"},
     {"java.lang.Comparable", "compareTo"},
+
+    // What a reflected member says of itself. Nothing here finds one, or uses one.
+    {"java.lang.reflect.Member", "getName getModifiers getDeclaringClass"},
+    {"java.lang.reflect.Executable", "getParameterTypes getParameterCount isVarArgs"},
+    {"java.lang.reflect.Method", "getReturnType"},
+    {"java.lang.reflect.Field", "getType"},
 
     // Text.
     {"java.lang.CharSequence", "length charAt isEmpty subSequence"},
@@ -37,7 +52,7 @@ constexpr Row kHarmless[] = {
      "startsWith endsWith equalsIgnoreCase compareTo replace trim toLowerCase toUpperCase"},
     {"java.lang.StringBuilder", "<init> append insert reverse"},
     {"java.lang.StringBuffer", "<init> append insert reverse"},
-    {"java.nio.charset.Charset", "forName name encode decode"},
+    {"java.nio.charset.Charset", "forName defaultCharset name encode decode"},
     {"java.nio.charset.StandardCharsets", "US_ASCII ISO_8859_1 UTF_8 UTF_16 UTF_16BE UTF_16LE"},
 
     // Boxes and numbers.
@@ -67,10 +82,36 @@ constexpr Row kHarmless[] = {
     {"java.sql.Timestamp", "<init>(J) valueOf getNanos setNanos"},
     {"java.time.Instant", "ofEpochSecond ofEpochMilli getEpochSecond getNano toEpochMilli"},
     {"java.time.Duration", "ofSeconds ofMillis ofNanos getSeconds getNano toMillis toNanos"},
-    {"java.time.LocalDate", "of ofEpochDay toEpochDay"},
-    {"java.time.LocalTime", "of ofNanoOfDay toNanoOfDay"},
-    {"java.time.LocalDateTime", "of toLocalDate toLocalTime"},
+    {"java.time.LocalDate", "of ofEpochDay toEpochDay getYear getMonthValue getDayOfMonth"},
+    {"java.time.LocalTime", "of ofNanoOfDay toNanoOfDay getHour getMinute getSecond getNano"},
+    {"java.time.LocalDateTime", "of ofEpochSecond toLocalDate toLocalTime"},
+    {"java.time.OffsetDateTime", "of getOffset toLocalDateTime toInstant toEpochSecond"},
+    {"java.time.ZoneOffset", "ofTotalSeconds getTotalSeconds UTC"},
     {"java.util.Optional", "of ofNullable empty get isPresent isEmpty orElse"},
+    {"java.util.OptionalInt", "of empty getAsInt isPresent isEmpty orElse"},
+    {"java.util.OptionalLong", "of empty getAsLong isPresent isEmpty orElse"},
+    {"java.util.OptionalDouble", "of empty getAsDouble isPresent isEmpty orElse"},
+    {"java.util.BitSet", "<init> valueOf get set clear length toByteArray toLongArray"},
+
+    // Addresses and files, as names. None of these asks a name server, or opens anything.
+    {"java.net.InetAddress", "getByAddress getAddress getHostAddress"},
+    {"java.net.Inet6Address", "getByAddress(Ljava/lang/String;[BI) getScopeId"},
+    {"java.net.InetSocketAddress", "<init>(Ljava/net/InetAddress;I) createUnresolved getAddress getHostString getPort"},
+    {"java.io.File", "getName getPath getAbsolutePath"},
+
+    // The sandbox's every use of a descriptor's number is checked against the policy.
+    {"java.io.FileDescriptor", "<init>() valid"},
+    {"java.io.FileInputStream", "getFD"},
+    {"java.io.FileOutputStream", "getFD"},
+    {"java.io.RandomAccessFile", "getFD"},
+
+    // Holders of one value.
+    {"java.lang.ref.Reference", "get"},
+    {"java.lang.ref.WeakReference", "<init>(Ljava/lang/Object;)"},
+    {"java.util.concurrent.atomic.AtomicBoolean", kAtomic},
+    {"java.util.concurrent.atomic.AtomicInteger", kAtomic},
+    {"java.util.concurrent.atomic.AtomicLong", kAtomic},
+    {"java.util.concurrent.atomic.AtomicReference", kAtomic},
 
     // Collections.
     {"java.lang.Iterable", "iterator"},
@@ -97,6 +138,9 @@ constexpr Row kHarmless[] = {
     {"java.util.HashMap", "<init>"},
     {"java.util.LinkedHashMap", "<init>"},
     {"java.util.TreeMap", "<init>()"},
+    {"java.util.Hashtable", "<init>"},
+    {"java.util.Properties", "<init> getProperty setProperty"},
+    {"java.util.concurrent.ConcurrentHashMap", "<init>"},
 
     {"java.util.Collections", "emptyList emptySet emptyMap unmodifiableList unmodifiableSet unmodifiableMap"},
 
@@ -122,7 +166,41 @@ constexpr Row kHarmless[] = {
 // Of every public throwable under java and javax.
 constexpr std::string_view kThrowableConstructors =
     "<init>() <init>(Ljava/lang/String;) <init>(Ljava/lang/Throwable;) <init>(Ljava/lang/String;Ljava/lang/Throwable;) "
-    "<init>(Ljava/lang/String;Ljava/lang/String;) <init>(Ljava/lang/String;Ljava/lang/String;I)";
+    "<init>(Ljava/lang/String;Ljava/lang/String;) <init>(Ljava/lang/String;Ljava/lang/String;I) "
+    "<init>(Ljava/lang/String;I) <init>(Ljava/lang/String;Ljava/lang/String;Ljava/lang/String;) "
+    "<init>(Ljava/lang/String;Ljava/lang/String;ILjava/lang/Throwable;)";
+
+// The only members here that are not public. Each field holds what a public method gives, or a descriptor. Buffer's
+// address and ByteBuffer's array are left out: the first is the JVM's, and the second may be a read-only buffer's.
+constexpr Row kPrivateMembers[] = {
+    {"java.lang.Boolean", "value"},
+    {"java.lang.Character", "value"},
+    {"java.lang.Byte", "value"},
+    {"java.lang.Short", "value"},
+    {"java.lang.Integer", "value"},
+    {"java.lang.Long", "value"},
+    {"java.lang.Float", "value"},
+    {"java.lang.Double", "value"},
+    {"java.lang.Enum", "name ordinal"},
+    {"java.lang.AssertionError", "<init>(Ljava/lang/String;)"},  // What ThrowNew uses.
+    {"java.nio.Buffer", "position limit capacity"},
+    {"java.io.FileDescriptor", "fd"},
+    {"java.io.FileInputStream", "fd"},
+    {"java.io.FileOutputStream", "fd"},
+    {"java.io.RandomAccessFile", "fd"},
+    {"sun.nio.ch.FileChannelImpl", "fd"},
+};
+
+// What the JDK itself sets, less the command line and the class path.
+constexpr std::string_view kHarmlessProperties =
+    "java.version java.version.date java.vendor java.vendor.url java.vendor.version java.class.version "
+    "java.runtime.name java.runtime.version java.specification.name java.specification.vendor "
+    "java.specification.version java.vm.name java.vm.vendor java.vm.version java.vm.info java.vm.specification.name "
+    "java.vm.specification.vendor java.vm.specification.version java.home java.io.tmpdir java.library.path "
+    "java.awt.headless sun.boot.library.path os.name os.arch os.version sun.arch.data.model sun.cpu.endian "
+    "file.separator path.separator line.separator file.encoding native.encoding sun.jnu.encoding stdin.encoding "
+    "stdout.encoding stderr.encoding sun.stdout.encoding sun.stderr.encoding user.language user.country user.script "
+    "user.variant user.timezone user.name user.home user.dir";
 
 constexpr Row kOnHandedObjects[] = {
     {"java.lang.AutoCloseable", "close"},
@@ -131,28 +209,30 @@ constexpr Row kOnHandedObjects[] = {
     {"java.io.OutputStream", "write"},
     {"java.io.Reader", "read ready skip"},
     {"java.io.Writer", "write"},
+    {"java.io.PrintStream", "print println"},
+    {"java.io.PrintWriter", "print println"},
     {"java.lang.Appendable", "append"},
     {"java.nio.channels.ReadableByteChannel", "read"},
     {"java.nio.channels.WritableByteChannel", "write"},
 
     {"java.lang.Runnable", "run"},
     {"java.util.concurrent.Callable", "call"},
+    {"java.util.concurrent.CompletableFuture", "complete completeExceptionally"},
+    {"java.util.concurrent.Future", "isDone isCancelled"},
+    {"java.util.concurrent.CountDownLatch", "countDown"},
     {"java.util.Comparator", "compare"},
     {"java.util.function.*",
      "accept apply applyAsInt applyAsLong applyAsDouble get getAsBoolean getAsInt getAsLong "
      "getAsDouble test"},
 };
 
+bool has_word(std::string_view words, std::string_view wanted) {
+  return std::ranges::any_of(std::views::split(words, ' '),
+                             [&](const auto& word) { return std::ranges::equal(word, wanted); });
+}
+
 bool is_among(const Declaration& member, std::string_view members) {
-  const std::string with_parameters = member.name + std::string(parameters_of(member.descriptor));
-  while (!members.empty()) {
-    const std::string_view word = members.substr(0, members.find(' '));
-    if (word == member.name || word == with_parameters) {
-      return true;
-    }
-    members.remove_prefix(std::min(word.size() + 1, members.size()));
-  }
-  return false;
+  return has_word(members, member.name) || has_word(members, text(member.name, parameters_of(member.descriptor)));
 }
 
 bool is_in_rows(const Declaration& member, std::string_view name, std::span<const Row> rows) {
@@ -175,8 +255,15 @@ Listing find_in_allow_list(const Declaration& member) {
 }
 
 Listing find_in_allow_list(const Declaration& member, std::string_view class_name, bool is_public_throwable) {
-  if (!member.is(kPublic) || (member.is(kStatic) && member.descriptor.starts_with("([Ljava/lang/Object;"))) {
+  if (!member.is(kPublic)) {
+    const bool is_listed = (member.is_field() || member.is_constructor()) && is_in_rows(member, class_name, kPrivateMembers);
+    return !is_listed ? Listing::kNotListed : member.is_field() ? Listing::kPrivateField : Listing::kHarmless;
+  }
+  if (member.is(kStatic) && member.descriptor.starts_with("([Ljava/lang/Object;")) {
     return Listing::kNotListed;
+  }
+  if (class_name == "java.lang.System" && member.name == "getProperty") {
+    return Listing::kPropertyGetter;
   }
   if (is_in_rows(member, class_name, kHarmless) || (is_public_throwable && is_among(member, kThrowableConstructors))) {
     return Listing::kHarmless;
@@ -184,5 +271,11 @@ Listing find_in_allow_list(const Declaration& member, std::string_view class_nam
   return member.is_virtual() && is_in_rows(member, class_name, kOnHandedObjects) ? Listing::kOnHandedObjects
                                                                                  : Listing::kNotListed;
 }
+
+bool is_buffer_index(const Declaration& field) {
+  return field.owner->name() == "java.nio.Buffer" && has_word("position limit", field.name);
+}
+
+bool is_harmless_property(std::string_view key) { return has_word(kHarmlessProperties, key); }
 
 }  // namespace cheri_jni::boundary

@@ -45,9 +45,6 @@ Word read_field(Call& call, const UsableField& field) {
     }
     call.log().note(ToleratedUse::kFinalWrite);
   }
-  if (owner.is_in_jdk() && !declaration.is(kPublic | kProtected)) [[unlikely]] {
-    fail(Reason::kAccessDenied, declaration.full_name(), " is private to the JDK, and no grant lets it be written");
-  }
 }
 
 [[gnu::always_inline]] FieldValue::FieldValue(Call& call, const WritableField& writable, Untrusted<jvalue> word)
@@ -56,13 +53,16 @@ Word read_field(Call& call, const UsableField& field) {
   const DeclaredType& type = field_.member->type;
   if (field_.used == Type::kObject) {
     value_.l = TypedReference(call, object_, type, field_.member->owner()).get();
-    return;
+  } else {
+    const bool is_whole = facts_of(field_.used).size == facts_of(type.type()).size;
+    value_ = std::bit_cast<jvalue>(is_whole ? word.unchecked() : merge_low_bytes(call, field_, word.unchecked()));
   }
-  const bool is_whole = facts_of(field_.used).size == facts_of(type.type()).size;
-  value_ = std::bit_cast<jvalue>(is_whole ? word.unchecked() : merge_low_bytes(call, field_, word.unchecked()));
   if (type.type() == Type::kBoolean && value_.z > JNI_TRUE) {
     call.log().note(ToleratedUse::kNonBoolean);
     value_.z &= 1;  // As HotSpot does for fields.
+  }
+  if (field_.member->access == Access::kChecked || field_.member->owner().is_in_jdk()) [[unlikely]] {
+    call.access().require_write(call.java(), *field_.member, field_.receiver(), value_);
   }
 }
 

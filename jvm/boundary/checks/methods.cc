@@ -185,6 +185,9 @@ Word invoke(Call& call, const CallableMethod& callable, GuestPointer arguments) 
   if (call.attachment.has_exception()) {
     return 0;  // The JVM's result is then whatever its stack held.
   }
+  if (method.access == Access::kChecked) [[unlikely]] {
+    call.access().require_property(call.java(), method, values, result.l);
+  }
   if (used != method.type.type()) [[unlikely]] {
     return convert_result(call, result, method.type.type());
   }

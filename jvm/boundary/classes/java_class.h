@@ -60,6 +60,7 @@ struct Origin {
   std::string location;
 
   bool operator==(const Origin&) const = default;
+  [[nodiscard]] bool is_jar_or_folder() const { return !location.starts_with("package "); }  // See JavaClass::origin.
 };
 
 using ClassSet = std::unordered_set<const JavaClass*>;

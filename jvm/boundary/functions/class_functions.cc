@@ -7,6 +7,7 @@
 #include "jvm/boundary/functions/function_table.h"
 #include "jvm/boundary/functions/member_lookup.h"
 #include "jvm/jdk/classes.h"
+#include "jvm/jdk/introspection.h"
 #include "jvm/jdk/modified_utf8.h"
 
 namespace cheri_jni::boundary {
@@ -128,10 +129,27 @@ Word get_module(Call& call, Untrusted<jobject> handle) {
   return call.seal(call.java()->GetModule(type.as_class()));
 }
 
+// A sandbox can find any class, and have Java pass that to a native method in turn. So an argument is Java's choice
+// only in the thread's outermost call, or if the call comes from the class's own initialiser.
+ChosenBy who_chose(Call& call, const Object& class_object) {
+  constexpr int kDeepestInitializer = 32;
+  if (class_object.local() == nullptr || !class_object.local()->is_argument) {
+    return ChosenBy::kSandbox;
+  }
+  if (call.references.first_frame() == 1) {
+    return ChosenBy::kJava;
+  }
+  JNIEnv* env = call.java();
+  jmethodID initializer = jdk::innermost_initializer(kDeepestInitializer);
+  const LocalReference initialized(env, initializer != nullptr ? jdk::declaring_class(initializer) : nullptr);
+  return env->IsSameObject(initialized.get(), class_object.get()) ? ChosenBy::kJava : ChosenBy::kSandbox;
+}
+
 Permitted<NativeBinding> permit_binding(Call& call, const Object& class_object) {
   const JavaClass& type = class_object.denoted_class();
   note_if_held(call, class_object);
-  return call.access().permit_binding(call.java(), type);
+  const ChosenBy chooser = who_chose(call, class_object);
+  return call.access().permit_binding(call.java(), type, chooser);
 }
 
 // `binding` is for the class that declares the method.
@@ -173,7 +191,8 @@ jint register_natives(Call& call, Untrusted<jobject> class_handle, GuestPointer 
       throw_java(env, "java/lang/NoSuchMethodError",
                  text(type.name(), " declares no native method ", name, descriptor));
     }
-    bind_native(call, method->owner == &type ? binding : call.access().permit_binding(env, *method->owner), *method,
+    const JavaClass& owner = *method->owner;
+    bind_native(call, &owner == &type ? binding : call.access().permit_binding(env, owner, ChosenBy::kSandbox), *method,
                 GuestPointer(entry.function));
   }
   return JNI_OK;

@@ -37,8 +37,9 @@ std::string reflected_type(JNIEnv* env, jobject reflected, const char* getter, c
 }
 
 // The JVM's FromReflected functions would initialise the member's class, whoever's it is.
-Word intern_reflected(Call& call, jobject reflected, bool is_constructor, const std::string& descriptor) {
+Word intern_reflected(Call& call, const Object& object, bool is_constructor, const std::string& descriptor) {
   JNIEnv* env = call.java();
+  jobject reflected = object.get();
   const JavaClass& owner =
       JavaClass::of(env, ask_reflection(env, reflected, "getDeclaringClass", "()Ljava/lang/Class;").as_class());
   const std::string name =
@@ -51,6 +52,9 @@ Word intern_reflected(Call& call, jobject reflected, bool is_constructor, const 
   }
   Member& member = call.library().members.intern(*declaration);
   call.access().decide(env, member, owner);
+  if (object.local() != nullptr && object.local()->is_argument) {
+    call.access().accept_callback(member);
+  }
   return member.handle;
 }
 
@@ -68,7 +72,7 @@ Word from_reflected_method(Call& call, Untrusted<jobject> handle) {
         JavaClass::of(env, LocalReference(env, env->GetObjectArrayElement(array, index)).as_class()).descriptor();
   }
   descriptor += ')' + reflected_type(env, reflected.get(), "getReturnType", "V");
-  return intern_reflected(call, reflected.get(), reflected.class_name() == "java.lang.reflect.Constructor", descriptor);
+  return intern_reflected(call, reflected, reflected.class_name() == "java.lang.reflect.Constructor", descriptor);
 }
 
 Word from_reflected_field(Call& call, Untrusted<jobject> handle) {
@@ -76,7 +80,7 @@ Word from_reflected_field(Call& call, Untrusted<jobject> handle) {
   if (!call.jni()->IsInstanceOf(reflected.get(), jdk::classes.field)) {
     reflected.fail_as_not("java.lang.reflect.Field");
   }
-  return intern_reflected(call, reflected.get(), false, reflected_type(call.java(), reflected.get(), "getType", ""));
+  return intern_reflected(call, reflected, false, reflected_type(call.java(), reflected.get(), "getType", ""));
 }
 
 // Java code that is handed a reflected member may well use it, so making one counts as a use.
@@ -91,6 +95,7 @@ Word to_reflected(Call& call, Untrusted<jobject> class_handle, Untrusted<Id> id,
   unseal_unused_class(call, class_handle, *member);
   const Id permitted = jvm_id(call.access().permit(call, member));
   JNIEnv* env = call.java();
+  call.access().require_reflection(env, *member);
   const PinnedClass owner = member->owner().pin(env);
   if constexpr (kIsField) {
     return call.seal(env->ToReflectedField(owner.type, permitted, is_static));

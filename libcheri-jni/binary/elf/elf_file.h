@@ -55,6 +55,10 @@ class ElfFile {
   // last kLongestString bytes.
   void for_each_string(const std::function<void(std::string_view)>& take) const;
 
+  // Rust and Go put no NUL after a string. If the file has code of theirs, this gives the runs of ASCII in its data,
+  // with a NUL between them. Otherwise it gives nothing.
+  [[nodiscard]] std::string packed_text() const;
+
  private:
   template <typename T>
   [[nodiscard]] std::vector<T> read(std::uint64_t offset, std::uint64_t count) const;

@@ -22,6 +22,7 @@ LibraryFile::LibraryFile(const std::string& path)
     library.for_each_string([&](std::string_view string) {
       strings_[static_cast<unsigned char>(string.back())].append(string).push_back('\0');
     });
+    packed_text_ = library.packed_text();
   } catch (const elf::BadFile& error) {
     throw SetupError(text("cannot load ", path_, ": ", error.what()));
   }
@@ -34,6 +35,10 @@ bool LibraryFile::contains_string(std::string_view text) const {
   const std::string& candidates = strings_[static_cast<unsigned char>(text.back())];
   const std::string wanted(text);
   return memmem(candidates.data(), candidates.size(), wanted.c_str(), wanted.size() + 1) != nullptr;
+}
+
+bool LibraryFile::contains_packed_text(std::string_view text) const {
+  return !text.empty() && memmem(packed_text_.data(), packed_text_.size(), text.data(), text.size()) != nullptr;
 }
 
 }  // namespace cheri_jni::binary::process

@@ -22,12 +22,14 @@ class LibraryFile {
 
   // Finds only text that a name could be: no control characters, and no longer than ElfFile::kLongestString.
   [[nodiscard]] bool contains_string(std::string_view text) const;
+  [[nodiscard]] bool contains_packed_text(std::string_view text) const;
 
  private:
   std::string path_;
   Descriptor file_;
   std::unordered_set<std::string> exports_;
   std::array<std::string, 256> strings_;  // By their last byte, each with its NUL.
+  std::string packed_text_;
 };
 
 }  // namespace cheri_jni::binary::process

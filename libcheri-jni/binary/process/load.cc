@@ -138,6 +138,9 @@ class ProcessClass final : public SandboxClass {
   [[nodiscard]] bool contains_string(std::string_view text) const override {
     return factory_->library.contains_string(text);
   }
+  [[nodiscard]] bool contains_packed_text(std::string_view text) const override {
+    return factory_->library.contains_packed_text(text);
+  }
 
   // Each instance has the library somewhere else, on purpose.
   [[nodiscard]] bool has_stable_symbols() const override { return false; }

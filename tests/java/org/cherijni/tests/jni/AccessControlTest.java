@@ -8,7 +8,6 @@ import static org.junit.jupiter.api.Assertions.assertNotNull;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import java.io.ByteArrayOutputStream;
-import java.io.FileDescriptor;
 import java.lang.reflect.Field;
 import java.lang.reflect.Method;
 import java.net.URL;
@@ -77,10 +76,11 @@ class AccessControlTest {
   }
 
   @Test
-  void namesDoNotOpenOtherJarsOrOurOwnApi() {
+  void aNameOpensAnotherJarsClassButNeverOurOwnApi() {
     Class<?> other = org.junit.jupiter.api.Assertions.class;
-    assertDenied("Assertions.assertTrue",
-        s -> s.call("CallStaticVoidMethod", other, s.staticMethod(other, "assertTrue", "(Z)V"), 1));
+    Script.of(s -> s.call("CallStaticVoidMethod", other, s.staticMethod(other, "assertTrue", "(Z)V"), 1)).run();
+    assertDenied("Assertions.assertFalse",
+        s -> s.call("CallStaticVoidMethod", other, s.staticMethod(other, "assertFalse", "(Z)V"), 0));
     assertDenied("Sandboxes.isEnabled",
         s -> s.call("CallStaticBooleanMethod", Sandboxes.class, s.staticMethod(Sandboxes.class, "isEnabled", "()Z")));
   }
@@ -186,8 +186,8 @@ class AccessControlTest {
     assertDenied("Buffer.capacity", s -> s.call("SetIntField", buffer, s.field(ByteBuffer.class, "capacity", "I"), 99));
     assertDenied(
         "String.value", s -> s.call("GetObjectField", s.reference("text"), s.field(String.class, "value", "[B")));
-    assertDenied(
-        "FileDescriptor.fd", s -> s.call("GetIntField", FileDescriptor.in, s.field(FileDescriptor.class, "fd", "I")));
+    assertDenied("ByteBuffer.hb",
+        s -> s.call("GetObjectField", ByteBuffer.allocate(1).asReadOnlyBuffer(), s.field(ByteBuffer.class, "hb", "[B")));
     assertDenied(
         "ArrayList.size", s -> s.call("GetIntField", new ArrayList<>(), s.field(ArrayList.class, "size", "I")));
     assertEquals(8, buffer.capacity());

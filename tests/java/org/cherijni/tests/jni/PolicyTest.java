@@ -8,6 +8,7 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -54,8 +55,8 @@ class PolicyTest {
 
   static {
     ByteBuffer buffer = ByteBuffer.allocate(1);
-    STEPS.put("limit()", s -> s.call("CallIntMethod", buffer, s.method(ByteBuffer.class, "limit", "()I")));
-    STEPS.put("limit", s -> s.call("GetIntField", buffer, s.field(ByteBuffer.class, "limit", "I")));
+    STEPS.put("size()", s -> s.call("CallIntMethod", new ArrayList<>(), s.method(ArrayList.class, "size", "()I")));
+    STEPS.put("size", s -> s.call("GetIntField", new ArrayList<>(), s.field(ArrayList.class, "size", "I")));
     STEPS.put("offset", s -> s.call("GetIntField", buffer, s.field(ByteBuffer.class, "offset", "I")));
     STEPS.put("fd", s -> s.call("GetIntField", FileDescriptor.in, s.field(FileDescriptor.class, "fd", "I")));
     STEPS.put("fd=", s -> s.call("SetIntField", FileDescriptor.in, s.field(FileDescriptor.class, "fd", "I"), 0));
@@ -155,10 +156,10 @@ class PolicyTest {
 
   @Test
   void aGrantOfTheJdksDoesNotOpenItsInsides() throws IOException {
-    Jvm child = under("java_members = ['java.nio.Buffer.limit', 'java.io.FileDescriptor.fd']",
+    Jvm child = under("java_members = ['java.util.ArrayList.size', 'java.io.FileDescriptor.fd']",
         "java_classes = ['java.nio.ByteBuffer']");
     assertEquals("OK ACCESS_DENIED ACCESS_DENIED OK ACCESS_DENIED USE_AFTER_FREE",
-        child.run(PolicyTest.class, "limit()", "limit", "offset", "fd", "fd=", "freed").success());
+        child.run(PolicyTest.class, "size()", "size", "offset", "fd", "fd=", "freed").success());
   }
 
   @Test
