@@ -1,6 +1,7 @@
 add_subdirectory(arch)
 add_subdirectory(support)
 add_subdirectory(binary/elf)
+add_subdirectory(binary/libraries)
 add_subdirectory(policy)
 add_subdirectory(system)
 add_subdirectory(binary/process/confinement)

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -14,6 +15,10 @@
 #include "libcheri-jni/guest.h"
 
 namespace cheri_jni {
+
+namespace binary {
+class LibraryFile;
+}
 
 // A function that the host may enter. It is valid in the instance that gave it, and in all instances of a class whose
 // `has_stable_symbols` says so.
@@ -49,7 +54,12 @@ class Instance {
   // Runs the C constructors. Once, before any call; throws Fault.
   virtual void start(Host& host) = 0;
 
-  // Exported symbols. `signature` is as in abi/arguments.h; where a function is known to disagree with it, these throw
+  // Loads a library that was added to the class, and runs its constructors. After `start`. If the loader refuses it,
+  // this throws a Fault that spares the instance.
+  virtual void load(const std::string& /*path*/, Host& /*host*/) { throw SetupError("it runs only one library"); }
+
+  // Exported symbols: "NAME" is the first library's, and "PATH/NAME" another's.
+  // `signature` is as in abi/arguments.h; where a function is known to disagree with it, these throw
   // SetupError and Fault respectively. A function may leave out trailing parameters.
   virtual std::optional<EntryPoint> find_function(std::string_view name, std::string_view signature) = 0;
   virtual EntryPoint check_function(GuestPointer function, std::string_view signature) = 0;
@@ -96,10 +106,15 @@ class SandboxClass {
   // have calls in progress. Throws SetupError or Fault.
   virtual std::unique_ptr<Instance> instantiate(Owner& owner, Instance* predecessor) = 0;
 
-  // Whether the class exports a symbol of this name.
+  // Lets its instances load one more shared library. Throws SetupError.
+  virtual void add_library(const std::shared_ptr<const binary::LibraryFile>& /*file*/) {
+    throw SetupError("it runs only one library");
+  }
+
+  // Whether the class's first library exports a symbol of this name.
   [[nodiscard]] virtual bool exports(std::string_view name) const = 0;
 
-  // Whether the class's file holds `text` followed by a NUL, outside what we added to it ourselves.
+  // Whether one of the class's files holds `text` followed by a NUL, outside what we added to it ourselves.
   [[nodiscard]] virtual bool contains_string(std::string_view text) const = 0;
 
   // Whether it holds `text` anywhere among strings that run together with no NUL, as those of Rust and Go do.

@@ -40,7 +40,7 @@ void for_each_named(JNIEnv* env, jstring given, const Action& action) noexcept {
     // This allocates nothing in Java: a runaway call that holds an array may be keeping the collector from running.
     const std::string name = to_modified_utf8(env, given);
     std::vector<Sandbox*> sandboxes = all_sandboxes();
-    std::erase_if(sandboxes, [&](const Sandbox* sandbox) { return sandbox->name != name; });
+    std::erase_if(sandboxes, [&](const Sandbox* sandbox) { return !sandbox->answers_to(name); });
     if (sandboxes.empty() && !is_on_search_path(name)) {
       throw_to_java(env, "java/lang/IllegalArgumentException",
                     text("no sandbox is named \"", name,

@@ -84,8 +84,11 @@ class JniContext {
   // version that the library asks for. Once, and once more after each `clear` and Instance::recycle.
   virtual jint start(JNIEnv* env) = 0;
 
-  // Runs JNI_OnUnload, if there is one.
-  virtual void unload(JNIEnv* env) = 0;
+  // The same for one more library, as in Instance::load.
+  virtual jint load(JNIEnv* env, const std::string& library) = 0;
+
+  // Runs JNI_OnUnload, if there is one. `library` is empty for the first.
+  virtual void unload(JNIEnv* env, const std::string& library) = 0;
 
   // As in Instance. May leave a Java exception pending.
   virtual void finish(JNIEnv* env) = 0;

@@ -1,6 +1,19 @@
 cheri_jni_library(cheri_policy cheri_support)
 # Only start-up reads a policy, and toml++ takes three times as long to compile when optimised.
-set_source_files_properties(policy_file.cc policy_writer.cc PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(policy_file.cc policy_writer.cc profile.cc PROPERTIES COMPILE_OPTIONS -O0)
+
+# The profiles are built in, so that nothing at run time can change what they grant.
+file(GLOB profiles CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/profiles/*.toml")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${profiles})
+set(entries "")
+foreach(profile IN LISTS profiles)
+  get_filename_component(name "${profile}" NAME_WLE)
+  file(READ "${profile}" toml)
+  string(REGEX REPLACE "(^|\n)#[^\n]*" "" toml "${toml}")
+  string(APPEND entries "{\"${name}\", R\"toml(${toml})toml\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT profiles.inc CONTENT "@entries@" @ONLY)
+target_include_directories(cheri_policy PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 
 cheri_jni_tests(policy_test cheri_policy)
 

@@ -14,6 +14,7 @@
 #include "libcheri-jni/policy/path.h"
 #include "libcheri-jni/policy/policy_file.h"
 #include "libcheri-jni/policy/policy_writer.h"
+#include "libcheri-jni/policy/profile.h"
 #include "libcheri-jni/policy/sandbox_authority.h"
 #include "libcheri-jni/policy/trusted_libraries.h"
 #include "libcheri-jni/support/setup_error.h"
@@ -55,6 +56,19 @@ void warn_of_mistakes(const Settings& settings, std::string_view where, const st
   }
 }
 
+// A variable that the user has set keeps its value.
+void add_profile_grants(Policy& policy, const std::string& group) {
+  const std::map<std::string, std::string> chosen = policy.environment;
+  for (const Profile& profile : built_in_profiles()) {
+    for (const Setting& grant : profile.group == group ? profile.grants : Settings()) {
+      grant.key->apply(policy, grant.value);
+    }
+  }
+  for (const auto& [name, value] : chosen) {
+    policy.environment[name] = value;
+  }
+}
+
 class MergedConfiguration final : public Configuration {
  public:
   explicit MergedConfiguration(std::string_view written) : base_(working_directory()) {
@@ -77,14 +91,31 @@ class MergedConfiguration final : public Configuration {
 
   [[nodiscard]] const std::vector<std::string>& search_path() const override { return search_path_; }
 
-  Authority& authority(const std::string& sandbox) override {
+  Authority& authority(const std::string& sandbox, const Profile* profile) override {
     const std::lock_guard lock(mutex_);
-    if (const auto found = authorities_.find(sandbox); found != authorities_.end()) {
+    const std::pair<std::string, std::string> key(sandbox, profile == nullptr ? "" : profile->group);
+    if (const auto found = authorities_.find(key); found != authorities_.end()) {
       return found->second;
     }
-    warn_of_similar_tables(sandbox);
-    return authorities_.try_emplace(sandbox, policy_for(sandbox, settings_), !learn_file_.empty(), base_, broad_)
-        .first->second;
+    if (sandboxes_.insert(sandbox).second) {
+      warn_of_similar_tables(sandbox);
+    }
+    Policy policy = policy_for(sandbox, settings_);
+    if (profile != nullptr && !policy.strict) {
+      add_profile_grants(policy, profile->group);
+    }
+    return authorities_.try_emplace(key, std::move(policy), !learn_file_.empty(), base_, broad_).first->second;
+  }
+
+  LibraryPlace place_for(const std::string& matched, const Profile* profile) override {
+    const std::lock_guard lock(mutex_);
+    const auto is_free = [&](const std::string& group) {
+      const std::string owner = '/' + group;  // No file has such a name.
+      return !has_patterns(group) && library_of_.try_emplace(group, owner).first->second == owner;
+    };
+    const bool is_renamed = profile != nullptr && !tables_.contains(matched) && is_free(profile->group);
+    const Policy policy = policy_for(is_renamed ? profile->group : matched, settings_);
+    return {policy.name, tables_.contains(policy.name), policy.strict, policy.sandbox_file};
   }
 
   // A table beats libs=. Beyond that, an earlier name beats a later one, and an earlier table a later one.
@@ -179,7 +210,7 @@ class MergedConfiguration final : public Configuration {
 
   // A table with `libraries` names its own sandbox, so its name cannot be wrong.
   [[nodiscard]] bool is_unused_table(const std::string& table) const {
-    return !authorities_.contains(table) && !has_patterns(table);
+    return !sandboxes_.contains(table) && !has_patterns(table);
   }
 
   // A grant that goes astray shows as a denial, but a limit or `strict` would be lost in silence.
@@ -194,7 +225,7 @@ class MergedConfiguration final : public Configuration {
 
   void warn_of_unused_tables() const {
     std::string without_table;
-    for (const auto& [sandbox, authority] : authorities_) {
+    for (const std::string& sandbox : sandboxes_) {
       without_table += tables_.contains(sandbox) ? "" : text(without_table.empty() ? "" : ", ", '"', sandbox, '"');
     }
     for (const std::string& table : tables_) {
@@ -237,8 +268,8 @@ class MergedConfiguration final : public Configuration {
         known.insert(known.end(), settings_.begin(), settings_.end());
         Settings additions = settings_;
         std::ranges::copy(trusted_.learned(), std::back_inserter(additions));
-        for (const auto& [sandbox, authority] : authorities_) {
-          std::ranges::copy(authority.learned(policy_for(sandbox, known)), std::back_inserter(additions));
+        for (const auto& [key, authority] : authorities_) {
+          std::ranges::copy(authority.learned(policy_for(key.first, known)), std::back_inserter(additions));
         }
         return additions;
       });
@@ -260,7 +291,8 @@ class MergedConfiguration final : public Configuration {
   std::mutex mutex_;
   std::vector<LibraryPattern> patterns_;
   std::map<std::string, std::string> library_of_;  // By the name that it was given.
-  std::map<std::string, SandboxAuthority> authorities_;
+  std::set<std::string> sandboxes_;  // Those that have an authority.
+  std::map<std::pair<std::string, std::string>, SandboxAuthority> authorities_;  // By name and group.
   TrustedLibraries trusted_;
   bool finished_ = false;
 };

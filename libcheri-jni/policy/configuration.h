@@ -14,6 +14,16 @@ namespace cheri_jni {
 // The file names by which one library is known, the one that it is loaded under first.
 using LibraryNames = std::vector<std::string>;
 
+struct Profile;
+
+// Where a library runs, unless it joins another library's sandbox.
+struct LibraryPlace {
+  std::string sandbox;
+  bool has_table;
+  bool is_strict;
+  std::string sandbox_file;
+};
+
 // Thread-safe.
 class Configuration {
  public:
@@ -25,11 +35,16 @@ class Configuration {
   // The path= directories, in order.
   [[nodiscard]] virtual const std::vector<std::string>& search_path() const = 0;
 
-  // Always the same object for one name. It lives as long as the configuration.
-  virtual Authority& authority(const std::string& sandbox) = 0;
+  // Always the same object for one name and group of profiles. It lives as long as the configuration. Unless it is
+  // strict, its policy has the grants of each profile in that group.
+  virtual Authority& authority(const std::string& sandbox, const Profile* profile) = 0;
+  Authority& authority(const std::string& sandbox) { return authority(sandbox, nullptr); }
 
   // The name of the sandbox that a library belongs in, if any.
   virtual std::optional<std::string> sandbox_for_library(const LibraryNames& names) = 0;
+
+  // `matched` is what that gave. The profile's name replaces it, unless a table has it or another library has that.
+  virtual LibraryPlace place_for(const std::string& matched, const Profile* profile) = 0;
 
   [[nodiscard]] virtual bool has_library_patterns() const = 0;
 

@@ -3,29 +3,31 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
-#include "sandbox-classes/process-guest/memory.h"
 #include "sandbox-classes/process-guest/runtime.h"
-#include "sandbox-classes/process-guest/symbols.h"
 #include "sandbox-classes/process-guest/trace.h"
 
 enum { MOST_NEIGHBOURS = 64 };
 
-static void* library;
+// The latest first.
+static struct library {
+  struct library* next;
+  void* handle;
+  char path[];
+}* libraries;
 
 // The directory may be one that all users write to.
-static bool has_same_owner(const char* path) {
-  struct stat own = {0};
+static bool has_same_owner(const char* path, const char* neighbour) {
+  struct stat own;
   struct stat other;
-  return RAW_SYSCALL(SYS_fstat, CHERI_JNI_LIBRARY_DESCRIPTOR, &own) == 0 && stat(path, &other) == 0 &&
-         own.st_uid == other.st_uid;
+  return stat(path, &own) == 0 && stat(neighbour, &other) == 0 && own.st_uid == other.st_uid;
 }
 
 // Jars unpack several libraries into one directory and load them in order, so that the loader need not find the earlier
-// ones. Here those were never loaded, so what the loader misses is looked for beside `path`.
+// ones. Java may have loaded those elsewhere or not at all, so what the loader misses is looked for beside `path`.
 static void* open_with_neighbours(const char* path, char* error, int* tries_left) {
   for (;;) {
     void* handle = dlopen(path, RTLD_LAZY);  // As the JVM does.
@@ -40,36 +42,43 @@ static void* open_with_neighbours(const char* path, char* error, int* tries_left
     char neighbour[PATH_MAX];
     snprintf(neighbour, sizeof neighbour, "%.*s%.*s", (int)(basename(path) - path), path, (int)(name_end - error),
              error);
-    if (!has_same_owner(neighbour) || open_with_neighbours(neighbour, error, tries_left) == NULL) {
+    if (!has_same_owner(path, neighbour) || open_with_neighbours(neighbour, error, tries_left) == NULL) {
       return NULL;
     }
   }
 }
 
-static int remark_on_dependency(struct dl_phdr_info* object, size_t size, void* unused) {
-  (void)size;
-  (void)unused;
-  struct dl_find_object found;
-  if (is_in_heap((uint64_t)object->dlpi_phdr, 1) && _dl_find_object((void*)object->dlpi_phdr, &found) == 0 &&
-      found.dlfo_link_map != traced_library && exports_native_methods(found.dlfo_link_map)) {
-    give_notice(CHERI_JNI_NOTICE_NATIVES_ELSEWHERE);
-  }
-  return 0;
-}
-
 bool load_library(char* buffer) {
   char path[PATH_MAX];
-  snprintf(path, sizeof path, "%s", buffer);
+  snprintf(path, sizeof path, "%.*s", PATH_MAX - 1, buffer);
   int tries_left = MOST_NEIGHBOURS;
-  library = open_with_neighbours(path, buffer, &tries_left);
-  if (library == NULL || dlinfo(library, RTLD_DI_LINKMAP, (void*)&traced_library) != 0) {
+  void* handle = open_with_neighbours(path, buffer, &tries_left);
+  if (handle == NULL) {
     return false;
   }
-  dl_iterate_phdr(remark_on_dependency, NULL);
-  return true;
+  struct library* library = malloc(sizeof *library + strlen(path) + 1);
+  if (library == NULL) {
+    snprintf(buffer, CHERI_JNI_BUFFER_SIZE, "there is no memory left under its limit");
+    return false;
+  }
+  library->handle = handle;
+  memcpy(library->path, path, strlen(path) + 1);
+  library->next = __atomic_load_n(&libraries, __ATOMIC_RELAXED);
+  while (!__atomic_compare_exchange_n(&libraries, &library->next, library, false, __ATOMIC_RELEASE, __ATOMIC_RELAXED)) {
+  }
+  return library->next != NULL || dlinfo(handle, RTLD_DI_LINKMAP, (void*)&traced_library) == 0;
 }
 
 uint64_t find_symbol_address(const char* name) {
-  const bool is_own = strcmp(name, "cheri_jni_environment") == 0 || strcmp(name, "cheri_jni_virtual_machine") == 0;
-  return (uint64_t)dlsym(is_own ? RTLD_DEFAULT : library, name);
+  if (strcmp(name, "cheri_jni_environment") == 0 || strcmp(name, "cheri_jni_virtual_machine") == 0) {
+    return (uint64_t)dlsym(RTLD_DEFAULT, name);
+  }
+  const char* symbol = basename(name);
+  const size_t length = symbol == name ? 0 : (size_t)(symbol - name) - 1;
+  for (struct library* each = __atomic_load_n(&libraries, __ATOMIC_ACQUIRE); each != NULL; each = each->next) {
+    if (length == 0 ? each->next == NULL : strncmp(each->path, name, length) == 0 && each->path[length] == '\0') {
+      return (uint64_t)dlsym(each->handle, symbol);
+    }
+  }
+  return 0;
 }

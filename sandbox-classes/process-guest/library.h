@@ -1,4 +1,4 @@
-// The library that this process is for.
+// The libraries that Java has loaded into this sandbox.
 #pragma once
 
 #include <stdbool.h>
@@ -7,5 +7,6 @@
 // `buffer` is a channel's, and holds the path. If loading fails, it then holds the reason.
 bool load_library(char* buffer);
 
-// The library's, or one of the runtime's two JNI tables. Gives 0 if there is none.
+// "NAME" is the first library's, or one of the runtime's two JNI tables. "PATH/NAME" is that library's. Gives 0 if
+// there is none.
 uint64_t find_symbol_address(const char* name);

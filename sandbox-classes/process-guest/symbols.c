@@ -1,7 +1,5 @@
 #include "sandbox-classes/process-guest/symbols.h"
 
-#include <string.h>
-
 // The table's size is not recorded, but linkers put one of the other tables straight after it.
 struct symbols exported_symbols(const struct link_map* object) {
   struct symbols symbols = {0};
@@ -23,15 +21,4 @@ struct symbols exported_symbols(const struct link_map* object) {
     symbols.count = (end - (uint64_t)symbols.entries) / sizeof(Elf64_Sym);
   }
   return symbols;
-}
-
-bool exports_native_methods(const struct link_map* object) {
-  const struct symbols symbols = exported_symbols(object);
-  for (size_t i = 0; i < symbols.count; ++i) {
-    const Elf64_Sym* symbol = &symbols.entries[i];
-    if (symbol->st_shndx != SHN_UNDEF && strncmp(symbols.names + symbol->st_name, "Java_", strlen("Java_")) == 0) {
-      return true;
-    }
-  }
-  return false;
 }

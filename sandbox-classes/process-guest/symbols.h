@@ -2,7 +2,6 @@
 #pragma once
 
 #include <link.h>
-#include <stdbool.h>
 #include <stddef.h>
 
 struct symbols {
@@ -12,5 +11,3 @@ struct symbols {
 };
 
 struct symbols exported_symbols(const struct link_map* object);
-
-bool exports_native_methods(const struct link_map* object);

@@ -1,5 +1,6 @@
 # The C halves of the Java tests. AREA/NAME.c becomes the sandbox class NAME, in build/tests/capability as NAME.sandbox
 # and in build/tests/plain as libNAME.so. NAME.capability.c and NAME.plain.c are built one way only.
+# A line "// Needs libOTHER.so" links a plain library against another, and does not say where that is.
 # The target native_AREA builds one area.
 file(GLOB sources CONFIGURE_DEPENDS */*.c)
 foreach(source IN LISTS sources)
@@ -15,7 +16,13 @@ foreach(source IN LISTS sources)
     list(APPEND outputs "${CMAKE_BINARY_DIR}/tests/capability/${name}.sandbox")
   endif()
   if(NOT source MATCHES "\\.capability\\.c$")
-    cheri_jni_plain_library("${CMAKE_BINARY_DIR}/tests/plain/lib${name}.so" ${recipe})
+    file(STRINGS "${source}" needs REGEX "^// Needs lib.*\\.so$")
+    list(TRANSFORM needs REPLACE "^// Needs " "")
+    foreach(needed IN LISTS needs)
+      list(APPEND recipe OPTIONS -Wl,--no-as-needed "-L${CMAKE_BINARY_DIR}/tests/plain" "-l:${needed}"
+                         DEPENDS "${CMAKE_BINARY_DIR}/tests/plain/${needed}")
+    endforeach()
+    cheri_jni_plain_library("${CMAKE_BINARY_DIR}/tests/plain/lib${name}.so" ${recipe} OPTIONS -Wl,-soname,lib${name}.so)
     list(APPEND outputs "${CMAKE_BINARY_DIR}/tests/plain/lib${name}.so")
   endif()
   if(NOT TARGET native_${area})

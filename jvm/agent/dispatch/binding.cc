@@ -21,10 +21,10 @@ std::mutex bindings_mutex;
 
 }  // namespace
 
-Binding::Binding(JNIEnv* env, jmethodID method, Sandbox& sandbox, Scope scope, Loader load)
+Binding::Binding(JNIEnv* env, jmethodID method, Sandbox& sandbox, Scope scope, Loader load, std::string library)
     : sandbox_(sandbox),
       scope_(scope),
-      method_(env, method, sandbox),
+      method_(env, method, sandbox, std::move(library)),
       load_(std::move(load)),
       stub_(make_stub(this, arch::cheri_jni_native_entry)) {
 #pragma clang diagnostic push
@@ -36,11 +36,11 @@ Binding::Binding(JNIEnv* env, jmethodID method, Sandbox& sandbox, Scope scope, L
 }
 
 Binding& Binding::for_annotation(JNIEnv* env, jmethodID method, Sandbox& sandbox, Scope scope, Loader load) {
-  return *new Binding(env, method, sandbox, scope, std::move(load));
+  return *new Binding(env, method, sandbox, scope, std::move(load), "");
 }
 
-Binding& Binding::for_library(JNIEnv* env, jmethodID method, Sandbox& sandbox) {
-  return *new Binding(env, method, sandbox, Scope::kGlobal, nullptr);
+Binding& Binding::for_library(JNIEnv* env, jmethodID method, Sandbox& sandbox, std::string library) {
+  return *new Binding(env, method, sandbox, Scope::kGlobal, nullptr, std::move(library));
 }
 
 Binding* Binding::find(jmethodID method) {

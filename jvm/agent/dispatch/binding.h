@@ -20,9 +20,9 @@ class Binding {
   // tries again.
   using Loader = std::function<void(JNIEnv*, jclass declaring)>;
 
-  // These run no Java code.
+  // These run no Java code. `library` is as in BoundMethod.
   static Binding& for_annotation(JNIEnv* env, jmethodID method, Sandbox& sandbox, Scope scope, Loader load);
-  static Binding& for_library(JNIEnv* env, jmethodID method, Sandbox& sandbox);
+  static Binding& for_library(JNIEnv* env, jmethodID method, Sandbox& sandbox, std::string library = "");
   static Binding* find(jmethodID method);
 
   [[nodiscard]] Sandbox& sandbox() const { return sandbox_; }
@@ -37,7 +37,7 @@ class Binding {
   abi::Result dispatch(const abi::Arguments& arguments) noexcept;
 
  private:
-  Binding(JNIEnv* env, jmethodID method, Sandbox& sandbox, Scope scope, Loader load);
+  Binding(JNIEnv* env, jmethodID method, Sandbox& sandbox, Scope scope, Loader load, std::string library);
 
   abi::Result call_first_time(JNIEnv* env, const abi::Arguments& arguments);
   abi::Result call_in_scope(JNIEnv* env, const abi::Arguments& arguments);

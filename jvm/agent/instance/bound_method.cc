@@ -7,10 +7,11 @@
 
 namespace cheri_jni::agent {
 
-BoundMethod::BoundMethod(JNIEnv* env, jmethodID id, SandboxBase& sandbox)
+BoundMethod::BoundMethod(JNIEnv* env, jmethodID id, SandboxBase& sandbox, std::string library)
     : index_(sandbox.method_count++),
       declaration_(boundary::NativeMethod::describe(env, id)),
       id_(id),
+      library_(std::move(library)),
       class_name_(jdk::declaring_class_name(env, id)),
       name_(jdk::name_of(id)) {}
 
@@ -22,7 +23,11 @@ std::string BoundMethod::full_name() const {
 
 EntryPoint BoundMethod::look_up(SandboxInstance& instance) {
   const JniNames names = jni_names(class_name_, name_.name, name_.descriptor);
-  for (const std::string& symbol : {names.plain, names.overloaded}) {
+  if (!library_.empty()) {
+    instance.load(current_environment(), library_);  // After a restart, an earlier library's JNI_OnLoad may be calling.
+  }
+  for (const std::string& name : {names.plain, names.overloaded}) {
+    const std::string symbol = library_.empty() ? name : text(library_, '/', name);
     if (const std::optional<EntryPoint> function = instance.engine().find_function(symbol, declaration_->signature())) {
       instance.sandbox_class().has_stable_symbols() ? exported_.store(function) : set_function(instance, function);
       return *function;

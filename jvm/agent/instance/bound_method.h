@@ -17,8 +17,8 @@ namespace cheri_jni::agent {
 // Thread-safe.
 class BoundMethod {
  public:
-  // Runs no Java code.
-  BoundMethod(JNIEnv* env, jmethodID id, SandboxBase& sandbox);
+  // Runs no Java code. `library` is the path of the one that exports its function, or empty for the sandbox's first.
+  BoundMethod(JNIEnv* env, jmethodID id, SandboxBase& sandbox, std::string library);
 
   [[nodiscard]] jmethodID id() const { return id_; }
   [[nodiscard]] const jdk::MethodName& name() const { return name_; }
@@ -50,6 +50,7 @@ class BoundMethod {
   const std::unique_ptr<boundary::NativeMethod> declaration_;
 
   jmethodID id_;
+  const std::string library_;
   const std::string class_name_;
   const jdk::MethodName name_;
 };

@@ -32,4 +32,27 @@ JniNames jni_names(std::string_view class_name, std::string_view method, std::st
   return {plain, text(plain, "__", mangle(descriptor.substr(1, descriptor.find(')') - 1)))};
 }
 
+std::optional<std::string> class_of_jni_name(std::string_view symbol) {
+  constexpr std::string_view kPrefix = "Java_";
+  if (!symbol.starts_with(kPrefix)) {
+    return std::nullopt;
+  }
+  std::string name;
+  for (std::string_view rest = symbol.substr(kPrefix.size()); !rest.empty();) {
+    if (rest.starts_with("_1") || rest.starts_with("_00024")) {
+      name += rest[1] == '1' ? '_' : '$';
+      rest.remove_prefix(rest[1] == '1' ? 2 : 6);
+    } else if (rest.starts_with("_0")) {
+      return std::nullopt;
+    } else if (rest.starts_with("__") && !rest.starts_with("__1") && !rest.starts_with("__0")) {
+      break;  // The parameters follow.
+    } else {
+      name += rest[0] == '_' ? '/' : rest[0];
+      rest.remove_prefix(1);
+    }
+  }
+  const std::size_t method = name.rfind('/');
+  return method == std::string::npos ? std::nullopt : std::optional(name.substr(0, method));
+}
+
 }  // namespace cheri_jni::agent

@@ -1,6 +1,7 @@
 // The names under which a library exports a native method's function.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -13,5 +14,8 @@ struct JniNames {
 
 // The arguments are in modified UTF-8, as the JVM gives them.
 JniNames jni_names(std::string_view class_name, std::string_view method, std::string_view descriptor);
+
+// The class that such a name is for, as "p/q/A". Nothing for any other symbol, or for a name beyond ASCII.
+std::optional<std::string> class_of_jni_name(std::string_view symbol);
 
 }  // namespace cheri_jni::agent

@@ -21,5 +21,16 @@ TEST(JniNamesTest, SpellsEachSurrogateAndNulByItself) {
   EXPECT_EQ(jni_names("A", "\xED\xA0\xB5\xED\xB1\xA5\xC0\x80", "()V").plain, "Java_A__0d835_0dc65_00000");
 }
 
+TEST(JniNamesTest, GiveTheirClassBack) {
+  for (const char* type : {"A", "p/q/A", "my_app/_A$B"}) {
+    const JniNames names = jni_names(type, "_get_it", "([JLjava/lang/String;)V");
+    EXPECT_EQ(class_of_jni_name(names.plain), type);
+    EXPECT_EQ(class_of_jni_name(names.overloaded), type);
+  }
+  for (const char* symbol : {"JNI_OnLoad", "Java_", "Java_A", "Java_caf_000e9_f"}) {
+    EXPECT_EQ(class_of_jni_name(symbol), std::nullopt) << symbol;
+  }
+}
+
 }  // namespace
 }  // namespace cheri_jni::agent

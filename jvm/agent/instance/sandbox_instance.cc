@@ -1,5 +1,7 @@
 #include "jvm/agent/instance/sandbox_instance.h"
 
+#include <algorithm>
+#include <ranges>
 #include <unordered_map>
 #include <utility>
 
@@ -12,6 +14,16 @@ using InstancesByContext = std::unordered_map<const boundary::JniContext*, std::
 
 std::mutex live_instances_mutex;
 [[clang::no_destroy]] std::unordered_map<const SandboxBase*, InstancesByContext> live_instances;
+
+jint accepted_version(JNIEnv* env, jint version) {
+  if (env->ExceptionCheck()) {
+    throw SetupError("JNI_OnLoad threw an exception");
+  }
+  if (version < JNI_VERSION_1_1 || version > env->GetVersion()) {
+    throw SetupError(text("JNI_OnLoad returned ", version, ", which is not a JNI version of this JVM"));
+  }
+  return version;
+}
 
 }  // namespace
 
@@ -47,14 +59,39 @@ std::shared_ptr<SandboxInstance> SandboxInstance::of(const SandboxBase& sandbox,
 
 void SandboxInstance::start(JNIEnv* env, InstanceLimit::Admission /*admission*/) {
   is_admitted_ = true;
-  jni_version_ = context_->start(env);
+  const jint version = context_->start(env);
   stage_.store(Stage::kRunning, std::memory_order_release);
-  if (env->ExceptionCheck()) {
-    throw SetupError("JNI_OnLoad threw an exception");
+  jni_version_ = accepted_version(env, version);
+}
+
+jint SandboxInstance::load(JNIEnv* env, const std::string& library) {
+  const auto find = [&] { return std::ranges::find(joined_, library, &std::pair<std::string, jint>::first); };
+  std::unique_lock lock(joined_mutex_);
+  if (const auto known = find(); known != joined_.end()) {
+    return known->second;
   }
-  if (jni_version_ < JNI_VERSION_1_1 || jni_version_ > env->GetVersion()) {
-    throw SetupError(text("JNI_OnLoad returned ", jni_version_, ", which is not a JNI version of this JVM"));
+  joined_.emplace_back(library, JNI_VERSION_1_1);  // Now, since its JNI_OnLoad may call its own native methods.
+  lock.unlock();
+  try {
+    const jint version = accepted_version(env, context_->load(env, library));
+    lock.lock();
+    return find()->second = version;
+  } catch (...) {
+    lock.lock();
+    joined_.erase(find());
+    throw;
   }
+}
+
+void SandboxInstance::unload(JNIEnv* env) {
+  std::unique_lock lock(joined_mutex_);
+  const auto joined = joined_;
+  lock.unlock();
+  for (const auto& [library, version] : joined | std::views::reverse) {
+    context_->unload(env, library);
+    env->ExceptionClear();
+  }
+  context_->unload(env, "");
 }
 
 void SandboxInstance::terminate(const Fault& cause, const Stay* call) {

@@ -7,6 +7,8 @@
 #include <chrono>
 #include <memory>
 #include <mutex>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "jvm/agent/instance/entry_table.h"
@@ -46,6 +48,13 @@ class SandboxInstance final : public Owner, public std::enable_shared_from_this<
 
   // Runs the library's constructors and JNI_OnLoad. Throws Fault or SetupError.
   void start(JNIEnv* env, InstanceLimit::Admission admission);
+
+  // The same for a library that has joined the sandbox, unless this instance has it. Gives the JNI version that it asks
+  // for. A library that refuses to load leaves the instance running.
+  jint load(JNIEnv* env, const std::string& library);
+
+  // Runs each library's JNI_OnUnload, the last one's first. Throws Fault.
+  void unload(JNIEnv* env);
 
   // Resets it and stops its code, so that its calls throw `cause`. Does nothing if `call` is given and has ended: a
   // pooled instance may be in another call by now.
@@ -99,6 +108,9 @@ class SandboxInstance final : public Owner, public std::enable_shared_from_this<
   std::atomic<bool> is_admitted_ = false;
   EntryTable entries_;
   jint jni_version_ = 0;
+
+  std::mutex joined_mutex_;
+  std::vector<std::pair<std::string, jint>> joined_;  // The libraries beyond the first, with their JNI versions.
 
   // Recycling and disposal take both, in this order. `use_` may be held while the JVM is called, `control_` never: a
   // runaway call can hold up the collector, and it takes `control_` to end that call.

@@ -50,8 +50,10 @@ std::string package_of(JNIEnv* env, jmethodID method) {
 }  // namespace
 
 struct InitializerCalls::Recorded {
+  explicit Recorded(std::string loaded) : library(std::move(loaded)) {}
+
   // Classes are held weakly, so that their loader can still be collected.
-  Recorded(JNIEnv* env, BoundMethod& called, const abi::Arguments& given) : method(called), arguments(given) {
+  Recorded(JNIEnv* env, BoundMethod& called, const abi::Arguments& given) : method(&called), arguments(given) {
     const auto passed = integer_registers(called.name().descriptor).value_or(std::vector<Passed>());
     for (std::size_t index = 0; index < passed.size(); ++index) {
       if (passed[index] != Passed::kValue && given.integers[index] != 0) {
@@ -76,8 +78,9 @@ struct InitializerCalls::Recorded {
     return local;
   }
 
-  BoundMethod& method;
-  abi::Arguments arguments;
+  std::string library;  // Either this or a method.
+  BoundMethod* method = nullptr;
+  abi::Arguments arguments{};
   std::array<GlobalReference, abi::kIntegerRegisters> references;
 };
 
@@ -93,8 +96,8 @@ bool InitializerCalls::should_record(JNIEnv* env, const BoundMethod& method) {
 bool InitializerCalls::record(JNIEnv* env, BoundMethod& method, const abi::Arguments& arguments) {
   const auto call = std::make_shared<Recorded>(env, method, arguments);
   const std::lock_guard lock(mutex_);
-  std::erase_if(calls_, [&](const auto& old) { return old->references[1].is_collected(env); });
-  if (calls_.size() == kMostInitializers) {
+  std::erase_if(calls_, [&](const auto& old) { return old->method != nullptr && old->references[1].is_collected(env); });
+  if (calls_.size() >= kMostInitializers) {
     log_line(text("sandbox \"", sandbox_.name, "\": only the first ", kMostInitializers,
                   " calls from static initialisers will be repeated after a reset."));
     return false;
@@ -103,15 +106,33 @@ bool InitializerCalls::record(JNIEnv* env, BoundMethod& method, const abi::Argum
   return true;
 }
 
+bool InitializerCalls::record_load(const std::string& library) {
+  const std::lock_guard lock(mutex_);
+  const bool is_new = std::ranges::none_of(calls_, [&](const auto& old) { return old->library == library; });
+  if (is_new) {
+    calls_.push_back(std::make_shared<Recorded>(library));
+  }
+  return is_new;
+}
+
+void InitializerCalls::forget_load(const std::string& library) {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(calls_, [&](const auto& old) { return old->library == library; });
+}
+
 void InitializerCalls::replay(JNIEnv* env, SandboxInstance& instance) {
   std::unique_lock lock(mutex_);
   const std::vector<std::shared_ptr<Recorded>> calls = calls_;
   lock.unlock();
   for (const std::shared_ptr<Recorded>& call : calls) {
     const LocalFrame frame(env);
+    if (call->method == nullptr) {
+      instance.load(env, call->library);
+      continue;
+    }
     try {
       if (const std::optional<abi::Arguments> arguments = call->local_arguments(env)) {
-        call->method.call(instance, *arguments);
+        call->method->call(instance, *arguments);
       }
     } catch (const Fault& fault) {
       if (fault.reason() != Reason::kTerminated) {
@@ -121,7 +142,7 @@ void InitializerCalls::replay(JNIEnv* env, SandboxInstance& instance) {
       throw;
     }
     if (take_exception(env) != nullptr) {
-      log_line(text("sandbox \"", sandbox_.name, "\": ", call->method.full_name(),
+      log_line(text("sandbox \"", sandbox_.name, "\": ", call->method->full_name(),
                     " threw an exception when it was repeated after a reset."));
     }
   }

@@ -1,11 +1,13 @@
 // Many libraries set themselves up in a native method such as `initIDs`, called from a static initialiser. Java runs
-// that only once, so each new Global instance needs those calls again.
+// that only once, so each new Global instance needs those calls again. It also needs the libraries that joined the
+// sandbox, each in its place among the calls.
 #pragma once
 
 #include <jni.h>
 
 #include <memory>
 #include <mutex>
+#include <string>
 #include <vector>
 
 #include "jvm/agent/instance/bound_method.h"
@@ -24,7 +26,11 @@ class InitializerCalls {
   // A call that returned normally. Gives false once there are too many to be set-up.
   bool record(JNIEnv* env, BoundMethod& method, const abi::Arguments& arguments);
 
-  // Throws Fault, and leaves the call that faulted out of later replays.
+  // Before the library is loaded, so that no new instance can miss it. Gives false if it is recorded already.
+  bool record_load(const std::string& library);
+  void forget_load(const std::string& library);
+
+  // Throws Fault or SetupError, and leaves a call that faulted out of later replays.
   void replay(JNIEnv* env, SandboxInstance& instance);
 
   void clear();

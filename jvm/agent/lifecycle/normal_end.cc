@@ -66,7 +66,7 @@ void run_jni_on_unload(JNIEnv* env, SandboxInstance& instance) {
     // One that was reset since its last call has nothing to clean up, and its classes are gone.
     if (!instance.status().is_closed()) {
       start_time_limit(instance);
-      instance.context().unload(env);
+      instance.unload(env);
     }
   });
 }

@@ -1,5 +1,6 @@
 #include "jvm/agent/lifecycle/sandbox.h"
 
+#include <algorithm>
 #include <deque>
 #include <mutex>
 
@@ -72,6 +73,16 @@ void Sandbox::unload(JNIEnv* env) {
   }
   initializer_calls.clear();
   retire_list.free_idle(env);
+}
+
+void Sandbox::add_alias(const std::string& alias) {
+  const std::lock_guard lock(sandboxes_mutex);
+  aliases_.push_back(alias);
+}
+
+bool Sandbox::answers_to(const std::string& wanted) const {
+  const std::lock_guard lock(sandboxes_mutex);
+  return name == wanted || std::ranges::find(aliases_, wanted) != aliases_.end();
 }
 
 Sandbox& annotated_sandbox(Authority& authority) {

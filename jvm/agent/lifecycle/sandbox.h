@@ -26,15 +26,23 @@ struct Sandbox final : SandboxBase {
   // Runs JNI_OnUnload, and ends the Global instance normally. More often does no harm.
   void unload(JNIEnv* env);
 
+  // The Java API also knows a group by the names that its libraries would have had on their own.
+  void add_alias(const std::string& alias);
+  [[nodiscard]] bool answers_to(const std::string& wanted) const;
+
   InstanceHolder global{*this};
   InitializerCalls initializer_calls{*this};  // Repeated in each new Global instance.
   InstancePool pool{*this};
+
+ private:
+  std::vector<std::string> aliases_;  // Under the lock on all sandboxes.
 };
 
 // The one sandbox that all annotations with this policy's name share, in whichever class loader.
 Sandbox& annotated_sandbox(Authority& authority);
 
-// A sandbox for one load of a library. Several may have the same name, and so the same policy.
+// A sandbox for one load of a library, and for those that join it.
+// Several may have the same name, and so the same policy.
 Sandbox& new_library_sandbox(Authority& authority);
 
 std::vector<Sandbox*> all_sandboxes();  // Oldest first.

@@ -2,16 +2,20 @@
 // itself still decides which class loader owns a library, calls JNI_OnLoad in the right context, and unloads.
 #include "jvm/agent/loading/libraries.h"
 
+#include <algorithm>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <vector>
 
 #include "jvm/agent/dispatch/binding.h"
 #include "jvm/agent/dispatch/scopes.h"
 #include "jvm/agent/dispatch/stubs.h"
+#include "jvm/agent/loading/held_back_libraries.h"
+#include "jvm/agent/loading/library_groups.h"
 #include "jvm/agent/loading/library_names.h"
-#include "jvm/agent/loading/sandbox_loader.h"
 #include "jvm/agent/loading/settings.h"
 #include "jvm/agent/loading/unconfined_libraries.h"
 #include "jvm/agent/reporting/exceptions.h"
@@ -27,12 +31,12 @@ jdk::LibraryFunctions jvm_functions;
 
 // One address serves as a library's handle, and as the address of each of its native methods' functions.
 std::mutex handles_mutex;
-[[clang::no_destroy]] std::unordered_map<void*, Sandbox*> library_handles;
+[[clang::no_destroy]] std::unordered_map<void*, std::shared_ptr<SandboxedLibrary>> library_handles;
 
 // JNI_OnLoad is not told which library it is for, but the JDK calls it as soon as it has found it.
-thread_local Sandbox* last_looked_up;
+thread_local const SandboxedLibrary* last_looked_up;
 
-Sandbox* sandbox_of_handle(void* handle) {
+std::shared_ptr<SandboxedLibrary> library_of_handle(void* handle) {
   const std::lock_guard lock(handles_mutex);
   const auto found = library_handles.find(handle);
   return found == library_handles.end() ? nullptr : found->second;
@@ -56,12 +60,15 @@ void fail_to_link(JNIEnv* env, const std::string& message) {
   throw_to_java(env, kLinkError, message);
 }
 
-void* load_into_sandbox(JNIEnv* env, const std::string& name, const std::string& path) {
-  Sandbox& sandbox = new_library_sandbox(settings.configuration->authority(name));
-  load_library_sandbox(env, sandbox, path);
+void* load_into_sandbox(JNIEnv* env, const std::string& name, const std::string& path, bool is_matched) {
+  std::shared_ptr<SandboxedLibrary> library = place_library(env, name, path);
+  library->is_held_back = !is_matched;
+  if (!is_matched) {
+    note_held_back(library->file.lock());
+  }
   void* handle = make_stub(nullptr, refuse_direct_call);
   const std::lock_guard lock(handles_mutex);
-  library_handles[handle] = &sandbox;
+  library_handles[handle] = std::move(library);
   return handle;
 }
 
@@ -74,9 +81,13 @@ void* load_library(const char* path, jboolean may_throw) noexcept {
     }
     Configuration& configuration = *settings.configuration;
     LibraryNames names = names_on_disk(path);
-    const LibraryNames packed = configuration.needs_other_names(names) ? names_in_jars(env, path) : LibraryNames();
+    const auto [packed, neighbours] = configuration.needs_other_names(names) ? names_in_jars(env, path) : PackedNames();
     names.insert(names.end(), packed.begin(), packed.end());
     name = configuration.sandbox_for_library(names);
+    const bool is_matched = name.has_value();
+    if (!is_matched && !jdk::is_foreign_function_load(env)) {
+      name = sandbox_of_dependent(path, neighbours);
+    }
     if (!name && configuration.may_load_unsandboxed(path, packed)) {
       prepare_unconfined_load(path, names);
       return jvm_functions.load(path, may_throw);
@@ -86,7 +97,7 @@ void* load_library(const char* path, jboolean may_throw) noexcept {
     } else if (jdk::is_foreign_function_load(env)) {
       fail_to_link(env, foreign_function_error(*name, path));
     } else {
-      return load_into_sandbox(env, *name, path);
+      return load_into_sandbox(env, *name, path, is_matched);
     }
   } catch (...) {
     fail_to_link(env, text(name ? text("sandbox \"", *name, '"') : path, ": ", current_fault().what()));
@@ -94,13 +105,34 @@ void* load_library(const char* path, jboolean may_throw) noexcept {
   return nullptr;
 }
 
-jint JNICALL on_library_load(JavaVM* /*vm*/, void* /*reserved*/) noexcept {
-  Sandbox& sandbox = *last_looked_up;
-  JNIEnv* env = current_environment();
+// Runs the library's constructors and JNI_OnLoad, and has each later instance do so too.
+jint start_library(JNIEnv* env, Sandbox& sandbox, const SandboxedLibrary& library) {
+  std::vector<std::string> recorded;
+  std::ranges::copy_if(library.to_load, std::back_inserter(recorded),
+                       [&](const std::string& path) { return sandbox.initializer_calls.record_load(path); });
   try {
     CurrentCall call(sandbox);
-    return in_held_instance(env, call, sandbox, sandbox.global,
-                            [](SandboxInstance& instance) { return instance.jni_version(); });
+    return in_held_instance(env, call, sandbox, sandbox.global, [&](SandboxInstance& instance) {
+      jint version = instance.jni_version();
+      for (const std::string& path : library.to_load) {
+        version = instance.load(env, path);
+      }
+      return version;
+    });
+  } catch (...) {
+    for (const std::string& path : recorded) {
+      sandbox.initializer_calls.forget_load(path);
+    }
+    throw;
+  }
+}
+
+jint JNICALL on_library_load(JavaVM* /*vm*/, void* /*reserved*/) noexcept {
+  const SandboxedLibrary& library = *last_looked_up;
+  Sandbox& sandbox = *library.sandbox;
+  JNIEnv* env = current_environment();
+  try {
+    return start_library(env, sandbox, library);
   } catch (...) {
     const Fault fault = current_fault();
     if (fault.reason() != Reason::kUnavailable) {
@@ -113,24 +145,30 @@ jint JNICALL on_library_load(JavaVM* /*vm*/, void* /*reserved*/) noexcept {
 }
 
 void* find_library_entry(void* handle, const char* symbol) noexcept {
-  Sandbox* sandbox = sandbox_of_handle(handle);
-  if (sandbox == nullptr) {
+  const std::shared_ptr<SandboxedLibrary> library = library_of_handle(handle);
+  if (library == nullptr) {
     return jvm_functions.find_entry(handle, symbol);
   }
+  const Sandbox* sandbox = library->sandbox;
   const std::string_view name = symbol;
   if (name == "JNI_OnLoad") {
-    last_looked_up = sandbox;
+    last_looked_up = library.get();
     return reinterpret_cast<void*>(on_library_load);
   }
   if (name == "JNI_OnUnload") {
     return nullptr;  // Sandbox::unload runs it.
   }
   try {
-    if (!sandbox->code.get()->sandbox_class->exports(name)) {
+    if (!library->exports(name)) {
       return nullptr;
     }
     if (name.starts_with("Java_")) {
       return handle;
+    }
+    if (const auto file = library->file.lock(); file != nullptr && library->is_held_back) {
+      if (void* in_jvm = open_held_back(binary::link_name(file->path(), file->linkage()))) {
+        return jvm_functions.find_entry(in_jvm, symbol);
+      }
     }
     fail_to_link(current_environment(), foreign_function_error(sandbox->name, name));
   } catch (const std::exception& error) {
@@ -140,15 +178,19 @@ void* find_library_entry(void* handle, const char* symbol) noexcept {
 }
 
 void unload_library(void* handle) noexcept {
-  Sandbox* sandbox = sandbox_of_handle(handle);
-  if (sandbox == nullptr) {
+  const std::shared_ptr<SandboxedLibrary> library = library_of_handle(handle);
+  if (library == nullptr) {
     jvm_functions.unload(handle);
     return;
   }
+  {
+    const std::lock_guard lock(handles_mutex);
+    library_handles.erase(handle);
+  }
   try {
-    sandbox->unload(current_environment());
+    remove_library(current_environment(), *library);
   } catch (...) {
-    sandbox->fault_log.write(FaultLog::Occasion::kNormalEnd, current_fault());
+    library->sandbox.load()->fault_log.write(FaultLog::Occasion::kNormalEnd, current_fault());
   }
 }
 
@@ -159,13 +201,14 @@ void intercept_library_loading() {
 }
 
 void* library_stub(JNIEnv* env, jmethodID method, void* address) {
-  Sandbox* sandbox = sandbox_of_handle(address);
-  if (sandbox == nullptr) {
+  const std::shared_ptr<SandboxedLibrary> library = library_of_handle(address);
+  if (library == nullptr) {
     return nullptr;
   }
+  Sandbox* sandbox = library->sandbox;
   const Binding* known = Binding::find(method);
   return known != nullptr && &known->sandbox() == sandbox ? known->stub()
-                                                          : Binding::for_library(env, method, *sandbox).stub();
+                                                          : Binding::for_library(env, method, *sandbox, library->joined_as).stub();
 }
 
 }  // namespace cheri_jni::agent

@@ -79,7 +79,7 @@ LibraryNames names_on_disk(const std::string& path) {
   return names;
 }
 
-LibraryNames names_in_jars(JNIEnv* env, const std::string& path) {
+PackedNames names_in_jars(JNIEnv* env, const std::string& path) {
   if (path.find('/') == std::string::npos || access(path.c_str(), R_OK) != 0) {
     return {};
   }
@@ -93,10 +93,15 @@ LibraryNames names_in_jars(JNIEnv* env, const std::string& path) {
     throw SetupError(text("cannot tell whether it belongs in a sandbox, as the search for its name in the jars threw ",
                           describe_exception(env, thrown)));
   }
-  LibraryNames names;
+  PackedNames names;
+  LibraryNames* list = &names.own;
   std::istringstream joined(from_bytes(env, static_cast<jbyteArray>(found)));
   for (std::string name; std::getline(joined, name, '/');) {
-    names.push_back(name);
+    if (name.empty()) {
+      list = &names.neighbours;
+    } else {
+      list->push_back(name);
+    }
   }
   return names;
 }

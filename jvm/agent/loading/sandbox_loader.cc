@@ -103,9 +103,13 @@ class ScratchFile {
   std::string path_;
 };
 
+std::unique_ptr<SandboxClass> open_binary(const std::shared_ptr<const binary::LibraryFile>& file, Authority& authority) {
+  return binary::process::load(file, settings.directory + "/cheri-jni-host", authority);
+}
+
 std::unique_ptr<SandboxClass> open_sandbox_class(const std::string& path, Authority& authority) {
   return path.ends_with(".sandbox") ? capability::load(path, authority)
-                                    : binary::process::load(path, settings.directory + "/cheri-jni-host", authority);
+                                    : open_binary(binary::LibraryFile::open(path), authority);
 }
 
 std::unique_ptr<SandboxClass> open_annotated_class(JNIEnv* env, jclass user, const std::string& name,
@@ -130,10 +134,7 @@ std::unique_ptr<SandboxClass> open_annotated_class(JNIEnv* env, jclass user, con
 // With no lock held, as `open` may run Java code. If threads race, all but one copy are dropped unused.
 std::shared_ptr<Code> load_code(JNIEnv* env, Sandbox& sandbox,
                                 const std::function<std::unique_ptr<SandboxClass>()>& open) {
-  boundary::prepare(env);
-  start_scanner();
   enforce_timeout(sandbox.policy().limits.timeout);
-  reclaim_before_loading(env);
   auto code = std::make_shared<Code>();
   code->delegate = make_delegate(sandbox);
   code->sandbox_class = retry_after_shortage(env, open);
@@ -157,20 +158,32 @@ std::optional<std::string> find_on_search_path(const std::string& name) {
 
 void load_annotated_sandbox(JNIEnv* env, Sandbox& sandbox, jclass user) {
   if (!sandbox.code.is_loaded()) {
+    prepare_to_load(env);
     const auto open = [&] { return open_annotated_class(env, user, sandbox.name, sandbox.authority); };
     sandbox.code.set(env, load_code(env, sandbox, open), nullptr);
   }
 }
 
-void load_library_sandbox(JNIEnv* env, Sandbox& sandbox, const std::string& path) {
-  const std::string& rebuilt = sandbox.policy().sandbox_file;
-  const std::shared_ptr<Code> code =
-      load_code(env, sandbox, [&] { return open_sandbox_class(rebuilt.empty() ? path : rebuilt, sandbox.authority); });
+void prepare_to_load(JNIEnv* env) {
+  boundary::prepare(env);
+  start_scanner();
+  reclaim_before_loading(env);
+}
+
+std::shared_ptr<const binary::LibraryFile> open_library_file(JNIEnv* env, const std::string& path) {
+  return retry_after_shortage(env, [&] { return binary::LibraryFile::open(path); });
+}
+
+void load_binary_sandbox(JNIEnv* env, Sandbox& sandbox, const std::shared_ptr<const binary::LibraryFile>& file) {
+  const std::shared_ptr<Code> code = load_code(env, sandbox, [&] { return open_binary(file, sandbox.authority); });
   const LocalFrame frame(env);
   sandbox.code.set(env, code, jdk::library_owner(env));
-  if (jclass requester = jdk::library_requester(env)) {
-    code->library->add_owner_class(env, requester);
-  }
+}
+
+void load_capability_sandbox(JNIEnv* env, Sandbox& sandbox, const std::string& path) {
+  const std::shared_ptr<Code> code = load_code(env, sandbox, [&] { return capability::load(path, sandbox.authority); });
+  const LocalFrame frame(env);
+  sandbox.code.set(env, code, jdk::library_owner(env));
 }
 
 }  // namespace cheri_jni::agent

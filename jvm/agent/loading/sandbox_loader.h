@@ -3,10 +3,12 @@
 
 #include <jni.h>
 
+#include <memory>
 #include <optional>
 #include <string>
 
 #include "jvm/agent/lifecycle/sandbox.h"
+#include "libcheri-jni/binary/libraries/library_file.h"
 
 namespace cheri_jni::agent {
 
@@ -19,7 +21,11 @@ std::optional<std::string> find_on_search_path(const std::string& name);
 // META-INF/cheri-jni/ among `user`'s resources.
 void load_annotated_sandbox(JNIEnv* env, Sandbox& sandbox, jclass user);
 
-// While the JDK is loading `path`. The policy may name a file to load in its place.
-void load_library_sandbox(JNIEnv* env, Sandbox& sandbox, const std::string& path);
+// The rest are for while the JDK is loading a library. This one comes first, with no lock held.
+void prepare_to_load(JNIEnv* env);
+
+std::shared_ptr<const binary::LibraryFile> open_library_file(JNIEnv* env, const std::string& path);
+void load_binary_sandbox(JNIEnv* env, Sandbox& sandbox, const std::shared_ptr<const binary::LibraryFile>& file);
+void load_capability_sandbox(JNIEnv* env, Sandbox& sandbox, const std::string& path);
 
 }  // namespace cheri_jni::agent

@@ -20,6 +20,7 @@
 #include <sstream>
 #include <vector>
 
+#include "jvm/agent/loading/held_back_libraries.h"
 #include "jvm/agent/loading/library_names.h"
 #include "jvm/agent/loading/settings.h"
 #include "jvm/jdk/jni_support.h"
@@ -27,6 +28,7 @@
 #include "libcheri-jni/arch/elf.h"
 #include "libcheri-jni/binary/elf/elf_file.h"
 #include "libcheri-jni/binary/elf/imports.h"
+#include "libcheri-jni/binary/libraries/search_path.h"
 #include "libcheri-jni/fault.h"
 #include "libcheri-jni/support/descriptor.h"
 #include "libcheri-jni/support/text.h"
@@ -178,7 +180,7 @@ const char* name_to_open(link_map* opener, const char* name) noexcept {
     JNIEnv* env = current_environment();
     if (env != nullptr && settings.configuration->needs_other_names(names) && !is_in_constructor()) {
       const ExceptionSetAside set_aside(env);
-      std::ranges::copy(names_in_jars(env, path), std::back_inserter(names));
+      std::ranges::copy(names_in_jars(env, path).own, std::back_inserter(names));
     }
     if (const std::optional<std::string> sandbox = settings.configuration->sandbox_for_library(names)) {
       throw SetupError(text("it belongs in sandbox \"", *sandbox,
@@ -219,6 +221,10 @@ void warn_of_unconfined_copies() {
 
 void prepare_unconfined_load(const std::string& path, const LibraryNames& names) {
   if (settings.configuration->has_library_patterns() && !is_mapped(path)) {
+    for (const elf::Linkage linkage = elf::read_linkage(path).value_or(elf::Linkage());
+         const std::string& needed : linkage.needed) {
+      open_held_back(needed);
+    }
     check_dependencies(path);
     static std::once_flag redirected;
     std::call_once(redirected, elf::redirect_export, dlsym(RTLD_DEFAULT, "dlopen"),
@@ -230,6 +236,26 @@ void prepare_unconfined_load(const std::string& path, const LibraryNames& names)
     unconfined_names.insert(names.begin(), names.end());
     warn_of_unconfined_copies();
   }
+}
+
+std::vector<std::shared_ptr<const binary::LibraryFile>> unconfined_dependencies(const binary::LibraryFile& library) {
+  std::unique_lock lock(unconfined_mutex);
+  const std::set<std::string> paths = unconfined_files;
+  lock.unlock();
+  std::vector<std::shared_ptr<const binary::LibraryFile>> copies;
+  for (const std::string& path : paths) {
+    const std::optional<elf::Linkage> linkage = elf::read_linkage(path);
+    if (!linkage || !library.needs(binary::link_name(path, *linkage)) || binary::is_system_library(path)) {
+      continue;
+    }
+    log_line(printable(text(library.path(), " needs ", path, ", which Java has loaded outside any sandbox. The sandbox ",
+                            "gets a second copy. To have only one, add libs=", binary::link_name(path, *linkage), '.')));
+    // A second JNI_OnLoad could take over the first copy's native methods.
+    if (auto copy = binary::LibraryFile::open(path); !binary::has_jni_functions(copy->exported_names())) {
+      copies.push_back(std::move(copy));
+    }
+  }
+  return copies;
 }
 
 void warn_of_unconfined_copy(const std::string& sandbox) {

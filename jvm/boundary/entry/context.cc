@@ -71,9 +71,23 @@ jint CheckedContext::start(JNIEnv* env) {
   }
 }
 
-void CheckedContext::unload(JNIEnv* env) {
+jint CheckedContext::load(JNIEnv* env, const std::string& library) {
   try {
-    if (const std::optional<EntryPoint> hook = state_.instance.find_function("JNI_OnUnload", "vll")) {
+    {
+      ScopedCallHost host(state_, env);
+      state_.instance.load(library, host);
+    }
+    const std::optional<EntryPoint> hook = state_.instance.find_function(library + "/JNI_OnLoad", "ill");
+    return hook ? static_cast<jint>(call_hook(env, *hook).integer) : JNI_VERSION_1_1;
+  } catch (...) {
+    end_and_rethrow();
+  }
+}
+
+void CheckedContext::unload(JNIEnv* env, const std::string& library) {
+  try {
+    const std::string name = library.empty() ? "JNI_OnUnload" : library + "/JNI_OnUnload";
+    if (const std::optional<EntryPoint> hook = state_.instance.find_function(name, "vll")) {
       call_hook(env, *hook);
     }
   } catch (...) {

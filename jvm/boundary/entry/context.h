@@ -16,7 +16,8 @@ class CheckedContext final : public JniContext {
   ~CheckedContext() override;
 
   jint start(JNIEnv* env) override;
-  void unload(JNIEnv* env) override;
+  jint load(JNIEnv* env, const std::string& library) override;
+  void unload(JNIEnv* env, const std::string& library) override;
   void finish(JNIEnv* env) override;
   abi::Result call(const NativeMethod& method, EntryPoint function, const abi::Arguments& arguments) override;
   Host* open_fast_path(JNIEnv* env, FastCall& fast_path) override;  // These two are in fast_call.cc.

@@ -177,23 +177,24 @@ void serve_until_thread_end(Session& session, Channel& channel, ProcessGuest& gu
 }  // namespace
 
 void load_library(Session& session, const std::string& path, Host& host) {
-  enter(session, &host, [&](Channel& channel, ProcessGuest& guest) {
+  std::array<char, 1024> why{};
+  const Message answer = enter(session, &host, [&](Channel& channel, ProcessGuest& guest) {
     write_text(channel, path);
-    const Message answer = run_library(session, channel, guest, host, CHERI_JNI_LOAD);
-    if (answer.integer(0) == 0) {
-      std::array<char, 1024> why;
-      channel.buffer().copy_to(std::as_writable_bytes(std::span(why)));
-      const std::string reason = printable({why.data(), strnlen(why.data(), why.size())});
-      Fault fault(Reason::kUnavailable, reason);
-      // The supervisor opens files for the loader, which passes its error on only as text.
-      if (reason.ends_with(error_text(EMFILE)) || reason.ends_with(error_text(ENFILE))) {
-        fault.mark_as_shortage();
-      }
-      throw Fault(fault);
-    }
-    return answer;
+    const Message loaded = run_library(session, channel, guest, host, CHERI_JNI_LOAD);
+    channel.buffer().copy_to(std::as_writable_bytes(std::span(why)));
+    return loaded;
   });
   session.log_notices();
+  if (answer.integer(0) == 0) {
+    const std::string reason = printable({why.data(), strnlen(why.data(), why.size())});
+    Fault fault(Reason::kUnavailable, reason);
+    fault.spare_instance();
+    // The supervisor opens files for the loader, which passes its error on only as text.
+    if (reason.ends_with(error_text(EMFILE)) || reason.ends_with(error_text(ENFILE))) {
+      fault.mark_as_shortage();
+    }
+    throw Fault(fault);
+  }
 }
 
 void finish_library(Session& session, Host& host) {

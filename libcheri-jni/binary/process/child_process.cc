@@ -84,7 +84,7 @@ class ForkedProcess final : public ChildProcess {
     auto [ours, theirs] = make_packet_sockets();
     socket_ = std::move(ours);
     factory_->server->send({region.layout(), factory_->limits.memory, factory_->confinement->plan()},
-                           std::array{memory.get(), their_events.get(), factory_->library.descriptor(), theirs.get()});
+                           std::array{memory.get(), their_events.get(), factory_->libraries.first().descriptor(), theirs.get()});
   }
 
   std::shared_ptr<ProcessFactory> factory_;  // The supervisor uses its confinement and its library.
@@ -96,13 +96,13 @@ class ForkedProcess final : public ChildProcess {
 
 }  // namespace
 
-ProcessFactory::ProcessFactory(const std::string& path, const std::string& server_program, Authority& authority)
+ProcessFactory::ProcessFactory(std::shared_ptr<const LibraryFile> library, const std::string& server_program, Authority& authority)
     : name(authority.policy().name),
       limits(authority.policy().limits),
       confinement(Confinement::create(authority)),
       server(ForkServer::share(server_program, authority, *confinement)),
-      library(path) {
-  confinement->add_library(library.path(), library.descriptor());
+      libraries(std::move(library)) {
+  confinement->add_library(libraries.first().path(), libraries.first().descriptor());
 }
 
 std::unique_ptr<ChildProcess> ProcessFactory::start(SharedRegion& region, Approver& approver) {

@@ -6,8 +6,8 @@
 #include <string>
 #include <variant>
 
+#include "libcheri-jni/binary/libraries/library_set.h"
 #include "libcheri-jni/binary/process/fork_server.h"
-#include "libcheri-jni/binary/process/library_file.h"
 #include "libcheri-jni/binary/region/shared_region.h"
 
 namespace cheri_jni::binary::process {
@@ -34,7 +34,7 @@ class ChildProcess {
 // What the instances of one class are made from. Throws SetupError.
 class ProcessFactory : public std::enable_shared_from_this<ProcessFactory> {
  public:
-  ProcessFactory(const std::string& path, const std::string& server_program, Authority& authority);
+  ProcessFactory(std::shared_ptr<const LibraryFile> library, const std::string& server_program, Authority& authority);
 
   // Returns once the process is confined and supervised. It has run no library code yet.
   std::unique_ptr<ChildProcess> start(SharedRegion& region, Approver& approver);
@@ -42,8 +42,8 @@ class ProcessFactory : public std::enable_shared_from_this<ProcessFactory> {
   const std::string name;  // The sandbox's.
   const Limits limits;
   const std::unique_ptr<Confinement> confinement;
-  const std::shared_ptr<ForkServer> server;  // It starts up while the library is read.
-  const LibraryFile library;
+  const std::shared_ptr<ForkServer> server;
+  LibrarySet libraries;
 };
 
 }  // namespace cheri_jni::binary::process

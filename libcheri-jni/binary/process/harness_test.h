@@ -95,7 +95,7 @@ class ProcessTest : public ::testing::Test, public Owner, public Host {
   void load_path(const std::string& path, const std::string& settings = "") {
     std::ofstream(scratch + "/policy.toml") << "version = 1\n[defaults]\nwrite = [\".\"]\n" << settings;
     configuration = Configuration::parse(text("policy=", scratch, "/policy.toml"));
-    code = load(path, kServerProgram, configuration->authority(sandbox_name));
+    code = load(LibraryFile::open(path), kServerProgram, configuration->authority(sandbox_name));
   }
 
   void start(std::string_view library, const std::string& settings = "") {

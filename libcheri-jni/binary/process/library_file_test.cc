@@ -1,4 +1,4 @@
-#include "libcheri-jni/binary/process/library_file.h"
+#include "libcheri-jni/binary/libraries/library_file.h"
 
 #include "libcheri-jni/binary/process/harness_test.h"
 
@@ -70,6 +70,32 @@ TEST_F(Libraries, FindADependencyThatWasUnpackedBesideThem) {
   EXPECT_EQ(call("twice", 4), 8U);
 }
 
+TEST_F(Libraries, ExportTheNativeMethodsOfTheirDependencies) {
+  const LibraryFile file(test_library("linked"));
+  EXPECT_TRUE(file.exports("Java_Some_method"));
+  EXPECT_TRUE(file.needs("libnatives.so"));
+  ASSERT_EQ(file.dependencies().size(), 1U) << "The system's and the JVM's do not count.";
+  start("linked");
+  EXPECT_EQ(call("Java_Some_method"), 1U);
+}
+
+TEST_F(Libraries, JoinARunningInstanceWhichOutlivesOneThatCannotBeLoaded) {
+  start("threads");
+  const std::string broken = save(contents_of(test_library("dependent")));
+  code->add_library(LibraryFile::open(broken));
+  EXPECT_THAT(fault_of([&] { instance->load(broken, *this); }), IsFault(Reason::kUnavailable, "libdependency.so"));
+
+  const std::string path = test_library("memory");
+  EXPECT_FALSE(code->contains_string("constant text"));
+  code->add_library(LibraryFile::open(path));
+  EXPECT_TRUE(code->contains_string("constant text"));
+  EXPECT_FALSE(instance->find_data(path + "/in_data"));
+  instance->load(path, *this);
+  EXPECT_TRUE(instance->find_data(path + "/in_data"));
+  EXPECT_FALSE(instance->find_data("in_data"));
+  EXPECT_EQ(call("add", 2, 3), 5U);
+}
+
 TEST_F(Libraries, NameAMissingDependency) {
   load_path(save(contents_of(test_library("dependent"))));
   EXPECT_THAT(fault_of([&] { restart(); }), IsFault(Reason::kUnavailable, "libdependency.so: cannot open"));
@@ -77,7 +103,7 @@ TEST_F(Libraries, NameAMissingDependency) {
 
 TEST_F(Libraries, NeedTheHostProgram) {
   load_path(test_library("threads"));
-  EXPECT_THAT([&] { load(test_library("threads"), "/missing/host", configuration->authority("test")); },
+  EXPECT_THAT([&] { load(LibraryFile::open(test_library("threads")), "/missing/host", configuration->authority("test")); },
               ThrowsMessage<SetupError>(HasSubstr("running /missing/host: No such file")));
 }
 

@@ -36,18 +36,22 @@ class ProcessInstance final : public Instance {
       started_ = session_.get();
     }
     try {
-      load_library(session(), factory_->library.path(), host);
+      load_library(session(), factory_->libraries.first().path(), host);
     } catch (const Fault& fault) {
       if (fault.ends_instance()) {
         throw;
       }
       // There is nothing to spare yet.
       Fault ending(Reason::kUnavailable, fault.what());
-      ending.mark_as_shortage();
+      if (fault.is_shortage() || fault.reason() != Reason::kUnavailable) {
+        ending.mark_as_shortage();
+      }
       terminate(ending);
       throw Fault(ending);
     }
   }
+
+  void load(const std::string& path, Host& host) override { load_library(session(), path, host); }
 
   // A shared library does not say what its functions take.
   std::optional<EntryPoint> find_function(std::string_view name, std::string_view /*signature*/) override {
@@ -134,12 +138,17 @@ class ProcessClass final : public SandboxClass {
     return std::make_unique<ProcessInstance>(factory_, owner, static_cast<const ProcessInstance*>(predecessor));
   }
 
-  [[nodiscard]] bool exports(std::string_view name) const override { return factory_->library.exports(name); }
+  void add_library(const std::shared_ptr<const LibraryFile>& file) override {
+    factory_->libraries.add(file);
+    factory_->confinement->add_library(file->path(), file->descriptor());
+  }
+
+  [[nodiscard]] bool exports(std::string_view name) const override { return factory_->libraries.exports(name); }
   [[nodiscard]] bool contains_string(std::string_view text) const override {
-    return factory_->library.contains_string(text);
+    return factory_->libraries.contains_string(text);
   }
   [[nodiscard]] bool contains_packed_text(std::string_view text) const override {
-    return factory_->library.contains_packed_text(text);
+    return factory_->libraries.contains_packed_text(text);
   }
 
   // Each instance has the library somewhere else, on purpose.
@@ -153,8 +162,8 @@ class ProcessClass final : public SandboxClass {
 
 void end_thread_early() { ChannelPool::close_own_channels(); }
 
-std::unique_ptr<SandboxClass> load(const std::string& path, const std::string& server_program, Authority& authority) {
-  return std::make_unique<ProcessClass>(std::make_shared<ProcessFactory>(path, server_program, authority));
+std::unique_ptr<SandboxClass> load(std::shared_ptr<const LibraryFile> library, const std::string& server_program, Authority& authority) {
+  return std::make_unique<ProcessClass>(std::make_shared<ProcessFactory>(std::move(library), server_program, authority));
 }
 
 }  // namespace cheri_jni::binary::process

@@ -121,15 +121,10 @@ TEST_F(Loading, TheRealJvmStaysOut) {
               ::testing::AllOf(HasSubstr("liblinked.so"), ::testing::Not(HasSubstr("libjvm.so"))));
 }
 
-TEST_F(Loading, NativeMethodsOfADependencyAreRemarkedOn) {
-  EXPECT_EQ(log_of([&] { start("natives"); }), "");
-  EXPECT_THAT(log_of([&] { start("linked"); }), HasSubstr("has a dependency that exports native methods"));
-}
-
 TEST_F(Loading, TheClassesOfOneSandboxShareAForkServer) {
   start("crashes");
   const auto server_under = [&](const std::string& name) {
-    const auto other = load(test_library("threads"), kServerProgram, configuration->authority(name));
+    const auto other = load(LibraryFile::open(test_library("threads")), kServerProgram, configuration->authority(name));
     const auto own = std::exchange(instance, other->instantiate(*this, nullptr)).release();
     instance->start(*this);
     const std::string server = status_field(call("process_id"), "PPid");
@@ -146,7 +141,7 @@ TEST_F(Loading, AnotherClassOfASandboxHoldsFewDescriptors) {
   const auto count = [] { return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {}); };
   start("crashes");
   const auto before = count();
-  const auto other = load(test_library("threads"), kServerProgram, configuration->authority(sandbox_name));
+  const auto other = load(LibraryFile::open(test_library("threads")), kServerProgram, configuration->authority(sandbox_name));
   const auto second = other->instantiate(*this, nullptr);
   second->start(*this);
   EXPECT_LE(count() - before, 8);
@@ -169,7 +164,7 @@ TEST_F(Loading, RunningOutOfDescriptorsIsAShortageAtEveryStep) {
   bool has_started = false;
   for (int room = 0; room < 30 && !has_started; ++room, taken.erase(taken.begin())) {
     try {
-      code = load(test_library("crashes"), kServerProgram, configuration->authority(sandbox_name));
+      code = load(LibraryFile::open(test_library("crashes")), kServerProgram, configuration->authority(sandbox_name));
       restart();
       has_started = true;
     } catch (const ResourceShortage&) {

@@ -19,9 +19,6 @@ std::string_view words_for(cheri_jni_notice notice) {
       return "has an on_exit handler, which will be told status 0 whatever the JVM exits with";
     case CHERI_JNI_NOTICE_HUGE_PAGES:
       return "may not use MAP_HUGETLB, so mmap failed";
-    case CHERI_JNI_NOTICE_NATIVES_ELSEWHERE:
-      return "has a dependency that exports native methods. Java finds them only if it loads that library too, and "
-             "then the two copies share no state";
     case CHERI_JNI_NOTICE_REMAP:
       return "may not grow, move or duplicate that kind of mapping, so mremap failed";
     case CHERI_JNI_NOTICE_SIGNAL_HANDLER:

@@ -2,7 +2,7 @@
 add_library(cheri_confine STATIC enter.c remove_tree.c)
 
 find_library(SECCOMP_LIBRARY seccomp REQUIRED)
-cheri_jni_library(cheri_confinement cheri_confine cheri_elf cheri_system ${SECCOMP_LIBRARY})
+cheri_jni_library(cheri_confinement cheri_confine cheri_libraries cheri_system ${SECCOMP_LIBRARY})
 
 add_subdirectory(testing)
 cheri_jni_tests(confinement_test cheri_confinement cheri_system_shared_tests)

@@ -70,6 +70,10 @@ class Defaults : public ConfinedTest {
     put(name, elf::ForgedLibrary(entries).bytes());
   }
 
+  void make_old(const std::string& name) {
+    std::filesystem::last_write_time(at(name), std::filesystem::last_write_time(at(name)) - std::chrono::hours(24));
+  }
+
   std::string environment() {
     std::array<char, 4096> lines{};
     EXPECT_EQ(call(TEST_GUEST_ENVIRONMENT, &lines), 0);
@@ -98,11 +102,29 @@ TEST_F(Defaults, DependenciesAreFoundOnTheJvmsLibraryPath) {
   EXPECT_THAT(environment(), testing::Not(HasSubstr("LD_LIBRARY_PATH")));
 }
 
-TEST_F(Defaults, ALibrarysNeighboursStayClosed) {
-  std::filesystem::copy(CHERI_JNI_TEST_GUESTS "/libchain_top.so", at("in/libother.so"));
-  put("libchain_bottom.so", "not a library");
+TEST_F(Defaults, DlopenFindsLibrariesBesideItsOwnAndThoseJustUnpackedEvenOnceDeleted) {
   ASSERT_EQ(load_chain("in/"), 42);
-  for (const char* name : {"in/file", "in/libother.so", "libchain_bottom.so"}) {
+  forge_library("in/libother.so", {});
+  make_old("in/libother.so");
+  forge_library("unpacked123.tmp", {});
+  for (const char* name : {"in/libother.so", "unpacked123.tmp"}) {
+    EXPECT_GE(call(SYS_open, at(name), O_RDONLY), 0) << name;
+    std::filesystem::remove(at(name));
+    EXPECT_GE(call(SYS_open, at(name), O_RDONLY), 0) << name;
+  }
+  EXPECT_EQ(call(TEST_GUEST_LOAD, "absent"), -1);
+  EXPECT_THAT(authority_.take_ungranted(), IsEmpty());
+  put("unpacked123.tmp", "a secret under the same name");
+  EXPECT_EQ(sandbox_reads(at("unpacked123.tmp")), "EACCES");
+}
+
+TEST_F(Defaults, OtherFilesAndOlderLibrariesStayClosed) {
+  forge_library("libother.so", {});
+  make_old("libother.so");
+  put("libchain_bottom.so", "not a library");
+  std::filesystem::copy("/bin/sh", at("in/program"));
+  ASSERT_EQ(load_chain("in/"), 42);
+  for (const char* name : {"in/file", "in/program", "libother.so", "libchain_bottom.so"}) {
     EXPECT_EQ(sandbox_reads(at(name)), "EACCES") << name;
   }
   EXPECT_EQ(call(SYS_open, at("in/libchain_top.so"), O_RDWR), -EACCES);
@@ -114,14 +136,15 @@ TEST_F(Defaults, ALibrarysHeaderGrantsItNoOtherFile) {
   put("libx.so.lck", "");
   forge_library("libforged.so",
                 {{DT_NEEDED, ""}, {DT_NEEDED, "app.lock"}, {DT_RUNPATH, at("secret:") + at("in/file/x")}});
-  forge_library("private.so", {});
+  forge_library("out/private.so", {});
+  make_old("out/private.so");
   const Descriptor locked(open(at("app.lock").c_str(), O_RDWR));
   const Descriptor also_locked(open(at("libx.so.lck").c_str(), O_RDWR));
   ASSERT_EQ(lockf(locked.get(), F_TLOCK, 0) + lockf(also_locked.get(), F_TLOCK, 0), 0);
   add_library(at("libforged.so"));
 
   struct stat status{};
-  for (const char* name : {"private.so", "secret", "in/file", "app.lock", "libx.so.lck"}) {
+  for (const char* name : {"out/private.so", "secret", "in/file", "app.lock", "libx.so.lck"}) {
     EXPECT_EQ(call(SYS_stat, at(name), &status), -EACCES) << name;
   }
   EXPECT_EQ(call(SYS_stat, at("in"), &status), 0) << "The search path was read.";

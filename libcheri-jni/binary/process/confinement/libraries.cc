@@ -1,11 +1,13 @@
 #include "libcheri-jni/binary/process/confinement/libraries.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <ctime>
 
+#include "libcheri-jni/binary/libraries/search_path.h"
 #include "libcheri-jni/setup_failure.h"
 #include "libcheri-jni/support/text.h"
 #include "libcheri-jni/system/core/call_error.h"
@@ -14,40 +16,46 @@
 namespace cheri_jni::confinement {
 namespace {
 
+using binary::has_library_name;
 using system_calls::Access;
 using system_calls::name_of;
 
-// Not "libx.so.lock".
-bool has_library_name(std::string_view path) {
-  const std::string_view name = name_of(path);
-  const std::size_t suffix = name.rfind(".so.");
-  return name.ends_with(".so") ||
-         (suffix != std::string_view::npos && name.find_first_of("0123456789", suffix) == suffix + 4);
+constexpr std::size_t kMostKept = 256;
+
+// File times come from this clock.
+std::time_t coarse_time() noexcept {
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME_COARSE, &now);
+  return now.tv_sec;
 }
+const std::time_t jvm_start = coarse_time();
 
 bool is_directory_or_missing(const std::string& path) {
   struct stat status{};
   return lstat(path.c_str(), &status) != 0 || S_ISDIR(status.st_mode);
 }
 
-std::optional<elf::Linkage> read_linkage_at(const std::string& path) {
-  const auto file = system_calls::open_to_inspect(system_calls::open_exactly(path, O_PATH));
-  return file == nullptr ? std::nullopt : elf::read_linkage(file->get());
-}
-
-std::string expand_origin(std::string_view directory, std::string_view origin) {
-  for (const std::string_view token : {"$ORIGIN", "${ORIGIN}"}) {
-    if (directory.starts_with(token)) {
-      return text(origin, directory.substr(token.size()));
-    }
+// Programs have a library's format too.
+std::optional<elf::Linkage> linkage_if_library(const Descriptor& pinned) {
+  const auto file = system_calls::open_to_inspect(pinned);
+  if (file == nullptr) {
+    return std::nullopt;
   }
-  return std::string(directory);
+  try {
+    const elf::ElfFile object(file->get());
+    return object.is_program() ? std::nullopt : std::optional(object.linkage());
+  } catch (const elf::BadFile&) {
+    return std::nullopt;
+  }
 }
 
 }  // namespace
 
 Libraries::Libraries() {
   for (const char* directory : {"/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/usr/local/lib64"}) {
+    system_directories_.add(directory, Access::kRead);
+  }
+  for (const std::string& directory : binary::system_library_directories()) {
     system_directories_.add(directory, Access::kRead);
   }
 }
@@ -72,17 +80,15 @@ void Libraries::add(const std::string& path, int file) {
   const std::lock_guard lock(mutex_);
   own_paths_.add(path, Access::kLook);
   own_.insert_or_assign(canonical, file);
+  if (struct stat status{}; fstat(file, &status) == 0) {
+    own_directories_.emplace(system_calls::parent_of(canonical), status.st_uid);
+  }
 }
 
 void Libraries::add_search_path(std::string_view directories, std::string_view origin) {
-  constexpr int kMostDirectories = 64;
   const std::lock_guard lock(mutex_);
-  for (int count = 0; count < kMostDirectories && !directories.empty(); ++count) {
-    const std::string_view entry = directories.substr(0, directories.find(':'));
-    directories.remove_prefix(std::min(entry.size() + 1, directories.size()));
-    if (const std::string directory = expand_origin(entry, origin); directory.starts_with('/')) {
-      search_directories_.add(directory, Access::kLook);
-    }
+  for (const std::string& directory : binary::split_search_path(directories, origin)) {
+    search_directories_.add(directory, Access::kLook);
   }
 }
 
@@ -108,7 +114,7 @@ bool Libraries::allows(const std::string& path, Access access) {
   }
   {
     const std::lock_guard lock(mutex_);
-    if (own_.contains(path) || dependencies_.contains(path)) {
+    if (own_.contains(path)) {
       return true;
     }
     // The loader gives up on a directory that it cannot stat. A library chooses its own search path, so no file counts.
@@ -117,38 +123,72 @@ bool Libraries::allows(const std::string& path, Access access) {
       return true;
     }
   }
-  return has_library_name(path) && is_dependency(path);
+  return allows_by_content(path);
 }
 
-// The loader decides where to look. Wherever that is, this yields only a shared object with a name that is needed.
-bool Libraries::is_dependency(const std::string& path) {
-  if (const std::lock_guard lock(mutex_); writable_.covers(path, Access::kWrite)) {
-    return false;  // A forged library could name any other as its need. The sandbox can read this one anyway.
+// The loader decides where to look. Wherever that is, this yields only a shared library, and `find_own` gives the very
+// file that was inspected.
+bool Libraries::allows_by_content(const std::string& path) {
+  Descriptor pinned = system_calls::open_exactly(path, O_PATH | O_NOFOLLOW);
+  struct stat status{};
+  std::unique_lock lock(mutex_);
+  // The policy decides on these. A forged library there could name any other as its need.
+  const bool is_writable = writable_.covers(path, Access::kWrite);
+  if (!pinned.is_open() || fstat(pinned.get(), &status) != 0) {
+    return !is_writable && kept_.contains(path);
   }
-  const auto object = read_linkage_at(path);
-  {
-    const std::lock_guard lock(mutex_);
-    if (!object || !(needed_names_.contains(name_of(path)) || needed_names_.contains(object->soname))) {
-      return false;
-    }
+  const bool may_be_opened = !is_writable && is_where_dlopen_may_look(path, status);
+  lock.unlock();
+  const std::optional<elf::Linkage> object =
+      S_ISREG(status.st_mode) && (may_be_opened || has_library_name(path)) ? linkage_if_library(pinned) : std::nullopt;
+  lock.lock();
+  if (!object || !(may_be_opened || needed_names_.contains(name_of(path)) || needed_names_.contains(object->soname))) {
+    kept_.erase(path);
+    return false;
   }
-  note_needs(path, *object);
-  const std::lock_guard lock(mutex_);
-  dependencies_.insert(path);
-  return true;
+  keep(path, std::move(pinned));
+  lock.unlock();
+  if (!is_writable) {
+    note_needs(path, *object);
+  }
+  return !is_writable;
+}
+
+// A directory may be one that all users write to. Under the lock.
+bool Libraries::is_where_dlopen_may_look(const std::string& path, const struct stat& status) const {
+  const std::string_view directory = system_calls::parent_of(path);
+  const auto own = own_directories_.find(directory);
+  return (status.st_uid == geteuid() && status.st_mtime >= jvm_start) ||
+         (own != own_directories_.end() && own->second == status.st_uid) ||
+         (has_library_name(path) && search_directories_.names(directory, Access::kLook));
+}
+
+// Under the lock.
+void Libraries::keep(const std::string& path, Descriptor pinned) {
+  if (const auto known = kept_.find(path); known != kept_.end()) {
+    known->second = std::move(pinned);
+  } else if (kept_.size() < kMostKept) {
+    kept_.emplace(path, std::move(pinned));
+    own_paths_.add(path, Access::kLook);
+  }
 }
 
 Descriptor Libraries::find_own(const std::string& path) {
   const std::lock_guard lock(mutex_);
-  const auto found = own_.find(path);
-  return found == own_.end() ? Descriptor()
-                             : Descriptor(open(system_calls::alias_of(found->second).c_str(), O_PATH | O_CLOEXEC));
+  const auto own = own_.find(path);
+  const auto kept = kept_.find(path);
+  if (own == own_.end() && kept == kept_.end()) {
+    return {};
+  }
+  const int file = own != own_.end() ? own->second : kept->second.get();
+  return Descriptor(open(system_calls::alias_of(file).c_str(), O_PATH | O_CLOEXEC));
 }
 
-bool Libraries::is_loader_probe(std::string_view path) {
+bool Libraries::is_loader_probe(const std::string& path) const {
   constexpr auto kVariants = std::to_array<std::string_view>(
       {"avx512_1", "haswell", "tls", "x86-64-v2", "x86-64-v3", "x86-64-v4", "x86_64", "xeon_phi"});
-  return has_library_name(path) || std::find(kVariants.begin(), kVariants.end(), name_of(path)) != kVariants.end();
+  return has_library_name(path) || system_directories_.covers(path, Access::kLook) ||
+         std::find(kVariants.begin(), kVariants.end(), name_of(path)) != kVariants.end();
 }
 
 }  // namespace cheri_jni::confinement

@@ -1,6 +1,8 @@
 // The shared libraries that a sandbox class may load with no grant.
 #pragma once
 
+#include <sys/stat.h>
+
 #include <map>
 #include <mutex>
 #include <set>
@@ -13,8 +15,9 @@
 
 namespace cheri_jni::confinement {
 
-// They are its own, the system's, and those that its own need, directly or not. Queries take canonical paths.
-// Thread-safe.
+// They are its own, the system's, those that its own need, directly or not, and those that it may mean to dlopen: the
+// ones on its search path, beside its own, or written since the JVM started. Outside the system's directories, a file
+// counts only if it is a shared library by its content. Queries take canonical paths. Thread-safe.
 class Libraries {
  public:
   Libraries();
@@ -30,14 +33,16 @@ class Libraries {
 
   [[nodiscard]] bool allows(const std::string& path, system_calls::Access access);
 
-  // The file that was added as `path`, if any, open with O_PATH.
+  // The library that was added or allowed as `path`, if any, open with O_PATH. It may have been deleted since.
   Descriptor find_own(const std::string& path);
 
   // Whether the loader tries `path` on its way through a search path.
-  static bool is_loader_probe(std::string_view path);
+  [[nodiscard]] bool is_loader_probe(const std::string& path) const;
 
  private:
-  bool is_dependency(const std::string& path);
+  bool allows_by_content(const std::string& path);
+  [[nodiscard]] bool is_where_dlopen_may_look(const std::string& path, const struct stat& status) const;
+  void keep(const std::string& path, Descriptor pinned);
   void note_needs(const std::string& path, const elf::Linkage& object);
 
   system_calls::Grants system_directories_;
@@ -45,7 +50,8 @@ class Libraries {
   std::mutex mutex_;
   system_calls::Grants writable_;
   std::map<std::string, int> own_;
-  std::set<std::string> dependencies_;
+  std::map<std::string, uid_t, std::less<>> own_directories_;  // With the owner of its own library there.
+  std::map<std::string, Descriptor> kept_;                     // For after a restart.
   std::set<std::string, std::less<>> needed_names_;
   system_calls::Grants own_paths_;  // As they were given, with their links.
   system_calls::Grants search_directories_;

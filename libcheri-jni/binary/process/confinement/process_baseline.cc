@@ -129,7 +129,7 @@ std::optional<std::string> ProcessBaseline::read_procfs_link(const std::string& 
 
 // jemalloc reads its options from a link in /etc.
 bool ProcessBaseline::is_probe(const std::string& path) {
-  return Libraries::is_loader_probe(path) || matches_any(path.c_str(), {"/etc/*malloc.conf"});
+  return libraries_.is_loader_probe(path) || matches_any(path.c_str(), {"/etc/*malloc.conf"});
 }
 
 }  // namespace cheri_jni::confinement

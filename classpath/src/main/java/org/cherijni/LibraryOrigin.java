@@ -20,6 +20,7 @@ import java.security.CodeSource;
 import java.security.PrivilegedActionException;
 import java.security.PrivilegedExceptionAction;
 import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.HashSet;
@@ -58,6 +59,7 @@ final class LibraryOrigin {
   private final Queue<File> unsearched = new ArrayDeque<>();
   private final Set<File> withNestedArchives = new HashSet<>();
   private final Set<String> names = new TreeSet<>();
+  private final Set<String> neighbours = new TreeSet<>();
 
   private LibraryOrigin(Path library) throws IOException {
     this.library = library;
@@ -67,7 +69,10 @@ final class LibraryOrigin {
     }
   }
 
-  /** Called by the agent, with the classes on the stack. Gives the file names, each ending in a slash, as UTF-8. */
+  /**
+   * Called by the agent, with the classes on the stack. Gives the file names, an empty name, and the names of the
+   * libraries in the same folders of jars: each ending in a slash, as UTF-8.
+   */
   static byte[] namesOf(byte[] path, Class<?>[] callers) throws PrivilegedActionException {
     PrivilegedExceptionAction<byte[]> search = () -> {
       String library = new String(path, System.getProperty("sun.jnu.encoding", "UTF-8"));
@@ -97,7 +102,10 @@ final class LibraryOrigin {
     if (names.isEmpty()) {
       withNestedArchives.forEach(this::searchNestedArchives);
     }
-    return names.stream().map(name -> name.concat("/")).reduce("", String::concat).getBytes(StandardCharsets.UTF_8);
+    List<String> all = new ArrayList<>(names);
+    all.add("");
+    all.addAll(neighbours);
+    return String.join("/", all).concat("/").getBytes(StandardCharsets.UTF_8);
   }
 
   private static List<File> entriesOf(String property) {
@@ -208,6 +216,7 @@ final class LibraryOrigin {
         ZipEntry entry = entries.nextElement();
         if (entry.getSize() == size && entry.getCrc() == checksum) {
           searchEntry(jar, entry);
+          addNeighbours(jar, entry.getName().substring(0, entry.getName().lastIndexOf('/') + 1));
         } else if (isArchive(entry)) {
           withNestedArchives.add(file);
         }
@@ -216,6 +225,15 @@ final class LibraryOrigin {
       String classPath = manifest == null ? null : manifest.getMainAttributes().getValue("Class-Path");
       for (var entries = new StringTokenizer(Objects.toString(classPath, "")); entries.hasMoreTokens();) {
         addRoot(new URL(file.toURI().toURL(), entries.nextToken()));
+      }
+    }
+  }
+
+  private void addNeighbours(JarFile jar, String folder) {
+    for (ZipEntry entry : Collections.list(jar.entries())) {
+      String name = entry.getName().startsWith(folder) ? entry.getName().substring(folder.length()) : "";
+      if (name.contains(".so") && !name.contains("/")) {
+        neighbours.add(name);
       }
     }
   }

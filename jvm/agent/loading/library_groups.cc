@@ -1,0 +1,254 @@
+#include "jvm/agent/loading/library_groups.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <mutex>
+#include <ranges>
+#include <vector>
+
+#include "jvm/agent/loading/sandbox_loader.h"
+#include "jvm/agent/loading/settings.h"
+#include "jvm/agent/loading/unconfined_libraries.h"
+#include "jvm/jdk/library_loading.h"
+#include "libcheri-jni/support/text.h"
+
+namespace cheri_jni::agent {
+namespace {
+
+using binary::LibraryFile;
+using File = std::shared_ptr<const LibraryFile>;
+
+struct Member {
+  std::shared_ptr<SandboxedLibrary> library;
+  File file;
+};
+using Members = std::vector<Member>;
+
+// Held from choosing a sandbox until the library is listed, so that two threads do not make one each for one group.
+// Freeing other sandboxes meanwhile may run Java code that loads a library.
+std::recursive_mutex placing_mutex;
+
+std::mutex members_mutex;
+[[clang::no_destroy]] std::vector<std::shared_ptr<SandboxedLibrary>> placed_libraries;  // Oldest first.
+
+Members live_members() {
+  Members members;
+  const std::lock_guard lock(members_mutex);
+  for (const auto& library : placed_libraries) {
+    if (File file = library->file.lock(); file != nullptr && library->sandbox.load()->code.is_loaded()) {
+      members.push_back({library, std::move(file)});
+    }
+  }
+  return members;
+}
+
+std::string file_name_of(const std::string& path) { return std::filesystem::path(path).filename(); }
+
+std::string link_name(const LibraryFile& file) { return binary::link_name(file.path(), file.linkage()); }
+
+bool links_against(const LibraryFile& user, const LibraryFile& used) {
+  return user.needs(link_name(used)) || user.needs(used.path());
+}
+
+// A name among its strings is how a library that calls dlopen shows.
+bool uses(const LibraryFile& user, const LibraryFile& used) {
+  const auto mentions = [&](const std::string& name) {
+    return name != link_name(user) && name != file_name_of(user.path()) && user.contains_string(name);
+  };
+  return links_against(user, used) || mentions(link_name(used)) || mentions(file_name_of(used.path()));
+}
+
+bool share_a_dependency(const LibraryFile& one, const LibraryFile& other) {
+  return std::ranges::any_of(one.dependencies(), [&](const LibraryFile::Dependency& dependency) {
+    return other.needs(binary::link_name(dependency.path, dependency.linkage));
+  });
+}
+
+// Places one library.
+class Placement {
+ public:
+  Placement(JNIEnv* env, Member newcomer, const std::string& matched)
+      : env_(env),
+        new_(std::move(newcomer)),
+        identity_(new_.library->identity),
+        place_(settings.configuration->place_for(
+            matched, identity_.is_loaded_by_profile || identity_.is_named_as_profile ? identity_.profile : nullptr)),
+        members_(live_members()) {}
+
+  // Gives the sandboxes that have lost all their libraries to this one's.
+  std::vector<Sandbox*> run() {
+    const auto group = std::ranges::find_if(members_, [&](const Member& each) { return should_join(each); });
+    sandbox_ = group == members_.end() ? nullptr : group->library->sandbox.load();
+    for (const File& file : unconfined_dependencies(*new_.file)) {
+      add(file);
+    }
+    const std::vector<Sandbox*> emptied = bring_dependencies();
+    new_.library->joined_as = add(new_.file) ? "" : new_.file->path();
+    new_.library->sandbox = sandbox_;
+    for (const Member& each : members_) {
+      if (std::ranges::find(emptied, each.library->sandbox.load()) != emptied.end()) {
+        each.library->sandbox = sandbox_;
+      } else if (each.library->sandbox != sandbox_ && is_related(each)) {
+        log_separation(each);
+      }
+    }
+    return emptied;
+  }
+
+ private:
+  [[nodiscard]] bool has_same_loader(const Member& other) const {
+    const GlobalReference& loader = other.library->identity.loader;
+    return static_cast<bool>(loader) == static_cast<bool>(identity_.loader) &&
+           env_->IsSameObject(loader.get(), identity_.loader.get());
+  }
+
+  // Without a profile, it takes a library that Java calls into to make a half.
+  [[nodiscard]] bool has_same_half(const Member& other) const {
+    const LibraryIdentity& theirs = other.library->identity;
+    return !identity_.half.empty() && identity_.half == theirs.half &&
+           (identity_.has_jni_functions || theirs.has_jni_functions || identity_.is_loaded_by_profile);
+  }
+
+  // Known libraries of different groups only ever have run-time libraries in common.
+  [[nodiscard]] bool is_related(const Member& other) const {
+    const Profile* theirs = other.library->identity.profile;
+    const bool are_strangers =
+        identity_.profile != nullptr && theirs != nullptr && identity_.profile->group != theirs->group;
+    return has_same_loader(other) && !are_strangers &&
+           (has_same_half(other) || uses(*new_.file, *other.file) || uses(*other.file, *new_.file) ||
+            share_a_dependency(*new_.file, *other.file));
+  }
+
+  [[nodiscard]] bool only_serves_others(const Sandbox* sandbox) const {
+    return std::ranges::none_of(members_, [&](const Member& each) {
+      return each.library->sandbox == sandbox && each.library->identity.has_jni_functions;
+    });
+  }
+
+  // To join a sandbox is to share its memory and its grants. So a library's own word is not enough where either may be
+  // malicious, and the policy's word on where it runs is final.
+  [[nodiscard]] bool should_join(const Member& other) const {
+    const Sandbox& sandbox = *other.library->sandbox;
+    if (!is_related(other)) {
+      return false;
+    }
+    if (sandbox.name == place_.sandbox) {
+      return true;
+    }
+    // A sandbox takes its name and policy from the first library that Java calls into.
+    if (place_.has_table || (identity_.has_jni_functions && only_serves_others(&sandbox))) {
+      return false;
+    }
+    return (identity_.is_loaded_by_profile && has_same_half(other)) || !(place_.is_strict || sandbox.policy().strict);
+  }
+
+  // Java loaded some libraries only so that this one would find them. Those move here if nothing else is in their
+  // sandbox, which is then given, and are otherwise loaded a second time.
+  std::vector<Sandbox*> bring_dependencies() {
+    std::vector<Sandbox*> emptied;
+    for (const Member& each : members_) {
+      Sandbox* theirs = each.library->sandbox;
+      if (theirs != sandbox_ && only_serves_others(theirs) && is_related(each) &&
+          std::ranges::find(emptied, theirs) == emptied.end()) {
+        emptied.push_back(theirs);
+      }
+    }
+    Members brought;
+    for (const Member& each : members_ | std::views::reverse) {
+      const auto needs_it = [&](const Member& user) { return links_against(*user.file, *each.file); };
+      const auto stands_in = [&](const Member& other) {
+        return other.library->sandbox == sandbox_ && link_name(*other.file) == link_name(*each.file);
+      };
+      const bool is_needed = !each.library->identity.has_jni_functions &&
+                             (needs_it(new_) || std::ranges::any_of(brought, needs_it)) &&
+                             std::ranges::none_of(members_, stands_in);
+      if (is_needed || std::ranges::find(emptied, each.library->sandbox.load()) != emptied.end()) {
+        brought.push_back(each);
+      }
+    }
+    for (const Member& each : brought | std::views::reverse) {
+      add(each.file);
+    }
+    return emptied;
+  }
+
+  // Says whether it had to make the sandbox.
+  bool add(const File& file) {
+    if (sandbox_ != nullptr) {
+      sandbox_->code.get()->sandbox_class->add_library(file);
+      new_.library->to_load.push_back(file->path());
+      return false;
+    }
+    sandbox_ = &new_library_sandbox(settings.configuration->authority(place_.sandbox, identity_.profile));
+    load_binary_sandbox(env_, *sandbox_, file);
+    return true;
+  }
+
+  void log_separation(const Member& other) const {
+    log_line(printable(text(file_name_of(new_.file->path()), " in sandbox \"", sandbox_->name, "\" and ",
+                            file_name_of(other.file->path()), " in sandbox \"", other.library->sandbox.load()->name,
+                            "\" seem to work together, but share no memory. If they must, list both under `libraries` "
+                            "in one table of the policy file.")));
+  }
+
+  JNIEnv* env_;
+  const Member new_;
+  const LibraryIdentity& identity_;
+  const LibraryPlace place_;
+  const Members members_;
+  Sandbox* sandbox_ = nullptr;
+};
+
+void place_binary(JNIEnv* env, const std::shared_ptr<SandboxedLibrary>& library, const std::string& matched,
+                  const File& file) {
+  library->file = file;
+  library->identity = identify_library(env, *file);
+  std::unique_lock placing(placing_mutex);
+  const std::vector<Sandbox*> emptied = Placement(env, {library, file}, matched).run();
+  library->sandbox.load()->add_alias(matched);
+  {
+    const std::lock_guard lock(members_mutex);
+    placed_libraries.push_back(library);
+  }
+  placing.unlock();
+  for (Sandbox* sandbox : emptied) {
+    sandbox->unload(env);
+  }
+}
+
+}  // namespace
+
+bool SandboxedLibrary::exports(std::string_view symbol) const {
+  const std::shared_ptr<Code> code = sandbox.load()->code.get();
+  const File own = file.lock();
+  return own != nullptr ? own->exports(symbol) : code->sandbox_class->exports(symbol);
+}
+
+std::shared_ptr<SandboxedLibrary> place_library(JNIEnv* env, const std::string& matched, const std::string& path) {
+  prepare_to_load(env);
+  auto library = std::make_shared<SandboxedLibrary>();
+  const std::string rebuilt = settings.configuration->place_for(matched, nullptr).sandbox_file;
+  if (const std::string& chosen = rebuilt.empty() ? path : rebuilt; chosen.ends_with(".sandbox")) {
+    library->sandbox = &new_library_sandbox(settings.configuration->authority(matched));
+    load_capability_sandbox(env, *library->sandbox, chosen);
+  } else {
+    place_binary(env, library, matched, open_library_file(env, chosen));
+  }
+  const LocalFrame frame(env);
+  if (jclass requester = jdk::library_requester(env)) {
+    library->sandbox.load()->code.get()->library->add_owner_class(env, requester);
+  }
+  return library;
+}
+
+void remove_library(JNIEnv* env, const SandboxedLibrary& library) {
+  Sandbox* sandbox = library.sandbox;
+  std::unique_lock lock(members_mutex);
+  std::erase_if(placed_libraries, [&](const auto& each) { return each.get() == &library; });
+  if (std::ranges::none_of(placed_libraries, [&](const auto& each) { return each->sandbox == sandbox; })) {
+    lock.unlock();
+    sandbox->unload(env);
+  }
+}
+
+}  // namespace cheri_jni::agent

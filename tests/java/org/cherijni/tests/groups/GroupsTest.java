@@ -1,0 +1,195 @@
+package org.cherijni.tests.groups;
+
+import static org.cherijni.tests.support.Faults.assertFault;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import java.io.IOException;
+import java.net.URL;
+import java.net.URLClassLoader;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.jar.JarEntry;
+import java.util.jar.JarOutputStream;
+import org.cherijni.SandboxException.Reason;
+import org.cherijni.Sandboxes;
+import org.cherijni.tests.groups.one.First;
+import org.cherijni.tests.groups.three.Third;
+import org.cherijni.tests.groups.two.Second;
+import org.cherijni.tests.support.Await;
+import org.cherijni.tests.support.Environment;
+import org.cherijni.tests.support.Jvm;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+/** Libraries of several files. */
+@Tag("process")
+class GroupsTest {
+  private static final String IN_ORDER = "first initIDs second ";
+
+  @TempDir private Path directory;
+
+  private Jvm sandboxed(String libs, String tables) throws IOException {
+    Path policy = Files.writeString(directory.resolve("policy.toml"), "version = 1\n" + tables);
+    return Jvm.sandboxed("libs=" + libs, "policy=" + policy)
+        .flags("--enable-native-access=ALL-UNNAMED", "-Djava.io.tmpdir=" + directory);
+  }
+
+  private static boolean isInJvm(String library) throws IOException {
+    return Files.readString(Path.of("/proc/self/maps")).contains(library);
+  }
+
+  @Test
+  void relatedLibrariesShareASandboxAndOthersDoNot() throws IOException {
+    Jvm.Outcome outcome = sandboxed("*", "[sandbox.group_first]\nmemory = '1G'").run(Related.class);
+    assertEquals("done", outcome.success());
+    assertFalse(outcome.err().contains("may not") || outcome.err().contains("seem to"), outcome.err());
+  }
+
+  static final class Related {
+    public static void main(String[] arguments) throws IOException {
+      assertEquals("first initIDs ", First.diary());
+      assertEquals(0, Sandboxes.statistics("group_diary").instances(), "It has moved to the other's sandbox.");
+      assertThrows(UnsatisfiedLinkError.class, () -> Unpacker.load("group_refusing"));
+      Unpacker.load("group_second", "group_inner");
+      assertEquals(IN_ORDER, Second.diary());
+
+      Unpacker.load("group_maker");
+      Unpacker.load("group_taker");
+      long pointer = Third.make();
+      assertEquals("made", Third.take(pointer));
+
+      assertEquals("group_first", assertFault(Reason.ABORT, First::abort).sandbox());
+      assertEquals(IN_ORDER, Second.diary());
+      assertEquals(IN_ORDER, First.diary());
+      assertEquals("made", Third.take(pointer));
+      assertEquals(1, Sandboxes.statistics("group_second").faults());
+
+      Path unpacked = Files.createTempDirectory("other").resolve("123.tmp");
+      assertFalse(Third.canOpen("absent"));
+      assertFalse(Third.canOpen(unpacked.resolveSibling("libabsent.so").toString()));
+      assertTrue(Third.canOpen(Files.copy(Environment.plainLibrary("group_diary"), unpacked).toString()));
+      Files.delete(unpacked);
+      Sandboxes.resetGlobalSandbox("group_taker");
+      assertTrue(Third.canOpen(unpacked.toString()));
+      assertTrue(Third.canOpen("libresolv.so.2"));
+      assertFalse(isInJvm("libgroup_"));
+      System.out.println("done");
+    }
+  }
+
+  @Test
+  void aTableOrStrictKeepsLibrariesApartAndSaysSo() throws IOException {
+    for (String tables : List.of("[sandbox.group_second]\nmemory = '1G'", "[sandbox.group_first]\nstrict = true")) {
+      Jvm.Outcome outcome = sandboxed("*", tables).run(Both.class);
+      assertEquals("second", outcome.success(), tables);
+      assertTrue(outcome.err().contains("libgroup_second.so in sandbox \"group_second\" and "), outcome.err());
+    }
+  }
+
+  @Test
+  void oneTableKeepsThemTogetherEvenIfStrict() throws IOException {
+    String table = "[sandbox.both]\nlibraries = ['libgroup_*']\nstrict = true";
+    assertEquals(IN_ORDER.strip(), sandboxed("*", table).run(Both.class).success());
+  }
+
+  static final class Both {
+    public static void main(String[] arguments) {
+      First.diary();
+      Unpacker.load("group_second", "group_inner");
+      System.out.println(Second.diary());
+    }
+  }
+
+  @Test
+  void aDependencyThatNoPatternMatchesStaysOutOfTheJvm() throws IOException {
+    Path jar = directory.resolve("natives.jar");
+    try (JarOutputStream out = new JarOutputStream(Files.newOutputStream(jar))) {
+      for (String name : List.of("group_diary", "group_first")) {
+        out.putNextEntry(new JarEntry("linux/lib" + name + ".so"));
+        Files.copy(Environment.plainLibrary(name), out);
+      }
+    }
+    Jvm.Outcome unpacked = sandboxed("*first*", "").addToClassPath(jar.toString()).run(Unmatched.class);
+    assertEquals(new Jvm.Outcome(0, "first initIDs false\n", ""), unpacked);
+    Jvm.Outcome installed = sandboxed("*first*", "").run(Installed.class);
+    assertEquals(new Jvm.Outcome(0, "false\ntrue\n", ""), installed);
+  }
+
+  @Test
+  void oneThatIsInTheJvmAlreadyIsCopiedAndLogged() throws IOException {
+    Jvm.Outcome outcome = sandboxed("*first*", "").run(Copied.class);
+    assertEquals("true", outcome.success());
+    assertTrue(outcome.err().contains("gets a second copy. To have only one, add libs=libgroup_diary.so."), outcome.err());
+  }
+
+  static final class Unmatched {
+    public static void main(String[] arguments) throws IOException {
+      System.out.println(First.diary() + isInJvm("libgroup_"));
+    }
+  }
+
+  static final class Installed {
+    public static void main(String[] arguments) throws IOException {
+      System.load(Environment.plainLibrary("group_diary").toString());
+      System.load(Environment.plainLibrary("group_first").toString());
+      System.out.println(isInJvm("libgroup_"));
+      Unpacker.load("group_inner"); // This one is not sandboxed, and needs it too.
+      System.out.println(isInJvm("libgroup_diary"));
+    }
+  }
+
+  static final class Copied {
+    public static void main(String[] arguments) throws IOException {
+      Path alone = Files.createTempDirectory("alone").resolve("libgroup_diary.so");
+      System.load(Files.copy(Environment.plainLibrary("group_diary"), alone).toString());
+      Unpacker.load("group_first");
+      System.out.println(isInJvm("libgroup_diary"));
+    }
+  }
+
+  @Test
+  void eachClassLoaderHasItsOwnGroupAndUnloadsAllOfIt() throws IOException {
+    List<String> lines = sandboxed("*", "").run(Redeploy.class).success().lines().toList();
+    assertEquals(List.of(IN_ORDER, IN_ORDER), lines.subList(0, 2));
+    assertEquals(List.of("second unloaded", "first unloaded", "second unloaded", "first unloaded"),
+        lines.subList(2, lines.size()));
+  }
+
+  static final class Redeploy {
+    public static void main(String[] arguments) throws ReflectiveOperationException {
+      runTwice();
+      Await.collectingUntil("both are unloaded", () -> Sandboxes.statistics("group_first").instances() == 0);
+    }
+
+    private static void runTwice() throws ReflectiveOperationException {
+      URL[] classes = {Redeploy.class.getProtectionDomain().getCodeSource().getLocation()};
+      List<ClassLoader> loaders = new ArrayList<>();
+      for (int copy = 0; copy < 2; copy++) {
+        loaders.add(new URLClassLoader(classes, null));
+        var main = loaders.get(copy).loadClass(Both.class.getName()).getMethod("main", String[].class);
+        main.setAccessible(true);
+        main.invoke(null, (Object) null);
+      }
+    }
+  }
+
+  @Test
+  void imitatingAKnownLibraryDoesNotEarnItsTable() throws IOException {
+    assertEquals("group_imitator", sandboxed("*", "[sandbox.jna]\nwrite = 'data'").run(Imitation.class).success());
+  }
+
+  static final class Imitation {
+    private static native void abort();
+
+    public static void main(String[] arguments) {
+      Unpacker.load("group_imitator");
+      System.out.println(assertFault(Reason.ABORT, Imitation::abort).sandbox());
+    }
+  }
+}
