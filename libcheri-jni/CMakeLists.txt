@@ -1,5 +1,6 @@
 add_subdirectory(arch)
 add_subdirectory(support)
+add_subdirectory(arch/${CMAKE_SYSTEM_PROCESSOR}/translated)
 add_subdirectory(binary/elf)
 add_subdirectory(binary/libraries)
 add_subdirectory(policy)

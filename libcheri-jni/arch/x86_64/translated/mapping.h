@@ -1,0 +1,52 @@
+// Pages of the host's own.
+#pragma once
+
+#include <sys/mman.h>
+
+#include <cerrno>
+#include <cstddef>
+#include <cstdint>
+
+#include "libcheri-jni/support/setup_error.h"
+#include "libcheri-jni/support/text.h"
+
+namespace cheri_jni::translator {
+
+// All but the destructor throw ResourceShortage.
+class Mapping {
+ public:
+  Mapping(std::size_t size, int protection, int sharing = MAP_PRIVATE)
+      : Mapping(mmap(nullptr, size, protection, sharing | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0), size) {}
+  Mapping(const Mapping&) = delete;
+  Mapping& operator=(const Mapping&) = delete;
+  ~Mapping() { munmap(bytes_, size_); }
+
+  // The same shared pages at another address.
+  [[nodiscard]] Mapping second_view() const { return {mremap(bytes_, 0, size_, MREMAP_MAYMOVE), size_}; }
+
+  void protect(std::size_t offset, std::size_t size, int protection) const {
+    if (mprotect(bytes_ + offset, size, protection) != 0) {
+      fail();
+    }
+  }
+
+  [[nodiscard]] std::uint8_t* bytes() const { return bytes_; }
+  [[nodiscard]] std::uintptr_t address() const { return reinterpret_cast<std::uintptr_t>(bytes_); }
+  [[nodiscard]] std::size_t size() const { return size_; }
+
+ private:
+  Mapping(void* bytes, std::size_t size) : bytes_(static_cast<std::uint8_t*>(bytes)), size_(size) {
+    if (bytes == MAP_FAILED) {
+      fail();
+    }
+  }
+
+  [[noreturn]] static void fail() {
+    throw ResourceShortage(text("cannot map memory for translated code: ", error_text(errno)));
+  }
+
+  std::uint8_t* bytes_;
+  std::size_t size_;
+};
+
+}  // namespace cheri_jni::translator
