@@ -10,6 +10,8 @@
 
 namespace cheri_jni::jdk {
 
+inline constexpr const char* kFileChannelClass = "sun.nio.ch.FileChannelImpl";
+
 struct Classes {
   jclass object;
   jclass class_class;

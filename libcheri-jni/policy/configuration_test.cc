@@ -170,6 +170,10 @@ TEST_F(ConfigurationTest, BadFilesNameTheFileLineAndCause) {
            {head + "system_calls = 'execve'", R"(3: bad value "execve" for system_calls: a policy cannot grant)"},
            {head + "java_classes = 'java.io.*'", R"(3: bad value "java.io.*" for java_classes: expected a class)"},
            {head + "java_members = 'exit'", R"(3: bad value "exit" for java_members: expected CLASS.MEMBER)"},
+           {head + "java_members = 'java.lang.System.getProperty:'",
+            R"(3: bad value "java.lang.System.getProperty:" for java_members: expected one key)"},
+           {head + "java_members = 'java.lang.System.getProperty:app.*'",
+            R"(3: bad value "java.lang.System.getProperty:app.*" for java_members: expected one key)"},
            {head + "environment = '=a'", R"(3: bad value "=a" for environment: expected NAME=VALUE)"},
            {head + std::string(2000, '.'), "3: the line is too long"},
            {head + std::string(2 << 20, '#'), "3: the file is larger than the limit of 1 MiB"}}) {
@@ -185,6 +189,8 @@ TEST_F(ConfigurationTest, BadFilesNameTheFileLineAndCause) {
 TEST_F(ConfigurationTest, LibrariesGetShortNamesThatLast) {
   for (const auto& [file, name] : std::initializer_list<std::pair<const char*, const char*>>{
            {"sqlite-3.54.1.0-f47ac10b-58cc-4372-a567-0e02b2c3d479-libsqlitejdbc.so", "sqlite"},
+           {"libsort7c9e6679f42540de944be07fc1f90ae7.so", "sort"},
+           {"libduckdb_java12345678901234567890.so", "duckdb_java"},
            {"libzstd-jni-1.5.7-612345678901234567890.so", "zstd-jni"},
            {"liblz4-java-9876543210987654321.so", "lz4-java"},
            {"libduckdb_java1234567890123456789.so", "duckdb_java"},

@@ -22,8 +22,11 @@ std::size_t random_prefix(std::string_view name, bool starts_word) {
   if (std::ranges::equal(kUuid, name.substr(0, kUuid.size()), fits)) {
     return kUuid.size();
   }
-  if (const std::size_t hash = run_of(kHexadecimalDigits, name); starts_word && hash >= 12) {
-    return hash;
+  // Within a word, a letter must follow a digit: the "a" of "java123" is no part of a hash.
+  const std::string_view hash = name.substr(0, run_of(kHexadecimalDigits, name));
+  const bool is_mixed = hash.find_first_not_of(kDecimalDigits, hash.find_first_of(kDecimalDigits)) != std::string::npos;
+  if (hash.size() >= 12 && (starts_word || is_mixed)) {
+    return hash.size();
   }
   const std::size_t number = run_of(kDecimalDigits, name);
   return number >= 5 ? number : 0;

@@ -8,6 +8,7 @@
 #include <ranges>
 
 #include "libcheri-jni/policy/library_name.h"
+#include "libcheri-jni/policy/made_up_names.h"
 #include "libcheri-jni/policy/path.h"
 #include "libcheri-jni/policy/policy_writer.h"
 
@@ -89,6 +90,13 @@ class GrantChooser {
     add_looks_for_questions(used.asked_to_read);
     std::erase_if(grants_.look, [&](const std::string& path) { return std::ranges::count(granted_.look, path) != 0; });
     add_looks_for_metadata(used.looked_at);
+    for (Paths* paths : {&grants_.look, &grants_.read, &grants_.write}) {
+      Paths lasting;
+      for (const std::string& path : *paths) {
+        lasting.insert(with_placeholders(path, broad_));
+      }
+      *paths = std::move(lasting);
+    }
     return std::move(grants_);
   }
 
@@ -113,7 +121,7 @@ class GrantChooser {
   std::string lasting_path(std::string path, bool written) {
     while (path != "/" && (!is_plain_text(path) || (written && is_fleeting(path)))) {
       if (broad_.contains(parent_path(path))) {
-        if (!is_plain_text(path) || may_be_made_up(path)) {
+        if (!is_plain_text(path) || (may_be_made_up(path) && with_placeholders(path, broad_) == path)) {
           grants_.withheld.insert(parent_path(path));
         }
         break;

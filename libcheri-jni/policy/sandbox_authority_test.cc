@@ -122,6 +122,25 @@ TEST_F(AuthorityTest, ARandomNameIsLearnedAsItsDirectory) {
               EndsWith("write = [\"out\", \"work\"]\n"));
 }
 
+TEST_F(AuthorityTest, ARandomNameInABroadDirectoryIsLearnedAsAPattern) {
+  const std::vector<Request> requests = {existing(kWritePath, "app8231907/a.db"),
+                                         existing(kWritePath, "report-20261225.csv"),
+                                         {kWritePath, here + "/sortA9xQ2z"},
+                                         existing(kReadPath, "in-123e4567-e89b-12d3-a456-426614174000/model")};
+  const std::string expected = R"(look = ["lib<number>.so"]
+read = ["in-<number>/model"]
+write = ["app<number>/a.db", "report-<number>.csv", "sort<XXXXXX>"]
+)";
+  EXPECT_THAT(learn(requests, "", {here + "/lib99999.so"}), EndsWith(expected));
+  EXPECT_THAT(learn(requests, "policy=p.toml"), EndsWith(expected));
+  EXPECT_THAT(logged(), testing::Not(testing::AnyOf(HasSubstr("too broad"), HasSubstr("does not exist"))));
+}
+
+TEST_F(AuthorityTest, ANumberThatIsNotThisRunsIsLearnedExactly) {
+  EXPECT_THAT(learn({{kReadPath, "/usr/share/user12345"}, existing(kReadPath, "myReport.txt")}),
+              EndsWith("read = [\"myReport.txt\", \"/usr/share/user12345\"]\n"));
+}
+
 TEST_F(AuthorityTest, AnOrdinaryNameBesideTheApplicationIsLearnedExactly) {
   EXPECT_THAT(learn({existing(kWritePath, "app2.db"), {kWritePath, here + "/app2.db-journal"}}),
               EndsWith("write = [\"app2.db\", \"app2.db-journal\"]\n"));
@@ -138,7 +157,7 @@ TEST_F(AuthorityTest, NoNameLearnsABroadDirectory) {
   std::filesystem::permissions("shared", std::filesystem::perms::sticky_bit, std::filesystem::perm_options::add);
   for (const std::string& directory :
        {here, here + "/a", here + "/a/home", here + "/etc", here + "/classes", here + "/shared"}) {
-    for (const std::string_view name : {"", "/report-20261225.csv", "/tmpA9xQ2z", "/\xFF"}) {
+    for (const std::string_view name : {"", "/20261225.csv", "/A9xQ2z", "/\xFF"}) {
       std::filesystem::remove("p.toml");
       learn({{kWritePath, text(directory, name)}, {kWritePath, directory + "/one"}, {kReadPath, text(directory, name)}},
             "policy=etc/old.toml,path=classes");

@@ -199,7 +199,8 @@ void AccessControl::decide(JNIEnv* env, Member& member, const JavaClass& looked_
   classes_.add_looked_up(member.declaration);
 }
 
-// That is how a library is told which method to call back. The sandbox needs a receiver too, so no static method counts.
+// That is how a library is told which method to call back. The sandbox needs a receiver too, so no static method
+// counts.
 void AccessControl::accept_callback(Member& member) const {
   const Declaration& method = member.declaration;
   if (!is_strict_ && is_applications(*method.owner) && method.is_method() && !method.is(kStatic) &&

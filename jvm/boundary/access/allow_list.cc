@@ -15,6 +15,8 @@
 #include <span>
 #include <string_view>
 
+#include "jvm/jdk/classes.h"
+
 namespace cheri_jni::boundary {
 namespace {
 
@@ -32,7 +34,7 @@ constexpr std::string_view kAtomic =
 
 constexpr Row kHarmless[] = {
     {"java.lang.Object", "<init> equals hashCode toString getClass"},
-    {"java.lang.Class", 
+    {"java.lang.Class",
      "getName getSimpleName getTypeName getCanonicalName getPackageName getModifiers getComponentType getSuperclass "
      "isArray isEnum isInterface isPrimitive isInstance isAssignableFrom"},
     {"java.lang.System", "currentTimeMillis identityHashCode lineSeparator"},
@@ -188,7 +190,7 @@ constexpr Row kPrivateMembers[] = {
     {"java.io.FileInputStream", "fd"},
     {"java.io.FileOutputStream", "fd"},
     {"java.io.RandomAccessFile", "fd"},
-    {"sun.nio.ch.FileChannelImpl", "fd"},
+    {jdk::kFileChannelClass, "fd"},
 };
 
 // What the JDK itself sets, less the command line and the class path.
@@ -256,7 +258,8 @@ Listing find_in_allow_list(const Declaration& member) {
 
 Listing find_in_allow_list(const Declaration& member, std::string_view class_name, bool is_public_throwable) {
   if (!member.is(kPublic)) {
-    const bool is_listed = (member.is_field() || member.is_constructor()) && is_in_rows(member, class_name, kPrivateMembers);
+    const bool is_listed =
+        (member.is_field() || member.is_constructor()) && is_in_rows(member, class_name, kPrivateMembers);
     return !is_listed ? Listing::kNotListed : member.is_field() ? Listing::kPrivateField : Listing::kHarmless;
   }
   if (member.is(kStatic) && member.descriptor.starts_with("([Ljava/lang/Object;")) {

@@ -29,6 +29,27 @@ TEST(AllowList, CoversOnlyPublicMembers) {
   EXPECT_EQ(find("java.lang.String", "<init>", "([B)V", kProtected), Listing::kNotListed);
 }
 
+TEST(AllowList, AListedPrivateFieldDoesNotOpenAMethodOfItsName) {
+  static char id;
+  const Declaration field{nullptr, "value", "I", kPrivate, nullptr, reinterpret_cast<jfieldID>(&id)};
+  EXPECT_EQ(find_in_allow_list(field, "java.lang.Integer", false), Listing::kPrivateField);
+  EXPECT_EQ(find_in_allow_list(field, "java.lang.String", false), Listing::kNotListed);
+  EXPECT_EQ(find("java.lang.Integer", "value", "()I", kPrivate), Listing::kNotListed);
+}
+
+TEST(AllowList, NoListedMemberAsksANameServer) {
+  EXPECT_EQ(find("java.net.InetSocketAddress", "<init>", "(Ljava/net/InetAddress;I)V"), Listing::kHarmless);
+  EXPECT_EQ(find("java.net.InetSocketAddress", "<init>", "(Ljava/lang/String;I)V"), Listing::kNotListed);
+  EXPECT_EQ(find("java.net.InetAddress", "getHostName", "()Ljava/lang/String;"), Listing::kNotListed);
+}
+
+TEST(AllowList, APropertyIsHarmlessByItsWholeKey) {
+  EXPECT_TRUE(is_harmless_property("java.version"));
+  for (const char* key : {"", "java", "java.version.secret", "os.name os.arch", "sun.java.command"}) {
+    EXPECT_FALSE(is_harmless_property(key)) << key;
+  }
+}
+
 TEST(AllowList, LeavesOutFactoriesThatTakeAnObjectArray) {
   EXPECT_EQ(find("java.util.List", "of", "(Ljava/lang/Object;)Ljava/util/List;", kPublic | kStatic),
             Listing::kHarmless);

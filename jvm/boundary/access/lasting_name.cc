@@ -33,7 +33,7 @@ std::string lasting_name(JNIEnv* env, const JavaClass& type) {
     return type.name();
   }
   // The descriptor is one byte ahead of the name. A hidden class's has a dot before its address.
-  const std::string name = type.name().substr(0, type.descriptor().find_last_of(type.is_hidden() ? '.' : ';') - 1);
+  std::string name = type.name().substr(0, type.descriptor().find_last_of(type.is_hidden() ? '.' : ';') - 1);
   const std::size_t simple_name = name.rfind('.') + 1;
   const std::size_t first_digit = name.find_first_of("0123456789", simple_name);
   const bool looks_made_up = first_digit != std::string::npos || std::ranges::count(name, '$') > 1;

@@ -59,8 +59,8 @@ void LibraryClasses::add_looked_up(const Declaration& member) {
 }
 
 void LibraryClasses::mention_types_of(const Declaration& member) {
-  MethodDescriptor types = member.is_method() ? parse_method_descriptor(member.descriptor)
-                                              : MethodDescriptor{{}, member.descriptor};
+  MethodDescriptor types =
+      member.is_method() ? parse_method_descriptor(member.descriptor) : MethodDescriptor{{}, member.descriptor};
   types.parameters.push_back(types.result);
   const std::lock_guard lock(mutex_);
   for (const std::string_view type : types.parameters) {
@@ -102,7 +102,8 @@ bool LibraryClasses::is_visible_to_owner(JNIEnv* env, const JavaClass& type) {
   }
   const LocalReference owner = first_owner(env);
   try {
-    return owner && &JavaClass::of(env, JavaClass::of(env, owner.as_class()).load(env, type.name()).as_class()) == &type;
+    return owner &&
+           &JavaClass::of(env, JavaClass::of(env, owner.as_class()).load(env, type.name()).as_class()) == &type;
   } catch (const JavaThrew&) {
     env->ExceptionClear();
     return false;

@@ -22,6 +22,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       }
     });
     static_cast<void>(library.exported_names());
+    static_cast<void>(library.packed_text());
   } catch (const cheri_jni::elf::BadFile&) {  // NOLINT(bugprone-empty-catch)
   }
   return 0;

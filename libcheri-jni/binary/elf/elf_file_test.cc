@@ -30,6 +30,7 @@ Refusal read_all(const Descriptor& file) {
     static_cast<void>(library.linkage());
     static_cast<void>(library.exported_names());
     library.for_each_string([](std::string_view) {});
+    static_cast<void>(library.packed_text());
     return std::nullopt;
   } catch (const BadFile& error) {
     return std::pair(error.kind(), error.what());
@@ -69,6 +70,20 @@ TEST(ElfFileTest, FindsStringsThatSpanTwoReads) {
   ElfFile(file.get()).for_each_string([&](std::string_view string) { found.emplace_back(string); });
   found.erase(found.begin(), std::ranges::find(found, "imported"));
   EXPECT_THAT(found, ElementsAre("imported", "across", std::string(ElfFile::kLongestString, 'x'), "end"));
+}
+
+TEST(ElfFileTest, OnlyRustAndGoHavePackedText) {
+  const auto packed_text_with = [](const std::string& mark) {
+    ForgedLibrary forged;
+    forged.strings.resize((64 << 10) - sizeof forged.image - 3);
+    forged.add_string("a/Span<init>(II)V\nnext" + mark);
+    forged.image.segments[0].p_filesz = forged.bytes().size();
+    return ElfFile(file_of(forged.bytes()).get()).packed_text();
+  };
+  for (const char* mark : {"/rustc/", "\xFF Go buildinf:"}) {
+    EXPECT_THAT(packed_text_with(mark), testing::HasSubstr(std::string("a/Span<init>(II)V") + '\0' + "next"));
+  }
+  EXPECT_EQ(packed_text_with(""), "");
 }
 
 TEST(ElfFileTest, SaysWhyItRefusesAFile) {

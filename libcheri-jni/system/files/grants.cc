@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "libcheri-jni/support/placeholders.h"
 #include "libcheri-jni/system/core/call_error.h"
 #include "libcheri-jni/system/files/forbidden.h"
 #include "libcheri-jni/system/files/paths.h"
@@ -22,20 +23,23 @@ void Grants::add(const std::string& path, Access access) {
 }
 
 bool Grants::covers(std::string_view path, Access access) const {
-  return std::any_of(grants_.begin(), grants_.end(),
-                     [&](const Grant& grant) { return grant.access >= access && is_within(path, grant.root); });
+  return std::any_of(grants_.begin(), grants_.end(), [&](const Grant& grant) {
+    return grant.access >= access && relate(path, grant.root) >= Relation::kSame;
+  });
 }
 
 bool Grants::names(std::string_view path, Access access) const {
-  return std::any_of(grants_.begin(), grants_.end(),
-                     [&](const Grant& grant) { return grant.access >= access && path == grant.root; });
+  return std::any_of(grants_.begin(), grants_.end(), [&](const Grant& grant) {
+    return grant.access >= access && relate(path, grant.root) == Relation::kSame;
+  });
 }
 
 bool Grants::leads_through(std::string_view path, Access access) const {
   const auto is_below = [&](const std::string& place) { return is_within(place, path); };
   return std::any_of(grants_.begin(), grants_.end(), [&](const Grant& grant) {
-    return grant.access >= access &&
-           (is_below(grant.root) || std::any_of(grant.links.begin(), grant.links.end(), is_below));
+    const Relation relation = relate(path, grant.root);
+    return grant.access >= access && (relation == Relation::kAbove || relation == Relation::kSame ||
+                                      std::any_of(grant.links.begin(), grant.links.end(), is_below));
   });
 }
 

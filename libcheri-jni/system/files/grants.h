@@ -18,7 +18,7 @@ enum class Access : std::uint8_t {
 // Queries take canonical paths.
 class Grants {
  public:
-  // Resolves the links in `path` now. It need not exist.
+  // Resolves the links in `path` now. It need not exist, and may have placeholders.
   void add(const std::string& path, Access access);
 
   [[nodiscard]] bool covers(std::string_view path, Access access) const;

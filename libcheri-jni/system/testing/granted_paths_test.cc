@@ -28,6 +28,17 @@ TEST_F(GrantedPaths, ReadingNeedsAGrant) {
   EXPECT_THAT(authority_.take_ungranted(), IsEmpty());
 }
 
+TEST_F(GrantedPaths, APlaceholderCoversNamesOfItsShapeButNotWhereTheyLead) {
+  authority_.granted.write = {at("job<number>")};
+  put_link("job2", "secret");
+  ASSERT_EQ(call(SYS_mkdir, at("job1"), 0700), 0);
+  EXPECT_GE(call(SYS_open, at("job1/new"), O_CREAT | O_WRONLY, 0600), 0);
+  EXPECT_EQ(call(SYS_mkdir, at("jobs"), 0700), -EACCES);
+  EXPECT_EQ(sandbox_reads(at("job2")), "EACCES");
+  EXPECT_EQ(call(SYS_symlink, "secret", at("job3")), -EPERM);
+  EXPECT_EQ(sandbox_reads(at("job1/new")), "");
+}
+
 TEST_F(GrantedPaths, FilesAreMadeMovedAndRemovedUnderAWriteGrant) {
   grant_directories();
   ASSERT_EQ(call(SYS_mkdir, at("out/a/"), 0700), 0);

@@ -5,9 +5,11 @@ import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertNotEquals;
 import static org.junit.jupiter.api.Assertions.assertNotNull;
+import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import java.io.ByteArrayOutputStream;
+import java.io.FileDescriptor;
 import java.lang.reflect.Field;
 import java.lang.reflect.Method;
 import java.net.URL;
@@ -187,10 +189,60 @@ class AccessControlTest {
     assertDenied(
         "String.value", s -> s.call("GetObjectField", s.reference("text"), s.field(String.class, "value", "[B")));
     assertDenied("ByteBuffer.hb",
-        s -> s.call("GetObjectField", ByteBuffer.allocate(1).asReadOnlyBuffer(), s.field(ByteBuffer.class, "hb", "[B")));
+        s
+        -> s.call("GetObjectField", ByteBuffer.allocate(1).asReadOnlyBuffer(), s.field(ByteBuffer.class, "hb", "[B")));
     assertDenied(
         "ArrayList.size", s -> s.call("GetIntField", new ArrayList<>(), s.field(ArrayList.class, "size", "I")));
     assertEquals(8, buffer.capacity());
+  }
+
+  @Test
+  void aBoxesValueIsReadButNeverWritten() {
+    assertEquals(7, Script.of(s -> s.call("GetIntField", s.reference(7), s.field(Integer.class, "value", "I"))).run());
+    assertDenied(
+        "the JVM trusts it", s -> s.call("SetIntField", s.reference(7), s.field(Integer.class, "value", "I"), 8));
+    assertDenied("Integer.value to be reflected",
+        s -> s.call("ToReflectedField", Integer.class, s.field(Integer.class, "value", "I"), 0));
+    assertEquals("7", Integer.valueOf(7).toString());
+  }
+
+  @ParameterizedTest
+  @CsvSource({"position, 3, 8", "limit, 0, 3"})
+  void aBuffersIndexStaysWithinItsCapacity(String name, int position, int limit) {
+    ByteBuffer buffer = ByteBuffer.allocateDirect(8);
+    Function<Script, Value> field = s -> s.field(ByteBuffer.class, name, "I");
+    Script.of(s -> s.call("SetIntField", buffer, field.apply(s), 8)).run();
+    Script.of(s -> s.call("SetIntField", buffer, field.apply(s), 3)).run();
+    assertDenied("cannot be 9 in a buffer of 8", s -> s.call("SetIntField", buffer, field.apply(s), 9));
+    assertDenied("cannot be -1 in a buffer of 8", s -> s.call("SetIntField", buffer, field.apply(s), -1));
+    assertDenied("cannot be 255 in a buffer of 8", s -> s.call("SetByteField", buffer, field.apply(s), 255));
+    assertEquals(3, Script.of(s -> s.call("GetIntField", buffer, field.apply(s))).run());
+    assertEquals(List.of(position, limit), List.of(buffer.position(), buffer.limit()));
+  }
+
+  @Test
+  void aDescriptorOfJavasIsReadButNotRedirected() {
+    Function<Script, Value> number = s -> s.field(FileDescriptor.class, "fd", "I");
+    assertEquals(2, Script.of(s -> s.call("GetIntField", FileDescriptor.err, number.apply(s))).run());
+    assertDenied("FileDescriptor.fd", s -> s.call("SetIntField", FileDescriptor.err, number.apply(s), 1));
+    assertEquals(2, Script.of(s -> s.call("GetIntField", FileDescriptor.err, number.apply(s))).run());
+  }
+
+  private static Consumer<Script> property(String key, String otherwise) {
+    String signature = "(Ljava/lang/String;" + (otherwise == null ? "" : "Ljava/lang/String;") + ")Ljava/lang/String;";
+    return s
+        -> s.call("CallStaticObjectMethod", System.class, s.staticMethod(System.class, "getProperty", signature),
+            s.reference(key), s.reference(otherwise));
+  }
+
+  @Test
+  void onlyHarmlessPropertiesAreRead() {
+    assertEquals(System.getProperty("java.version"), Script.of(property("java.version", null)).runForObject());
+    assertNull(Script.of(property("tests.unset", null)).runForObject());
+    assertEquals("default", Script.of(property("tests.unset", "default")).runForObject());
+    assertDenied("System.getProperty:sun.java.command", property("sun.java.command", null));
+    assertDenied("System.getProperty:tests.build", property("tests.build", "default"));
+    assertThrows(NullPointerException.class, Script.of(property(null, null))::run);
   }
 
   @Test
@@ -318,6 +370,7 @@ class AccessControlTest {
             .getMessage());
     assertThrows(
         java.sql.SQLException.class, Script.of(s -> s.call("ThrowNew", java.sql.SQLException.class, null))::run);
+    assertThrows(AssertionError.class, Script.of(s -> s.call("ThrowNew", AssertionError.class, "private"))::run);
     assertDenied("UnnamedFailure.<init>", s -> s.call("ThrowNew", Reachable.UnnamedFailure.class, ""));
     assertDenied("AssertionFailedError.<init>", s -> s.call("ThrowNew", org.opentest4j.AssertionFailedError.class, ""));
   }

@@ -198,8 +198,9 @@ class ChecksTest {
       constructor.setAccessible(true);
       Object namesake = constructor.newInstance();
       assertMismatch("expected", s -> s.call("GetIntField", namesake, s.field(Fixture.class, "iField", "I")));
-      assertRefused(Reason.ACCESS_DENIED, "iField",
-          s -> s.call("GetIntField", namesake, s.field(namesake.getClass(), "iField", "I")));
+      assertMismatch(
+          "expected", s -> s.call("GetIntField", new Fixture(), s.field(namesake.getClass(), "iField", "I")));
+      Script.of(s -> s.call("GetIntField", namesake, s.field(namesake.getClass(), "iField", "I"))).run();
     }
   }
 

@@ -29,7 +29,7 @@ import org.junit.jupiter.api.io.TempDir;
 class LoaderTest {
   @TempDir private Path directory;
 
-  /** Defines this test's nested classes again, as if each came from a jar of its own. */
+  /** Defines the tests' nested classes again, as if each came from a jar of its own. */
   static final class Scattering extends ClassLoader {
     Scattering() {
       super(null);
@@ -38,7 +38,7 @@ class LoaderTest {
     @Override
     protected Class<?> findClass(String name) throws ClassNotFoundException {
       try (InputStream file = ClassLoader.getSystemResourceAsStream(name.replace('.', '/') + ".class")) {
-        if (file == null || !name.contains("LoaderTest$")) {
+        if (file == null || !name.contains("Test$")) {
           throw new ClassNotFoundException(name);
         }
         byte[] bytes = file.readAllBytes();
