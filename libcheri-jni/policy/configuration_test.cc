@@ -267,6 +267,7 @@ TEST_F(ConfigurationTest, AMistakenPathStopsAnOptionAndWarnsInAFile) {
   for (const auto& [path, cause] :
        std::initializer_list<std::pair<const char*, const char*>>{{"data/*", "wildcards are not expanded"},
                                                                   {"logs/**/a.txt", "wildcards are not expanded"},
+                                                                  {"a<number>-<random>", "the only placeholders are"},
                                                                   {" data", "a space at the start or end"},
                                                                   {" /etc", "a space at the start or end"},
                                                                   {"data ", "a space at the start or end"},

@@ -8,6 +8,7 @@
 
 #include "libcheri-jni/policy/path.h"
 #include "libcheri-jni/policy/policy_file.h"
+#include "libcheri-jni/support/placeholders.h"
 
 namespace cheri_jni::policy {
 namespace {
@@ -65,6 +66,14 @@ std::string_view path_mistake(const std::string& absolute, std::string_view deli
     }
     if (has_any(name, "*?[{")) {
       return "wildcards are not expanded in a path. Name the directory, which covers all that is under it";
+    }
+    for (const std::string_view placeholder : {kNumberPlaceholder, kLettersPlaceholder}) {
+      while (has(name, placeholder)) {
+        name.replace(name.find(placeholder), placeholder.size(), "_");
+      }
+    }
+    if (has_any(name, "<>")) {
+      return "the only placeholders are <number> and <XXXXXX>";
     }
     if (name.starts_with('~')) {
       return "only ~/ is expanded, at the start of a path. Write the home directory in full";

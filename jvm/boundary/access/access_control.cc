@@ -161,13 +161,15 @@ Access AccessControl::access_to_application(JNIEnv* env, const Declaration& memb
   if (!classes_.has_name_of(member)) {
     return Access::kNone;
   }
+  // Another jar's method, like the JDK's, must not be given a direct buffer that has been freed.
+  const bool is_own = classes_.is_own(env, owner);
+  const Access full = is_own || member.is_field() ? Access::kOwn : Access::kListed;
   if (member.is(kStatic) || member.is_constructor()) {
-    const bool is_inherited = classes_.is_own(env, owner) && is_known(env, looked_up_in);
-    return is_known(env, owner) || is_inherited ? Access::kOwn : Access::kNone;
+    return is_known(env, owner) || (is_own && is_known(env, looked_up_in)) ? full : Access::kNone;
   }
   // Using an instance's member takes an instance, so its class is a type of an object that the sandbox holds.
-  if (classes_.is_own(env, owner) || classes_.is_named(owner)) {
-    return Access::kOwn;
+  if (is_own || classes_.is_named(owner)) {
+    return full;
   }
   // The library expects objects of this class, but its file does not say that it looks into them. So it gets what Java
   // code in any package would, and may read their fields. A private field may hold an address that Java trusts.
@@ -179,7 +181,7 @@ Access AccessControl::access_to_application(JNIEnv* env, const Declaration& memb
     return Access::kNone;
   }
   if (member.is(kPublic) && !(member.is_field() && member.is(kFinal))) {
-    return Access::kOwn;
+    return full;
   }
   return member.is_field() ? Access::kChecked : Access::kNone;
 }
@@ -205,7 +207,7 @@ void AccessControl::accept_callback(Member& member) const {
   const Declaration& method = member.declaration;
   if (!is_strict_ && is_applications(*method.owner) && method.is_method() && !method.is(kStatic) &&
       !method.is_constructor()) {
-    widen(member, Access::kOwn);
+    widen(member, Access::kListed);
   }
 }
 

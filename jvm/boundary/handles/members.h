@@ -19,8 +19,8 @@ enum class Access : std::uint8_t {
   kNone,
   kOnHandedObjects,  // Listed, for receivers that the sandbox did not make.
   kOnJdkObjects,     // Listed, but the library never names it: so not for the application's overrides.
-  kListed,
-  kChecked,  // A field to read, or System.getProperty. AccessControl checks each write, and each key.
+  kListed,           // Or another jar's method.
+  kChecked,          // A field to read, or System.getProperty. AccessControl checks each write, and each key.
   kOwn,
   kGranted,  // By the policy.
 };

@@ -207,31 +207,43 @@ void ElfFile::for_each_string(const std::function<void(std::string_view)>& take)
 
 std::string ElfFile::packed_text() const {
   constexpr std::uint64_t kPiece = 64 << 10;
+  constexpr std::uint64_t kLongestMark = 32;
   constexpr std::size_t kShortestRun = 4;
   // Older linkers put the constants in the code's segment.
   const bool has_constants_apart = std::ranges::count(segments_, Elf64_Word{PF_R}, &Elf64_Phdr::p_flags) != 0;
-  std::string runs;
-  std::size_t run_start = 0;
-  for (const Elf64_Phdr& segment : segments_) {
-    const std::uint64_t size = has_constants_apart && (segment.p_flags & PF_X) != 0 ? 0 : segment.p_filesz;
-    for (std::uint64_t done = 0; done < size && runs.size() < kLargestTable; done += kPiece) {
-      for (const char byte : read<char>(segment.p_offset + done, std::min(kPiece, size - done))) {
-        if (byte >= ' ' && byte <= '~') {
-          runs += byte;
-        } else if (runs.size() != run_start) {
-          runs.resize(runs.size() - run_start < kShortestRun ? run_start : runs.size() + 1);
-          run_start = runs.size();
-        }
+  const auto for_each_piece = [&](std::uint64_t overlap, const auto& take) {
+    for (const Elf64_Phdr& segment : segments_) {
+      const std::uint64_t size = has_constants_apart && (segment.p_flags & PF_X) != 0 ? 0 : segment.p_filesz;
+      for (std::uint64_t done = 0; done < size; done += kPiece) {
+        take(read<char>(segment.p_offset + done, std::min(kPiece + overlap, size - done)));
       }
     }
-  }
-  // The paths in the standard library's panic messages, and the mark that Go's linker leaves.
-  for (const std::string_view mark : {"/rustc/", "library/core/src/", " Go buildinf:"}) {
-    if (memmem(runs.data(), runs.size(), mark.data(), mark.size()) != nullptr) {
-      return runs;
+  };
+
+  // The paths in Rust's panic messages, and the mark that Go's linker leaves.
+  bool is_marked = false;
+  for_each_piece(kLongestMark, [&](const auto& piece) {
+    for (const std::string_view mark : {"/rustc/", "library/core/src/", " Go buildinf:"}) {
+      is_marked = is_marked || memmem(piece.data(), piece.size(), mark.data(), mark.size()) != nullptr;
     }
+  });
+  if (!is_marked) {
+    return {};
   }
-  return {};
+
+  std::string runs;
+  std::size_t run_start = 0;
+  for_each_piece(0, [&](const auto& piece) {
+    for (const char byte : piece) {
+      if (byte >= ' ' && byte <= '~' && runs.size() < kLargestTable) {
+        runs += byte;
+      } else if (runs.size() != run_start) {
+        runs.resize(runs.size() - run_start < kShortestRun ? run_start : runs.size() + 1);
+        run_start = runs.size();
+      }
+    }
+  });
+  return runs;
 }
 
 std::optional<Linkage> read_linkage(int file) {

@@ -41,6 +41,7 @@ static const char* const names[] = {
     "()V",
     "isEnabled",
     "assertTrue",
+    "assertNotNull",
     "run",
     "write",
     "size",

@@ -88,6 +88,18 @@ class AccessControlTest {
   }
 
   @Test
+  void anotherJarIsNotGivenAFreedBuffer() {
+    Class<?> other = org.junit.jupiter.api.Assertions.class;
+    ByteBuffer buffer = ByteBuffer.allocateDirect(1);
+    Consumer<Script> pass = s
+        -> s.call(
+            "CallStaticVoidMethod", other, s.staticMethod(other, "assertNotNull", "(Ljava/lang/Object;)V"), buffer);
+    Script.of(pass).run();
+    Freeing.clean(buffer);
+    assertRefused(Reason.USE_AFTER_FREE, "Java has freed", pass);
+  }
+
+  @Test
   void lookingUpInitialisesOnlyWhatIsReachable() {
     Script
         .of(s -> {
