@@ -1,7 +1,7 @@
 add_library(cheri_fork_server_protocol STATIC fork_server/protocol.c)
 add_library(cheri_fork_server STATIC fork_server/new_instance.c fork_server/usage.c fork_server/main.c)
 target_compile_definitions(cheri_fork_server_protocol PUBLIC $<$<COMPILE_LANGUAGE:C>:_GNU_SOURCE>)
-target_link_libraries(cheri_fork_server PUBLIC cheri_fork_server_protocol cheri_confine)
+target_link_libraries(cheri_fork_server PUBLIC cheri_fork_server_protocol cheri_confine cheri_remove_tree)
 
 cheri_jni_library(cheri_process cheri_fork_server_protocol cheri_confinement cheri_elf cheri_loans)
 

@@ -1,9 +1,7 @@
 #include "libcheri-jni/binary/process/fork_server.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <gnu/lib-names.h>
-#include <link.h>
 #include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -13,36 +11,12 @@
 #include <map>
 #include <vector>
 
+#include "libcheri-jni/binary/environment/environment.h"
 #include "libcheri-jni/fault.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::binary::process {
 namespace {
-
-using Library = std::unique_ptr<void, decltype(&dlclose)>;
-
-// Empty unless the JVM has loaded it.
-std::string path_of_loaded(const char* soname) {
-  const Library library(dlopen(soname, RTLD_LAZY | RTLD_NOLOAD), dlclose);
-  const link_map* map = nullptr;
-  return library != nullptr && dlinfo(library.get(), RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0 ? map->l_name : "";
-}
-
-// Libraries use these without linking them, where the JVM has them in its global scope. Which it has depends on how the
-// JDK was built. Each comes after those that it needs, so the fork server's loader has nothing to search for.
-std::vector<std::string> global_system_libraries() {
-  std::vector<std::string> paths;
-  const Library scope(dlopen(nullptr, RTLD_LAZY), dlclose);
-  for (const auto& [soname, symbol] : {std::pair{LIBM_SO, "cos"},
-                                       {"libz.so.1", "zlibVersion"},
-                                       {LIBGCC_S_SO, "_Unwind_Resume"},
-                                       {"libstdc++.so.6", "_ZSt9terminatev"}}) {
-    if (std::string path = path_of_loaded(soname); !path.empty() && dlsym(scope.get(), symbol) != nullptr) {
-      paths.push_back(std::move(path));
-    }
-  }
-  return paths;
-}
 
 std::vector<char*> pointers_to(std::vector<std::string>& strings) {
   std::vector<char*> pointers(strings.size() + 1);

@@ -1,8 +1,8 @@
 # For the fork server of process sandboxes, which links no C++.
-add_library(cheri_confine STATIC enter.c remove_tree.c)
+add_library(cheri_confine STATIC enter.c)
 
 find_library(SECCOMP_LIBRARY seccomp REQUIRED)
-cheri_jni_library(cheri_confinement cheri_confine cheri_libraries cheri_system ${SECCOMP_LIBRARY})
+cheri_jni_library(cheri_confinement cheri_confine cheri_environment ${SECCOMP_LIBRARY})
 
 add_subdirectory(testing)
 cheri_jni_tests(confinement_test cheri_confinement cheri_system_shared_tests)

@@ -8,7 +8,8 @@
 #include <latch>
 
 #include "libcheri-jni/binary/elf/forged_library_test.h"
-#include "libcheri-jni/binary/process/confinement/reserves.h"
+#include "libcheri-jni/binary/environment/remove_tree.h"
+#include "libcheri-jni/binary/environment/thread_budget.h"
 #include "libcheri-jni/binary/process/confinement/testing/confined_guest.h"
 #include "libcheri-jni/fault.h"
 #include "libcheri-jni/support/text.h"
@@ -410,7 +411,7 @@ TEST_F(Supervision, AnyLevelOfEitherKindOfControlGroupLimitsThreads) {
     put("membership", membership);
     put(group + "/pids.current", "90\n");
     put(group + "/pids.max", "100\n");
-    const ThreadBudget budget(at("membership"), root_);
+    const binary::ThreadBudget budget(at("membership"), root_);
     EXPECT_FALSE(budget.has_room()) << membership << group;
     put(group + "/pids.max", "max\n");
     EXPECT_TRUE(budget.has_room()) << membership << group;

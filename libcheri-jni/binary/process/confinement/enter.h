@@ -29,10 +29,6 @@ struct cheri_jni_confinement_plan {
 // the supervisor runs, path calls, getpid, new threads and writes to descriptors 1 and 2 wait for it.
 int cheri_jni_confine(const struct cheri_jni_confinement_plan* plan, const char** failed_step);
 
-// Deletes a directory of this user's and all in it, following no link. An unconfined process that outlives the JVM
-// calls this on `temporary_root`.
-void cheri_jni_remove_tree(const char* path);
-
 #ifdef __cplusplus
 }
 #endif

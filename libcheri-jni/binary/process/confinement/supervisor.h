@@ -4,12 +4,17 @@
 #include <memory>
 #include <string>
 
+#include "libcheri-jni/binary/environment/environment.h"
+#include "libcheri-jni/binary/environment/process_baseline.h"
 #include "libcheri-jni/binary/process/confinement/confinement.h"
-#include "libcheri-jni/binary/process/confinement/libraries.h"
-#include "libcheri-jni/binary/process/confinement/reserves.h"
-#include "libcheri-jni/binary/process/confinement/temporary_directory.h"
 
 namespace cheri_jni::confinement {
+
+using binary::Libraries;
+using binary::ProcessBaseline;
+using binary::TemporaryDirectory;
+using binary::TemporaryRoot;
+using binary::ThreadBudget;
 
 // Threads come out of the same budget as the JVM's own.
 inline constexpr std::size_t kMostThreads = 8192;

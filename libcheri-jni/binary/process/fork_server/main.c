@@ -13,6 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "libcheri-jni/binary/environment/remove_tree.h"
 #include "libcheri-jni/binary/process/fork_server/new_instance.h"
 #include "libcheri-jni/binary/process/fork_server/usage.h"
 

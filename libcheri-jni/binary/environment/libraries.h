@@ -13,7 +13,7 @@
 #include "libcheri-jni/support/descriptor.h"
 #include "libcheri-jni/system/files/grants.h"
 
-namespace cheri_jni::confinement {
+namespace cheri_jni::binary {
 
 // They are its own, the system's, those that its own need, directly or not, and those that it may mean to dlopen: the
 // ones on its search path, beside its own, or written since the JVM started. Outside the system's directories, a file
@@ -57,4 +57,4 @@ class Libraries {
   system_calls::Grants search_directories_;
 };
 
-}  // namespace cheri_jni::confinement
+}  // namespace cheri_jni::binary

@@ -1,4 +1,4 @@
-#include "libcheri-jni/binary/process/confinement/temporary_directory.h"
+#include "libcheri-jni/binary/environment/temporary_directory.h"
 
 #include <fcntl.h>
 #include <linux/limits.h>
@@ -9,11 +9,11 @@
 #include <cerrno>
 #include <cstdlib>
 
-#include "libcheri-jni/binary/process/confinement/enter.h"
+#include "libcheri-jni/binary/environment/remove_tree.h"
 #include "libcheri-jni/setup_failure.h"
 #include "libcheri-jni/support/text.h"
 
-namespace cheri_jni::confinement {
+namespace cheri_jni::binary {
 namespace {
 
 [[noreturn]] void fail_to_make_directory(std::string_view parent) {
@@ -89,4 +89,4 @@ TemporaryDirectory::~TemporaryDirectory() {
   }
 }
 
-}  // namespace cheri_jni::confinement
+}  // namespace cheri_jni::binary

@@ -1,18 +1,18 @@
-// The paths that ordinary libraries need, which a process sandbox gets with no grant.
+// The paths that ordinary libraries need, which a binary sandbox gets with no grant.
 #pragma once
 
 #include <sys/types.h>
 
 #include <string>
 
-#include "libcheri-jni/binary/process/confinement/libraries.h"
-#include "libcheri-jni/binary/process/confinement/temporary_directory.h"
+#include "libcheri-jni/binary/environment/libraries.h"
+#include "libcheri-jni/binary/environment/temporary_directory.h"
 #include "libcheri-jni/system/files/baseline.h"
 
-namespace cheri_jni::confinement {
+namespace cheri_jni::binary {
 
-// For one process.
-class ProcessBaseline final : public system_calls::Baseline {
+// For one instance.
+class ProcessBaseline : public system_calls::Baseline {
  public:
   ProcessBaseline(Libraries& libraries, pid_t process, TemporaryDirectory& temporary_directory);
 
@@ -30,4 +30,4 @@ class ProcessBaseline final : public system_calls::Baseline {
   TemporaryDirectory& temporary_directory_;
 };
 
-}  // namespace cheri_jni::confinement
+}  // namespace cheri_jni::binary

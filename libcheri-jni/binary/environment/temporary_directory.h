@@ -7,7 +7,7 @@
 
 #include "libcheri-jni/support/descriptor.h"
 
-namespace cheri_jni::confinement {
+namespace cheri_jni::binary {
 
 // A sandbox class's, with a fresh name in $TMPDIR or /tmp. Thread-safe.
 class TemporaryRoot {
@@ -55,4 +55,4 @@ class TemporaryDirectory {
   const std::string path_;
 };
 
-}  // namespace cheri_jni::confinement
+}  // namespace cheri_jni::binary

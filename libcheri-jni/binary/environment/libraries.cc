@@ -1,4 +1,4 @@
-#include "libcheri-jni/binary/process/confinement/libraries.h"
+#include "libcheri-jni/binary/environment/libraries.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -13,10 +13,9 @@
 #include "libcheri-jni/system/core/call_error.h"
 #include "libcheri-jni/system/files/paths.h"
 
-namespace cheri_jni::confinement {
+namespace cheri_jni::binary {
 namespace {
 
-using binary::has_library_name;
 using system_calls::Access;
 using system_calls::name_of;
 
@@ -55,7 +54,7 @@ Libraries::Libraries() {
   for (const char* directory : {"/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/usr/local/lib64"}) {
     system_directories_.add(directory, Access::kRead);
   }
-  for (const std::string& directory : binary::system_library_directories()) {
+  for (const std::string& directory : system_library_directories()) {
     system_directories_.add(directory, Access::kRead);
   }
 }
@@ -87,7 +86,7 @@ void Libraries::add(const std::string& path, int file) {
 
 void Libraries::add_search_path(std::string_view directories, std::string_view origin) {
   const std::lock_guard lock(mutex_);
-  for (const std::string& directory : binary::split_search_path(directories, origin)) {
+  for (const std::string& directory : split_search_path(directories, origin)) {
     search_directories_.add(directory, Access::kLook);
   }
 }
@@ -191,4 +190,4 @@ bool Libraries::is_loader_probe(const std::string& path) const {
          std::find(kVariants.begin(), kVariants.end(), name_of(path)) != kVariants.end();
 }
 
-}  // namespace cheri_jni::confinement
+}  // namespace cheri_jni::binary

@@ -1,4 +1,4 @@
-#include "libcheri-jni/binary/process/confinement/process_baseline.h"
+#include "libcheri-jni/binary/environment/process_baseline.h"
 
 #include <fnmatch.h>
 
@@ -10,7 +10,7 @@
 #include "libcheri-jni/system/core/call_error.h"
 #include "libcheri-jni/system/files/paths.h"
 
-namespace cheri_jni::confinement {
+namespace cheri_jni::binary {
 namespace {
 
 using system_calls::Access;
@@ -132,4 +132,4 @@ bool ProcessBaseline::is_probe(const std::string& path) {
   return libraries_.is_loader_probe(path) || matches_any(path.c_str(), {"/etc/*malloc.conf"});
 }
 
-}  // namespace cheri_jni::confinement
+}  // namespace cheri_jni::binary

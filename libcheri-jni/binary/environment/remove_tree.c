@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "libcheri-jni/binary/process/confinement/enter.h"
+#include "libcheri-jni/binary/environment/remove_tree.h"
 
 // Whatever mode the sandbox gave it.
 static DIR* open_directory(int parent, const char* name) {
