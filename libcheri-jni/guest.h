@@ -103,12 +103,18 @@ class Host {
   // The sandbox has given up this call and carries on, so it will not release what the call borrowed. Throws Fault.
   virtual void abandon() {}
 
-  // These three save a sandbox from asking, where that is slow. A settled thread is attached, has no exception pending,
+  // These save a sandbox from asking, where that is slow. A settled thread is attached, has no exception pending,
   // and need not be seen to check for one.
   [[nodiscard]] virtual bool is_settled() { return false; }
 
-  // For a settled thread: what an operation on one word gives, if that never changes and asking has no effect.
+  // For a settled thread: what an operation on one word gives, if that never changes. Asking has no effect, but that a
+  // short string's characters are lent.
   virtual std::optional<Word> prefetch(Word /*operation*/, Word /*argument*/) { return std::nullopt; }
+
+  // As `serve`, for an operation that the sandbox has put off since the thread was last found to be settled.
+  virtual void serve_postponed(Guest& guest, Word operation, const HostArguments& arguments) {
+    serve(guest, operation, arguments);
+  }
 
   // Bracket anything that may block, so that the embedder holds nothing meanwhile that others wait for. In-place loans
   // allow nothing in between. They nest. `after_wait` may throw Fault.

@@ -80,11 +80,9 @@ enum cheri_jni_message {
 
 // What the JVM notes on a message. The sandbox's note is how many host calls it has postponed.
 enum cheri_jni_note {
-  CHERI_JNI_OVERSUBSCRIBED = 1,  // Sandboxes' threads alone want more cores than there are.
-  CHERI_JNI_CORE_IS_FREE = 2,    // No thread on the machine waits for one.
-  CHERI_JNI_SETTLED = 4,         // These three are in process_shortcuts.h.
-  CHERI_JNI_MAY_POSTPONE = 8,
-  CHERI_JNI_PREFETCHED = 16,
+  CHERI_JNI_SETTLED = 1,  // These three are in process_shortcuts.h.
+  CHERI_JNI_MAY_POSTPONE = 2,
+  CHERI_JNI_PREFETCHED = 4,
 };
 
 // Strings need not end in NUL.
@@ -103,7 +101,6 @@ struct __attribute__((aligned(CHERI_JNI_PAGE))) cheri_jni_channel {
   uint32_t turn;  // See binary/process/turns.h.
   uint8_t message;
   uint8_t note;
-  uint16_t cpu;  // Where the sender ran.
   uint64_t words[CHERI_JNI_WORDS];
 
   uint64_t floats[8];

@@ -2,7 +2,8 @@
 // only what the sandbox could have asked for, and checks a postponed call as it does any other.
 //
 // - While the thread is CHERI_JNI_SETTLED (Host::is_settled), the sandbox knows some answers itself.
-// - A call that is CHERI_JNI_PREFETCHED comes with the sizes of arguments that its function asked for on earlier calls.
+// - A call that is CHERI_JNI_PREFETCHED comes with the sizes and short strings that its function asked for on earlier
+//   calls. A string is a loan, which the sandbox releases even if the library does not take it.
 // - With CHERI_JNI_MAY_POSTPONE, host calls that have no result, and no effect that Java or another thread could see,
 //   travel with the next host call or the call's result.
 #ifndef CHERI_JNI_ABI_PROCESS_SHORTCUTS_H
@@ -36,7 +37,7 @@ static inline unsigned cheri_jni_prefetch_index(uint64_t function) {
 
 struct cheri_jni_postponed {
   uint64_t operation;
-  uint64_t argument;
+  uint64_t arguments[4];
 };
 
 struct cheri_jni_shortcuts {

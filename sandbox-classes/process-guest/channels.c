@@ -16,7 +16,7 @@ static struct __attribute__((aligned(64))) end {
   bool is_taken;  // Kept for library threads only.
   pid_t thread;
   int depth;  // Requests being served, and host calls being awaited.
-  struct cheri_jni_spinner spinner;
+  struct cheri_jni_waiter waiter;
   uint64_t name[2];  // Of the JVM's thread.
 } ends[CHERI_JNI_CHANNELS];
 
@@ -40,8 +40,12 @@ void for_each_other_busy_thread(void (*action)(pid_t thread)) {
   }
 }
 
+// The C library's would show in the frames of a thread that is stopped while it waits.
+static int yield(void) { return (int)RAW_SYSCALL(SYS_sched_yield); }
+
 static void bind_thread(uint32_t number) {
   own_end = &ends[number];
+  own_end->waiter = (struct cheri_jni_waiter){.yield = yield};
   own_channel = &shared->channels[number];
   own_end->thread = gettid();
   own_channel->thread = (uint32_t)own_end->thread;
@@ -55,20 +59,17 @@ static void unbind_thread(void) {
 }
 
 static void send_message(uint8_t message, uint8_t note, const uint64_t* words) {
-  cheri_jni_send(own_channel, CHERI_JNI_JVM_TURN, message, note, words, &own_end->spinner);
+  cheri_jni_send(own_channel, CHERI_JNI_JVM_TURN, message, note, words);
 }
 
-static uint8_t receive_on(struct cheri_jni_channel* from, struct cheri_jni_spinner* spinner, uint64_t* words) {
-  if (!cheri_jni_spin(from, CHERI_JNI_SANDBOX_TURN, spinner)) {
+static uint8_t receive_on(struct cheri_jni_channel* from, struct cheri_jni_waiter* waiter, uint64_t* words) {
+  if (!cheri_jni_wait_awake(from, CHERI_JNI_SANDBOX_TURN, waiter)) {
     while (!cheri_jni_has_turn(from, CHERI_JNI_SANDBOX_TURN)) {
       if (cheri_jni_announce_sleep(from, CHERI_JNI_JVM_TURN) == (CHERI_JNI_JVM_TURN | CHERI_JNI_ASLEEP)) {
         RAW_SYSCALL(SYS_futex, &from->turn, FUTEX_WAIT, CHERI_JNI_JVM_TURN | CHERI_JNI_ASLEEP);
       }
     }
-    cheri_jni_note_cpu(spinner);
   }
-  spinner->other_cpu = from->cpu;
-  spinner->cores = from->note & (CHERI_JNI_OVERSUBSCRIBED | CHERI_JNI_CORE_IS_FREE);
   memcpy(words, from->words, sizeof from->words);
   return from->message;
 }
@@ -76,7 +77,7 @@ static uint8_t receive_on(struct cheri_jni_channel* from, struct cheri_jni_spinn
 // Serves requests until `last` arrives, and leaves its words. Says no if the JVM refuses the channel instead.
 static bool serve_until(uint8_t last, uint64_t* words) {
   for (;;) {
-    const uint8_t message = receive_on(own_channel, &own_end->spinner, words);
+    const uint8_t message = receive_on(own_channel, &own_end->waiter, words);
     if (message == last || message == CHERI_JNI_REFUSED) {
       return message == last;
     }
@@ -91,7 +92,6 @@ static bool serve_until(uint8_t last, uint64_t* words) {
 static void* run_channel(void* number) {
   bind_thread((uint32_t)(uintptr_t)number);
   RAW_SYSCALL(SYS_prctl, PR_SET_NAME, own_end->name);
-  own_end->spinner.cores = CHERI_JNI_OVERSUBSCRIBED;  // Until the JVM says otherwise.
   uint64_t words[CHERI_JNI_WORDS];
   serve_until(CHERI_JNI_CLOSE_CHANNEL, words);
   __atomic_add_fetch(&ending_threads, 1, __ATOMIC_SEQ_CST);
@@ -105,15 +105,15 @@ static void* run_channel(void* number) {
 // The control channel is therefore not its own channel, which they would use to reach the JVM.
 void serve_control_channel(void) {
   struct cheri_jni_channel* control = &shared->channels[CHERI_JNI_CONTROL_CHANNEL];
-  struct cheri_jni_spinner spinner = {.cores = CHERI_JNI_OVERSUBSCRIBED};
+  struct cheri_jni_waiter waiter = {.yield = yield};
   for (;;) {
     uint64_t words[CHERI_JNI_WORDS];
-    receive_on(control, &spinner, words);
+    receive_on(control, &waiter, words);
     memcpy(ends[words[0]].name, &words[1], sizeof ends->name);
     pthread_t thread;
     const int error = pthread_create(&thread, NULL, run_channel, (void*)words[0]);
     words[0] = (uint64_t)(error != 0 ? error : pthread_detach(thread));
-    cheri_jni_send(control, CHERI_JNI_JVM_TURN, CHERI_JNI_RESULT, 0, words, &spinner);
+    cheri_jni_send(control, CHERI_JNI_JVM_TURN, CHERI_JNI_RESULT, 0, words);
   }
 }
 

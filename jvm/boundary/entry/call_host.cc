@@ -77,17 +77,40 @@ Word CallHost::serve(Guest& guest, Word operation, const HostArguments& argument
 // These go through the usual checks. Fields and elements are not prefetched: another thread could change one, and tell
 // the library so before it asks.
 std::optional<Word> CallHost::prefetch(Word operation, Word argument) {
+  constexpr Word kLongestString = 1024;
   const Word index = operation - CHERI_JNI_ENV_FUNCTION;
-  const bool is_constant = index == CHERI_JNI_SLOT(GetArrayLength).index ||
-                           index == CHERI_JNI_SLOT(GetStringLength).index ||
-                           index == CHERI_JNI_SLOT(GetDirectBufferCapacity).index;
-  if (!is_constant || call.thread().locals.find(argument) == nullptr) {
+  const bool is_size = index == CHERI_JNI_SLOT(GetArrayLength).index ||
+                       index == CHERI_JNI_SLOT(GetStringLength).index ||
+                       index == CHERI_JNI_SLOT(GetDirectBufferCapacity).index;
+  const bool is_text = index == CHERI_JNI_SLOT(GetStringUTFChars).index ||
+                       index == CHERI_JNI_SLOT(GetStringChars).index ||
+                       index == CHERI_JNI_SLOT(GetStringUTFLength).index;
+  if ((!is_size && !is_text) || call.thread().locals.find(argument) == nullptr) {
     return std::nullopt;
   }
   try {
-    return serve(call.arrays.guest(), operation, {argument});
+    Guest& guest = call.arrays.guest();
+    if (is_text &&
+        serve(guest, CHERI_JNI_ENV_FUNCTION + CHERI_JNI_SLOT(GetStringLength).index, {argument}) > kLongestString) {
+      return std::nullopt;
+    }
+    return serve(guest, operation, {argument});
   } catch (const Fault&) {
     return std::nullopt;  // The sandbox has done nothing wrong yet.
+  }
+}
+
+// A revocation since then has ended all that the operation could name, which was no mistake of the sandbox's.
+void CallHost::serve_postponed(Guest& guest, Word operation, const HostArguments& arguments) {
+  const auto was_revoked = [&] { return call.context().quota.epoch() != settled_epoch_; };
+  try {
+    if (!was_revoked()) {
+      serve(guest, operation, arguments);
+    }
+  } catch (const Fault&) {
+    if (!was_revoked()) {
+      throw;
+    }
   }
 }
 

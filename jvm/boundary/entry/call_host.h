@@ -20,9 +20,11 @@ class CallHost : public Host {
   void end(Guest& /*guest*/) noexcept final { call.arrays.let_go(call.jni()); }
   Word serve(Guest& guest, Word operation, const HostArguments& arguments) final;
   [[nodiscard]] bool is_settled() final {
+    settled_epoch_ = call.references.epoch();
     return call.attachment.is_attached() && !call.policy().log_sloppy_jni && !call.attachment.has_exception();
   }
   std::optional<Word> prefetch(Word operation, Word argument) final;
+  void serve_postponed(Guest& guest, Word operation, const HostArguments& arguments) final;
   void abandon() final;
   void before_wait(Guest& guest) final;
   void after_wait(Guest& guest) final;
@@ -72,6 +74,7 @@ class CallHost : public Host {
   jobject unseal_result(Untrusted<jobject> handle, const DeclaredType& type);
 
   std::uint16_t waits_ = 0;
+  std::uint64_t settled_epoch_ = 0;
 };
 
 // For every call that is not on the fast path. The call ends with it.

@@ -1,4 +1,4 @@
-add_library(cheri_fork_server_protocol STATIC fork_server/protocol.c)
+add_library(cheri_fork_server_protocol STATIC fork_server/protocol.c turns.c)
 add_library(cheri_fork_server STATIC fork_server/new_instance.c fork_server/usage.c fork_server/main.c)
 target_compile_definitions(cheri_fork_server_protocol PUBLIC $<$<COMPILE_LANGUAGE:C>:_GNU_SOURCE>)
 target_link_libraries(cheri_fork_server PUBLIC cheri_fork_server_protocol cheri_confine cheri_remove_tree)

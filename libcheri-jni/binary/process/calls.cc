@@ -6,7 +6,6 @@
 #include <cstring>
 
 #include "libcheri-jni/abi/operations.h"
-#include "libcheri-jni/binary/process/cores.h"
 #include "libcheri-jni/binary/process/crash_report.h"
 #include "libcheri-jni/binary/process/process_guest.h"
 #include "libcheri-jni/support/text.h"
@@ -23,7 +22,6 @@ class CallInProgress {
 
  private:
   Session& session_;
-  BusyThread busy_;
 };
 
 // Ends the session for a fault that this thread met, and adds the sandbox's frames to the fault.
@@ -72,7 +70,6 @@ Message enter(Session& session, Host* host, const Exchange& exchange) {
       if (channel.is_approving) {
         throw Fault(Reason::kAccessDenied, "Java called the sandbox while it was deciding on one of its system calls");
       }
-      channel.set_oversubscribed(BusyThread::are_too_many());
       if (host != nullptr) {
         host->begin(guest);
       }
@@ -114,8 +111,11 @@ void catch_up(Session& session, Channel& channel, ProcessGuest& guest, Host& hos
   }
   for (std::size_t i = 0; i < *count; ++i) {
     const auto call = channel.shared(&cheri_jni_channel::shortcuts).member(&cheri_jni_shortcuts::postponed)[i];
-    host.serve(guest, check_operation(call.member(&cheri_jni_postponed::operation).load()),
-               {call.member(&cheri_jni_postponed::argument).load().unchecked()});
+    const auto word = [&](std::size_t index) {
+      return call.member(&cheri_jni_postponed::arguments)[index].load().unchecked();  // The host checks these.
+    };
+    host.serve_postponed(guest, check_operation(call.member(&cheri_jni_postponed::operation).load()),
+                         {word(0), word(1), word(2), word(3)});
     session.throw_if_ended();
   }
   session.shadow_copies().sync_to_host();
@@ -163,8 +163,6 @@ void write_text(Channel& channel, const std::string& text) {
 void serve_until_thread_end(Session& session, Channel& channel, ProcessGuest& guest, Host& host) {
   Message message = guest.receive();
   for (; message.kind() == CHERI_JNI_HOST_CALL; message = guest.receive()) {
-    const BusyThread busy;
-    channel.set_oversubscribed(BusyThread::are_too_many());
     // Such a thread may not be heard from again for hours, so it postpones nothing.
     serve_host_call(session, channel, guest, host, message, 0);
   }
@@ -218,12 +216,12 @@ Word find_symbol(Session& session, std::string_view name) {
 abi::Result call_function(Session& session, Word function, const abi::Arguments& arguments, Host& host) {
   std::vector<NativeFrame> frames;
   const Message answer = enter(session, &host, [&](Channel& channel, ProcessGuest& guest) {
-    guest.prepare_for_library();
     unsigned note = host.is_settled() ? CHERI_JNI_SETTLED | CHERI_JNI_MAY_POSTPONE : 0;
     if (note != 0 &&
         channel.prefetcher.prefetch(function, arguments, host, channel.shared(&cheri_jni_channel::shortcuts))) {
       note |= CHERI_JNI_PREFETCHED;
     }
+    guest.prepare_for_library();
     channel.send_call(function, arguments, note);
     Message message = guest.receive();
     if (message.kind() == CHERI_JNI_HOST_CALL) {

@@ -1,6 +1,5 @@
 #include "libcheri-jni/binary/process/channel.h"
 
-#include "libcheri-jni/binary/process/cores.h"
 #include "libcheri-jni/binary/region/shared_region.h"
 
 namespace cheri_jni::binary::process {
@@ -9,9 +8,6 @@ namespace {
 // A hostile sandbox can make one wake-up get lost, by restoring the futex's value at the right moment. Another follows
 // its death. This is for whatever else it may find.
 constexpr timespec kLongestSleep{5, 0};
-
-// Between looks at the clock, for has_free_core.
-constexpr unsigned kWaitsBetweenLooks = 16;
 
 }  // namespace
 
@@ -32,17 +28,9 @@ void Channel::send_call(Word function, const abi::Arguments& arguments, unsigned
 }
 
 bool Channel::receive(Message& message, const Deadline& deadline) {
-  if (spinner_.cores != CHERI_JNI_OVERSUBSCRIBED && waits_++ % kWaitsBetweenLooks == 0) {
-    spinner_.cores = has_free_core() ? CHERI_JNI_CORE_IS_FREE : 0;
+  if (!cheri_jni_wait_awake(&shared_.unchecked(), CHERI_JNI_JVM_TURN, &waiter_) && !sleep(deadline)) {
+    return false;
   }
-  if (!cheri_jni_spin(&shared_.unchecked(), CHERI_JNI_JVM_TURN, &spinner_)) {
-    if (!sleep(deadline)) {
-      return false;
-    }
-    cheri_jni_note_cpu(&spinner_);
-    waits_ = 0;
-  }
-  spinner_.other_cpu = shared(&cheri_jni_channel::cpu).load().unchecked();
   message.kind_ = shared(&cheri_jni_channel::message).load().unchecked();
   message.note_ = shared(&cheri_jni_channel::note).load().unchecked();
   shared(&cheri_jni_channel::words).bytes().copy_to(std::as_writable_bytes(std::span(message.words_)));

@@ -1,6 +1,8 @@
 // The JVM's end of one channel.
 #pragma once
 
+#include <sched.h>
+
 #include <array>
 #include <atomic>
 #include <chrono>
@@ -44,8 +46,7 @@ class alignas(64) Channel {
   Channel(std::uint32_t number, Shared<cheri_jni_channel> shared) : shared_(shared), number_(number) {}
 
   void send(cheri_jni_message kind, const Words& words, unsigned note = 0) {
-    cheri_jni_send(&shared_.unchecked(), CHERI_JNI_SANDBOX_TURN, kind, static_cast<std::uint8_t>(note | spinner_.cores),
-                   words.data(), &spinner_);
+    cheri_jni_send(&shared_.unchecked(), CHERI_JNI_SANDBOX_TURN, kind, static_cast<std::uint8_t>(note), words.data());
   }
   void send_call(Word function, const abi::Arguments& arguments, unsigned note);
 
@@ -55,11 +56,6 @@ class alignas(64) Channel {
 
   // From any thread: makes the present or next `receive` give up.
   void interrupt();
-
-  // Tells both sides whether spinning would take a core from a thread with work.
-  void set_oversubscribed(bool oversubscribed) {
-    spinner_.cores = oversubscribed ? CHERI_JNI_OVERSUBSCRIBED : spinner_.cores & ~CHERI_JNI_OVERSUBSCRIBED;
-  }
 
   [[nodiscard]] bool has_turn() const { return cheri_jni_has_turn(&shared_.unchecked(), CHERI_JNI_JVM_TURN); }
   [[nodiscard]] std::uint32_t number() const { return number_; }
@@ -81,8 +77,7 @@ class alignas(64) Channel {
 
   const Shared<cheri_jni_channel> shared_;
   const std::uint32_t number_;
-  cheri_jni_spinner spinner_{.credit = 0, .own_cpu = 0, .other_cpu = 0, .cores = CHERI_JNI_OVERSUBSCRIBED};
-  unsigned waits_ = 0;  // Since the last sleep.
+  cheri_jni_waiter waiter_{sched_yield, 0, 0, 0};
   std::atomic<bool> is_interrupted_ = false;
 };
 

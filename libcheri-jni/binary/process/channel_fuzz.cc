@@ -76,7 +76,7 @@ class ScriptedGuest final : public ChildProcess {
 
   void send(cheri_jni_channel& channel, unsigned message, const Words& words, unsigned note = 0) {
     cheri_jni_send(&channel, CHERI_JNI_JVM_TURN, static_cast<std::uint8_t>(message), static_cast<std::uint8_t>(note),
-                   words.data(), &spinner_);
+                   words.data());
   }
 
   void send_host_call(cheri_jni_channel& channel) {
@@ -119,7 +119,7 @@ class ScriptedGuest final : public ChildProcess {
         break;
       case 16:
         channel.shortcuts.postponed[below(CHERI_JNI_MOST_POSTPONED)] = {
-            CHERI_JNI_FIRST_EMBEDDER_OPERATION + Word{below(9)}, any_word()};
+            CHERI_JNI_FIRST_EMBEDDER_OPERATION + Word{below(9)}, {any_word(), any_word()}};
         break;
       case 17:
         scribble(&shared_, offsetof(cheri_jni_shared, stderr_text) + 32);
@@ -149,7 +149,6 @@ class ScriptedGuest final : public ChildProcess {
   FuzzedDataProvider& script_;
   SharedRegion& region_;
   cheri_jni_shared& shared_;
-  cheri_jni_spinner spinner_{};
   Word last_result_ = 0;
   Word slots_ = 0;
   std::atomic<bool> is_killed_ = false;

@@ -24,8 +24,9 @@ std::vector<char*> pointers_to(std::vector<std::string>& strings) {
   return pointers;
 }
 
-// The fork server inherits `socket` and nothing else: no descriptor, signal setting or terminal. In a session of its
-// own, it survives what is sent to the JVM's process group, and so can clean up. Gives 0 or an error number.
+// The fork server inherits `socket` and nothing else: no descriptor or signal setting. In a process group of its own,
+// it survives what is sent to the JVM's, and so can clean up. It stays in the JVM's session, as Linux may schedule each
+// session as one group, and a thread can yield its core only within its group. Gives 0 or an error number.
 int spawn_server(const std::string& program, std::vector<std::string> environment, int socket, pid_t& process) {
   std::vector<std::string> arguments = global_system_libraries();
   arguments.insert(arguments.begin(), program);
@@ -44,7 +45,7 @@ int spawn_server(const std::string& program, std::vector<std::string> environmen
   sigfillset(&all);
   posix_spawnattr_setsigdefault(&attributes, &all);
   posix_spawnattr_setsigmask(&attributes, &all);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
 
   if (error == 0) {
     error = posix_spawn(&process, program.c_str(), &actions, &attributes, pointers_to(arguments).data(),

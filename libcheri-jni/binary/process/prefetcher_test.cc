@@ -10,20 +10,28 @@ namespace {
 // By their places in JNI's table.
 constexpr Word kDeleteLocalRef = CHERI_JNI_ENV_FUNCTION + 23;
 constexpr Word kGetIntField = CHERI_JNI_ENV_FUNCTION + 100;
+constexpr Word kGetStringUtfChars = CHERI_JNI_ENV_FUNCTION + 169;
+constexpr Word kReleaseStringUtfChars = CHERI_JNI_ENV_FUNCTION + 170;
 constexpr Word kGetArrayLength = CHERI_JNI_ENV_FUNCTION + 171;
+constexpr Word kNewByteArray = CHERI_JNI_ENV_FUNCTION + 176;
+constexpr Word kSetByteArrayRegion = CHERI_JNI_ENV_FUNCTION + 208;
+constexpr Word kSetIntArrayRegion = CHERI_JNI_ENV_FUNCTION + 211;
 constexpr Word kExceptionCheck = CHERI_JNI_ENV_FUNCTION + 228;
 
 class Shortcuts : public ProcessTest {
  protected:
   Shortcuts() { start("shortcuts"); }
 
-  Word serve(Guest& /*guest*/, Word /*operation*/, const HostArguments& arguments) override {
+  Word serve(Guest& /*guest*/, Word operation, const HostArguments& arguments) override {
+    if (operation == kReleaseStringUtfChars) {
+      released.push_back(arguments[1]);
+    }
     served.push_back(arguments[0]);
     return 2 * arguments[0];
   }
   bool is_settled() override { return settled; }
   std::optional<Word> prefetch(Word operation, Word argument) override {
-    return operation == kGetArrayLength ? std::optional(2 * argument) : std::nullopt;
+    return operation == kGetArrayLength || operation == kGetStringUtfChars ? std::optional(2 * argument) : std::nullopt;
   }
 
   // How many of 20 calls had to ask.
@@ -36,6 +44,7 @@ class Shortcuts : public ProcessTest {
   }
 
   std::vector<Word> served;
+  std::vector<Word> released;
   bool settled = true;
 };
 
@@ -63,6 +72,23 @@ TEST_F(Shortcuts, WhatIsPostponedArrivesInOrderBeforeTheResult) {
   EXPECT_EQ(served, expected);
   EXPECT_EQ(call("ask", kDeleteLocalRef, 5, 0), 0U) << "It did not wait for the answer.";
   EXPECT_EQ(served.size(), 1001U);
+}
+
+TEST_F(Shortcuts, APrefetchedStringIsReleasedOnceWhetherOrNotItIsTaken) {
+  const auto borrow = [&](Word string, bool wanted) {
+    return call("borrow", kGetStringUtfChars, string, kReleaseStringUtfChars, wanted);
+  };
+  EXPECT_EQ(borrow(1, true), 2U + 2U);
+  EXPECT_EQ(borrow(2, true), 4U) << "It did not wait for the release's answer.";
+  EXPECT_EQ(borrow(3, false), 0U);
+  EXPECT_THAT(released, ::testing::ElementsAre(2, 4, 6));
+}
+
+TEST_F(Shortcuts, OnlyAFillingThatCannotThrowIsPostponed) {
+  EXPECT_EQ(call("make_and_fill", kNewByteArray, 10, kSetByteArrayRegion, 10), 0U);
+  EXPECT_THAT(served, ::testing::ElementsAre(10, 20));
+  EXPECT_EQ(call("make_and_fill", kNewByteArray, 10, kSetByteArrayRegion, 11), 40U);
+  EXPECT_EQ(call("make_and_fill", kNewByteArray, 10, kSetIntArrayRegion, 1), 40U);
 }
 
 }  // namespace

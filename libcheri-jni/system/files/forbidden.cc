@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 
+#include "libcheri-jni/arch/system_calls.h"
 #include "libcheri-jni/system/core/call_error.h"
 #include "libcheri-jni/system/files/paths.h"
 
@@ -29,6 +30,13 @@ bool is_forbidden_on_procfs(std::string_view canonical, Access access) {
   return access == Access::kWrite || !is_machine_fact(canonical);
 }
 
+// The JVM and the fork server read these with a parser that trusts them.
+bool is_system_locale(std::string_view canonical) {
+  constexpr auto kPlaces = std::to_array<std::string_view>(
+      {"/etc/locale.alias", "/usr/lib/locale", "/usr/lib64/gconv", "/usr/share/locale", arch::kCharacterSetDirectory});
+  return std::ranges::any_of(kPlaces, [&](std::string_view place) { return is_within(canonical, place); });
+}
+
 auto file_system_type(int descriptor) {
   struct statfs status{};
   checked(fstatfs(descriptor, &status));
@@ -40,6 +48,7 @@ auto file_system_type(int descriptor) {
 bool is_forbidden_path(std::string_view canonical, Access access) {
   // HotSpot maps its counters from a file in /tmp/hsperfdata_USER: that is JVM memory, and truncating it is a crash.
   return canonical.find("/hsperfdata_") != std::string_view::npos ||
+         (access == Access::kWrite && is_system_locale(canonical)) ||
          (is_within(canonical, "/proc") && is_forbidden_on_procfs(canonical, access));
 }
 

@@ -8,6 +8,7 @@
 
 #include "libcheri-jni/support/descriptor.h"
 #include "libcheri-jni/support/text.h"
+#include "libcheri-jni/system/files/forbidden.h"
 #include "libcheri-jni/system/testing/sandbox.h"
 
 namespace cheri_jni::system_calls {
@@ -241,6 +242,13 @@ TEST_F(PathGuards, TheJvmsMappedCountersAreClosed) {
   EXPECT_EQ(call(SYS_truncate, at("out/hsperfdata_user/1"), 0), -EACCES);
   EXPECT_EQ(call(SYS_rename, at("out/hsperfdata_user"), at("out/plain")), -EACCES);
   EXPECT_EQ(contents("out/hsperfdata_user/1"), "counters");
+}
+
+TEST(ForbiddenPaths, TheSystemsLocalesCanOnlyBeRead) {
+  for (const char* path : {"/usr/lib/locale", "/usr/lib/locale/C.utf8/LC_CTYPE", "/usr/share/locale/locale.alias"}) {
+    EXPECT_TRUE(is_forbidden_path(path, Access::kWrite)) << path;
+    EXPECT_FALSE(is_forbidden_path(path, Access::kRead)) << path;
+  }
 }
 
 TEST_F(PathGuards, ATerminalNeedsAGrantOfItsOwn) {

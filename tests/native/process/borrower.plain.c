@@ -8,6 +8,12 @@
 static jfieldID count_field;
 static volatile jbyte flag;
 
+static void wait_for_java(void) {
+  for (flag = 1; flag != 2;) {
+    usleep(100);
+  }
+}
+
 NATIVE(void, prepare) { count_field = (*env)->GetFieldID(env, self, "count", "I"); }
 
 // Gives the count before and after the task, as the digits of one number.
@@ -46,9 +52,61 @@ NATIVE(void, deleteAndWait, jobject object) {
   for (int i = 0; i < 1000; ++i) {
     (*env)->DeleteLocalRef(env, (*env)->NewLocalRef(env, object));
   }
-  for (flag = 1; flag != 2;) {
-    usleep(100);
+  wait_for_java();
+}
+
+// Adds up the first string's bytes `times` times, and the second one's characters. Java runs `task` while they are
+// held.
+NATIVE(jint, sumTexts, jstring first, jstring second, jint times, jobject task) {
+  jint sum = 0;
+  while (times-- != 0) {
+    jboolean is_copy = JNI_FALSE;
+    const char* bytes = (*env)->GetStringUTFChars(env, first, &is_copy);
+    const jchar* characters = (*env)->GetStringChars(env, second, NULL);
+    if (task != NULL) {
+      run_java(env, task);
+    }
+    for (const char* each = bytes; is_copy && *each != 0; ++each) {
+      sum += (unsigned char)*each;
+    }
+    for (const jchar* each = characters; *each != 0; ++each) {
+      sum += *each;
+    }
+    (*env)->ReleaseStringUTFChars(env, first, bytes);
+    (*env)->ReleaseStringChars(env, second, characters);
   }
+  return sum;
+}
+
+NATIVE(void, readAndWait, jstring text, jboolean waits) {
+  (*env)->ReleaseStringUTFChars(env, text, (*env)->GetStringUTFChars(env, text, NULL));
+  if (waits) {
+    wait_for_java();
+  }
+}
+
+// Each element from `start` on gets its index, `step` at a time, from one buffer.
+NATIVE(jintArray, fillNew, jint length, jint start, jint count, jint step) {
+  jintArray array = (*env)->NewIntArray(env, length);
+  jint buffer[4096];
+  for (jint at = start; at < start + count; at += step) {
+    for (jint i = 0; i < step; ++i) {
+      buffer[i] = at + i;
+    }
+    (*env)->SetIntArrayRegion(env, array, at, step, buffer);
+    if ((*env)->ExceptionCheck(env)) {
+      return NULL;
+    }
+  }
+  return array;
+}
+
+NATIVE(void, publishFillAndWait) {
+  jfieldID field = (*env)->GetFieldID(env, (*env)->GetObjectClass(env, self), "published", "[I");
+  jintArray array = (*env)->NewIntArray(env, 1);
+  (*env)->SetObjectField(env, self, field, array);
+  (*env)->SetIntArrayRegion(env, array, 0, 1, &(jint){7});
+  wait_for_java();
 }
 
 NATIVE(jobject, flag) { return (*env)->NewDirectByteBuffer(env, (void*)&flag, 1); }

@@ -1,11 +1,14 @@
 // The fork server's loop. protocol.h says what a fork server is.
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <locale.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -251,16 +254,40 @@ static int listen_to_signals(void) {
   return signalfd(-1, &set, 0);
 }
 
+// No instance then has a controlling terminal.
+static void leave_terminal(void) {
+  const int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK);
+  if (terminal >= 0) {
+    ioctl(terminal, TIOCNOTTY);
+    close(terminal);
+  }
+}
+
+// Saves each instance from loading it through its supervisor. This process is not confined, so it does that only from
+// the system's own directories, which no sandbox may write: see system/files/forbidden.cc.
+static void load_locale(void) {
+  for (char** variable = environ; *variable != NULL; ++variable) {
+    if ((strncmp(*variable, "LANG=", 5) == 0 || strncmp(*variable, "LC_", 3) == 0) && strchr(*variable, '/') != NULL) {
+      return;
+    }
+  }
+  if (getenv("LOCPATH") == NULL && getenv("GCONV_PATH") == NULL) {
+    setlocale(LC_ALL, "");
+  }
+}
+
 int main(int count, char** arguments) {
   if (isfdtype(CHERI_JNI_FORK_SERVER_SOCKET, S_IFSOCK) != 1) {
     fputs("cheri-jni-host runs process sandboxes for the cheri-jni agent, which starts it. It has no options.\n",
           stderr);
     return 2;
   }
+  leave_terminal();
   unsetenv("LD_PRELOAD");  // Only ForkServer::share can have set it, and it has done its work.
   for (int i = 1; i < count; ++i) {
     dlopen(arguments[i], RTLD_LAZY | RTLD_GLOBAL);
   }
+  load_locale();
   events = epoll_create1(0);
   const int signals = listen_to_signals();
   bool carry_on = watch(signals) && watch(CHERI_JNI_FORK_SERVER_SOCKET);

@@ -57,7 +57,7 @@ static void wait_for_ever(void) {
 // The second byte of `message` is its note.
 static void send_and_wait(struct cheri_jni_channel* channel, word message, word first) {
   cheri_jni_send(channel, CHERI_JNI_JVM_TURN, (uint8_t)message, (uint8_t)(message >> 8),
-                 (const uint64_t[CHERI_JNI_WORDS]){first}, &(struct cheri_jni_spinner){0});
+                 (const uint64_t[CHERI_JNI_WORDS]){first});
   while (!cheri_jni_has_turn(channel, CHERI_JNI_SANDBOX_TURN)) {
     sched_yield();
   }
@@ -152,9 +152,10 @@ void keep_turn_asleep(void) {
   }
 }
 
+// It ends the process, since the host may be left waiting for a turn that is lost.
 static void* scribble(void* seed_word) {
   unsigned seed = (unsigned)(word)seed_word;
-  for (;;) {
+  for (int round = 0; round < 2000; ++round) {
     struct cheri_jni_channel* channel = &shared->channels[rand_r(&seed) % 4];
     const word small = (word)rand_r(&seed) % 16;
     const word values[] = {small, -small, (word)&seed + small * CHERI_JNI_PAGE + small % 2 * CHERI_JNI_SHADOW_SHIFT,
@@ -174,13 +175,15 @@ static void* scribble(void* seed_word) {
       case 3:
         shared->heap_used = shared->trace.depth = channel->trace.depth = channel->thread = (uint32_t)value;
         channel->note = (uint8_t)(small * small / 8);
-        channel->shortcuts.postponed[small] = (struct cheri_jni_postponed){values[4], value};
+        channel->shortcuts.postponed[small] = (struct cheri_jni_postponed){values[4], {value}};
         usleep(1);
         break;
       default:
         channel->words[small % 7] = value;
     }
   }
+  raise(SIGKILL);
+  return NULL;
 }
 
 void start_scribbling(word seed) {

@@ -12,6 +12,7 @@ final class Borrower {
   }
 
   int count;
+  volatile int[] published;
 
   @Sandbox(SandboxClass = NAME) private static native void prepare();
 
@@ -24,6 +25,14 @@ final class Borrower {
   @Sandbox(SandboxClass = NAME) static native void deleteAndWait(Object object);
 
   @Sandbox(SandboxClass = NAME) static native ByteBuffer flag();
+
+  @Sandbox(SandboxClass = NAME) static native int sumTexts(String first, String second, int times, Runnable task);
+
+  @Sandbox(SandboxClass = NAME) static native void readAndWait(String text, boolean waits);
+
+  @Sandbox(SandboxClass = NAME) static native int[] fillNew(int length, int start, int count, int step);
+
+  @Sandbox(SandboxClass = NAME) native void publishFillAndWait();
 
   @Sandbox(SandboxClass = NAME)
   static native void increment(long[] array, int index, boolean onOwnThread, Runnable task, int mode);

@@ -1,5 +1,7 @@
 package org.cherijni.tests.process;
 
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.cherijni.tests.support.Faults.assertFault;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertDoesNotThrow;
@@ -55,14 +57,64 @@ class ShortcutTest {
     assertEquals(0, borrower.count);
   }
 
+  // Does `meanwhile` while the call waits, with no JNI call since the one in question.
+  private static void whileWaiting(Runnable call, Runnable meanwhile) {
+    ByteBuffer flag = Borrower.flag();
+    CompletableFuture<Void> waiting = CompletableFuture.runAsync(call, task -> new Thread(task).start());
+    Await.until("it waits", () -> flag.get(0) == 1 || waiting.isDone());
+    try {
+      meanwhile.run();
+    } finally {
+      flag.put(0, (byte) 2);
+    }
+    assertDoesNotThrow(waiting::join);
+  }
+
   @Test
   void aDeletionBeforeARevokeIsNoMistake() {
-    ByteBuffer flag = Borrower.flag();
-    CompletableFuture<Void> call = CompletableFuture.runAsync(() -> Borrower.deleteAndWait("text"));
-    Await.until("it has deleted", () -> flag.get(0) == 1);
-    Sandboxes.revokeGlobalSandbox(Borrower.NAME);
-    flag.put(0, (byte) 2);
-    assertDoesNotThrow(call::join);
+    whileWaiting(() -> Borrower.deleteAndWait("text"), () -> Sandboxes.revokeGlobalSandbox(Borrower.NAME));
+  }
+
+  @Test
+  void aReleaseBeforeARevokeIsNoMistake() {
+    Runnable twoCalls = () -> {
+      Borrower.readAndWait("learned", false);
+      Borrower.readAndWait("prefetched", true);
+    };
+    whileWaiting(twoCalls, () -> Sandboxes.revokeGlobalSandbox(Borrower.NAME));
+  }
+
+  @Test
+  void aStringIsThisCallsOwnAndIsGivenBack() {
+    Random random = new Random(1);
+    long loans = Sandboxes.statistics(Borrower.NAME).buffers();
+    Runnable nested = () -> assertEquals('x' + 'y', Borrower.sumTexts("x", "y", 1, null));
+    for (int round = 0; round < 1500; round++) {
+      String first = ("\u00e9" + round).repeat(random.nextInt(round % 9 == 0 ? 600 : 5));
+      String second = "\u20ac" + round;
+      int times = random.nextInt(3);
+      int expected = new String(first.getBytes(UTF_8), ISO_8859_1).chars().sum() + second.chars().sum();
+      assertEquals(times * expected, Borrower.sumTexts(first, second, times, round % 7 == 0 ? nested : null));
+    }
+    assertEquals(0, Borrower.sumTexts(null, null, 0, null));
+    assertEquals(loans, Sandboxes.statistics(Borrower.NAME).buffers());
+    assertFault(Reason.NULL_POINTER, "GetStringUTFChars", () -> Borrower.sumTexts(null, "", 1, null));
+  }
+
+  @ParameterizedTest
+  @CsvSource({"10, 2, 6, 6", "100, 0, 100, 1", "9000, 0, 9000, 1500", "4096, 0, 4096, 4096"})
+  void aNewArrayIsFilledBeforeJavaGetsIt(int length, int start, int count, int step) {
+    int[] expected = new int[length];
+    Arrays.setAll(expected, index -> index >= start && index < start + count ? index : 0);
+    assertArrayEquals(expected, Borrower.fillNew(length, start, count, step));
+    assertThrows(ArrayIndexOutOfBoundsException.class, () -> Borrower.fillNew(length, length - 1, 2, 2));
+    assertThrows(ArrayIndexOutOfBoundsException.class, () -> Borrower.fillNew(length, -1, 1, 1));
+  }
+
+  @Test
+  void anArrayThatJavaCanSeeIsFilledAtOnce() {
+    Borrower borrower = new Borrower();
+    whileWaiting(borrower::publishFillAndWait, () -> assertEquals(7, borrower.published[0]));
   }
 
   /** Mode 2 is JNI_ABORT, which on HotSpot discards nothing of a critical array. */
