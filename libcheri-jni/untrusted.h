@@ -4,6 +4,7 @@
 #include <concepts>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <utility>
 
 namespace cheri_jni {
@@ -46,8 +47,11 @@ class GuestInteger {
 
   constexpr bool operator==(T other) const { return value_ == other; }
 
-  // For a use that is safe with any value: a message, data that is only passed on, or a callee that checks.
+  // For a use that is safe with any value: data that is only passed on, or a callee that checks.
   [[nodiscard]] constexpr T unchecked() const { return value_; }
+
+  // For messages: see support/text.h.
+  friend void append_text(std::string& to, GuestInteger number) { to += std::to_string(number.value_); }
 
  private:
   T value_;

@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
-"""Checks the rules of docs/architecture.md that the compiler cannot: folders include each other in one direction, and
-what depends on the processor or on the JDK's internals stays in its folder."""
+"""Checks the rules of docs/architecture.md that the compiler cannot: folders include each other in one direction, what
+depends on the processor or on the JDK's internals stays in its folder, and no JNI handler uses an unchecked value."""
 
 import graphlib
 import re
@@ -32,6 +32,13 @@ CONFINED = [
         "jvm/jdk/",
     ),
 ]
+
+# The compiler's other folders need no review, so these may use nothing of theirs.
+TRUSTED_COMPILER = ("compiler/emit/", "compiler/ir/", "compiler/verifier/")
+
+# Handlers have the JVM's JNIEnv, so they get no way to take a sandbox's value out of its type but a check.
+HANDLERS = "jvm/boundary/functions/"
+UNCHECKED = re.compile(r"\b(unchecked|bit_cast|memcpy)\b")
 
 
 def sources() -> dict[str, str]:
@@ -67,9 +74,22 @@ def strays(files: dict[str, str]) -> Iterator[str]:
                     yield f"{name}: assembly belongs in {home}"
 
 
+def unchecked_uses(files: dict[str, str]) -> Iterator[str]:
+    for name, text in files.items():
+        if name.startswith(HANDLERS) and name.endswith(".cc") and (found := UNCHECKED.search(text)):
+            yield f"{name}: a handler may not use {found.group()}. Add a check to jvm/boundary/checks/"
+
+
+def untrusted_includes(files: dict[str, str]) -> Iterator[str]:
+    for name, text in files.items():
+        for included in INCLUDE.findall(text) if name.startswith(TRUSTED_COMPILER) else []:
+            if included.startswith("compiler/") and not included.startswith(TRUSTED_COMPILER):
+                yield f"{name} is trusted, so it may not include {included}"
+
+
 def main() -> int:
     files = sources()
-    problems = [*cycles(files), *strays(files)]
+    problems = [*cycles(files), *strays(files), *unchecked_uses(files), *untrusted_includes(files)]
     for problem in problems:
         print(problem)
     return 1 if problems else 0

@@ -132,10 +132,9 @@ class Library {
   // run Java code. Does not keep the class alive.
   virtual void add_owner_class(JNIEnv* env, jclass owner) = 0;
 
-  // Before a native method of `declaring` is served by a symbol that the library exports, and so before
-  // `add_owner_class` for it. Throws Fault if the policy is strict and the class is neither of the library's own jar
-  // nor granted. May run Java code.
-  virtual void require_may_bind(JNIEnv* env, jclass declaring) = 0;
+  // The same, before a native method of `declaring` is served by a symbol that the library exports. Throws Fault if the
+  // policy is strict and the class is neither of the library's own jar nor granted.
+  virtual void add_exporting_class(JNIEnv* env, jclass declaring) = 0;
 
   // `instance` outlives the JNI context.
   virtual std::unique_ptr<JniContext> create_context(Instance& instance) = 0;

@@ -1,5 +1,7 @@
 #include "jvm/boundary/borrow/array_loans.h"
+#include "jvm/boundary/borrow/copy_loans.h"
 #include "jvm/boundary/checks/fields.h"
+#include "jvm/boundary/checks/guest_input.h"
 #include "jvm/boundary/checks/methods.h"
 #include "jvm/boundary/functions/function_table.h"
 
@@ -55,6 +57,37 @@ void use_array(Call& call, const Object& object, GuestInteger<jsize> start, Gues
   static_cast<void>(lend_critical(call, object));  // expected-error {{no matching function}}
   PrimitiveArray{object, Type::kLong};             // expected-error {{private constructor}}
   Range{start.unchecked(), count.unchecked()};     // expected-error {{private constructor}}
+}
+
+void pass_to_the_jvm(Call& call, Untrusted<jobject> handle, const Object& object, GuestInteger<jsize> index) {
+  JNIEnv* env = call.java();
+  env->GetObjectArrayElement(object.as_object_array(), check_index(call, object, index).value());
+  env->GetObjectArrayElement(object.as_object_array(), index);  // expected-error {{no viable conversion}}
+  env->GetObjectArrayElement(object.get(), 0);                  // expected-error {{cannot initialize}}
+  env->GetObjectClass(handle);                                  // expected-error {{no viable conversion}}
+}
+
+void pass_limits(Call& call, Quota& quota, const std::string& name, jobject made) {
+  const Quota::Counted<int> entry{quota.admit(1), 0};
+  Quota::Counted<int>{{}, 0};  // expected-error {{no matching constructor}}
+  Quota::Place{quota};         // expected-error {{private constructor}}
+  quota.admit(1);              // expected-error {{ignoring return value}}
+
+  call.library().names.charge(call.library().names.afford(name));
+  AffordableName{name};  // expected-error {{private constructor}}
+
+  Allocations& allocations = call.extras().allocations;
+  allocations.add(call.jni(), made, 1, allocations.find_room(call.jni(), call.context(), 100));
+  allocations.add(call.jni(), made, 1, 100);  // expected-error {{no viable conversion}}
+}
+
+void release_elements_in_place(LoanFrom<Lender::kElements> loan);
+
+void release(Call& call, ArraysInPlace::Loan& loan, const JavaClass& type) {
+  release_elements_in_place(LoanFrom<Lender::kElements>(loan));
+  release_elements_in_place(loan);                               // expected-error {{no matching function}}
+  release_elements_in_place(LoanFrom<Lender::kCritical>(loan));  // expected-error {{no matching function}}
+  call.access().permit_exporting(call.java(), type);             // expected-error {{ignoring return value}}
 }
 
 void takes_a_guest_integer(Call& call, GuestInteger<jint> size);

@@ -81,10 +81,11 @@ abi::Result Binding::call_first_time(JNIEnv* env, const abi::Arguments& argument
       load_(env, declaring);
     }
     const std::shared_ptr<Code> code = sandbox_.code.get();
-    if (!is_annotated()) {
-      code->library->require_may_bind(env, declaring);
+    if (is_annotated()) {
+      code->library->add_owner_class(env, declaring);
+    } else {
+      code->library->add_exporting_class(env, declaring);
     }
-    code->library->add_owner_class(env, declaring);
   }
   const bool is_set_up = scope_ == Scope::kGlobal && InitializerCalls::should_record(env, method_);
   if (!is_set_up) {

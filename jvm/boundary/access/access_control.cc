@@ -368,10 +368,11 @@ Permitted<NativeBinding> AccessControl::permit_binding(JNIEnv* env, const JavaCl
 }
 
 // The JDK offers a library only the methods of its own class loader, and the symbol's name says which it wants.
-void AccessControl::require_exporting(JNIEnv* env, const JavaClass& type) {
+Permitted<NativeBinding> AccessControl::permit_exporting(JNIEnv* env, const JavaClass& type) {
   if (is_strict_ && !classes_.is_own(env, type) && !is_granted_or_learned(env, type, kNativesName)) {
     refuse_binding(type);
   }
+  return Permitted(NativeBinding{type});
 }
 
 // Any class can be found by name, and its lock would stop every thread that uses its static synchronized methods.

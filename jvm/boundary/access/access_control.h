@@ -109,7 +109,7 @@ class AccessControl {
   Permitted<ClassDefinition> permit_class_definition(JNIEnv* env, jobject loader);
 
   // For binding by a Java_ symbol, which the agent does.
-  void require_exporting(JNIEnv* env, const JavaClass& type);
+  [[nodiscard]] Permitted<NativeBinding> permit_exporting(JNIEnv* env, const JavaClass& type);
 
   // What a permitted member needs besides, if its access is kChecked or it is the JDK's field: to be written, to give
   // the sandbox a system property, and to be made a reflected object.

@@ -6,10 +6,21 @@
 #include <mutex>
 #include <string>
 #include <unordered_set>
+#include <utility>
 
 #include "libcheri-jni/compartment.h"
 
 namespace cheri_jni::boundary {
+
+// A name that the JVM may hear of.
+class AffordableName {
+ public:
+  const std::string text;
+
+ private:
+  friend class NameBudget;
+  explicit AffordableName(std::string name) : text(std::move(name)) {}
+};
 
 // Thread-safe. Names that are in the library's file are free, so an honest library still works once an exploit has
 // spent the budget.
@@ -19,14 +30,16 @@ class NameBudget {
 
   explicit NameBudget(const SandboxClass& code) : code_(code) {}
 
-  // Before the JVM hears of a name. Throws Fault.
-  void check(const std::string& name);
+  // Charges for an array's name at once. Throws Fault.
+  [[nodiscard]] AffordableName afford(std::string name);
 
-  // For a name that was not found, or that is an array's.
-  void charge(const std::string& name);
+  // For a name that was not found.
+  void charge(const AffordableName& name);
 
  private:
   static constexpr std::size_t kBudget = 4096;
+
+  bool has_room_for(const std::string& name);
 
   const SandboxClass& code_;
   std::mutex mutex_;

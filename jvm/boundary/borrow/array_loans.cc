@@ -186,7 +186,29 @@ class WriteBackTarget {
   target.write(call, *copy);
 }
 
+[[gnu::always_inline]] inline void release_in_place(Call& call, Guest& guest, const Object& array, Type named,
+                                                    LoanFrom<Lender::kElements> checked, GuestInteger<jint> mode) {
+  ArraysInPlace& arrays = call.thread().arrays;
+  Loan* loan = &checked.loan;
+  if (writes_back(mode) && (loan->copy || !loan->is_of(call.jni(), array.get()))) [[unlikely]] {
+    const Word pointer = loan->pointer;
+    write_back_loan(call, array, named, *loan);
+    static_cast<void>(call.guest());
+    loan = arrays.find(call.context(), pointer);
+  }
+  if (loan != nullptr && ends_loan(mode)) {
+    arrays.remove(call.jni(), guest, *loan);
+  }
+}
+
 // Critical sections.
+
+[[gnu::always_inline]] inline void close_section(Call& call, Guest& guest, LoanFrom<Lender::kCritical> checked,
+                                                 GuestInteger<jint> mode) {
+  if (checked.loan.sections.release(mode)) {
+    call.thread().arrays.remove(call.jni(), guest, checked.loan);
+  }
+}
 
 // The copy is made where the sandbox touches it, if that kind of sandbox can and it pays. Otherwise it is made whole.
 [[gnu::noinline]] Word copy_critical(Call& call, const PrimitiveArray& array) {
@@ -262,21 +284,11 @@ void release_critical_copy(Call& call, const CriticalCopies::Found& found, Guest
 
 [[gnu::always_inline]] void release_elements(Call& call, const Object& array, Type named, GuestPointer pointer,
                                              GuestInteger<jint> mode) {
-  ArraysInPlace& arrays = call.thread().arrays;
   Guest& guest = call.guest();
-  Loan* loan = arrays.find(call.context(), pointer.unchecked());
-  if (loan == nullptr) {
+  if (Loan* loan = call.thread().arrays.find(call.context(), pointer.unchecked())) {
+    release_in_place(call, guest, array, named, LoanFrom<Lender::kElements>(*loan), mode);
+  } else {
     release_copy(call, array, named, pointer, mode);
-    return;
-  }
-  require_lender(loan->lender, Lender::kElements);
-  if (writes_back(mode) && (loan->copy || !loan->is_of(call.jni(), array.get()))) [[unlikely]] {
-    write_back_loan(call, array, named, *loan);
-    static_cast<void>(call.guest());
-    loan = arrays.find(call.context(), pointer.unchecked());
-  }
-  if (loan != nullptr && ends_loan(mode)) {
-    arrays.remove(call.jni(), guest, *loan);
   }
 }
 
@@ -310,11 +322,8 @@ void release_critical_copy(Call& call, const CriticalCopies::Found& found, Guest
       return;
     }
     loan = by_pointer;
-    require_lender(loan->lender, Lender::kCritical);
   }
-  if (loan->sections.release(mode)) {
-    arrays.remove(call.jni(), guest, *loan);
-  }
+  close_section(call, guest, LoanFrom<Lender::kCritical>(*loan), mode);
 }
 
 // Goes through a buffer of the host's, so the JVM never follows a sandbox's pointer.

@@ -50,16 +50,17 @@ std::shared_ptr<Copy> find_copy(Call& call, GuestPointer pointer, Lender lender)
     fail(Reason::kJniMisuse,
          "the pointer is not on loan: it has been released or revoked, or is not one that JNI gave this thread");
   }
-  require_lender(copy->lender, lender);
+  const auto is_string = [](Lender each) { return each != Lender::kElements && each != Lender::kCritical; };
+  if (copy->lender != lender && !(is_string(copy->lender) && is_string(lender))) {
+    fail_for_lender(copy->lender);
+  }
   return copy;
 }
 
-[[gnu::always_inline]] void require_lender(Lender actual, Lender expected) {
+void fail_for_lender(Lender actual) {
   static constexpr const char* kLenderNames[] = {"Get<Type>ArrayElements", "GetPrimitiveArrayCritical",
                                                  "GetStringChars", "GetStringUTFChars", "GetStringCritical"};
-  if (actual != expected) {
-    fail(Reason::kJniMisuse, "the pointer came from ", kLenderNames[static_cast<int>(actual)]);
-  }
+  fail(Reason::kJniMisuse, "the pointer came from ", kLenderNames[static_cast<int>(actual)]);
 }
 
 void end_copy(Call& call, const Copy& copy) {

@@ -19,11 +19,22 @@ void enter_copy(Call& call, const std::shared_ptr<Copy>& copy);
 // Ends all that this call has borrowed as copies.
 void end_copies_of(Call& call);
 
-// Throws Fault unless `pointer` is a copy on loan from `lender`.
+// Throws Fault unless `pointer` is a copy on loan from `lender`. One string function may stand for another.
 [[nodiscard]] std::shared_ptr<Copy> find_copy(Call& call, GuestPointer pointer, Lender lender);
 
-// Throws Fault if a loan is released by another function than the one that pairs with its lender.
-void require_lender(Lender actual, Lender expected);
+// For a loan that is released by another function than the one that pairs with its lender.
+[[noreturn]] void fail_for_lender(Lender actual);
+
+// A loan in place that came from `lender`, and so may be released by its partner. The constructor throws Fault.
+template <Lender lender>
+struct LoanFrom {
+  [[gnu::always_inline]] explicit LoanFrom(ArraysInPlace::Loan& found) : loan(found) {
+    if (loan.lender != lender) [[unlikely]] {
+      fail_for_lender(loan.lender);
+    }
+  }
+  ArraysInPlace::Loan& loan;
+};
 
 // Throws Fault if the copy has been revoked meanwhile, or overrun. Its memory stays readable.
 void end_copy(Call& call, const Copy& copy);

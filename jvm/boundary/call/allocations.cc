@@ -95,25 +95,26 @@ void Allocations::require_within_limit(JNIEnv* env, std::uint64_t limit, std::ui
   next_look_ = total_ + weight + std::min(limit - alive, std::max(total_, java_heap.reserve));
 }
 
-void Allocations::require_room(JNIEnv* env, const ContextState& context, std::uint64_t weight) {
+Allocations::Room Allocations::find_room(JNIEnv* env, const ContextState& context, std::uint64_t weight) {
   if (total_ + weight > next_look_) {
     require_within_limit(env, context.library.policy.limits.memory, weight);
   }
   const ResourceTable* table = context.table_if_any();
   const std::uint64_t kept = table != nullptr ? table->globals.made_bytes() : 0;
   if (kept + total_ + weight < java_heap.reserve || has_headroom(env, weight)) {
-    return;
+    return Room(weight);
   }
   jvm.jvmti->ForceGarbageCollection();
   forget_collected(env);
   if (kept + total_ + weight >= java_heap.reserve && !has_headroom(env, weight)) {
     fail(Reason::kLimitExceeded, "the Java heap has no room for ", weight, " more bytes");
   }
+  return Room(weight);
 }
 
-void Allocations::add(JNIEnv* env, jobject made, Word handle, std::uint64_t weight) {
-  objects_.push_back({GlobalReference(env, made, Strength::kWeak), handle, weight});
-  total_ += weight;
+void Allocations::add(JNIEnv* env, jobject made, Word handle, Room room) {
+  objects_.push_back({GlobalReference(env, made, Strength::kWeak), handle, room.weight_});
+  total_ += room.weight_;
 }
 
 }  // namespace cheri_jni::boundary

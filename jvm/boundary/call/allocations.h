@@ -17,14 +17,20 @@ namespace cheri_jni::boundary {
 // One call's.
 class Allocations {
  public:
+  class Room {
+    friend Allocations;
+    explicit Room(std::uint64_t weight) : weight_(weight) {}
+    std::uint64_t weight_;
+  };
+
   static void prepare(JNIEnv* env);
 
   // What an object of this size counts for. If that is zero, the two below are not needed.
   static std::uint64_t weigh(ThreadState& thread, std::uint64_t limit, std::uint64_t bytes);
 
   // Before and after making it. The first may collect garbage, and throws Fault.
-  void require_room(JNIEnv* env, const ContextState& context, std::uint64_t weight);
-  void add(JNIEnv* env, jobject made, Word handle, std::uint64_t weight);
+  [[nodiscard]] Room find_room(JNIEnv* env, const ContextState& context, std::uint64_t weight);
+  void add(JNIEnv* env, jobject made, Word handle, Room room);
 
  private:
   struct Made {

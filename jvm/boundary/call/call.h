@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "jvm/boundary/call/allocations.h"
 #include "jvm/boundary/call/array_hold.h"
@@ -97,14 +98,12 @@ class Call {
   Word seal_made(std::uint64_t bytes, ObjectFacts facts, const Make& make) {
     JNIEnv* env = java();
     const std::uint64_t weight = Allocations::weigh(thread(), policy().limits.memory, bytes);
-    if (weight != 0) {
-      extras().allocations.require_room(env, context_, weight);
-    }
+    const auto room = weight != 0 ? std::optional(extras().allocations.find_room(env, context_, weight)) : std::nullopt;
     facts.is_made_by_sandbox = true;
     jobject made = make(env);
     const Word handle = seal(made, facts);
-    if (weight != 0 && made != nullptr) {
-      extras_->allocations.add(env, made, handle, weight);
+    if (room && made != nullptr) {
+      extras_->allocations.add(env, made, handle, *room);
     }
     return handle;
   }

@@ -95,32 +95,31 @@ bool Monitors::holds(JNIEnv* env, jobject object) const {
                      [&](const Held& each) { return env->IsSameObject(each.object.get(), object); });
 }
 
-void Monitors::require_room(std::uint64_t made_bytes, const ContextState& context) const {
+Monitors::Held Monitors::admit(JNIEnv* env, jobject object, std::uint64_t made_bytes, const ContextState& context,
+                               std::uint32_t call) const {
   const auto is_its = [&](const Held& each) { return each.context == &context; };
   const std::uint64_t limit = context.quota.limit();
   if (held_.size() >= limit && static_cast<std::uint64_t>(std::ranges::count_if(held_, is_its)) >= limit) {
     fail(Reason::kLimitExceeded, "the sandbox holds ", limit,
          " monitors on this thread, which is its limit. To allow more, raise `references` in its policy");
   }
-  if (made_bytes == 0) {
-    return;
+  std::uint64_t total = made_bytes;
+  for (std::size_t index = 0; made_bytes != 0 && index < held_.size(); ++index) {
+    total += is_its(held_[index]) ? held_[index].made_bytes : 0;
   }
-  for (const Held& each : held_) {
-    made_bytes += is_its(each) ? each.made_bytes : 0;
-  }
-  if (const std::uint64_t memory = context.library.policy.limits.memory; made_bytes > memory) {
+  if (const std::uint64_t memory = context.library.policy.limits.memory; total > memory) {
     fail(Reason::kLimitExceeded,
          "the Java arrays and strings that the sandbox has made and locks would pass its limit of ", memory,
          " bytes. To allow it, raise memory=");
   }
+  return {GlobalReference(env, object, Strength::kStrong), &context, context.quota.epoch(), {}, made_bytes, call};
 }
 
 jint Monitors::enter(JNIEnv* env, const Permitted<Locking>& locking, std::uint64_t made_bytes,
                      const ContextState& context, std::uint32_t call) {
   jobject object = locking.object;
   fetch_kept();
-  require_room(made_bytes, context);
-  Held wanted{GlobalReference(env, object, Strength::kStrong), &context, context.quota.epoch(), {}, made_bytes, call};
+  Held wanted = admit(env, object, made_bytes, context, call);
   held_.emplace_back();  // Makes room while failing is still harmless.
   held_.pop_back();
   jint status = JNI_OK;

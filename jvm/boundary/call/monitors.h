@@ -60,7 +60,8 @@ class Monitors {
   };
 
   [[nodiscard]] bool holds(JNIEnv* env, jobject object) const;
-  void require_room(std::uint64_t made_bytes, const ContextState& context) const;
+  [[nodiscard]] Held admit(JNIEnv* env, jobject object, std::uint64_t made_bytes, const ContextState& context,
+                           std::uint32_t call) const;
 
   // Between calls a virtual thread may change carriers, so kept monitors are stored with the Java thread.
   bool fetch_kept();  // Says whether the thread has such a store.

@@ -46,16 +46,16 @@ bool CallReferences::is_valid(Untrusted<jobject> handle) {
   return {env, *local};
 }
 
-void CallReferences::require_room() const {
+ThreadState& CallReferences::thread_with_room() const {
   if (in_use() >= owner_.quota.limit()) {
     fail(Reason::kLimitExceeded, "the call holds ", owner_.quota.limit(),
          " local references and frames, which is its limit. To allow more, raise `references` in its policy");
   }
+  return thread_;
 }
 
 [[gnu::always_inline]] Word CallReferences::seal(jobject local, const ObjectFacts& facts) {
-  require_room();
-  Local& sealed = thread_.locals.add(local, epoch_, thread_.frame);
+  Local& sealed = thread_with_room().locals.add(local, epoch_, thread_.frame);
   sealed.facts = facts;
   return sealed.handle;
 }
@@ -70,10 +70,7 @@ void CallReferences::remove(JNIEnv* env, Local& local) {
 }
 
 // Frames are ours alone, so no capacity that a sandbox asks for reaches the JVM.
-void CallReferences::push_frame() {
-  require_room();
-  ++thread_.frame;
-}
+void CallReferences::push_frame() { ++thread_with_room().frame; }
 
 bool CallReferences::pop_frame(JNIEnv* env) {
   if (thread_.frame == first_frame_) {

@@ -74,7 +74,7 @@ class CallReferences {
 
  private:
   Object unseal_other(JNIEnv* env, Word handle);
-  void require_room() const;
+  [[nodiscard]] ThreadState& thread_with_room() const;  // For one more reference or frame.
 
   ThreadState& thread_;
   InstanceResources& owner_;

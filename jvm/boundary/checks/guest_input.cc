@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "jvm/boundary/resources/array_transfer.h"
 #include "jvm/jdk/modified_utf8.h"
 
 namespace cheri_jni::boundary {
@@ -35,7 +36,43 @@ jsize check_length(Call& call, GuestInteger<jsize> length) {
   if (const std::optional<jsize> checked = length.between(0, std::numeric_limits<jsize>::max())) {
     return *checked;
   }
-  throw_java(call.java(), "java/lang/NegativeArraySizeException", text(length.unchecked()));
+  throw_java(call.java(), "java/lang/NegativeArraySizeException", text(length));
+}
+
+// In these three, the JVM makes the same check and fails it, so it reads and writes nothing.
+std::optional<jsize> check_index(Call& call, const Object& object_array, GuestInteger<jsize> index) {
+  jobjectArray elements = object_array.as_object_array();
+  const std::optional<jsize> checked = index.index_below(object_array.array_length());
+  if (!checked) {
+    call.java()->GetObjectArrayElement(elements, index.unchecked());
+  }
+  return checked;
+}
+
+[[gnu::always_inline]] std::optional<Range> check_range(Call& call, const PrimitiveArray& array,
+                                                        GuestInteger<jsize> start, GuestInteger<jsize> count) {
+  std::optional<Range> range = Range::within(array.length, start, count);
+  if (!range) {
+    std::byte unused[sizeof(jlong)];
+    read_elements(call.java(), array.get(), array.element, start.unchecked(), count.unchecked(), unused);
+  }
+  return range;
+}
+
+std::optional<Range> check_range(Call& call, jstring string, GuestInteger<jsize> start, GuestInteger<jsize> count) {
+  std::optional<Range> range = Range::within(call.jni()->GetStringLength(string), start, count);
+  if (!range) {
+    jchar unused = 0;
+    call.java()->GetStringRegion(string, start.unchecked(), count.unchecked(), &unused);
+  }
+  return range;
+}
+
+// Nothing can be reached through an empty range, so its pointer needs no check.
+SharedMemory share_memory(Call& call, GuestPointer pointer, std::size_t size) {
+  SharedMemory memory = size == 0 ? SharedMemory{0, {}, true, nullptr} : call.guest().share(pointer, size);
+  memory.pointer = pointer.unchecked();
+  return memory;
 }
 
 }  // namespace cheri_jni::boundary

@@ -4,9 +4,11 @@
 #include <jni.h>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "jvm/boundary/call/call.h"
+#include "jvm/boundary/handles/primitive_array.h"
 
 namespace cheri_jni::boundary {
 
@@ -50,5 +52,15 @@ inline void report_is_copy(Call& call, GuestPointer is_copy, bool answer) {
 
 // For a new array's or string's. Throws JavaThrew if it is negative.
 [[nodiscard]] jsize check_length(Call& call, GuestInteger<jsize> length);
+
+// Where these give nothing, the JVM has thrown its usual exception.
+[[nodiscard]] std::optional<jsize> check_index(Call& call, const Object& object_array, GuestInteger<jsize> index);
+[[nodiscard]] std::optional<Range> check_range(Call& call, const PrimitiveArray& array, GuestInteger<jsize> start,
+                                               GuestInteger<jsize> count);
+[[nodiscard]] std::optional<Range> check_range(Call& call, jstring string, GuestInteger<jsize> start,
+                                               GuestInteger<jsize> count);
+
+// As Guest::share, for any size.
+[[nodiscard]] SharedMemory share_memory(Call& call, GuestPointer pointer, std::size_t size);
 
 }  // namespace cheri_jni::boundary

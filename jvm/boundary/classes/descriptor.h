@@ -6,21 +6,12 @@
 #include <string_view>
 #include <vector>
 
+#include "libcheri-jni/abi/primitive_types.h"
+
 namespace cheri_jni::boundary {
 
 // In the order of JNI's function table.
 enum class Type : std::uint8_t { kObject, kBoolean, kByte, kChar, kShort, kInt, kLong, kFloat, kDouble, kVoid };
-
-// Expands X(Name in JNI's functions, C type, member of jvalue) for each primitive type.
-#define CHERI_JNI_EACH_PRIMITIVE(X) \
-  X(Boolean, jboolean, z)           \
-  X(Byte, jbyte, b)                 \
-  X(Char, jchar, c)                 \
-  X(Short, jshort, s)               \
-  X(Int, jint, i)                   \
-  X(Long, jlong, j)                 \
-  X(Float, jfloat, f)               \
-  X(Double, jdouble, d)
 
 struct TypeFacts {
   char letter;

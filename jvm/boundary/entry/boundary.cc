@@ -44,8 +44,10 @@ class CheckedLibrary final : public Library {
   void add_owner_class(JNIEnv* env, jclass owner) override {
     with_origin_of(env, owner, [&](const JavaClass& type) { state_.access.add_owner_class(env, type); });
   }
-  void require_may_bind(JNIEnv* env, jclass declaring) override {
-    with_origin_of(env, declaring, [&](const JavaClass& type) { state_.access.require_exporting(env, type); });
+  void add_exporting_class(JNIEnv* env, jclass declaring) override {
+    with_origin_of(env, declaring, [&](const JavaClass& type) {
+      state_.access.add_owner_class(env, state_.access.permit_exporting(env, type).type);
+    });
   }
   std::unique_ptr<JniContext> create_context(Instance& instance) override {
     return std::make_unique<CheckedContext>(state_, instance);

@@ -6,7 +6,6 @@
 #include "jvm/boundary/checks/guest_input.h"
 #include "jvm/boundary/functions/function_table.h"
 #include "jvm/boundary/functions/member_lookup.h"
-#include "jvm/boundary/resources/array_transfer.h"
 #include "jvm/jdk/hotspot.h"
 
 namespace cheri_jni::boundary {
@@ -41,14 +40,24 @@ Word new_primitive_array(Call& call, Type element, GuestInteger<jsize> given_len
                         [&](JNIEnv* env) { return make_primitive_array(env, element, length); });
 }
 
+// A class whose arrays the sandbox can afford. Only more dimensions make ever more classes.
+struct ElementClass {
+  ElementClass(Call& call, const Object& class_object) : type(class_object.as_class()) {
+    if (const JavaClass& element = class_object.denoted_class(); element.is_array()) {
+      static_cast<void>(call.library().names.afford('[' + element.descriptor()));
+    }
+  }
+  jclass type;
+};
+
 // JNI's NewObjectArray initialises the element class, and reflection does not.
-jobject new_array_without_initializing(Call& call, jclass element, jsize length, jobject initial) {
+jobject new_array_without_initializing(Call& call, const ElementClass& element, jsize length, jobject initial) {
   JNIEnv* env = call.java();
   const LocalReference factory(env, env->FindClass("java/lang/reflect/Array"));
   check_exception(env);
   jmethodID make = env->GetStaticMethodID(factory.as_class(), "newInstance", "(Ljava/lang/Class;I)Ljava/lang/Object;");
   check_exception(env);
-  LocalReference array(env, env->CallStaticObjectMethod(factory.as_class(), make, element, length));
+  LocalReference array(env, env->CallStaticObjectMethod(factory.as_class(), make, element.type, length));
   check_exception(env);
   for (jsize index = 0; initial != nullptr && index < length; ++index) {
     call.require_alive();
@@ -65,30 +74,29 @@ Word new_object_array(Call& call, GuestInteger<jsize> given_length, Untrusted<jo
   initialize_if_allowed(call, class_object);
   const jsize length = check_array_length(call, given_length);
   const std::size_t size = length * size_in_array(Type::kObject);
-  if (type.is_array()) {
-    call.library().names.check('[' + type.descriptor());
-    call.library().names.charge('[' + type.descriptor());
-  }
+  const ElementClass element(call, class_object);
   const Object initial = call.unseal_or_null(initial_handle);
   jobject value = initial ? initial.as_instance_of(type) : nullptr;
   return call.seal_made(size, {.kind = ObjectKind::kObjectArray, .length = length}, [&](JNIEnv* env) -> jobject {
-    return type.is_initialized(env) ? env->NewObjectArray(length, class_object.as_class(), value)
-                                    : new_array_without_initializing(call, class_object.as_class(), length, value);
+    return type.is_initialized(env) ? env->NewObjectArray(length, element.type, value)
+                                    : new_array_without_initializing(call, element, length, value);
   });
 }
 
-// The JVM checks the index, and the type of what is stored.
-Word get_object_array_element(Call& call, Untrusted<jobject> handle, GuestInteger<jsize> index) {
+Word get_object_array_element(Call& call, Untrusted<jobject> handle, GuestInteger<jsize> given_index) {
   const Object array = call.unseal(handle);
-  jobjectArray elements = array.as_object_array();
-  const bool may_throw = !index.index_below(array.array_length());
-  return call.seal((may_throw ? call.java() : call.jni())->GetObjectArrayElement(elements, index.unchecked()));
+  const std::optional<jsize> index = check_index(call, array, given_index);
+  return index ? call.seal(call.jni()->GetObjectArrayElement(array.as_object_array(), *index)) : 0;
 }
 
-void set_object_array_element(Call& call, Untrusted<jobject> handle, GuestInteger<jsize> index,
-                              Untrusted<jobject> value) {
+// The JVM checks the type of what is stored.
+void set_object_array_element(Call& call, Untrusted<jobject> handle, GuestInteger<jsize> given_index,
+                              Untrusted<jobject> value_handle) {
   const Object array = call.unseal(handle);
-  call.java()->SetObjectArrayElement(array.as_object_array(), index.unchecked(), call.unseal_or_null(value).get());
+  const Object value = call.unseal_or_null(value_handle);
+  if (const std::optional<jsize> index = check_index(call, array, given_index)) {
+    call.java()->SetObjectArrayElement(array.as_object_array(), *index, value.get());
+  }
 }
 
 template <Direction direction>
@@ -99,12 +107,8 @@ void copy_region(Call& call, Type named, Untrusted<jobject> handle, GuestInteger
   if (array.element != named) [[unlikely]] {
     call.log().note(ToleratedUse::kWrongType);
   }
-  if (const std::optional<Range> range = Range::within(array.length, start, count)) {
+  if (const std::optional<Range> range = check_range(call, array, start, count)) {
     copy_range(call, array, *range, direction, pointer);
-  } else {
-    // The JVM throws its usual exception, and writes nothing.
-    std::byte unused[sizeof(jlong)];
-    read_elements(call.java(), array.get(), array.element, start.unchecked(), count.unchecked(), unused);
   }
 }
 
@@ -113,7 +117,8 @@ Word get_array_elements(Call& call, Type named, Untrusted<jobject> handle, Guest
                         GuestInteger<std::uint8_t> use) {
   const Object object = call.unseal(handle);
   const PrimitiveArray array(object, named, PrimitiveArray::Elements::kNoSmaller);
-  const LentElements lent = lend_elements(call, array, named, abi::ArrayUse{use.unchecked()});
+  const std::optional<std::uint8_t> known = use.between(0, static_cast<std::uint8_t>(abi::ArrayUse::kWrites));
+  const LentElements lent = lend_elements(call, array, named, abi::ArrayUse{known.value_or(0)});
   report_is_copy(call, is_copy, lent.is_copy);
   return lent.pointer;
 }

@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "jvm/boundary/call/call.h"
+#include "jvm/boundary/checks/guest_input.h"
 #include "jvm/boundary/functions/function_table.h"
 #include "jvm/jdk/direct_buffer.h"
 #include "libcheri-jni/support/text.h"
@@ -13,15 +14,13 @@ Word new_direct_byte_buffer(Call& call, GuestPointer pointer, GuestInteger<jlong
   const std::optional<jlong> capacity = given.between(0, std::numeric_limits<jint>::max());
   if (!capacity) {
     throw_java(call.java(), "java/lang/IllegalArgumentException",
-               text("NewDirectByteBuffer was given a capacity of ", given.unchecked(), ", which no buffer can have"));
+               text("NewDirectByteBuffer was given a capacity of ", given, ", which no buffer can have"));
   }
   const auto size = static_cast<std::size_t>(*capacity);
   if (size != 0 && pointer.is_null()) {
     fail(Reason::kNullPointer, "the address is null");
   }
-  // Nothing can be reached through an empty buffer, so its pointer needs no check.
-  SharedMemory memory = size == 0 ? SharedMemory{0, {}, true, nullptr} : call.guest().share(pointer, size);
-  memory.pointer = pointer.unchecked();
+  SharedMemory memory = share_memory(call, pointer, size);
   return call.seal(call.context().table().exports->wrap(call.java(), std::move(memory)).release());
 }
 

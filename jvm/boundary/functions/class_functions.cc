@@ -38,6 +38,10 @@ std::string read_class_name(Call& call, GuestPointer pointer) {
   throw JavaThrew{};
 }
 
+LocalReference load_named(JNIEnv* env, const JavaClass& context, const AffordableName& name) {
+  return context.load(env, binary_name(name.text.starts_with('[') ? name.text : text('L', name.text, ';')));
+}
+
 // Libraries probe for classes that may be missing, so any name that is not a class's gives the usual error.
 LocalReference load_for_sandbox(Call& call, const std::string& name) {
   JNIEnv* env = call.java();
@@ -46,14 +50,11 @@ LocalReference load_for_sandbox(Call& call, const std::string& name) {
                                  ? *call.native_owner
                                  : JavaClass::of(env, starter ? starter.as_class() : jdk::classes.object);
   if (is_class_name(name) && name.size() <= NameBudget::kLongestName && is_modified_utf8(name)) {
-    call.library().names.check(name);
-    if (name.starts_with('[')) {
-      call.library().names.charge(name);
-    }
+    const AffordableName affordable = call.library().names.afford(name);
     try {
-      return context.load(env, binary_name(name.starts_with('[') ? name : text('L', name, ';')));
+      return load_named(env, context, affordable);
     } catch (const JavaThrew&) {
-      call.library().names.charge(name);
+      call.library().names.charge(affordable);
       const LocalReference thrown(env, env->ExceptionOccurred());
       env->ExceptionClear();
       if (!JavaClass::of_object(env, thrown.get()).extends("java.lang.ClassNotFoundException")) {
@@ -85,7 +86,7 @@ Word define_class(Call& call, GuestPointer name_pointer, Untrusted<jobject> load
   }
   const std::optional<jsize> length = given_length.between(0, std::numeric_limits<jsize>::max());
   if (!length) {
-    fail(Reason::kJniMisuse, "the length is ", given_length.unchecked());
+    fail(Reason::kJniMisuse, "the length is ", given_length);
   }
   const auto bytes = read_sequence<std::string>(call, from, *length);
   return call.seal(call.java()->DefineClass(name_pointer.is_null() ? nullptr : name.c_str(), definition.loader,
@@ -176,7 +177,8 @@ jint register_natives(Call& call, Untrusted<jobject> class_handle, GuestPointer 
   const Permitted<NativeBinding> binding = permit_binding(call, class_object);
   const JavaClass& type = binding.type;
   // Any count is safe, since each entry is read from memory that the sandbox must have.
-  for (jint index = 0; index < count.unchecked(); ++index) {
+  const jint total = count.between(0, std::numeric_limits<jint>::max()).value_or(0);
+  for (jint index = 0; index < total; ++index) {
     call.require_alive();
     const auto entry = read_value<Entry>(call, advance(entries, index * sizeof(Entry)));
     const std::string name = read_name(call, GuestPointer(entry.name), "a method's name");

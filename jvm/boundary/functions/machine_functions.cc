@@ -19,7 +19,7 @@ jint get_env(Call& call, GuestPointer /*environment*/, GuestInteger<jint> versio
   if (!call.attachment.is_attached()) {
     return JNI_EDETACHED;
   }
-  if ((version.unchecked() & JVMTI_VERSION_MASK_INTERFACE_TYPE) == JVMTI_VERSION_INTERFACE_JVMTI) {
+  if (version.between(JVMTI_VERSION_INTERFACE_JVMTI, jint{JVMTI_VERSION_INTERFACE_JVMTI} | JVMTI_VERSION_MASK_MAJOR)) {
     call.log().explain("asked GetEnv for JVMTI, and got JNI_EVERSION. No policy allows that.");
   }
   const std::optional<jint> of_jni = version.between(JNI_VERSION_1_1, jdk::jni_version);

@@ -12,7 +12,7 @@ jobjectRefType get_object_ref_type(Call& call, Untrusted<jobject> handle) {
   if (!call.references.is_valid(handle)) {
     return JNIInvalidRefType;
   }
-  const HandleKind kind = kind_of(handle.unchecked());
+  const std::optional<HandleKind> kind = claimed_kind(handle);
   return kind == HandleKind::kLocal    ? JNILocalRefType
          : kind == HandleKind::kGlobal ? JNIGlobalRefType
                                        : JNIWeakGlobalRefType;
@@ -66,26 +66,24 @@ Word new_global_ref(Call& call, Untrusted<jobject> handle) {
   constexpr const char* kKindNames[] = {"local", "global", "weak global"};
   static_cast<void>(call.unseal_or_null(handle));
   fail(Reason::kInvalidHandle, "expected a ", kKindNames[static_cast<int>(expected)], " reference, but got a ",
-       kKindNames[static_cast<int>(kind_of(handle.unchecked()))], " one");
+       kKindNames[static_cast<int>(claimed_kind(handle).value_or(expected))], " one");
 }
 
 template <HandleKind kind>
 void delete_global_ref(Call& call, Untrusted<jobject> handle) {
-  const Word word = handle.unchecked();
-  if (!handle.is_null() && (kind_of(word) != kind || !call.context().table().globals.remove(word))) {
+  if (!handle.is_null() && (claimed_kind(handle) != kind || !call.context().table().globals.remove(handle))) {
     refuse_deletion(call, handle, kind);
   }
 }
 
 // HotSpot takes a second deletion. An enclosing call may be using its own references, so those stay too.
 void delete_local_ref(Call& call, Untrusted<jobject> handle) {
-  const Word word = handle.unchecked();
   if (handle.is_null()) {
     return;
   }
   if (Local* local = call.references.find_own(handle)) {
     call.references.remove(call.jni(), *local);
-  } else if (has_handle_tag(word) && kind_of(word) == HandleKind::kLocal) {
+  } else if (claimed_kind(handle) == HandleKind::kLocal) {
     call.log().note(ToleratedUse::kEndedLocalDeleted);
   } else {
     refuse_deletion(call, handle, HandleKind::kLocal);

@@ -67,20 +67,10 @@ Word get_string_utf_length_as_long(Call& call, Untrusted<jobject> handle) {
   return length;
 }
 
-// If this gives nothing, the JVM has thrown its usual exception.
-std::optional<Range> check_region(Call& call, jstring string, GuestInteger<jsize> start, GuestInteger<jsize> count) {
-  std::optional<Range> range = Range::within(call.jni()->GetStringLength(string), start, count);
-  if (!range) {
-    jchar unused = 0;
-    call.java()->GetStringRegion(string, start.unchecked(), count.unchecked(), &unused);
-  }
-  return range;
-}
-
 void get_string_region(Call& call, Untrusted<jobject> handle, GuestInteger<jsize> start, GuestInteger<jsize> count,
                        GuestPointer to) {
   const Object object = call.unseal(handle);
-  if (const std::optional<Range> range = check_region(call, object.as_string(), start, count)) {
+  if (const std::optional<Range> range = check_range(call, object.as_string(), start, count)) {
     for_each_piece(call.jni(), object.as_string(), *range, [&](std::u16string_view piece) {
       call.guest().write(to, std::as_bytes(std::span(piece)));
       to = advance(to, piece.size() * sizeof(jchar));
@@ -92,7 +82,7 @@ void get_string_region(Call& call, Untrusted<jobject> handle, GuestInteger<jsize
 void get_string_utf_region(Call& call, Untrusted<jobject> handle, GuestInteger<jsize> start, GuestInteger<jsize> count,
                            GuestPointer to) {
   const Object object = call.unseal(handle);
-  const std::optional<Range> range = check_region(call, object.as_string(), start, count);
+  const std::optional<Range> range = check_range(call, object.as_string(), start, count);
   if (range && (range->count != 0 || !to.is_null())) {
     const std::string bytes = encode_region(call.jni(), object.as_string(), *range);
     call.guest().write(to, std::as_bytes(std::span(bytes.c_str(), bytes.size() + 1)));
@@ -112,9 +102,14 @@ Word get_string_chars(Call& call, Untrusted<jobject> handle, GuestPointer is_cop
   } else {
     // HotSpot adds a NUL here too.
     copy = lend_copy(call, lender, Type::kChar, (static_cast<std::size_t>(length) + 1) * sizeof(jchar));
-    auto* characters = reinterpret_cast<jchar*>(copy->memory.bytes.unchecked().data());
-    call.jni()->GetStringRegion(string, 0, length, characters);
-    characters[length] = 0;
+    std::size_t done = 0;
+    const auto append = [&](std::u16string_view piece) {
+      const std::span bytes = std::as_bytes(std::span(piece));
+      copy->memory.bytes.subspan(done, bytes.size()).copy_from(bytes);
+      done += bytes.size();
+    };
+    for_each_piece(call.jni(), string, Range::whole(length), append);
+    append({u"", 1});
   }
   if (lender == Lender::kStringCritical) {
     call.track(&UseTracker::open_critical);
@@ -130,12 +125,9 @@ void release_string_chars(Call& call, Untrusted<jobject> /*string*/, GuestPointe
   if (lender == Lender::kStringCritical) {
     call.track(&UseTracker::close_critical);
   }
-  if (pointer.is_null()) {
-    return;
+  if (!pointer.is_null()) {
+    end_copy(call, *find_copy(call, pointer, lender));
   }
-  const std::shared_ptr<Copy> copy = call.context().table().copies.find(pointer.unchecked(), call.thread().number);
-  const bool is_string = copy && copy->lender != Lender::kElements && copy->lender != Lender::kCritical;
-  end_copy(call, is_string ? *copy : *find_copy(call, pointer, lender));
 }
 
 }  // namespace

@@ -22,25 +22,30 @@ void Globals::grow() {
   slots_ = all_slots_.emplace_back(std::move(slots)).get();
 }
 
+Global* Globals::take_unused(Quota::Place place) {
+  if (unused_.empty()) {
+    unused_.push_back(storage_.emplace_back(std::make_unique<Global>()).get());
+  }
+  Global* global = unused_.back();
+  unused_.pop_back();
+  global->table = this;
+  global->place = std::move(place);
+  return global;
+}
+
 PinnedGlobal Globals::add(GlobalReference reference, const ObjectFacts& facts, std::uint64_t made_bytes,
                           std::uint64_t epoch) {
   const std::lock_guard lock(mutex_);
   if (slots_ == nullptr || 2 * size_ >= slots_.load()->size()) {
     grow();
   }
-  if (unused_.empty()) {
-    unused_.push_back(storage_.emplace_back(std::make_unique<Global>()).get());
-  }
-  quota_.admit(epoch);
+  Global* global = take_unused(quota_.admit(epoch));
   Slots& slots = *slots_;
   Word handle = 0;
   do {
     handle = source_.next(reference.is_weak() ? HandleKind::kWeak : HandleKind::kGlobal);
   } while (slots[slot_for(handle, slots.size() - 1)] != nullptr);
 
-  Global* global = unused_.back();
-  unused_.pop_back();
-  global->table = this;
   global->was_reported = false;
   global->made_bytes = made_bytes;
   global->reference = std::move(reference);
@@ -85,7 +90,7 @@ bool Globals::remove(Word handle) {
   tables_own->handle = 0;
   size_.store(size() - 1, std::memory_order_relaxed);
   made_bytes_.store(made_bytes() - tables_own->made_bytes, std::memory_order_relaxed);
-  quota_.release();
+  tables_own->place.reset();
   return true;
 }
 

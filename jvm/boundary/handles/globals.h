@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "jvm/boundary/handles/handle.h"
@@ -24,6 +25,7 @@ struct Global {
   GlobalReference reference;
   ObjectFacts facts;
   Globals* table = nullptr;
+  std::optional<Quota::Place> place;  // Until the handle ends.
 };
 
 struct GlobalUnpinner {
@@ -44,6 +46,7 @@ class Globals {
   PinnedGlobal add(GlobalReference reference, const ObjectFacts& facts, std::uint64_t made_bytes, std::uint64_t epoch);
   [[nodiscard]] PinnedGlobal find(Word handle) const;
   bool remove(Word handle);
+  bool remove(Untrusted<jobject> handle) { return remove(handle.unchecked()); }
   void remove_all();
 
   // For a scan: the handles that no thread is using, or has yet to receive.
@@ -57,6 +60,7 @@ class Globals {
   using Slots = std::vector<std::atomic<Global*>>;
 
   void grow();
+  Global* take_unused(Quota::Place place);
 
   Quota& quota_;
   std::atomic<Slots*> slots_ = nullptr;  // At most half full.

@@ -4,8 +4,11 @@
 // boundary's safety rests on a comparison, not on a secret. The secret makes an altered or guessed word miss.
 #pragma once
 
+#include <jni.h>
+
 #include <atomic>
 #include <cstdint>
+#include <optional>
 
 #include "jvm/boundary/classes/descriptor.h"
 #include "jvm/boundary/handles/handle_batch.h"
@@ -24,6 +27,11 @@ inline constexpr Word kHandlePayloadMask = (Word{1} << abi::kTagShift) - 1;
 
 constexpr bool has_handle_tag(Word word) { return (word & ~kHandlePayloadMask) == kHandleTagBits; }
 constexpr HandleKind kind_of(Word handle) { return static_cast<HandleKind>(handle & ((1U << kHandleKindBits) - 1)); }
+
+// What a sandbox's word looks like, whether or not it is valid.
+constexpr std::optional<HandleKind> claimed_kind(Untrusted<jobject> handle) {
+  return has_handle_tag(handle.unchecked()) ? std::optional(kind_of(handle.unchecked())) : std::nullopt;
+}
 
 // Where a handle goes in a table of `mask` + 1 slots.
 constexpr std::size_t slot_for(Word handle, std::size_t mask) { return (handle >> kHandleKindBits) & mask; }

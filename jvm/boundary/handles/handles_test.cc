@@ -73,11 +73,11 @@ TEST(Locals, KeepsEntriesInPlaceAndInOrderAsItGrows) {
 
 TEST(Quota, RefusesAtItsLimitUntilSomethingIsReleased) {
   Quota quota(1);
-  quota.admit(quota.epoch());
-  EXPECT_EQ(reason_of([&] { quota.admit(quota.epoch()); }), Reason::kLimitExceeded);
-  quota.release();
+  std::optional<Quota::Place> place = quota.admit(quota.epoch());
+  EXPECT_EQ(reason_of([&] { return quota.admit(quota.epoch()); }), Reason::kLimitExceeded);
+  place.reset();
   EXPECT_TRUE(quota.is_empty());
-  EXPECT_EQ(reason_of([&] { quota.admit(quota.epoch()); }), std::nullopt);
+  EXPECT_EQ(reason_of([&] { return quota.admit(quota.epoch()); }), std::nullopt);
 }
 
 TEST(Quota, RefusesWhatWasMadeBeforeARevocationOrByAnotherInstance) {
@@ -85,8 +85,8 @@ TEST(Quota, RefusesWhatWasMadeBeforeARevocationOrByAnotherInstance) {
   const Quota other(8);
   const std::uint64_t before = quota.epoch();
   quota.renew_epoch();
-  EXPECT_EQ(reason_of([&] { quota.admit(before); }), Reason::kInvalidHandle);
-  EXPECT_EQ(reason_of([&] { quota.admit(other.epoch()); }), Reason::kInvalidHandle);
+  EXPECT_EQ(reason_of([&] { return quota.admit(before); }), Reason::kInvalidHandle);
+  EXPECT_EQ(reason_of([&] { return quota.admit(other.epoch()); }), Reason::kInvalidHandle);
   EXPECT_TRUE(quota.is_empty());
 }
 

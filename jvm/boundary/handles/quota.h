@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 
 #include "jvm/jdk/jni_support.h"
 
@@ -15,6 +16,22 @@ namespace cheri_jni::boundary {
 // under that lock, so that nothing made from a revoked reference slips in behind.
 class Quota {
  public:
+  // One entry's place in the count, which it gives up as it is destroyed. Only `admit` makes one.
+  class Place {
+    friend Quota;
+    struct Releaser {
+      void operator()(Quota* quota) const { quota->used_.fetch_sub(1, std::memory_order_relaxed); }
+    };
+    explicit Place(Quota& quota) : quota_(&quota) {}
+    std::unique_ptr<Quota, Releaser> quota_;
+  };
+
+  template <typename T>
+  struct Counted {
+    Place place;
+    T value;
+  };
+
   explicit Quota(std::uint64_t limit) : limit_(limit) { renew_epoch(); }
 
   [[nodiscard]] std::uint64_t epoch() const { return epoch_.load(std::memory_order_acquire); }
@@ -27,17 +44,17 @@ class Quota {
   [[nodiscard]] bool is_empty() const { return used_.load(std::memory_order_relaxed) == 0; }
   [[nodiscard]] bool is_full() const { return used_.load(std::memory_order_relaxed) >= limit_; }
 
-  void admit(std::uint64_t epoch) {
+  [[nodiscard]] Place admit(std::uint64_t epoch) {
     if (epoch != epoch_) {
       fail(Reason::kInvalidHandle, "the reference has just been revoked");
     }
+    Place place(*this);
     if (used_.fetch_add(1, std::memory_order_relaxed) >= limit_) {
-      release();
       fail(Reason::kLimitExceeded, "the sandbox holds ", limit_,
            " global references and buffers, which is its limit. To allow more, raise `references` in its policy");
     }
+    return place;
   }
-  void release() { used_.fetch_sub(1, std::memory_order_relaxed); }
 
  private:
   std::atomic<std::uint64_t> epoch_;

@@ -8,8 +8,13 @@ namespace cheri_jni::boundary {
 // loan has ended, and the JNI context ends every loan, under its lock, before it goes.
 class BufferLoans::Loan : public jdk::Borrower {
  public:
-  Loan(BufferLoans& owner, Word pointer, bool is_tracked, bool is_whole, GlobalReference view)
-      : owner_(&owner), pointer_(pointer), is_tracked_(is_tracked), is_whole_(is_whole), view_(std::move(view)) {}
+  Loan(BufferLoans& owner, Quota::Place place, Word pointer, bool is_tracked, bool is_whole, GlobalReference view)
+      : owner_(&owner),
+        place_(std::move(place)),
+        pointer_(pointer),
+        is_tracked_(is_tracked),
+        is_whole_(is_whole),
+        view_(std::move(view)) {}
 
   [[nodiscard]] Word pointer() const { return pointer_; }
 
@@ -100,12 +105,13 @@ class BufferLoans::Loan : public jdk::Borrower {
     stop_holding();
     view_ = {};
     oldest_view_ = {};
-    owner_->quota_.release();
+    place_.reset();
     owner_ = nullptr;
   }
 
   std::mutex mutex_;
   BufferLoans* owner_;
+  std::optional<Quota::Place> place_;
   const Word pointer_;
   const bool is_tracked_;
   const bool is_whole_;   // Of an allocation, which only Java's free ends.
@@ -167,21 +173,22 @@ BufferLoans::Lent BufferLoans::lend(JNIEnv* env, Guest& guest, const jdk::Direct
 
   const std::lock_guard lock(mutex_);
   std::shared_ptr<Loan> loan;
+  bool is_new = false;
   try {
     loan = find_by_range();  // Another thread may have been quicker.
-    if (!loan) {
-      quota_.admit(epoch);
+    is_new = !loan;
+    if (is_new) {
+      loan = std::make_shared<Loan>(*this, quota_.admit(epoch), pointer, memory != nullptr,
+                                    memory && memory->size() == buffer.size(), std::move(view));
     }
   } catch (const Fault&) {
     instance_.end_loan(pointer);
     throw;
   }
-  if (loan) {
+  if (!is_new) {
     instance_.end_loan(pointer);
     return {loan->pointer(), loan};
   }
-  loan = std::make_shared<Loan>(*this, pointer, memory != nullptr, memory && memory->size() == buffer.size(),
-                                std::move(view));
   loans_.insert_or_assign(range, loan);
   if ((memory && !memory->add_borrower(loan)) || !loan->lend_again(env, buffer, true)) {
     loan->on_freed();

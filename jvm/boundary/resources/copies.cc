@@ -16,8 +16,7 @@ void Copies::add(const std::shared_ptr<Copy>& copy, std::uint64_t thread, std::u
   Shard& shard = shards_[thread % shards_.size()];
   try {
     const std::lock_guard lock(shard.mutex);
-    quota_.admit(epoch);
-    shard.copies.emplace(copy->memory.pointer, copy);
+    shard.copies.emplace(copy->memory.pointer, Quota::Counted<std::shared_ptr<Copy>>{quota_.admit(epoch), copy});
     shard.size.store(shard.copies.size(), std::memory_order_relaxed);
   } catch (...) {
     instance_.end_loan(copy->memory.pointer);
@@ -30,7 +29,7 @@ std::shared_ptr<Copy> Copies::find(Word pointer, std::uint64_t thread) {
     Shard& shard = shards_[(thread + step) % shards_.size()];
     const std::lock_guard lock(shard.mutex);
     if (const auto found = shard.copies.find(pointer); found != shard.copies.end()) {
-      return found->second;
+      return found->second.value;
     }
   }
   return nullptr;
@@ -47,17 +46,17 @@ bool Copies::end(Word pointer, std::uint64_t thread, bool idle_only) {
     Shard& shard = shards_[(thread + step) % shards_.size()];
     std::unique_lock lock(shard.mutex);
     if (const auto found = shard.copies.find(pointer); found != shard.copies.end()) {
-      if (idle_only && !found->second->is_idle) {
+      if (idle_only && !found->second.value->is_idle) {
         return false;
       }
-      const auto entry = shard.copies.extract(found);
-      entry.mapped()->has_ended.store(true, std::memory_order_release);
+      const std::shared_ptr<Copy> copy = std::move(found->second.value);
+      shard.copies.erase(found);
+      copy->has_ended.store(true, std::memory_order_release);
       shard.size.store(shard.copies.size(), std::memory_order_relaxed);
       lock.unlock();
-      if (entry.mapped()->paged) {
-        entry.mapped()->paged->close();
+      if (copy->paged) {
+        copy->paged->close();
       }
-      quota_.release();
       instance_.end_loan(pointer);
       return true;
     }
@@ -68,7 +67,8 @@ bool Copies::end(Word pointer, std::uint64_t thread, bool idle_only) {
 void Copies::list(std::vector<Word>& pointers, bool idle_only) {
   for (Shard& shard : shards_) {
     const std::lock_guard lock(shard.mutex);
-    for (const auto& [pointer, copy] : shard.copies) {
+    for (const auto& [pointer, entry] : shard.copies) {
+      const std::shared_ptr<Copy>& copy = entry.value;
       if (!idle_only || copy.use_count() == 1) {
         copy->is_idle = copy->is_idle || idle_only;
         pointers.push_back(pointer);

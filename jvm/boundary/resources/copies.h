@@ -61,7 +61,7 @@ class Copies {
  private:
   struct alignas(64) Shard {
     std::mutex mutex;
-    std::unordered_map<Word, std::shared_ptr<Copy>> copies;
+    std::unordered_map<Word, Quota::Counted<std::shared_ptr<Copy>>> copies;
     std::atomic<std::uint64_t> size = 0;
   };
 

@@ -4,8 +4,7 @@ namespace cheri_jni::boundary {
 
 void KeptArrays::add(std::uint64_t thread, std::shared_ptr<KeptArray> array) {
   const std::lock_guard lock(mutex_);
-  quota_.admit(array->epoch);
-  by_thread_.emplace(thread, std::move(array));
+  by_thread_.emplace(thread, Quota::Counted<std::shared_ptr<KeptArray>>{quota_.admit(array->epoch), std::move(array)});
   size_ = by_thread_.size();
 }
 
@@ -13,7 +12,7 @@ std::vector<std::shared_ptr<KeptArray>> KeptArrays::of_thread(std::uint64_t thre
   std::vector<std::shared_ptr<KeptArray>> arrays;
   const std::lock_guard lock(mutex_);
   for (auto [each, end] = by_thread_.equal_range(thread); each != end; ++each) {
-    arrays.push_back(each->second);
+    arrays.push_back(each->second.value);
   }
   return arrays;
 }
@@ -22,11 +21,10 @@ std::vector<std::shared_ptr<KeptArray>> KeptArrays::of_thread(std::uint64_t thre
   std::shared_ptr<KeptArray> removed;  // Let go after the lock.
   const std::lock_guard lock(mutex_);
   for (auto [each, end] = by_thread_.equal_range(entry.thread); each != end; ++each) {
-    if (each->second->pointer == entry.pointer) {
-      removed = std::move(each->second);
+    if (each->second.value->pointer == entry.pointer) {
+      removed = std::move(each->second.value);
       by_thread_.erase(each);
       size_ = by_thread_.size();
-      quota_.release();
       return true;
     }
   }
@@ -38,7 +36,7 @@ std::vector<KeptArrays::Entry> KeptArrays::list() {
   const std::lock_guard lock(mutex_);
   entries.reserve(by_thread_.size());
   for (const auto& [thread, array] : by_thread_) {
-    entries.push_back({thread, array->pointer});
+    entries.push_back({thread, array.value->pointer});
   }
   return entries;
 }

@@ -60,7 +60,7 @@ class KeptArrays {
   Quota& quota_;
   std::atomic<std::uint64_t> size_ = 0;
   std::mutex mutex_;
-  std::unordered_multimap<std::uint64_t, std::shared_ptr<KeptArray>> by_thread_;
+  std::unordered_multimap<std::uint64_t, Quota::Counted<std::shared_ptr<KeptArray>>> by_thread_;
 };
 
 }  // namespace cheri_jni::boundary
