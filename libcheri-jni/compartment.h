@@ -120,6 +120,10 @@ class SandboxClass {
   // Whether it holds `text` anywhere among strings that run together with no NUL, as those of Rust and Go do.
   [[nodiscard]] virtual bool contains_packed_text(std::string_view /*text*/) const { return false; }
 
+  // For a thread that is in no call, and would end only after the instances have finished. Runs its thread-local
+  // destructors in them now, so that they come before the exit handlers. May do so for other classes too.
+  virtual void end_thread_early() {}
+
   // Whether entry points and data symbols are the same in every instance.
   [[nodiscard]] virtual bool has_stable_symbols() const = 0;
 };

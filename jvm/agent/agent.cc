@@ -1,6 +1,5 @@
 // The agent's entry point, and the JVM's events.
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -19,10 +18,7 @@
 #include "jvm/jdk/features.h"
 #include "jvm/jdk/introspection.h"
 #include "jvm/jdk/threads.h"
-#include "libcheri-jni/abi/process_descriptors.h"
-#include "libcheri-jni/binary/process/load.h"
 #include "libcheri-jni/capability/load.h"
-#include "libcheri-jni/support/descriptor.h"
 #include "libcheri-jni/support/fence.h"
 #include "libcheri-jni/support/text.h"
 
@@ -63,8 +59,7 @@ void JNICALL on_death(jvmtiEnv* jvmti, JNIEnv* /*env*/) {
   };
   // With no Java frames, this is the thread whose main has returned. It would end before the process exits.
   if (jint frames = 0; jvmti->GetFrameCount(nullptr, &frames) == JVMTI_ERROR_NONE && frames == 0) {
-    attempt(binary::process::end_thread_early);
-    attempt(capability::end_thread_early);
+    attempt(end_thread_early);
   }
   attempt(finish_all_at_exit);  // First, so that what the handlers use is learned too.
   attempt([] { settings.configuration->finish(); });
@@ -132,15 +127,6 @@ void add_api_to_class_path() {
   check_jvmti(jvm.jvmti->AddToBootstrapClassLoaderSearch(jar.c_str()));
 }
 
-// In a process with threads, the first use of each of these waits some 15 ms in the kernel. That can pass while the
-// JVM starts, and not in a sandbox's first call or at the exit.
-void prepare_kernel_early() {
-  std::thread(heavy_fence).detach();
-  std::thread([] {
-    const Descriptor grows_the_table(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, CHERI_JNI_FIRST_UNCHECKED_NUMBER));
-  }).detach();
-}
-
 void load(JavaVM* vm, std::string_view options) {
   // The JVM loads the agent once for each flag, as when JAVA_TOOL_OPTIONS has one too. Their options add up.
   static std::string all_options;
@@ -155,7 +141,8 @@ void load(JavaVM* vm, std::string_view options) {
   settings.directory = own_directory();
   jdk::prepare_threads();
   prepare_fences();
-  prepare_kernel_early();
+  // The first use waits some 15 ms in the kernel. That can pass while the JVM starts, and not in a call or at the exit.
+  std::thread(heavy_fence).detach();
   add_api_to_class_path();
   prepare_object_scope();
   intercept_library_loading();

@@ -1,23 +1,25 @@
-// A call's arguments and result, laid out as the System V x86-64 convention passes them.
+// A call's arguments and result, laid out as the processor's convention passes them.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
+#include "libcheri-jni/arch/convention/argument_registers.h"
+
 namespace cheri_jni::abi {
 
-inline constexpr std::size_t kIntegerRegisters = 6;
-inline constexpr std::size_t kFloatRegisters = 8;
+using arch::kFloatRegisters;
+using arch::kIntegerRegisters;
 inline constexpr std::size_t kMaximumStackWords = 256;
 
 struct Arguments {
-  std::uint64_t integers[kIntegerRegisters];  // rdi, rsi, rdx, rcx, r8, r9
-  std::uint64_t floats[kFloatRegisters];      // The low halves of xmm0 to xmm7.
+  std::uint64_t integers[kIntegerRegisters];
+  std::uint64_t floats[kFloatRegisters];
   const std::uint64_t* stack;
   std::size_t stack_words;
 };
 
-// Returned in rax and xmm0. Only the one that the signature names has a meaning.
+// Returned in two registers. Only the one that the signature names has a meaning.
 struct Result {
   std::uint64_t integer;
   double floating;

@@ -39,6 +39,7 @@ class CapabilityClass final : public SandboxClass {
   [[nodiscard]] bool exports(std::string_view name) const override { return image_.exports(name); }
   [[nodiscard]] bool contains_string(std::string_view wanted) const override { return image_.contains_string(wanted); }
   [[nodiscard]] bool has_stable_symbols() const override { return true; }
+  void end_thread_early() override { ThreadEnds::serve_this_thread(); }
 
  private:
   void log_what_it_lacks() const {
@@ -92,8 +93,6 @@ void unblock_signals() {
     Thread::unblock_signals();
   }
 }
-
-void end_thread_early() { ThreadEnds::serve_this_thread(); }
 
 Word copy_to_heap(Guest& guest, std::span<const std::byte> bytes) {
   const Word pointer =

@@ -17,9 +17,6 @@ std::unique_ptr<SandboxClass> load(const std::string& path, Authority& authority
 // blocked, nothing could stop its calls. The JVM replaces the mask of a thread that detaches from it.
 void unblock_signals();
 
-// For a thread that is about to end: runs the destructors of its keys now, so that they come before the exit handlers.
-void end_thread_early();
-
 // Copies `bytes` into a block as if from malloc, which may hold pointers as a loan may not. `guest` is a capability
 // sandbox's.
 Word copy_to_heap(Guest& guest, std::span<const std::byte> bytes);

@@ -8,7 +8,7 @@ add_custom_command(
           -isystem "${CHERI_JNI_JDK}/include/linux" -c "${CMAKE_CURRENT_SOURCE_DIR}/tables.c" -o tables.o
   COMMAND "${CMAKE_C_COMPILER_AR}" rcsD "${archive}" tables.o
   DEPENDS tables.c "${PROJECT_SOURCE_DIR}/libcheri-jni/abi/method_id.h"
-          "${PROJECT_SOURCE_DIR}/libcheri-jni/abi/operations.h"
+          "${PROJECT_SOURCE_DIR}/libcheri-jni/abi/operations.h" "${PROJECT_SOURCE_DIR}/libcheri-jni/abi/primitive_types.h"
   VERBATIM)
 add_custom_target(sandbox_jni DEPENDS "${archive}")
 cheri_jni_toolchain_part(sandbox_jni "${archive}")

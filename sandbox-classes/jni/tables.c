@@ -6,6 +6,7 @@
 
 #include "libcheri-jni/abi/method_id.h"
 #include "libcheri-jni/abi/operations.h"
+#include "libcheri-jni/abi/primitive_types.h"
 
 typedef unsigned long word;
 
@@ -160,16 +161,6 @@ __attribute__((noinline)) static word call_with_list(word operation, jobject tar
   F1(jobjectRefType, GetObjectRefType, jobject)                      \
   F1(jobject, GetModule, jclass)
 
-#define EACH_PRIMITIVE(X) \
-  X(Boolean, jboolean, z) \
-  X(Byte, jbyte, b)       \
-  X(Char, jchar, c)       \
-  X(Short, jshort, s)     \
-  X(Int, jint, i)         \
-  X(Long, jlong, j)       \
-  X(Float, jfloat, f)     \
-  X(Double, jdouble, d)
-
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types.
 #define ARRAY_FUNCTIONS(Type, type, member)                          \
   F1(type##Array, New##Type##Array, jsize)                           \
@@ -190,12 +181,12 @@ __attribute__((noinline)) static word call_with_list(word operation, jobject tar
   SET(type, member, Set##Type##Field)        \
   SET(type, member, SetStatic##Type##Field)
 
-#define ALL_FUNCTIONS                  \
-  PLAIN_FUNCTIONS                      \
-  EACH_PRIMITIVE(ARRAY_FUNCTIONS)      \
-  EACH_PRIMITIVE(MEMBER_FUNCTIONS)     \
-  MEMBER_FUNCTIONS(Object, jobject, l) \
-  CALL_FUNCTIONS(Void, void, j)        \
+#define ALL_FUNCTIONS                        \
+  PLAIN_FUNCTIONS                            \
+  CHERI_JNI_EACH_PRIMITIVE(ARRAY_FUNCTIONS)  \
+  CHERI_JNI_EACH_PRIMITIVE(MEMBER_FUNCTIONS) \
+  MEMBER_FUNCTIONS(Object, jobject, l)       \
+  CALL_FUNCTIONS(Void, void, j)              \
   CALL(jobject, l, NewObject)
 
 #define FORWARD(result, name, parameters, ...) \

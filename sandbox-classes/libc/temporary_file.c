@@ -1,6 +1,5 @@
 // Temporary files. newlib's names are predictable, and the same in every instance.
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +7,7 @@
 #include <unistd.h>
 
 #include "sandbox-classes/libc/host.h"
+#include "sandbox-classes/libc/unnamed_file.h"
 
 enum { RANDOM_LETTERS = 6, ATTEMPTS = 100 };
 
@@ -39,18 +39,4 @@ int mkstemps(char* pattern, int suffix_length) { return create_unique(pattern, s
 int mkostemp(char* pattern, int flags) { return create_unique(pattern, 0, flags & ~O_ACCMODE); }
 char* mkdtemp(char* pattern) { return create_unique(pattern, 0, O_DIRECTORY) == 0 ? pattern : NULL; }
 
-FILE* tmpfile(void) {
-  char path[PATH_MAX];
-  strlcpy(path, getenv("TMPDIR") ?: P_tmpdir, sizeof path);
-  strlcat(path, "/tmpXXXXXX", sizeof path);
-  const int file = mkstemp(path);
-  if (file < 0) {
-    return NULL;
-  }
-  unlink(path);
-  FILE* stream = fdopen(file, "w+");
-  if (stream == NULL) {
-    close(file);
-  }
-  return stream;
-}
+FILE* tmpfile(void) { return open_unnamed_file(); }

@@ -46,6 +46,14 @@ Exit begin_exit(Sandbox& sandbox, Instances instances) {
 
 }  // namespace
 
+void end_thread_early() {
+  for (Sandbox* sandbox : all_sandboxes()) {
+    if (sandbox->code.is_loaded()) {
+      sandbox->code.get()->sandbox_class->end_thread_early();
+    }
+  }
+}
+
 void finish_all_at_exit() {
   exit_waits_for_this_thread = true;
   // Last loaded, first finished, as in one process. But one that is stuck must not cost the others their data.

@@ -3,6 +3,10 @@
 
 namespace cheri_jni::agent {
 
+// For the thread whose main has returned, which would end only after the exit handlers: see
+// SandboxClass::end_thread_early.
+void end_thread_early();
+
 // After the shutdown hooks: finishes every instance, and returns within the longest time limit whatever they do.
 void finish_all_at_exit();
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <initializer_list>
 
-#include "libcheri-jni/arch/x86_64/system_calls.h"
+#include "libcheri-jni/arch/system_calls.h"
 #include "libcheri-jni/support/text.h"
 #include "libcheri-jni/system/core/call_error.h"
 #include "libcheri-jni/system/files/paths.h"

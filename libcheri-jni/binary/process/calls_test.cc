@@ -141,11 +141,14 @@ TEST_F(Calls, AFaultInANestedCallEndsTheOuterOne) {
 TEST_F(Calls, AnIdleSandboxDoesNotRun) {
   start("threads");
   const Word thread = call("thread_id");
-  ASSERT_TRUE(eventually([&] { return status_field(thread, "State")[0] == 'S'; }));
-  const std::string switches = status_field(thread, "voluntary_ctxt_switches");
-  std::this_thread::sleep_for(std::chrono::milliseconds(300));
-  EXPECT_EQ(status_field(thread, "State")[0], 'S');
-  EXPECT_EQ(status_field(thread, "voluntary_ctxt_switches"), switches);
+  // The call's number, then the futex's address, operation, value and time limit.
+  std::array<std::string, 5> waiting;
+  ASSERT_TRUE(eventually([&] {
+    std::ifstream state(text("/proc/", thread, "/syscall"));
+    std::ranges::for_each(waiting, [&](std::string& word) { state >> word; });
+    return waiting[0] == text(SYS_futex);
+  }));
+  EXPECT_EQ(waiting[4], "0x0");
 }
 
 TEST_F(Calls, TheApplicationIsAskedOnTheCallingThread) {

@@ -154,18 +154,13 @@ TEST_F(HostilePeer, Scribbles) {
     };
     const Word block = call("allocate", 20'000);
     const EntryPoint call_host = entry("call_host");
-    std::jthread timeout([&] {
-      std::this_thread::sleep_for(std::chrono::milliseconds(20));
-      instance->terminate({Reason::kTerminated, "enough"});
-    });
     const Fault fault = fault_of([&] {
       call("start_scribbling", seed);
       for (;;) {
         instance->call(call_host, {{block}, {}, nullptr, 0}, *this);
       }
     });
-    faults += fault.reason() != Reason::kTerminated ? 1 : 0;
-    timeout.join();
+    faults += std::string_view(fault.what()).find("SIGKILL") == std::string_view::npos ? 1 : 0;
     EXPECT_EQ(calls_begun, 0);
     expect_recovery();
   }

@@ -32,10 +32,13 @@ constexpr LoanTerms bytes_terms(std::size_t size, bool writable = true) { return
 
 // The limit only keeps a broken test from hanging.
 inline bool eventually(const std::function<bool()>& condition) {
-  for (int i = 0; i < 30'000 && !condition(); ++i) {
+  for (int i = 0; i < 30'000; ++i) {
+    if (condition()) {
+      return true;
+    }
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
   }
-  return condition();
+  return false;
 }
 
 inline Fault fault_of(const std::function<void()>& action) {

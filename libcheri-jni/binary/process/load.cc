@@ -151,6 +151,8 @@ class ProcessClass final : public SandboxClass {
     return factory_->libraries.contains_packed_text(text);
   }
 
+  void end_thread_early() override { ChannelPool::close_own_channels(); }
+
   // Each instance has the library somewhere else, on purpose.
   [[nodiscard]] bool has_stable_symbols() const override { return false; }
 
@@ -160,10 +162,10 @@ class ProcessClass final : public SandboxClass {
 
 }  // namespace
 
-void end_thread_early() { ChannelPool::close_own_channels(); }
-
-std::unique_ptr<SandboxClass> load(std::shared_ptr<const LibraryFile> library, const std::string& server_program, Authority& authority) {
-  return std::make_unique<ProcessClass>(std::make_shared<ProcessFactory>(std::move(library), server_program, authority));
+std::unique_ptr<SandboxClass> load(std::shared_ptr<const LibraryFile> library, const std::string& server_program,
+                                   Authority& authority) {
+  return std::make_unique<ProcessClass>(
+      std::make_shared<ProcessFactory>(std::move(library), server_program, authority));
 }
 
 }  // namespace cheri_jni::binary::process

@@ -14,9 +14,18 @@ class Endings : public ProcessTest {
     start("endings");
     call("arm", lend_path("file"));
     on_host_call = [this](Guest&, Word step) {
+      // A thread's destructor stays in progress until finishing has begun, and has either waited or overtaken it.
+      EXPECT_TRUE(eventually([&] {
+        return step != 0 || !steps().empty() || (finisher_ != 0 && is_in_system_call(finisher_, SYS_clock_nanosleep));
+      }));
       const std::lock_guard lock(mutex_);
       return steps_.emplace_back(step);
     };
+  }
+
+  void finish_on_this_thread() {
+    finisher_ = call("thread_id");
+    instance->finish(*this);
   }
 
   std::vector<Word> steps() {
@@ -27,6 +36,7 @@ class Endings : public ProcessTest {
  private:
   std::mutex mutex_;  // The guest orders the threads that add steps, which ThreadSanitizer cannot see.
   std::vector<Word> steps_;
+  std::atomic<Word> finisher_ = 0;
 };
 
 TEST_F(Endings, FinishingRunsHandlersInOrderAndFlushes) {
@@ -39,14 +49,14 @@ TEST_F(Endings, FinishingRunsHandlersInOrderAndFlushes) {
 
 TEST_F(Endings, ThreadsThatHaveEndedComeFirst) {
   std::thread([&] { call("arm_thread"); }).join();
-  instance->finish(*this);
+  finish_on_this_thread();
   EXPECT_THAT(steps(), ElementsAre(0, 1, 2, 3, 4));
 }
 
 TEST_F(Endings, AThreadCanEndEarly) {
   call("arm_thread");
-  end_thread_early();
-  std::thread([&] { instance->finish(*this); }).join();
+  code->end_thread_early();
+  std::thread([&] { finish_on_this_thread(); }).join();
   EXPECT_THAT(steps(), ElementsAre(0, 1, 2, 3, 4));
 }
 
@@ -141,7 +151,8 @@ TEST_F(Loading, AnotherClassOfASandboxHoldsFewDescriptors) {
   const auto count = [] { return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {}); };
   start("crashes");
   const auto before = count();
-  const auto other = load(LibraryFile::open(test_library("threads")), kServerProgram, configuration->authority(sandbox_name));
+  const auto other =
+      load(LibraryFile::open(test_library("threads")), kServerProgram, configuration->authority(sandbox_name));
   const auto second = other->instantiate(*this, nullptr);
   second->start(*this);
   EXPECT_LE(count() - before, 8);
@@ -179,6 +190,30 @@ TEST_F(Loading, RunningOutOfDescriptorsIsAShortageAtEveryStep) {
   }
   setrlimit(RLIMIT_NOFILE, &before);
   EXPECT_TRUE(has_started);
+}
+
+class Locales : public ProcessTest {
+ protected:
+  // What the fork server and the instance have mapped.
+  std::array<std::string, 2> maps_with(const std::string& variables) {
+    instance.reset();
+    code.reset();
+    start("threads", text("environment = [", variables, "]\n"));
+    const Word thread = call("thread_id");
+    const auto maps_of = [](const std::string& process) {
+      std::ifstream maps(text("/proc/", process, "/maps"));
+      return std::string(std::istreambuf_iterator(maps), {});
+    };
+    return {maps_of(status_field(thread, "PPid")), maps_of(text(thread))};
+  }
+};
+
+TEST_F(Locales, TheForkServerLoadsOnlyTheSystems) {
+  EXPECT_THAT(maps_with(R"("LC_ALL=C.utf8")"), Each(HasSubstr("/usr/lib/locale/C.utf8/LC_CTYPE")));
+  std::filesystem::copy("/usr/lib/locale/C.utf8", scratch + "/own", std::filesystem::copy_options::recursive);
+  const auto [server, process] = maps_with(text(R"("LC_ALL=own", "LOCPATH=)", scratch, '"'));
+  EXPECT_THAT(server, ::testing::Not(HasSubstr("LC_CTYPE")));
+  EXPECT_THAT(process, HasSubstr("/own/LC_CTYPE"));
 }
 
 }  // namespace

@@ -11,7 +11,7 @@
 #include <climits>
 #include <cstdio>
 
-#include "libcheri-jni/arch/x86_64/system_calls.h"
+#include "libcheri-jni/arch/system_calls.h"
 #include "libcheri-jni/system/core/blocked_signals.h"
 #include "libcheri-jni/system/files/link_placement.h"
 

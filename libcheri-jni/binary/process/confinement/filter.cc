@@ -12,7 +12,7 @@
 #include <cstdlib>
 
 #include "libcheri-jni/abi/process_descriptors.h"
-#include "libcheri-jni/arch/x86_64/system_calls.h"
+#include "libcheri-jni/arch/system_calls.h"
 #include "libcheri-jni/binary/process/confinement/enter.h"
 #include "libcheri-jni/binary/process/confinement/filter_builder.h"
 #include "libcheri-jni/support/text.h"

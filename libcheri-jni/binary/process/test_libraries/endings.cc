@@ -26,6 +26,8 @@ extern "C" {
 
 void call_host(Word argument) { tell_host(argument); }
 
+Word thread_id() { return static_cast<Word>(gettid()); }
+
 void arm(const char* path) {
   std::atexit([] { tell_host(2); });
   on_exit([](int, void*) { tell_host(1); }, nullptr);
@@ -34,10 +36,7 @@ void arm(const char* path) {
 
 void arm_thread() {
   thread_local const struct Local {
-    ~Local() {
-      usleep(20'000);  // So that finishing would overtake it.
-      tell_host(0);
-    }
+    ~Local() { tell_host(0); }
   } local;
 }
 

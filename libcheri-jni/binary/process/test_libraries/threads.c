@@ -12,13 +12,11 @@ double mix(word a, double x, word b, word c, float y, word d, word e, word f, wo
   return x + y + (double)(a + 2 * b + 3 * c + 4 * d + 5 * e + 6 * f + 7 * g + 8 * h + 9 * i);
 }
 
-static void* call_host_on_thread(void* argument) { return (void*)call_host((word)argument); }
-
-// Gives the sum of the host's answers.
-word call_host_on_threads(word count) {
+// Each thread gets its index.
+static word sum_on_threads(word count, void* (*function)(void*)) {
   pthread_t* threads = calloc(count, sizeof *threads);
   for (word i = 0; i < count; ++i) {
-    pthread_create(&threads[i], NULL, call_host_on_thread, (void*)i);
+    pthread_create(&threads[i], NULL, function, (void*)i);
   }
   word sum = 0;
   for (word i = 0; i < count; ++i) {
@@ -29,6 +27,11 @@ word call_host_on_threads(word count) {
   free(threads);
   return sum;
 }
+
+static void* call_host_on_thread(void* argument) { return (void*)call_host((word)argument); }
+
+// Gives the sum of the host's answers.
+word call_host_on_threads(word count) { return sum_on_threads(count, call_host_on_thread); }
 
 word thread_name(void) {
   word name[2] = {0};
@@ -65,18 +68,7 @@ static void* try_to_attach(void* unused) {
 word count_refused_threads(unsigned count, const unsigned char* address) {
   address_to_touch = address;
   pthread_barrier_init(&all_tried, NULL, count);
-  pthread_t* threads = calloc(count, sizeof *threads);
-  for (word i = 0; i < count; ++i) {
-    pthread_create(&threads[i], NULL, try_to_attach, NULL);
-  }
-  word sum = 0;
-  for (word i = 0; i < count; ++i) {
-    void* answer = NULL;
-    pthread_join(threads[i], &answer);
-    sum += (word)answer;
-  }
-  free(threads);
-  return sum;
+  return sum_on_threads(count, try_to_attach);
 }
 
 word can_create(const char* path) { return open(path, O_WRONLY | O_CREAT, 0600) >= 0; }
