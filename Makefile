@@ -1,7 +1,7 @@
 # The front door. CMake builds the native parts and Maven the jars. Each target first installs what it lacks.
 
 .DEFAULT_GOAL := all
-.PHONY: all configure run test-programs check check-sanitizers fuzz conformance lint format soak bench clean
+.PHONY: all configure run test-programs check check-sanitizers fuzz conformance libraries lint format soak bench clean
 .NOTPARALLEL:
 
 JOBS ?= $(shell nproc)
@@ -68,6 +68,11 @@ conformance: packages-check packages-conformance all
 	tests/conformance/torture.py -j $(JOBS)
 	tests/conformance/csmith.py -j $(JOBS)
 	tests/conformance/libraries.py -j $(JOBS)
+
+# Real libraries from Maven Central, of which `check` runs a few. Rewrites the table in docs/libraries.md.
+ISOLATION ?= process
+libraries: packages-check all
+	tests/libraries/run -j $(JOBS) --isolation $(ISOLATION)
 
 # Measures everything, on both JDKs, and rewrites the figures in docs/performance.md.
 bench: packages-check packages-bench all

@@ -110,10 +110,12 @@ class MergedConfiguration final : public Configuration {
   LibraryPlace place_for(const std::string& matched, const Profile* profile) override {
     const std::lock_guard lock(mutex_);
     const auto is_free = [&](const std::string& group) {
-      const std::string owner = '/' + group;  // No file has such a name.
-      return !has_patterns(group) && library_of_.try_emplace(group, owner).first->second == owner;
+      if (!has_patterns(group) && (library_of_.try_emplace(group).second || group == matched)) {
+        profile_names_.insert(group);
+      }
+      return profile_names_.contains(group);
     };
-    const bool is_renamed = profile != nullptr && !tables_.contains(matched) && is_free(profile->group);
+    const bool is_renamed = profile != nullptr && is_free(profile->group) && !tables_.contains(matched);
     const Policy policy = policy_for(is_renamed ? profile->group : matched, settings_);
     return {policy.name, tables_.contains(policy.name), policy.strict, policy.sandbox_file};
   }
@@ -291,6 +293,7 @@ class MergedConfiguration final : public Configuration {
   std::mutex mutex_;
   std::vector<LibraryPattern> patterns_;
   std::map<std::string, std::string> library_of_;  // By the name that it was given.
+  std::set<std::string> profile_names_;            // Those that no other library took first.
   std::set<std::string> sandboxes_;  // Those that have an authority.
   std::map<std::pair<std::string, std::string>, SandboxAuthority> authorities_;  // By name and group.
   TrustedLibraries trusted_;

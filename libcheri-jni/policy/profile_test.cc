@@ -1,5 +1,6 @@
 #include "libcheri-jni/policy/profile.h"
 
+#include <algorithm>
 #include <set>
 
 #include "libcheri-jni/policy/scratch_test.h"
@@ -76,6 +77,23 @@ TEST_F(ProfileTest, NamesASandboxUnlessThePolicyOrAnotherLibraryHasASay) {
   EXPECT_EQ(place("[sandbox.odd]\nstrict = true"), "odd");
   EXPECT_EQ(place("[sandbox.known]\nlibraries = 'libelse.so'"), "odd");
   EXPECT_EQ(place("", "libknown.so"), "odd");
+
+  const auto configuration = Configuration::parse("libs=*");
+  for (const char* file : {"libknown.so", "libknown_jni.so"}) {
+    const std::string matched = configuration->sandbox_for_library({file}).value_or("");
+    EXPECT_EQ(configuration->place_for(matched, &profile).sandbox, "known") << file;
+  }
+}
+
+TEST_F(ProfileTest, GrantsOnlyToItsOwnLibraryAndNotUnderStrict) {
+  const auto profile = std::ranges::find_if(built_in_profiles(), [](const Profile& each) {
+    return std::ranges::count(each.grants, &key_named("read"), &Setting::key) != 0;
+  });
+  save("policy.toml", "version = 1\n[sandbox.wary]\nstrict = true");
+  const auto configuration = Configuration::parse("policy=policy.toml");
+  EXPECT_THAT(configuration->authority("any", &*profile).policy().read, testing::Not(IsEmpty()));
+  EXPECT_THAT(configuration->authority("any").policy().read, IsEmpty());
+  EXPECT_THAT(configuration->authority("wary", &*profile).policy().read, IsEmpty());
 }
 
 }  // namespace

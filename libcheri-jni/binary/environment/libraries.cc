@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <ctime>
+#include <filesystem>
 
 #include "libcheri-jni/binary/libraries/search_path.h"
 #include "libcheri-jni/setup_failure.h"
@@ -28,6 +29,17 @@ std::time_t coarse_time() noexcept {
   return now.tv_sec;
 }
 const std::time_t jvm_start = coarse_time();
+
+bool is_directory(const std::string& path) {
+  struct stat status{};
+  return lstat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+bool holds_only_libraries(const std::string& directory) {
+  std::error_code error;
+  return std::ranges::all_of(std::filesystem::directory_iterator(directory, error),
+                             [](const auto& entry) { return has_library_name(entry.path().native()); });
+}
 
 bool is_directory_or_missing(const std::string& path) {
   struct stat status{};
@@ -108,7 +120,7 @@ bool Libraries::allows(const std::string& path, Access access) {
   if (access == Access::kWrite || name_of(path) == "libjvm.so") {
     return false;
   }
-  if (system_directories_.covers(path, access) && (access == Access::kLook || has_library_name(path))) {
+  if (system_directories_.covers(path, access) && (access == Access::kLook || has_library_name(path) || is_directory(path))) {
     return true;
   }
   {
@@ -135,6 +147,11 @@ bool Libraries::allows_by_content(const std::string& path) {
   const bool is_writable = writable_.covers(path, Access::kWrite);
   if (!pinned.is_open() || fstat(pinned.get(), &status) != 0) {
     return !is_writable && kept_.contains(path);
+  }
+  // Libraries list their own directory to find their plug-ins.
+  if (!is_writable && S_ISDIR(status.st_mode) && own_directories_.contains(path) && holds_only_libraries(path)) {
+    keep(path, std::move(pinned));
+    return true;
   }
   const bool may_be_opened = !is_writable && is_where_dlopen_may_look(path, status);
   lock.unlock();

@@ -119,6 +119,15 @@ TEST_F(Defaults, DlopenFindsLibrariesBesideItsOwnAndThoseJustUnpackedEvenOnceDel
   EXPECT_EQ(sandbox_reads(at("unpacked123.tmp")), "EACCES");
 }
 
+TEST_F(Defaults, ALibraryMayListItsDirectoryIfThatHoldsOnlyLibraries) {
+  std::filesystem::create_directory(at("plugins"));
+  copy_library("libchain_top.so", "plugins/");
+  add_library(at("plugins/libchain_top.so"));
+  EXPECT_GE(call(SYS_open, at("plugins"), O_RDONLY | O_DIRECTORY), 0);
+  put("plugins/customer-name.txt", "");
+  EXPECT_EQ(call(SYS_open, at("plugins"), O_RDONLY | O_DIRECTORY), -EACCES);
+}
+
 TEST_F(Defaults, OtherFilesAndOlderLibrariesStayClosed) {
   forge_library("libother.so", {});
   make_old("libother.so");
