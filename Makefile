@@ -58,8 +58,9 @@ format: packages-lint
 	scripts/lint --fix
 
 soak: packages-check all
-	ninja -C build -j $(JOBS) native_lifecycle
+	ninja -C build -j $(JOBS) native_lifecycle native_domains
 	scripts/java-tests lifecycle.Soak
+	scripts/java-tests -j 25 domains.Soak
 
 include packaging/packaging.mk
 

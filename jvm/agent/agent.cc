@@ -132,6 +132,7 @@ void load(JavaVM* vm, std::string_view options) {
   static std::string all_options;
   all_options += text(all_options.empty() || options.empty() ? "" : ",", options);
   settings.configuration = Configuration::parse(all_options);
+  application = std::make_shared<Domain>("", settings.configuration);
   if (jvm.machine != nullptr) {
     return;
   }

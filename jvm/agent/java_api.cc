@@ -2,7 +2,6 @@
 #include <jni.h>
 
 #include <string>
-#include <vector>
 
 #include "jvm/agent/dispatch/application_policy.h"
 #include "jvm/agent/lifecycle/object_scope.h"
@@ -27,7 +26,7 @@ void run_for_java(JNIEnv* env, const Action& action) noexcept {
 
 bool is_on_search_path(const std::string& name) {
   try {
-    return find_on_search_path(name).has_value();
+    return find_on_search_path(*application, name).has_value();
   } catch (const SetupError&) {
     return false;
   }
@@ -39,14 +38,14 @@ void for_each_named(JNIEnv* env, jstring given, const Action& action) noexcept {
   run_for_java(env, [&] {
     // This allocates nothing in Java: a runaway call that holds an array may be keeping the collector from running.
     const std::string name = to_modified_utf8(env, given);
-    std::vector<Sandbox*> sandboxes = all_sandboxes();
-    std::erase_if(sandboxes, [&](const Sandbox* sandbox) { return !sandbox->answers_to(name); });
+    Sandboxes sandboxes = all_sandboxes();
+    std::erase_if(sandboxes, [&](const std::shared_ptr<Sandbox>& sandbox) { return !sandbox->answers_to(name); });
     if (sandboxes.empty() && !is_on_search_path(name)) {
       throw_to_java(env, "java/lang/IllegalArgumentException",
                     text("no sandbox is named \"", name,
                          "\": no class that has been used names it, and it is not on the search path"));
     }
-    for (Sandbox* sandbox : sandboxes) {
+    for (const std::shared_ptr<Sandbox>& sandbox : sandboxes) {
       try {
         action(*sandbox);
       } catch (const Fault& fault) {

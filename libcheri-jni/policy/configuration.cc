@@ -89,6 +89,8 @@ class MergedConfiguration final : public Configuration {
     }
   }
 
+  void match_all_libraries() { patterns_.push_back({"*", "", {}, true}); }
+
   [[nodiscard]] const std::vector<std::string>& search_path() const override { return search_path_; }
 
   Authority& authority(const std::string& sandbox, const Profile* profile) override {
@@ -307,6 +309,12 @@ namespace cheri_jni {
 
 std::unique_ptr<Configuration> Configuration::parse(std::string_view options) {
   return std::make_unique<policy::MergedConfiguration>(options);
+}
+
+std::unique_ptr<Configuration> Configuration::parse_for_all_libraries(std::string_view options) {
+  auto configuration = std::make_unique<policy::MergedConfiguration>(options);
+  configuration->match_all_libraries();
+  return configuration;
 }
 
 }  // namespace cheri_jni

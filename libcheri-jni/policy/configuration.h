@@ -30,6 +30,9 @@ class Configuration {
   // Takes what follows "-Xsandbox-jni:". Throws SetupError.
   static std::unique_ptr<Configuration> parse(std::string_view options);
 
+  // The same, as if the options ended in libs=*, but with no warning if there was no library.
+  static std::unique_ptr<Configuration> parse_for_all_libraries(std::string_view options);
+
   virtual ~Configuration() = default;
 
   // The path= directories, in order.

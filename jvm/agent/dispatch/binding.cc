@@ -4,6 +4,7 @@
 #include <mutex>
 #include <unordered_map>
 #include <utility>
+#include <vector>
 
 #include "jvm/agent/dispatch/scopes.h"
 #include "jvm/agent/dispatch/stubs.h"
@@ -18,6 +19,7 @@ namespace {
 
 std::mutex bindings_mutex;
 [[clang::no_destroy]] std::unordered_map<jmethodID, Binding*> all_bindings;
+[[clang::no_destroy]] std::vector<std::unique_ptr<Binding>> kept_bindings;  // Also those that another has replaced.
 
 }  // namespace
 
@@ -26,21 +28,46 @@ Binding::Binding(JNIEnv* env, jmethodID method, Sandbox& sandbox, Scope scope, L
       scope_(scope),
       method_(env, method, sandbox, std::move(library)),
       load_(std::move(load)),
-      stub_(make_stub(this, arch::cheri_jni_native_entry)) {
+      stub_(make_stub(this, arch::cheri_jni_native_entry)),
+      domain_(sandbox.domain.shared_from_this()),
+      class_(env, LocalReference(env, jdk::declaring_class(method)).get(), Strength::kWeak) {
 #pragma clang diagnostic push
 #pragma clang diagnostic ignored "-Winvalid-offsetof"  // It has a reference, but nothing virtual.
   static_assert(offsetof(Binding, target_) == 0);
 #pragma clang diagnostic pop
+}
+
+Binding::~Binding() { free_stub(stub_); }
+
+// Those of unloaded classes are freed whenever the number has doubled.
+Binding& Binding::keep(JNIEnv* env, std::unique_ptr<Binding> binding) {
+  constexpr std::size_t kFew = 64;
+  static std::size_t survivors = 0;
+  std::vector<std::unique_ptr<Binding>> unloaded;  // Freed after the lock is released, as a domain may go with one.
   const std::lock_guard lock(bindings_mutex);
-  all_bindings[method] = this;
+  if (kept_bindings.size() >= kFew + 2 * survivors) {
+    for (std::unique_ptr<Binding>& each : kept_bindings) {
+      if (each->class_.is_collected(env)) {
+        const auto listed = all_bindings.find(each->method_.id());
+        if (listed != all_bindings.end() && listed->second == each.get()) {
+          all_bindings.erase(listed);
+        }
+        unloaded.push_back(std::move(each));
+      }
+    }
+    std::erase(kept_bindings, nullptr);
+    survivors = kept_bindings.size();
+  }
+  all_bindings[binding->method_.id()] = binding.get();
+  return *kept_bindings.emplace_back(std::move(binding));
 }
 
 Binding& Binding::for_annotation(JNIEnv* env, jmethodID method, Sandbox& sandbox, Scope scope, Loader load) {
-  return *new Binding(env, method, sandbox, scope, std::move(load), "");
+  return keep(env, std::unique_ptr<Binding>(new Binding(env, method, sandbox, scope, std::move(load), "")));
 }
 
 Binding& Binding::for_library(JNIEnv* env, jmethodID method, Sandbox& sandbox, std::string library) {
-  return *new Binding(env, method, sandbox, Scope::kGlobal, nullptr, std::move(library));
+  return keep(env, std::unique_ptr<Binding>(new Binding(env, method, sandbox, Scope::kGlobal, nullptr, std::move(library))));
 }
 
 Binding* Binding::find(jmethodID method) {

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <functional>
+#include <memory>
 
 #include "jvm/agent/annotations/class_file.h"
 #include "jvm/agent/dispatch/fast_path.h"
@@ -13,7 +14,7 @@
 
 namespace cheri_jni::agent {
 
-// Thread-safe, and never destroyed.
+// Thread-safe. It lives at least as long as its method's class.
 class Binding {
  public:
   // Loads an annotated method's sandbox, at the method's first call. If it throws, so does the call, and the next one
@@ -24,6 +25,10 @@ class Binding {
   static Binding& for_annotation(JNIEnv* env, jmethodID method, Sandbox& sandbox, Scope scope, Loader load);
   static Binding& for_library(JNIEnv* env, jmethodID method, Sandbox& sandbox, std::string library = "");
   static Binding* find(jmethodID method);
+
+  Binding(const Binding&) = delete;
+  Binding& operator=(const Binding&) = delete;
+  ~Binding();
 
   [[nodiscard]] Sandbox& sandbox() const { return sandbox_; }
   [[nodiscard]] bool is_annotated() const { return load_ != nullptr; }
@@ -39,6 +44,8 @@ class Binding {
  private:
   Binding(JNIEnv* env, jmethodID method, Sandbox& sandbox, Scope scope, Loader load, std::string library);
 
+  static Binding& keep(JNIEnv* env, std::unique_ptr<Binding> binding);
+
   abi::Result call_first_time(JNIEnv* env, const abi::Arguments& arguments);
   abi::Result call_in_scope(JNIEnv* env, const abi::Arguments& arguments);
   void consider_fast_path(JNIEnv* env, CurrentCall& call, SandboxInstance& instance);
@@ -50,6 +57,8 @@ class Binding {
   BoundMethod method_;
   const Loader load_;
   void* const stub_;
+  const std::shared_ptr<Domain> domain_;
+  const GlobalReference class_;  // Weak.
 };
 
 }  // namespace cheri_jni::agent

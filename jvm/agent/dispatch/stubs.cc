@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstring>
 #include <mutex>
+#include <vector>
 
 #include "libcheri-jni/arch/native_entry.h"
 #include "libcheri-jni/fault.h"
@@ -32,23 +33,29 @@ std::byte* map_stub_pages() {
   throw SetupError(text("cannot map memory for native methods: ", error_text(errno)));
 }
 
+std::mutex stubs_mutex;
+[[clang::no_destroy]] std::vector<std::byte*> free_stubs;
+
 }  // namespace
 
 void* make_stub(void* context, void (*target)()) {
-  static std::mutex mutex;
-  static std::byte* page = nullptr;
-  static std::size_t used = kStubPageSize;
-
-  const std::lock_guard lock(mutex);
-  if (used == kStubPageSize) {
-    page = map_stub_pages();
-    used = 0;
+  const std::lock_guard lock(stubs_mutex);
+  if (free_stubs.empty()) {
+    std::byte* page = map_stub_pages();
+    for (std::size_t offset = 0; offset < kStubPageSize; offset += kStubSize) {
+      free_stubs.push_back(page + offset);
+    }
   }
-  std::byte* stub = page + used;
-  used += kStubSize;
+  std::byte* stub = free_stubs.back();
+  free_stubs.pop_back();
   const arch::StubWords words{context, target};
   std::memcpy(stub + kStubPageSize, &words, sizeof words);
   return stub;
+}
+
+void free_stub(void* stub) {
+  const std::lock_guard lock(stubs_mutex);
+  free_stubs.push_back(static_cast<std::byte*>(stub));
 }
 
 }  // namespace cheri_jni::agent

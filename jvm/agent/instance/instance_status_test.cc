@@ -42,7 +42,8 @@ class InstanceStatusTest : public ::testing::Test {
   }
 
   TwoInstances authority_;
-  SandboxBase sandbox_{authority_, SandboxBase::Origin::kAnnotation, 0};
+  Domain domain_{"", nullptr};
+  SandboxBase sandbox_{domain_, authority_, SandboxBase::Origin::kAnnotation, 0};
   InstanceStatus status_{sandbox_};
   const Fault fault_{Reason::kAbort, "it aborted"};
 

@@ -6,7 +6,7 @@ namespace cheri_jni::agent {
 
 void LoadedCode::set(JNIEnv* env, std::shared_ptr<Code> code, jclass loaded_by) {
   const std::lock_guard lock(mutex_);
-  if (code_ == nullptr) {
+  if (code_ == nullptr && !domain_.has_ended) {
     loaded_by_ = loaded_by == nullptr ? GlobalReference() : GlobalReference(env, loaded_by, Strength::kWeak);
     code_ = std::move(code);
   }
@@ -21,7 +21,7 @@ bool LoadedCode::clear() {
 std::shared_ptr<Code> LoadedCode::get() {
   const std::lock_guard lock(mutex_);
   if (code_ == nullptr) {
-    throw SetupError("its library is not loaded");
+    throw SetupError(domain_.has_ended ? "its domain has been terminated" : "its library is not loaded");
   }
   return code_;
 }
@@ -36,8 +36,9 @@ bool LoadedCode::has_lost_its_loader(JNIEnv* env) {
   return loaded_by_ && loaded_by_.is_collected(env);
 }
 
-SandboxBase::SandboxBase(Authority& configured, Origin source, std::size_t number)
-    : name(configured.policy().name),
+SandboxBase::SandboxBase(Domain& owner, Authority& configured, Origin source, std::size_t number)
+    : domain(owner),
+      name(owner.qualify(configured.policy().name)),
       origin(source),
       index(number),
       authority(configured),

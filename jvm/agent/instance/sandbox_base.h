@@ -11,6 +11,7 @@
 #include <optional>
 #include <string>
 
+#include "jvm/agent/instance/domain.h"
 #include "jvm/agent/reporting/fault_log.h"
 #include "jvm/agent/reporting/monitoring.h"
 #include "jvm/agent/reporting/statistics.h"
@@ -30,7 +31,9 @@ struct Code {
 // A sandbox's code, from when it is loaded until it is unloaded. Thread-safe.
 class LoadedCode {
  public:
-  // Does nothing if another thread was first. `loaded_by` is the class that the JDK loads a library for, or null.
+  explicit LoadedCode(const Domain& domain) : domain_(domain) {}
+
+  // Does nothing if another thread was first, or the domain has ended. `loaded_by` is the class that the JDK loads a library for, or null.
   void set(JNIEnv* env, std::shared_ptr<Code> code, jclass loaded_by);
   bool clear();  // Says whether there was any.
 
@@ -39,6 +42,7 @@ class LoadedCode {
   [[nodiscard]] bool has_lost_its_loader(JNIEnv* env);
 
  private:
+  const Domain& domain_;
   std::mutex mutex_;
   std::shared_ptr<Code> code_;
   GlobalReference loaded_by_;
@@ -75,11 +79,11 @@ class InstanceLimit {
   std::atomic<std::uint64_t> count_ = 0;
 };
 
-// Thread-safe, and never destroyed.
+// Thread-safe. It lives as long as its domain.
 struct SandboxBase {
   enum class Origin : std::uint8_t { kAnnotation, kLibrary };
 
-  SandboxBase(Authority& configured, Origin source, std::size_t number);
+  SandboxBase(Domain& owner, Authority& configured, Origin source, std::size_t number);
 
   [[nodiscard]] const Policy& policy() const { return authority.policy(); }
 
@@ -87,11 +91,12 @@ struct SandboxBase {
   void close_fast_paths();
   std::atomic<std::uint64_t> fast_path_version;  // No other sandbox ever has the same.
 
+  Domain& domain;
   const std::string name;
   const Origin origin;
-  const std::size_t index;  // Among all sandboxes.
+  const std::size_t index;  // Among all sandboxes that exist.
   ObservedAuthority authority;
-  LoadedCode code;
+  LoadedCode code{domain};
   InstanceLimit instance_limit;
   FaultLog fault_log;
   Statistics statistics;

@@ -28,7 +28,8 @@ jint accepted_version(JNIEnv* env, jint version) {
 }  // namespace
 
 SandboxInstance::SandboxInstance(SandboxBase& sandbox, SandboxInstance* predecessor)
-    : sandbox_(sandbox),
+    : domain_(sandbox.domain.shared_from_this()),
+      sandbox_(sandbox),
       status_(sandbox),
       code_(sandbox.code.get()),
       engine_(code_->sandbox_class->instantiate(*this, predecessor == nullptr ? nullptr : &predecessor->engine())),
@@ -37,6 +38,10 @@ SandboxInstance::SandboxInstance(SandboxBase& sandbox, SandboxInstance* predeces
 std::shared_ptr<SandboxInstance> SandboxInstance::create(SandboxBase& sandbox, SandboxInstance* predecessor) {
   auto instance = std::make_shared<SandboxInstance>(sandbox, predecessor);
   const std::lock_guard lock(live_instances_mutex);
+  // Whoever ends the domain looks for its instances afterwards.
+  if (sandbox.domain.has_ended) {
+    throw SetupError("its domain has been terminated");
+  }
   live_instances[&sandbox][&instance->context()] = instance;
   return instance;
 }
@@ -44,7 +49,11 @@ std::shared_ptr<SandboxInstance> SandboxInstance::create(SandboxBase& sandbox, S
 Instances SandboxInstance::all_of(const SandboxBase& sandbox) {
   Instances instances;
   const std::lock_guard lock(live_instances_mutex);
-  for (const auto& [context, known] : live_instances[&sandbox]) {
+  const auto found = live_instances.find(&sandbox);
+  if (found == live_instances.end()) {
+    return instances;
+  }
+  for (const auto& [context, known] : found->second) {
     if (std::shared_ptr<SandboxInstance> instance = known.lock()) {
       instances.push_back(std::move(instance));
     }
@@ -181,12 +190,19 @@ bool SandboxInstance::dispose() {
   if ((adopted_threads_.fetch_or(kNoMoreThreads) & ~kNoMoreThreads) != 0) {
     return false;
   }
+  if (!domain_->is_application()) {
+    measure_engine();
+  }
   code = std::move(code_);
   engine = std::move(engine_);
   context = std::move(context_);
   release_admission();
   const std::lock_guard lock(live_instances_mutex);
-  live_instances[&sandbox_].erase(context.get());
+  InstancesByContext& others = live_instances[&sandbox_];
+  others.erase(context.get());
+  if (others.empty()) {
+    live_instances.erase(&sandbox_);
+  }
   return true;
 }
 
@@ -208,9 +224,18 @@ boundary::Leaks SandboxInstance::scan(JNIEnv* env) {
   return context_ == nullptr || engine_->has_ended() ? boundary::Leaks{} : context_->scan(env);
 }
 
+Usage SandboxInstance::measure_engine() {
+  const Usage usage = engine_->usage();
+  if (usage.processor_nanoseconds > charged_nanoseconds_) {
+    domain_->processor_nanoseconds +=
+        usage.processor_nanoseconds - std::exchange(charged_nanoseconds_, usage.processor_nanoseconds);
+  }
+  return usage;
+}
+
 SandboxInstance::Measures SandboxInstance::measure() {
   const std::lock_guard control(control_);
-  return context_ == nullptr || !is_admitted_ ? Measures{} : Measures{engine_->usage(), context_->holdings()};
+  return context_ == nullptr || !is_admitted_ ? Measures{} : Measures{measure_engine(), context_->holdings()};
 }
 
 void SandboxInstance::adopt_thread(const std::function<void(Host&)>& serve) {

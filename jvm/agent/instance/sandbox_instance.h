@@ -101,7 +101,9 @@ class SandboxInstance final : public Owner, public std::enable_shared_from_this<
 
   [[nodiscard]] bool has_exit_work() const;  // Under `control_`.
   void release_admission();
+  Usage measure_engine();  // Under `control_`. Charges the domain for the time since the last measurement.
 
+  const std::shared_ptr<Domain> domain_;
   SandboxBase& sandbox_;
   InstanceStatus status_;
   std::atomic<Stage> stage_ = Stage::kUnstarted;
@@ -116,6 +118,7 @@ class SandboxInstance final : public Owner, public std::enable_shared_from_this<
   // runaway call can hold up the collector, and it takes `control_` to end that call.
   std::mutex use_;
   std::mutex control_;
+  std::uint64_t charged_nanoseconds_ = 0;
   std::shared_ptr<Code> code_;
   std::unique_ptr<Instance> engine_;
   std::unique_ptr<boundary::JniContext> context_;

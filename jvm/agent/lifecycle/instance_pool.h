@@ -30,13 +30,20 @@ class InstancePool {
   // Once the call has left it.
   void give_back(JNIEnv* env, std::shared_ptr<SandboxInstance> instance) {
     if (instance->recycle(env)) {
-      if (const std::lock_guard lock(mutex_); unused_.size() < kMostUnused) {
+      if (const std::lock_guard lock(mutex_); unused_.size() < kMostUnused && !sandbox_.domain.has_ended) {
         unused_.push_back(std::move(instance));
         return;
       }
     }
     retire_list.add(std::move(instance));
     retire_list.free_idle(env);
+  }
+
+  void retire_unused() {
+    const std::lock_guard lock(mutex_);
+    for (std::shared_ptr<SandboxInstance>& instance : std::exchange(unused_, {})) {
+      retire_list.add(std::move(instance));
+    }
   }
 
  private:

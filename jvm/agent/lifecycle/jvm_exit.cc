@@ -47,7 +47,7 @@ Exit begin_exit(Sandbox& sandbox, Instances instances) {
 }  // namespace
 
 void end_thread_early() {
-  for (Sandbox* sandbox : all_sandboxes()) {
+  for (const std::shared_ptr<Sandbox>& sandbox : all_sandboxes()) {
     if (sandbox->code.is_loaded()) {
       sandbox->code.get()->sandbox_class->end_thread_early();
     }
@@ -59,7 +59,8 @@ void finish_all_at_exit() {
   // Last loaded, first finished, as in one process. But one that is stuck must not cost the others their data.
   constexpr std::chrono::seconds kHeadStart{1};
   std::vector<Exit> exits;
-  for (Sandbox* sandbox : std::views::reverse(all_sandboxes())) {
+  const Sandboxes sandboxes = all_sandboxes();
+  for (const std::shared_ptr<Sandbox>& sandbox : std::views::reverse(sandboxes)) {
     Instances instances = SandboxInstance::all_of(*sandbox);
     std::erase_if(instances, [](const auto& each) { return !each->owes_finish() && !each->is_finishing(); });
     if (!instances.empty()) {
@@ -76,8 +77,11 @@ void finish_all_at_exit() {
       }
     }
   }
-  for (Sandbox* sandbox : all_sandboxes()) {
+  for (const std::shared_ptr<Sandbox>& sandbox : sandboxes) {
     sandbox->fault_log.flush();
+    if (!sandbox->domain.is_application()) {
+      sandbox->domain.configuration->finish();
+    }
   }
 }
 

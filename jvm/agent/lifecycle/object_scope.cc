@@ -5,6 +5,7 @@
 #include <atomic>
 #include <forward_list>
 #include <mutex>
+#include <unordered_set>
 #include <utility>
 
 #include "jvm/agent/lifecycle/normal_end.h"
@@ -20,11 +21,13 @@ struct ObjectHolders {
   std::forward_list<InstanceHolder> holders;
   ObjectHolders* next_collected = nullptr;
 
-  Instances retire() {
+  // Those of one sandbox, or of all.
+  Instances retire(const SandboxBase* sandbox = nullptr) {
     Instances instances;
     const std::lock_guard lock(mutex);
     for (InstanceHolder& holder : holders) {
-      if (std::shared_ptr<SandboxInstance> instance = holder.retire()) {
+      const bool is_meant = sandbox == nullptr || &holder.sandbox() == sandbox;
+      if (std::shared_ptr<SandboxInstance> instance = is_meant ? holder.retire() : nullptr) {
         instances.push_back(std::move(instance));
       }
     }
@@ -34,7 +37,7 @@ struct ObjectHolders {
 
 jvmtiEnv* tags;
 std::mutex tagging_mutex;
-std::atomic<std::size_t> tagged_objects;
+[[clang::no_destroy]] std::unordered_set<ObjectHolders*> tagged_objects;  // Under the mutex.
 std::atomic<ObjectHolders*> collected_objects;
 
 // The JVM allows neither JNI nor blocking here.
@@ -58,7 +61,7 @@ ObjectHolders& add_holders(jobject owner) {
   }
   auto object = std::make_unique<ObjectHolders>();
   check_jvmti(tags->SetTag(owner, reinterpret_cast<jlong>(object.get())));
-  ++tagged_objects;
+  tagged_objects.insert(object.get());
   return *object.release();
 }
 
@@ -102,10 +105,21 @@ void close_collected_objects() {
     for (const std::shared_ptr<SandboxInstance>& instance : object->retire()) {
       allow_for_threads(*instance);
     }
-    --tagged_objects;
+    const std::lock_guard lock(tagging_mutex);
+    tagged_objects.erase(object.get());
   }
 }
 
-bool any_object_has_holders() { return tagged_objects != 0; }
+void retire_objects_of(const SandboxBase& sandbox) {
+  const std::lock_guard lock(tagging_mutex);
+  for (ObjectHolders* object : tagged_objects) {
+    object->retire(&sandbox);
+  }
+}
+
+bool any_object_has_holders() {
+  const std::lock_guard lock(tagging_mutex);
+  return !tagged_objects.empty();
+}
 
 }  // namespace cheri_jni::agent

@@ -19,6 +19,8 @@ void close_object(JNIEnv* env, jobject owner);
 // Retires the instances of objects that have been collected.
 void close_collected_objects();
 
+void retire_objects_of(const SandboxBase& sandbox);
+
 [[nodiscard]] bool any_object_has_holders();
 
 }  // namespace cheri_jni::agent

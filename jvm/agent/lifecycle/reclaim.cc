@@ -18,7 +18,7 @@ namespace {
 
 // The JDK would unload these libraries on its cleaner's thread. On JDK 17, that waits for any load in progress.
 void free_unreachable(JNIEnv* env) {
-  for (Sandbox* sandbox : all_sandboxes()) {
+  for (const std::shared_ptr<Sandbox>& sandbox : all_sandboxes()) {
     if (sandbox->code.has_lost_its_loader(env)) {
       sandbox->unload(env);
     }
@@ -42,7 +42,7 @@ void await_dead_objects(JNIEnv* env, const std::function<bool()>& enough) {
 }
 
 std::size_t loaded_libraries() {
-  return std::ranges::count_if(all_sandboxes(), [](Sandbox* sandbox) {
+  return std::ranges::count_if(all_sandboxes(), [](const std::shared_ptr<Sandbox>& sandbox) {
     return sandbox->origin == Sandbox::Origin::kLibrary && sandbox->code.is_loaded();
   });
 }

@@ -1,19 +1,45 @@
 #include "jvm/agent/lifecycle/sandbox.h"
 
 #include <algorithm>
-#include <deque>
 #include <mutex>
 
 #include "jvm/agent/lifecycle/normal_end.h"
+#include "jvm/agent/lifecycle/object_scope.h"
 #include "jvm/agent/lifecycle/retire_list.h"
 
 namespace cheri_jni::agent {
 namespace {
 
 std::mutex sandboxes_mutex;
-[[clang::no_destroy]] std::deque<Sandbox> sandboxes;
+[[clang::no_destroy]] std::vector<std::weak_ptr<Sandbox>> sandboxes;  // Each shares its domain's count.
+
+// With the mutex held. The result must outlive that, as it may be the last to keep a domain.
+Sandboxes live_sandboxes() {
+  Sandboxes live;
+  std::erase_if(sandboxes, [&](const std::weak_ptr<Sandbox>& known) { return live.emplace_back(known.lock()) == nullptr; });
+  std::erase(live, nullptr);
+  return live;
+}
+
+// With the mutex held. Each thread has a counter for each index, so they are used again.
+Sandbox& add_sandbox(const Sandboxes& live, Domain& domain, Authority& authority, Sandbox::Origin origin) {
+  std::vector<bool> is_taken(live.size() + 1);
+  for (const std::shared_ptr<Sandbox>& each : live) {
+    if (each->index < is_taken.size()) {
+      is_taken[each->index] = true;
+    }
+  }
+  const std::size_t index = std::find(is_taken.begin(), is_taken.end(), false) - is_taken.begin();
+  const auto sandbox = std::make_shared<Sandbox>(domain, authority, origin, index);
+  domain.sandboxes.push_back(sandbox);
+  sandboxes.emplace_back(std::shared_ptr<Sandbox>(domain.shared_from_this(), sandbox.get()));
+  return *sandbox;
+}
 
 }  // namespace
+
+Sandbox::Sandbox(Domain& owner, Authority& configured, Origin source, std::size_t number)
+    : SandboxBase(owner, configured, source, number), calls_of_predecessors_(calls_made(*this)) {}
 
 void Sandbox::reset(JNIEnv* env) {
   if (const auto instance = global.current()) {
@@ -50,7 +76,7 @@ void Sandbox::terminate(JNIEnv* env) {
 void Sandbox::add_figures_to(Figures& figures) const {
   const auto add = [&](Figure figure, std::uint64_t amount) { figures[figure] += static_cast<std::int64_t>(amount); };
   statistics.add_to(figures);
-  add(kCalls, calls_made(*this));
+  add(kCalls, calls_made(*this) - calls_of_predecessors_);
   add(kInstances, instance_limit.count());
   for (const auto& instance : SandboxInstance::all_of(*this)) {
     const auto [usage, holdings] = instance->measure();
@@ -75,39 +101,53 @@ void Sandbox::unload(JNIEnv* env) {
   retire_list.free_idle(env);
 }
 
+void Sandbox::end(JNIEnv* env) {
+  code.clear();
+  const Fault cause(Reason::kTerminated, "was terminated with its domain");
+  for (const auto& instance : SandboxInstance::all_of(*this)) {
+    instance->terminate(cause);
+  }
+  global.retire();
+  pool.retire_unused();
+  retire_objects_of(*this);
+  initializer_calls.clear();
+  retire_list.free_idle(env);
+  fault_log.flush();
+}
+
 void Sandbox::add_alias(const std::string& alias) {
   const std::lock_guard lock(sandboxes_mutex);
-  aliases_.push_back(alias);
+  aliases_.push_back(domain.qualify(alias));
 }
 
 bool Sandbox::answers_to(const std::string& wanted) const {
   const std::lock_guard lock(sandboxes_mutex);
-  return name == wanted || std::ranges::find(aliases_, wanted) != aliases_.end();
+  return !domain.has_ended && (name == wanted || std::ranges::find(aliases_, wanted) != aliases_.end());
 }
 
-Sandbox& annotated_sandbox(Authority& authority) {
+Sandbox& annotated_sandbox(Domain& domain, Authority& authority) {
+  Sandboxes live;
   const std::lock_guard lock(sandboxes_mutex);
-  for (Sandbox& sandbox : sandboxes) {
-    if (sandbox.name == authority.policy().name && sandbox.origin == Sandbox::Origin::kAnnotation) {
-      return sandbox;
+  live = live_sandboxes();
+  for (const std::shared_ptr<Sandbox>& sandbox : live) {
+    if (&sandbox->domain == &domain && sandbox->policy().name == authority.policy().name &&
+        sandbox->origin == Sandbox::Origin::kAnnotation) {
+      return *sandbox;
     }
   }
-  return sandboxes.emplace_back(authority, Sandbox::Origin::kAnnotation, sandboxes.size());
+  return add_sandbox(live, domain, authority, Sandbox::Origin::kAnnotation);
 }
 
-Sandbox& new_library_sandbox(Authority& authority) {
+Sandbox& new_library_sandbox(Domain& domain, Authority& authority) {
+  Sandboxes live;
   const std::lock_guard lock(sandboxes_mutex);
-  return sandboxes.emplace_back(authority, Sandbox::Origin::kLibrary, sandboxes.size());
+  live = live_sandboxes();
+  return add_sandbox(live, domain, authority, Sandbox::Origin::kLibrary);
 }
 
-std::vector<Sandbox*> all_sandboxes() {
+Sandboxes all_sandboxes() {
   const std::lock_guard lock(sandboxes_mutex);
-  std::vector<Sandbox*> all;
-  all.reserve(sandboxes.size());
-  for (Sandbox& sandbox : sandboxes) {
-    all.push_back(&sandbox);
-  }
-  return all;
+  return live_sandboxes();
 }
 
 }  // namespace cheri_jni::agent

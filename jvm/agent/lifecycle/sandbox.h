@@ -3,6 +3,7 @@
 
 #include <jni.h>
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -13,9 +14,9 @@
 
 namespace cheri_jni::agent {
 
-// Thread-safe, and never destroyed. Its instances in Object scope are in object_scope.h.
+// Thread-safe. Its instances in Object scope are in object_scope.h.
 struct Sandbox final : SandboxBase {
-  using SandboxBase::SandboxBase;
+  Sandbox(Domain& owner, Authority& configured, Origin source, std::size_t number);
 
   // As in Sandboxes.java.
   void reset(JNIEnv* env);
@@ -26,6 +27,9 @@ struct Sandbox final : SandboxBase {
   // Runs JNI_OnUnload, and ends the Global instance normally. More often does no harm.
   void unload(JNIEnv* env);
 
+  // Once its domain has ended: stops and frees every instance, for good.
+  void end(JNIEnv* env);
+
   // The Java API also knows a group by the names that its libraries would have had on their own.
   void add_alias(const std::string& alias);
   [[nodiscard]] bool answers_to(const std::string& wanted) const;
@@ -34,17 +38,21 @@ struct Sandbox final : SandboxBase {
   InitializerCalls initializer_calls{*this};  // Repeated in each new Global instance.
   InstancePool pool{*this};
 
+  bool has_management_bean = false;  // The scanner's own.
+
  private:
+  const std::uint64_t calls_of_predecessors_;  // Those that had its index.
   std::vector<std::string> aliases_;  // Under the lock on all sandboxes.
 };
 
-// The one sandbox that all annotations with this policy's name share, in whichever class loader.
-Sandbox& annotated_sandbox(Authority& authority);
+// The one sandbox that all annotations with this policy's name share, in whichever of the domain's class loaders.
+Sandbox& annotated_sandbox(Domain& domain, Authority& authority);
 
 // A sandbox for one load of a library, and for those that join it.
 // Several may have the same name, and so the same policy.
-Sandbox& new_library_sandbox(Authority& authority);
+Sandbox& new_library_sandbox(Domain& domain, Authority& authority);
 
-std::vector<Sandbox*> all_sandboxes();  // Oldest first.
+using Sandboxes = std::vector<std::shared_ptr<Sandbox>>;
+Sandboxes all_sandboxes();  // Oldest first.
 
 }  // namespace cheri_jni::agent

@@ -67,10 +67,13 @@ class Scanner {
     std::erase_if(watched_, [&](Watched& watched) { return !look_at(watched); });
   }
 
-  void register_management_beans(JNIEnv* env) {
+  // A bean cannot be taken back, so a domain's sandboxes get none.
+  static void register_management_beans(JNIEnv* env) {
     if (jdk::may_be_in_use(jdk::Feature::kManagementServer)) {
-      for (const std::vector<Sandbox*> all = all_sandboxes(); registered_ < all.size(); ++registered_) {
-        register_management_bean(env, all[registered_]->name);
+      for (const std::shared_ptr<Sandbox>& sandbox : all_sandboxes()) {
+        if (sandbox->domain.is_application() && !std::exchange(sandbox->has_management_bean, true)) {
+          register_management_bean(env, sandbox->name);
+        }
       }
     }
   }
@@ -149,7 +152,6 @@ class Scanner {
 
   JNIEnv* env_ = nullptr;
   std::uint64_t ticks_ = 0;
-  std::size_t registered_ = 0;
   std::vector<Watched> watched_;
 
   // Of this tick.
@@ -165,7 +167,7 @@ void start_scanner() {
     jdk::start_daemon("cheri-jni scanner", kScanTick, [scanner = Scanner()](JNIEnv* env) mutable {
       scanner.tick(env);
       flush_events(env);
-      scanner.register_management_beans(env);
+      Scanner::register_management_beans(env);
     });
   });
 }

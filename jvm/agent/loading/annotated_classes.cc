@@ -11,7 +11,6 @@
 #include "jvm/agent/annotations/guard_field.h"
 #include "jvm/agent/dispatch/binding.h"
 #include "jvm/agent/loading/sandbox_loader.h"
-#include "jvm/agent/loading/settings.h"
 #include "jvm/agent/loading/unconfined_libraries.h"
 #include "jvm/jdk/classes.h"
 #include "jvm/jdk/introspection.h"
@@ -75,9 +74,9 @@ std::optional<AnnotatedMethod> annotation_of(jmethodID method, const std::vector
   return std::nullopt;
 }
 
-void bind_method(JNIEnv* env, jmethodID method, const AnnotatedMethod& annotation) {
+void bind_method(JNIEnv* env, Domain& domain, jmethodID method, const AnnotatedMethod& annotation) {
   warn_of_unconfined_copy(annotation.sandbox);
-  Sandbox& sandbox = annotated_sandbox(settings.configuration->authority(annotation.sandbox));
+  Sandbox& sandbox = annotated_sandbox(domain, domain.configuration->authority(annotation.sandbox));
   const auto load = [&sandbox, problem = annotation.problem](JNIEnv* caller, jclass declaring) {
     if (!problem.empty()) {
       throw SetupError(problem);
@@ -126,7 +125,7 @@ void bind_annotated_methods(JNIEnv* env, jclass prepared) {
       continue;
     }
     if (jdk::is_native(method)) {
-      bind_method(env, method, *annotation);
+      bind_method(env, *domain_of_class(env, prepared), method, *annotation);
     } else {
       log_line(text("@Sandbox has no effect on ", printable(jdk::class_name(prepared)), '.',
                     printable(annotation->name), ", which is not native."));

@@ -60,8 +60,8 @@ void fail_to_link(JNIEnv* env, const std::string& message) {
   throw_to_java(env, kLinkError, message);
 }
 
-void* load_into_sandbox(JNIEnv* env, const std::string& name, const std::string& path, bool is_matched) {
-  std::shared_ptr<SandboxedLibrary> library = place_library(env, name, path);
+void* load_into_sandbox(JNIEnv* env, Domain& domain, const std::string& name, const std::string& path, bool is_matched) {
+  std::shared_ptr<SandboxedLibrary> library = place_library(env, domain, name, path);
   library->is_held_back = !is_matched;
   if (!is_matched) {
     note_held_back(library->file.lock());
@@ -79,7 +79,8 @@ void* load_library(const char* path, jboolean may_throw) noexcept {
     if (jdk::is_loading_for_itself(env, path)) {
       return jvm_functions.load(path, may_throw);
     }
-    Configuration& configuration = *settings.configuration;
+    const std::shared_ptr<Domain> domain = domain_of_class(env, LocalReference(env, jdk::library_owner(env)).as_class());
+    Configuration& configuration = *domain->configuration;
     LibraryNames names = names_on_disk(path);
     const auto [packed, neighbours] = configuration.needs_other_names(names) ? names_in_jars(env, path) : PackedNames();
     names.insert(names.end(), packed.begin(), packed.end());
@@ -97,7 +98,7 @@ void* load_library(const char* path, jboolean may_throw) noexcept {
     } else if (jdk::is_foreign_function_load(env)) {
       fail_to_link(env, foreign_function_error(*name, path));
     } else {
-      return load_into_sandbox(env, *name, path, is_matched);
+      return load_into_sandbox(env, *domain, *name, path, is_matched);
     }
   } catch (...) {
     fail_to_link(env, text(name ? text("sandbox \"", *name, '"') : path, ": ", current_fault().what()));
@@ -187,6 +188,7 @@ void unload_library(void* handle) noexcept {
     const std::lock_guard lock(handles_mutex);
     library_handles.erase(handle);
   }
+  free_stub(handle);
   try {
     remove_library(current_environment(), *library);
   } catch (...) {

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "jvm/agent/loading/sandbox_loader.h"
-#include "jvm/agent/loading/settings.h"
 #include "jvm/agent/loading/unconfined_libraries.h"
 #include "jvm/jdk/library_loading.h"
 #include "libcheri-jni/support/text.h"
@@ -71,7 +70,7 @@ class Placement {
       : env_(env),
         new_(std::move(newcomer)),
         identity_(new_.library->identity),
-        place_(settings.configuration->place_for(
+        place_(domain().configuration->place_for(
             matched, identity_.is_loaded_by_profile || identity_.is_named_as_profile ? identity_.profile : nullptr)),
         members_(live_members()) {}
 
@@ -96,6 +95,8 @@ class Placement {
   }
 
  private:
+  [[nodiscard]] Domain& domain() const { return *new_.library->domain; }
+
   [[nodiscard]] bool has_same_loader(const Member& other) const {
     const GlobalReference& loader = other.library->identity.loader;
     return static_cast<bool>(loader) == static_cast<bool>(identity_.loader) &&
@@ -179,7 +180,7 @@ class Placement {
       new_.library->to_load.push_back(file->path());
       return false;
     }
-    sandbox_ = &new_library_sandbox(settings.configuration->authority(place_.sandbox, identity_.profile));
+    sandbox_ = &new_library_sandbox(domain(), domain().configuration->authority(place_.sandbox, identity_.profile));
     load_binary_sandbox(env_, *sandbox_, file);
     return true;
   }
@@ -224,12 +225,13 @@ bool SandboxedLibrary::exports(std::string_view symbol) const {
   return own != nullptr ? own->exports(symbol) : code->sandbox_class->exports(symbol);
 }
 
-std::shared_ptr<SandboxedLibrary> place_library(JNIEnv* env, const std::string& matched, const std::string& path) {
+std::shared_ptr<SandboxedLibrary> place_library(JNIEnv* env, Domain& domain, const std::string& matched, const std::string& path) {
   prepare_to_load(env);
   auto library = std::make_shared<SandboxedLibrary>();
-  const std::string rebuilt = settings.configuration->place_for(matched, nullptr).sandbox_file;
+  library->domain = domain.shared_from_this();
+  const std::string rebuilt = domain.configuration->place_for(matched, nullptr).sandbox_file;
   if (const std::string& chosen = rebuilt.empty() ? path : rebuilt; chosen.ends_with(".sandbox")) {
-    library->sandbox = &new_library_sandbox(settings.configuration->authority(matched));
+    library->sandbox = &new_library_sandbox(domain, domain.configuration->authority(matched));
     load_capability_sandbox(env, *library->sandbox, chosen);
   } else {
     place_binary(env, library, matched, open_library_file(env, chosen));

@@ -19,6 +19,7 @@ struct SandboxedLibrary {
   // Whether Java could find this symbol in it. Throws SetupError once it is unloaded.
   [[nodiscard]] bool exports(std::string_view symbol) const;
 
+  std::shared_ptr<Domain> domain;
   std::atomic<Sandbox*> sandbox;                  // It changes only for a library with no JNI functions.
   std::weak_ptr<const binary::LibraryFile> file;  // Its sandbox's code owns it. None if that is a .sandbox file.
   std::string joined_as;                          // Its path, unless it is the one that the sandbox was made from.
@@ -29,7 +30,7 @@ struct SandboxedLibrary {
 
 // While the JDK is loading `path`, for which the policy gave the name `matched`. Adds it to the sandbox of a library
 // that it is related to, or else makes one. None of its code runs yet. May run Java code. Throws SetupError.
-std::shared_ptr<SandboxedLibrary> place_library(JNIEnv* env, const std::string& matched, const std::string& path);
+std::shared_ptr<SandboxedLibrary> place_library(JNIEnv* env, Domain& domain, const std::string& matched, const std::string& path);
 
 // The JDK has unloaded it, or failed to load it. The last library of a group takes the sandbox with it.
 void remove_library(JNIEnv* env, const SandboxedLibrary& library);

@@ -30,8 +30,8 @@ namespace {
 
 constexpr std::string_view kResourceFolder = "META-INF/cheri-jni/";
 
-std::vector<std::string> search_directories() {
-  const std::vector<std::string>& given = settings.configuration->search_path();
+std::vector<std::string> search_directories(const Domain& domain) {
+  const std::vector<std::string>& given = domain.configuration->search_path();
   return given.empty() ? library_directories() : given;
 }
 
@@ -112,9 +112,10 @@ std::unique_ptr<SandboxClass> open_sandbox_class(const std::string& path, Author
                                     : open_binary(binary::LibraryFile::open(path), authority);
 }
 
-std::unique_ptr<SandboxClass> open_annotated_class(JNIEnv* env, jclass user, const std::string& name,
-                                                   Authority& authority) {
-  if (const std::optional<std::string> path = find_on_search_path(name)) {
+std::unique_ptr<SandboxClass> open_annotated_class(JNIEnv* env, jclass user, Sandbox& sandbox) {
+  Authority& authority = sandbox.authority;
+  const std::string& name = sandbox.policy().name;
+  if (const std::optional<std::string> path = find_on_search_path(sandbox.domain, name)) {
     return open_sandbox_class(*path, authority);
   }
   const std::array<std::string, 2> files = file_names(name);
@@ -124,7 +125,7 @@ std::unique_ptr<SandboxClass> open_annotated_class(JNIEnv* env, jclass user, con
     }
   }
   std::string places;
-  for (const std::string& directory : search_directories()) {
+  for (const std::string& directory : search_directories(sandbox.domain)) {
     places += directory + ", ";
   }
   throw SetupError(text("there is no ", files[0], " or ", files[1], " in ", places, "or the class path's ",
@@ -144,8 +145,8 @@ std::shared_ptr<Code> load_code(JNIEnv* env, Sandbox& sandbox,
 
 }  // namespace
 
-std::optional<std::string> find_on_search_path(const std::string& name) {
-  const std::vector<std::string> directories = search_directories();
+std::optional<std::string> find_on_search_path(const Domain& domain, const std::string& name) {
+  const std::vector<std::string> directories = search_directories(domain);
   for (const std::string& file : file_names(name)) {
     for (const std::string& directory : directories) {
       if (std::string path = text(directory, '/', file); access(path.c_str(), F_OK) == 0) {
@@ -157,9 +158,9 @@ std::optional<std::string> find_on_search_path(const std::string& name) {
 }
 
 void load_annotated_sandbox(JNIEnv* env, Sandbox& sandbox, jclass user) {
-  if (!sandbox.code.is_loaded()) {
+  if (!sandbox.code.is_loaded() && !sandbox.domain.has_ended) {
     prepare_to_load(env);
-    const auto open = [&] { return open_annotated_class(env, user, sandbox.name, sandbox.authority); };
+    const auto open = [&] { return open_annotated_class(env, user, sandbox); };
     sandbox.code.set(env, load_code(env, sandbox, open), nullptr);
   }
 }

@@ -13,7 +13,7 @@
 namespace cheri_jni::agent {
 
 // NAME.sandbox, else libNAME.so, on the search path. Throws SetupError if no file could have that name.
-std::optional<std::string> find_on_search_path(const std::string& name);
+std::optional<std::string> find_on_search_path(const Domain& domain, const std::string& name);
 
 // These may run Java code. They throw SetupError, and may then be tried again.
 

@@ -10,7 +10,7 @@ namespace cheri_jni::agent {
 
 // Set in Agent_OnLoad, and constant once Java code runs.
 struct Settings {
-  std::unique_ptr<Configuration> configuration;
+  std::shared_ptr<Configuration> configuration;  // The flag's. A class loader may have another: see instance/domain.h.
   std::string directory;  // Where the agent's library is.
 };
 

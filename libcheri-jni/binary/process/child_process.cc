@@ -5,7 +5,9 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include <chrono>
 #include <csignal>
+#include <ctime>
 
 #include "libcheri-jni/fault.h"
 
@@ -31,6 +33,7 @@ class ForkedProcess final : public ChildProcess {
           "cannot start a process sandbox: its process was killed, or there are too many open files");
     }
     memory_path_ = status.text;
+    process_ = status.number;
     supervisor_ = factory_->confinement->supervise(status.number, std::move(listener), approver);
   }
 
@@ -39,6 +42,14 @@ class ForkedProcess final : public ChildProcess {
   [[nodiscard]] std::uint64_t bytes_in_use() const override {
     struct stat status{};
     return stat(memory_path_.c_str(), &status) == 0 ? static_cast<std::uint64_t>(status.st_blocks) * 512 : 0;
+  }
+
+  // The fork server does not reap the process while the socket is open.
+  [[nodiscard]] std::uint64_t processor_nanoseconds() const override {
+    clockid_t clock{};
+    timespec used{};
+    const bool is_known = clock_getcpuclockid(process_, &clock) == 0 && clock_gettime(clock, &used) == 0;
+    return is_known ? std::chrono::nanoseconds(std::chrono::seconds(used.tv_sec)).count() + used.tv_nsec : 0;
   }
 
   void command(cheri_jni_command command) override {
@@ -88,6 +99,7 @@ class ForkedProcess final : public ChildProcess {
   }
 
   std::shared_ptr<ProcessFactory> factory_;  // The supervisor uses its confinement and its library.
+  pid_t process_ = 0;
   Descriptor socket_;
   Descriptor events_;
   std::string memory_path_;  // Through the fork server's descriptor, so that the JVM need not keep one.

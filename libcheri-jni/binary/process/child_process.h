@@ -20,6 +20,9 @@ class ChildProcess {
   // Of its shared file.
   [[nodiscard]] virtual std::uint64_t bytes_in_use() const = 0;
 
+  // Of all its threads. Zero if that cannot be told.
+  [[nodiscard]] virtual std::uint64_t processor_nanoseconds() const { return 0; }
+
   // From any thread. Does not wait.
   virtual void command(cheri_jni_command command) = 0;
 

@@ -109,7 +109,7 @@ class ProcessInstance final : public Instance {
 
   [[nodiscard]] Usage usage() const override {
     const Session* running = started_;
-    return {.memory = running != nullptr ? running->bytes_in_use() : 0};
+    return running != nullptr ? running->usage() : Usage{};
   }
 
  private:

@@ -58,7 +58,9 @@ class Session : public std::enable_shared_from_this<Session> {
   // Logs those that the sandbox has given. The watcher does too, but may not get to it before the JVM exits.
   void log_notices() const;
 
-  [[nodiscard]] std::uint64_t bytes_in_use() const { return child_->bytes_in_use(); }
+  [[nodiscard]] Usage usage() const {
+    return {.memory = child_->bytes_in_use(), .processor_nanoseconds = child_->processor_nanoseconds()};
+  }
   [[nodiscard]] const std::shared_ptr<SharedRegion>& region() const { return region_; }
   [[nodiscard]] Loans& loans() { return loans_; }
   [[nodiscard]] ShadowCopies& shadow_copies() { return copies_; }

@@ -63,6 +63,7 @@ public final class Main {
     add("Libraries.zstdBlock", BINARY, 65_536);
     add("Libraries.zstdStream", BINARY, 8192);
     add("Libraries.sqlite", BINARY, 1000);
+    add("Domains.call", BINARY, 100_000);
     add("Calls.references", BOTH_KINDS, 10_000, 100_000);
     add("Calls.instances", List.of(PLAIN, CAPABILITY), 1, 1000, 10_000);
     for (int threads : new int[] {1, 6, 64}) {

@@ -90,7 +90,7 @@ public final class Sandboxes {
     install(policy == null ? null : new RequestChecker(policy));
   }
 
-  private static void require(String permission) {
+  static void require(String permission) {
     RequestChecker.check(permission);
     requireAgent();
   }

@@ -10,6 +10,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import org.cherijni.SandboxException.Reason;
 import org.cherijni.tests.support.Await;
+import org.cherijni.tests.support.Footprint;
 import org.cherijni.tests.support.Jvm;
 import org.cherijni.tests.support.Threads;
 import org.junit.jupiter.api.Tag;

@@ -1,4 +1,4 @@
-package org.cherijni.tests.lifecycle;
+package org.cherijni.tests.support;
 
 import java.io.File;
 import java.io.IOException;
@@ -7,11 +7,11 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 
 /** What this JVM's process uses. Memory is resident pages and page tables. */
-record Footprint(long kibibytes, int descriptors, int mappings) {
+public record Footprint(long kibibytes, int descriptors, int mappings) {
   /** Makes the Java heap's share constant. */
-  static final String[] FLAGS = {"-Xms128m", "-Xmx128m", "-XX:+AlwaysPreTouch", "-XX:+UseG1GC"};
+  public static final String[] FLAGS = {"-Xms128m", "-Xmx128m", "-XX:+AlwaysPreTouch", "-XX:+UseG1GC"};
 
-  static Footprint now() {
+  public static Footprint now() {
     try {
       long kibibytes = Files.readAllLines(Path.of("/proc/self/status"))
                            .stream()
