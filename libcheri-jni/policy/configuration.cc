@@ -296,7 +296,7 @@ class MergedConfiguration final : public Configuration {
   std::vector<LibraryPattern> patterns_;
   std::map<std::string, std::string> library_of_;  // By the name that it was given.
   std::set<std::string> profile_names_;            // Those that no other library took first.
-  std::set<std::string> sandboxes_;  // Those that have an authority.
+  std::set<std::string> sandboxes_;                // Those that have an authority.
   std::map<std::pair<std::string, std::string>, SandboxAuthority> authorities_;  // By name and group.
   TrustedLibraries trusted_;
   bool finished_ = false;

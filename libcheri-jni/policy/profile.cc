@@ -35,8 +35,8 @@ std::vector<std::string> strings_of(std::string_view key, const toml::node& node
 // Facts of the machine, and what its packages installed. In /etc there are secrets too, so each file is listed.
 bool is_system_fact(const std::string& path) {
   constexpr auto kTrees = std::to_array<std::string_view>(
-      {"/dev/sysgenid", "/etc/fonts", "/etc/os-release", "/etc/ssl/certs", "/etc/ssl/openssl.cnf", "/proc/sys", "/proc/tty/drivers",
-       "/sys/bus", "/sys/class", "/sys/devices", "/sys/kernel/mm", "/usr/lib", "/usr/share"});
+      {"/dev/sysgenid", "/etc/fonts", "/etc/os-release", "/etc/ssl/certs", "/etc/ssl/openssl.cnf", "/proc/sys",
+       "/proc/tty/drivers", "/sys/bus", "/sys/class", "/sys/devices", "/sys/kernel/mm", "/usr/lib", "/usr/share"});
   return path.find("/..") == std::string::npos &&
          std::ranges::any_of(kTrees, [&](std::string_view tree) { return policy::is_under(path, tree); });
 }

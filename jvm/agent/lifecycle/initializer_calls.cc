@@ -96,7 +96,8 @@ bool InitializerCalls::should_record(JNIEnv* env, const BoundMethod& method) {
 bool InitializerCalls::record(JNIEnv* env, BoundMethod& method, const abi::Arguments& arguments) {
   const auto call = std::make_shared<Recorded>(env, method, arguments);
   const std::lock_guard lock(mutex_);
-  std::erase_if(calls_, [&](const auto& old) { return old->method != nullptr && old->references[1].is_collected(env); });
+  std::erase_if(calls_,
+                [&](const auto& old) { return old->method != nullptr && old->references[1].is_collected(env); });
   if (calls_.size() >= kMostInitializers) {
     log_line(text("sandbox \"", sandbox_.name, "\": only the first ", kMostInitializers,
                   " calls from static initialisers will be repeated after a reset."));

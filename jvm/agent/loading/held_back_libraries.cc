@@ -76,7 +76,8 @@ std::optional<std::string> sandbox_of_dependent(const std::string& path, const L
   std::vector<std::string> directories = library_directories();
   directories.push_back(std::filesystem::path(path).parent_path());
   for (const std::string& directory : directories) {
-    if (auto sandbox = binary::is_system_library(directory + '/') ? std::nullopt : sandbox_of_user_in(directory, *name)) {
+    if (auto sandbox =
+            binary::is_system_library(directory + '/') ? std::nullopt : sandbox_of_user_in(directory, *name)) {
       return sandbox;
     }
   }
@@ -93,7 +94,8 @@ void note_held_back(const std::shared_ptr<const binary::LibraryFile>& file) {
 void* open_held_back(const std::string& name) {
   std::unique_lock lock(held_back_mutex);
   const auto found = held_back.find(name);
-  const std::shared_ptr<const binary::LibraryFile> file = found == held_back.end() ? nullptr : found->second.file.lock();
+  const std::shared_ptr<const binary::LibraryFile> file =
+      found == held_back.end() ? nullptr : found->second.file.lock();
   if (file == nullptr || !settings.configuration->may_load_unsandboxed(file->path(), {})) {
     return nullptr;
   }

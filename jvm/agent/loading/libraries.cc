@@ -209,8 +209,9 @@ void* library_stub(JNIEnv* env, jmethodID method, void* address) {
   }
   Sandbox* sandbox = library->sandbox;
   const Binding* known = Binding::find(method);
-  return known != nullptr && &known->sandbox() == sandbox ? known->stub()
-                                                          : Binding::for_library(env, method, *sandbox, library->joined_as).stub();
+  return known != nullptr && &known->sandbox() == sandbox
+             ? known->stub()
+             : Binding::for_library(env, method, *sandbox, library->joined_as).stub();
 }
 
 }  // namespace cheri_jni::agent

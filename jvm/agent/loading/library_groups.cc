@@ -45,22 +45,20 @@ std::string file_name_of(const std::string& path) { return std::filesystem::path
 
 std::string link_name(const LibraryFile& file) { return binary::link_name(file.path(), file.linkage()); }
 
-bool links_against(const LibraryFile& user, const LibraryFile& used) {
-  return user.needs(link_name(used)) || user.needs(used.path());
-}
-
 // A name among its strings is how a library that calls dlopen shows.
 bool uses(const LibraryFile& user, const LibraryFile& used) {
   const auto mentions = [&](const std::string& name) {
     return name != link_name(user) && name != file_name_of(user.path()) && user.contains_string(name);
   };
-  return links_against(user, used) || mentions(link_name(used)) || mentions(file_name_of(used.path()));
+  return user.needs(link_name(used)) || mentions(link_name(used)) || mentions(file_name_of(used.path()));
 }
 
 bool share_a_dependency(const LibraryFile& one, const LibraryFile& other) {
-  return std::ranges::any_of(one.dependencies(), [&](const LibraryFile::Dependency& dependency) {
+  const auto is_others_too = [&](const LibraryFile::Dependency& dependency) {
     return other.needs(binary::link_name(dependency.path, dependency.linkage));
-  });
+  };
+  return std::ranges::any_of(one.dependencies(), is_others_too) ||
+         std::ranges::any_of(one.missing_names(), [&](const std::string& name) { return other.needs(name); });
 }
 
 // Places one library.
@@ -140,23 +138,29 @@ class Placement {
     if (place_.has_table || (identity_.has_jni_functions && only_serves_others(&sandbox))) {
       return false;
     }
-    return (identity_.is_loaded_by_profile && has_same_half(other)) || !(place_.is_strict || sandbox.policy().strict);
+    return identity_.is_loaded_by_profile ? has_same_half(other) : !is_either_strict(sandbox);
+  }
+
+  [[nodiscard]] bool is_either_strict(const Sandbox& other) const {
+    return other.policy().strict || (sandbox_ != nullptr ? sandbox_->policy().strict : place_.is_strict);
   }
 
   // Java loaded some libraries only so that this one would find them. Those move here if nothing else is in their
-  // sandbox, which is then given, and are otherwise loaded a second time.
+  // sandbox, which is then given. Otherwise one is loaded a second time, but never in place of a library that exists.
   std::vector<Sandbox*> bring_dependencies() {
     std::vector<Sandbox*> emptied;
     for (const Member& each : members_) {
       Sandbox* theirs = each.library->sandbox;
-      if (theirs != sandbox_ && only_serves_others(theirs) && is_related(each) &&
+      if (theirs != sandbox_ && only_serves_others(theirs) && is_related(each) && !is_either_strict(*theirs) &&
           std::ranges::find(emptied, theirs) == emptied.end()) {
         emptied.push_back(theirs);
       }
     }
     Members brought;
     for (const Member& each : members_ | std::views::reverse) {
-      const auto needs_it = [&](const Member& user) { return links_against(*user.file, *each.file); };
+      const auto needs_it = [&](const Member& user) {
+        return user.file->missing_names().contains(link_name(*each.file));
+      };
       const auto stands_in = [&](const Member& other) {
         return other.library->sandbox == sandbox_ && link_name(*other.file) == link_name(*each.file);
       };

@@ -37,7 +37,8 @@ std::string half_around(JNIEnv* env, jobject loader, const std::string& class_na
 }
 
 // The class that loads a library may serve many. It stands in only where natives are registered, and not exported.
-std::string half_of_unknown(JNIEnv* env, jobject loader, const binary::LibraryFile& file, const std::string& requester) {
+std::string half_of_unknown(JNIEnv* env, jobject loader, const binary::LibraryFile& file,
+                            const std::string& requester) {
   constexpr std::size_t kMostTries = 8;  // Libraries keep functions for classes that are gone.
   std::set<std::string> classes;
   for (const std::string& symbol : file.exported_names()) {

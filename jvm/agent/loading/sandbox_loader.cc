@@ -103,7 +103,8 @@ class ScratchFile {
   std::string path_;
 };
 
-std::unique_ptr<SandboxClass> open_binary(const std::shared_ptr<const binary::LibraryFile>& file, Authority& authority) {
+std::unique_ptr<SandboxClass> open_binary(const std::shared_ptr<const binary::LibraryFile>& file,
+                                          Authority& authority) {
   return binary::process::load(file, settings.directory + "/cheri-jni-host", authority);
 }
 

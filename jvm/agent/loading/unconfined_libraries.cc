@@ -248,8 +248,9 @@ std::vector<std::shared_ptr<const binary::LibraryFile>> unconfined_dependencies(
     if (!linkage || !library.needs(binary::link_name(path, *linkage)) || binary::is_system_library(path)) {
       continue;
     }
-    log_line(printable(text(library.path(), " needs ", path, ", which Java has loaded outside any sandbox. The sandbox ",
-                            "gets a second copy. To have only one, add libs=", binary::link_name(path, *linkage), '.')));
+    log_line(
+        printable(text(library.path(), " needs ", path, ", which Java has loaded outside any sandbox. The sandbox ",
+                       "gets a second copy. To have only one, add libs=", binary::link_name(path, *linkage), '.')));
     // A second JNI_OnLoad could take over the first copy's native methods.
     if (auto copy = binary::LibraryFile::open(path); !binary::has_jni_functions(copy->exported_names())) {
       copies.push_back(std::move(copy));

@@ -120,7 +120,8 @@ bool Libraries::allows(const std::string& path, Access access) {
   if (access == Access::kWrite || name_of(path) == "libjvm.so") {
     return false;
   }
-  if (system_directories_.covers(path, access) && (access == Access::kLook || has_library_name(path) || is_directory(path))) {
+  if (system_directories_.covers(path, access) &&
+      (access == Access::kLook || has_library_name(path) || is_directory(path))) {
     return true;
   }
   {

@@ -110,6 +110,7 @@ void LibraryFile::add_dependency(const std::string& name, const std::vector<std:
     } catch (const elf::BadFile&) {  // NOLINT(bugprone-empty-catch): the loader tries the next place too.
     }
   }
+  missing_names_.insert(name);
 }
 
 bool LibraryFile::contains_string(std::string_view text) const {

@@ -37,6 +37,9 @@ class LibraryFile {
   // Whether it or a dependency asks the dynamic loader for a library of this name.
   [[nodiscard]] bool needs(std::string_view name) const { return needed_names_.contains(std::string(name)); }
 
+  // Those of them that the loader will not find, unless they have been loaded before.
+  [[nodiscard]] const std::unordered_set<std::string>& missing_names() const { return missing_names_; }
+
   // As dlsym does, these also look in dependencies, but only in those that JNI could enter.
   [[nodiscard]] bool exports(std::string_view name) const { return exports_.contains(std::string(name)); }
   [[nodiscard]] const std::unordered_set<std::string>& exported_names() const { return exports_; }
@@ -55,6 +58,7 @@ class LibraryFile {
   elf::Linkage linkage_;
   std::vector<Dependency> dependencies_;
   std::unordered_set<std::string> needed_names_;
+  std::unordered_set<std::string> missing_names_;
   std::unordered_set<std::string> exports_;
   std::array<std::string, 256> strings_;  // By their last byte, each with its NUL.
   std::string packed_text_;

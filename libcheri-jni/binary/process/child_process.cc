@@ -94,8 +94,9 @@ class ForkedProcess final : public ChildProcess {
     const Descriptor their_events(pipe[1]);
     auto [ours, theirs] = make_packet_sockets();
     socket_ = std::move(ours);
-    factory_->server->send({region.layout(), factory_->limits.memory, factory_->confinement->plan()},
-                           std::array{memory.get(), their_events.get(), factory_->libraries.first().descriptor(), theirs.get()});
+    factory_->server->send(
+        {region.layout(), factory_->limits.memory, factory_->confinement->plan()},
+        std::array{memory.get(), their_events.get(), factory_->libraries.first().descriptor(), theirs.get()});
   }
 
   std::shared_ptr<ProcessFactory> factory_;  // The supervisor uses its confinement and its library.
@@ -108,7 +109,8 @@ class ForkedProcess final : public ChildProcess {
 
 }  // namespace
 
-ProcessFactory::ProcessFactory(std::shared_ptr<const LibraryFile> library, const std::string& server_program, Authority& authority)
+ProcessFactory::ProcessFactory(std::shared_ptr<const LibraryFile> library, const std::string& server_program,
+                               Authority& authority)
     : name(authority.policy().name),
       limits(authority.policy().limits),
       confinement(Confinement::create(authority)),

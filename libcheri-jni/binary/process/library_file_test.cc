@@ -103,8 +103,9 @@ TEST_F(Libraries, NameAMissingDependency) {
 
 TEST_F(Libraries, NeedTheHostProgram) {
   load_path(test_library("threads"));
-  EXPECT_THAT([&] { load(LibraryFile::open(test_library("threads")), "/missing/host", configuration->authority("test")); },
-              ThrowsMessage<SetupError>(HasSubstr("running /missing/host: No such file")));
+  EXPECT_THAT(
+      [&] { load(LibraryFile::open(test_library("threads")), "/missing/host", configuration->authority("test")); },
+      ThrowsMessage<SetupError>(HasSubstr("running /missing/host: No such file")));
 }
 
 }  // namespace

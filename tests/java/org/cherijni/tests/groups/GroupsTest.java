@@ -93,6 +93,20 @@ class GroupsTest {
   }
 
   @Test
+  void aLibraryCannotClaimItsWayIntoAStrictSandbox() throws IOException {
+    assertEquals("0", sandboxed("*", "").run(Claim.class).success());
+    assertEquals("1", sandboxed("*", "[sandbox.group_maker]\nstrict = true").run(Claim.class).success());
+  }
+
+  static final class Claim {
+    public static void main(String[] arguments) {
+      Unpacker.load("group_claimer");
+      Unpacker.load("group_maker");
+      System.out.println(Sandboxes.statistics("group_claimer").instances());
+    }
+  }
+
+  @Test
   void oneTableKeepsThemTogetherEvenIfStrict() throws IOException {
     String table = "[sandbox.both]\nlibraries = ['libgroup_*']\nstrict = true";
     assertEquals(IN_ORDER.strip(), sandboxed("*", table).run(Both.class).success());
@@ -125,7 +139,8 @@ class GroupsTest {
   void oneThatIsInTheJvmAlreadyIsCopiedAndLogged() throws IOException {
     Jvm.Outcome outcome = sandboxed("*first*", "").run(Copied.class);
     assertEquals("true", outcome.success());
-    assertTrue(outcome.err().contains("gets a second copy. To have only one, add libs=libgroup_diary.so."), outcome.err());
+    assertTrue(
+        outcome.err().contains("gets a second copy. To have only one, add libs=libgroup_diary.so."), outcome.err());
   }
 
   static final class Unmatched {

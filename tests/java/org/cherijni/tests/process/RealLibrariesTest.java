@@ -19,7 +19,7 @@ import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
-/** Runs the programs in tests/libraries against unchanged jars from Maven Central, with libs= and one write=. */
+/** Runs programs of tests/libraries on unchanged jars from Maven Central. `make libraries` runs all the workloads. */
 @Tag("process")
 class RealLibrariesTest {
   private static final String SQLITE = "org.xerial:sqlite-jdbc:3.54.1.0";
@@ -31,12 +31,8 @@ class RealLibrariesTest {
       "ZstdWorkload, libzstd-jni, com.github.luben:zstd-jni:1.5.7-6",
       "SnappyWorkload, libsnappyjava, org.xerial.snappy:snappy-java:1.1.10.12",
       "Lz4Workload, liblz4-java, at.yawk.lz4:lz4-java:1.14.1",
-      "BrotliWorkload, libbrotli, com.aayushatharva.brotli4j:brotli4j:1.24.0",
       "SqliteWorkload, libsqlitejdbc, " + SQLITE,
       "SqliteSerializeWorkload, libsqlitejdbc, org.xerial:sqlite-jdbc:3.53.4.0",
-      "DuckdbWorkload, libduckdb_java, org.duckdb:duckdb_jdbc:2.0.0.1",
-      "RocksdbWorkload, librocksdbjni, org.rocksdb:rocksdbjni:11.8.1:jar:linux64",
-      "ConscryptWorkload, libconscrypt, org.conscrypt:conscrypt-openjdk-uber:2.9.0",
   })
   void
   aWorkloadPrintsWhatItPrintsOnPlainJni(String name, String library, String coordinates) throws IOException {
