@@ -12,14 +12,13 @@ namespace cheri_jni::translator {
 
 // Guest code whose blocks branch straight to each other, and are forgotten together.
 struct Module {
-  std::uint64_t begin;
   std::uint64_t end;
   std::uint64_t executable_end;  // Its last instruction may reach to here.
   bool is_changing;
   Places places;
   std::vector<std::uint16_t> table_entries;
 
-  [[nodiscard]] bool holds(std::uint64_t address) const { return address >= begin && address < end; }
+  [[nodiscard]] bool holds(std::uint64_t address) const { return places.covers(address); }
 };
 
 struct Request {

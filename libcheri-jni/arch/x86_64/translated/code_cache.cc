@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "libcheri-jni/arch/x86_64/translated/signals.h"
 #include "libcheri-jni/support/fence.h"
@@ -18,10 +19,10 @@ constexpr std::uint32_t kStubSize = 16;
 constexpr std::uint32_t kFirstBlock = kGateCount * kGateSize;
 constexpr std::uint32_t kRoomForBlock = 128 << 10;  // With its stubs.
 constexpr std::size_t kPointsForBlock = 1 << 16;
+constexpr std::size_t kPlacesForBlock = 1 << 10;
 
-// Code that changes is forgotten in small pieces. No module is too large for Places.
+// Code that changes is forgotten in small pieces.
 constexpr std::uint64_t kChangingModuleSize = 16 << 10;
-constexpr std::uint64_t kFixedModuleSize = std::uint64_t{1} << 32;
 
 template <typename T>
 std::uint8_t* put(std::uint8_t* place, std::initializer_list<std::uint8_t> opcode, T value) {
@@ -30,13 +31,24 @@ std::uint8_t* put(std::uint8_t* place, std::initializer_list<std::uint8_t> opcod
   return place + sizeof value;
 }
 
+[[noreturn]] void reject(std::string_view reason) {
+  throw SetupError(text("a translated block ", reason, ". This is a fault in cheri-jni: please report it."));
+}
+
 // The offset in the cache of what the verifier marked so.
 std::uint32_t marked(const Verdict& verdict, std::uint32_t origin, std::uint32_t offset, Verdict::Mark mark) {
   const bool can_be_torn = mark == Verdict::kDisplacement && (origin + offset) % kAlignment > kAlignment - 4;
   if (offset >= verdict.marks.size() || (verdict.marks[offset] & mark) == 0 || can_be_torn) {
-    throw SetupError("the translator and the verifier disagree on a block's branches. Please report this.");
+    reject("names a place that the verifier did not mark");
   }
   return origin + offset;
+}
+
+std::uint32_t& place_of(Module& module, std::uint64_t address) {
+  if (!module.holds(address)) {
+    reject("names an address outside its module");
+  }
+  return module.places.at(address);
 }
 
 }  // namespace
@@ -49,6 +61,7 @@ CodeCache::CodeCache(std::uint64_t base, std::uint64_t size, std::size_t capacit
       code_(writable_.second_view()),
       table_memory_(2 * kTableSize, PROT_READ | PROT_WRITE),
       table_(reinterpret_cast<std::uintptr_t*>((table_memory_.address() + kTableSize - 1) / kTableSize * kTableSize)),
+      pool_(4 * writable_.size()),
       points_((writable_.size() / 4 + kPointsForBlock) * sizeof(Point), PROT_READ | PROT_WRITE) {
   code_.protect(0, code_.size(), PROT_READ | PROT_EXEC);
   write_gates();
@@ -76,7 +89,7 @@ void CodeCache::write_gates() {
 
 std::optional<std::uintptr_t> CodeCache::find(std::uint64_t address, bool needs_table_entry) {
   const std::scoped_lock lock(mutex_);
-  if (stubs_begin_ - code_end_ < kRoomForBlock || point_count_ + kPointsForBlock > points_.size() / sizeof(Point)) {
+  if (stubs_begin_ - code_end_ < kRoomForBlock || pool_.is_full() || point_count_ + kPointsForBlock > points_.size() / sizeof(Point)) {
     start_afresh();
   }
   Module* module = module_at(address);
@@ -95,7 +108,7 @@ std::optional<std::uintptr_t> CodeCache::find(std::uint64_t address, bool needs_
 // refuses what it does not know.
 bool CodeCache::translate(Module& module, std::uint64_t address, bool is_table_entry) {
   Request request = {memory(), module, address, code_end_, is_table_entry, 0};
-  while (true) {
+  for (int tries = 8;;) {  // Two are enough, unless the guest is changing its code.
     const Block& block = translator_.translate(request);
     if (block.code.empty()) {
       return false;
@@ -114,8 +127,8 @@ bool CodeCache::translate(Module& module, std::uint64_t address, bool is_table_e
     }
     const auto after = std::ranges::upper_bound(block.points, verdict.offset, {}, &Point::offset);
     const std::uint64_t culprit = after == block.points.begin() ? 0 : std::prev(after)->address;
-    if (!module.holds(culprit) || (request.refused != 0 && culprit >= request.refused)) {
-      throw SetupError(text("the translation of ", hexadecimal(address), " ", verdict.objection, ". Please report this."));
+    if (!module.holds(culprit) || --tries == 0) {
+      reject(text("for ", hexadecimal(address), " ", verdict.objection));
     }
     request.refused = culprit;
   }
@@ -123,8 +136,9 @@ bool CodeCache::translate(Module& module, std::uint64_t address, bool is_table_e
 
 void CodeCache::install(Module& module, const Block& block, const Verdict& verdict) {
   const std::uint32_t origin = code_end_;
-  if (block.code.size() + kAlignment + block.exits.size() * kStubSize > kRoomForBlock || block.points.size() > kPointsForBlock) {
-    throw SetupError("a translated block is too large. Please report this.");
+  if (block.code.size() > kRoomForBlock / 2 || block.points.size() > kPointsForBlock ||
+      block.entries.size() + block.exits.size() > kPlacesForBlock) {
+    reject("is too large");
   }
   std::ranges::copy(block.code, writable_.bytes() + origin);
   std::ranges::transform(block.points, points() + point_count_, [&](Point point) {
@@ -139,11 +153,12 @@ void CodeCache::install(Module& module, const Block& block, const Verdict& verdi
     link(module, address, marked(verdict, origin, offset, Verdict::kDisplacement));
   }
   for (const auto& [address, offset] : block.entries) {
-    if (Places::is_code(module.places.find(address))) {
+    std::uint32_t& known = place_of(module, address);
+    if (Places::is_code(known)) {
       continue;
     }
     const std::uint32_t target = marked(verdict, origin, offset, Verdict::kTarget);
-    for (std::uint32_t place = module.places.set(address, target); place != 0;) {
+    for (std::uint32_t place = std::exchange(known, target); place != 0;) {
       const Waiting& branch = waiting_[place - Places::kAwaited];
       aim(branch.displacement, target);
       place = branch.previous;
@@ -152,7 +167,7 @@ void CodeCache::install(Module& module, const Block& block, const Verdict& verdi
 }
 
 void CodeCache::link(Module& module, std::uint64_t address, std::uint32_t displacement) {
-  const std::uint32_t place = module.places.find(address);
+  std::uint32_t& place = place_of(module, address);
   if (Places::is_code(place)) {
     return aim(displacement, place);
   }
@@ -164,7 +179,7 @@ void CodeCache::link(Module& module, std::uint64_t address, std::uint32_t displa
   const std::uint32_t stub = place == 0 ? stubs_begin_ : waiting_[place - Places::kAwaited].stub;
   aim(displacement, stub);
   waiting_.push_back({displacement, stub, place});
-  module.places.set(address, Places::kAwaited + waiting_.size() - 1);
+  place = Places::kAwaited + waiting_.size() - 1;
 }
 
 // One store within 16 aligned bytes, so that a processor that is running the branch sees the old target or the new.
@@ -204,13 +219,13 @@ Module* CodeCache::module_at(std::uint64_t address) {
     return nullptr;
   }
   const bool is_changing = range->second.code == Code::kChanging;
-  const std::uint64_t size = is_changing ? kChangingModuleSize : kFixedModuleSize;
+  const std::uint64_t size = is_changing ? kChangingModuleSize : Places::kLargestRange;
   const std::uint64_t piece = address / size * size;
   const std::uint64_t begin = std::max({range->first, piece, before == nullptr ? 0 : before->end});
   const std::uint64_t end = std::min({range->second.end, piece + size, after == modules_.end() ? UINT64_MAX : after->first});
   const auto next = range_at(end);
   const std::uint64_t executable_end = next == ranges_.end() ? end : std::min(next->second.end, end + kLongestInstruction);
-  return &modules_.emplace_hint(after, begin, Module{begin, end, executable_end, is_changing, {}, {}})->second;
+  return &modules_.emplace_hint(after, begin, Module{end, executable_end, is_changing, Places(pool_, begin, end), {}})->second;
 }
 
 void CodeCache::set_code(std::uint64_t begin, std::uint64_t end, Code code) {
@@ -272,6 +287,7 @@ void CodeCache::start_afresh() {
   stop_threads();
   std::fill_n(table_, kTableEntries, code_.address() + gate_offset(Exit::kMiss));
   modules_.clear();
+  pool_.clear();
   waiting_.clear();
   point_count_ = 0;
   code_end_ = kFirstBlock;
@@ -329,12 +345,8 @@ void CodeCache::remove(ThreadState& thread) {
 
 std::size_t CodeCache::memory_used() {
   const std::scoped_lock lock(mutex_);
-  std::size_t total = sizeof *this + kTableSize + code_end_ + (code_.size() - stubs_begin_) + point_count_ * sizeof(Point) +
-                      waiting_.size() * sizeof(Waiting);
-  for (const auto& [begin, module] : modules_) {
-    total += sizeof module + module.places.memory_used();
-  }
-  return total;
+  return sizeof *this + kTableSize + code_end_ + (code_.size() - stubs_begin_) + point_count_ * sizeof(Point) +
+         pool_.memory_used() + waiting_.size() * sizeof(Waiting);
 }
 
 }  // namespace cheri_jni::translator

@@ -76,6 +76,7 @@ class CodeCache {
   Mapping code_;
   Mapping table_memory_;
   std::uintptr_t* table_;
+  Places::Pool pool_;
   Mapping points_;
   std::atomic<std::size_t> point_count_ = 0;
   std::atomic<std::uint32_t> code_end_ = 0;

@@ -194,7 +194,9 @@ void note_flags(Form& form, const Decoded& decoded) {
     const ZydisInstructionCategory category = decoded.meta.category;
     if (category != ZYDIS_CATEGORY_SHIFT && category != ZYDIS_CATEGORY_ROTATE && category != ZYDIS_CATEGORY_STRINGOP &&
         !form.uses_x87) {
-      form.flags_replaced = (flags->modified | flags->set_0 | flags->set_1 | flags->undefined) & kArithmeticFlags;
+      // A flag that is undefined may well be kept. But every processor clears the one that logic leaves so.
+      const std::uint32_t cleared = category == ZYDIS_CATEGORY_LOGICAL ? flags->undefined & ZYDIS_CPUFLAG_AF : 0;
+      form.flags_replaced = (flags->modified | flags->set_0 | flags->set_1 | cleared) & kArithmeticFlags;
     }
   }
 }

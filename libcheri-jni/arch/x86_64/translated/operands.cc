@@ -38,7 +38,7 @@ Operand Operands::slot(std::size_t offset) const {
 }
 
 void Operands::offer_entry(std::uint64_t address) {
-  if (stack_offset_ == 0) {
+  if (stack_offset_ == 0 && unsaved_ == 0) {
     block_.entries.push_back({address, out_.size()});
   }
 }
@@ -54,10 +54,24 @@ void Operands::hold(std::uint8_t what) {
   scratch_since_ = out_.size();
 }
 
+void Operands::save_scratch() {
+  if (unsaved_ != 0) {
+    out_.emit(kStore, kR10, home(scratch_holds_));
+    unsaved_ = 0;
+    mark(marked_);
+  }
+}
+
+void Operands::forget_scratch() {
+  save_scratch();
+  scratch_holds_ = kNoRegister;
+}
+
 void Operands::preload(std::uint8_t guest) {
   if (scratch_holds_ == guest) {
     rely_on(scratch_since_);
   } else {
+    save_scratch();
     out_.emit(kLoad, kR10, home(guest));
     hold(guest);
   }
@@ -104,7 +118,7 @@ void Operands::begin(const Instruction& instruction) {
   busy_ = needed & ~kHomeless;
   if (std::abs(stack_offset_) > kLargestStackOffset ||
       ((needed & bit(kRsp)) != 0 && std::abs(std::int64_t{instruction.operand.displacement}) > INT32_MAX / 2)) {
-    settle_stack(instruction.address);
+    settle(instruction.address);
   }
   if ((needed & kHomeless) == 0) {
     return;
@@ -115,7 +129,7 @@ void Operands::begin(const Instruction& instruction) {
     if ((needed & bit(name)) == 0) {
       continue;
     }
-    if ((busy_ & bit(kR10)) == 0 && (read & bit(name)) != 0) {
+    if ((busy_ & bit(kR10)) == 0 && ((read & bit(name)) != 0 || (unsaved_ & bit(name)) != 0)) {
       preload(name);
       busy_ |= bit(kR10);
       hosts_[name] = kR10;
@@ -133,21 +147,21 @@ void Operands::finish(const Instruction& instruction) {
   if (scratch_holds_ >= kMasked && (instruction.written & bit(scratch_holds_ - kMasked)) != 0) {
     forget_scratch();
   }
-  unsaved_ = instruction.written & kHomeless;
-  if (unsaved_ == 0 && borrowed_ == 0) {
+  const std::uint16_t written = instruction.written & kHomeless;
+  if (written == 0 && borrowed_ == 0) {
     return;
   }
+  unsaved_ |= written;
   mark(instruction.next());
   for (const Register name : {kR10, kR11}) {
-    if ((unsaved_ & bit(name)) != 0) {
-      if (hosts_[name] == kR10) {
-        hold(name);
-      }
+    if ((written & bit(name)) != 0 && hosts_[name] == kR10) {
+      hold(name);
+    } else if ((written & bit(name)) != 0) {
       out_.emit(kStore, hosts_[name], home(name));
+      unsaved_ &= ~bit(name);
+      mark(instruction.next());
     }
   }
-  unsaved_ = 0;
-  mark(instruction.next());
   give_back();
 }
 
@@ -158,13 +172,14 @@ void Operands::forget_stack() {
   }
 }
 
-void Operands::settle_stack(std::uint64_t address) {
+void Operands::settle(std::uint64_t address) {
+  mark(address);
+  save_scratch();
   if (stack_offset_ != 0) {
-    mark(address);
     out_.emit(kLea, kR11, at(kR11, stack_offset_));
     forget_stack();
+    mark(address);
   }
-  mark(address);
 }
 
 void Operands::ensure_x87(const Instruction& instruction) {
@@ -172,7 +187,7 @@ void Operands::ensure_x87(const Instruction& instruction) {
     rely_on(x87_since_);
     return;
   }
-  settle_stack(instruction.address);
+  settle(instruction.address);
   out_.move(kR10, instruction.address);
   out_.emit({0xff}, 2, slot(offsetof(Slots, x87_gate)));
   forget_scratch();

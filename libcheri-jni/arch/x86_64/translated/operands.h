@@ -37,7 +37,8 @@ class Operands {
   void borrow(std::uint8_t name);
   void give_back(std::uint16_t but = 0);
   void keep_borrowed() { borrowed_ = 0; }  // For a table branch, whose target restores rcx.
-  void forget_scratch() { scratch_holds_ = kNoRegister; }
+  void save_scratch();
+  void forget_scratch();
   void reserve_scratch();  // r10 has a value of the translator's, and no other register is in use.
 
   // The guest's address in the host's registers, with its segment's base added.
@@ -54,7 +55,8 @@ class Operands {
 
   // Pushes and pops only change an offset, which is added to r11 before a branch.
   void move_stack(std::int32_t change) { stack_offset_ += change; }
-  void settle_stack(std::uint64_t address);
+  // Brings r11 and the homes up to date, with the guest at `address`.
+  void settle(std::uint64_t address);
   [[nodiscard]] std::int32_t stack_offset() const { return stack_offset_; }
   void forget_stack();
 
@@ -89,7 +91,7 @@ class Operands {
   std::array<std::uint8_t, kNoRegister + 1> hosts_{};
   std::uint16_t busy_ = 0;
   std::uint16_t borrowed_ = 0;
-  std::uint16_t unsaved_ = 0;
+  std::uint16_t unsaved_ = 0;  // Those of r10 and r11 whose homes are out of date.
   std::int32_t stack_offset_ = 0;
   std::uint8_t scratch_holds_ = kNoRegister;
   std::uint32_t scratch_since_ = 0;

@@ -1,56 +1,74 @@
-// A hash table from guest addresses to numbers other than zero, which keeps neighbours in the same cache line.
+// A table from the guest addresses in a range to numbers, which are zero until set. It is a tree, like a page table.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <utility>
-#include <vector>
+
+#include "libcheri-jni/arch/x86_64/translated/mapping.h"
 
 namespace cheri_jni::translator {
 
-// Its addresses must lie within 4 GiB.
 class Places {
  public:
   // A place is an offset in the code cache, or this bit and the number of the last branch that waits for one.
   static constexpr std::uint32_t kAwaited = 1U << 31;
   static bool is_code(std::uint32_t place) { return place != 0 && place < kAwaited; }
 
-  [[nodiscard]] std::uint32_t find(std::uint64_t address) const { return entries_[index_of(address)].place; }
+  static constexpr std::uint64_t kLargestRange = std::uint64_t{1} << 32;
 
-  // Gives what was there before.
-  std::uint32_t set(std::uint64_t address, std::uint32_t place) {
-    Entry& entry = entries_[index_of(address)];
-    const std::uint32_t old = std::exchange(entry, {static_cast<std::uint32_t>(address), place}).place;
-    if (old == 0 && ++count_ > entries_.size() / 2) {
-      for (const Entry& moved : std::exchange(entries_, std::vector<Entry>(entries_.size() * 4))) {
-        if (moved.place != 0) {
-          entries_[index_of(moved.address)] = moved;
-        }
-      }
+  // Where the tables of one code cache keep their nodes. The first is all zeros, and stands for any that is missing.
+  class Pool {
+   public:
+    // Room for a table of the largest range, and for all that one block adds to it.
+    static constexpr std::size_t kReserve = 8 << 20;
+
+    explicit Pool(std::size_t size) : memory_(size + kReserve, PROT_READ | PROT_WRITE) {}
+    void clear() { used_ = kBranches; }
+    [[nodiscard]] std::size_t memory_used() const { return used_ * sizeof(std::uint32_t); }
+    [[nodiscard]] bool is_full() const { return memory_used() + kReserve > memory_.size(); }
+
+   private:
+    friend class Places;
+    [[nodiscard]] std::uint32_t* words() const { return reinterpret_cast<std::uint32_t*>(memory_.bytes()); }
+    std::uint32_t allocate(std::uint32_t count) {
+      std::fill_n(words() + used_, count, 0);
+      used_ += count;
+      return used_ - count;
     }
-    return old;
-  }
 
-  [[nodiscard]] std::size_t memory_used() const { return entries_.size() * sizeof(Entry); }
-
- private:
-  struct Entry {
-    std::uint32_t address;
-    std::uint32_t place;
+    Mapping memory_;
+    std::uint32_t used_ = kBranches;
   };
 
-  [[nodiscard]] std::size_t index_of(std::uint32_t address) const {
-    std::size_t index = (address / 32 * 0x9e3779b97f4a7c15 >> 32) + address % 32 / 2;
-    for (;; ++index) {
-      index &= entries_.size() - 1;
-      if (entries_[index].place == 0 || entries_[index].address == address) {
-        return index;
-      }
-    }
+  Places(Pool& pool, std::uint64_t begin, std::uint64_t end)
+      : pool_(pool), begin_(begin), size_(end - begin), root_(pool.allocate(size_ / kLeaves / kBranches + 1)) {}
+
+  [[nodiscard]] bool covers(std::uint64_t address) const { return address - begin_ < size_; }
+
+  // These two need an address that it covers.
+  [[nodiscard]] std::uint32_t find(std::uint64_t address) const {
+    const std::uint64_t offset = address - begin_;
+    const std::uint32_t* words = pool_.words();
+    return words[words[words[root_ + offset / kLeaves / kBranches] + offset / kLeaves % kBranches] + offset % kLeaves];
   }
 
-  std::vector<Entry> entries_ = std::vector<Entry>(32);
-  std::size_t count_ = 0;
+  std::uint32_t& at(std::uint64_t address) {
+    const std::uint64_t offset = address - begin_;
+    std::uint32_t* words = pool_.words();
+    const auto node = [&](std::uint32_t& link, std::uint32_t size) { return link != 0 ? link : link = pool_.allocate(size); };
+    const std::uint32_t branches = node(words[root_ + offset / kLeaves / kBranches], kBranches);
+    return words[node(words[branches + offset / kLeaves % kBranches], kLeaves) + offset % kLeaves];
+  }
+
+ private:
+  static constexpr std::uint32_t kBranches = 128;
+  static constexpr std::uint32_t kLeaves = 32;
+
+  Pool& pool_;
+  std::uint64_t begin_;
+  std::uint64_t size_;
+  std::uint32_t root_;
 };
 
 }  // namespace cheri_jni::translator

@@ -33,7 +33,7 @@ void Translator::rewrite(const Instruction& instruction) {
     if (change_stack(instruction)) {
       return;
     }
-    operands_.settle_stack(instruction.address);
+    operands_.settle(instruction.address);
   }
   if (instruction.kind == Kind::kBitTest) {
     bit_test(instruction);
@@ -100,7 +100,7 @@ bool Translator::use_home(const Instruction& instruction) {
 
 void Translator::load_address(const Instruction& instruction) {
   if (instruction.reg == kRsp) {
-    operands_.settle_stack(instruction.address);
+    operands_.settle(instruction.address);
   }
   operands_.begin(instruction);
   const std::uint8_t result = operands_.host_of(instruction.reg);

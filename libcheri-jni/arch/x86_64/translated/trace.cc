@@ -1,6 +1,7 @@
 #include "libcheri-jni/arch/x86_64/translated/trace.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace cheri_jni::translator {
 namespace {
@@ -32,17 +33,21 @@ bool Trace::decode(std::uint64_t address, Instruction& instruction) {
   return decoder_.decode(buffered_.subspan(address - buffered_address_), address, instruction);
 }
 
-// A trace that meets translated code would end with a jump that the guest's code does not have. So it copies that
-// code if a few instructions reach a jump of the guest's own, or close a loop.
+// A trace that meets translated code would end with a jump. It copies that code instead, if a few instructions of it
+// close a loop or reach a jump of the guest's own.
 void Trace::read_steps() {
-  std::size_t first_copy = 0;
+  const Module& module = request_->module;
+  std::size_t first_copy = kMostSteps;
   std::size_t worth_keeping = 0;
-  std::uint64_t first_copy_address = 0;
-  for (std::uint64_t address = request_->address; steps_.size() < kMostSteps;) {
-    if (first_copy_address == 0 && !steps_.empty() && Places::is_code(request_->module.places.find(address))) {
+  std::uint64_t address = request_->address;
+  std::uint64_t address_after_kept = 0;
+  runs_.assign(1, 0);
+  while (steps_.size() < kMostSteps && (runs_.size() == 1 || index_of(address) == Step::kOutside)) {
+    if (first_copy == kMostSteps && module.holds(address) && Places::is_code(module.places.find(address))) {
       first_copy = worth_keeping = steps_.size();
-      first_copy_address = address;
+      address_after_kept = address;
     }
+    const bool is_copy = first_copy != kMostSteps;
     Step& step = steps_.emplace_back();
     if (!decode(address, step)) {
       steps_.pop_back();
@@ -51,39 +56,62 @@ void Trace::read_steps() {
     if (address == request_->refused || (step.kind == Kind::kGather && request_->memory.mask > UINT32_MAX)) {
       step.kind = Kind::kEmulated;
     }
-    if (!step.falls_through()) {
+    address = step.next();
+    if (step.kind == Kind::kJump && !is_copy && !module.is_changing && index_of(step.target) == Step::kOutside) {
+      step.kind = Kind::kNothing;
+      address = step.target;
+      runs_.push_back(steps_.size());
+    } else if (!step.falls_through()) {
       return;
-    }
-    if (first_copy_address != 0) {
-      if (step.is_direct_branch() && step.target >= request_->address && step.target < first_copy_address) {
+    } else if (is_copy) {
+      if (step.is_direct_branch() && index_of(step.target) < first_copy) {
         worth_keeping = steps_.size();
+        address_after_kept = address;
       }
       if (steps_.size() - first_copy >= kMostCopies || step.kind == Kind::kCall || step.kind == Kind::kIndirectCall) {
         break;
       }
     }
-    address = step.next();
   }
-  if (first_copy_address != 0) {
+  if (steps_.empty()) {
+    return;
+  }
+  if (first_copy != kMostSteps && index_of(address) == Step::kOutside) {
     steps_.resize(worth_keeping);
+    address = address_after_kept;
   }
+  end_with_jump(address);
+}
+
+void Trace::end_with_jump(std::uint64_t address) {
+  Step& jump = steps_.emplace_back();
+  jump.kind = Kind::kJump;
+  jump.length = 0;
+  jump.address = address;
+  jump.target = address;
+}
+
+std::uint16_t Trace::index_of(std::uint64_t address) const {
+  std::size_t end = steps_.size() - (!steps_.empty() && steps_.back().length == 0 ? 1 : 0);
+  for (const std::size_t begin : std::views::reverse(runs_)) {
+    if (begin < end && address >= steps_[begin].address && address <= steps_[end - 1].address) {
+      const auto step = std::ranges::lower_bound(&steps_[begin], &steps_[end - 1], address, {}, &Step::address);
+      if (step->address == address) {
+        return step - steps_.data();
+      }
+    }
+    end = std::min(begin, end);
+  }
+  return Step::kOutside;
 }
 
 void Trace::find_labels() {
-  for (Step& step : steps_) {
-    step.goes_to = Step::kOutside;
-    step.loop_end = Step::kOutside;
-  }
   for (std::size_t index = 0; index < steps_.size(); ++index) {
     Step& step = steps_[index];
-    if (!step.is_direct_branch()) {
-      continue;
-    }
-    const auto label = std::ranges::lower_bound(steps_, step.target, {}, &Step::address);
-    if (label != steps_.end() && label->address == step.target) {
-      step.goes_to = label - steps_.begin();
-      label->is_label = true;
-      label->loop_end = step.goes_to <= index ? index : Step::kOutside;
+    step.goes_to = step.is_direct_branch() ? index_of(step.target) : Step::kOutside;
+    if (step.goes_to != Step::kOutside) {
+      steps_[step.goes_to].is_label = true;
+      steps_[step.goes_to].loop_end = step.goes_to <= index ? index : Step::kOutside;
     }
   }
 }

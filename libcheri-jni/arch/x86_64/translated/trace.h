@@ -1,4 +1,4 @@
-// Chooses the guest instructions that make one block: a run of them in their own order, through branches and calls.
+// Chooses the guest instructions that make one block: the path that takes each jump and no branch.
 #pragma once
 
 #include <array>
@@ -14,14 +14,15 @@ namespace cheri_jni::translator {
 struct Step : Instruction {
   static constexpr std::uint16_t kOutside = UINT16_MAX;
 
-  std::uint16_t goes_to;   // The index of the step that a branch names.
-  std::uint16_t loop_end;  // The index of the last step that branches back to this one.
-  bool is_label;
+  std::uint16_t goes_to = kOutside;  // The index of the step that a branch names.
+  std::uint16_t loop_end = kOutside;  // The index of the last step that branches back to this one.
+  bool is_label = false;
 };
 
 class Trace {
  public:
-  // No step at all if the first instruction cannot be read.
+  // The last step does not fall through. It may be a jump of length 0, which the guest does not have. There is no step
+  // if the first instruction cannot be read.
   void choose(const Request& request);
 
   [[nodiscard]] std::span<const Step> steps() const { return steps_; }
@@ -32,11 +33,14 @@ class Trace {
  private:
   bool decode(std::uint64_t address, Instruction& instruction);
   void read_steps();
+  void end_with_jump(std::uint64_t address);
+  [[nodiscard]] std::uint16_t index_of(std::uint64_t address) const;
   void find_labels();
 
   const Request* request_ = nullptr;
   Decoder decoder_;
   std::vector<Step> steps_;
+  std::vector<std::uint16_t> runs_;  // The index of the first step, and of each that a jump led to.
   std::array<std::uint8_t, 256> buffer_;
   std::span<const std::uint8_t> buffered_;
   std::uint64_t buffered_address_ = 0;

@@ -11,6 +11,9 @@ constexpr std::uint8_t kJump = 0xe9;
 constexpr std::uint8_t kCall = 0xe8;
 constexpr std::uint8_t kIfNotEqual = 5;
 
+// A branch over so few instructions is tried with a displacement of one byte.
+constexpr std::size_t kShortSteps = 9;
+
 // The guest's r10 or r11, whichever these steps use more, or kNoRegister.
 std::uint8_t busiest_homeless(std::span<const Step> loop) {
   int r10 = 0;
@@ -29,32 +32,37 @@ std::uint8_t busiest_homeless(std::span<const Step> loop) {
 
 const Block& Translator::translate(const Request& request) {
   request_ = &request;
-  out_.clear();
+  trace_.choose(request);
   block_.code = {};
+  if (!trace_.steps().empty()) {
+    short_steps_ = kShortSteps;
+    write_block();
+    if (has_overreached_) {
+      short_steps_ = 0;
+      write_block();
+    }
+  }
+  return block_;
+}
+
+void Translator::write_block() {
+  const Request& request = *request_;
+  out_.clear();
   block_.points.clear();
   block_.entries.clear();
   block_.exits.clear();
   forward_branches_.clear();
   departures_.clear();
   checked_steps_ = 0;
-  trace_.choose(request);
-  if (trace_.steps().empty()) {
-    return block_;
-  }
-
+  has_overreached_ = false;
   operands_.start_block(request);
   if (request.is_table_entry) {
     block_.points.push_back({0, 0, bit(kRcx), Point::kInR10, kNoRegister, kNoRegister});
     block_.next_entry = check_target(request.address, operands_.is_wide());
   }
-  if (request.is_table_entry && Places::is_code(request.module.places.find(request.address))) {
-    to_guest(kJump, request.address);
-  } else {
-    translate_steps();
-  }
+  translate_steps();
   finish_block();
   block_.code = out_.code();
-  return block_;
 }
 
 void Translator::translate_steps() {
@@ -64,32 +72,32 @@ void Translator::translate_steps() {
     start_step(index);
     translate_step(index);
   }
-  if (steps.back().falls_through()) {
-    operands_.settle_stack(steps.back().next());
-    to_guest(kJump, steps.back().next());
-  }
 }
 
 void Translator::start_step(std::size_t index) {
   const std::span<const Step> steps = trace_.steps();
   const Step& step = steps[index];
-  const bool needs_check = request_->module.is_changing && index == checked_steps_;
+  const bool needs_check = request_->module.is_changing && index == checked_steps_ && step.length != 0;
   // A comparison and its branch run as one only if nothing comes between them.
   const bool is_comparison = step.flags_replaced != 0 && index + 1 < steps.size() && steps[index + 1].kind == Kind::kBranch;
   if (step.is_label || needs_check || is_comparison) {
-    operands_.settle_stack(step.address);
+    operands_.settle(step.address);
   }
   operands_.mark(step.address);
   if (step.is_label || needs_check) {
     operands_.forget_scratch();
     operands_.forget_x87();
   }
-  if (needs_check || !request_->module.is_changing) {
+  if (step.length != 0 && (needs_check || !request_->module.is_changing)) {
     operands_.offer_entry(step.address);
   }
   labels_[index] = {out_.size(), kNoRegister};
   for (const ForwardBranch& branch : step.is_label ? std::span(forward_branches_) : std::span<ForwardBranch>()) {
-    if (branch.step == index) {
+    if (branch.step == index && branch.is_short) {
+      const int distance = out_.size() - (branch.displacement + 1);
+      out_.change(branch.displacement, distance, 1);
+      has_overreached_ |= distance > INT8_MAX;
+    } else if (branch.step == index) {
       aim(branch.displacement, out_.size());
     }
   }
@@ -124,10 +132,10 @@ void Translator::translate_step(std::size_t index) {
     }
     case Kind::kSystemCall:
     case Kind::kHostCall:
-      operands_.settle_stack(step.address);
+      operands_.settle(step.address);
       return leave(step.next(), step.kind == Kind::kHostCall ? Exit::kHostCall : Exit::kSystemCall);
     case Kind::kEmulated:
-      operands_.settle_stack(step.address);
+      operands_.settle(step.address);
       return leave(step.address, Exit::kEmulate);
     default:
       return rewrite(step);
@@ -184,12 +192,13 @@ void Translator::leave(std::uint64_t address, Exit exit) {
 }
 
 void Translator::branch(const Step& step, std::size_t index) {
-  operands_.settle_stack(step.address);
+  operands_.settle(step.address);
   const Label* label = step.goes_to <= index ? &labels_[step.goes_to] : nullptr;
   if (label != nullptr && label->preloaded != kNoRegister) {
     operands_.preload(label->preloaded);
   }
-  std::uint8_t kind = step.kind == Kind::kBranch ? step.opcode.byte & 15 : kJump;
+  const std::uint8_t kind = step.kind == Kind::kBranch ? step.opcode.byte & 15 : kJump;
+  const std::uint8_t short_opcode = kind == kJump ? 0xeb : 0x70 | kind;
   std::uint16_t skip = 0;
   if (step.kind == Kind::kCountedBranch) {
     // These reach only 127 bytes, so one goes to a jump, which is otherwise skipped.
@@ -204,10 +213,13 @@ void Translator::branch(const Step& step, std::size_t index) {
 
   if (step.goes_to == Step::kOutside) {
     to_guest(kind, step.target);
+  } else if (label == nullptr && step.goes_to - index <= short_steps_) {
+    out_.bytes({short_opcode, 0});
+    forward_branches_.push_back({static_cast<std::uint16_t>(out_.size() - 1), step.goes_to, true});
   } else if (label == nullptr) {
-    forward_branches_.push_back({branch_opcode(kind), step.goes_to});
+    forward_branches_.push_back({branch_opcode(kind), step.goes_to, false});
   } else if (const int distance = label->offset - (out_.size() + 2); distance >= INT8_MIN) {
-    out_.bytes({static_cast<std::uint8_t>(kind == kJump ? 0xeb : 0x70 | kind), static_cast<std::uint8_t>(distance)});
+    out_.bytes({short_opcode, static_cast<std::uint8_t>(distance)});
   } else {
     aim(branch_opcode(kind), label->offset);
   }
@@ -234,7 +246,7 @@ void Translator::call(const Step& step) {
   if (step.target == step.next()) {
     return;  // It only wants its own address.
   }
-  operands_.settle_stack(step.target);
+  operands_.settle(step.target);
   probe(kR10);
   to_guest(kCall, step.target);
   check_return(step);
@@ -250,8 +262,9 @@ void Translator::look_up(bool is_call) {
 
 void Translator::indirect_branch(const Step& step) {
   if (!step.operand.is_memory && step.operand.base == kRsp) {
-    operands_.settle_stack(step.address);
+    operands_.settle(step.address);
   }
+  operands_.save_scratch();
   operands_.begin(step);
   const Operand target = step.operand.is_memory ? operands_.confined(step) : in_register(operands_.host_of(step.operand.base));
   if (target.is_memory || target.base != kR10) {
@@ -262,19 +275,20 @@ void Translator::indirect_branch(const Step& step) {
   operands_.reserve_scratch();
   operands_.borrow(kRcx);
   if (step.kind == Kind::kIndirectJump) {
-    operands_.settle_stack(step.address);
+    operands_.settle(step.address);
     return look_up(false);
   }
   push_return_address(step, kRcx);
   operands_.mark(Point::kInR10);
   operands_.give_back(bit(kRcx));
-  operands_.settle_stack(Point::kInR10);
+  operands_.settle(Point::kInR10);
   probe(kRcx);
   look_up(true);
   check_return(step);
 }
 
 void Translator::return_to_caller(const Step& step, bool is_jump) {
+  operands_.save_scratch();
   operands_.begin(step);
   out_.emit(kLoad, kR10, operands_.confined(step, at(kRsp)));
   out_.emit(kLea, kR11, at(kR11, operands_.stack_offset() + 8 + static_cast<std::uint16_t>(step.immediate)));

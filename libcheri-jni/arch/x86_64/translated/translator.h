@@ -25,6 +25,7 @@ class Translator {
   struct ForwardBranch {
     std::uint16_t displacement;
     std::uint16_t step;
+    bool is_short;
   };
 
   // Code at the end of the block that sets r10 and goes to a gate.
@@ -36,6 +37,7 @@ class Translator {
   };
 
   // In translator.cc: the block, and its branches.
+  void write_block();
   void translate_steps();
   void start_step(std::size_t index);
   void translate_step(std::size_t index);
@@ -76,6 +78,8 @@ class Translator {
   std::vector<ForwardBranch> forward_branches_;
   std::vector<Departure> departures_;
   std::size_t checked_steps_ = 0;
+  std::size_t short_steps_ = 0;
+  bool has_overreached_ = false;
 };
 
 }  // namespace cheri_jni::translator
