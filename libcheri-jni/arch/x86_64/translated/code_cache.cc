@@ -64,7 +64,6 @@ CodeCache::CodeCache(std::uint64_t base, std::uint64_t size, std::size_t capacit
       pool_(4 * writable_.size()),
       points_((writable_.size() / 4 + kPointsForBlock) * sizeof(Point), PROT_READ | PROT_WRITE) {
   code_.protect(0, code_.size(), PROT_READ | PROT_EXEC);
-  write_gates();
   start_afresh();
 }
 
@@ -193,9 +192,13 @@ void CodeCache::set_entry(std::uint16_t index, std::uint32_t target) {
 
 const Point* CodeCache::point_at(std::uintptr_t instruction) const {
   const std::uintptr_t offset = instruction - code_.address();
+  if (offset < kFirstBlock || offset >= code_end_) {
+    return nullptr;
+  }
+  // Whatever the translator wrote, there is some Point, so the thread can be stopped.
   const std::span<const Point> all(points(), point_count_);
   const auto after = std::ranges::upper_bound(all, offset, {}, &Point::offset);
-  return offset >= code_end_ || after == all.begin() ? nullptr : &*std::prev(after);
+  return after == all.begin() ? points() : &*std::prev(after);
 }
 
 std::map<std::uint64_t, CodeCache::Range>::iterator CodeCache::range_at(std::uint64_t address) {
@@ -288,6 +291,9 @@ void CodeCache::start_afresh() {
   std::fill_n(table_, kTableEntries, code_.address() + gate_offset(Exit::kMiss));
   modules_.clear();
   pool_.clear();
+  points_.discard();
+  writable_.discard();
+  write_gates();
   waiting_.clear();
   point_count_ = 0;
   code_end_ = kFirstBlock;

@@ -15,7 +15,10 @@ struct Failure {
   Fault fault;
 };
 
-const Fault kProtectionFault = {SIGSEGV, SI_KERNEL, 0, false, {}};
+constexpr std::uint64_t kIdFlag = 1 << 21;
+constexpr std::uint64_t kTrapAndAlignmentFlags = 1 << 8 | 1 << 18;
+
+Failure protection_fault() { return {{SIGSEGV, SI_KERNEL, 0, false, {}}}; }
 
 std::uint64_t sum_of(const Run& run, const Decoded& decoded, const ZydisDecodedOperandMem& memory, std::int64_t element = 0) {
   const auto value_of = [&](ZydisRegister name) -> std::uint64_t {
@@ -72,11 +75,10 @@ class Emulator {
         registers_[kRdx] = 0;
         break;
       case ZYDIS_MNEMONIC_PUSHFQ:
-        push(registers_.flags);
+        push(registers_.flags | (run_.thread_state->has_id_flag ? kIdFlag : 0));
         break;
       case ZYDIS_MNEMONIC_POPFQ:
-        registers_.flags = load<std::uint64_t>(registers_[kRsp]);
-        registers_[kRsp] += 8;
+        pop_flags();
         break;
       case ZYDIS_MNEMONIC_ENTER:
         enter();
@@ -110,7 +112,7 @@ class Emulator {
       case ZYDIS_MNEMONIC_UD2:
         throw Failure{{SIGILL, ILL_ILLOPN, registers_.rip, false, {}}};
       case ZYDIS_MNEMONIC_HLT:
-        throw Failure{kProtectionFault};
+        throw protection_fault();
       case ZYDIS_MNEMONIC_INT3:
         registers_.rip += decoded_.length;
         throw Failure{{SIGTRAP, SI_KERNEL, 0, false, {}}};
@@ -141,7 +143,7 @@ class Emulator {
 
   static void require(bool condition) {
     if (!condition) {
-      throw Failure{kProtectionFault};
+      throw protection_fault();
     }
   }
 
@@ -171,6 +173,16 @@ class Emulator {
 
   // Of the first operand.
   [[nodiscard]] std::uint64_t address() const { return sum_of(run_, decoded_, decoded_.operands[0].mem); }
+
+  void pop_flags() {
+    const auto flags = load<std::uint64_t>(registers_[kRsp]);
+    if ((flags & kTrapAndAlignmentFlags) != 0) {
+      refuse();
+    }
+    registers_.flags = flags;
+    registers_[kRsp] += 8;
+    run_.thread_state->has_id_flag = (flags & kIdFlag) != 0;
+  }
 
   void enter() {
     if (decoded_.operand_width != 64 || decoded_.operands[1].imm.value.u != 0) {
@@ -296,12 +308,9 @@ std::uint64_t address_meant(const Run& run, const GuestMemory& memory, std::uint
   const Decoded decoded(memory.read_some(run.registers.rip, bytes));
   std::uint64_t start = run.registers[kRsp];
   const auto distance = [&] { return (masked - start + kBefore) & memory.mask; };
-  for (std::size_t index = 0; decoded.is_valid() && index < decoded.operand_count; ++index) {
+  for (std::size_t index = 0; decoded.is_valid() && index < decoded.operand_count && distance() >= kLargestOperand; ++index) {
     if (decoded.operands[index].type == ZYDIS_OPERAND_TYPE_MEMORY) {
       start = sum_of(run, decoded, decoded.operands[index].mem);
-      if (distance() < kLargestOperand) {
-        break;
-      }
     }
   }
   // The nearest address with those low bits, since a gather or a bit test may be far from its operand.

@@ -30,6 +30,13 @@ class Mapping {
     }
   }
 
+  // Gives the memory back, and leaves zeros.
+  void discard() const {
+    if (madvise(bytes_, size_, MADV_REMOVE) != 0) {
+      madvise(bytes_, size_, MADV_DONTNEED);  // It is private.
+    }
+  }
+
   [[nodiscard]] std::uint8_t* bytes() const { return bytes_; }
   [[nodiscard]] std::uintptr_t address() const { return reinterpret_cast<std::uintptr_t>(bytes_); }
   [[nodiscard]] std::size_t size() const { return size_; }

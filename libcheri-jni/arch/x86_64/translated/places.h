@@ -1,7 +1,6 @@
 // A table from the guest addresses in a range to numbers, which are zero until set. It is a tree, like a page table.
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -24,7 +23,10 @@ class Places {
     static constexpr std::size_t kReserve = 8 << 20;
 
     explicit Pool(std::size_t size) : memory_(size + kReserve, PROT_READ | PROT_WRITE) {}
-    void clear() { used_ = kBranches; }
+    void clear() {
+      memory_.discard();
+      used_ = kBranches;
+    }
     [[nodiscard]] std::size_t memory_used() const { return used_ * sizeof(std::uint32_t); }
     [[nodiscard]] bool is_full() const { return memory_used() + kReserve > memory_.size(); }
 
@@ -32,7 +34,7 @@ class Places {
     friend class Places;
     [[nodiscard]] std::uint32_t* words() const { return reinterpret_cast<std::uint32_t*>(memory_.bytes()); }
     std::uint32_t allocate(std::uint32_t count) {
-      std::fill_n(words() + used_, count, 0);
+      words()[used_] = 0;  // It is, but reading a new page first would fault twice.
       used_ += count;
       return used_ - count;
     }

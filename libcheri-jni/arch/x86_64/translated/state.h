@@ -100,6 +100,7 @@ struct ThreadState {
   std::atomic<std::uint32_t> attention = 0;  // While this is not zero, the gates enter no translated code.
   std::atomic<bool> is_in_guest = false;
   bool wants_x87 = false;
+  bool has_id_flag = false;  // Programs flip it to see whether there is cpuid.
   pid_t kernel_id = 0;
   CodeCache* cache = nullptr;
 
