@@ -30,11 +30,11 @@ std::recursive_mutex placing_mutex;
 std::mutex members_mutex;
 [[clang::no_destroy]] std::vector<std::shared_ptr<SandboxedLibrary>> placed_libraries;  // Oldest first.
 
-Members live_members() {
+Members live_members(const Domain& domain) {
   Members members;
   const std::lock_guard lock(members_mutex);
   for (const auto& library : placed_libraries) {
-    if (File file = library->file.lock(); file != nullptr && library->sandbox.load()->code.is_loaded()) {
+    if (File file = library->domain.get() == &domain ? library->file.lock() : nullptr; file != nullptr && library->sandbox.load()->code.is_loaded()) {
       members.push_back({library, std::move(file)});
     }
   }
@@ -70,7 +70,7 @@ class Placement {
         identity_(new_.library->identity),
         place_(domain().configuration->place_for(
             matched, identity_.is_loaded_by_profile || identity_.is_named_as_profile ? identity_.profile : nullptr)),
-        members_(live_members()) {}
+        members_(live_members(domain())) {}
 
   // Gives the sandboxes that have lost all their libraries to this one's.
   std::vector<Sandbox*> run() {
