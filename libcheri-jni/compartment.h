@@ -42,8 +42,8 @@ class Owner {
 };
 
 struct Usage {
-  std::uint64_t memory = 0;             // Bytes that count against the limit.
-  std::uint64_t quarantined_slots = 0;  // Revoked, and waiting for a scan.
+  std::uint64_t memory = 0;                 // Bytes that count against the limit.
+  std::uint64_t quarantined_slots = 0;      // Revoked, and waiting for a scan.
   std::uint64_t processor_nanoseconds = 0;  // So far, but for what ran on the embedder's own threads.
 };
 

@@ -60,7 +60,8 @@ void fail_to_link(JNIEnv* env, const std::string& message) {
   throw_to_java(env, kLinkError, message);
 }
 
-void* load_into_sandbox(JNIEnv* env, Domain& domain, const std::string& name, const std::string& path, bool is_matched) {
+void* load_into_sandbox(JNIEnv* env, Domain& domain, const std::string& name, const std::string& path,
+                        bool is_matched) {
   std::shared_ptr<SandboxedLibrary> library = place_library(env, domain, name, path);
   library->is_held_back = !is_matched;
   if (!is_matched) {
@@ -79,7 +80,8 @@ void* load_library(const char* path, jboolean may_throw) noexcept {
     if (jdk::is_loading_for_itself(env, path)) {
       return jvm_functions.load(path, may_throw);
     }
-    const std::shared_ptr<Domain> domain = domain_of_class(env, LocalReference(env, jdk::library_owner(env)).as_class());
+    const std::shared_ptr<Domain> domain =
+        domain_of_class(env, LocalReference(env, jdk::library_owner(env)).as_class());
     Configuration& configuration = *domain->configuration;
     LibraryNames names = names_on_disk(path);
     const auto [packed, neighbours] = configuration.needs_other_names(names) ? names_in_jars(env, path) : PackedNames();

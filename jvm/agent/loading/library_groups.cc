@@ -34,7 +34,8 @@ Members live_members(const Domain& domain) {
   Members members;
   const std::lock_guard lock(members_mutex);
   for (const auto& library : placed_libraries) {
-    if (File file = library->domain.get() == &domain ? library->file.lock() : nullptr; file != nullptr && library->sandbox.load()->code.is_loaded()) {
+    if (File file = library->domain.get() == &domain ? library->file.lock() : nullptr;
+        file != nullptr && library->sandbox.load()->code.is_loaded()) {
       members.push_back({library, std::move(file)});
     }
   }
@@ -229,7 +230,8 @@ bool SandboxedLibrary::exports(std::string_view symbol) const {
   return own != nullptr ? own->exports(symbol) : code->sandbox_class->exports(symbol);
 }
 
-std::shared_ptr<SandboxedLibrary> place_library(JNIEnv* env, Domain& domain, const std::string& matched, const std::string& path) {
+std::shared_ptr<SandboxedLibrary> place_library(JNIEnv* env, Domain& domain, const std::string& matched,
+                                                const std::string& path) {
   prepare_to_load(env);
   auto library = std::make_shared<SandboxedLibrary>();
   library->domain = domain.shared_from_this();

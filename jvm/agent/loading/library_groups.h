@@ -30,7 +30,8 @@ struct SandboxedLibrary {
 
 // While the JDK is loading `path`, for which the policy gave the name `matched`. Adds it to the sandbox of a library
 // that it is related to, or else makes one. None of its code runs yet. May run Java code. Throws SetupError.
-std::shared_ptr<SandboxedLibrary> place_library(JNIEnv* env, Domain& domain, const std::string& matched, const std::string& path);
+std::shared_ptr<SandboxedLibrary> place_library(JNIEnv* env, Domain& domain, const std::string& matched,
+                                                const std::string& path);
 
 // The JDK has unloaded it, or failed to load it. The last library of a group takes the sandbox with it.
 void remove_library(JNIEnv* env, const SandboxedLibrary& library);

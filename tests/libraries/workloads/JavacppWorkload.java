@@ -43,7 +43,9 @@ public class JavacppWorkload {
       DoublePointer cells = new DoublePointer(16);
       DoubleIndexer matrix = DoubleIndexer.create(cells, new long[] {4, 4}, new long[] {4, 1});
       for (int row = 0; row < 4; row++) {
-        for (int column = 0; column < 4; column++) matrix.put(row, column, row * 10.0 + column);
+        for (int column = 0; column < 4; column++) {
+          matrix.put(row, column, row * 10.0 + column);
+        }
       }
       System.out.println("indexer " + matrix.get(2, 3) + " " + cells.get(13));
     }

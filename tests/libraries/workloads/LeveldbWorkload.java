@@ -23,7 +23,9 @@ public class LeveldbWorkload {
     try (DB db = factory.open(directory, options)) {
       for (int start = 0; start < 3000; start += 500) {
         try (WriteBatch batch = db.createWriteBatch()) {
-          for (int i = start; i < start + 500; i++) batch.put(bytes("key" + (1000 + i)), bytes("square " + i * i));
+          for (int i = start; i < start + 500; i++) {
+            batch.put(bytes("key" + (1000 + i)), bytes("square " + i * i));
+          }
           db.write(batch, new WriteOptions().sync(start == 0));
         }
       }
@@ -36,10 +38,13 @@ public class LeveldbWorkload {
     }
     try (DB db = factory.open(directory, options); DBIterator rows = db.iterator()) {
       rows.seek(bytes("key1499"));
-      for (int i = 0; i < 4; i++)
+      for (int i = 0; i < 4; i++) {
         System.out.println(asString(rows.peekNext().getKey()) + " " + asString(rows.next().getValue()));
+      }
       int count = 0;
-      for (rows.seekToFirst(); rows.hasNext(); rows.next()) count++;
+      for (rows.seekToFirst(); rows.hasNext(); rows.next()) {
+        count++;
+      }
       System.out.println("count " + count);
     }
     try {

@@ -21,7 +21,9 @@ public class LmdbWorkload {
     try (Env<ByteBuffer> env = Env.create().setMapSize(16 << 20).setMaxDbs(1).open(directory)) {
       Dbi<ByteBuffer> db = env.openDbi("squares", DbiFlags.MDB_CREATE);
       try (Txn<ByteBuffer> txn = env.txnWrite()) {
-        for (int i = 0; i < 1000; i++) db.put(txn, direct("key" + (1000 + i)), direct("square " + i * i));
+        for (int i = 0; i < 1000; i++) {
+          db.put(txn, direct("key" + (1000 + i)), direct("square " + i * i));
+        }
         System.out.println("deleted " + db.delete(txn, direct("key1501")));
         System.out.println("overwritten " + db.put(txn, direct("key1007"), direct("other"), PutFlags.MDB_NOOVERWRITE));
         txn.commit();
@@ -36,8 +38,9 @@ public class LmdbWorkload {
           CursorIterable<ByteBuffer> range = db.iterate(txn, KeyRange.closed(direct("key1499"), direct("key1503")))) {
         System.out.println("entries " + db.stat(txn).entries + " abandoned " + db.get(txn, direct("abandoned")));
         System.out.println("get " + UTF_8.decode(db.get(txn, direct("key1007"))));
-        for (var entry : range)
+        for (var entry : range) {
           System.out.println(UTF_8.decode(entry.key().duplicate()) + " " + UTF_8.decode(entry.val()));
+        }
       }
     }
   }

@@ -59,8 +59,9 @@ public class NettyEpollWorkload {
                              protected void channelRead0(ChannelHandlerContext context, ByteBuf bytes) {
                                received += bytes.readableBytes();
                                crc.update(bytes.nioBuffer());
-                               if (received == CHUNK * CHUNKS)
+                               if (received == CHUNK * CHUNKS) {
                                  echoed.complete(crc.getValue());
+                               }
                              }
 
                              @Override
@@ -79,8 +80,9 @@ public class NettyEpollWorkload {
         random.nextBytes(chunk);
         sent.update(chunk);
         client.write(pool.directBuffer(CHUNK).writeBytes(chunk));
-        if (i % 4 == 0)
-          client.flush(); // Several buffers in a flush make a gathering write.
+        if (i % 4 == 0) {
+          client.flush();
+        } // Several buffers in a flush make a gathering write.
       }
       System.out.println("sent " + sent.getValue() + " echoed " + echoed.get(8, TimeUnit.SECONDS));
       client.close().sync();

@@ -70,9 +70,13 @@ public class NettyTcnativeWorkload {
   static void step(SSLEngine from, ByteBuffer source, ByteBuffer wire, SSLEngine to, ByteBuffer target)
       throws SSLException {
     from.wrap(source, wire);
-    for (Runnable task; (task = from.getDelegatedTask()) != null;) task.run();
+    for (Runnable task; (task = from.getDelegatedTask()) != null;) {
+      task.run();
+    }
     to.unwrap(wire.flip(), target);
     wire.compact();
-    for (Runnable task; (task = to.getDelegatedTask()) != null;) task.run();
+    for (Runnable task; (task = to.getDelegatedTask()) != null;) {
+      task.run();
+    }
   }
 }

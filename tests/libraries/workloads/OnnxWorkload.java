@@ -76,7 +76,9 @@ public class OnnxWorkload {
 
   static byte[] join(byte[]... parts) {
     ByteArrayOutputStream out = new ByteArrayOutputStream();
-    for (byte[] part : parts) out.writeBytes(part);
+    for (byte[] part : parts) {
+      out.writeBytes(part);
+    }
     return out.toByteArray();
   }
 }

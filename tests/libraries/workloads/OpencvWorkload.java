@@ -32,8 +32,9 @@ public class OpencvWorkload {
     System.out.println("mask " + Core.countNonZero(mask));
     List<MatOfPoint> contours = new ArrayList<>();
     Imgproc.findContours(mask, contours, new Mat(), Imgproc.RETR_EXTERNAL, Imgproc.CHAIN_APPROX_SIMPLE);
-    for (MatOfPoint contour : contours)
+    for (MatOfPoint contour : contours) {
       System.out.println("contour " + Imgproc.boundingRect(contour) + " " + Imgproc.contourArea(contour));
+    }
 
     byte[] pixels = new byte[(int) grey.total()];
     grey.get(0, 0, pixels);
