@@ -9,7 +9,7 @@
 namespace cheri_jni::translator {
 namespace {
 
-using Operands = std::span<const ZydisDecodedOperand>;
+using DecodedOperands = std::span<const ZydisDecodedOperand>;
 
 template <typename T>
 bool is_among(T value, std::initializer_list<T> list) {
@@ -148,11 +148,10 @@ const char* add_memory(Shape& shape, const ZydisDecodedInstruction& instruction,
     return "has an address that is not confined";
   }
   shape.access_size = operand.size / 8;
-  shape.writes_memory = (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0;
   return nullptr;
 }
 
-Operation operation_of(const ZydisDecodedInstruction& instruction, Operands operands) {
+Operation operation_of(const ZydisDecodedInstruction& instruction, DecodedOperands operands) {
   const auto is = [&](std::size_t index, ZydisOperandType type, unsigned bits) {
     return index < operands.size() && operands[index].type == type && operands[index].size == bits;
   };
@@ -208,7 +207,7 @@ bool is_padding(const ZydisDecodedInstruction& instruction) {
          (instruction.opcode == 0x90 || (instruction.opcode == 0x1f && instruction.raw.modrm.reg == 0));
 }
 
-const char* add_operands(Shape& shape, const ZydisDecodedInstruction& instruction, Operands operands) {
+const char* add_operands(Shape& shape, const ZydisDecodedInstruction& instruction, DecodedOperands operands) {
   for (const ZydisDecodedOperand& operand : operands) {
     const char* objection = nullptr;
     if (operand.type == ZYDIS_OPERAND_TYPE_REGISTER) {
@@ -256,7 +255,7 @@ Shape shape_of(std::span<const std::uint8_t> code) {
   } else if (!has_plain_prefixes(instruction)) {
     shape.objection = "has a prefix that is not allowed";
   } else if (!is_padding(instruction)) {
-    shape.objection = add_operands(shape, instruction, Operands(operands.data(), instruction.operand_count));
+    shape.objection = add_operands(shape, instruction, DecodedOperands(operands.data(), instruction.operand_count));
   }
   return shape;
 }

@@ -38,7 +38,6 @@ struct Shape {
   Operation operation = Operation::kOther;
   Access access = Access::kNone;
   std::uint8_t access_size = 0;
-  bool writes_memory = false;
   bool uses_x87 = false;
   std::uint8_t base = kNoRegister;
   std::uint8_t index = kNoRegister;

@@ -64,6 +64,7 @@ CodeCache::CodeCache(std::uint64_t base, std::uint64_t size, std::size_t capacit
       pool_(4 * writable_.size()),
       points_((writable_.size() / 4 + kPointsForBlock) * sizeof(Point), PROT_READ | PROT_WRITE) {
   code_.protect(0, code_.size(), PROT_READ | PROT_EXEC);
+  points_.grow_in_huge_pages();
   start_afresh();
 }
 

@@ -30,6 +30,12 @@ class Mapping {
     }
   }
 
+  // For memory that fills from its start. A small user still has small pages.
+  void grow_in_huge_pages() const {
+    constexpr std::size_t kSmallPart = 1 << 20;
+    madvise(bytes_ + kSmallPart, size_ - kSmallPart, MADV_HUGEPAGE);
+  }
+
   // Gives the memory back, and leaves zeros.
   void discard() const {
     if (madvise(bytes_, size_, MADV_REMOVE) != 0) {

@@ -22,7 +22,7 @@ class Places {
     // Room for a table of the largest range, and for all that one block adds to it.
     static constexpr std::size_t kReserve = 8 << 20;
 
-    explicit Pool(std::size_t size) : memory_(size + kReserve, PROT_READ | PROT_WRITE) {}
+    explicit Pool(std::size_t size) : memory_(size + kReserve, PROT_READ | PROT_WRITE) { memory_.grow_in_huge_pages(); }
     void clear() {
       memory_.discard();
       used_ = kBranches;
@@ -34,7 +34,7 @@ class Places {
     friend class Places;
     [[nodiscard]] std::uint32_t* words() const { return reinterpret_cast<std::uint32_t*>(memory_.bytes()); }
     std::uint32_t allocate(std::uint32_t count) {
-      words()[used_] = 0;  // It is, but reading a new page first would fault twice.
+      words()[used_ + count - 1] = 0;  // It is, but reading a new page first would fault twice.
       used_ += count;
       return used_ - count;
     }

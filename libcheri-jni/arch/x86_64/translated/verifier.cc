@@ -255,7 +255,8 @@ class Verifier::Checker {
         }
         return rely_on(registers_[shape.base], Is::kMasked) ? nullptr : "has an address that is not masked";
       case Access::kSlot: {
-        const std::int64_t end = slot(shape.writes_memory ? offsetof(Slots, fs_base) : offsetof(Slots, table));
+        const bool only_reads = shape.operation == Operation::kLoad || shape.operation == Operation::kMask;
+        const std::int64_t end = slot(only_reads ? offsetof(Slots, table) : offsetof(Slots, fs_base));
         return displacement >= slots_ && displacement + shape.access_size <= end ? nullptr : "reaches past its slots";
       }
       case Access::kString:

@@ -83,7 +83,7 @@ TEST(VerifierTest, ConfinesEachAddress) {
   EXPECT_OBJECTION("mov al, fs:[-1025]; ret", "reaches past its slots");
   EXPECT_OBJECTION("mov fs:[-903], rax; ret", "reaches past its slots");
   EXPECT_OBJECTION("xchg fs:[-872], rax; ret", "reaches past its slots");
-  EXPECT_OBJECTION("vmovups ymm0, fs:[-880]; ret", "reaches past its slots");
+  EXPECT_OBJECTION("mov rax, fs:[-871]; ret", "reaches past its slots");
 }
 
 TEST(VerifierTest, KeepsTheHostsRegisters) {
