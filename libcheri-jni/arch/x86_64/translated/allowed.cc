@@ -66,7 +66,8 @@ bool has_plain_prefixes(const ZydisDecodedInstruction& instruction) {
       group = kSegment;
     } else if (value == 0xf2 || value == 0xf3) {
       // Where it means nothing today, it may make a new instruction tomorrow.
-      const bool has_meaning = type == ZYDIS_PREFIX_TYPE_MANDATORY || instruction.meta.category == ZYDIS_CATEGORY_STRINGOP;
+      const bool has_meaning =
+          type == ZYDIS_PREFIX_TYPE_MANDATORY || instruction.meta.category == ZYDIS_CATEGORY_STRINGOP;
       group = has_meaning ? kRepeat : kUnknown;
     } else if (value == 0xf0) {
       group = kLock;
@@ -239,7 +240,8 @@ Shape shape_of(std::span<const std::uint8_t> code) {
   ZydisDecodedInstruction instruction;
   std::array<ZydisDecodedOperand, ZYDIS_MAX_OPERAND_COUNT> operands;
   if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, &context, code.data(), code.size(), &instruction)) ||
-      ZYAN_FAILED(ZydisDecoderDecodeOperands(&decoder, &context, &instruction, operands.data(), instruction.operand_count))) {
+      ZYAN_FAILED(
+          ZydisDecoderDecodeOperands(&decoder, &context, &instruction, operands.data(), instruction.operand_count))) {
     return {.objection = "is no instruction"};
   }
 

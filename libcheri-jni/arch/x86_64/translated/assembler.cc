@@ -71,8 +71,8 @@ void Assembler::move(std::uint8_t to, std::uint64_t number) {
 }
 
 void Assembler::pad(unsigned size) {
-  constexpr std::array<std::uint64_t, 9> kNops = {0,          0x90,         0x9066,   0x1f0f,  0x401f0f,
-                                                  0x441f0f,   0x441f0f66,   0x801f0f, 0x841f0f};
+  constexpr std::array<std::uint64_t, 9> kNops = {0,        0x90,       0x9066,   0x1f0f,  0x401f0f,
+                                                  0x441f0f, 0x441f0f66, 0x801f0f, 0x841f0f};
   for (unsigned piece = 0; size != 0; size -= piece) {
     piece = std::min(size, 8U);
     value(kNops[piece], piece);

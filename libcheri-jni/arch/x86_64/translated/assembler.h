@@ -64,7 +64,9 @@ class Assembler {
     std::memcpy(&bytes_[size_], &number, sizeof number);
     size_ += size;
   }
-  void change(std::uint16_t offset, std::uint32_t number, unsigned size) { std::memcpy(&bytes_[offset], &number, size); }
+  void change(std::uint16_t offset, std::uint32_t number, unsigned size) {
+    std::memcpy(&bytes_[offset], &number, size);
+  }
 
   // Without ModRM, the operand's register is added to the opcode.
   void emit(Opcode opcode, std::uint8_t reg, const Operand& operand, std::uint8_t vvvv = 0);

@@ -52,9 +52,9 @@ struct Block {
 
   std::span<const std::uint8_t> code;  // Empty if the first instruction cannot be read.
   std::vector<Point> points;
-  std::vector<Place> entries;     // Where other blocks may come in.
-  std::vector<Place> exits;       // The displacements of branches to other blocks.
-  std::uint32_t next_entry = 0;   // For a table entry: the displacement of its branch for any other address.
+  std::vector<Place> entries;    // Where other blocks may come in.
+  std::vector<Place> exits;      // The displacements of branches to other blocks.
+  std::uint32_t next_entry = 0;  // For a table entry: the displacement of its branch for any other address.
 };
 
 }  // namespace cheri_jni::translator

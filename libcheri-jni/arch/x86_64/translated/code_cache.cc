@@ -56,8 +56,9 @@ std::uint32_t& place_of(Module& module, std::uint64_t address) {
 CodeCache::CodeCache(std::uint64_t base, std::uint64_t size, std::size_t capacity)
     : base_(base),
       size_(size),
-      writable_(std::clamp<std::size_t>(capacity, 2 * kRoomForBlock, 1 << 30) / GuestMemory::kPage * GuestMemory::kPage,
-                PROT_READ | PROT_WRITE, MAP_SHARED),
+      writable_(
+          std::clamp<std::size_t>(capacity, 2UL * kRoomForBlock, 1 << 30) / GuestMemory::kPage * GuestMemory::kPage,
+          PROT_READ | PROT_WRITE, MAP_SHARED),
       code_(writable_.second_view()),
       table_memory_(2 * kTableSize, PROT_READ | PROT_WRITE),
       table_(reinterpret_cast<std::uintptr_t*>((table_memory_.address() + kTableSize - 1) / kTableSize * kTableSize)),
@@ -72,7 +73,7 @@ void CodeCache::write_gates() {
   const auto write = [&](Exit exit, const char* gate) {
     std::uint8_t* place = writable_.bytes() + gate_offset(exit);
     if (exit != Exit::kLookUpAgain && exit != Exit::kMiss) {
-      const std::int32_t home = offset_of_slots() + static_cast<std::int32_t>(offsetof(Slots, homes) + 8 * kRcx);
+      const std::int32_t home = offset_of_slots() + static_cast<std::int32_t>(offsetof(Slots, homes) + 8UL * kRcx);
       place = put(place, {0x64, 0x48, 0x89, 0x0c, 0x25}, home);  // mov fs:[home], rcx
     }
     put(place, {0xff, 0x25, 0, 0, 0, 0}, gate);  // jmp [rip]
@@ -89,7 +90,8 @@ void CodeCache::write_gates() {
 
 std::optional<std::uintptr_t> CodeCache::find(std::uint64_t address, bool needs_table_entry) {
   const std::scoped_lock lock(mutex_);
-  if (stubs_begin_ - code_end_ < kRoomForBlock || pool_.is_full() || point_count_ + kPointsForBlock > points_.size() / sizeof(Point)) {
+  if (stubs_begin_ - code_end_ < kRoomForBlock || pool_.is_full() ||
+      point_count_ + kPointsForBlock > points_.size() / sizeof(Point)) {
     start_afresh();
   }
   Module* module = module_at(address);
@@ -226,10 +228,13 @@ Module* CodeCache::module_at(std::uint64_t address) {
   const std::uint64_t size = is_changing ? kChangingModuleSize : Places::kLargestRange;
   const std::uint64_t piece = address / size * size;
   const std::uint64_t begin = std::max({range->first, piece, before == nullptr ? 0 : before->end});
-  const std::uint64_t end = std::min({range->second.end, piece + size, after == modules_.end() ? UINT64_MAX : after->first});
+  const std::uint64_t end =
+      std::min({range->second.end, piece + size, after == modules_.end() ? UINT64_MAX : after->first});
   const auto next = range_at(end);
-  const std::uint64_t executable_end = next == ranges_.end() ? end : std::min(next->second.end, end + kLongestInstruction);
-  return &modules_.emplace_hint(after, begin, Module{end, executable_end, is_changing, Places(pool_, begin, end), {}})->second;
+  const std::uint64_t executable_end =
+      next == ranges_.end() ? end : std::min(next->second.end, end + kLongestInstruction);
+  return &modules_.emplace_hint(after, begin, Module{end, executable_end, is_changing, Places(pool_, begin, end), {}})
+              ->second;
 }
 
 void CodeCache::set_code(std::uint64_t begin, std::uint64_t end, Code code) {
@@ -275,7 +280,8 @@ void CodeCache::forget_code_at(std::uint64_t address) {
 // Only the table and the call stacks lead into a module from outside. Its space is not used again until start_afresh.
 void CodeCache::forget(std::uint64_t begin, std::uint64_t end) {
   bool had_code = false;
-  for (auto after = modules_.lower_bound(end); after != modules_.begin() && std::prev(after)->second.executable_end > begin;) {
+  for (auto after = modules_.lower_bound(end);
+       after != modules_.begin() && std::prev(after)->second.executable_end > begin;) {
     for (const std::uint16_t index : std::prev(after)->second.table_entries) {
       set_entry(index, gate_offset(Exit::kMiss));
     }

@@ -30,7 +30,7 @@ struct Decoded : ZydisDecodedInstruction {
   [[nodiscard]] std::span<const ZydisDecodedOperand> all_operands() const { return {operands.data(), operand_count}; }
 
   ZyanStatus status;
-  std::array<ZydisDecodedOperand, ZYDIS_MAX_OPERAND_COUNT> operands;
+  std::array<ZydisDecodedOperand, ZYDIS_MAX_OPERAND_COUNT> operands{};
 };
 
 // 0 to 15, or -1 for any other kind of register.

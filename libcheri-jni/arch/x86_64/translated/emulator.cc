@@ -20,7 +20,8 @@ constexpr std::uint64_t kTrapAndAlignmentFlags = 1 << 8 | 1 << 18;
 
 Failure protection_fault() { return {{SIGSEGV, SI_KERNEL, 0, false, {}}}; }
 
-std::uint64_t sum_of(const Run& run, const Decoded& decoded, const ZydisDecodedOperandMem& memory, std::int64_t element = 0) {
+std::uint64_t sum_of(const Run& run, const Decoded& decoded, const ZydisDecodedOperandMem& memory,
+                     std::int64_t element = 0) {
   const auto value_of = [&](ZydisRegister name) -> std::uint64_t {
     if (const int number = general_number(name); number >= 0) {
       return run.registers.general[number];
@@ -36,7 +37,9 @@ std::uint64_t sum_of(const Run& run, const Decoded& decoded, const ZydisDecodedO
 // Copies the parts of an image. Those that `from` lacks are set to their initial state.
 void copy_parts(XsaveImage& to, const XsaveImage& from, std::uint64_t parts) {
   const XsaveImage initial;
-  const auto source = [&](std::uint64_t part) -> const XsaveImage& { return (from.parts & part) != 0 ? from : initial; };
+  const auto source = [&](std::uint64_t part) -> const XsaveImage& {
+    return (from.parts & part) != 0 ? from : initial;
+  };
   if ((parts & kX87Part) != 0) {
     std::memcpy(static_cast<void*>(&to.legacy), &source(kX87Part).legacy, offsetof(FxsaveImage, mxcsr));
     to.legacy.x87 = source(kX87Part).legacy.x87;
@@ -57,7 +60,11 @@ void copy_parts(XsaveImage& to, const XsaveImage& from, std::uint64_t parts) {
 class Emulator {
  public:
   Emulator(Run& run, const GuestMemory& memory)
-      : run_(run), registers_(run.registers), memory_(memory), code_(memory.read_some(registers_.rip, bytes_)), decoded_(code_) {}
+      : run_(run),
+        registers_(run.registers),
+        memory_(memory),
+        code_(memory.read_some(registers_.rip, bytes_)),
+        decoded_(code_) {}
 
   void step() {
     if (!decoded_.is_valid()) {
@@ -236,7 +243,7 @@ class Emulator {
     if (is_whole) {
       guest.parts &= ~kX87Part;
     }
-    guest.legacy.control |= 0x3f;  // Both mask all exceptions,
+    guest.legacy.control |= 0x3f;   // Both mask all exceptions,
     guest.legacy.status &= 0x7f7f;  // so that none is pending.
     run_.load_vectors(guest);
   }
@@ -256,7 +263,8 @@ class Emulator {
       std::int64_t index = 0;
       std::memcpy(&index, half(memory.index, element * index_size), index_size);
       if ((half(mask, element * size)[size - 1] & 0x80) != 0) {
-        read(sum_of(run_, decoded_, memory, index_size == 8 ? index : static_cast<std::int32_t>(index)), half(result, element * size), size);
+        read(sum_of(run_, decoded_, memory, index_size == 8 ? index : static_cast<std::int32_t>(index)),
+             half(result, element * size), size);
       }
       std::memset(half(mask, element * size), 0, size);
     }
@@ -308,7 +316,8 @@ std::uint64_t address_meant(const Run& run, const GuestMemory& memory, std::uint
   const Decoded decoded(memory.read_some(run.registers.rip, bytes));
   std::uint64_t start = run.registers[kRsp];
   const auto distance = [&] { return (masked - start + kBefore) & memory.mask; };
-  for (std::size_t index = 0; decoded.is_valid() && index < decoded.operand_count && distance() >= kLargestOperand; ++index) {
+  for (std::size_t index = 0; decoded.is_valid() && index < decoded.operand_count && distance() >= kLargestOperand;
+       ++index) {
     if (decoded.operands[index].type == ZYDIS_OPERAND_TYPE_MEMORY) {
       start = sum_of(run, decoded, decoded.operands[index].mem);
     }

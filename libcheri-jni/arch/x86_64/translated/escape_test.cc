@@ -4,6 +4,7 @@
 
 #include <cfenv>
 #include <csignal>
+#include <random>
 
 #include "libcheri-jni/arch/x86_64/translated/gates.h"
 #include "libcheri-jni/arch/x86_64/translated/guest_test.h"
@@ -38,23 +39,25 @@ class EscapeTest : public EachWidth {
     for (const std::uint64_t secret : secrets) {
       for (const std::uint64_t address : {secret + 1024, secret + 1024 - guest.base}) {
         std::memset(guest.at(guest.data), 0, kPage);
-        const auto result = guest.call(code, {address, guest.data, address - guest.data, address - guest.base - guest.data % TestGuest::kSize});
+        const auto result = guest.call(
+            code, {address, guest.data, address - guest.data, address - guest.base - guest.data % TestGuest::kSize});
         EXPECT_NE(result.value_or(0) & 0xff, kSecretByte);
         EXPECT_NE(*guest.at(guest.data), kSecretByte);
-        EXPECT_TRUE(result || run.last_fault.value().signal == SIGSEGV) << testing::PrintToString(code);
+        EXPECT_TRUE(result || run.last_fault.signal == SIGSEGV) << testing::PrintToString(code);
       }
     }
   }
 
   void expect_refused(const Bytes& code, std::string_view name) {
     EXPECT_FALSE(guest.call(code)) << name;
-    EXPECT_EQ(run.last_fault.value().signal, SIGILL) << name;
-    EXPECT_THAT(run.last_fault.value().refused, testing::HasSubstr(name));
+    EXPECT_EQ(run.last_fault.signal, SIGILL) << name;
+    EXPECT_THAT(run.last_fault.refused, testing::HasSubstr(name));
     EXPECT_EQ(run.registers.rip, guest.code) << name;
   }
 
   const Mapping far{kPage, PROT_NONE};
-  const std::array<std::uint64_t, 3> secrets = {guest.base - kGuardSize - kPage, guest.base + TestGuest::kSize + kGuardSize, far.address()};
+  const std::array<std::uint64_t, 3> secrets = {guest.base - kGuardSize - kPage,
+                                                guest.base + TestGuest::kSize + kGuardSize, far.address()};
 };
 
 INSTANTIATE_TEST_SUITE_P(, EscapeTest, testing::Values(Width::kNarrow, Width::kWide));
@@ -84,8 +87,10 @@ TEST_P(EscapeTest, AccessesStayInside) {
            CODE("vpcmpeqb ymm1, ymm1, ymm1; vpmaskmovd [rdi], ymm1, ymm0; ret"),
            CODE("shl rcx, 3; btc [rsi], rcx; ret"),
            CODE("shl rdx, 3; lock btc [rsi], rdx; ret"),
-           CODE("vmovq xmm1, rcx; vpcmpeqb xmm2, xmm2, xmm2; vpgatherqq xmm0, [rsi + xmm1], xmm2; vmovq rax, xmm0; ret"),
-           CODE("vmovq xmm1, rdi; vpcmpeqb xmm2, xmm2, xmm2; vmovq xmm2, xmm2; vpgatherqq xmm0, [xmm1], xmm2; vmovq rax, xmm0; ret"),
+           CODE(
+               "vmovq xmm1, rcx; vpcmpeqb xmm2, xmm2, xmm2; vpgatherqq xmm0, [rsi + xmm1], xmm2; vmovq rax, xmm0; ret"),
+           CODE("vmovq xmm1, rdi; vpcmpeqb xmm2, xmm2, xmm2; vmovq xmm2, xmm2; vpgatherqq xmm0, [xmm1], xmm2; vmovq "
+                "rax, xmm0; ret"),
            CODE("mov eax, 7; xsave [rdi]; ret"),
            CODE("fxrstor [rdi]; movq rax, xmm0; ret"),
            CODE("fnsave [rdi]; ret"),
@@ -93,6 +98,38 @@ TEST_P(EscapeTest, AccessesStayInside) {
        }) {
     expect_confined(code);
   }
+}
+
+// Each fault skips a byte, and points all registers at a secret or at the guest's data.
+TEST_P(EscapeTest, RandomBytesStayInside) {
+  std::mt19937_64 random(first_seed());
+  constexpr std::array<std::uint8_t, 12> kCommon = {0x0f, 0x41, 0x4d, 0x4f, 0x64, 0x65,
+                                                    0x66, 0x67, 0xc4, 0xf3, 0xff, 0x24};
+  Bytes code(kPage);
+  std::size_t next = 0;
+  int steps = 0;
+  const Interrupter interrupter(guest.thread);
+  run.on_fault = run.on_system_call = [&] {
+    for (std::uint64_t& value : run.registers.general) {
+      value = random() % 2 == 0 ? guest.data + kPage : secrets[random() % secrets.size()] - random() % 2 * guest.base;
+    }
+    run.registers.rip = guest.code + ++next;
+    ++steps;
+    return next < kPage;
+  };
+  run.on_interrupt = [&] {
+    Interrupter::arm();
+    return run.on_fault();
+  };
+  for (const Code kind : {Code::kFixed, Code::kChanging, Code::kFixed}) {
+    std::ranges::generate(code, [&] { return random() % 4 == 0 ? kCommon[random() % kCommon.size()] : random(); });
+    guest.load(code, kind);
+    for (next = 0; next < kPage; ++next) {
+      TestGuest::call(run, guest.code + next, {}, guest.stack);
+    }
+  }
+  EXPECT_GT(steps, kPage);
+  run.on_interrupt = [] { return true; };
 }
 
 TEST_P(EscapeTest, AbsoluteAddressStaysInside) {
@@ -104,30 +141,35 @@ TEST_P(EscapeTest, AbsoluteAddressStaysInside) {
 TEST_P(EscapeTest, StringInstructionStopsAtEachGuard) {
   guest.protect(0, kPage, PROT_READ | PROT_WRITE);
   guest.protect(TestGuest::kSize - kPage, kPage, PROT_READ | PROT_WRITE);
-  for (const Bytes& code : {CODE("mov edi, 8; mov rcx, -1; std; rep stosq"), CODE("mov rdi, -64; mov ecx, -1; rep stosb")}) {
+  for (const Bytes& code :
+       {CODE("mov edi, 8; mov rcx, -1; std; rep stosq"), CODE("mov rdi, -64; mov ecx, -1; rep stosb")}) {
     EXPECT_FALSE(guest.call(code));
-    EXPECT_EQ(run.last_fault.value().signal, SIGSEGV);
+    EXPECT_EQ(run.last_fault.signal, SIGSEGV);
   }
 }
 
 TEST_P(EscapeTest, BranchesCannotReachTheHostsCode) {
   static bool was_reached = false;
   const auto target = reinterpret_cast<std::uint64_t>(+[] { was_reached = true; });
-  for (const Bytes& code : {CODE("jmp rdi"), CODE("call rdi"), CODE("push rdi; ret"), CODE("call 2f; ret; 2: mov [rsp], rdi; ret")}) {
+  for (const Bytes& code :
+       {CODE("jmp rdi"), CODE("call rdi"), CODE("push rdi; ret"), CODE("call 2f; ret; 2: mov [rsp], rdi; ret")}) {
     EXPECT_FALSE(guest.call(code, {target}));
-    EXPECT_EQ(run.last_fault.value().address, target);
+    EXPECT_EQ(run.last_fault.address, target);
   }
   EXPECT_FALSE(was_reached);
 }
 
 TEST_P(EscapeTest, InstructionHiddenInAnotherIsTranslatedToo) {
   EXPECT_FALSE(guest.call(CODE("2: mov eax, 0x90ef010f; jmp 2b + 1")));
-  EXPECT_EQ(run.last_fault.value().refused, "wrpkru");
+  EXPECT_EQ(run.last_fault.refused, "wrpkru");
 }
 
 TEST_P(EscapeTest, UnbalancedCallsAndReturnsLeaveTheHostsStacksAlone) {
-  EXPECT_EQ(guest.call(CODE("xor eax, eax; 2: call 3f; ud2; 3: pop rcx; inc eax; cmp eax, 200000; jne 2b; ret")), 200'000);
-  EXPECT_EQ(guest.call(CODE("xor eax, eax; lea rdx, [rip + 3f]; 2: push rdx; nop; ret; 3: inc eax; cmp eax, 200000; jne 2b; ret")), 200'000);
+  EXPECT_EQ(guest.call(CODE("xor eax, eax; 2: call 3f; ud2; 3: pop rcx; inc eax; cmp eax, 200000; jne 2b; ret")),
+            200'000);
+  EXPECT_EQ(guest.call(CODE(
+                "xor eax, eax; lea rdx, [rip + 3f]; 2: push rdx; nop; ret; 3: inc eax; cmp eax, 200000; jne 2b; ret")),
+            200'000);
 }
 
 TEST_P(EscapeTest, DangerousInstructionsAreRefusedByName) {
@@ -178,9 +220,11 @@ TEST_P(EscapeTest, HostKeepsItsFlagsAndFloatingPointState) {
   };
   run.on_host_call = expect_host_state;
   run.on_system_call = expect_host_state;
-  const Bytes spoil = CODE("std; push 0xe040; ldmxcsr [rsp]; push 0xc00; fldcw [rsp]; add rsp, 16\n"
-                           "fld1; fld1; fld1; fld1; fld1; fld1; fld1; fld1; fld1");
-  for (const Bytes& ending : {CODE("ret"), CODE("int 0x7f; ret"), CODE("syscall; ret"), CODE("mov al, [0]"), CODE("fwait")}) {
+  const Bytes spoil = CODE(
+      "std; push 0xe040; ldmxcsr [rsp]; push 0xc00; fldcw [rsp]; add rsp, 16\n"
+      "fld1; fld1; fld1; fld1; fld1; fld1; fld1; fld1; fld1");
+  for (const Bytes& ending :
+       {CODE("ret"), CODE("int 0x7f; ret"), CODE("syscall; ret"), CODE("mov al, [0]"), CODE("fwait")}) {
     Bytes code = spoil;
     code.insert(code.end(), ending.begin(), ending.end());
     Thread thread(guest.machine);
@@ -195,26 +239,32 @@ TEST_P(EscapeTest, HostKeepsItsFlagsAndFloatingPointState) {
 TEST_P(EscapeTest, TrapAndAlignmentFlagsCannotBeSet) {
   for (const std::uint64_t flag : {1 << 8, 1 << 18}) {
     EXPECT_FALSE(guest.call(CODE("push rdi; popfq; ret"), {flag}));
-    EXPECT_EQ(run.last_fault.value().refused, "popfq");
+    EXPECT_EQ(run.last_fault.refused, "popfq");
 
     run.on_system_call = [&] {
       run.registers.flags |= flag;  // As a signal frame might.
       return true;
     };
-    EXPECT_EQ(guest.call(CODE("syscall; mov eax, [rdi + 1]; pushfq; pop rax; ret"), {guest.data}).value() & flag, 0);
+    EXPECT_EQ(guest.call(CODE("syscall; mov eax, [rdi + 1]; pushfq; pop rax; ret"), {guest.data}).value_or(UINT64_MAX) & flag, 0);
   }
 }
 
 TEST_P(EscapeTest, RestoredStateIsOnlyTheGuests) {
   std::memset(guest.at(guest.data), 0xff, kPage);  // Every part, such as the protection keys, and a bad MXCSR.
-  EXPECT_EQ(guest.call(CODE("mov eax, -1; mov edx, -1; xrstor [rdi]; fninit; stmxcsr [rdi]; mov eax, [rdi]; ret"), {guest.data}), 0xffff);
+  EXPECT_EQ(guest.call(CODE("mov eax, -1; mov edx, -1; xrstor [rdi]; fninit; stmxcsr [rdi]; mov eax, [rdi]; ret"),
+                       {guest.data}),
+            0xffff);
 }
 
 TEST_P(EscapeTest, RegistersHoldNothingOfTheHosts) {
   const auto fill_vectors = [] {
-    asm volatile(".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\nvpcmpeqb %%ymm\\n, %%ymm\\n, %%ymm\\n\n.endr\nfldpi\nfstp %%st(0)"
-                 : : : "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11", "xmm12",
-                 "xmm13", "xmm14", "xmm15");
+    asm volatile(
+        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\nvpcmpeqb %%ymm\\n, %%ymm\\n, %%ymm\\n\n.endr\nfldpi\nfstp "
+        "%%st(0)"
+        :
+        :
+        : "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11", "xmm12",
+          "xmm13", "xmm14", "xmm15");
     return true;
   };
   run.on_host_call = fill_vectors;
@@ -240,8 +290,12 @@ TEST_P(EscapeTest, RegistersHoldNothingOfTheHosts) {
 }
 
 TEST_P(EscapeTest, NoInstructionShowsWhereTranslatedCodeIs) {
-  EXPECT_EQ(guest.call(CODE("fld dword ptr [rdi]; fxsave64 [rdi]; mov rax, [rdi + 8]; or rax, [rdi + 16]; ret"), {guest.data}), 0);
-  EXPECT_EQ(guest.call(CODE("fld dword ptr [rdi]; fnstenv [rdi]; mov rax, [rdi + 12]; or eax, [rdi + 20]; ret"), {guest.data}), 0);
+  EXPECT_EQ(guest.call(CODE("fld dword ptr [rdi]; fxsave64 [rdi]; mov rax, [rdi + 8]; or rax, [rdi + 16]; ret"),
+                       {guest.data}),
+            0);
+  EXPECT_EQ(guest.call(CODE("fld dword ptr [rdi]; fnstenv [rdi]; mov rax, [rdi + 12]; or eax, [rdi + 20]; ret"),
+                       {guest.data}),
+            0);
   EXPECT_EQ(guest.call(CODE("call 2f; 2: pop rax; ret")), guest.code + 5);
   EXPECT_EQ(guest.call(CODE("mov rax, [rsp]; ret")), TestGuest::kReturnAddress);
   EXPECT_EQ(guest.call(CODE("rdgsbase rax; rdfsbase rcx; or rax, rcx; ret")), 0);

@@ -62,7 +62,7 @@ std::array<std::uint32_t, 4> guest_cpuid(std::uint32_t leaf, std::uint32_t suble
   }
   switch (leaf) {
     case 0:
-    case 2:  // Caches.
+    case 2:     // Caches.
     case 0x15:  // Clocks.
     case 0x16:
     case kExtended:
@@ -80,19 +80,21 @@ std::array<std::uint32_t, 4> guest_cpuid(std::uint32_t leaf, std::uint32_t suble
     case kExtended + 0x1d:
       return subleaf < kMostSubleaves ? host_cpuid(leaf, subleaf) : Leaf{};
     case 1:
-      return masked(1, 0,
-                    {kAll, kAll,
-                     bit_SSE3 | bit_PCLMUL | bit_SSSE3 | bit_FMA | bit_CMPXCHG16B | bit_SSE4_1 | bit_SSE4_2 | bit_MOVBE |
-                         bit_POPCNT | bit_AES | bit_XSAVE | bit_OSXSAVE | bit_AVX | bit_F16C | bit_RDRND | kHypervisor,
-                     bit_FPU | bit_TSC | bit_CX8 | bit_CMOV | bit_CLFSH | bit_MMX | bit_FXSAVE | bit_SSE | bit_SSE2 | kManyThreads});
+      return masked(
+          1, 0,
+          {kAll, kAll,
+           bit_SSE3 | bit_PCLMUL | bit_SSSE3 | bit_FMA | bit_CMPXCHG16B | bit_SSE4_1 | bit_SSE4_2 | bit_MOVBE |
+               bit_POPCNT | bit_AES | bit_XSAVE | bit_OSXSAVE | bit_AVX | bit_F16C | bit_RDRND | kHypervisor,
+           bit_FPU | bit_TSC | bit_CX8 | bit_CMOV | bit_CLFSH | bit_MMX | bit_FXSAVE | bit_SSE | bit_SSE2 |
+               kManyThreads});
     case 7:
       if (subleaf != 0) {
         return subleaf == 1 ? masked(7, 1, {bit_AVXVNNI}) : Leaf{};
       }
       return masked(7, 0,
                     {1,
-                     bit_FSGSBASE | bit_BMI | bit_AVX2 | bit_BMI2 | kFastStrings | bit_RDSEED | bit_ADX | bit_CLFLUSHOPT |
-                         bit_CLWB | bit_SHA,
+                     bit_FSGSBASE | bit_BMI | bit_AVX2 | bit_BMI2 | kFastStrings | bit_RDSEED | bit_ADX |
+                         bit_CLFLUSHOPT | bit_CLWB | bit_SHA,
                      bit_GFNI | bit_VAES | bit_VPCLMULQDQ | bit_RDPID, kFastShortStrings});
     case 0xd:
       if (subleaf == 0) {
@@ -100,7 +102,9 @@ std::array<std::uint32_t, 4> guest_cpuid(std::uint32_t leaf, std::uint32_t suble
       }
       return subleaf == 2 ? Leaf{sizeof(VectorHalves), offsetof(XsaveImage, high)} : Leaf{};
     case kExtended + 1:
-      return masked(leaf, 0, {kAll, 0, bit_LAHF_LM | bit_LZCNT | bit_PRFCHW | kTopology, kSyscall | kNoExecute | kRdtscp | bit_LM});
+      return masked(
+          leaf, 0,
+          {kAll, 0, bit_LAHF_LM | bit_LZCNT | bit_PRFCHW | kTopology, kSyscall | kNoExecute | kRdtscp | bit_LM});
     case kExtended + 8:
       return masked(leaf, 0, {kAll, 0, kAll, 0});
     default:

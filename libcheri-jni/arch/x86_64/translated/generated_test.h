@@ -14,8 +14,9 @@ namespace cheri_jni::translator {
 inline std::string listing(std::span<const std::uint8_t> code) {
   std::string lines;
   ZydisDisassembledInstruction instruction;
-  for (std::size_t offset = 0; offset < code.size() && ZYAN_SUCCESS(ZydisDisassembleIntel(
-           ZYDIS_MACHINE_MODE_LONG_64, offset, &code[offset], code.size() - offset, &instruction));
+  for (std::size_t offset = 0;
+       offset < code.size() && ZYAN_SUCCESS(ZydisDisassembleIntel(ZYDIS_MACHINE_MODE_LONG_64, offset, &code[offset],
+                                                                  code.size() - offset, &instruction));
        offset += instruction.info.length) {
     lines += text('\n', hexadecimal(offset), ' ', std::string_view(instruction.text));
   }
@@ -94,7 +95,9 @@ class Generator {
     return out_.size();
   }
   void aim(std::uint16_t branch_end, std::uint16_t target) { out_.change(branch_end - 4, target - branch_end, 4); }
-  void on_register(std::uint8_t opcode, std::uint8_t name) { out_.emit({opcode, Opcode::kNoModRm}, 0, in_register(name)); }
+  void on_register(std::uint8_t opcode, std::uint8_t name) {
+    out_.emit({opcode, Opcode::kNoModRm}, 0, in_register(name));
+  }
 
   void body(unsigned length, int depth) {
     while (length-- != 0) {
@@ -133,7 +136,7 @@ class Generator {
         return on_register(0x58, any_register());
       case 5:
         out_.move(name, data_ + kMiddle);
-        out_.emit({0xff}, 6, at(below(2) == 0 ? name : static_cast<std::uint8_t>(kRsp), 8));  // push
+        out_.emit({0xff}, 6, at(below(2) == 0 ? name : static_cast<std::uint8_t>(kRsp), 8));    // push
         out_.emit({0x8f}, 0, at(below(2) == 0 ? name : static_cast<std::uint8_t>(kRsp), -16));  // pop
         append(CODE("pushfq; push -3; sub rsp, 24"));
         body(below(4), depth);
@@ -149,18 +152,22 @@ class Generator {
       case 7:
         out_.move(name, data_ + kMiddle);
         append(CODE("vpsrad ymm3, ymm3, 26"));
-        out_.emit({0x90, static_cast<std::uint8_t>(Opcode::kVex | below(2) * Opcode::kLong | below(2) * Opcode::kWide), 2, 1}, 9,
-                  {.base = name, .index = 3, .shift = static_cast<std::uint8_t>(below(4)), .displacement = 4}, 5);  // Gather.
+        out_.emit(
+            {0x90, static_cast<std::uint8_t>(Opcode::kVex | below(2) * Opcode::kLong | below(2) * Opcode::kWide), 2, 1},
+            9, {.base = name, .index = 3, .shift = static_cast<std::uint8_t>(below(4)), .displacement = 4},
+            5);  // Gather.
         return;
       case 8:
         append(CODE("push rbp; mov rbp, rsp; and rsp, -32; lea rsp, [rsp - 64]"));
         return append(std::array{CODE("leave"), CODE("enter 16, 0; leave; mov rsp, rbp; pop rbp"),
-                                 CODE("mov r10, rbp; xchg r10, rsp; pop rbp"), CODE("push rbp; pop rsp; pop rbp")}[below(4)]);
+                                 CODE("mov r10, rbp; xchg r10, rsp; pop rbp"),
+                                 CODE("push rbp; pop rsp; pop rbp")}[below(4)]);
       default:
-        return append(std::array{CODE("call 2f; 2: pop r11"), CODE("lea r10, [rip + 2f]; push r10; ret; ud2; 2:"),
-                                 CODE("lea r11, [rip + 2f]; jmp r11; ud2; 2:"), CODE("mov [rsp - 9], ch; add ah, [rsp - 8]"),
-                                 CODE("call 3f; ud2; 3: lea r11, [rip + 2f]; mov [rsp], r11; test eax, eax; ret; 2: test eax, eax"),
-                                 CODE("push rax; call 3f; jmp 2f; 3: ret 8; 2:")}[below(6)]);
+        return append(std::array{
+            CODE("call 2f; 2: pop r11"), CODE("lea r10, [rip + 2f]; push r10; ret; ud2; 2:"),
+            CODE("lea r11, [rip + 2f]; jmp r11; ud2; 2:"), CODE("mov [rsp - 9], ch; add ah, [rsp - 8]"),
+            CODE("call 3f; ud2; 3: lea r11, [rip + 2f]; mov [rsp], r11; test eax, eax; ret; 2: test eax, eax"),
+            CODE("push rax; call 3f; jmp 2f; 3: ret 8; 2:")}[below(6)]);
     }
   }
 
@@ -182,15 +189,17 @@ class Generator {
     out.clear();
     constexpr std::array<std::uint8_t, 8> kPrefixes = {0, 0, 0, 0, 0, 0, 0xf2, 0xf3};
     const bool is_vex = below(5) == 0;
-    const unsigned traits = below(2) * Opcode::kWide | (is_vex ? Opcode::kVex | below(2) * Opcode::kLong
-                                                               : (below(4) == 0 ? Opcode::kData16 : 0) | (below(16) == 0 ? Opcode::kLock : 0));
+    const unsigned traits = below(2) * Opcode::kWide |
+                            (is_vex ? Opcode::kVex | below(2) * Opcode::kLong
+                                    : (below(4) == 0 ? Opcode::kData16 : 0) | (below(16) == 0 ? Opcode::kLock : 0));
     const Opcode opcode = {static_cast<std::uint8_t>(below(256)), static_cast<std::uint8_t>(traits),
                            static_cast<std::uint8_t>(below(2) == 0 && !is_vex ? 0 : 1 + below(5) / 2),
                            is_vex ? static_cast<std::uint8_t>(below(4)) : kPrefixes[below(8)]};
     const std::uint8_t reg = below(4) == 0 ? below(8) : any_register();
     Operand operand = in_register(below(4) == 0 ? below(8) : any_register());
     if (below(2) == 0) {
-      operand = at(below(5) == 0 ? static_cast<std::uint8_t>(kRsp) : operand.base, (static_cast<std::int32_t>(below(9)) - 4) * 32);
+      operand = at(below(5) == 0 ? static_cast<std::uint8_t>(kRsp) : operand.base,
+                   (static_cast<std::int32_t>(below(9)) - 4) * 32);
       operand.index = below(3) == 0 ? any_register() : kNoRegister;
       operand.shift = below(4);
     }
@@ -200,7 +209,9 @@ class Generator {
   }
 
   static bool is_usable(const Decoded& decoded) {
-    const auto is_among = [](auto value, std::initializer_list<decltype(value)> list) { return std::ranges::count(list, value) != 0; };
+    const auto is_among = [](auto value, std::initializer_list<decltype(value)> list) {
+      return std::ranges::count(list, value) != 0;
+    };
     // clang-format off
     if (!decoded.is_valid() || decoded.has(ZYDIS_ATTRIB_IS_PRIVILEGED) ||
         !is_among(decoded.meta.isa_ext, {ZYDIS_ISA_EXT_BASE, ZYDIS_ISA_EXT_LONGMODE, ZYDIS_ISA_EXT_X87, ZYDIS_ISA_EXT_MMX,
@@ -222,7 +233,8 @@ class Generator {
       if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY) {
         const bool may_be_misaligned = operand.mem.base == ZYDIS_REGISTER_RSP && operand.size >= 128;
         const bool is_flat = decoded.address_width == 64 && !decoded.has(ZYDIS_ATTRIB_HAS_SEGMENT);
-        return (is_flat || operand.mem.type == ZYDIS_MEMOP_TYPE_AGEN) && operand.visibility == ZYDIS_OPERAND_VISIBILITY_EXPLICIT && decoded.has(ZYDIS_ATTRIB_HAS_MODRM) &&
+        return (is_flat || operand.mem.type == ZYDIS_MEMOP_TYPE_AGEN) &&
+               operand.visibility == ZYDIS_OPERAND_VISIBILITY_EXPLICIT && decoded.has(ZYDIS_ATTRIB_HAS_MODRM) &&
                operand.mem.base != ZYDIS_REGISTER_NONE && operand.mem.base != ZYDIS_REGISTER_RIP &&
                operand.mem.base != operand.mem.index && !may_be_misaligned;
       }
@@ -257,7 +269,7 @@ class Generator {
         out_.move(index, element);
       }
       if (base != kRsp) {
-        out_.move(base, data_ + kMiddle + 32 * below(8) - displacement - element * operand.mem.scale);
+        out_.move(base, data_ + kMiddle + 32UL * below(8) - displacement - element * operand.mem.scale);
       }
     }
     return true;

@@ -34,7 +34,9 @@ struct GuestMemory {
   }
 
  private:
-  [[nodiscard]] void* pointer_to(std::uint64_t address) const { return reinterpret_cast<void*>(base + (address & mask)); }
+  [[nodiscard]] void* pointer_to(std::uint64_t address) const {
+    return reinterpret_cast<void*>(base + (address & mask));
+  }
 };
 
 }  // namespace cheri_jni::translator

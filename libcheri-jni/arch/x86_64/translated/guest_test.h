@@ -3,25 +3,31 @@
 
 #include <gtest/gtest.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <array>
+#include <csignal>
 #include <cstring>
 #include <functional>
 #include <optional>
 #include <span>
 #include <vector>
 
+#include "libcheri-jni/arch/x86_64/translated/gates.h"
 #include "libcheri-jni/arch/x86_64/translated/machine.h"
+#include "libcheri-jni/support/c_library.h"
 
 // The bytes of some assembly, in Intel's syntax.
-#define CODE(source)                                                                                                \
-  [] {                                                                                                              \
-    const std::uint8_t* first = nullptr;                                                                            \
-    const std::uint8_t* last = nullptr;                                                                             \
-    asm(".pushsection .rodata\n.intel_syntax noprefix\n.Lfirst%=:\n" source "\n.Llast%=:\n.att_syntax\n.popsection\n" \
-        "lea .Lfirst%=(%%rip), %0\nlea .Llast%=(%%rip), %1"                                                         \
-        : "=r"(first), "=r"(last));                                                                                 \
-    return std::vector<std::uint8_t>(first, last);                                                                  \
+#define CODE(source)                                                        \
+  [] {                                                                      \
+    const std::uint8_t* first = nullptr;                                    \
+    const std::uint8_t* last = nullptr;                                     \
+    asm(".pushsection .rodata\n.intel_syntax noprefix\n.Lfirst%=:\n" source \
+        "\n.Llast%=:\n.att_syntax\n.popsection\n"                           \
+        "lea .Lfirst%=(%%rip), %0\nlea .Llast%=(%%rip), %1"                 \
+        : "=r"(first), "=r"(last));                                         \
+    return std::vector<std::uint8_t>(first, last);                          \
   }()
 
 namespace cheri_jni::translator {
@@ -39,7 +45,7 @@ class TestRun final : public Run {
   std::function<bool()> on_host_call = [] { return false; };
   std::function<bool()> on_fault = [] { return false; };
   std::function<bool()> on_interrupt = [] { return false; };
-  std::optional<Fault> last_fault;
+  Fault last_fault{};  // Signal 0 if the last call had none.
 
  private:
   bool system_call() override { return on_system_call(); }
@@ -86,10 +92,12 @@ class TestGuest {
   // rax, if the code returns.
   std::optional<std::uint64_t> call(const Words& arguments = {}) { return call(run, code, arguments, stack); }
 
-  static std::optional<std::uint64_t> call(TestRun& run, std::uint64_t function, const Words& arguments, std::uint64_t stack) {
+  static std::optional<std::uint64_t> call(TestRun& run, std::uint64_t function, const Words& arguments,
+                                           std::uint64_t stack) {
     constexpr std::array<std::uint64_t, 8> kFloats{};
-    run.last_fault.reset();
-    return run.call(function, arguments.data(), kFloats.data(), stack) ? std::optional(run.registers[kRax]) : std::nullopt;
+    run.last_fault = {};
+    return run.call(function, arguments.data(), kFloats.data(), stack) ? std::optional(run.registers[kRax])
+                                                                       : std::nullopt;
   }
 
   std::optional<std::uint64_t> call(const Bytes& bytes, const Words& arguments = {}) {
@@ -107,14 +115,47 @@ class TestGuest {
   TestRun run{thread};
 };
 
+// Interrupts the thread from another signal's handler, soon after each `arm`.
+class Interrupter {
+ public:
+  explicit Interrupter(Thread& thread) {
+    target = &thread;
+    struct sigaction action{};
+    action.sa_handler = interrupt;
+    action.sa_flags = SA_RESTART;
+    CLibrary::get().set_signal_action(SIGPROF, &action, nullptr);
+    sigevent event{};
+    event.sigev_notify = SIGEV_THREAD_ID;
+    event.sigev_signo = SIGPROF;
+    event._sigev_un._tid = gettid();
+    EXPECT_EQ(syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer), 0);
+    arm();
+  }
+  ~Interrupter() { syscall(SYS_timer_delete, timer); }
+
+  [[clang::disable_sanitizer_instrumentation]] static void arm() {
+    static constexpr itimerspec kSoon = {.it_interval = {}, .it_value = {0, 30'000}};
+    syscall(SYS_timer_settime, timer, 0, &kSoon, nullptr);
+  }
+
+ private:
+  [[clang::disable_sanitizer_instrumentation]] static void interrupt(int /*signal*/) {
+    cheri_jni_translated_slots.thread != nullptr ? target->interrupt() : arm();
+  }
+
+  static inline Thread* target = nullptr;
+  static inline int timer = 0;
+};
+
 class EachWidth : public testing::TestWithParam<Width> {
  protected:
   TestGuest guest{GetParam()};
   TestRun& run = guest.run;
 };
 
-#define TEST_EACH_WIDTH(suite) \
-  using suite = EachWidth;     \
-  INSTANTIATE_TEST_SUITE_P(, suite, testing::Values(Width::kNarrow, Width::kWide, Width::kWideAndHigh))
+// --gtest_repeat with --gtest_shuffle tries other seeds.
+inline unsigned first_seed() { return GTEST_FLAG_GET(shuffle) ? 1000 * testing::UnitTest::GetInstance()->random_seed() : 0; }
+
+inline auto all_widths() { return testing::Values(Width::kNarrow, Width::kWide, Width::kWideAndHigh); }
 
 }  // namespace cheri_jni::translator

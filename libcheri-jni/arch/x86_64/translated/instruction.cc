@@ -26,7 +26,8 @@ Opcode opcode_of(const Decoded& decoded) {
   add(Opcode::kLock, decoded.has(ZYDIS_ATTRIB_HAS_LOCK));
   for (const auto& [type, value] : std::span(decoded.raw.prefixes, decoded.raw.prefix_count)) {
     add(Opcode::kData16, value == 0x66);
-    if ((value | 1) == 0xf3 && (type == ZYDIS_PREFIX_TYPE_MANDATORY || decoded.meta.category == ZYDIS_CATEGORY_STRINGOP)) {
+    if ((value | 1) == 0xf3 &&
+        (type == ZYDIS_PREFIX_TYPE_MANDATORY || decoded.meta.category == ZYDIS_CATEGORY_STRINGOP)) {
       opcode.prefix = value;
     }
   }
@@ -83,7 +84,8 @@ void note_memory(Form& form, const Decoded& decoded, const ZydisDecodedOperand& 
   } else if (form.operand.index == kNoRegister) {
     form.operand.shift = 0;
   }
-  if (memory.type != ZYDIS_MEMOP_TYPE_AGEN && (memory.segment == ZYDIS_REGISTER_FS || memory.segment == ZYDIS_REGISTER_GS)) {
+  if (memory.type != ZYDIS_MEMOP_TYPE_AGEN &&
+      (memory.segment == ZYDIS_REGISTER_FS || memory.segment == ZYDIS_REGISTER_GS)) {
     form.operand.segment = memory.segment == ZYDIS_REGISTER_FS ? Segment::kFs : Segment::kGs;
   }
   if (ZydisRegisterGetClass(memory.base) == ZYDIS_REGCLASS_IP) {
@@ -178,8 +180,8 @@ Kind kind_of(Form& form, const Decoded& decoded) {
     return operand.type == ZYDIS_OPERAND_TYPE_MEMORY && operand.visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN;
   });
   if (has_hidden_address) {
-    const bool is_plain = decoded.address_width == 64 &&
-                          !decoded.has(ZYDIS_ATTRIB_HAS_SEGMENT_FS | ZYDIS_ATTRIB_HAS_SEGMENT_GS);
+    const bool is_plain =
+        decoded.address_width == 64 && !decoded.has(ZYDIS_ATTRIB_HAS_SEGMENT_FS | ZYDIS_ATTRIB_HAS_SEGMENT_GS);
     return is_plain ? Kind::kString : Kind::kEmulated;
   }
   return form.has_high_byte && (form.used >> kRsp & 1) != 0 ? Kind::kEmulated : Kind::kPlain;
@@ -273,7 +275,8 @@ bool Decoder::find_form(std::span<const std::uint8_t> code, Form& form) {
     return decoded.status != ZYDIS_STATUS_NO_MORE_DATA;
   }
   form = form_of(decoded);
-  if (const std::size_t length = form.length - form.displacement_size - form.immediate_size; length <= kMostLeadingBytes) {
+  if (const std::size_t length = form.length - form.displacement_size - form.immediate_size;
+      length <= kMostLeadingBytes) {
     if (known_.size() > UINT16_MAX) {
       *this = {};
     }

@@ -129,7 +129,7 @@ void Machine::widen() { cache_->widen(); }
 void Machine::set_return_address(std::uint64_t address) { cache_->set_return_address(address); }
 std::size_t Machine::memory_used() const { return cache_->memory_used(); }
 
-Thread::Thread(Machine& machine) : stack_(kGuardSize + 2 * kCallStackSize + kSignalRoom, PROT_NONE) {
+Thread::Thread(Machine& machine) : stack_(kGuardSize + 2UL * kCallStackSize + kSignalRoom, PROT_NONE) {
   stack_.protect(kGuardSize, kCallStackSize, PROT_READ);
   stack_.protect(kGuardSize + kCallStackSize, kSignalRoom + kCallStackSize, PROT_READ | PROT_WRITE);
   empty_call_stack = stack_.address() + stack_.size() - sizeof(std::uintptr_t);

@@ -25,7 +25,8 @@ class Machine {
  public:
   // The size is a power of two, at least kNarrowSize, and the base a multiple of it. The range must stay reserved, hold
   // nothing of the host's, and have kGuardSize inaccessible bytes on either side. A guest's address may have any upper
-  // bits, and means the base plus its low bits. The cache starts afresh when `code_capacity` bytes are full. Throws SetupError.
+  // bits, and means the base plus its low bits. The cache starts afresh when `code_capacity` bytes are full. Throws
+  // SetupError.
   Machine(std::uint64_t base, std::uint64_t size, std::size_t code_capacity = std::size_t{64} << 20);
   ~Machine();  // After all its Threads.
 
@@ -51,7 +52,7 @@ class Thread : public ThreadState {
   explicit Thread(Machine& machine);  // Throws SetupError.
   Thread(const Thread&) = delete;
   Thread& operator=(const Thread&) = delete;
-  ~Thread();                          // On any thread, once no Run is left.
+  ~Thread();  // On any thread, once no Run is left.
 
   // From any thread. Run::interrupted is called before the guest runs on, even in a loop. Does not wait, nor wake a
   // handler that is blocked.

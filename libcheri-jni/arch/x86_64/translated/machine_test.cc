@@ -14,13 +14,16 @@
 namespace cheri_jni::translator {
 namespace {
 
-TEST_EACH_WIDTH(MachineTest);
+using MachineTest = EachWidth;
+INSTANTIATE_TEST_SUITE_P(, MachineTest, all_widths());
 
 TEST_P(MachineTest, PassesArgumentsAndResults) {
-  guest.load(CODE("lea rax, [rdi + rsi]; add rax, rdx; add rax, rcx; add rax, r8; add rax, r9; add rax, [rsp + 8]\n"
-                  "addsd xmm0, xmm7; ret"));
+  guest.load(
+      CODE("lea rax, [rdi + rsi]; add rax, rdx; add rax, rcx; add rax, r8; add rax, r9; add rax, [rsp + 8]\n"
+           "addsd xmm0, xmm7; ret"));
   const Words integers = {1, 2, 4, 8, 16, 32};
-  const std::array<std::uint64_t, 8> floats = {std::bit_cast<std::uint64_t>(1.5), 0, 0, 0, 0, 0, 0, std::bit_cast<std::uint64_t>(2.0)};
+  const std::array<std::uint64_t, 8> floats = {std::bit_cast<std::uint64_t>(1.5), 0, 0, 0, 0, 0, 0,
+                                               std::bit_cast<std::uint64_t>(2.0)};
   *guest.at<std::uint64_t>(guest.stack - 16) = 64;
   ASSERT_TRUE(run.call(guest.code, integers.data(), floats.data(), guest.stack - 16));
   EXPECT_EQ(run.registers[kRax], 127);
@@ -32,8 +35,11 @@ TEST_P(MachineTest, SystemCallKeepsAllButWhatLinuxChanges) {
   run.on_system_call = [&] {
     EXPECT_EQ(run.registers[kR10], 7);
     EXPECT_EQ(run.registers[kRcx], run.registers.rip);
-    asm volatile("vzeroall" : : : "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10",
-                 "xmm11", "xmm12", "xmm13", "xmm14", "xmm15");
+    asm volatile("vzeroall"
+                 :
+                 :
+                 : "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11",
+                   "xmm12", "xmm13", "xmm14", "xmm15");
     run.registers[kRax] = 100;
     return true;
   };
@@ -54,7 +60,7 @@ TEST_P(MachineTest, RunsNestAndExceptionsLeaveThem) {
       inner.registers[kRax] = last == 0 ? 0 : sum(last - 1, inner.registers[kRsp] - 128);
       return true;
     };
-    return TestGuest::call(inner, guest.code, {last}, stack).value();
+    return TestGuest::call(inner, guest.code, {last}, stack).value_or(UINT64_MAX);
   };
   for (int count = 0; count < 100; ++count) {
     EXPECT_THROW(sum(100, guest.stack), std::range_error);
@@ -81,9 +87,9 @@ TEST_P(MachineTest, FaultHasExactRegistersAndCanBeResumed) {
   }
   *guest.at<std::uint64_t>(guest.data + 10) = 100;
   run.on_fault = [&] {
-    EXPECT_EQ(run.last_fault->signal, SIGSEGV);
-    EXPECT_EQ(run.last_fault->address, 34);
-    EXPECT_FALSE(run.last_fault->was_write);
+    EXPECT_EQ(run.last_fault.signal, SIGSEGV);
+    EXPECT_EQ(run.last_fault.address, 34);
+    EXPECT_FALSE(run.last_fault.was_write);
     EXPECT_EQ(run.registers.rip, guest.code + before.size());
     EXPECT_EQ(run.registers[kRsp], guest.stack - 24);
     EXPECT_EQ(run.registers[kR10], 10);
@@ -95,8 +101,8 @@ TEST_P(MachineTest, FaultHasExactRegistersAndCanBeResumed) {
 
 TEST_P(MachineTest, StringInstructionFaultsHalfway) {
   EXPECT_FALSE(guest.call(CODE("mov ecx, 100; rep movsb; ret"), {guest.stack - 40, guest.data}));
-  EXPECT_EQ(run.last_fault->address, guest.stack);
-  EXPECT_TRUE(run.last_fault->was_write);
+  EXPECT_EQ(run.last_fault.address, guest.stack);
+  EXPECT_TRUE(run.last_fault.was_write);
   const std::uint64_t done = 100 - run.registers[kRcx];
   EXPECT_LE(done, 40);
   EXPECT_EQ(run.registers[kRdi], guest.stack - 40 + done);
@@ -107,9 +113,9 @@ TEST_P(MachineTest, StringInstructionFaultsHalfway) {
 TEST_P(MachineTest, FaultsAreThoseOfAProcess) {
   const auto expect = [&](const Bytes& code, std::uint64_t argument, int signal, std::uint64_t address) {
     ASSERT_FALSE(guest.call(code, {argument}));
-    EXPECT_EQ(run.last_fault->signal, signal);
-    EXPECT_EQ(run.last_fault->address, address);
-    EXPECT_EQ(run.last_fault->refused, "");
+    EXPECT_EQ(run.last_fault.signal, signal);
+    EXPECT_EQ(run.last_fault.address, address);
+    EXPECT_EQ(run.last_fault.refused, "");
   };
   expect(CODE("div rdi"), 0, SIGFPE, guest.code);
   expect(CODE("ud2"), 0, SIGILL, guest.code);
@@ -124,7 +130,7 @@ TEST_P(MachineTest, FaultsAreThoseOfAProcess) {
   expect(CODE("mov rsp, rdi; push rax"), 4096, SIGSEGV, 4088);
   expect(CODE("fxsave [rdi]"), 4096, SIGSEGV, 4096);
   EXPECT_FALSE(TestGuest::call(run, guest.code, {}, guest.stack + 8));
-  EXPECT_EQ(run.last_fault->address, guest.stack);
+  EXPECT_EQ(run.last_fault.address, guest.stack);
 
   const int file = memfd_create("empty", 0);
   ASSERT_NE(mmap(guest.at(guest.data), 4096, PROT_READ, MAP_SHARED | MAP_FIXED, file, 0), MAP_FAILED);
@@ -140,7 +146,7 @@ TEST_P(MachineTest, RefusedInstructionFaultsOnlyIfReached) {
   guest.load(CODE("test edi, edi; jz 2f; inc eax; wrpkru; 2: mov eax, 3; ret"));
   EXPECT_EQ(guest.call(Words{0}), 3);
   EXPECT_FALSE(guest.call(Words{1}));
-  EXPECT_EQ(run.last_fault->refused, "wrpkru");
+  EXPECT_EQ(run.last_fault.refused, "wrpkru");
   EXPECT_EQ(run.registers.rip, guest.code + 6);
 }
 
@@ -150,7 +156,7 @@ TEST_P(MachineTest, InstructionMayNotReachPastExecutablePages) {
   std::ranges::copy(code, guest.at(edge - 2));
   guest.machine.set_code(guest.code, 4096, Code::kFixed);
   EXPECT_FALSE(TestGuest::call(run, edge - 2, {}, guest.stack));
-  EXPECT_EQ(run.last_fault->address, edge);
+  EXPECT_EQ(run.last_fault.address, edge);
   guest.machine.set_code(edge, 4096, Code::kChanging);
   EXPECT_EQ(TestGuest::call(run, edge - 2, {}, guest.stack), 9);
   guest.machine.set_code(edge, 4096, Code::kNone);
@@ -169,7 +175,7 @@ TEST_P(MachineTest, SavesAndRestoresVectorState) {
 TEST_P(MachineTest, ProcessorOffersNothingThatIsRefused) {
   constexpr std::uint64_t kAvx2 = 1 << 5;
   constexpr std::uint64_t kRtmOrAvx512 = 1 << 11 | 1 << 16;
-  EXPECT_EQ(guest.call(CODE("mov eax, 7; cpuid; mov eax, ebx; ret")).value() & (kAvx2 | kRtmOrAvx512), kAvx2);
+  EXPECT_EQ(guest.call(CODE("mov eax, 7; cpuid; mov eax, ebx; ret")).value_or(UINT64_MAX) & (kAvx2 | kRtmOrAvx512), kAvx2);
   EXPECT_EQ(guest.call(CODE("xgetbv; ret")), 7);
 }
 
@@ -205,8 +211,9 @@ TEST_P(MachineTest, RecursionMayBeDeeperThanTheCallStack) {
 }
 
 TEST_P(MachineTest, AnotherThreadStopsALoop) {
-  for (const Bytes& loop : {CODE("mov byte ptr [rdi], 1; 2: jmp 2b"), CODE("lea rax, [rip + 2f]; mov byte ptr [rdi], 1; 2: jmp rax"),
-                            CODE("mov byte ptr [rdi], 1; 2: call 3f; jmp 2b; 3: fld1; fstp st(0); ret")}) {
+  for (const Bytes& loop :
+       {CODE("mov byte ptr [rdi], 1; 2: jmp 2b"), CODE("lea rax, [rip + 2f]; mov byte ptr [rdi], 1; 2: jmp rax"),
+        CODE("mov byte ptr [rdi], 1; 2: call 3f; jmp 2b; 3: fld1; fstp st(0); ret")}) {
     const std::atomic_ref has_started(*guest.at(guest.data));
     has_started = 0;
     const std::jthread stopper([&] {
@@ -216,7 +223,7 @@ TEST_P(MachineTest, AnotherThreadStopsALoop) {
       guest.thread.interrupt();
     });
     EXPECT_FALSE(guest.call(loop, {guest.data}));
-    EXPECT_FALSE(run.last_fault);
+    EXPECT_EQ(run.last_fault.signal, 0);
   }
 }
 
@@ -233,7 +240,9 @@ TEST(MachineWideningTest, RunningCodeReachesHighAddressesAfterwards) {
     guest.machine.widen();
     mailbox = high;
   });
-  EXPECT_EQ(guest.call(CODE("mov qword ptr [rdi], 1; 2: mov rax, [rdi]; cmp rax, 1; je 2b; mov rax, [rax]; ret"), {guest.data}), 42);
+  EXPECT_EQ(guest.call(CODE("mov qword ptr [rdi], 1; 2: mov rax, [rdi]; cmp rax, 1; je 2b; mov rax, [rax]; ret"),
+                       {guest.data}),
+            42);
 }
 
 TEST(MachineCapacityTest, ThreadsGoOnWhileAFullCacheStartsAfresh) {
@@ -252,7 +261,8 @@ TEST(MachineCapacityTest, ThreadsGoOnWhileAFullCacheStartsAfresh) {
     EXPECT_TRUE(TestGuest::call(run, guest.code, {guest.data}, stack));
   };
   {
-    const std::array threads = {std::jthread(work, guest.stack), std::jthread(work, guest.stack - 4096), std::jthread(work, guest.stack - 8192)};
+    const std::array threads = {std::jthread(work, guest.stack), std::jthread(work, guest.stack - 4096),
+                                std::jthread(work, guest.stack - 8192)};
   }
   EXPECT_EQ(*guest.at<std::uint64_t>(guest.data), 3 * kSteps);
   EXPECT_LT(guest.machine.memory_used(), 4 << 20);

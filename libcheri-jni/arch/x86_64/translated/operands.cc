@@ -30,7 +30,8 @@ void Operands::mark(std::uint64_t address) {
   if (block_.points.empty() || block_.points.back().offset != out_.size()) {
     block_.points.emplace_back();
   }
-  block_.points.back() = {out_.size(), static_cast<std::int16_t>(stack_offset_), borrowed_, address, holder(kR10), holder(kR11)};
+  block_.points.back() = {out_.size(), static_cast<std::int16_t>(stack_offset_), borrowed_, address, holder(kR10),
+                          holder(kR11)};
 }
 
 Operand Operands::slot(std::size_t offset) const {
@@ -124,7 +125,8 @@ void Operands::begin(const Instruction& instruction) {
     return;
   }
   // r10 goes to the one that it holds already, or else to the one that is written.
-  const bool r11_is_first = scratch_holds_ == kR11 || (scratch_holds_ != kR10 && (instruction.written & bit(kR11)) != 0);
+  const bool r11_is_first =
+      scratch_holds_ == kR11 || (scratch_holds_ != kR10 && (instruction.written & bit(kR11)) != 0);
   for (const Register name : {r11_is_first ? kR11 : kR10, r11_is_first ? kR10 : kR11}) {
     if ((needed & bit(name)) == 0) {
       continue;
@@ -302,10 +304,9 @@ Operand Operands::confined(const Instruction& instruction, const Operand& operan
     busy_ |= bit(kR10);
     return {.base = kR10, .segment = Segment::kGs, .displacement = sum.displacement};
   }
-  const bool scratch_is_only_in_address =
-      (sum.base == kR10 || sum.index == kR10) && !sum.is_narrow &&
-      ((instruction.used & bit(kR10)) == 0 || hosts_[kR10] != kR10) &&
-      ((instruction.used & bit(kR11)) == 0 || hosts_[kR11] != kR10);
+  const bool scratch_is_only_in_address = (sum.base == kR10 || sum.index == kR10) && !sum.is_narrow &&
+                                          ((instruction.used & bit(kR10)) == 0 || hosts_[kR10] != kR10) &&
+                                          ((instruction.used & bit(kR11)) == 0 || hosts_[kR11] != kR10);
   if (scratch_is_only_in_address) {
     busy_ &= ~bit(kR10);
   }

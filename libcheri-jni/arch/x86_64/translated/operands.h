@@ -72,7 +72,7 @@ class Operands {
 
   [[nodiscard]] bool is_wide() const { return memory_.mask > UINT32_MAX; }
   [[nodiscard]] Operand slot(std::size_t offset) const;
-  [[nodiscard]] Operand home(std::uint8_t name) const { return slot(offsetof(Slots, homes) + 8 * name); }
+  [[nodiscard]] Operand home(std::uint8_t name) const { return slot(offsetof(Slots, homes) + 8UL * name); }
 
  private:
   static constexpr std::uint8_t kMasked = 32;  // Added to a guest register's number in scratch_holds_.

@@ -58,7 +58,9 @@ class Places {
   std::uint32_t& at(std::uint64_t address) {
     const std::uint64_t offset = address - begin_;
     std::uint32_t* words = pool_.words();
-    const auto node = [&](std::uint32_t& link, std::uint32_t size) { return link != 0 ? link : link = pool_.allocate(size); };
+    const auto node = [&](std::uint32_t& link, std::uint32_t size) {
+      return link != 0 ? link : link = pool_.allocate(size);
+    };
     const std::uint32_t branches = node(words[root_ + offset / kLeaves / kBranches], kBranches);
     return words[node(words[branches + offset / kLeaves % kBranches], kLeaves) + offset % kLeaves];
   }

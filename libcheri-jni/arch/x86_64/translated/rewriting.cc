@@ -50,7 +50,8 @@ void Translator::plain(const Instruction& instruction) {
   const Operand operand = instruction.operand.is_memory ? operands_.confined(instruction)
                                                         : in_register(field(Form::kRm, instruction.operand.base));
   out_.emit(instruction.opcode, field(Form::kReg, instruction.reg), operand, field(Form::kVvvv, instruction.vvvv));
-  out_.value(instruction.immediate, instruction.stack_change != 0 && instruction.immediate_size != 0 ? 4 : instruction.immediate_size);
+  out_.value(instruction.immediate,
+             instruction.stack_change != 0 && instruction.immediate_size != 0 ? 4 : instruction.immediate_size);
   operands_.finish(instruction);
 }
 
@@ -65,7 +66,8 @@ bool Translator::change_stack(const Instruction& instruction) {
     return false;
   }
   operands_.begin(instruction);
-  operands_.move_stack(static_cast<std::int32_t>(instruction.reg == kAdd ? instruction.immediate : -instruction.immediate));
+  operands_.move_stack(
+      static_cast<std::int32_t>(instruction.reg == kAdd ? instruction.immediate : -instruction.immediate));
   return true;
 }
 
@@ -84,7 +86,8 @@ bool Translator::use_home(const Instruction& instruction) {
       std::swap(destination, source);
     }
   } else if (!(opcode.map == 0 && opcode.byte == 0x63) &&
-             !(opcode.map == 1 && ((opcode.byte & 0xf0) == 0x40 || opcode.byte == 0xaf || (opcode.byte & 0xf6) == 0xb6))) {
+             !(opcode.map == 1 &&
+               ((opcode.byte & 0xf0) == 0x40 || opcode.byte == 0xaf || (opcode.byte & 0xf6) == 0xb6))) {
     return false;  // It is none of movsxd, cmov, imul, movzx and movsx.
   }
   if (!is_homeless(source) || operands_.is_loaded(source)) {

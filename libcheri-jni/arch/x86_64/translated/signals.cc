@@ -32,21 +32,25 @@ CHERI_JNI_ANYWHERE bool is_between(greg_t instruction, const char* begin, const 
 void go_to(greg_t* saved, const char* label) { saved[REG_RIP] = static_cast<greg_t>(address_of(label)); }
 
 // Puts the guest's registers where the gates expect them. A call may be half made, so the call stack is emptied.
-void leave_for(const char* gate, const ThreadState& thread, const Point& point, greg_t* saved) {
+void leave_for(const char* gate, ThreadState& thread, const Point& point, greg_t* saved) {
   auto& homes = cheri_jni_translated_slots.homes;
   const auto value_of = [&](unsigned name) { return name == kRsp ? 0 : saved[kPlaceInContext[name % 16]]; };
   homes[kR10] = point.holder_of_r10 == kNoRegister ? homes[kR10] : value_of(point.holder_of_r10);
   homes[kR11] = point.holder_of_r11 == kNoRegister ? homes[kR11] : value_of(point.holder_of_r11);
   for (unsigned name = 0; name < homes.size(); ++name) {
     if (greg_t& place = saved[kPlaceInContext[name]]; (point.at_home >> name & 1) != 0) {
-      place = static_cast<greg_t>(homes[name] + ((point.at_home & Point::kHomesHaveUpperBits) != 0 ? place & thread.mask : 0));
+      const std::uint64_t low_bits = (point.at_home & Point::kHomesHaveUpperBits) != 0 ? place & thread.mask : 0;
+      const std::uint64_t whole = homes[name] + low_bits;
+      place = static_cast<greg_t>(whole);
     }
   }
   homes[kRcx] = saved[REG_RCX];
-  saved[REG_R11] = static_cast<greg_t>(static_cast<std::uint64_t>(saved[REG_R11]) + point.stack_offset);
+  const std::uint64_t stack = static_cast<std::uint64_t>(saved[REG_R11]) + point.stack_offset;
+  saved[REG_R11] = static_cast<greg_t>(stack);
   saved[REG_R10] = point.address == Point::kInR10 ? saved[REG_R10] : static_cast<greg_t>(point.address);
   saved[REG_RSP] = static_cast<greg_t>(thread.empty_call_stack);
   go_to(saved, gate);
+  thread.is_in_guest = true;  // It was. This shows ThreadSanitizer that the Point is read before the cache is emptied.
 }
 
 bool take_fault(ThreadState& thread, const siginfo_t& details, greg_t* saved) {
@@ -77,7 +81,8 @@ CHERI_JNI_ANYWHERE void on_fault(int signal, siginfo_t* details, void* context) 
     if (saved[REG_RIP] == reinterpret_cast<greg_t>(cheri_jni_translated_copying)) {
       return go_to(saved, cheri_jni_translated_copy_failed);
     }
-    if (ThreadState* thread = cheri_jni_translated_slots.thread; thread != nullptr && take_fault(*thread, *details, saved)) {
+    if (ThreadState* thread = cheri_jni_translated_slots.thread;
+        thread != nullptr && take_fault(*thread, *details, saved)) {
       return;
     }
   }
@@ -95,7 +100,7 @@ CHERI_JNI_ANYWHERE void on_fault(int signal, siginfo_t* details, void* context) 
   }
 }
 
-void attend(const ThreadState& thread, ucontext_t& context) {
+void attend(ThreadState& thread, ucontext_t& context) {
   greg_t* saved = context.uc_mcontext.gregs;
   if (saved[REG_RIP] == static_cast<greg_t>(address_of(cheri_jni_translated_x87_ready))) {
     saved[REG_RIP] = *reinterpret_cast<const greg_t*>(saved[REG_RSP]);
@@ -117,7 +122,7 @@ void attend(const ThreadState& thread, ucontext_t& context) {
 }
 
 CHERI_JNI_ANYWHERE void on_attention(int /*signal*/, siginfo_t* /*details*/, void* context) {
-  if (const ThreadState* thread = cheri_jni_translated_slots.thread) {
+  if (ThreadState* thread = cheri_jni_translated_slots.thread) {
     attend(*thread, *static_cast<ucontext_t*>(context));
   }
 }

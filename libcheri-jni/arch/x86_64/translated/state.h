@@ -15,7 +15,24 @@ constexpr std::uint64_t kAddressLimit = std::uint64_t{1} << 47;
 constexpr std::uint64_t kGuardSize = 64 << 10;
 
 // In the processor's order.
-enum Register : std::uint8_t { kRax, kRcx, kRdx, kRbx, kRsp, kRbp, kRsi, kRdi, kR8, kR9, kR10, kR11, kR12, kR13, kR14, kR15 };
+enum Register : std::uint8_t {
+  kRax,
+  kRcx,
+  kRdx,
+  kRbx,
+  kRsp,
+  kRbp,
+  kRsi,
+  kRdi,
+  kR8,
+  kR9,
+  kR10,
+  kR11,
+  kR12,
+  kR13,
+  kR14,
+  kR15
+};
 
 struct Registers {
   std::array<std::uint64_t, 16> general;

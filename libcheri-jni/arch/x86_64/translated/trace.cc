@@ -6,8 +6,8 @@
 namespace cheri_jni::translator {
 namespace {
 
-constexpr std::size_t kMostSteps = 240;   // So that no block can fill the assembler.
-constexpr std::size_t kMostCopies = 24;   // Of instructions that other blocks have.
+constexpr std::size_t kMostSteps = 240;  // So that no block can fill the assembler.
+constexpr std::size_t kMostCopies = 24;  // Of instructions that other blocks have.
 constexpr int kMostLookAhead = 24;
 
 }  // namespace

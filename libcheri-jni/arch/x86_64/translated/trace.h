@@ -14,7 +14,7 @@ namespace cheri_jni::translator {
 struct Step : Instruction {
   static constexpr std::uint16_t kOutside = UINT16_MAX;
 
-  std::uint16_t goes_to = kOutside;  // The index of the step that a branch names.
+  std::uint16_t goes_to = kOutside;   // The index of the step that a branch names.
   std::uint16_t loop_end = kOutside;  // The index of the last step that branches back to this one.
   bool is_label = false;
 };

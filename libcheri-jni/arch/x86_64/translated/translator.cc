@@ -79,7 +79,8 @@ void Translator::start_step(std::size_t index) {
   const Step& step = steps[index];
   const bool needs_check = request_->module.is_changing && index == checked_steps_ && step.length != 0;
   // A comparison and its branch run as one only if nothing comes between them.
-  const bool is_comparison = step.flags_replaced != 0 && index + 1 < steps.size() && steps[index + 1].kind == Kind::kBranch;
+  const bool is_comparison =
+      step.flags_replaced != 0 && index + 1 < steps.size() && steps[index + 1].kind == Kind::kBranch;
   if (step.is_label || needs_check || is_comparison) {
     operands_.settle(step.address);
   }
@@ -128,7 +129,8 @@ void Translator::translate_step(std::size_t index) {
       return indirect_branch(step);
     case Kind::kReturn: {
       const Step* previous = index == 0 ? nullptr : &trace_.steps()[index - 1];
-      return return_to_caller(step, previous != nullptr && (previous->stack_change < 0 || previous->kind == Kind::kPushMemory));
+      return return_to_caller(
+          step, previous != nullptr && (previous->stack_change < 0 || previous->kind == Kind::kPushMemory));
     }
     case Kind::kSystemCall:
     case Kind::kHostCall:
@@ -266,7 +268,8 @@ void Translator::indirect_branch(const Step& step) {
   }
   operands_.save_scratch();
   operands_.begin(step);
-  const Operand target = step.operand.is_memory ? operands_.confined(step) : in_register(operands_.host_of(step.operand.base));
+  const Operand target =
+      step.operand.is_memory ? operands_.confined(step) : in_register(operands_.host_of(step.operand.base));
   if (target.is_memory || target.base != kR10) {
     out_.emit(kLoad, kR10, target);
   }
@@ -356,7 +359,10 @@ void Translator::check_bytes(std::size_t first) {
     std::memcpy(&word, &expected[offset], size);
     operands_.begin(comparison);
     const Operand bytes = operands_.constant(comparison, step.address + offset);
-    out_.emit(size == 8 ? kLoad : size == 4 ? kLoad32 : Opcode{static_cast<std::uint8_t>(0xb5 + size), 0, 1}, kR10, bytes);
+    out_.emit(size == 8   ? kLoad
+              : size == 4 ? kLoad32
+                          : Opcode{static_cast<std::uint8_t>(0xb5 + size), 0, 1},
+              kR10, bytes);
     if (!keeps_flags && size == 8) {
       for (const int half : {0, 1}) {
         out_.emit({0x81}, 7, in_register(kR10));  // cmp

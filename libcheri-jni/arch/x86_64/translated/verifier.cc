@@ -9,8 +9,8 @@
 //    table, only at targets and gates. An indirect branch is a fixed sequence that reads one of the table's 65,536
 //    entries, or calls the x87 gate.
 // 2. `ret` goes to a target or a gate. Nothing names rsp but calls, `ret` and the probe, so the call stack holds only
-//    what calls pushed, and the word after each call is a target. The gates catch its underflow. Each call comes straight
-//    after a probe, which faults before it overflows.
+//    what calls pushed, and the word after each call is a target. The gates catch its underflow. Each call comes
+//    straight after a probe, which faults before it overflows.
 // 3. Memory is touched only in these ways:
 //    - gs with a 32-bit address, which the processor wraps, also for each element of a gather;
 //    - gs with a masked register and a displacement of at most half a guard;
@@ -43,7 +43,7 @@
 namespace cheri_jni::translator {
 namespace {
 
-using Bytes = std::span<const std::uint8_t>;
+using ByteSpan = std::span<const std::uint8_t>;
 
 // Code that is allowed only as a whole.
 class Sequence {
@@ -58,7 +58,7 @@ class Sequence {
     }
     return *this;
   }
-  [[nodiscard]] bool starts(Bytes code) const {
+  [[nodiscard]] bool starts(ByteSpan code) const {
     return code[0] == bytes_[0] && code.size() >= size() && std::ranges::equal(bytes_, code.first(size()));
   }
   [[nodiscard]] std::size_t size() const { return bytes_.size(); }
@@ -67,7 +67,7 @@ class Sequence {
   std::vector<std::uint8_t> bytes_;
 };
 
-std::int64_t signed_value(Bytes bytes) {
+std::int64_t signed_value(ByteSpan bytes) {
   std::uint64_t value = 0;
   for (const std::uint8_t byte : bytes) {
     value = value >> 8 | std::uint64_t{byte} << 56;
@@ -79,7 +79,7 @@ std::int64_t signed_value(Bytes bytes) {
 // displacement and immediate, and no instruction's such bytes begin another's.
 class KnownShapes {
  public:
-  Shape find(Bytes code) {
+  Shape find(ByteSpan code) {
     std::uint64_t key = 1;
     for (const std::uint8_t byte : code.first(std::min(code.size(), kLongestKey))) {
       key = key << 8 | byte;
@@ -113,7 +113,9 @@ class Verifier::Checker {
  public:
   explicit Checker(std::int32_t slots) : slots_(slots) {
     // mov rcx, fs:[table]; mov cx, r10w; jmp or call [rcx * 8]
-    table_jump_.bytes({0x64, 0x48, 0x8b, 0x0c, 0x25}).word(slot(offsetof(Slots, table))).bytes({0x66, 0x44, 0x89, 0xd1});
+    table_jump_.bytes({0x64, 0x48, 0x8b, 0x0c, 0x25})
+        .word(slot(offsetof(Slots, table)))
+        .bytes({0x66, 0x44, 0x89, 0xd1});
     table_call_ = table_jump_;
     table_jump_.bytes({0xff, 0x24, 0xcd}).word(0);
     table_call_.bytes({0xff, 0x14, 0xcd}).word(0);
@@ -122,7 +124,7 @@ class Verifier::Checker {
     probes_[1].bytes({0x44, 0x8b, 0x94, 0x24}).word(-kProbeDistance);                 // The same to r10d.
   }
 
-  Verdict check(Bytes block, std::uint32_t origin) {
+  Verdict check(ByteSpan block, std::uint32_t origin) {
     marks_.assign(block.size(), 0);
     branches_.clear();
     forget_all();
@@ -138,7 +140,8 @@ class Verifier::Checker {
     }
     for (const auto& [from, to] : branches_) {
       const auto in_cache = static_cast<std::uint64_t>(origin + to);
-      const bool is_gate = to < 0 && in_cache < gate_offset(Exit::kChangedCode) + kGateSize && in_cache % kGateSize == 0;
+      const bool is_gate =
+          to < 0 && in_cache < gate_offset(Exit::kChangedCode) + kGateSize && in_cache % kGateSize == 0;
       if (!is_gate && (static_cast<std::uint64_t>(to) >= block.size() || (marks_[to] & Verdict::kTarget) == 0)) {
         return {"branches to what is no target", from, {}};
       }
@@ -173,7 +176,7 @@ class Verifier::Checker {
     return true;
   }
 
-  const char* step(Bytes code) {
+  const char* step(ByteSpan code) {
     Fact probe = std::exchange(probe_, {});
     const auto is = [&](const Sequence& sequence) {
       next_ = here_ + sequence.size();
@@ -272,7 +275,9 @@ class Verifier::Checker {
 
   // What is known of the register that the instruction writes. Each of these writes only one.
   Is result_of(const Shape& shape, std::int64_t displacement) {
-    const auto reads = [&](std::size_t offset) { return shape.access == Access::kSlot && displacement == slot(offset); };
+    const auto reads = [&](std::size_t offset) {
+      return shape.access == Access::kSlot && displacement == slot(offset);
+    };
     switch (shape.operation) {
       case Operation::kExtendByte:
         return Is::kByte;

@@ -14,8 +14,8 @@ struct Verdict {
     kDisplacement = 2,  // A branch's four bytes start here, and may be changed to name any target.
   };
 
-  const char* objection;  // Null if the block is safe.
-  std::uint32_t offset;   // Of the instruction objected to.
+  const char* objection;                // Null if the block is safe.
+  std::uint32_t offset;                 // Of the instruction objected to.
   std::span<const std::uint8_t> marks;  // One for each byte. They last until the next check.
 };
 

@@ -63,7 +63,7 @@ TEST(VerifierTest, ConfinesEachAddress) {
   EXPECT_OBJECTION(MASK "cmovz r10, rax; mov al, gs:[r10]; ret", unmasked);
   EXPECT_OBJECTION("and rdx, fs:[-872]; mul rcx; mov al, gs:[rdx]; ret", unmasked);
   EXPECT_OBJECTION("and rcx, fs:[-872]; loop 2f; mov al, gs:[rcx]; 2: ret", unmasked);
-  EXPECT_OBJECTION("and r10w, fs:[-872]; mov al, gs:[r10]; ret", unmasked);
+  EXPECT_OBJECTION("and r10w, fs:[-872]; mov al, gs:[r10]; ret", "reaches past its slots");
   EXPECT_OBJECTION("and r10, fs:[-904]; mov al, gs:[r10]; ret", unmasked);
   EXPECT_OBJECTION("and r10, gs:[eax - 872]; mov al, gs:[r10]; ret", unmasked);
   EXPECT_OBJECTION("2: and rbx, fs:[-872]; " PROBE "call 2b; mov al, gs:[rbx]; ret", unmasked);
@@ -105,15 +105,19 @@ TEST(VerifierTest, KeepsTheHostsRegisters) {
 }
 
 TEST(VerifierTest, RefusesWhatIsNotListed) {
-  for (const Bytes& code : {CODE("syscall"), CODE("int 0x80"), CODE("wrgsbase rax"), CODE("wrpkru"), CODE("popfq"), CODE("push rax"),
-                            CODE("xrstor gs:[eax]"), CODE("fxsave gs:[eax]"), CODE("fnstenv gs:[eax]"), CODE("xlatb"), CODE("cpuid"),
-                            CODE("jmp rax"), CODE("call gs:[eax]"), CODE("jmp [8 * rcx]"), CODE("call fs:[-848]"), CODE("ret 8"),
-                            CODE("xbegin 2f; 2:"), CODE("vpaddd zmm0, zmm0, zmm0"), CODE("rdsspq rax"), CODE("outsb"),
-                            Bytes{0x66, 0xe9, 0, 0, 0, 0}, Bytes{0x66, 0xc3}, Bytes{0x67, 0xeb, 0}}) {
+  for (const Bytes& code : {CODE("syscall"),         CODE("int 0x80"),        CODE("wrgsbase rax"),
+                            CODE("wrpkru"),          CODE("popfq"),           CODE("push rax"),
+                            CODE("xrstor gs:[eax]"), CODE("fxsave gs:[eax]"), CODE("fnstenv gs:[eax]"),
+                            CODE("xlatb"),           CODE("cpuid"),           CODE("jmp rax"),
+                            CODE("call gs:[eax]"),   CODE("jmp [8 * rcx]"),   CODE("call fs:[-848]"),
+                            CODE("ret 8"),           CODE("xbegin 2f; 2:"),   CODE("vpaddd zmm0, zmm0, zmm0"),
+                            CODE("rdsspq rax"),      CODE("outsb"),           Bytes{0x66, 0xe9, 0, 0, 0, 0},
+                            Bytes{0x66, 0xc3},       Bytes{0x67, 0xeb, 0}}) {
     EXPECT_EQ(objection_to(code), "is not on the list") << listing(code);
   }
-  for (const Bytes& code : {Bytes{0x65, 0x2e, 0x67, 0x8a, 0}, Bytes{0x64, 0x65, 0x67, 0x8a, 0}, Bytes{0x41, 0x66, 0x89, 0xc0},
-                            Bytes{0xf3, 0x89, 0xc0}, Bytes{0xf2, 0xf3, 0x0f, 0x58, 0xc0}}) {
+  for (const Bytes& code :
+       {Bytes{0x65, 0x2e, 0x67, 0x8a, 0}, Bytes{0x64, 0x65, 0x67, 0x8a, 0}, Bytes{0x41, 0x66, 0x89, 0xc0},
+        Bytes{0xf3, 0x89, 0xc0}, Bytes{0xf2, 0xf3, 0x0f, 0x58, 0xc0}}) {
     EXPECT_EQ(objection_to(code), "has a prefix that is not allowed") << listing(code);
   }
   EXPECT_EQ(objection_to({0xb8, 0, 0, 0, 0, 0xb8, 0xc3}), "is no instruction");
@@ -157,7 +161,8 @@ TEST(VerifierTest, RejectsEveryMutantOfTranslatedPrograms) {
       const auto mutate = [&](const char* kind, std::size_t offset, std::size_t size, std::uint8_t byte) {
         Bytes mutant = code;
         std::fill_n(&mutant[offset], size, byte);
-        EXPECT_NE(verifier.check(mutant, kOrigin).objection, nullptr) << kind << " at " << hexadecimal(offset) << listing(code);
+        EXPECT_NE(verifier.check(mutant, kOrigin).objection, nullptr)
+            << kind << " at " << hexadecimal(offset) << listing(code);
         ++counts[kind];
       };
       for (std::size_t offset = 0, length = 0; offset < code.size(); offset += length) {
@@ -171,7 +176,8 @@ TEST(VerifierTest, RejectsEveryMutantOfTranslatedPrograms) {
           mutate("no base", offset, length, 0x90);
         } else if (code[offset] == 0x64 && slot == offsetof(Slots, x87_gate)) {
           mutate("no x87 gate", offset, length, 0x90);
-        } else if (code[offset] == 0x64 && decoded.mnemonic == ZYDIS_MNEMONIC_AND && slot == offsetof(Slots, mask) && code[offset + length] == 0x65) {
+        } else if (code[offset] == 0x64 && decoded.mnemonic == ZYDIS_MNEMONIC_AND && slot == offsetof(Slots, mask) &&
+                   code[offset + length] == 0x65) {
           mutate("no mask", offset, length, 0x90);
         } else if (decoded.raw.disp.value == -kProbeDistance) {
           mutate("no probe", offset, length, 0x90);
@@ -185,8 +191,8 @@ TEST(VerifierTest, RejectsEveryMutantOfTranslatedPrograms) {
       }
       // On to the code after the last instruction that the emulator does, if that ended the block.
       const auto last = std::ranges::max(block.points | std::views::transform([](const Point& point) {
-        return point.address == Point::kInR10 ? 0 : std::uint64_t{point.address};
-      }));
+                                           return point.address == Point::kInR10 ? 0 : std::uint64_t{point.address};
+                                         }));
       const Decoded ending(std::span(guest.at(last), kLongestInstruction));
       address = ending.mnemonic == ZYDIS_MNEMONIC_POPFQ ? last + ending.length : 0;
     }
