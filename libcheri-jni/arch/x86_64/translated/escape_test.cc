@@ -245,7 +245,9 @@ TEST_P(EscapeTest, TrapAndAlignmentFlagsCannotBeSet) {
       run.registers.flags |= flag;  // As a signal frame might.
       return true;
     };
-    EXPECT_EQ(guest.call(CODE("syscall; mov eax, [rdi + 1]; pushfq; pop rax; ret"), {guest.data}).value_or(UINT64_MAX) & flag, 0);
+    EXPECT_EQ(
+        guest.call(CODE("syscall; mov eax, [rdi + 1]; pushfq; pop rax; ret"), {guest.data}).value_or(UINT64_MAX) & flag,
+        0);
   }
 }
 

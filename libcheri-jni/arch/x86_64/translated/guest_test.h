@@ -154,7 +154,9 @@ class EachWidth : public testing::TestWithParam<Width> {
 };
 
 // --gtest_repeat with --gtest_shuffle tries other seeds.
-inline unsigned first_seed() { return GTEST_FLAG_GET(shuffle) ? 1000 * testing::UnitTest::GetInstance()->random_seed() : 0; }
+inline unsigned first_seed() {
+  return GTEST_FLAG_GET(shuffle) ? 1000 * testing::UnitTest::GetInstance()->random_seed() : 0;
+}
 
 inline auto all_widths() { return testing::Values(Width::kNarrow, Width::kWide, Width::kWideAndHigh); }
 

@@ -175,7 +175,8 @@ TEST_P(MachineTest, SavesAndRestoresVectorState) {
 TEST_P(MachineTest, ProcessorOffersNothingThatIsRefused) {
   constexpr std::uint64_t kAvx2 = 1 << 5;
   constexpr std::uint64_t kRtmOrAvx512 = 1 << 11 | 1 << 16;
-  EXPECT_EQ(guest.call(CODE("mov eax, 7; cpuid; mov eax, ebx; ret")).value_or(UINT64_MAX) & (kAvx2 | kRtmOrAvx512), kAvx2);
+  EXPECT_EQ(guest.call(CODE("mov eax, 7; cpuid; mov eax, ebx; ret")).value_or(UINT64_MAX) & (kAvx2 | kRtmOrAvx512),
+            kAvx2);
   EXPECT_EQ(guest.call(CODE("xgetbv; ret")), 7);
 }
 
