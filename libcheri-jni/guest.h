@@ -26,6 +26,9 @@ class GuestMemory {
 
   // Copies a C string, or gives nothing if it is longer than `limit`.
   virtual std::optional<std::string> read_string(GuestPointer from, std::size_t limit) = 0;
+
+  // For the kernel alone: where the range is, if it stays the sandbox's for the whole call, waits included. Else null.
+  virtual std::byte* direct(GuestPointer /*start*/, std::size_t /*size*/, bool /*writes*/) { return nullptr; }
 };
 
 // What is lent. It never carries the permission to load or store pointers.

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "jvm/jdk/classes.h"
+#include "jvm/jdk/closing.h"
 #include "jvm/jdk/introspection.h"
 #include "jvm/jdk/jni_support.h"
 #include "libcheri-jni/binary/elf/imports.h"
@@ -53,6 +54,7 @@ LibraryFunctions replace_library_functions(const LibraryFunctions& replacements)
   if (libjava == nullptr) {
     throw SetupError(text("cannot open the JDK's libjava: ", dlerror()));
   }
+  watch_closes_in("/libjava.so", libjava);
   return {replace_import(libjava, "JVM_LoadLibrary", replacements.load),
           replace_import(libjava, "JVM_FindLibraryEntry", replacements.find_entry),
           replace_import(libjava, "JVM_UnloadLibrary", replacements.unload)};

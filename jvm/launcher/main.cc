@@ -12,7 +12,6 @@
 #include <vector>
 
 #include "jvm/launcher/translation.h"
-#include "libcheri-jni/abi/process_descriptors.h"
 #include "libcheri-jni/support/setup_error.h"
 #include "libcheri-jni/support/text.h"
 
@@ -101,9 +100,9 @@ bool needs_guard(const launcher::Words& options) {
     pointers.push_back(argument.data());
   }
   pointers.push_back(nullptr);
-  // Sandboxes' descriptors get high numbers. Growing the table for them takes no time now, and 15 ms once there are
+  // Sandboxes' descriptors are in the JVM's table too. Growing that takes no time now, and 15 ms once there are
   // threads. It keeps its size through exec.
-  fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, CHERI_JNI_FIRST_UNCHECKED_NUMBER);
+  fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 256);
   execv(java.c_str(), pointers.data());
   throw SetupError(text("cannot run ", java, ": ", error_text(errno)));
 }

@@ -106,6 +106,7 @@ struct __attribute__((aligned(CHERI_JNI_PAGE))) cheri_jni_channel {
   uint64_t floats[8];
   uint64_t stack_words;  // They are in the buffer.
   uint32_t thread;       // The ID of the sandbox's thread.
+  uint32_t jvm_thread;   // The ID of the JVM's, or 0 for a thread that the library started.
 
   struct cheri_jni_shortcuts shortcuts;
   unsigned char buffer[CHERI_JNI_BUFFER_SIZE];
@@ -133,6 +134,7 @@ struct cheri_jni_shared {
   uint64_t heap_used;             // No address beyond this offset has been given out.
   uint64_t notices;               // One bit for each of process_notices.h that it has given.
   uint32_t has_unwritten_output;  // In the buffer of C's stdout, when its last call ended.
+  uint32_t application_asks;      // Whether it wanted a say on system calls, when the last call began.
   struct cheri_jni_crash crash;
   char stderr_text[CHERI_JNI_STDERR_TEXT_SIZE];  // What the dying thread wrote to standard error. Need not end in NUL.
   struct cheri_jni_trace trace;

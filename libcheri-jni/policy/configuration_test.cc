@@ -32,9 +32,10 @@ TEST_F(ConfigurationTest, OptionsApplyToEverySandbox) {
 }
 
 TEST_F(ConfigurationTest, NetworkGrantsAreOptionsToo) {
-  const Policy policy = policy_of("connect=127.0.0.1:*,connect=[::1]:80,listen=*:8080");
-  EXPECT_THAT(policy.connect, ElementsAre("127.0.0.1:*", "[::1]:80"));
-  EXPECT_THAT(policy.listen, ElementsAre("*:8080"));
+  const Policy policy = policy_of("connect=127.0.0.1:*,connect=tcp:[::1]:80,listen=udp:*:8080,listen=@name*");
+  EXPECT_THAT(policy.connect, ElementsAre("tcp:127.0.0.1:*", "udp:127.0.0.1:*", "tcp:[::1]:80"));
+  EXPECT_THAT(policy.listen, ElementsAre("udp:*:8080", "@name*"));
+  EXPECT_THAT(error_of("connect=udp:80"), StartsWith("bad option \"connect=udp:80\": expected ADDRESS:PORT"));
 }
 
 TEST_F(ConfigurationTest, AnyPathCanBeWrittenInAnOption) {

@@ -60,6 +60,12 @@ void add_option(Options& options, std::string_view option, const std::string& ba
     options.policy_files.push_back(absolute_path(value, base));
   } else if (name == "learn") {
     options.learn_file = absolute_path(value, base);
+  } else if ((name == "connect" || name == "listen") && !value.starts_with('@') && !value.starts_with("tcp:") &&
+             !value.starts_with("udp:")) {
+    // In a policy file that would mean less, as it always has.
+    for (const char* protocol : {"tcp:", "udp:"}) {
+      options.settings.push_back(make_setting("", key_named(name), text(protocol, value), base));
+    }
   } else {
     options.settings.push_back(make_setting("", key_named(name), value, base));
     check_path(options.settings.back(), value);

@@ -29,7 +29,7 @@ struct Policy {
   std::vector<std::string> write;
   std::vector<std::string> look;         // Metadata alone: of the path, and of a directory's own entries.
   std::vector<std::string> named_paths;  // Every path in the configuration, whichever sandbox it is for. Not a grant.
-  std::vector<std::string> connect;      // ADDRESS:PORT; either may be "*".
+  std::vector<std::string> connect;      // ADDRESS:PORT, perhaps after "tcp:" or "udp:"; either may be "*". Or @NAME.
   std::vector<std::string> listen;
   std::map<std::string, std::string> environment;
   std::vector<std::string> system_calls;

@@ -1,7 +1,10 @@
 #include "libcheri-jni/policy/sandbox_authority.h"
 
 #include <algorithm>
+#include <charconv>
+#include <fstream>
 
+#include "libcheri-jni/policy/library_name.h"
 #include "libcheri-jni/policy/options.h"
 #include "libcheri-jni/policy/path.h"
 #include "libcheri-jni/policy/policy_writer.h"
@@ -63,6 +66,28 @@ bool lists(const std::vector<std::string>& list, const std::string& value) {
   return std::ranges::find(list, value) != list.end();
 }
 
+// A port that the kernel picked will be another in the next run, and so will a number in an abstract socket's name.
+std::string lasting_target(const Request& request) {
+  const std::string& target = request.target;
+  if (request.kind != Request::Kind::kConnect && request.kind != Request::Kind::kListen) {
+    return target;
+  }
+  if (target.starts_with('@')) {
+    const std::string pattern = without_random_parts(target);
+    const std::size_t random = pattern.find('*');
+    return random == std::string::npos || random == 1 ? target : pattern.substr(0, random + 1);
+  }
+  static const auto picked = [] {
+    std::pair range(32768, 60999);
+    std::ifstream("/proc/sys/net/ipv4/ip_local_port_range") >> range.first >> range.second;
+    return range;
+  }();
+  const std::size_t start = target.rfind(':') + 1;
+  int port = 0;
+  std::from_chars(target.data() + start, target.data() + target.size(), port);
+  return port >= picked.first && port <= picked.second ? target.substr(0, start) + '*' : target;
+}
+
 }  // namespace
 
 bool SandboxAuthority::learn_or_deny(const Request& request) {
@@ -79,8 +104,9 @@ bool SandboxAuthority::learn_or_deny(const Request& request) {
     learn_path(request.look_suffices ? paths_.asked_to_read : paths_.read, request.target);
   } else if (request.kind == Request::Kind::kWritePath) {
     learn_path(request.look_suffices ? paths_.asked_to_write : paths_.written, request.target);
-  } else if (!requests_.contains({key, request.target}) && has_room_to_learn(request.target)) {
-    requests_.emplace(key, request.target);
+  } else if (const std::string target = lasting_target(request);
+             !requests_.contains({key, target}) && has_room_to_learn(target)) {
+    requests_.emplace(key, target);
   }
   return is_learning_;
 }
@@ -130,7 +156,7 @@ void SandboxAuthority::log_denial(const Key& key, const std::string& target, std
 
 std::string SandboxAuthority::advice_for(const Request& request, const Key& key) const {
   if (!key.is_path) {
-    return advice_to_add({policy_.name, &key, request.target});
+    return advice_to_add({policy_.name, &key, lasting_target(request)});
   }
   const SuggestedGrant grant = suggest_grant(request, broad_);
   return grant.key.empty() ? " That takes a broad grant, so give the library a directory of its own."

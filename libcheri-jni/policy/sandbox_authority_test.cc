@@ -52,6 +52,8 @@ TEST_F(AuthorityTest, EachDenialIsLoggedOnceWithItsCure) {
            {{kReadPath, "/a\n\x1b[2J\xFF"}, R"(read /a\x0a\x1b[2J\xff.)"},
            {{kSystemCall, "getuid"}, R"(call getuid. To allow it, add system_calls = ["getuid"])" + in_file},
            {{kConnect, "[::1]:80"}, "connect to [::1]:80. To allow it, add connect=[::1]:80."},
+           {{kConnect, "udp:[::1]:45678"}, "connect to udp:[::1]:45678. To allow it, add connect=udp:[::1]:*."},
+           {{kListen, "@app-1234567"}, "listen on @app-1234567. To allow it, add listen=@app-*."},
            {{kListen, "0.0.0.0:0"}, "listen on 0.0.0.0:0. To allow it, add listen=0.0.0.0:0."},
            {{kJavaMember, "a.B.<init>"},
             R"(use a.B.<init>. To allow it, add java_members = ["a.B.<init>"])" + in_file}}) {

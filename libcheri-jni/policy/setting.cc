@@ -45,9 +45,14 @@ void check_trusted_pattern(Value value) {
 
 // The broker compares endpoints as text, so this admits one spelling of an IPv4 address or a port.
 std::string endpoint(Value value) {
+  if (value.starts_with('@')) {  // An abstract Unix socket.
+    return value;
+  }
+  const std::size_t start = value.starts_with("tcp:") || value.starts_with("udp:") ? 4 : 0;
   const std::size_t colon = value.rfind(':');
-  expect(colon != std::string::npos, "expected ADDRESS:PORT, as in 127.0.0.1:5432, [::1]:80 or *:443");
-  const std::string address = value.substr(0, colon);
+  expect(colon != std::string::npos && colon >= start,
+         "expected ADDRESS:PORT, as in 127.0.0.1:5432, [::1]:80 or *:443");
+  const std::string address = value.substr(start, colon - start);
   const std::string port = value.substr(colon + 1);
   in6_addr parsed{};
   expect(address == "*" || inet_pton(AF_INET, address.c_str(), &parsed) == 1 ||

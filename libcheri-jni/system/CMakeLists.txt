@@ -1,4 +1,4 @@
-# Each folder includes only those before it: core, then files and io, then descriptors, then this one.
+# Each folder includes only those before it: core, files, io, descriptors, and then this one.
 file(GLOB parts CONFIGURE_DEPENDS core/*.cc files/*.cc io/*.cc descriptors/*.cc)
 cheri_jni_library(cheri_system cheri_support)
 target_sources(cheri_system PRIVATE ${parts})

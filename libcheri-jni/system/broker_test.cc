@@ -12,6 +12,7 @@
 #include "libcheri-jni/fault.h"
 #include "libcheri-jni/support/descriptor.h"
 #include "libcheri-jni/support/text.h"
+#include "libcheri-jni/system/descriptors/retired_numbers.h"
 #include "libcheri-jni/system/testing/sandbox.h"
 
 namespace cheri_jni::system_calls {
@@ -80,6 +81,7 @@ class BrokeredSandbox final : public TestSandbox {
   explicit BrokeredSandbox(TestAuthority& authority) : authority_(authority), broker_(Broker::create(authority)) {}
 
   void end() override { broker_->cancel(); }
+  Word first_argument_address() override { return kMemoryStart; }
 
  private:
   std::int64_t run(TestCall& request) override {
@@ -124,17 +126,15 @@ TEST_F(BrokerTest, AGrantedCallFillsItsStructure) {
 
 TEST_F(BrokerTest, DescriptorsAreCloseOnExecAndEndWithTheInstance) {
   grant_directories();
-  const int next = lowest_free_descriptor();
-  const auto file = call(SYS_open, at("in/file"), O_RDONLY);
-  const int real = fcntl(next, F_GETFD) >= 0 ? next : next + 1;
-  EXPECT_EQ(fcntl(real, F_GETFD), FD_CLOEXEC);
+  const auto file = static_cast<int>(call(SYS_open, at("in/file"), O_RDONLY));
   EXPECT_EQ(call(SYS_fcntl, file, F_SETFD, 0), 0);
-  EXPECT_EQ(fcntl(real, F_GETFD), FD_CLOEXEC);
+  EXPECT_EQ(fcntl(file, F_GETFD), FD_CLOEXEC);
   restart();
-  EXPECT_EQ(fcntl(real, F_GETFD), -1);
+  EXPECT_TRUE(is_retired_number(file));
 }
 
 TEST_F(BrokerTest, APipeThatDoesNotFitLeavesNothingOpen) {
+  ASSERT_EQ(call(SYS_access, "/", F_OK), 0);  // This closes what earlier tests kept for Java's locks.
   const LoweredLimit limit(RLIMIT_NOFILE, 100);
   std::vector<std::int64_t> numbers;
   while (numbers.emplace_back(call(SYS_dup, 0)) >= 0) {
@@ -361,7 +361,8 @@ TEST_F(BrokerTest, RandomCallsHarmNothing) {
     try {
       auto copy = memory;
       const Word number = random() % 335;
-      const bool goes_on_network = number == SYS_connect || number == SYS_bind || number == SYS_listen;
+      const bool goes_on_network = number == SYS_connect || number == SYS_bind || number == SYS_listen ||
+                                   number == SYS_sendto || number == SYS_sendmsg || number == SYS_sendmmsg;
       successes += !goes_on_network && call(number, pick(), pick(), pick(), pick(), pick(), &copy) >= 0 ? 1 : 0;
     } catch (const Fault& fault) {
       EXPECT_EQ(fault.reason(), Reason::kOutOfBounds);
@@ -369,6 +370,7 @@ TEST_F(BrokerTest, RandomCallsHarmNothing) {
   }
   testing::internal::GetCapturedStderr();
   restart();
+  release_retired_numbers(authority_.granted.name);
   EXPECT_GT(successes, 400);
   EXPECT_EQ(contents("secret") + contents("in/file"), "secretpublic");
   EXPECT_EQ(lowest_free_descriptor(), next);

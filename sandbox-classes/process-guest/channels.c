@@ -47,7 +47,7 @@ static void bind_thread(uint32_t number) {
   own_end = &ends[number];
   own_end->waiter = (struct cheri_jni_waiter){.yield = yield};
   own_channel = &shared->channels[number];
-  own_end->thread = gettid();
+  own_end->thread = (pid_t)RAW_SYSCALL(SYS_gettid);
   own_channel->thread = (uint32_t)own_end->thread;
 }
 

@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "libcheri-jni/abi/process_descriptors.h"
 #include "sandbox-classes/process-guest/channels.h"
 #include "sandbox-classes/process-guest/runtime.h"
 #include "sandbox-classes/process-guest/stderr_text.h"
@@ -44,7 +45,7 @@ void note_unwritten_output(void) {
 // The JVM lives on, so what earlier calls printed should not go missing. fflush would wait for the stream's lock.
 static void save_output(void) {
   if (unwritten_output() != 0 && !__atomic_load_n(&is_output_written, __ATOMIC_RELAXED)) {
-    RAW_SYSCALL(SYS_write, stdout->_fileno, stdout->_IO_write_base, unwritten_output());
+    RAW_SYSCALL(SYS_write, CHERI_JNI_FOR_SUPERVISOR | (uint32_t)stdout->_fileno, stdout->_IO_write_base, unwritten_output());
   }
 }
 

@@ -1,16 +1,25 @@
-// Gives each of the library's descriptors a number that the JVM has reserved, and refuses the JVM's own numbers.
-// abi/process_descriptors.h has the scheme.
+// Has the supervisor make the calls on descriptors of which this process has no copy. abi/process_descriptors.h has the
+// scheme.
 #pragma once
 
+#include <signal.h>
 #include <stdbool.h>
 #include <ucontext.h>
 
-// Has the calls that make, close or may misname a descriptor raise SIGSYS, unless they come through raw_syscall. Sets
-// errno if it fails.
+// Has the calls that name a descriptor raise SIGSYS, unless they come through raw_syscall or direct_calls.h. Sets errno
+// if it fails.
 bool trap_descriptor_calls(void);
 
 // Once there is a supervisor to ask. Until then, calls are left as they are.
-void start_numbering_descriptors(void);
+void start_sharing_descriptors(void);
 
-// For every trapped call. `make_call` carries it out as the library made it. Both give the result or -errno.
-long emulate_with_descriptors(int number, ucontext_t* context, long (*make_call)(int number, ucontext_t* context));
+// Carries out a call with the arguments in `context`. It and the next two give the result or -errno.
+typedef long call_maker(int number, ucontext_t* context);
+
+// For every trapped call.
+long emulate_with_descriptors(int number, ucontext_t* context, call_maker* make_call);
+
+long close_descriptor(int number);
+
+// For the handler of SIGILL. Whether the signal was the host's request to close what Java has closed.
+bool close_for_java(const siginfo_t* information);

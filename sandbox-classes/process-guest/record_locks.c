@@ -9,12 +9,12 @@
 #include <unistd.h>
 
 #include "libcheri-jni/abi/process_descriptors.h"
+#include "sandbox-classes/process-guest/direct_calls.h"
 #include "sandbox-classes/process-guest/runtime.h"
 
-static __typeof__(fcntl)* real_fcntl;
-
-__attribute__((constructor)) static void find_real_fcntl(void) {
-  real_fcntl = (__typeof__(fcntl)*)dlsym(RTLD_NEXT, "fcntl");
+static int real_fcntl(int file, int command, void* argument) {
+  return (int)(command == F_SETLKW || command == F_OFD_SETLKW ? call_as_cancellation_point : call_without_trap)(
+      SYS_fcntl, file, command, (long)argument, 0, 0, 0);
 }
 
 // `held` is what F_GETLK gave for `wanted`. Positive if that is Java's lock, and negative if it is but is too small.

@@ -18,7 +18,7 @@
 
 extern struct cheri_jni_layout layout;
 extern struct cheri_jni_shared* shared;
-extern pid_t own_process;  // Once confined, getpid has to ask the JVM.
+extern pid_t own_process;  // getpid gives the JVM's.
 
 // One of CHERI_JNI_EVENT_*, or the number of a library thread's new channel.
 void send_event(uint32_t event);

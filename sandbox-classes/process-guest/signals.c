@@ -7,6 +7,7 @@
 #include <sys/sysmacros.h>
 
 #include "sandbox-classes/process-guest/crash.h"
+#include "sandbox-classes/process-guest/descriptors.h"
 #include "sandbox-classes/process-guest/memory.h"
 #include "sandbox-classes/process-guest/runtime.h"
 #include "sandbox-classes/process-guest/shadow_copies.h"
@@ -44,6 +45,9 @@ static void call_library_handler(struct kernel_action action, int signal, siginf
 }
 
 static void on_crash(int signal, siginfo_t* information, void* raw_context) {
+  if (close_for_java(information)) {
+    return;
+  }
   ucontext_t* context = raw_context;
   const bool by_instruction = information->si_code > 0;
   const uint64_t address = by_instruction ? (uint64_t)information->si_addr : 0;

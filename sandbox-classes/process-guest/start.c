@@ -31,7 +31,7 @@ const char* cheri_jni_guest_prepare(const struct cheri_jni_layout* wanted) {
 }
 
 void cheri_jni_guest_serve(void) {
-  start_numbering_descriptors();
+  start_sharing_descriptors();
   adopt_environment();
   // The C library would decide by the descriptor here, which is not the JVM's.
   if (layout.output_is_terminal) {

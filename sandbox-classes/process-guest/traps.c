@@ -8,6 +8,7 @@
 #include "sandbox-classes/process-guest/crash.h"
 #include "sandbox-classes/process-guest/descriptors.h"
 #include "sandbox-classes/process-guest/finish.h"
+#include "sandbox-classes/process-guest/identity.h"
 #include "sandbox-classes/process-guest/memory.h"
 #include "sandbox-classes/process-guest/runtime.h"
 #include "sandbox-classes/process-guest/shadow_copies.h"
@@ -23,6 +24,8 @@ static const unsigned always_trapped[] = {
     SYS_mmap, SYS_munmap, SYS_mprotect, SYS_pkey_mprotect, SYS_madvise, SYS_mremap, SYS_brk,
     SYS_msync, SYS_mincore, SYS_munlock,
     SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_exit_group,
+    // These give or take the IDs that identity.h describes.
+    SYS_getpid, SYS_gettid, SYS_timer_create, SYS_rt_sigqueueinfo, SYS_rt_tgsigqueueinfo,
     // These keep their pointers in memory, where a filter cannot see whether they name shadow copies.
     SYS_readv, SYS_writev, SYS_preadv, SYS_pwritev, SYS_preadv2, SYS_pwritev2,
     SYS_sendmsg, SYS_recvmsg, SYS_sendmmsg, SYS_recvmmsg,
@@ -93,9 +96,20 @@ static long emulate(int number, ucontext_t* context) {
       return RAW_SYSCALL(SYS_brk,
                          0);  // This fails, so that malloc maps memory instead. Libraries get program_break.c's.
     case SYS_kill:
-      return emulate_kill((pid_t)first, (int)second);
+      return emulate_kill(real_process((pid_t)first), (int)second);
     case SYS_tgkill:
-      return emulate_tgkill((pid_t)first, (pid_t)second, (int)third, context);
+      return emulate_tgkill(real_process((pid_t)first), real_thread((pid_t)second), (int)third, context);
+    case SYS_rt_sigqueueinfo:
+      return RAW_SYSCALL(number, real_process((pid_t)first), second, third);
+    case SYS_rt_tgsigqueueinfo:
+      return RAW_SYSCALL(number, real_process((pid_t)first), real_thread((pid_t)second), third,
+                         syscall_argument(context, 3));
+    case SYS_getpid:
+      return emulate_getpid(context);
+    case SYS_gettid:
+      return emulate_gettid(context);
+    case SYS_timer_create:
+      return emulate_timer_create(context);
     case SYS_write:
     case SYS_writev:
       if ((int)first == STDERR_FILENO) {
@@ -128,8 +142,8 @@ static void on_trap(int signal, siginfo_t* information, void* raw_context) {
 enum {
   ARGUMENTS = 6,
   CHECK_KILL = 1 + COUNT(always_trapped) + COUNT(trapped_for_shadows) + 3,
-  CHECK_TGKILL = CHECK_KILL + 2,
-  CHECK_SIGNAL = CHECK_TGKILL + 1,
+  CHECK_TGKILL = CHECK_KILL + 4,
+  CHECK_SIGNAL = CHECK_TGKILL + 3,
   CHECK_WRITE = CHECK_SIGNAL + 2,
   CHECK_ARGUMENTS = CHECK_WRITE + 2,  // From the last to the first.
   CHECK_CALLER = CHECK_ARGUMENTS + 3 * ARGUMENTS,
@@ -154,9 +168,13 @@ static void build_filter(struct sock_fprog* program) {
   add_jump(program, BPF_JEQ, SYS_tgkill, CHECK_TGKILL, NEXT);
   add_jump(program, BPF_JEQ, SYS_write, CHECK_WRITE, ALLOW);
 
-  // Only the signals that are meant for the JVM, which are SIGTERM and the first three.
+  // With this process's real ID, only the signals that are meant for the JVM, which are SIGTERM and the first three.
+  add_load(program, offsetof(struct seccomp_data, args[0]));
+  add_jump(program, BPF_JEQ, (uint64_t)own_process, NEXT, CHECK_CALLER);
   add_load(program, offsetof(struct seccomp_data, args[1]));
   add_jump(program, BPF_JGE, 0, CHECK_SIGNAL, CHECK_SIGNAL);
+  add_load(program, offsetof(struct seccomp_data, args[0]));
+  add_jump(program, BPF_JEQ, (uint64_t)own_process, NEXT, CHECK_CALLER);
   add_load(program, offsetof(struct seccomp_data, args[2]));
   add_jump(program, BPF_JEQ, SIGTERM, CHECK_CALLER, NEXT);
   add_jump(program, BPF_JGT, SIGQUIT, ALLOW, CHECK_CALLER);

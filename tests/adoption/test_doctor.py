@@ -40,7 +40,7 @@ class DoctorTest(ScratchTest):
             ("landlock_create_ruleset", FAIL | errno.EOPNOTSUPP, ["Landlock", both[1]], "lsm= boot parameter"),
             ("landlock_restrict_self", FAIL | 0, ["Landlock", both[1]], "Linux 5.19"),  # It claims success.
             ("seccomp", FAIL | errno.EBUSY, ["seccomp notification", both[1]], "only one party"),
-            ("pidfd_open", FAIL | errno.ENOSYS, ["access to children", both[1]], "ptrace_scope"),
+            ("pidfd_send_signal", FAIL | errno.ENOSYS, ["access to children", both[1]], "ptrace_scope"),
         ]:
             with self.subTest(call):
                 report = run(COMMAND, "doctor", status=1, env=environment(), preexec_fn=without(call, action)).stdout

@@ -2,7 +2,7 @@
 #include "libcheri-jni/system/core/call_policy.h"
 #include "libcheri-jni/system/files/file_system.h"
 #include "libcheri-jni/system/files/link_placement.h"
-#include "libcheri-jni/system/io/network.h"
+#include "libcheri-jni/system/io/endpoint_policy.h"
 
 namespace cheri_jni::system_calls {
 
@@ -33,10 +33,10 @@ void move_a_file(PathPolicy& policy, Caller& caller, const WritableEntry& from, 
   move_entry(policy, policy.permit_move(caller, from), to, true);
 }
 
-void connect_to(EndpointPolicy& policy, Cancellation& cancellation, const OpenFile& socket, const SocketAddress& to) {
-  connect_socket(cancellation, socket, to);                      // expected-error {{no matching function}}
-  connect_socket(cancellation, socket, policy.permit_bind(to));  // expected-error {{no matching function}}
-  connect_socket(cancellation, socket, policy.permit_connect(to));
+void connect_to(EndpointPolicy& policy, const SocketAddress& to) {
+  (void)PermittedPeer(Peer{to});                       // expected-error {{private constructor}}
+  const PermittedPeer bound = policy.permit_bind(to);  // expected-error {{no viable conversion}}
+  (void)policy.permit_connect(to);
 }
 
 void use_a_sandboxs_number(Caller& caller, const CallArguments& arguments) {

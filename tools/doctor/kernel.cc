@@ -83,7 +83,9 @@ int reach_into_child() {
     return errno;
   }
   char byte = 0;
-  const int memory = syscall(SYS_pidfd_open, child, 0) < 0 ? -1 : open(text("/proc/", child, "/mem").c_str(), O_RDWR);
+  const int directory = open(text("/proc/", child).c_str(), O_RDONLY);
+  const bool signals = directory >= 0 && syscall(SYS_pidfd_send_signal, directory, 0, nullptr, 0) == 0;
+  const int memory = signals ? open(text("/proc/", child, "/mem").c_str(), O_RDWR) : -1;
   const bool reached = memory >= 0 && pread(memory, &byte, 1, reinterpret_cast<off_t>(&byte)) == 1;
   const int error = reached ? 0 : errno;
   kill(child, SIGKILL);
@@ -121,7 +123,7 @@ Finding check_seccomp_notification() {
 }
 
 Finding check_access_to_children() {
-  Finding finding = finding_for(attempt_in_child(reach_into_child), "their memory can be read", "pidfd_open");
+  Finding finding = finding_for(attempt_in_child(reach_into_child), "their memory can be read", "pidfd_send_signal");
   finding.remedy += " /proc must be mounted, and kernel.yama.ptrace_scope must be 0 or 1.";
   return finding;
 }

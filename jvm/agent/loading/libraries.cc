@@ -19,8 +19,10 @@
 #include "jvm/agent/loading/settings.h"
 #include "jvm/agent/loading/unconfined_libraries.h"
 #include "jvm/agent/reporting/exceptions.h"
+#include "jvm/jdk/closing.h"
 #include "jvm/jdk/library_loading.h"
 #include "libcheri-jni/support/text.h"
+#include "libcheri-jni/system/descriptors/descriptor_table.h"
 
 namespace cheri_jni::agent {
 namespace {
@@ -78,7 +80,9 @@ void* load_library(const char* path, jboolean may_throw) noexcept {
   std::optional<std::string> name;
   try {
     if (jdk::is_loading_for_itself(env, path)) {
-      return jvm_functions.load(path, may_throw);
+      void* handle = jvm_functions.load(path, may_throw);
+      jdk::watch_closes_in(path, handle);
+      return handle;
     }
     const std::shared_ptr<Domain> domain =
         domain_of_class(env, LocalReference(env, jdk::library_owner(env)).as_class());
@@ -201,6 +205,7 @@ void unload_library(void* handle) noexcept {
 }  // namespace
 
 void intercept_library_loading() {
+  jdk::report_closes_to(system_calls::note_close_by_java);
   jvm_functions = jdk::replace_library_functions({load_library, find_library_entry, unload_library});
 }
 

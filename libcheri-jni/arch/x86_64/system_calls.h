@@ -13,8 +13,9 @@ constexpr const char* kCharacterSetDirectory = "/usr/lib/x86_64-linux-gnu/gconv"
 
 // Each does no more than a call that the filter of process sandboxes allows everywhere. arch_prctl sets the calling
 // thread's own registers.
-constexpr std::array kOlderHarmlessCalls = {SYS_alarm, SYS_arch_prctl, SYS_dup2, SYS_epoll_create, SYS_epoll_wait,
-                                            SYS_pause, SYS_pipe,       SYS_poll, SYS_select,       SYS_time};
+constexpr std::array kOlderHarmlessCalls = {SYS_alarm, SYS_arch_prctl, SYS_epoll_wait, SYS_pause, SYS_time};
+constexpr int kOlderPoll = SYS_poll;
+constexpr int kOlderSelect = SYS_select;
 
 struct SystemCall {
   std::uint64_t number;

@@ -1,6 +1,7 @@
 #include "libcheri-jni/binary/process/calls.h"
 
 #include <sys/prctl.h>
+#include <unistd.h>
 
 #include <bit>
 #include <cstring>
@@ -46,7 +47,9 @@ int start_sandbox_thread(Session& session, Channel& control, std::uint32_t numbe
 
 Channel& open_channel(Session& session) {
   try {
-    return session.channels().connect(std::bind_front(start_sandbox_thread, std::ref(session)));
+    Channel& channel = session.channels().connect(std::bind_front(start_sandbox_thread, std::ref(session)));
+    channel.shared(&cheri_jni_channel::jvm_thread).store(static_cast<std::uint32_t>(gettid()));
+    return channel;
   } catch (const std::exception&) {
     Fault fault = current_fault();
     if (fault.ends_instance()) {
@@ -72,6 +75,7 @@ Message enter(Session& session, Host* host, const Exchange& exchange) {
       }
       if (host != nullptr) {
         host->begin(guest);
+        session.tell_whether_application_asks(host->wants_requests());
       }
       answer = exchange(channel, guest);
     } catch (const std::exception&) {

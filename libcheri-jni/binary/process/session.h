@@ -61,6 +61,15 @@ class Session : public std::enable_shared_from_this<Session> {
   [[nodiscard]] Usage usage() const {
     return {.memory = child_->bytes_in_use(), .processor_nanoseconds = child_->processor_nanoseconds()};
   }
+
+  // So that getpid needs the supervisor only then.
+  void tell_whether_application_asks(bool asks) {
+    if (const auto told = region_->header(&cheri_jni_shared::application_asks); told.load() != (asks ? 1U : 0U)) {
+      told.store(asks ? 1U : 0U);
+    }
+  }
+
+  [[nodiscard]] std::uint64_t bytes_in_use() const { return child_->bytes_in_use(); }
   [[nodiscard]] const std::shared_ptr<SharedRegion>& region() const { return region_; }
   [[nodiscard]] Loans& loans() { return loans_; }
   [[nodiscard]] ShadowCopies& shadow_copies() { return copies_; }

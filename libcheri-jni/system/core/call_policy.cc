@@ -6,6 +6,9 @@ namespace cheri_jni::system_calls {
 
 PermittedCall CallPolicy::permit(Authority& authority, Caller& caller, Word number, std::string_view name,
                                  Offer offer) {
+  if (offer == Offer::kUnasked) {
+    return PermittedCall(number);
+  }
   if (offer == Offer::kByGrant) {
     const std::vector<std::string>& granted = authority.policy().system_calls;
     require(std::ranges::find(granted, name) != granted.end() ||

@@ -13,7 +13,8 @@ class CallPolicy;
 // The number of a call that the sandbox may make.
 using PermittedCall = Verified<Word, CallPolicy>;
 
-enum class Offer : bool {
+enum class Offer : std::uint8_t {
+  kUnasked,  // Not even the application is asked.
   kAlways,
   kByGrant,  // Policy::system_calls must have the call's name.
 };

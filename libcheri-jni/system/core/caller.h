@@ -10,6 +10,7 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 #include "libcheri-jni/guest.h"
 #include "libcheri-jni/system/core/call_error.h"
@@ -27,7 +28,7 @@ class Caller;
 using Approval = Verified<Request::Kind, Caller>;
 
 // The sandbox can change its memory at any time, so all that a call needs is copied out once, and only the copy is
-// checked and used. The kernel never sees a sandbox's address.
+// checked and used. The kernel sees a sandbox's address only for data that needs no check.
 class Caller {
  public:
   virtual ~Caller() = default;
@@ -35,14 +36,13 @@ class Caller {
   // Not for use within a wait.
   virtual GuestMemory& memory() = 0;
 
-  // What the sandbox's descriptor names. The first may be good for metadata only. They throw EBADF.
+  // What a number names: one of the sandbox's files, or one of Java's that the policy grants. The first needs a grant
+  // for all that Java has it open for. The second needs one to read, and is for calls that change nothing, not even the
+  // position. They throw EBADF or EACCES.
   virtual std::shared_ptr<OpenFile> file(GuestDescriptor number) = 0;
-  virtual std::shared_ptr<OpenFile> socket(GuestDescriptor number) = 0;
+  virtual std::shared_ptr<OpenFile> file_to_inspect(GuestDescriptor number) = 0;
 
-  // Which of the JVM's standard streams the descriptor stands for, if any. Throws EBADF.
-  virtual std::optional<int> stream(GuestDescriptor number) = 0;
-
-  // These give the sandbox a descriptor. `flags` are the ones that it asked for, and the file has O_NONBLOCK. Closing
+  // These give the sandbox a descriptor. Of `flags`, only O_CLOEXEC and a stream's O_NONBLOCK count. Closing
   // `descriptor` must release no lock of Java's, so a stored file comes as an opening.
   virtual int install(Descriptor descriptor, int flags) = 0;
   virtual int open(const PermittedOpening& opening, int flags) = 0;
@@ -79,7 +79,7 @@ class Caller {
     return Approval(kind);
   }
   Approval ask_about_descriptor(Request::Kind kind, GuestDescriptor number) {
-    return ask_application(kind, std::to_string(number.unchecked()));
+    return wants_requests() ? ask_application(kind, std::to_string(number.unchecked())) : Approval(kind);
   }
 
   template <typename T>
@@ -97,6 +97,23 @@ class Caller {
     memory().write(to, std::as_bytes(std::span(&value, 1)));
   }
 };
+
+// As Caller::load and store, for arrays, which may be empty.
+template <typename T>
+std::vector<T> load_array(Caller& caller, GuestPointer from, std::size_t count) {
+  std::vector<T> values(count);
+  if (count > 0) {
+    caller.memory().read(from, std::as_writable_bytes(std::span(values)));
+  }
+  return values;
+}
+
+template <typename T>
+void store_array(Caller& caller, GuestPointer to, const std::vector<T>& values, std::size_t count) {
+  if (count > 0 && !values.empty()) {
+    caller.memory().write(to, std::as_bytes(std::span(values).first(std::min(count, values.size()))));
+  }
+}
 
 // A call's six words.
 class CallArguments {

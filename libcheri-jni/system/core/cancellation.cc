@@ -1,11 +1,31 @@
 #include "libcheri-jni/system/core/cancellation.h"
 
-#include <sys/eventfd.h>
-
 #include <algorithm>
-#include <vector>
+#include <csignal>
+#include <thread>
+
+#include "libcheri-jni/support/c_library.h"
 
 namespace cheri_jni::system_calls {
+
+// The JDK has SIGRTMAX - 2, for the same purpose, and applications count up from SIGRTMIN.
+int wake_up_signal() {
+  static const int chosen = [] {
+    for (int signal = SIGRTMAX - 8; signal >= SIGRTMIN; --signal) {
+      struct sigaction action{};
+      if (CLibrary::get().set_signal_action(signal, nullptr, &action) == 0 && action.sa_handler == SIG_DFL) {
+        action.sa_handler = [](int) {};
+        action.sa_flags = SA_ONSTACK;
+        CLibrary::get().set_signal_action(signal, &action, nullptr);
+        return signal;
+      }
+    }
+    return 0;
+  }();
+  return chosen;
+}
+
+thread_local constinit const std::atomic<bool>* interruption = nullptr;
 
 std::chrono::nanoseconds duration_of(const timespec& time) {
   constexpr time_t kCentury = 3'155'760'000;
@@ -13,67 +33,53 @@ std::chrono::nanoseconds duration_of(const timespec& time) {
   return std::chrono::seconds(std::min(time.tv_sec, kCentury)) + std::chrono::nanoseconds(time.tv_nsec);
 }
 
-void Cancellation::cancel() {
-  const std::lock_guard lock(mutex_);
-  cancelled_ = true;
-  if (const auto event = event_.lock()) {
-    eventfd_write(event->get(), 1);
-  }
+timespec timespec_of(std::chrono::nanoseconds duration) {
+  const std::int64_t count = std::max<std::int64_t>(duration.count(), 0);
+  return {count / std::nano::den, count % std::nano::den};
 }
 
-void Cancellation::check() const { require(!cancelled_, EINTR); }
-
-// Null if sandboxes have used up their descriptors.
-std::shared_ptr<OpenFile> Cancellation::event() {
-  const std::lock_guard lock(mutex_);
-  check();
-  auto event = event_.lock();
-  if (event == nullptr) {
-    try {
-      event_ = event = std::make_shared<OpenFile>(Descriptor(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK))), false);
-    } catch (const CallError&) {
-      return nullptr;
+void unblock_wake_up_signal() {
+  if (thread_local bool is_unblocked = false; !is_unblocked) {
+    if (wake_up_signal() == 0) {
+      refuse("wait while every real-time signal is taken in the JVM", EINTR);
     }
+    sigset_t wanted;
+    sigemptyset(&wanted);
+    sigaddset(&wanted, wake_up_signal());
+    is_unblocked = pthread_sigmask(SIG_UNBLOCK, &wanted, nullptr) == 0;
   }
-  return event;
 }
+
+Cancellation::Waiter::Waiter(Cancellation& owner) : owner_(owner) {
+  unblock_wake_up_signal();
+  const std::lock_guard lock(owner_.mutex_);
+  owner_.waiters_.push_back(pthread_self());
+}
+
+Cancellation::Waiter::~Waiter() {
+  const std::lock_guard lock(owner_.mutex_);
+  std::erase(owner_.waiters_, pthread_self());
+}
+
+// Repeatedly, as a thread may have been just about to block. One that a disk holds up is not waited for long.
+void Cancellation::cancel() {
+  cancelled_ = true;
+  std::unique_lock lock(mutex_);
+  for (std::chrono::microseconds pause(50); !waiters_.empty() && pause < std::chrono::seconds(2); pause *= 2) {
+    for (const pthread_t waiter : waiters_) {
+      pthread_kill(waiter, wake_up_signal());
+    }
+    lock.unlock();
+    std::this_thread::sleep_for(pause);
+    lock.lock();
+  }
+}
+
+void Cancellation::check() const { require(!cancelled_ && (interruption == nullptr || !*interruption), EINTR); }
 
 int Cancellation::poll(std::span<pollfd> descriptors, Timeout timeout) {
-  using std::chrono::nanoseconds;
-  const nanoseconds duration = timeout.value_or(nanoseconds::max());
-  const auto wake_up = duration > nanoseconds(0) ? event() : nullptr;
-  // With nothing to wake it, a wait looks up now and then.
-  const nanoseconds longest_step = wake_up != nullptr ? nanoseconds::max() : std::chrono::milliseconds(10);
-  std::vector<pollfd> all(descriptors.begin(), descriptors.end());
-  all.push_back({wake_up != nullptr ? wake_up->get() : -1, POLLIN, 0});
-  const auto start = std::chrono::steady_clock::now();
-  while (true) {
-    const nanoseconds elapsed = std::chrono::steady_clock::now() - start;
-    const nanoseconds left = duration > elapsed ? duration - elapsed : nanoseconds(0);
-    const std::int64_t step = std::min(left, longest_step).count();
-    const timespec limit{step / std::nano::den, step % std::nano::den};
-    const int ready = ppoll(all.data(), all.size(), &limit, nullptr);
-    check();
-    if (ready > 0 || (ready == 0 && left <= longest_step)) {
-      std::copy(all.begin(), all.end() - 1, descriptors.begin());
-      return ready;
-    }
-    require(ready == 0 || errno == EINTR, errno);
-  }
-}
-
-bool Cancellation::wait_until_ready(int descriptor, short events, Timeout timeout) {
-  pollfd one{descriptor, events, 0};
-  return poll({&one, 1}, timeout) > 0;
-}
-
-Cancellation::Timeout socket_timeout(int descriptor, int option) {
-  timeval time{};
-  socklen_t length = sizeof time;
-  if (getsockopt(descriptor, SOL_SOCKET, option, &time, &length) != 0 || (time.tv_sec == 0 && time.tv_usec == 0)) {
-    return std::nullopt;
-  }
-  return duration_of({time.tv_sec, time.tv_usec * 1000});
+  return blocking_for(
+      timeout, [&](const timespec* left) { return ppoll(descriptors.data(), descriptors.size(), left, nullptr); });
 }
 
 }  // namespace cheri_jni::system_calls

@@ -2,61 +2,80 @@
 #pragma once
 
 #include <poll.h>
-#include <sys/socket.h>
+#include <pthread.h>
 
 #include <atomic>
 #include <chrono>
-#include <memory>
 #include <mutex>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "libcheri-jni/system/core/call_error.h"
-#include "libcheri-jni/system/core/open_file.h"
 
 namespace cheri_jni::system_calls {
 
 // Throws EINVAL if `time` is not valid. A century or more counts as a century, so that two can be added.
 std::chrono::nanoseconds duration_of(const timespec& time);
+timespec timespec_of(std::chrono::nanoseconds duration);
+
+// A signal whose handler does nothing, and restarts no call. Zero if none is free, and then the second throws EINTR.
+int wake_up_signal();
+void unblock_wake_up_signal();
+
+// While what this points to is true, the thread's waits throw EINTR. Whoever sets that must also signal the thread.
+extern thread_local constinit const std::atomic<bool>* interruption;
 
 // Thread-safe. Once cancelled, every wait throws EINTR.
 class Cancellation {
  public:
   using Timeout = std::optional<std::chrono::nanoseconds>;
 
+  // Signals each thread that waits, until none does.
   void cancel();
   void check() const;
 
-  // As poll(2), except that a signal does not end it.
-  int poll(std::span<pollfd> descriptors, Timeout timeout);
+  // Makes a system call that may block, and gives its result or throws its errno. No other signal ends it.
+  template <typename Call>
+  auto blocking(const Call& call) {
+    const Waiter waiter(*this);
+    while (true) {
+      check();
+      if (const auto result = call(); result >= 0) {
+        return result;
+      }
+      require(errno == EINTR, errno);
+    }
+  }
 
-  // False if the time ran out.
-  bool wait_until_ready(int descriptor, short events, Timeout timeout = std::nullopt);
+  // The same for a call that takes the time that is left, or null.
+  template <typename Call>
+  auto blocking_for(Timeout timeout, const Call& call) {
+    const auto end = std::chrono::steady_clock::now() + timeout.value_or(std::chrono::nanoseconds(0));
+    return blocking([&] {
+      const timespec left = timespec_of(end - std::chrono::steady_clock::now());
+      return call(timeout ? &left : nullptr);
+    });
+  }
+
+  int poll(std::span<pollfd> descriptors, Timeout timeout);
   void sleep(std::chrono::nanoseconds duration) { poll({}, duration); }
 
  private:
-  std::shared_ptr<OpenFile> event();
+  class Waiter {
+   public:
+    explicit Waiter(Cancellation& owner);
+    Waiter(const Waiter&) = delete;
+    Waiter& operator=(const Waiter&) = delete;
+    ~Waiter();
+
+   private:
+    Cancellation& owner_;
+  };
 
   std::atomic<bool> cancelled_ = false;
   std::mutex mutex_;
-  std::weak_ptr<OpenFile> event_;  // Owned by the waits in progress: there can be more instances than descriptors.
+  std::vector<pthread_t> waiters_;
 };
-
-// The socket's SO_RCVTIMEO or SO_SNDTIMEO. Nothing if it has none, or is not a socket.
-Cancellation::Timeout socket_timeout(int descriptor, int option);
-
-// Repeats a call on a non-blocking descriptor until it no longer fails with EAGAIN, if `blocks`. Within a wait.
-template <typename Attempt>
-auto retry_when_ready(Cancellation& cancellation, int descriptor, short events, bool blocks, const Attempt& attempt) {
-  while (true) {
-    const auto result = attempt();
-    if (result >= 0) {
-      return result;
-    }
-    require(errno == EINTR || (errno == EAGAIN && blocks), errno);
-    const auto timeout = socket_timeout(descriptor, events == POLLIN ? SO_RCVTIMEO : SO_SNDTIMEO);
-    require(cancellation.wait_until_ready(descriptor, events, timeout), EAGAIN);
-  }
-}
 
 }  // namespace cheri_jni::system_calls

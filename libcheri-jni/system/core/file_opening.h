@@ -5,13 +5,13 @@
 
 #include <string>
 
+#include "libcheri-jni/support/descriptor.h"
 #include "libcheri-jni/system/core/verified.h"
 
 namespace cheri_jni::system_calls {
 
-// Any thread of the JVM can carry it out, even one with a descriptor table of its own.
 struct FileOpening {
-  std::string path;  // From `alias_for_any_thread`.
+  std::string path;  // From `alias_of`.
   int flags;
   mode_t mode = 0;
   bool overrides_jvm_mask = false;  // The new file gets all of `mode`, which the JVM's umask would cut.
@@ -20,7 +20,7 @@ struct FileOpening {
 class FileSystem;
 using PermittedOpening = Verified<FileOpening, FileSystem>;
 
-// Gives a descriptor in the calling thread's table, or throws CallError.
-[[nodiscard]] int open_file(const PermittedOpening& opening);
+// Never waits for a device or a lease. Throws CallError.
+[[nodiscard]] Descriptor open_file(const PermittedOpening& opening);
 
 }  // namespace cheri_jni::system_calls

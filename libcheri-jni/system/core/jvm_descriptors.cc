@@ -7,23 +7,14 @@
 #include <algorithm>
 #include <atomic>
 #include <climits>
+#include <mutex>
 
-#include "libcheri-jni/support/descriptor.h"
-#include "libcheri-jni/support/text.h"
 #include "libcheri-jni/system/core/call_error.h"
 
 namespace cheri_jni::system_calls {
 namespace {
 
 std::atomic<int> shares_taken = 0;
-
-// The placeholder is a link itself, so it cannot be opened again through procfs either.
-constexpr int kPlaceholderFlags = O_PATH | O_NOFOLLOW;
-
-bool is_placeholder(int number) {
-  struct stat status{};
-  return fcntl(number, F_GETFL) == kPlaceholderFlags && fstat(number, &status) == 0 && S_ISLNK(status.st_mode);
-}
 
 }  // namespace
 
@@ -49,42 +40,35 @@ int descriptor_limit() {
   return static_cast<int>(std::min<rlim_t>(limit.rlim_cur, INT_MAX));
 }
 
-// Java may have been given the number, closed it, and opened a file of its own there.
-ReservedNumber::~ReservedNumber() {
-  if (number_ >= 0 && is_placeholder(number_)) {
-    close(number_);
-  }
+Descriptor duplicate_from(int original, int lowest) {
+  return Descriptor(checked(fcntl(original, F_DUPFD_CLOEXEC, lowest)));
 }
 
-ReservedNumber ReservedNumber::first_from(int lowest) {
-  ReservedNumber reserved;
-  reserved.share_ = DescriptorShare::take();
-  Descriptor placeholder(open("/proc/self", kPlaceholderFlags | O_CLOEXEC));
-  reserved.number_ =
-      placeholder.get() >= lowest ? placeholder.release() : fcntl(placeholder.get(), F_DUPFD_CLOEXEC, lowest);
-  // However much of the rest Java holds, a sandbox cannot take its last descriptors.
-  if (const int limit = descriptor_limit(); reserved.number_ < 0 || reserved.number_ >= limit - limit / 8) {
-    refuse("have a descriptor in the last eighth of the JVM's limit on open files", EMFILE);
+bool is_duplicate(int own, int other) {
+  constexpr int kQueryDuplicate = 1027;  // F_DUPFD_QUERY, from Linux 6.10. Containers refuse kcmp.
+  if (const int answer = fcntl(own, kQueryDuplicate, other); answer >= 0 || errno == EBADF) {
+    return answer == 1;
   }
-  return reserved;
-}
-
-ReservedNumber ReservedNumber::exactly(int number) {
-  require(number >= 0 && number < descriptor_limit(), EBADF);
-  if (fcntl(number, F_GETFD) < 0) {
-    if (ReservedNumber reserved = first_from(number); reserved.get() == number) {
-      return reserved;
-    }
+  struct stat first{};
+  struct stat second{};
+  if (fstat(own, &first) != 0 || fstat(other, &second) != 0 || first.st_dev != second.st_dev ||
+      first.st_ino != second.st_ino) {
+    return false;
   }
-  fail_for_unheld_number(number);
-}
-
-// One wording for all numbers, as a loop that closes every descriptor would otherwise use up the log's budget.
-void fail_for_unheld_number(int number) {
-  if (number > STDERR_FILENO && fcntl(number, F_GETFD) >= 0) {
-    refuse("use a descriptor that belongs to the JVM or to another sandbox", EBADF);
+  if (S_ISSOCK(first.st_mode)) {
+    return true;  // It cannot be opened twice.
   }
-  throw CallError{EBADF};
+  // A flag that means nothing to this kind of file shows on both if they are one.
+  const int mark = S_ISREG(first.st_mode) || S_ISDIR(first.st_mode) ? O_NONBLOCK : O_APPEND;
+  [[clang::no_destroy]] static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  const int flags = fcntl(own, F_GETFL);
+  if (fcntl(other, F_GETFL) != flags || fcntl(own, F_SETFL, flags ^ mark) != 0) {
+    return (flags & O_PATH) != 0 && fcntl(other, F_GETFL) == flags;
+  }
+  const bool has_followed = fcntl(other, F_GETFL) != flags;
+  fcntl(own, F_SETFL, flags);
+  return has_followed;
 }
 
 }  // namespace cheri_jni::system_calls

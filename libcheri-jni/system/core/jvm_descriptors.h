@@ -1,7 +1,9 @@
-// What sandboxes take from the JVM's descriptor table: how many descriptors, and which numbers.
+// What sandboxes take from the JVM's descriptor table: how many descriptors, and for how long.
 #pragma once
 
 #include <utility>
+
+#include "libcheri-jni/support/descriptor.h"
 
 namespace cheri_jni::system_calls {
 
@@ -26,32 +28,10 @@ class DescriptorShare {
 // How many descriptors the JVM may have.
 int descriptor_limit();
 
-// A number that the JVM will not use while this lives. There it names a placeholder, on which reading and writing give
-// EBADF.
-class ReservedNumber {
- public:
-  ReservedNumber() = default;  // For 0, 1 and 2, which need no reserving.
-  ReservedNumber(ReservedNumber&& other) noexcept
-      : share_(std::move(other.share_)), number_(std::exchange(other.number_, -1)) {}
-  ReservedNumber& operator=(ReservedNumber&& other) noexcept {
-    std::swap(share_, other.share_);
-    std::swap(number_, other.number_);
-    return *this;
-  }
-  ~ReservedNumber();
+// A duplicate of `original` at the first free number from `lowest` up. Throws CallError.
+Descriptor duplicate_from(int original, int lowest);
 
-  // The first free one from `lowest` up. They throw CallError.
-  static ReservedNumber first_from(int lowest);
-  static ReservedNumber exactly(int number);
-
-  [[nodiscard]] int get() const { return number_; }
-
- private:
-  DescriptorShare share_;
-  int number_ = -1;
-};
-
-// For a number that the sandbox does not hold. Throws EBADF, as a refusal if the number is open in the JVM.
-[[noreturn]] void fail_for_unheld_number(int number);
+// Whether `other` shares the open file, and so the position and flags, of the host's own descriptor `own`.
+bool is_duplicate(int own, int other);
 
 }  // namespace cheri_jni::system_calls

@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <fstream>
 #include <list>
 #include <mutex>
@@ -40,14 +41,14 @@ bool is_in_kernels_list(int file) {
   return !locks.eof();
 }
 
+}  // namespace
+
 // The query names one lock only, and another owner's may hide the JVM's.
 bool is_locked_by_jvm(int file) {
   struct flock found = {F_WRLCK, SEEK_SET, 0, 0, 0};
   return fcntl(file, F_OFD_GETLK, &found) == 0 && found.l_type != F_UNLCK &&
          (found.l_pid == getpid() || is_in_kernels_list(file));
 }
-
-}  // namespace
 
 bool is_taken_by_jvm(pid_t owner, bool covers) {
   if (owner == getpid() && !covers) {
@@ -56,7 +57,7 @@ bool is_taken_by_jvm(pid_t owner, bool covers) {
   return owner == getpid();
 }
 
-void close_keeping_jvm_locks(Descriptor file, DescriptorShare share) noexcept {
+void close_keeping_jvm_locks(Descriptor file, DescriptorShare share, bool is_javas) noexcept {
   std::list<KeptFile> files;  // Closing can block, so the mutex is not held for that.
   {
     const std::lock_guard lock(kept_mutex);
@@ -69,14 +70,33 @@ void close_keeping_jvm_locks(Descriptor file, DescriptorShare share) noexcept {
     return !kept.file.is_open();
   });
   if (is_locked_by_jvm(file.get())) {
-    const struct flock everything = {F_UNLCK, SEEK_SET, 0, 0, 0};
-    fcntl(file.get(), F_OFD_SETLK, &everything);
-    flock(file.get(), LOCK_UN);
+    if (!is_javas) {
+      const struct flock everything = {F_UNLCK, SEEK_SET, 0, 0, 0};
+      fcntl(file.get(), F_OFD_SETLK, &everything);
+      flock(file.get(), LOCK_UN);
+    }
     files.push_back({std::move(file), std::move(share)});
   }
   file = Descriptor();
   const std::lock_guard lock(kept_mutex);
   kept_files.splice(kept_files.end(), files);
+}
+
+Descriptor take_kept_duplicate(int number) {
+  const std::lock_guard lock(kept_mutex);
+  const auto found =
+      std::ranges::find_if(kept_files, [&](const KeptFile& kept) { return is_duplicate(kept.file.get(), number); });
+  if (found == kept_files.end()) {
+    return {};
+  }
+  Descriptor file = std::move(found->file);
+  kept_files.erase(found);
+  return file;
+}
+
+std::size_t count_kept_files() {
+  const std::lock_guard lock(kept_mutex);
+  return kept_files.size();
 }
 
 }  // namespace cheri_jni::system_calls

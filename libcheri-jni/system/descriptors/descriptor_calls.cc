@@ -1,81 +1,104 @@
 #include "libcheri-jni/system/descriptors/descriptor_calls.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
-#include <sys/ioctl.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/timerfd.h>
 
-#include <algorithm>
-
-#include "libcheri-jni/abi/record_locks.h"
 #include "libcheri-jni/support/text.h"
 #include "libcheri-jni/system/core/blocked_signals.h"
-#include "libcheri-jni/system/core/jvm_locks.h"
+#include "libcheri-jni/system/core/call_policy.h"
+#include "libcheri-jni/system/descriptors/java_descriptors.h"
 #include "libcheri-jni/system/io/standard_streams.h"
 
 namespace cheri_jni::system_calls {
 namespace {
 
+static_assert(int{EFD_CLOEXEC} == O_CLOEXEC && int{EPOLL_CLOEXEC} == O_CLOEXEC && int{TFD_CLOEXEC} == O_CLOEXEC);
+
 class DescriptorCall {
  public:
-  DescriptorCall(DescriptorTable& table, Cancellation& cancellation, Caller& caller, const MayWrite& may_write,
-                 const CallArguments& arguments)
-      : table_(table), cancellation_(cancellation), caller_(caller), may_write_(may_write), arguments_(arguments) {}
+  DescriptorCall(TableCaller& caller, const CallArguments& arguments) : caller_(caller), arguments_(arguments) {}
 
   std::optional<std::int64_t> serve(Word number) {
     const CallArguments& given = arguments_;
     // clang-format off
     switch (number) {
-      case SYS_close:      return close();
-      case SYS_dup:        return table_.add(file(), false);
-      case SYS_dup2:       return duplicate_onto(given.integer(1), 0, true);
-      case SYS_dup3:       return duplicate_onto(given.integer(1), require_flags(given.integer(2), O_CLOEXEC), false);
-      case SYS_pipe:       return make_pipe(0);
-      case SYS_pipe2:      return make_pipe(require_flags(given.integer(1), O_CLOEXEC | O_DIRECT | O_NONBLOCK));
-      case SYS_lseek:      return seek();
-      case SYS_getdents64: return read_directory(ask(Request::Kind::kReadDescriptor));
-      case SYS_fcntl:      return control(given.integer(1).unchecked());
-      case SYS_ioctl:      return control_device(given.integer(1).unchecked());
-      case SYS_flock:      return lock_whole_file(given.integer(1).unchecked());
+      case SYS_close:           return close();
+      case SYS_close_range:     return close_many(require_flags(given.integer(2), CLOSE_RANGE_CLOEXEC | CLOSE_RANGE_UNSHARE));
+      case SYS_dup:             return caller_.add(duplicate_of(file()), false);
+      case SYS_dup2:            return duplicate_onto(given.integer(1), 0, true);
+      case SYS_dup3:            return duplicate_onto(given.integer(1), require_flags(given.integer(2), O_CLOEXEC), false);
+      case SYS_pipe:            return make_pipe(0);
+      case SYS_pipe2:           return make_pipe(require_flags(given.integer(1), O_CLOEXEC | O_DIRECT | O_NONBLOCK));
+      case SYS_eventfd:         return make_counter(0);
+      case SYS_eventfd2:        return make_counter(given.integer(1).unchecked());
+      case SYS_epoll_create:    return make_epoll_set(given.integer(0).unchecked() > 0 ? 0 : -1);
+      case SYS_epoll_create1:   return make_epoll_set(given.integer(0).unchecked());
+      case SYS_timerfd_create:  return make_timer(given.integer(0).unchecked(), given.integer(1).unchecked());
+      case SYS_timerfd_settime: return set_timer();
+      case SYS_timerfd_gettime: return read_timer();
+      case SYS_memfd_create:    return caller_.runs_binary() ? std::optional(make_memory_file()) : std::nullopt;
+      case SYS_lseek:           return seek();
+      case SYS_getdents64:      return read_directory(ask(Request::Kind::kReadDescriptor));
+      case SYS_fcntl:           return control(given.integer(1).unchecked());
       case SYS_fsync:
-      case SYS_fdatasync:  return sync(number);
-      case SYS_fadvise64:  return pass_on(number);
+      case SYS_fdatasync:
+      case SYS_sync_file_range:
+      case SYS_readahead:
+      case SYS_fadvise64:       return pass_on(number, *caller_.file_to_inspect(given.integer(0)));
       case SYS_ftruncate:
-      case SYS_fallocate:  return resize(ask(Request::Kind::kWriteDescriptor), number);
-      default:             return std::nullopt;
+      case SYS_fallocate:       return resize(ask(Request::Kind::kWriteDescriptor), number);
+      default:                  return std::nullopt;
     }
     // clang-format on
   }
 
  private:
-  std::shared_ptr<OpenFile> file() { return table_.get(arguments_.integer(0)); }
+  std::shared_ptr<OpenFile> file() { return caller_.file(arguments_.integer(0)); }
 
   Approval ask(Request::Kind kind) { return caller_.ask_about_descriptor(kind, arguments_.integer(0)); }
 
   // For calls whose other arguments are all numbers, which the kernel checks.
-  std::int64_t pass_on(Word number) {
+  std::int64_t pass_on(Word number, const OpenFile& target) {
     return caller_.waiting([&] {
-      return checked(syscall(static_cast<long>(number), file()->get(), arguments_.offset(1).unchecked(),
+      return checked(syscall(static_cast<long>(number), target.underlying(), arguments_.offset(1).unchecked(),
                              arguments_.offset(2).unchecked(), arguments_.offset(3).unchecked()));
     });
   }
 
-  std::int64_t sync(Word number) {
-    const int stream = file()->stream();
-    return stream < 0 ? pass_on(number) : caller_.waiting([&] { return sync_standard_stream(stream); });
-  }
-
   std::int64_t resize(Approval /*approval*/, Word number) {
-    if (file()->is_standard_stream()) {
+    const auto target = file();
+    if (target->is_standard_stream()) {
       refuse(kResizingStream, EINVAL);
     }
     const BlockedSignals blocked_signals;
-    return pass_on(number);
+    return pass_on(number, *target);
   }
 
+  // Java would go on using its number, whatever the JVM opened there next.
   int close() {
     return caller_.waiting([&] {
-      table_.close(arguments_.integer(0));
+      const GuestDescriptor number = arguments_.integer(0);
+      if (!caller_.table().close(number) && !release_retired_number(caller_.table().sandbox(), number.unchecked())) {
+        refuse_unheld_number(number, "close one of Java's descriptors");
+      }
+      return 0;
+    });
+  }
+
+  int close_many(int flags) {
+    const unsigned first = arguments_.integer(0).unchecked();
+    const unsigned last = arguments_.integer(1).unchecked();
+    require(first <= last, EINVAL);
+    return caller_.waiting([&] {
+      for (const int number : caller_.table().numbers_between(first, last)) {
+        static_cast<void>((flags & CLOSE_RANGE_CLOEXEC) != 0
+                              ? caller_.table().set_close_on_exec(GuestDescriptor(number), true)
+                              : caller_.table().close(GuestDescriptor(number)));
+      }
       return 0;
     });
   }
@@ -84,8 +107,8 @@ class DescriptorCall {
     const bool is_same = number == arguments_.integer(0).unchecked();
     require(may_be_same || !is_same, EINVAL);
     return caller_.waiting([&] {
-      if (auto source = file(); !is_same) {
-        table_.replace(number, std::move(source), flags != 0);
+      if (const auto source = file(); !is_same) {
+        caller_.replace(number, duplicate_of(source), flags != 0);
       }
       return number.unchecked();
     });
@@ -93,13 +116,63 @@ class DescriptorCall {
 
   int make_pipe(int flags) {
     std::array<int, 2> ends{};
-    checked(pipe2(ends.data(), flags | O_CLOEXEC | O_NONBLOCK));
-    return install_pair(table_, caller_, ends, flags, arguments_.pointer(0));
+    checked(pipe2(ends.data(), flags | O_CLOEXEC));
+    return caller_.install_pair(ends, flags, arguments_.pointer(0));
   }
 
+  // The kernel checks the flags of these three.
+  int make_counter(int flags) {
+    return caller_.install(Descriptor(checked(eventfd(arguments_.integer(0).unchecked(), flags | O_CLOEXEC))), flags);
+  }
+
+  int make_epoll_set(int flags) {
+    return caller_.install(Descriptor(checked(epoll_create1(flags | O_CLOEXEC))), flags);
+  }
+
+  int make_timer(clockid_t clock, int flags) {
+    if (clock == CLOCK_REALTIME_ALARM || clock == CLOCK_BOOTTIME_ALARM) {
+      refuse("set a timer that wakes the machine", EPERM);
+    }
+    return caller_.install(Descriptor(checked(timerfd_create(clock, flags | O_CLOEXEC))), flags);
+  }
+
+  int set_timer() {
+    const auto wanted = caller_.load<itimerspec>(arguments_.pointer(2));
+    itimerspec previous{};
+    checked(timerfd_settime(file()->get(), arguments_.integer(1).unchecked(), &wanted, &previous));
+    if (!arguments_.pointer(3).is_null()) {
+      caller_.store(arguments_.pointer(3), previous);
+    }
+    return 0;
+  }
+
+  int read_timer() {
+    itimerspec left{};
+    checked(timerfd_gettime(file()->get(), &left));
+    caller_.store(arguments_.pointer(1), left);
+    return 0;
+  }
+
+  std::int64_t make_memory_file() {
+    static_cast<void>(
+        CallPolicy::permit(caller_.authority(), caller_, SYS_memfd_create, "memfd_create", Offer::kByGrant));
+    const int flags = known_flags(arguments_.integer(1), MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    return caller_.install(Descriptor(checked(memfd_create("sandbox", MFD_CLOEXEC | flags))),
+                           (flags & MFD_CLOEXEC) != 0 ? O_CLOEXEC : 0);
+  }
+
+  // Only a sandbox that may read the standard input may move in it. In the others it could overwrite Java's output.
   std::int64_t seek() {
-    require(!file()->is_standard_stream(), ESPIPE);
-    return pass_on(SYS_lseek);
+    const bool only_asks = arguments_.offset(1) == 0 && arguments_.integer(2) == SEEK_CUR;
+    const auto target = only_asks ? caller_.file_to_inspect(arguments_.integer(0)) : file();
+    if (target->is_standard_stream() && !only_asks) {
+      checked(lseek(target->stream(), 0, SEEK_CUR));
+      if (target->stream() != STDIN_FILENO) {
+        refuse(kSeekingInStream, ESPIPE);
+      }
+      descriptor_to_read(caller_.authority(), *target);
+    }
+    return pass_on(SYS_lseek, *target);
   }
 
   std::int64_t read_directory(Approval /*approval*/) {
@@ -107,189 +180,62 @@ class DescriptorCall {
     std::vector<std::byte> entries(at_most(arguments_.size(2), std::size_t{64} << 10));
     const auto size = caller_.waiting(
         [&] { return checked(syscall(SYS_getdents64, file()->get(), entries.data(), entries.size())); });
-    caller_.memory().write(arguments_.pointer(1), std::span(entries).first(size));
+    store_array(caller_, arguments_.pointer(1), entries, size);
     return size;
-  }
-
-  static int status_flags(const OpenFile& target) {
-    const int stream_flags = target.stream() == STDIN_FILENO ? O_RDONLY : O_WRONLY;
-    const int flags = target.is_standard_stream() ? stream_flags : checked(fcntl(target.get(), F_GETFL));
-    return target.emulates_blocking() ? flags & ~O_NONBLOCK : flags | O_NONBLOCK;
   }
 
   // Leases, owners, notifications and O_ASYNC would have the kernel signal the JVM, and are not offered.
   int control(int command) {
-    const auto target = file();
+    const GuestDescriptor number = arguments_.integer(0);
     const GuestInteger<int> value = arguments_.integer(2);
     switch (command) {
       case F_DUPFD:
       case F_DUPFD_CLOEXEC:
-        return table_.add(target, command == F_DUPFD_CLOEXEC, require_up_to(value, descriptor_limit() - 1));
+        return caller_.add(duplicate_of(file()), command == F_DUPFD_CLOEXEC,
+                           require_up_to(value, descriptor_limit() - 1));
       case F_GETFD:
-        return table_.is_close_on_exec(arguments_.integer(0)) ? FD_CLOEXEC : 0;
+        caller_.file_to_inspect(number);
+        return caller_.table().is_close_on_exec(number) ? FD_CLOEXEC : 0;
       case F_SETFD:
-        table_.set_close_on_exec(arguments_.integer(0), known_flags(value, FD_CLOEXEC) != 0);
-        return 0;
-      case F_GETFL:
-        return status_flags(*target);
-      case F_SETFL:
-        if (known_flags(value, O_ASYNC) != 0) {
-          refuse("set O_ASYNC", EPERM);
+        if (!caller_.table().set_close_on_exec(number, known_flags(value, FD_CLOEXEC) != 0)) {
+          caller_.file_to_inspect(number);  // Java closes its own in a child anyway.
         }
-        if (!target->is_standard_stream()) {
-          checked(fcntl(target->get(), F_SETFL, known_flags(value, O_APPEND | O_DIRECT | O_NOATIME) | O_NONBLOCK));
-        }
-        target->set_emulates_blocking(known_flags(value, O_NONBLOCK) == 0);
         return 0;
-      case F_GETLK:
-      case F_SETLK:
-      case F_SETLKW:
-        return lock_record(*target, command);
-      case F_OFD_GETLK:
-      case F_OFD_SETLK:
-      case F_OFD_SETLKW:
-        return lock_description(*target, command);
-      case F_GETPIPE_SZ:
-        return checked(fcntl(target->get(), F_GETPIPE_SZ));
-      default:
-        refuse(text("make system call fcntl with command ", command), EINVAL);
-    }
-  }
-
-  int control_device(int request) {
-    const auto target = file();
-    if (request == FIONBIO) {
-      target->set_emulates_blocking(caller_.load<int>(arguments_.pointer(2)) == 0);
-      return 0;
-    }
-    if (request == FIOCLEX || request == FIONCLEX) {
-      table_.set_close_on_exec(arguments_.integer(0), request == FIOCLEX);
-      return 0;
-    }
-    // Linux says the same of all that is no terminal.
-    require((request != TCGETS && request != TIOCGWINSZ) ||
-                isatty(target->is_standard_stream() ? target->stream() : target->get()) != 0,
-            ENOTTY);
-    if (request != FIONREAD || target->is_standard_stream()) {
-      refuse(text("make system call ioctl with request ", hexadecimal(static_cast<unsigned>(request))), ENOTTY);
-    }
-    int available = 0;
-    checked(ioctl(target->get(), FIONREAD, &available));
-    caller_.store(arguments_.pointer(2), available);
-    return 0;
-  }
-
-  // The kernel's own wait for a lock could not be cancelled.
-  template <typename Attempt>
-  int acquire(bool blocks, const Attempt& attempt) {
-    for (std::chrono::microseconds pause(100); attempt() != 0; pause = std::min(2 * pause, kLongestPause)) {
-      require(blocks && errno == EAGAIN, errno);
-      cancellation_.sleep(pause);
-    }
-    return 0;
-  }
-
-  int lock_whole_file(int operation) {
-    const auto target = file();
-    return caller_.waiting(
-        [&] { return acquire((operation & LOCK_NB) == 0, [&] { return flock(target->get(), operation | LOCK_NB); }); });
-  }
-
-  int lock_description(const OpenFile& target, int command) {
-    auto record = caller_.load<struct flock>(arguments_.pointer(2));
-    caller_.waiting([&] {
-      return acquire(command == F_OFD_SETLKW,
-                     [&] { return fcntl(target.get(), command == F_OFD_GETLK ? F_OFD_GETLK : F_OFD_SETLK, &record); });
-    });
-    if (command == F_OFD_GETLK) {
-      caller_.store(arguments_.pointer(2), record);
-    }
-    return 0;
-  }
-
-  // As fcntl with F_SETLK.
-  static int try_lock(int holder, const struct flock& wanted) {
-    const int result = fcntl(holder, F_OFD_SETLK, &wanted);
-    struct flock held = wanted;
-    const bool is_javas = result != 0 && errno == EAGAIN && fcntl(holder, F_OFD_GETLK, &held) == 0 &&
-                          held.l_type != F_UNLCK && is_taken_by_jvm(held.l_pid, cheri_jni_lock_covers(&held, &wanted));
-    return is_javas ? 0 : result;
-  }
-
-  // As fcntl with F_GETLK.
-  static int test_lock(int holder, struct flock& wanted) {
-    struct flock held = wanted;
-    const int result = fcntl(holder, F_OFD_GETLK, &held);
-    if (result == 0 && held.l_type != F_UNLCK && is_taken_by_jvm(held.l_pid, cheri_jni_lock_covers(&held, &wanted))) {
-      wanted.l_type = F_UNLCK;
-    } else {
-      wanted = held;
-    }
-    return result;
-  }
-
-  int lock_record(const OpenFile& target, int command) {
-    auto record = caller_.load<struct flock>(arguments_.pointer(2));
-    if (target.kind() != OpenFile::Kind::kStored) {
-      refuse("lock part of a stream, a pipe or a device", EINVAL);
-    }
-    // The holder may be open for more than the sandbox's descriptor is, so the kernel cannot make this check.
-    const int unfit_mode = record.l_type == F_WRLCK ? O_RDONLY : O_WRONLY;
-    require(command == F_GETLK || record.l_type == F_UNLCK || (status_flags(target) & O_ACCMODE) != unfit_mode, EBADF);
-    record.l_pid = 0;
-    caller_.waiting([&] {
-      if (record.l_whence == SEEK_CUR) {
-        require(!__builtin_add_overflow(record.l_start, checked(lseek(target.get(), 0, SEEK_CUR)), &record.l_start),
-                EOVERFLOW);
-        record.l_whence = SEEK_SET;
+      case F_GETFL: {
+        const auto target = caller_.file_to_inspect(number);
+        return checked(fcntl(target->underlying(), F_GETFL)) | (target->stream_blocks() ? 0 : O_NONBLOCK);
       }
-      const auto holder = table_.lock_holder(
-          target, [&] { return (status_flags(target) & O_ACCMODE) != O_RDONLY || may_write_(target.get()); });
-      const auto start = std::chrono::steady_clock::now();
-      return acquire(command == F_SETLKW, [&] {
-        // The kernel looks for deadlocks only among the locks of processes, and only when it does the waiting.
-        if (command == F_SETLKW && std::chrono::steady_clock::now() - start > kLongWait) {
-          log_once(table_.sandbox(),
-                   "has waited long for a record lock. If that is a deadlock, the wait will not end "
-                   "with EDEADLK, as it would on plain JNI or in a process sandbox.");
-        }
-        return command == F_GETLK ? test_lock(holder->get(), record) : try_lock(holder->get(), record);
-      });
-    });
-    if (command == F_GETLK) {
-      caller_.store(arguments_.pointer(2), record);
+      case F_SETFL:
+        return set_status_flags(*file(), value);
+      case F_GETPIPE_SZ:
+      case F_GET_SEALS:
+        return checked(fcntl(caller_.file_to_inspect(number)->underlying(), command));
+      case F_SET_RW_HINT:
+        return 0;  // Only a hint, and it would outlast the sandbox.
+      default:
+        refuse(text("make system call fcntl with command ", command), EPERM);
     }
-    return 0;
   }
 
-  static constexpr std::chrono::microseconds kLongestPause{20'000};
-  static constexpr std::chrono::seconds kLongWait{1};
+  static int set_status_flags(OpenFile& target, GuestInteger<int> flags) {
+    if (known_flags(flags, O_ASYNC) != 0) {
+      refuse("set O_ASYNC", EPERM);
+    }
+    if (target.is_standard_stream()) {
+      target.set_stream_blocks(known_flags(flags, O_NONBLOCK) == 0);
+      return 0;
+    }
+    return checked(fcntl(target.get(), F_SETFL, known_flags(flags, O_APPEND | O_DIRECT | O_NOATIME | O_NONBLOCK)));
+  }
 
-  DescriptorTable& table_;
-  Cancellation& cancellation_;
-  Caller& caller_;
-  const MayWrite& may_write_;
+  TableCaller& caller_;
   const CallArguments& arguments_;
 };
 
 }  // namespace
 
-int install_pair(DescriptorTable& table, Caller& caller, std::array<int, 2> ends, int flags, GuestPointer result) {
-  Descriptor second(ends[1]);
-  const int first = caller.install(Descriptor(ends[0]), flags);
-  try {
-    caller.store(result, std::array{first, caller.install(std::move(second), flags)});
-  } catch (const CallError&) {
-    table.close(GuestDescriptor(first));
-    throw;
-  }
-  return 0;
-}
-
-std::optional<std::int64_t> serve_descriptor_call(DescriptorTable& table, Cancellation& cancellation, Caller& caller,
-                                                  const MayWrite& may_write, Word number,
-                                                  const CallArguments& arguments) {
-  return DescriptorCall(table, cancellation, caller, may_write, arguments).serve(number);
+std::optional<std::int64_t> serve_descriptor_call(TableCaller& caller, Word number, const CallArguments& arguments) {
+  return DescriptorCall(caller, arguments).serve(number);
 }
 
 }  // namespace cheri_jni::system_calls

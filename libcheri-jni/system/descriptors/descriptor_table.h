@@ -1,58 +1,92 @@
-// A capability sandbox's descriptors.
+// One instance's descriptors, whatever its kind of sandbox.
 #pragma once
 
 #include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
-#include <string_view>
+#include <string>
+#include <vector>
 
 #include "libcheri-jni/system/core/caller.h"
-#include "libcheri-jni/system/core/jvm_descriptors.h"
 #include "libcheri-jni/system/core/open_file.h"
+#include "libcheri-jni/system/descriptors/retired_numbers.h"
 
 namespace cheri_jni::system_calls {
 
-// Each number is reserved in the JVM, but the file is open under another one: Java can close a number that it is given,
-// and the sandbox must not get whatever Java opens next. Thread-safe; throws CallError.
-class DescriptorTable {
+struct TableOptions {
+  int lowest_number = STDERR_FILENO + 1;  // Besides those of the standard streams.
+  bool close_keeps_jvm_locks = false;
+
+  // Called on Java's thread, with no lock held, perhaps just after the instance has ended.
+  std::function<void(int number)> on_closed_by_java = nullptr;
+};
+
+// Each file is open twice in the JVM. Java may use and close the sandbox's number for it, so the host uses only the
+// other one, in OpenFile. Numbers 0 to 2 are the sandbox's own. Thread-safe; throws CallError.
+class DescriptorTable : public std::enable_shared_from_this<DescriptorTable> {
  public:
-  explicit DescriptorTable(std::string_view sandbox);
+  DescriptorTable(std::string sandbox, TableOptions options);
+  DescriptorTable(const DescriptorTable&) = delete;
+  DescriptorTable& operator=(const DescriptorTable&) = delete;
+  ~DescriptorTable();
 
-  [[nodiscard]] std::string_view sandbox() const { return sandbox_; }
+  [[nodiscard]] const std::string& sandbox() const { return sandbox_; }
 
-  std::shared_ptr<OpenFile> get(GuestDescriptor number);
-  std::shared_ptr<OpenFile> find(GuestDescriptor number);  // Null if it is not open.
+  std::shared_ptr<OpenFile> find(GuestDescriptor number);  // Null unless the sandbox holds it.
 
-  // Takes the first number from `lowest` up that is free in the JVM too.
+  // These take a file that is in no other slot, or a standard stream. The first takes a number from `lowest` up.
   int add(std::shared_ptr<OpenFile> file, bool close_on_exec, int lowest = 0);
   void replace(GuestDescriptor number, std::shared_ptr<OpenFile> file, bool close_on_exec);
-  void close(GuestDescriptor number);
 
-  // Only remembered: a sandbox cannot exec, and the host's descriptors always have the flag.
+  bool close(GuestDescriptor number);  // False unless the sandbox held it.
+  std::vector<int> numbers_between(unsigned first, unsigned last);
+
+  // Only remembered: a sandbox cannot exec, and the host's descriptors always have the flag. Java's never do.
   bool is_close_on_exec(GuestDescriptor number);
-  void set_close_on_exec(GuestDescriptor number, bool value);
+  bool set_close_on_exec(GuestDescriptor number, bool value);  // False unless the sandbox holds it.
 
   // What holds the instance's record locks on a file, until any of its descriptors for that file is closed.
   // `may_write` says whether a write lock could follow. It is asked only when the holder is made.
   std::shared_ptr<OpenFile> lock_holder(const OpenFile& file, const std::function<bool()>& may_write);
 
+  // The kernel counts descriptors in transit over sockets against the JVM's limit, so they take shares too.
+  void count_as_in_transit(std::size_t count);
+  void count_as_arrived(std::size_t count);
+
+  // For the functions below.
+  void forget(int number);
+  bool count_given_to_java(int number, int change);
+
  private:
   struct Slot {
-    ReservedNumber number;
+    HeldNumber number;  // Not open for 0 to 2.
     std::shared_ptr<OpenFile> file;
     bool close_on_exec = false;
   };
 
-  Slot& open_slot(GuestDescriptor number);
+  // These two with the mutex held.
+  void insert(int number, Slot slot);
+  Slot extract(int number);
 
-  // For a file that the sandbox has taken from `number`. Unlocks `lock`, as closing can block.
-  void drop(int number, const std::shared_ptr<OpenFile>& file, std::unique_lock<std::mutex>& lock);
+  // Without it, as closing can block.
+  void dispose(Slot slot, bool is_ending, std::vector<HeldNumber>& to_retire) const;
+  void close_slot(int number, Slot slot);
 
-  const std::string_view sandbox_;
+  const std::string sandbox_;
+  const TableOptions options_;
   std::mutex mutex_;
   std::map<int, Slot> slots_;
   std::map<OpenFile::Identity, std::shared_ptr<OpenFile>> lock_holders_;
+  std::vector<DescriptorShare> in_transit_;
 };
+
+// Java is about to close `number`. If that is a sandbox's, the sandbox loses it too, as on plain JNI.
+void note_close_by_java(int number);
+
+// For a sandbox that puts a number in a FileDescriptor. False unless it is the sandbox's own. From then on it names no
+// other file, until Java closes it or the sandbox takes it out again. That is false unless it was given.
+bool give_number_to_java(std::string_view sandbox, int number);
+bool take_number_from_java(std::string_view sandbox, int number);
 
 }  // namespace cheri_jni::system_calls

@@ -2,6 +2,8 @@
 // checks.
 #pragma once
 
+#include <fcntl.h>
+
 #include <mutex>
 #include <string>
 
@@ -9,6 +11,8 @@
 #include "libcheri-jni/system/files/path_policy.h"
 
 namespace cheri_jni::system_calls {
+
+inline constexpr GuestDescriptor kWorkingDirectory(static_cast<Word>(AT_FDCWD));
 
 // A path as the sandbox gave it, copied out of its memory.
 struct CopiedPath {
@@ -34,11 +38,16 @@ class FileSystem {
   struct Found {
     PermittedPath path;
     PinnedFile file;
+    std::optional<int> stream;  // As in Location.
   };
   Found find(Caller& caller, const CopiedPath& name, LastLink last, Access access, Intent intent);
 
   // The same, for a name to create, remove or rename.
   WritableEntry entry(Caller& caller, const CopiedPath& name, Intent intent);
+
+  // For Unix sockets. The first pins one that the sandbox may connect or send to.
+  Descriptor find_socket(Caller& caller, const std::string& path);
+  void bind_socket(Caller& caller, int socket, const std::string& path);
 
   void make_directory(Caller& caller, const CopiedPath& name, mode_t mode);
   std::string read_link(Caller& caller, const CopiedPath& name);
@@ -53,7 +62,6 @@ class FileSystem {
   ResolvedPath resolve(Caller& caller, const CopiedPath& name, LastLink last);
   int open_existing(Caller& caller, const OpenableFile& file, int flags, mode_t mode);
   int create(Caller& caller, const WritableEntry& entry, int flags, mode_t mode);
-  Descriptor open_fifo(const OpenableFile& fifo, int flags);
 
   // What makes a file in `directory` with the sandbox's umask in place of the JVM's.
   [[nodiscard]] FileOpening creation(const Descriptor& directory, const std::string& name, int flags,

@@ -47,7 +47,8 @@ auto file_system_type(int descriptor) {
 
 bool is_forbidden_path(std::string_view canonical, Access access) {
   // HotSpot maps its counters from a file in /tmp/hsperfdata_USER: that is JVM memory, and truncating it is a crash.
-  return canonical.find("/hsperfdata_") != std::string_view::npos ||
+  // Its attach socket, .java_pidN, loads any agent.
+  return canonical.find("/hsperfdata_") != std::string_view::npos || name_of(canonical).starts_with(".java_pid") ||
          (access == Access::kWrite && is_system_locale(canonical)) ||
          (is_within(canonical, "/proc") && is_forbidden_on_procfs(canonical, access));
 }

@@ -10,7 +10,7 @@
 namespace cheri_jni::system_calls {
 
 void Grants::add(const std::string& path, Access access) {
-  Grant grant{{}, access, {}};
+  Grant grant{path, {}, access, {}};
   try {
     grant.root = resolve(path, LastLink::kFollow, [&](const std::string& link_path, int link) {
       grant.links.push_back(link_path);
@@ -20,6 +20,16 @@ void Grants::add(const std::string& path, Access access) {
     return;  // A loop of links leads nowhere, so it grants nothing.
   }
   grants_.push_back(std::move(grant));
+}
+
+Grants Grants::through_present_links() const {
+  Grants present;
+  for (const Grant& grant : grants_) {
+    if (!grant.links.empty()) {
+      present.add(grant.given, grant.access);
+    }
+  }
+  return present;
 }
 
 bool Grants::covers(std::string_view path, Access access) const {
@@ -32,6 +42,10 @@ bool Grants::names(std::string_view path, Access access) const {
   return std::any_of(grants_.begin(), grants_.end(), [&](const Grant& grant) {
     return grant.access >= access && relate(path, grant.root) == Relation::kSame;
   });
+}
+
+bool Grants::any_root(Access access, bool (*test)(const std::string& root)) const {
+  return std::ranges::any_of(grants_, [&](const Grant& grant) { return grant.access >= access && test(grant.root); });
 }
 
 bool Grants::leads_through(std::string_view path, Access access) const {

@@ -54,8 +54,8 @@ class LinkSearch {
     if (!opened.is_open()) {
       return true;
     }
-    const OpenFile directory(std::move(opened), false, std::move(share));  // Java can lock a directory too.
-    std::vector<char> records(kRecordBytes + sizeof(dirent64));  // The last record is shorter than the structure.
+    const OpenFile directory(std::move(opened), std::move(share));  // Java can lock a directory too.
+    std::vector<char> records(kRecordBytes + sizeof(dirent64));     // The last record is shorter than the structure.
     ssize_t size = -1;
     while (depth < kDeepestSearch && (size = getdents64(directory.get(), records.data(), kRecordBytes)) > 0) {
       for (ssize_t offset = 0; offset < size;) {
@@ -145,6 +145,11 @@ void exchange_entries(const PathPolicy& policy, MovableEntry first, MovableEntry
   check_move(policy, **first, **second);
   check_move(policy, **second, **first);
   rename_entry(**first, **second, RENAME_EXCHANGE);
+}
+
+void with_links_in_place(const std::function<void()>& action) {
+  const std::lock_guard lock(link_placement);
+  action();
 }
 
 }  // namespace cheri_jni::system_calls

@@ -5,6 +5,7 @@
 // wherever they are moved, and none on the way to a grant.
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "libcheri-jni/system/files/path_policy.h"
@@ -15,5 +16,8 @@ namespace cheri_jni::system_calls {
 void place_link(const PathPolicy& policy, const std::string& target, const WritableEntry& place);
 void move_entry(const PathPolicy& policy, MovableEntry from, const WritableEntry& to, bool replaces);
 void exchange_entries(const PathPolicy& policy, MovableEntry first, MovableEntry second);
+
+// For a call that must be given a path as text. Runs `action` while no sandbox can place a link or move a directory.
+void with_links_in_place(const std::function<void()>& action);
 
 }  // namespace cheri_jni::system_calls

@@ -20,8 +20,6 @@ namespace {
 
 constexpr Word kChangeModeWithFlags = 452;  // fchmodat2, from Linux 6.6.
 
-constexpr GuestDescriptor kWorkingDirectory(static_cast<Word>(AT_FDCWD));
-
 using FileTimes = std::optional<std::array<timespec, 2>>;  // Nothing means now.
 
 class PathCall {
@@ -91,13 +89,13 @@ class PathCall {
   std::shared_ptr<OpenFile> find(const CopiedPath& name, int flags, Access access, Intent intent = Intent::kUse) {
     const bool is_descriptor = name.path.empty() && (flags & AT_EMPTY_PATH) != 0;
     if (is_descriptor && name.directory != AT_FDCWD) {
-      return caller_.file(name.directory);
+      return caller_.file_to_inspect(name.directory);
     }
     const LastLink last = (flags & AT_SYMLINK_NOFOLLOW) != 0 ? LastLink::kKeep : LastLink::kFollow;
-    return std::make_shared<OpenFile>(
-        files_.find(caller_, is_descriptor ? CopiedPath{kWorkingDirectory, "."} : name, last, access, intent)
-            .file.release(),
-        false);
+    FileSystem::Found found =
+        files_.find(caller_, is_descriptor ? CopiedPath{kWorkingDirectory, "."} : name, last, access, intent);
+    return found.stream ? std::make_shared<OpenFile>(*found.stream)
+                        : std::make_shared<OpenFile>(std::move(found.file).release());
   }
 
   // Runs `action` on the file, if the sandbox may change it.
@@ -105,7 +103,7 @@ class PathCall {
   int change(const CopiedPath& name, int flags, const Action& action) {
     return caller_.waiting([&] {
       const auto file = find(name, flags, Access::kWrite);
-      return checked(action(files_.policy().permit_change(caller_, file->get())));
+      return checked(action(files_.policy().permit_change(caller_, file->underlying())));
     });
   }
 
@@ -121,7 +119,8 @@ class PathCall {
   int get_extended_status(const CopiedPath& name, int flags, GuestInteger<int> wanted, GuestPointer result) {
     struct statx status{};
     caller_.waiting([&] {
-      return checked(statx(find(name, flags, Access::kLook)->get(), "", AT_EMPTY_PATH, wanted.unchecked(), &status));
+      return checked(
+          statx(find(name, flags, Access::kLook)->underlying(), "", AT_EMPTY_PATH, wanted.unchecked(), &status));
     });
     caller_.store(result, status);
     return 0;
@@ -129,7 +128,7 @@ class PathCall {
 
   int get_volume_status(const CopiedPath& name, int flags, GuestPointer result) {
     struct statfs status{};
-    caller_.waiting([&] { return checked(fstatfs(find(name, flags, Access::kLook)->get(), &status)); });
+    caller_.waiting([&] { return checked(fstatfs(find(name, flags, Access::kLook)->underlying(), &status)); });
     caller_.store(result, status);
     return 0;
   }
@@ -138,7 +137,8 @@ class PathCall {
     const int mode = wanted.unchecked();  // The kernel refuses unknown bits.
     const Access access = (mode & W_OK) != 0 ? Access::kWrite : ((mode & R_OK) != 0 ? Access::kRead : Access::kLook);
     return caller_.waiting([&] {
-      return checked(faccessat(find(name, flags, access, Intent::kAsk)->get(), "", mode, AT_EMPTY_PATH | AT_EACCESS));
+      return checked(
+          faccessat(find(name, flags, access, Intent::kAsk)->underlying(), "", mode, AT_EMPTY_PATH | AT_EACCESS));
     });
   }
 

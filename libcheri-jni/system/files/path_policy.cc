@@ -3,6 +3,9 @@
 #include <fcntl.h>
 #include <linux/limits.h>
 
+#include <algorithm>
+#include <cstdlib>
+
 #include "libcheri-jni/support/text.h"
 #include "libcheri-jni/system/files/forbidden.h"
 #include "libcheri-jni/system/files/zone_files.h"
@@ -34,7 +37,37 @@ std::string path_to_reopen(const OpenFile& file) {
   return path;
 }
 
+// Where a library may find out, with no grant, that a file does not exist. The names there are no secret.
+bool is_in_system_directory(const std::string& canonical) {
+  constexpr auto kPlaces = std::to_array<std::string_view>(
+      {"/dev", "/etc", "/lib", "/lib64", "/opt", "/proc", "/run", "/sys", "/usr", "/var/run"});
+  return std::ranges::any_of(kPlaces, [&](std::string_view place) { return is_within(canonical, place); });
+}
+
+// Whether other programs are likely to keep their sockets under it.
+bool is_shared_directory(const std::string& canonical) {
+  const char* home = std::getenv("HOME");
+  struct stat status{};
+  return stat(canonical.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
+         (parent_of(canonical) == "/" || (status.st_mode & S_ISVTX) != 0 || is_within(canonical, "/run") ||
+          is_within(canonical, "/var/run") || (home != nullptr && is_within(home, canonical)));
+}
+
+bool is_terminal_of_jvm(const std::string& canonical) {
+  return std::ranges::any_of(std::array{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO},
+                             [&](int stream) { return isatty(stream) != 0 && path_of(stream) == canonical; });
+}
+
 }  // namespace
+
+std::shared_ptr<OpenFile> file_behind_link(Caller& caller, GuestDescriptor number) {
+  try {
+    return caller.file_to_inspect(number);
+  } catch (CallError& error) {
+    error.number = error.number == EBADF && error.refused.empty() ? ENOENT : error.number;
+    throw;
+  }
+}
 
 PathPolicy::PathPolicy(Authority& authority, Baseline& baseline) : authority_(authority), baseline_(baseline) {
   std::array<char, PATH_MAX> directory{};
@@ -57,7 +90,8 @@ ResolvedPath PathPolicy::resolve(Caller& caller, const std::string& absolute, La
       return link_target(link);
     }
     if (const auto number = baseline_.descriptor_at(path)) {
-      return caller.stream(*number) ? std::nullopt : std::optional(path_to_reopen(*caller.file(*number)));
+      const auto file = file_behind_link(caller, *number);
+      return file->is_standard_stream() ? std::nullopt : std::optional(path_to_reopen(*file));
     }
     return baseline_.read_procfs_link(path, link);
   };
@@ -65,8 +99,9 @@ ResolvedPath PathPolicy::resolve(Caller& caller, const std::string& absolute, La
       system_calls::resolve(absolute, last, read_link, [this](const std::string& path) { check_parent(path); }),
       absolute.ends_with('/') || absolute.ends_with("/."), std::nullopt};
   if (const auto number = baseline_.descriptor_at(location.canonical); number && last == LastLink::kFollow) {
-    location.stream = caller.stream(*number);
-    location.canonical = location.stream ? "/dev/null" : path_to_reopen(*caller.file(*number));
+    const auto file = file_behind_link(caller, *number);
+    location.stream = file->is_standard_stream() ? std::optional(file->stream()) : std::nullopt;
+    location.canonical = location.stream ? "/dev/null" : path_to_reopen(*file);
   }
   return ResolvedPath(std::move(location));
 }
@@ -125,6 +160,12 @@ PermittedPath PathPolicy::permit_use(Caller& caller, PathUse use, Intent intent)
   if (baseline_.allows(canonical, access) || (access == Access::kLook && is_on_the_way(canonical))) {
     return PermittedPath(std::move(use));
   }
+  if (const std::string name = name_to_grant(canonical, access); name != canonical) {
+    if (access != Access::kLook) {
+      static_cast<void>(permit_use(caller, {name, false, access}, intent));
+    }
+    return PermittedPath(std::move(use));
+  }
   if (access != Access::kWrite && baseline_.is_probe(canonical)) {
     require(exists(canonical), ENOENT);
   }
@@ -132,7 +173,12 @@ PermittedPath PathPolicy::permit_use(Caller& caller, PathUse use, Intent intent)
     if (access != Access::kWrite && is_zone_or_locale_file(authority_.policy(), canonical)) {
       return PermittedPath(std::move(use));
     }
-    use = permit_beyond_trees(use, intent);
+    require(intent == Intent::kCreate || !is_in_system_directory(canonical) || !is_missing(canonical), ENOENT);
+    // No sandbox can put a link on the way to a grant, so one that has changed was changed by its owner.
+    const Grants present = access == Access::kWrite ? Grants() : grants_.through_present_links();
+    if (!present.covers(canonical, access) && (access != Access::kLook || !present.leads_through(canonical))) {
+      use = permit_beyond_trees(use, intent);
+    }
   }
   const Approval approval = caller.ask_application(request_kind(access), canonical);
   return approved(approval, std::move(use));
@@ -148,7 +194,7 @@ PathUse PathPolicy::permit_beyond_trees(PathUse use, Intent intent) {
     return use;
   }
   const bool lists = use.access == Access::kRead && open_exactly(canonical, O_PATH | O_DIRECTORY).is_open();
-  const bool is_futile = use.access == Access::kWrite && intent == Intent::kUse && is_missing(canonical);
+  const bool is_futile = intent == Intent::kUse && is_missing(canonical);
   const bool look_suffices = intent == Intent::kAsk || lists || is_futile;
   require((may_look && look_suffices) || authority_.learn_or_deny({request_kind(use.access), canonical, look_suffices}),
           EACCES);
@@ -197,18 +243,82 @@ void PathPolicy::check_file_system(int descriptor, const PermittedPath& path) {
   }
 }
 
+// A terminal's number changes from run to run, so the JVM's own is granted as /dev/tty, and one that the sandbox has
+// made as /dev/ptmx.
+std::string PathPolicy::name_to_grant(const std::string& canonical, Access access) {
+  if (!canonical.starts_with("/dev/") || grants_.names(canonical, access)) {
+    return canonical;
+  }
+  if (is_terminal_of_jvm(canonical)) {
+    return "/dev/tty";
+  }
+  const std::lock_guard lock(mutex_);
+  const auto found = own_terminals_.find(canonical);
+  return found != own_terminals_.end() && !found->second.expired() ? "/dev/ptmx" : canonical;
+}
+
+void PathPolicy::note_own_terminal(unsigned index, const std::shared_ptr<OpenFile>& master) {
+  const std::lock_guard lock(mutex_);
+  own_terminals_.insert_or_assign(text("/dev/pts/", index), master);
+}
+
 // A grant of a directory is meant for files. A terminal or another device in it needs a grant of its own.
-OpenableFile PathPolicy::permit_device(const PermittedPath& path, PinnedFile file) {
+mode_t PathPolicy::check_device(int descriptor, const PermittedPath& path) {
   struct stat status{};
-  checked(fstat(file->get(), &status));
-  require(!S_ISLNK(status.st_mode), ELOOP);
+  checked(fstat(descriptor, &status));
   if (is_forbidden_device(status)) {
     refuse(describe_access(path->access, path->canonical));
   }
-  if (S_ISCHR(status.st_mode) && !is_harmless_device(status) && !grants_.names(path->canonical, path->access)) {
-    require(authority_.learn_or_deny({request_kind(path->access), path->canonical}), EACCES);
+  if (S_ISCHR(status.st_mode) && !is_harmless_device(status)) {
+    const std::string name = name_to_grant(path->canonical, path->access);
+    require(grants_.names(name, path->access) || authority_.learn_or_deny({request_kind(path->access), name}), EACCES);
   }
-  return OpenableFile({std::move(file).release(), status.st_mode});
+  return status.st_mode;
+}
+
+OpenableFile PathPolicy::permit_device(const PermittedPath& path, PinnedFile file) {
+  const mode_t type = check_device(file->get(), path);
+  require(!S_ISLNK(type), ELOOP);
+  return OpenableFile({std::move(file).release(), type});
+}
+
+// As for a new file, since it may be open and have no name.
+PermittedPath PathPolicy::permit_opened(Caller& caller, int descriptor, const std::string& canonical, int flags) {
+  PermittedPath path = permit_use(caller, {canonical, false, access_for_flags(flags)}, Intent::kCreate);
+  if ((flags & O_ACCMODE) == O_RDWR) {
+    ask_to_read_too(caller, canonical);
+  }
+  check_file_system(descriptor, path);
+  check_device(descriptor, path);
+  return path;
+}
+
+void PathPolicy::note_own_socket(const WritableEntry& entry) {
+  constexpr std::size_t kMostRemembered = 4096;
+  struct stat status{};
+  const std::lock_guard lock(mutex_);
+  if (own_sockets_.size() < kMostRemembered &&
+      fstatat(entry->directory.get(), entry->name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0) {
+    own_sockets_.emplace(status.st_dev, status.st_ino);
+  }
+}
+
+// A socket can lead to a service that does anything, as Docker's does. Whoever grants /tmp or /run for files does not
+// mean those, and a sandbox could move one from there. So under such a policy, each needs a grant of its own.
+PinnedFile PathPolicy::permit_socket(const PermittedPath& path, const PinnedFile& file) {
+  require(path->access == Access::kWrite, EACCES);
+  struct stat status{};
+  checked(fstat(file->get(), &status));
+  require(S_ISSOCK(status.st_mode), ECONNREFUSED);
+  const auto is_own = [&] {
+    const std::lock_guard lock(mutex_);
+    return own_sockets_.contains({status.st_dev, status.st_ino});
+  };
+  if (!grants_.names(path->canonical, Access::kWrite) && !is_own() &&
+      grants_.any_root(Access::kWrite, is_shared_directory)) {
+    require(authority_.learn_or_deny({Request::Kind::kWritePath, path->canonical}), EACCES);
+  }
+  return PinnedFile(duplicate_from(file->get(), 0));
 }
 
 ChangeableFile PathPolicy::permit_change(Caller& caller, int descriptor) {

@@ -5,7 +5,10 @@
 // To pin a file is to open it with O_PATH, so that the file that was checked is the one that is used.
 #pragma once
 
+#include <map>
+#include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "libcheri-jni/policy/authority.h"
@@ -90,6 +93,16 @@ class PathPolicy {
   // Checks the file's type, before it is opened: opening can truncate, block or start a device.
   OpenableFile permit_device(const PermittedPath& path, PinnedFile file);
 
+  // The checks of an open with `flags`, for a file that is open already at `canonical`.
+  PermittedPath permit_opened(Caller& caller, int descriptor, const std::string& canonical, int flags);
+
+  // Checks a Unix socket, to connect or send to it, and gives it pinned.
+  PinnedFile permit_socket(const PermittedPath& path, const PinnedFile& file);
+
+  // What the sandbox has made itself needs no grant of its own name.
+  void note_own_socket(const WritableEntry& entry);
+  void note_own_terminal(unsigned index, const std::shared_ptr<OpenFile>& master);
+
   // To change an open file's mode, size or times. Having it open to read is not enough.
   ChangeableFile permit_change(Caller& caller, int descriptor);
 
@@ -114,12 +127,20 @@ class PathPolicy {
   static PermittedPath approved(Approval /*approval*/, PathUse use) { return PermittedPath(std::move(use)); }
   void ask_to_read_too(Caller& caller, const std::string& canonical);
   void check_file_system(int descriptor, const PermittedPath& path);
+  mode_t check_device(int descriptor, const PermittedPath& path);
+  std::string name_to_grant(const std::string& canonical, Access access);
 
   Authority& authority_;
   Baseline& baseline_;
   Grants grants_;
   Grants looks_;  // Each is for one path, and not for a tree.
   std::string first_directory_;
+  std::mutex mutex_;
+  std::set<OpenFile::Identity> own_sockets_;
+  std::map<std::string, std::weak_ptr<OpenFile>> own_terminals_;  // Their masters.
 };
+
+// The file that /proc/self/fd/NUMBER leads to. Throws ENOENT if the number is closed.
+std::shared_ptr<OpenFile> file_behind_link(Caller& caller, GuestDescriptor number);
 
 }  // namespace cheri_jni::system_calls

@@ -109,17 +109,11 @@ std::unique_ptr<OpenFile> open_to_inspect(const Descriptor& pinned) {
   }
   auto share = DescriptorShare::take();
   Descriptor file(open(alias_of(pinned.get()).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-  return file.is_open() ? std::make_unique<OpenFile>(std::move(file), false, std::move(share)) : nullptr;
+  return file.is_open() ? std::make_unique<OpenFile>(std::move(file), std::move(share)) : nullptr;
 }
 
 // Not /proc/self, whose descriptors vanish if the process's first thread exits.
 std::string alias_of(int descriptor) { return text("/proc/thread-self/fd/", descriptor); }
-
-std::string alias_for_any_thread(int descriptor) {
-  // Not gettid: procfs may number threads as another namespace does. A number outlives the thread's destructors.
-  thread_local const int thread = std::stoi(std::string(name_of(read_link_at(AT_FDCWD, "/proc/thread-self"))));
-  return text("/proc/self/task/", thread, "/fd/", descriptor);
-}
 
 mode_t mode_of(int descriptor) {
   struct stat status{};

@@ -40,9 +40,6 @@ std::unique_ptr<OpenFile> open_to_inspect(const Descriptor& pinned);
 // A name for the very file that is open, wherever it has moved.
 std::string alias_of(int descriptor);
 
-// The same, in a form that means this thread's descriptor to other threads too.
-std::string alias_for_any_thread(int descriptor);
-
 // The type and permissions of an open file.
 mode_t mode_of(int descriptor);
 

@@ -2,28 +2,20 @@
 // file that it could reconfigure or truncate.
 #pragma once
 
-#include <cstddef>
-#include <span>
 #include <string_view>
 
 #include "libcheri-jni/policy/authority.h"
-#include "libcheri-jni/system/core/cancellation.h"
+#include "libcheri-jni/system/core/open_file.h"
 
 namespace cheri_jni::system_calls {
 
 inline constexpr const char* kSeekingInStream = "read or write a standard stream at a position";
 inline constexpr const char* kResizingStream = "change the size of a standard stream";
 
-bool is_input_granted(const Authority& authority);
-
-// These give how many bytes they moved, and throw CallError. Within a wait.
-
-// Needs read=/dev/stdin, unless standard input is /dev/null.
-std::size_t read_standard_input(Authority& authority, Cancellation& cancellation, std::span<std::byte> to, bool blocks);
-std::size_t write_standard_stream(int stream, Cancellation& cancellation, std::span<const std::byte> from);
-
-// As fsync. Throws CallError. Within a wait.
-int sync_standard_stream(int stream);
+// The host's descriptor for a call that reads or writes `file` at its present position. These throw CallError. Reading
+// standard input needs read=/dev/stdin, unless it is /dev/null.
+int descriptor_to_read(Authority& authority, const OpenFile& file);
+int descriptor_to_write(const OpenFile& file);
 
 // On plain JNI, closing or replacing descriptor 0, 1 or 2 would also affect Java. Logs once that it does not.
 void log_stream_change(std::string_view sandbox, int number);

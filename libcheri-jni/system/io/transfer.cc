@@ -1,233 +1,187 @@
 #include "libcheri-jni/system/io/transfer.h"
 
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/sendfile.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 
-#include <algorithm>
-#include <climits>
-#include <vector>
-
-#include "libcheri-jni/support/text.h"
 #include "libcheri-jni/system/core/blocked_signals.h"
+#include "libcheri-jni/system/io/guest_buffers.h"
 #include "libcheri-jni/system/io/standard_streams.h"
 
 namespace cheri_jni::system_calls {
 namespace {
 
-// Data passes through a buffer of the host's, as the sandbox's memory may be freed or moved during a wait.
-constexpr std::size_t kLargestChunk = std::size_t{256} << 10;
-constexpr std::size_t kLargestTransfer = 0x7FFFF000;  // As in the kernel.
+constexpr off_t kPresentPosition = -1;
+constexpr int kTransferFlags = RWF_HIPRI | RWF_DSYNC | RWF_SYNC | RWF_NOWAIT | RWF_APPEND;
 
-// A list of the sandbox's buffers, consumed from the front. GuestMemory checks each access.
-class GuestBuffers {
- public:
-  struct Piece {  // As struct iovec.
-    Word base;
-    std::size_t size;
-  };
-
-  GuestBuffers(GuestMemory& memory, std::vector<Piece> pieces) : memory_(memory), pieces_(std::move(pieces)) {
-    for (const Piece& piece : pieces_) {
-      size_ += std::min(piece.size, kLargestTransfer - size_);
-    }
-  }
-
-  [[nodiscard]] std::size_t size() const { return size_; }
-
-  void gather(std::span<std::byte> to) {
-    consume(to, [&](GuestPointer from, std::span<std::byte> part) { memory_.read(from, part); });
-  }
-  void scatter(std::span<std::byte> from) {
-    consume(from, [&](GuestPointer to, std::span<std::byte> part) { memory_.write(to, part); });
-  }
-
- private:
-  template <typename Copy>
-  void consume(std::span<std::byte> bytes, const Copy& copy) {
-    while (!bytes.empty()) {
-      Piece& piece = pieces_.at(next_);
-      const std::size_t size = std::min(piece.size, bytes.size());
-      if (size > 0) {
-        copy(GuestPointer(piece.base), bytes.first(size));
-      }
-      bytes = bytes.subspan(size);
-      piece = {piece.base + size, piece.size - size};
-      next_ += piece.size == 0 ? 1 : 0;
-    }
-  }
-
-  GuestMemory& memory_;
-  std::vector<Piece> pieces_;
-  std::size_t next_ = 0;
-  std::size_t size_ = 0;
-};
+// Only then can writing to a stored file raise a signal.
+bool is_file_size_limited() {
+  rlimit limit{};
+  return getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY;
+}
 
 class Transfer {
  public:
-  Transfer(Authority& authority, Cancellation& cancellation, Caller& caller, const OpenFile& file,
-           const CallArguments& arguments)
-      : authority_(authority), cancellation_(cancellation), caller_(caller), file_(file), arguments_(arguments) {}
+  Transfer(Authority& authority, Cancellation& cancellation, Caller& caller, const CallArguments& arguments)
+      : authority_(authority), cancellation_(cancellation), caller_(caller), arguments_(arguments) {}
 
-  std::int64_t serve(Word number) {
+  std::optional<std::int64_t> serve(Word number) {
+    // clang-format off
     switch (number) {
-      case SYS_read:
-        return read(one_buffer());
-      case SYS_write:
-        return write(one_buffer());
-      case SYS_readv:
-        return read(many_buffers());
-      case SYS_writev:
-        return write(many_buffers());
-      case SYS_pread64:
-      case SYS_pwrite64:
-        if (file_.is_standard_stream()) {
-          refuse(kSeekingInStream, ESPIPE);
-        }
-        position_ = require_up_to(arguments_.offset(3), INT64_MAX);
-        return number == SYS_pread64 ? read(one_buffer()) : write(one_buffer());
-      case SYS_sendto:  // A connected stream ignores the address. MSG_FASTOPEN, which would use it, is refused.
-        set_socket_flags(MSG_DONTWAIT | MSG_MORE | MSG_NOSIGNAL);
-        return write(one_buffer());
-      default:
-        return receive();
+      case SYS_read:            return read(one_buffer(), kPresentPosition, 0);
+      case SYS_write:           return write(one_buffer(), kPresentPosition, 0);
+      case SYS_pread64:         return read(one_buffer(), position(), 0);
+      case SYS_pwrite64:        return write(one_buffer(), position(), 0);
+      case SYS_readv:           return read(many_buffers(), kPresentPosition, 0);
+      case SYS_writev:          return write(many_buffers(), kPresentPosition, 0);
+      case SYS_preadv:          return read(many_buffers(), position(), 0);
+      case SYS_pwritev:         return write(many_buffers(), position(), 0);
+      case SYS_preadv2:         return read(many_buffers(), position_if_any(), flags());
+      case SYS_pwritev2:        return write(many_buffers(), position_if_any(), flags());
+      case SYS_sendfile:        return copy(number, {1, 2}, {0, std::nullopt}, arguments_.size(3), 0);
+      case SYS_splice:
+      case SYS_copy_file_range: return copy(number, {0, 1}, {2, 3}, arguments_.size(4), arguments_.integer(5).unchecked());
+      case SYS_tee:             return copy(number, {0, std::nullopt}, {1, std::nullopt}, arguments_.size(2), arguments_.integer(3).unchecked());
+      default:                  return std::nullopt;
     }
+    // clang-format on
   }
 
  private:
   GuestBuffers one_buffer() {
-    return {caller_.memory(), {{arguments_.pointer(1).unchecked(), at_most(arguments_.size(2), kLargestTransfer)}}};
+    only_ = {arguments_.pointer(1).unchecked(), arguments_.size(2).unchecked()};
+    return {caller_, std::span(&only_, 1)};
   }
 
   GuestBuffers many_buffers() {
-    const int count = require_up_to(arguments_.integer(2), IOV_MAX);
-    std::vector<GuestBuffers::Piece> pieces(count);
-    if (count > 0) {
-      caller_.memory().read(arguments_.pointer(1), std::as_writable_bytes(std::span(pieces)));
-    }
-    return {caller_.memory(), std::move(pieces)};
+    several_ = load_buffers(caller_, arguments_.pointer(1), arguments_.size(2));
+    return {caller_, several_};
   }
 
-  void set_socket_flags(int allowed) {
-    require(!file_.is_standard_stream(), ENOTSOCK);
-    if (const unsigned others = other_flags(arguments_.integer(3), allowed); others != 0) {
-      refuse(text("send or receive with the flags ", hexadecimal(others)), EOPNOTSUPP);
+  off_t position() { return require_up_to(arguments_.offset(3), INT64_MAX); }
+  off_t position_if_any() { return arguments_.offset(3) == kPresentPosition ? kPresentPosition : position(); }
+
+  int flags() {
+    if (other_flags(arguments_.integer(5), kTransferFlags) != 0) {
+      refuse("read or write with those flags", EOPNOTSUPP);
     }
-    socket_flags_ = known_flags(arguments_.integer(3), allowed);
+    return arguments_.integer(5).unchecked();
   }
 
-  [[nodiscard]] bool has_flag(int flag) const { return (socket_flags_.value_or(0) & flag) != 0; }
-  [[nodiscard]] bool blocks() const { return file_.emulates_blocking() && !has_flag(MSG_DONTWAIT); }
-
-  std::int64_t receive() {
-    set_socket_flags(MSG_DONTWAIT | MSG_NOSIGNAL | MSG_PEEK | MSG_WAITALL);
-    const std::int64_t size = read(one_buffer());
-    if (!arguments_.pointer(4).is_null()) {
-      caller_.store(arguments_.pointer(5), socklen_t{0});  // A stream gives no sender.
+  std::shared_ptr<OpenFile> file(GuestDescriptor number, bool has_position, bool reads) {
+    auto found = has_position && reads ? caller_.file_to_inspect(number) : caller_.file(number);
+    if (has_position && found->is_standard_stream()) {
+      refuse(kSeekingInStream, ESPIPE);
     }
-    return size;
+    return found;
   }
 
-  // Calls `step` with a buffer for the next chunk, until it says to stop. As in the kernel, an error after
-  // some progress gives the progress.
-  template <typename Step>
-  std::int64_t in_chunks(Approval /*approval*/, std::size_t size, const Step& step) {
-    const auto buffer = std::make_unique_for_overwrite<std::byte[]>(std::min(size, kLargestChunk));
-    try {
-      while (step(std::span(buffer.get(), std::min(size - done_, kLargestChunk))) && done_ < size) {
-        cancellation_.check();
-      }
-    } catch (const CallError&) {
-      if (done_ == 0) {
-        throw;
-      }
-    }
-    return static_cast<std::int64_t>(done_);
+  // An overflow gives a position that the kernel refuses.
+  static off_t advanced(off_t start, std::size_t done) {
+    return start == kPresentPosition ? start : static_cast<off_t>(start + done);
   }
 
-  std::int64_t read(GuestBuffers buffers) {
-    return in_chunks(
-        caller_.ask_about_descriptor(Request::Kind::kReadDescriptor, arguments_.integer(0)), buffers.size(),
-        [&](std::span<std::byte> chunk) {
-          const std::size_t size = caller_.waiting([&]() -> std::size_t {
-            if (file_.stream() == STDIN_FILENO) {
-              return read_standard_input(authority_, cancellation_, chunk, blocks());
-            }
-            return retry_when_ready(cancellation_, file_.get(), POLLIN, blocks(), [&] { return read_once(chunk); });
-          });
-          buffers.scatter(chunk.first(size));  // Only what the kernel wrote: the rest of the buffer is the host's.
-          done_ += size;
-          return file_.kind() == OpenFile::Kind::kStored ? size == chunk.size()
-                                                         : size > 0 && has_flag(MSG_WAITALL) && !has_flag(MSG_PEEK);
-        });
-  }
-
-  ssize_t read_once(std::span<std::byte> to) {
-    if (socket_flags_) {
-      return recv(file_.get(), to.data(), to.size(), *socket_flags_);
-    }
+  // A stored file never waits for a peer.
+  template <typename Call>
+  ssize_t make(const OpenFile& target, bool may_signal, const Call& call) {
     std::optional<BlockedSignals> blocked_signals;
-    if (file_.kind() != OpenFile::Kind::kStored) {
+    if (may_signal) {
       blocked_signals.emplace();
     }
-    return position_ ? pread(file_.get(), to.data(), to.size(), next_position(*position_))
-                     : ::read(file_.get(), to.data(), to.size());
+    cancellation_.check();
+    return target.kind() == OpenFile::Kind::kStored ? checked(call()) : cancellation_.blocking(call);
   }
 
-  std::int64_t write(GuestBuffers buffers) {
-    return in_chunks(caller_.ask_about_descriptor(Request::Kind::kWriteDescriptor, arguments_.integer(0)),
-                     buffers.size(), [&](std::span<std::byte> chunk) {
-                       buffers.gather(chunk);
-                       return caller_.waiting([&] { return write_all(chunk); });
-                     });
+  std::int64_t read(GuestBuffers buffers, off_t start, int flags) {
+    const auto source = file(arguments_.integer(0), start != kPresentPosition, true);
+    const bool is_stored = source->kind() == OpenFile::Kind::kStored;
+    const bool may_signal = !is_stored && source->kind() != OpenFile::Kind::kSocket;
+    return buffers.read(caller_.ask_about_descriptor(Request::Kind::kReadDescriptor, arguments_.integer(0)), is_stored,
+                        [&](std::span<iovec> to, std::size_t done) {
+                          const int from = descriptor_to_read(authority_, *source);
+                          return make(*source, may_signal, [&] {
+                            return preadv2(from, to.data(), static_cast<int>(to.size()), advanced(start, done), flags);
+                          });
+                        });
   }
 
-  bool write_all(std::span<const std::byte> bytes) {
-    const BlockedSignals blocked_signals;
-    while (!bytes.empty()) {
-      const std::size_t size =
-          file_.is_standard_stream()
-              ? write_standard_stream(file_.stream(), cancellation_, bytes)
-              : retry_when_ready(cancellation_, file_.get(), POLLOUT, blocks(), [&] { return write_once(bytes); });
-      if (size == 0) {
-        return false;
-      }
-      done_ += size;
-      bytes = bytes.subspan(size);
+  std::int64_t write(GuestBuffers buffers, off_t start, int flags) {
+    const auto target = file(arguments_.integer(0), start != kPresentPosition, false);
+    const int to = descriptor_to_write(*target);
+    const bool sends = target->kind() == OpenFile::Kind::kSocket && start == kPresentPosition && flags == 0;
+    const bool may_signal = target->kind() == OpenFile::Kind::kStored ? is_file_size_limited() : !sends;
+    return buffers.write(caller_.ask_about_descriptor(Request::Kind::kWriteDescriptor, arguments_.integer(0)),
+                         [&](std::span<iovec> from, std::size_t done) {
+                           const msghdr message{nullptr, 0, from.data(), from.size(), nullptr, 0, 0};
+                           return make(*target, may_signal, [&] {
+                             return sends ? sendmsg(to, &message, MSG_NOSIGNAL)
+                                          : pwritev2(to, from.data(), static_cast<int>(from.size()),
+                                                     advanced(start, done), flags);
+                           });
+                         });
+  }
+
+  // Which arguments of a copy are one side's descriptor and the pointer to its position.
+  struct Side {
+    std::size_t descriptor;
+    std::optional<std::size_t> position;
+  };
+
+  std::optional<off_t> load_position(Side side) {
+    return side.position && !arguments_.pointer(*side.position).is_null()
+               ? std::optional(caller_.load<off_t>(arguments_.pointer(*side.position)))
+               : std::nullopt;
+  }
+
+  void store_position(Side side, std::optional<off_t> position) {
+    if (side.position && position) {
+      caller_.store(arguments_.pointer(*side.position), *position);
     }
-    return true;
   }
 
-  ssize_t write_once(std::span<const std::byte> from) {
-    if (socket_flags_) {
-      return send(file_.get(), from.data(), from.size(), *socket_flags_);
-    }
-    return position_ ? pwrite(file_.get(), from.data(), from.size(), next_position(*position_))
-                     : ::write(file_.get(), from.data(), from.size());
+  std::int64_t copy(Word number, Side in, Side out, GuestInteger<std::size_t> count, int flags) {
+    std::optional<off_t> in_position = load_position(in);
+    std::optional<off_t> out_position = load_position(out);
+    const auto source = file(arguments_.integer(in.descriptor), in_position.has_value(), true);
+    const auto target = file(arguments_.integer(out.descriptor), out_position.has_value(), false);
+    static_cast<void>(caller_.ask_about_descriptor(Request::Kind::kReadDescriptor, arguments_.integer(in.descriptor)));
+    static_cast<void>(
+        caller_.ask_about_descriptor(Request::Kind::kWriteDescriptor, arguments_.integer(out.descriptor)));
+    const int from = descriptor_to_read(authority_, *source);
+    const int to = descriptor_to_write(*target);
+    off_t* const from_place = in_position ? &*in_position : nullptr;
+    off_t* const to_place = out_position ? &*out_position : nullptr;
+    const std::int64_t size = caller_.waiting([&] {
+      const BlockedSignals blocked_signals;
+      return cancellation_.blocking([&]() -> std::int64_t {
+        if (number == SYS_sendfile) {
+          return sendfile(to, from, from_place, count.unchecked());
+        }
+        return number == SYS_tee
+                   ? tee(from, to, count.unchecked(), flags)
+                   : syscall(static_cast<long>(number), from, from_place, to, to_place, count.unchecked(), flags);
+      });
+    });
+    store_position(in, in_position);
+    store_position(out, out_position);
+    return size;
   }
-
-  // An overflow gives a negative position, which the kernel refuses.
-  [[nodiscard]] off_t next_position(std::uint64_t start) const { return static_cast<off_t>(start + done_); }
 
   Authority& authority_;
   Cancellation& cancellation_;
   Caller& caller_;
-  const OpenFile& file_;
   const CallArguments& arguments_;
-  std::optional<std::uint64_t> position_;
-  std::optional<int> socket_flags_;
-  std::size_t done_ = 0;
+  GuestBuffer only_{};
+  std::vector<GuestBuffer> several_;
 };
 
 }  // namespace
 
-bool is_transfer_call(Word number) {
-  return number == SYS_read || number == SYS_write || number == SYS_readv || number == SYS_writev ||
-         number == SYS_pread64 || number == SYS_pwrite64 || number == SYS_sendto || number == SYS_recvfrom;
-}
-
-std::int64_t serve_transfer_call(Authority& authority, Cancellation& cancellation, Caller& caller, const OpenFile& file,
-                                 Word number, const CallArguments& arguments) {
-  return Transfer(authority, cancellation, caller, file, arguments).serve(number);
+std::optional<std::int64_t> serve_transfer_call(Authority& authority, Cancellation& cancellation, Caller& caller,
+                                                Word number, const CallArguments& arguments) {
+  return Transfer(authority, cancellation, caller, arguments).serve(number);
 }
 
 }  // namespace cheri_jni::system_calls

@@ -1,5 +1,7 @@
-// Reading and writing a sandbox's descriptors.
+// Reading and writing a sandbox's descriptors, and copying between them.
 #pragma once
+
+#include <optional>
 
 #include "libcheri-jni/policy/authority.h"
 #include "libcheri-jni/system/core/caller.h"
@@ -7,10 +9,8 @@
 
 namespace cheri_jni::system_calls {
 
-// Carries out one of the read, write, send and receive calls on `file`, which the first argument names.
-std::int64_t serve_transfer_call(Authority& authority, Cancellation& cancellation, Caller& caller, const OpenFile& file,
-                                 Word number, const CallArguments& arguments);
-
-bool is_transfer_call(Word number);
+// Carries out the call, or gives nothing if it is not one of these.
+std::optional<std::int64_t> serve_transfer_call(Authority& authority, Cancellation& cancellation, Caller& caller,
+                                                Word number, const CallArguments& arguments);
 
 }  // namespace cheri_jni::system_calls

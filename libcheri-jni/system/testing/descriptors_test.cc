@@ -1,15 +1,19 @@
 // What a sandbox's descriptors mean to the JVM, which here is the test, in both kinds of sandbox.
 #include <poll.h>
+#include <sys/epoll.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <termios.h>
 
 #include <filesystem>
 #include <set>
+#include <thread>
 
 #include "libcheri-jni/support/descriptor.h"
 #include "libcheri-jni/support/text.h"
+#include "libcheri-jni/system/descriptors/descriptor_table.h"
 #include "libcheri-jni/system/testing/sandbox.h"
 
 namespace cheri_jni::system_calls {
@@ -52,11 +56,13 @@ class Descriptors : public SandboxTest {
 // Points this process's standard input at a file for as long as it lives.
 class StandardInput {
  public:
-  explicit StandardInput(const std::string& path) { dup2(Descriptor(open(path.c_str(), O_RDONLY)).get(), 0); }
+  explicit StandardInput(const std::string& path) {
+    dup2(Descriptor(open(path.c_str(), O_RDONLY | O_NOCTTY)).get(), 0);
+  }
   ~StandardInput() { dup2(previous_.get(), 0); }
 
  private:
-  Descriptor previous_{dup(0)};
+  Descriptor previous_{fcntl(0, F_DUPFD_CLOEXEC, 0)};
 };
 
 TEST_F(Descriptors, JavasLockSurvivesWhatTheSandboxDoesAndItsEnd) {
@@ -117,34 +123,36 @@ TEST_F(Descriptors, NoNumberIsBothTheSandboxsAndAnothers) {
   for (int count = 0; count < 500; ++count) {
     const int number = javas.emplace_back(open(at("secret").c_str(), O_WRONLY)).get();
     ASSERT_FALSE(numbers.contains(number));
-    ASSERT_EQ(call(SYS_write, number, "x", 1), -EBADF) << number;
-  }
-  for (const std::int64_t number : numbers) {
-    EXPECT_EQ(write(static_cast<int>(number), "x", 1), -1);
+    ASSERT_EQ(call(SYS_write, number, "x", 1), -EACCES) << number;
   }
   EXPECT_GT(call(SYS_dup, pipe[0]), 500);
   EXPECT_EQ(contents("secret") + contents("out/file") + contents("out/other"), "secret");
 }
 
-TEST_F(Descriptors, TheJvmsNumbersFailAndAreLoggedOnce) {
+TEST_F(Descriptors, TheJvmsInternalNumbersFailAndAreLoggedOnce) {
   const auto own = call(SYS_creat, at("out/file"), 0600);
-  const Descriptor java(open(at("secret").c_str(), O_RDWR));
+  const Descriptor java(open(at("out/file").c_str(), O_RDWR | O_CLOEXEC));
+  const Descriptor archive(open(at("out/classes.jar").c_str(), O_RDWR | O_CREAT, 0600));
+  const Descriptor selector(epoll_create1(0));
+  const auto other = TestSandbox::create(authority_);
   struct stat status{};
   CaptureStderr();
-  for (const int number : {3, java.get()}) {
+  for (const int number :
+       {java.get(), archive.get(), selector.get(), static_cast<int>(other->call(SYS_creat, at("out/other"), 0600))}) {
     EXPECT_EQ(call(SYS_write, number, "x", 1), -EBADF);
     EXPECT_EQ(call(SYS_fstat, number, &status), -EBADF);
     EXPECT_EQ(call(SYS_fchmod, number, 0), -EBADF);
     EXPECT_EQ(call(SYS_dup, number), -EBADF);
     EXPECT_EQ(call(SYS_open, text("/dev/fd/", number), O_WRONLY), -EBADF);
-    EXPECT_EQ(call(SYS_close, number), -EBADF);
   }
-  const Descriptor high(fcntl(java.get(), F_DUPFD, 700));
-  EXPECT_EQ(call(SYS_dup2, own, high.get()), -EBADF);
   EXPECT_EQ(GetCapturedStderr(), text("cheri-jni: sandbox \"", authority_.granted.name,
                                       "\" may not use a descriptor that belongs to the JVM or to another sandbox. No "
                                       "policy allows that.\n"));
-  EXPECT_EQ(contents("secret"), "secret");
+  const Descriptor high(fcntl(archive.get(), F_DUPFD, 700));
+  EXPECT_EQ(call(SYS_dup2, own, high.get()), -EBADF);
+  EXPECT_EQ(call(SYS_close, high.get()), -EBADF);
+  EXPECT_EQ(write(high.get(), "x", 1), 1);
+  EXPECT_EQ(contents("out/file"), "");
 }
 
 TEST_F(Descriptors, ANumberGoesBackToTheJvmWithItsDescriptor) {
@@ -155,13 +163,177 @@ TEST_F(Descriptors, ANumberGoesBackToTheJvmWithItsDescriptor) {
   EXPECT_EQ(call(SYS_close, closed), 0);
   EXPECT_EQ(fcntl(closed, F_GETFD), -1);
 
-  // Java closes a number that it was given, and opens a file there.
+  // Something in the JVM closes a number that it was given, unseen, and opens a file there.
   const Descriptor java(dup2(Descriptor(open(at("secret").c_str(), O_RDONLY)).get(), reused));
   char byte = 0;
   EXPECT_EQ(call(SYS_read, reused, &byte, 1), 0);
   restart();
-  EXPECT_EQ(fcntl(left, F_GETFD), -1);
+  EXPECT_EQ(read(left, &byte, 1), -1);
   EXPECT_EQ(read(java.get(), &byte, 1), 1);
+}
+
+TEST_F(Descriptors, ANumberFromBeforeARestartNamesNothing) {
+  const auto old = static_cast<int>(call(SYS_open, at("in/file"), O_RDONLY));
+  restart();
+  std::vector<Descriptor> javas;
+  for (int count = 0; count < 30; ++count) {
+    ASSERT_NE(call(SYS_open, at("in/file"), O_RDONLY), old);
+    ASSERT_NE(javas.emplace_back(open(at("in/file").c_str(), O_RDONLY)).get(), old);
+  }
+  char byte = 0;
+  CaptureStderr();
+  EXPECT_EQ(call(SYS_read, old, &byte, 1), -EBADF);
+  EXPECT_THAT(GetCapturedStderr(), HasSubstr("may not use a descriptor of an instance that has ended"));
+  EXPECT_EQ(call(SYS_close, old), 0);
+  EXPECT_EQ(fcntl(old, F_GETFD), -1);
+}
+
+TEST_F(Descriptors, TheSandboxUsesJavasDescriptorAsFarAsItsFileIsGranted) {
+  const Descriptor written = lock_as_java("out/file");
+  ASSERT_EQ(fcntl(written.get(), F_SETFD, 0), 0);
+  for (const int number : {written.get(), fcntl(written.get(), F_DUPFD, 900)}) {
+    EXPECT_EQ(write(number, "J", 1), 1);
+    for (int count = 0; count < 3; ++count) {
+      EXPECT_EQ(call(SYS_write, number, "c", 1), 1);
+    }
+    EXPECT_EQ(call(SYS_fsync, number), 0);
+    pollfd entry{number, POLLOUT, 0};
+    EXPECT_EQ(call(SYS_poll, &entry, 1, 0), 1);
+    EXPECT_EQ(entry.revents, POLLOUT);
+  }
+  EXPECT_TRUE(is_locked(written));
+  EXPECT_EQ(times_open("out/file"), 3) << "One duplicate is kept, as Java has the file locked.";
+  EXPECT_EQ(contents("out/file"), "JcccJccc");
+
+  // Java reuses the number, for a file that the sandbox may only read.
+  const Descriptor readable(dup2(Descriptor(open(at("in/file").c_str(), O_RDWR)).get(), 900));
+  unsigned char byte = 0;
+  EXPECT_EQ(call(SYS_write, 900, "c", 1), -EACCES);
+  EXPECT_EQ(call(SYS_lseek, 900, 2, SEEK_SET), -EACCES);
+  EXPECT_EQ(call(SYS_ftruncate, 900, 0), -EACCES);
+  EXPECT_EQ(call(SYS_dup, 900), -EACCES);
+  EXPECT_THAT(authority_.take_ungranted(), testing::Each("write " + at("in/file")));
+  EXPECT_EQ(call(SYS_pread64, 900, &byte, 1, 1), 1);
+  EXPECT_EQ(byte, 'u');
+  EXPECT_EQ(contents("in/file"), "public");
+}
+
+TEST_F(Descriptors, JavaUsesAndClosesTheSandboxsDescriptor) {
+  std::array<int, 2> ends{};
+  ASSERT_EQ(call(SYS_pipe, &ends), 0);
+  EXPECT_EQ(write(ends[1], "x", 1), 1);
+  note_close_by_java(ends[1]);
+  close(ends[1]);
+  std::array<char, 2> bytes{};
+  EXPECT_EQ(call(SYS_write, ends[1], "y", 1), -EBADF);
+  EXPECT_EQ(call(SYS_read, ends[0], &bytes, 2), 1);
+  EXPECT_EQ(call(SYS_read, ends[0], &bytes, 2), 0);
+}
+
+TEST_F(Descriptors, ANumberInAFileDescriptorOutlastsTheSandboxsClose) {
+  const std::string& name = authority_.granted.name;
+  const auto file = static_cast<int>(call(SYS_open, at("in/file"), O_RDONLY));
+  const Descriptor java(open(at("in/file").c_str(), O_RDONLY));
+  EXPECT_FALSE(give_number_to_java("other", file));
+  EXPECT_FALSE(give_number_to_java(name, java.get()));
+  EXPECT_FALSE(take_number_from_java(name, file));
+  EXPECT_TRUE(give_number_to_java(name, file));
+  EXPECT_EQ(call(SYS_close, file), 0);
+  EXPECT_TRUE(is_retired_number(file));
+  EXPECT_TRUE(take_number_from_java(name, file));
+  EXPECT_EQ(fcntl(file, F_GETFD), -1);
+}
+
+TEST_F(Descriptors, DataIsCopiedBetweenDescriptors) {
+  const auto source = call(SYS_open, at("in/file"), O_RDONLY);
+  const auto target = call(SYS_creat, at("out/file"), 0600);
+  std::array<int, 2> ends{};
+  ASSERT_EQ(call(SYS_pipe, &ends), 0);
+  off_t position = 3;
+  EXPECT_EQ(call(SYS_sendfile, target, source, &position, 100), 3);
+  EXPECT_EQ(position, 6);
+  EXPECT_EQ(call(SYS_splice, source, 0, ends[1], 0, 2, 0), 2);
+  EXPECT_EQ(call(SYS_splice, ends[0], 0, target, 0, 100, 0), 2);
+  EXPECT_EQ(call(SYS_copy_file_range, source, 0, target, 0, 1, 0), 1);
+  EXPECT_EQ(call(SYS_sendfile, source, source, 0, 1), -EBADF);
+  EXPECT_EQ(call(SYS_sendfile, target, STDOUT_FILENO, 0, 1), -EBADF);
+  EXPECT_EQ(contents("out/file"), "licpub");
+
+  const std::jthread waiter([&] { EXPECT_EQ(call(SYS_splice, ends[0], 0, target, 0, 1, 0), -EINTR); });
+  sandbox().end();
+}
+
+TEST_F(Descriptors, APathDescriptorNamesAFileAndOpensNothing) {
+  authority_.granted.look = {root_};
+  put_link("link", "secret");
+  const auto file = call(SYS_open, at("secret"), O_PATH);
+  struct stat status{};
+  char byte = 0;
+  EXPECT_EQ(call(SYS_fstat, file, &status), 0);
+  EXPECT_EQ(status.st_size, 6);
+  EXPECT_EQ(call(SYS_fcntl, file, F_GETFL), O_PATH);
+  EXPECT_EQ(call(SYS_read, file, &byte, 1), -EBADF);
+  EXPECT_EQ(call(SYS_fchmod, file, 0), -EACCES);
+  EXPECT_EQ(sandbox_reads(text("/proc/self/fd/", file)), "EACCES");
+  EXPECT_EQ(call(SYS_fstat, call(SYS_open, at("link"), O_PATH | O_NOFOLLOW), &status), 0);
+  EXPECT_TRUE(S_ISLNK(status.st_mode));
+  EXPECT_GE(call(SYS_openat, call(SYS_open, at("in"), O_PATH), "file", O_RDONLY), 0);
+}
+
+TEST_F(Descriptors, TheJvmsTerminalIsChangedOnlyByGrantAndNeverTypedInto) {
+  const Descriptor master(posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC));
+  ASSERT_EQ(unlockpt(master.get()), 0);
+  const StandardInput input(ptsname(master.get()));
+  winsize size{24, 80, 0, 0};
+  ASSERT_EQ(ioctl(master.get(), TIOCSWINSZ, &size), 0);
+  size = {};
+  termios settings{};
+  EXPECT_EQ(call(SYS_ioctl, STDIN_FILENO, TIOCGWINSZ, &size), 0);
+  EXPECT_EQ(size.ws_col, 80);
+  EXPECT_EQ(call(SYS_ioctl, STDIN_FILENO, TCGETS, &settings), 0);
+  settings.c_lflag &= ~ECHO;
+  EXPECT_EQ(call(SYS_ioctl, STDIN_FILENO, TCSETS, &settings), -EACCES);
+  EXPECT_THAT(authority_.take_ungranted(), ElementsAre("write /dev/tty"));
+  restart();
+  authority_.granted.write = {"/dev/tty"};
+  EXPECT_EQ(call(SYS_ioctl, STDIN_FILENO, TCSETSW, &settings), 0);
+  ASSERT_EQ(tcgetattr(STDIN_FILENO, &settings), 0);
+  EXPECT_EQ(settings.c_lflag & ECHO, 0U);
+  for (const int request : {TIOCSTI, TIOCSETD, TIOCSCTTY, TIOCSPGRP, TIOCCONS}) {
+    EXPECT_EQ(call(SYS_ioctl, STDIN_FILENO, request, &size), -ENOTTY) << request;
+  }
+  restart();
+}
+
+TEST_F(Descriptors, AGrantOfPtmxCoversOnlyTheTerminalsThatTheSandboxMakes) {
+  authority_.granted.write = {"/dev/ptmx"};
+  const Descriptor others(posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC));
+  ASSERT_EQ(unlockpt(others.get()), 0);
+  const auto master = call(SYS_open, "/dev/ptmx", O_RDWR);
+  int index = 0;
+  EXPECT_EQ(call(SYS_ioctl, master, TIOCSPTLCK, &index), 0);
+  EXPECT_EQ(call(SYS_ioctl, master, TIOCGPTN, &index), 0);
+  EXPECT_GE(call(SYS_open, text("/dev/pts/", index), O_RDWR), 0);
+  EXPECT_GE(call(SYS_ioctl, master, TIOCGPTPEER, O_RDWR), 0);
+  EXPECT_EQ(call(SYS_open, std::string(ptsname(others.get())), O_RDWR), -EACCES);
+}
+
+TEST_F(Descriptors, AGrantedFileStaysReadableWhenItsLinkIsSwapped) {
+  std::filesystem::create_directory(at("second"));
+  put("second/file", "renewed");
+  put_link("current", "in");
+  put_link("token", "current/file");
+  authority_.granted.read = {at("token")};
+  EXPECT_EQ(sandbox_reads(at("token")), "public");
+  put_link("next", "second");
+  std::filesystem::rename(at("next"), at("current"));
+  EXPECT_EQ(sandbox_reads(at("token")), "renewed");
+}
+
+TEST_F(Descriptors, OnlyInTheSystemsDirectoriesIsAMissingFileNoDenial) {
+  EXPECT_EQ(sandbox_reads("/etc/cheri-jni-absent.conf"), "ENOENT");
+  EXPECT_THAT(authority_.take_ungranted(), testing::IsEmpty());
+  EXPECT_EQ(sandbox_reads(at("absent")), "EACCES");
 }
 
 TEST_F(Descriptors, SandboxesLeaveTheJvmAQuarterOfItsDescriptors) {
@@ -242,7 +414,6 @@ TEST_F(Descriptors, StandardInputNeedsAGrantUnlessItIsNull) {
   authority_.granted.read = {"/dev/stdin"};
   EXPECT_EQ(call(SYS_read, STDIN_FILENO, &byte, 1), 1);
   EXPECT_EQ(sandbox_reads("/dev/stdin"), "ecret");
-  restart();  // Its supervisor must have stopped watching the input before that is put back.
 }
 
 TEST_F(Descriptors, StandardInputNeedNotBlock) {
@@ -255,7 +426,6 @@ TEST_F(Descriptors, StandardInputNeedNotBlock) {
   EXPECT_EQ(call(SYS_fcntl, STDIN_FILENO, F_SETFL, O_NONBLOCK), 0);
   EXPECT_EQ(call(SYS_read, STDIN_FILENO, &byte, 1), -EAGAIN);
   EXPECT_EQ(fcntl(STDIN_FILENO, F_GETFL) & O_NONBLOCK, 0);
-  restart();  // Its supervisor must have stopped watching the input before that is put back.
 }
 
 TEST_F(Descriptors, StandardInputPollsAsReadyOnlyWhenItIs) {
@@ -272,7 +442,6 @@ TEST_F(Descriptors, StandardInputPollsAsReadyOnlyWhenItIs) {
     EXPECT_EQ(call(SYS_poll, &entry, 1, -1), 1);
     EXPECT_EQ(call(SYS_read, number, &byte, 1), 1);
   }
-  restart();  // Its supervisor must have stopped watching the input before that is put back.
 }
 
 TEST_F(Descriptors, LookingForATimeZoneLeavesJavasLock) {
@@ -306,13 +475,10 @@ TEST_F(Descriptors, ACallThatFailsOnlyInASandboxIsLogged) {
     EXPECT_THAT(GetCapturedStderr(), HasSubstr(part));
     EXPECT_LT(result, 0) << part;
   };
-  expect_line("make system call", SYS_sendfile, file, file, 0, 1);
-  expect_line("make system call", SYS_splice, file, 0, file, 0, 1, 0);
   expect_line("may not", SYS_fgetxattr, file, "user.a", 0, 0);
   expect_line("ioctl with request 0x5412", SYS_ioctl, file, TIOCSTI, "x");
   expect_line("fcntl with command 8", SYS_fcntl, file, F_SETOWN, 0);
-  expect_line("socket option 15 at level 1", SYS_setsockopt, socket, SOL_SOCKET, SO_REUSEPORT, &value, sizeof(int));
-  expect_line("pair of sockets", SYS_socketpair, AF_UNIX, SOCK_DGRAM, 0, &value);
+  expect_line("socket option 36 at level 1", SYS_setsockopt, socket, SOL_SOCKET, SO_MARK, &value, sizeof(int));
   expect_line("owner or group", SYS_fchown, file, getuid() + 1, -1);
   expect_line("set-user-ID", SYS_fchmod, file, 02755);
   expect_line("at a position", SYS_pwrite64, STDOUT_FILENO, "x", 1, 0);

@@ -25,18 +25,21 @@ class PathGuards : public SandboxTest {
   }
 
   void expect_own_process_is_closed() {
-    const Descriptor held(open(at("secret").c_str(), O_RDONLY));
+    const Descriptor held(open(at("secret").c_str(), O_RDONLY | O_CLOEXEC));
     const std::string process = text("/proc/", getpid());
     put_link("out/memory", process + "/mem");
     for (const std::string& path :
-         {process + "/mem", process + "/environ", process + "/maps", text(process, "/fd/", held.get()),
-          text(process, "/task/", getpid(), "/mem"), text(process, "/root", at("in/file")), at("out/memory"),
-          std::string("/proc/self/mem"), std::string("/proc/thread-self/mem"), "/proc/sys/../.." + process + "/mem"}) {
+         {process + "/mem", process + "/environ", text(process, "/task/", getpid(), "/mem"),
+          text(process, "/root", at("in/file")), at("out/memory"), std::string("/proc/self/mem"),
+          std::string("/proc/thread-self/mem"), "/proc/sys/../.." + process + "/mem"}) {
       std::array<char, 256> target{};
       EXPECT_EQ(sandbox_reads(path), "EACCES") << path;
       EXPECT_EQ(call(SYS_open, path, O_RDWR), -EACCES) << path;
       EXPECT_TRUE(path == at("out/memory") || call(SYS_readlink, path, &target, target.size()) == -EACCES) << path;
     }
+    EXPECT_EQ(sandbox_reads(text(process, "/fd/", held.get())), "EBADF");
+    EXPECT_THAT(sandbox_reads(process + "/maps"),
+                testing::Not(testing::HasSubstr(text(program_invocation_short_name, '\n'))));
     EXPECT_THAT(sandbox_reads("/proc/uptime"), testing::MatchesRegex("[0-9. ]+\n"));
   }
 };

@@ -71,6 +71,9 @@ class TestSandbox {
     return result;
   }
 
+  // Where the sandbox finds a call's first pointer argument, for structures that point into themselves.
+  virtual Word first_argument_address() = 0;
+
   // Makes calls that wait give up, as happens when an instance ends.
   virtual void end() = 0;
 

@@ -35,9 +35,22 @@ static inline void step_out_of_call(ucontext_t* context) {
 }
 
 // `index` is from 0 to 5.
-static inline uint64_t syscall_argument(const ucontext_t* context, int index) {
+static inline int syscall_register(int index) {
   static const int names[] = {REG_RDI, REG_RSI, REG_RDX, REG_R10, REG_R8, REG_R9};
-  return saved(context, names[index]);
+  return names[index];
+}
+
+static inline uint64_t syscall_argument(const ucontext_t* context, int index) {
+  return saved(context, syscall_register(index));
+}
+
+static inline void set_syscall_argument(ucontext_t* context, int index, uint64_t value) {
+  context->uc_mcontext.gregs[syscall_register(index)] = (greg_t)value;
+}
+
+// For a thread in a function that uses no stack.
+static inline uint64_t return_address_of_leaf(const ucontext_t* context) {
+  return *(const uint64_t*)stack_pointer(context);
 }
 
 static inline void set_syscall_result(ucontext_t* context, long result) {

@@ -14,7 +14,11 @@ JNIEXPORT jint JNICALL JNI_OnLoad(JavaVM* vm, void* reserved) {
   return JNI_VERSION_1_8;
 }
 
-NATIVE(jlong, processId) { return getpid(); }
+// getpid gives the JVM's.
+NATIVE(jlong, processId) {
+  char name[16] = "";
+  return readlink("/proc/self", name, sizeof name - 1) > 0 ? (jlong)strtol(name, NULL, 10) : 0;
+}
 NATIVE(void, crash) { abort(); }
 
 NATIVE(jlong, open, jint value) {

@@ -1,5 +1,6 @@
 // What a confined process gets with no grant, and the supervisor's own life.
 #include <poll.h>
+#include <sys/mman.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 
@@ -7,6 +8,7 @@
 #include <fstream>
 #include <latch>
 
+#include "libcheri-jni/abi/process_descriptors.h"
 #include "libcheri-jni/binary/elf/forged_library_test.h"
 #include "libcheri-jni/binary/environment/remove_tree.h"
 #include "libcheri-jni/binary/environment/thread_budget.h"
@@ -178,7 +180,8 @@ TEST_F(Defaults, FactsAboutTheMachineAndItselfAreOpen) {
   EXPECT_THAT(authority_.take_ungranted(), IsEmpty());
 
   EXPECT_EQ(sandbox_reads("/etc/passwd"), "EACCES");
-  EXPECT_EQ(sandbox_reads("/sys/fs/cgroup/cgroup.procs"), "EACCES");
+  EXPECT_EQ(sandbox_reads("/sys/fs/cgroup/cgroup.procs"),
+            access("/sys/fs/cgroup/cgroup.procs", F_OK) == 0 ? "EACCES" : "ENOENT");
   EXPECT_EQ(call(SYS_access, "/proc/sys/vm/overcommit_memory", W_OK), -EACCES);
 }
 
@@ -326,7 +329,7 @@ TEST_F(Supervision, DescriptorsLeftInTransitDoNotKeepAnotherSandboxFromStarting)
   EXPECT_GT(ConfinedGuest(authority_).call(SYS_getpid), 0);
 }
 
-TEST_F(Supervision, EveryKindOfDescriptorHasAReservedNumber) {
+TEST_F(Supervision, EveryKindOfDescriptorHasItsNumberInTheJvm) {
   std::uint64_t count = 0;
   const auto event = call(SYS_eventfd2, 7, 0);
   const auto received = call(TEST_GUEST_PASS, event);
@@ -337,7 +340,6 @@ TEST_F(Supervision, EveryKindOfDescriptorHasAReservedNumber) {
   EXPECT_EQ(count, 7U);
   EXPECT_EQ(call(TEST_GUEST_PASS, STDOUT_FILENO), -EBADF);
   for (const std::int64_t number : numbers) {
-    EXPECT_NE(fcntl(static_cast<int>(number), F_GETFL) & O_PATH, 0);
     EXPECT_EQ(fcntl(static_cast<int>(number), F_GETFD), FD_CLOEXEC) << number;
   }
   EXPECT_EQ(call(SYS_close_range, 3, ~0U, 0), 0);
@@ -346,25 +348,25 @@ TEST_F(Supervision, EveryKindOfDescriptorHasAReservedNumber) {
   }
 }
 
-TEST_F(Supervision, ALowLimitOnOpenFilesLeavesLowNumbers) {
-  rlimit limit{60, 60};
-  ASSERT_EQ(call(SYS_prlimit64, 0, RLIMIT_NOFILE, &limit, 0), 0);
+TEST_F(Supervision, ADescriptorBeyondTheProcesssLimitIsRefused) {
+  const rlimit limit{60, 60};
+  ASSERT_EQ(prlimit(guest().process(), RLIMIT_NOFILE, &limit, nullptr), 0);
   std::array<int, 2> ends{};
   ASSERT_EQ(call(SYS_pipe, &ends), 0);
-  EXPECT_EQ(call(SYS_write, ends[1], "x", 1), 1);
   while (call(SYS_dup, ends[0]) >= 0) {
   }
   EXPECT_EQ(call(SYS_open, "/dev/null", O_RDONLY), -EMFILE);
+  EXPECT_EQ(call(SYS_write, ends[1], "x", 1), 1);
 }
 
-TEST_F(Supervision, TheThreadThatOpensFilesKeepsNoneOfJavasDescriptors) {
-  std::array<int, 2> ends{};
-  ASSERT_EQ(pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK), 0);
-  const Descriptor reader(ends[0]);
-  ASSERT_GE(call(SYS_open, "/dev/null", O_RDONLY), 0);
-  close(ends[1]);
-  char byte = 0;
-  EXPECT_EQ(read(reader.get(), &byte, 1), 0);
+TEST_F(Supervision, JavasFileIsMappedWithNoMoreRightsThanAreGranted) {
+  grant_directories();
+  const Descriptor java(open(at("in/file").c_str(), O_RDWR));
+  const auto copy = call(SYS_ioctl, -1, CHERI_JNI_COPY_TO_MAP, java.get(), false);
+  const auto mapped = call(SYS_mmap, 0, 4096, PROT_READ, MAP_SHARED, copy, 0);
+  ASSERT_GT(mapped, 0);
+  EXPECT_EQ(call(SYS_mprotect, mapped, 4096, PROT_WRITE), -EACCES);
+  EXPECT_EQ(call(SYS_ioctl, -1, CHERI_JNI_COPY_TO_MAP, java.get(), true), -EACCES);
 }
 
 TEST_F(Supervision, TheLastThreadsOfTheControlGroupAreTheJvms) {
@@ -395,7 +397,7 @@ TEST_F(Supervision, CallsThatWaitDoNotTakeTheLastThreadsOfTheControlGroup) {
   put("pids.current", "700\n");
   const std::ptrdiff_t threads_in_first = thread_count();
   testing::internal::CaptureStderr();
-  EXPECT_EQ(limited.call(SYS_getpid), limited.process());
+  EXPECT_EQ(limited.call(SYS_getpid), getpid());
   EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("so its system calls wait for each other"));
   EXPECT_LE(threads_in_second, threads_in_first);
 }

@@ -25,8 +25,8 @@ struct cheri_jni_confinement_plan {
 // TMPDIR unless it is set. Gives the descriptor for Confinement::supervise, or -1 with errno set and `*failed_step`
 // naming the step.
 //
-// The caller sends that descriptor with sendmsg, and closes it and every other one that a library must not have. Until
-// the supervisor runs, path calls, getpid, new threads and writes to descriptors 1 and 2 wait for it.
+// The caller sends that descriptor with sendmsg, over one of the sockets that abi/process_descriptors.h names. It then
+// closes it and every other one that a library must not have. Calls that need the supervisor wait until that runs.
 int cheri_jni_confine(const struct cheri_jni_confinement_plan* plan, const char** failed_step);
 
 #ifdef __cplusplus

@@ -53,10 +53,6 @@ void FilterBuilder::fail(std::initializer_list<int> calls, int error_number) {
   }
 }
 
-void FilterBuilder::fail_if(int call, Condition condition, int error_number) {
-  add(SCMP_ACT_ERRNO(error_number), call, {condition});
-}
-
 std::vector<sock_filter> FilterBuilder::compile() const {
   const Descriptor file(memfd_create("filter", MFD_CLOEXEC));
   check_libseccomp(file.is_open() ? seccomp_export_bpf(context_.get(), file.get()) : -errno);

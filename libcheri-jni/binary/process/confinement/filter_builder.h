@@ -34,9 +34,8 @@ class FilterBuilder {
   void allow_if(int call, std::initializer_list<Condition> conditions);
   void allow_values(int call, unsigned argument, std::initializer_list<std::uint32_t> values);
 
-  // Without running the call or troubling the supervisor. An `error_number` of zero feigns success.
+  // Without running the call or troubling the supervisor.
   void fail(std::initializer_list<int> calls, int error_number);
-  void fail_if(int call, Condition condition, int error_number);
 
   [[nodiscard]] std::vector<sock_filter> compile() const;
 

@@ -8,6 +8,9 @@
 #include <sys/resource.h>
 #include <sys/uio.h>
 
+#include <filesystem>
+
+#include "libcheri-jni/abi/process_descriptors.h"
 #include "libcheri-jni/binary/process/confinement/supervisor.h"
 #include "libcheri-jni/binary/process/confinement/testing/confined_guest.h"
 #include "libcheri-jni/support/text.h"
@@ -31,7 +34,7 @@ TEST_F(Filter, ThreadsSignalHandlersAndGeneratedCodeWork) {
 
 TEST_F(Filter, ThreadsAreLimited) {
   EXPECT_THAT(call(TEST_GUEST_THREADS, kMostThreads + 10), testing::AllOf(testing::Gt(0), testing::Lt(kMostThreads)));
-  EXPECT_EQ(call(SYS_getpid), guest().process());
+  EXPECT_EQ(call(SYS_getpid), getpid());
 }
 
 TEST_F(Filter, NoPrivilegeIsLeft) {
@@ -54,7 +57,7 @@ TEST_F(Filter, NoProcessStarts) {
   EXPECT_EQ(call(SYS_clone3, 0, 0), -ENOSYS);
   EXPECT_EQ(call(SYS_execve, "/bin/true", 0, 0), -EPERM);
   EXPECT_EQ(call(SYS_unshare, CLONE_NEWUSER), -ENOSYS);
-  EXPECT_EQ(call(SYS_getpid), guest().process());
+  EXPECT_EQ(call(SYS_getpid), getpid());
 }
 
 // A signal that arrived would kill this test.
@@ -94,9 +97,8 @@ TEST_F(Filter, TheJvmsLimitsAndPriorityStay) {
   EXPECT_EQ(after.rlim_cur, before.rlim_cur);
 
   EXPECT_EQ(call(SYS_prlimit64, 0, RLIMIT_CORE, &lowered, 0), -EPERM);
-  EXPECT_EQ(call(SYS_prlimit64, 0, RLIMIT_CORE, 0, &after), 0);
+  EXPECT_EQ(prlimit(guest().process(), RLIMIT_CORE, nullptr, &after), 0);
   EXPECT_LE(after.rlim_max, 1U);
-  EXPECT_EQ(call(SYS_prlimit64, 0, RLIMIT_NOFILE, &lowered, 0), 0);
   EXPECT_EQ(call(SYS_setpriority, PRIO_PROCESS, 0, 19), 0);
 }
 
@@ -105,8 +107,8 @@ TEST_F(Filter, TheJvmKeepsAReserveOfThreadsAndSignals) {
     rlimit own{};
     rlimit confined{};
     getrlimit(resource, &own);
-    EXPECT_EQ(call(SYS_prlimit64, 0, resource, &own, 0), -EPERM);
-    EXPECT_EQ(call(SYS_prlimit64, 0, resource, 0, &confined), 0);
+    EXPECT_EQ(call(SYS_prlimit64, 0, resource, &own, 0), 0);
+    EXPECT_EQ(prlimit(guest().process(), static_cast<__rlimit_resource>(resource), nullptr, &confined), 0);
     EXPECT_TRUE(confined.rlim_cur < own.rlim_cur || own.rlim_cur == RLIM_INFINITY) << resource;
   }
 }
@@ -132,13 +134,17 @@ TEST_F(Filter, OnlyFilesCanBeMappedShared) {
   EXPECT_EQ(contents("in/file"), "public");
 }
 
-TEST_F(Filter, NoCallCanSleepHoldingAPipesLock) {
-  std::array<int, 2> ends{};
-  ASSERT_EQ(call(SYS_pipe, &ends), 0);
-  const auto file = call(SYS_open, at("in/file"), O_RDONLY);
-  EXPECT_EQ(call(SYS_splice, file, 0, ends[1], 0, 1, 0), -EINVAL);
-  EXPECT_EQ(call(SYS_sendfile, ends[1], file, 0, 1), -EINVAL);
-  EXPECT_EQ(call(SYS_vmsplice, ends[1], 0, 0, 0), -ENOSYS);
+// The address in a message is checked only by the supervisor.
+TEST_F(Filter, NoOtherSocketGetsANumberThatMaySendMessages) {
+  const auto socket = call(SYS_socket, AF_INET, SOCK_DGRAM, 0);
+  for (const Word number : {CHERI_JNI_FIRST_SENDING_SOCKET + 0, CHERI_JNI_FIRST_SENDING_SOCKET + 1}) {
+    for (const Word disguised : {number, number | Word{1} << 32}) {
+      call(TEST_GUEST_WITHOUT_RUNTIME, SYS_close, disguised);
+      call(TEST_GUEST_WITHOUT_RUNTIME, SYS_close_range, disguised, number, 0);
+      EXPECT_EQ(call(TEST_GUEST_WITHOUT_RUNTIME, SYS_dup2, socket, disguised), -EBADF);
+    }
+    EXPECT_EQ(std::filesystem::read_symlink(text("/proc/", guest().process(), "/fd/", number)), "/dev/null");
+  }
 }
 
 TEST_F(Filter, AnotherArchitecturesCallKills) {

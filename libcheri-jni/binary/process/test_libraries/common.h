@@ -16,7 +16,11 @@ word call_host(word argument) {
 }
 
 word add(word first, word second) { return first + second; }
-word process_id(void) { return (word)getpid(); }
+// getpid gives the JVM's.
+word process_id(void) {
+  char name[16] = "";
+  return readlink("/proc/self", name, sizeof name - 1) > 0 ? (word)strtol(name, NULL, 10) : 0;
+}
 word thread_id(void) { return (word)gettid(); }
 void* allocate(word size) { return calloc(size, 1); }
 word peek(const volatile unsigned char* address) { return *address; }

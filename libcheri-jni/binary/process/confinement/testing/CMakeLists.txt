@@ -4,7 +4,7 @@ add_link_options(-fno-sanitize=all)
 
 set(guest "${PROJECT_SOURCE_DIR}/sandbox-classes/process-guest")
 add_executable(confinement_test_guest EXCLUDE_FROM_ALL test_guest.c ../enter.c "${guest}/descriptors.c" "${guest}/x86_64/calls.S"
-                                                   "${guest}/trap_filter.c")
+                                                   "${guest}/direct_calls.c" "${guest}/trap_filter.c")
 target_compile_definitions(confinement_test_guest PRIVATE _GNU_SOURCE=)
 
 # libchain_top.so needs libchain_middle.so.1, a link to libchain_middle.so.1.0, which needs libchain_bottom.so and libm.

@@ -54,6 +54,8 @@ class ConfinedGuest final : public system_calls::TestSandbox, private Approver {
     supervisor_.reset();
   }
 
+  Word first_argument_address() override { return call(TEST_GUEST_ECHO, ""); }
+
   [[nodiscard]] pid_t process() const { return process_; }
   Confinement& confinement() { return *confinement_; }
 

@@ -10,9 +10,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -51,7 +49,11 @@ static long start_threads(long count) {
 static volatile sig_atomic_t caught;
 static void note_signal(int number) { caught = number; }
 
-static long catch_signal(void) { return signal(SIGUSR1, note_signal) != SIG_ERR && raise(SIGUSR1) == 0 ? caught : -1; }
+static pid_t own_process;  // Once confined, getpid gives the supervisor's.
+
+static long catch_signal(void) {
+  return signal(SIGUSR1, note_signal) != SIG_ERR && tgkill(own_process, gettid(), SIGUSR1) == 0 ? caught : -1;
+}
 
 static long generate(unsigned char value) {
   const unsigned char code[] = {0xB8, value, 0, 0, 0, 0xC3};  // mov $value, %eax; ret
@@ -99,13 +101,10 @@ static bool send_copies(int socket, int descriptor, size_t count) {
 }
 
 static long park_descriptors(void) {
-  struct rlimit limit;
   int ends[2];
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0) {
+  if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0) {
     return -1;
   }
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
   const int file = open("/dev/null", O_RDONLY);
   long parked = 0;
   while (parked < 4000 && send_copies(ends[0], file, MOST_IN_MESSAGE)) {
@@ -152,6 +151,10 @@ static long perform(long number, const uint64_t* words) {
       return pass_descriptor((int)words[0]);
     case TEST_GUEST_WRITE:
       return write((int)words[0], "x", 1) < 0 ? -errno : 1;
+    case TEST_GUEST_ECHO:
+      return (long)words[0];
+    case TEST_GUEST_WITHOUT_RUNTIME:
+      return RAW_SYSCALL((long)words[0], words[1], words[2], words[3], words[4], words[5]);
     case TEST_GUEST_CALL_IN_THREAD:
       return pthread_create(&(pthread_t){0}, NULL, call_and_end, (void*)words[0]);
     default: {
@@ -173,6 +176,12 @@ static void on_trap(int signal, siginfo_t* information, void* raw_context) {
   context->uc_mcontext.gregs[REG_RAX] = emulate_with_descriptors(information->si_syscall, context, make_call);
 }
 
+static void on_close_by_java(int signal, siginfo_t* information, void* context) {
+  (void)signal;
+  (void)context;
+  close_for_java(information);
+}
+
 int main(void) {
   static struct cheri_jni_confinement_plan plan;
   static struct test_guest_message message;
@@ -180,18 +189,22 @@ int main(void) {
   if (signal(SIGPIPE, SIG_IGN) == SIG_ERR || read(TEST_GUEST_CHANNEL, &plan, sizeof plan) != sizeof plan) {
     return 1;
   }
-  const struct sigaction trap = {.sa_sigaction = on_trap, .sa_flags = SA_SIGINFO};
-  if (sigaction(SIGSYS, &trap, NULL) != 0 || !trap_descriptor_calls()) {
+  const struct sigaction trap = {.sa_sigaction = on_trap, .sa_flags = SA_SIGINFO | SA_NODEFER};
+  const struct sigaction closing = {.sa_sigaction = on_close_by_java, .sa_flags = SA_SIGINFO | SA_RESTART};
+  own_process = getpid();
+  closefrom(TEST_GUEST_CHANNEL + 1);
+  dup2(TEST_GUEST_CHANNEL, CHERI_JNI_FIRST_SENDING_SOCKET);
+  dup2(TEST_GUEST_CHANNEL, CHERI_JNI_FIRST_SENDING_SOCKET + 1);
+  if (sigaction(SIGSYS, &trap, NULL) != 0 || sigaction(SIGILL, &closing, NULL) != 0 || !trap_descriptor_calls()) {
     return 1;
   }
   const int listener = cheri_jni_confine(&plan, &failed_step);
-  if (listener < 0 || !send_copies(TEST_GUEST_CHANNEL, listener, 1)) {
+  if (listener < 0 || !send_copies(CHERI_JNI_FIRST_SENDING_SOCKET, listener, 1)) {
     return 1;
   }
-  closefrom(TEST_GUEST_CHANNEL + 1);
-  start_numbering_descriptors();
-  // A real guest has called its supervisor, to open its library, before any of that code runs.
-  ioctl(-1, CHERI_JNI_CHECK_NUMBER, STDIN_FILENO);
+  close(listener);
+  close(CHERI_JNI_FIRST_SENDING_SOCKET);
+  start_sharing_descriptors();
   for (ssize_t size = 0; (size = RAW_SYSCALL(SYS_read, TEST_GUEST_CHANNEL, &message, sizeof message)) > 0;) {
     for (int i = 0; i < 6; ++i) {
       message.words[i] += message.is_pointer[i] ? (uintptr_t)message.memory : 0;

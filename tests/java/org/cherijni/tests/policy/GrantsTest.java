@@ -71,7 +71,7 @@ class GrantsTest {
           "getenv PATH -> unset", "getpid -> ok", "print hello -> ok");
       assertEquals(List.of(denial("read in/file. To allow it, add read=in/file."),
                        denial("write in/new. To allow it, add write=in."),
-                       denial("connect to " + address + ". To allow it, add connect=" + address + "."),
+                       denial("connect to " + address + ". To allow it, add connect=127.0.0.1:*."),
                        denial("listen on 127.0.0.1:0. To allow it, add listen=127.0.0.1:0."),
                        denial("call getppid. To allow it, add system_calls = [\"getppid\"]" + IN_FILE),
                        withheld("TOKEN"), withheld("PATH"), "hello"),
@@ -134,14 +134,13 @@ class GrantsTest {
   }
 
   @Test
-  void javasLockAndDescriptorStayJavas() throws IOException {
+  void javasLockSurvivesTheSandboxsUseOfItsDescriptor() throws IOException {
     List<String> log =
         expect(Jvm.sandboxed("write=db", "write=own"), "java-hold db -> ok", "umask own -> 664", "test-lock db -> free",
-            "lock db -> ok", "write-held -> EBADF", "java-holds -> yes", "reset -> ok", "java-holds -> yes");
-    assertEquals(List.of("cheri-jni: sandbox \"policy_probe\" changed its umask. Java's stays as it was.",
-                     denial("use a descriptor that belongs to the JVM or to another sandbox. No policy allows that.")),
-        log);
-    assertEquals("", Files.readString(directory.resolve("db")) + Files.readString(directory.resolve("own")));
+            "lock db -> ok", "write-held -> ok", "java-holds -> yes", "reset -> ok", "java-holds -> yes");
+    assertEquals(List.of("cheri-jni: sandbox \"policy_probe\" changed its umask. Java's stays as it was."), log);
+    assertFalse(Files.readString(directory.resolve("db")).isEmpty());
+    assertEquals("", Files.readString(directory.resolve("own")));
   }
 
   @Test

@@ -1,0 +1,13 @@
+// Sending and receiving on sockets, with addresses and control messages.
+#pragma once
+
+#include <optional>
+
+#include "libcheri-jni/system/descriptors/table_caller.h"
+
+namespace cheri_jni::system_calls {
+
+// Carries out the call, or gives nothing if it is not one of these.
+std::optional<std::int64_t> serve_message_call(TableCaller& caller, Word number, const CallArguments& arguments);
+
+}  // namespace cheri_jni::system_calls

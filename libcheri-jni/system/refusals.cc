@@ -1,0 +1,56 @@
+#include "libcheri-jni/system/refusals.h"
+
+#include <sys/syscall.h>
+
+#include "libcheri-jni/support/text.h"
+#include "libcheri-jni/system/core/call_error.h"
+
+namespace cheri_jni::system_calls {
+
+void refuse_call(Word number, std::string_view name) {
+  const std::string action = text("make system call ", name);
+  switch (number) {
+    case SYS_execve:
+    case SYS_execveat:
+    case SYS_fork:
+    case SYS_vfork:
+      refuse("start a process", EPERM);
+    case SYS_kill:
+    case SYS_rt_sigqueueinfo:
+    case SYS_rt_tgsigqueueinfo:
+    case SYS_tgkill:
+      refuse("signal another process", EPERM);
+    case SYS_fgetxattr:
+    case SYS_flistxattr:
+    case SYS_fremovexattr:
+    case SYS_fsetxattr:
+    case SYS_getxattr:
+    case SYS_lgetxattr:
+    case SYS_listxattr:
+    case SYS_llistxattr:
+    case SYS_lremovexattr:
+    case SYS_lsetxattr:
+    case SYS_removexattr:
+    case SYS_setxattr:
+      refuse("use extended attributes", ENOTSUP);
+    // Hints about where to put memory. A kernel for one node lacks them too, so libraries expect this.
+    case SYS_get_mempolicy:
+    case SYS_mbind:
+    case SYS_set_mempolicy:
+      throw CallError{ENOSYS};
+    // A binary may make these with other arguments.
+    case SYS_futex:
+    case SYS_ioprio_set:
+    case SYS_mmap:
+    case SYS_prctl:
+    case SYS_sched_setaffinity:
+    case SYS_sched_setparam:
+    case SYS_sched_setscheduler:
+    case SYS_setpriority:
+      refuse(text(action, " with those arguments"), EPERM);
+    default:
+      refuse(action, ENOSYS);
+  }
+}
+
+}  // namespace cheri_jni::system_calls
