@@ -1,11 +1,14 @@
 #include "jvm/boundary/access/access_control.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "jvm/boundary/access/allow_list.h"
 #include "jvm/boundary/access/lasting_name.h"
 #include "jvm/jdk/classes.h"
 #include "jvm/jdk/jni_support.h"
+#include "libcheri-jni/system/descriptors/descriptor_table.h"
 
 namespace cheri_jni::boundary {
 namespace {
@@ -16,6 +19,8 @@ constexpr jlong kMadeBySandbox = -1;
 // What a policy calls the right to bind a class's native methods, and to lock the class.
 constexpr std::string_view kNativesName = "<natives>";
 constexpr std::string_view kMonitorName = "<monitor>";
+// And the right to make a FileDescriptor for standard input, output or error, which Java could then close.
+constexpr std::string_view kStandardStreamsName = "<standard>";
 
 bool is_for_generated_class(const std::string& grant) { return grant.find(kGeneratedSuffix) != std::string::npos; }
 
@@ -294,8 +299,34 @@ void AccessControl::require_write(JNIEnv* env, Member& field, jobject receiver, 
     if (value.i < 0 || value.i > capacity) {
       fail(Reason::kAccessDenied, declaration.full_name(), " cannot be ", value.i, " in a buffer of ", capacity);
     }
+  } else if (declaration.full_name() == "java.io.FileDescriptor.fd") {
+    require_descriptor(env, field.owner(), env->GetIntField(receiver, declaration.unchecked_field_id), value.i);
   } else if (!declaration.is(kPublic | kProtected)) {
     fail(Reason::kAccessDenied, declaration.full_name(), " is private to the JDK, and no grant lets it be written");
+  }
+}
+
+// Java reads, writes and closes whatever number it finds there, with all of the JVM's rights. And a stream that Java
+// opened must keep its file.
+void AccessControl::require_descriptor(JNIEnv* env, const JavaClass& type, int before, int after) {
+  constexpr int kNoDescriptor = -1;
+  const std::string& sandbox = authority_.policy().name;
+  const bool is_standard = after >= STDIN_FILENO && after <= STDERR_FILENO;
+  const bool must_be_own = after != kNoDescriptor && !is_standard;
+  if (after == before) {
+    return;
+  }
+  if (is_standard && before == kNoDescriptor) {
+    return require_grant(env, type, kStandardStreamsName);
+  }
+  if (must_be_own && !system_calls::give_number_to_java(sandbox, after)) {
+    fail(Reason::kAccessDenied, "descriptor ", after, " is not this sandbox's to put in a FileDescriptor");
+  }
+  if (is_standard || (before != kNoDescriptor && !system_calls::take_number_from_java(sandbox, before))) {
+    if (must_be_own) {
+      system_calls::take_number_from_java(sandbox, after);
+    }
+    fail(Reason::kAccessDenied, "the FileDescriptor that holds ", before, " is not this sandbox's to change");
   }
 }
 

@@ -124,6 +124,7 @@ class AccessControl {
   void require(JNIEnv* env, Member& member);
   void require_receiver(JNIEnv* env, Member& method, jobject receiver);
   void require_nonvirtual(JNIEnv* env, Member& method, jobject receiver);
+  void require_descriptor(JNIEnv* env, const JavaClass& type, int before, int after);
   void require_grant(JNIEnv* env, const JavaClass& type, std::string_view member_name, std::string_view why = "");
   void learn_or_deny(JNIEnv* env, const JavaClass& type, std::string_view member_name, std::string_view why);
   [[nodiscard]] bool is_granted_or_learned(JNIEnv* env, const JavaClass& type, std::string_view member_name);

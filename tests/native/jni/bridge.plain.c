@@ -1,6 +1,8 @@
 // A library that is told at run time what to bind and what to call, as those that call other libraries for Java are.
 // See OtherClassesTest.
 #define CLASS jni_OtherClassesTest_00024Bridge
+#include <unistd.h>
+
 #include "tests/native/native_method.h"
 
 // The names that access control finds in this library. The last is laid out as a Rust binary's strings are.
@@ -79,6 +81,18 @@ NATIVE(jint, lock, jclass type) { return (*env)->MonitorEnter(env, type) + (*env
 NATIVE(jint, run, jobject task) {
   run_java(env, task);
   return 0;
+}
+
+// Gives the reading end of a pipe that holds one byte.
+NATIVE(jint, pipeWith, jbyte byte) {
+  int ends[2];
+  return pipe(ends) == 0 && write(ends[1], &byte, 1) == 1 && close(ends[1]) == 0 ? ends[0] : -1;
+}
+
+NATIVE(jobject, setNumber, jobject descriptor, jint number) {
+  (*env)->SetIntField(env, descriptor, (*env)->GetFieldID(env, (*env)->GetObjectClass(env, descriptor), "fd", "I"),
+                      number);
+  return descriptor;
 }
 
 NATIVE(jobject, property, jstring key) {

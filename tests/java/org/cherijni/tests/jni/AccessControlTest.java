@@ -3,6 +3,7 @@ package org.cherijni.tests.jni;
 import static org.cherijni.tests.jni.Script.assertRefused;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertNotEquals;
 import static org.junit.jupiter.api.Assertions.assertNotNull;
 import static org.junit.jupiter.api.Assertions.assertNull;
@@ -10,12 +11,16 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import java.io.ByteArrayOutputStream;
 import java.io.FileDescriptor;
+import java.io.FileInputStream;
+import java.io.IOException;
 import java.lang.reflect.Field;
 import java.lang.reflect.Method;
 import java.net.URL;
 import java.net.URLClassLoader;
 import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -233,11 +238,20 @@ class AccessControlTest {
   }
 
   @Test
-  void aDescriptorOfJavasIsReadButNotRedirected() {
-    Function<Script, Value> number = s -> s.field(FileDescriptor.class, "fd", "I");
-    assertEquals(2, Script.of(s -> s.call("GetIntField", FileDescriptor.err, number.apply(s))).run());
-    assertDenied("FileDescriptor.fd", s -> s.call("SetIntField", FileDescriptor.err, number.apply(s), 1));
-    assertEquals(2, Script.of(s -> s.call("GetIntField", FileDescriptor.err, number.apply(s))).run());
+  void aDescriptorOfJavasIsReadButNeitherCopiedNorChanged() throws IOException {
+    Function<Script, Value> field = s -> s.field(FileDescriptor.class, "fd", "I");
+    try (FileInputStream stream = new FileInputStream("/dev/zero")) {
+      FileDescriptor javas = stream.getFD();
+      FileDescriptor blank = new FileDescriptor();
+      int number = (int) Script.of(s -> s.call("GetIntField", javas, field.apply(s))).run();
+      assertEquals(Path.of("/dev/zero"), Files.readSymbolicLink(Path.of("/proc/self/fd/" + number)));
+      assertDenied("is not this sandbox's to put", s -> s.call("SetIntField", blank, field.apply(s), number));
+      for (int other : new int[] {-1, 1}) {
+        assertDenied("is not this sandbox's to change", s -> s.call("SetIntField", javas, field.apply(s), other));
+      }
+      assertFalse(blank.valid());
+      assertEquals(0, stream.read());
+    }
   }
 
   private static Consumer<Script> property(String key, String otherwise) {

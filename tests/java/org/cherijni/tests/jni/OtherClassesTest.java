@@ -4,6 +4,8 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import java.io.FileDescriptor;
+import java.io.FileInputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
@@ -65,6 +67,10 @@ class OtherClassesTest {
     static native int lock(Class<?> type);
 
     static native int run(Runnable task);
+
+    static native int pipeWith(byte content);
+
+    static native FileDescriptor setNumber(FileDescriptor descriptor, int number);
 
     static native Object property(String key);
   }
@@ -245,6 +251,11 @@ class OtherClassesTest {
       show("bind by way of Java", () -> Bridge.bindByWayOfJava(victim));
       show("lock", () -> Bridge.lock(Stranger.class));
 
+      FileDescriptor given = new FileDescriptor();
+      show("own descriptor", () -> new FileInputStream(Bridge.setNumber(given, Bridge.pipeWith((byte) 5))).read());
+      show("own descriptor, taken back", () -> Bridge.setNumber(given, -1).valid());
+      show("standard descriptor", () -> Bridge.setNumber(new FileDescriptor(), 1).valid());
+
       // These get other names in each run.
       ClassLoader loader = Cases.class.getClassLoader();
       for (int i = 0; i < run; i++) {
@@ -304,6 +315,9 @@ class OtherClassesTest {
         "bind by name: OtherClassesTest$Victim are not this library's to bind",
         "bind by way of Java: OtherClassesTest$Victim are not this library's to bind",
         "lock: OtherClassesTest$Stranger is not this library's to lock",
+        "own descriptor: 5",
+        "own descriptor, taken back: false",
+        "standard descriptor: java.io.FileDescriptor.<standard>",
         "lambda: OtherClassesTest$$Generated.onEvent",
         "proxy: OtherClassesTest$Listener$$Generated.onEvent",
         "own generated: 1",

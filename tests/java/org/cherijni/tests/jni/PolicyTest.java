@@ -59,7 +59,7 @@ class PolicyTest {
     STEPS.put("size", s -> s.call("GetIntField", new ArrayList<>(), s.field(ArrayList.class, "size", "I")));
     STEPS.put("offset", s -> s.call("GetIntField", buffer, s.field(ByteBuffer.class, "offset", "I")));
     STEPS.put("fd", s -> s.call("GetIntField", FileDescriptor.in, s.field(FileDescriptor.class, "fd", "I")));
-    STEPS.put("fd=", s -> s.call("SetIntField", FileDescriptor.in, s.field(FileDescriptor.class, "fd", "I"), 0));
+    STEPS.put("fd=", s -> s.call("SetIntField", FileDescriptor.in, s.field(FileDescriptor.class, "fd", "I"), 1));
     STEPS.put("freed", s -> {
       ByteBuffer freed = ByteBuffer.allocateDirect(1);
       Freeing.clean(freed);
