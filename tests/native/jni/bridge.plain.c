@@ -89,6 +89,19 @@ NATIVE(jint, pipeWith, jbyte byte) {
   return pipe(ends) == 0 && write(ends[1], &byte, 1) == 1 && close(ends[1]) == 0 ? ends[0] : -1;
 }
 
+static int pipe_ends[2];
+
+NATIVE(jint, openPipe) { return pipe(pipe_ends) == 0 ? pipe_ends[1] : -1; }
+
+// Counts the bytes up to the end, which comes only when the writing end is closed on both sides.
+NATIVE(jint, drainPipe) {
+  jint count = 0;
+  for (char byte = 0; read(pipe_ends[0], &byte, 1) == 1;) {
+    ++count;
+  }
+  return count;
+}
+
 NATIVE(jobject, setNumber, jobject descriptor, jint number) {
   (*env)->SetIntField(env, descriptor, (*env)->GetFieldID(env, (*env)->GetObjectClass(env, descriptor), "fd", "I"),
                       number);

@@ -6,6 +6,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.io.FileDescriptor;
 import java.io.FileInputStream;
+import java.io.FileOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
@@ -69,6 +70,10 @@ class OtherClassesTest {
     static native int run(Runnable task);
 
     static native int pipeWith(byte content);
+
+    static native int openPipe();
+
+    static native int drainPipe();
 
     static native FileDescriptor setNumber(FileDescriptor descriptor, int number);
 
@@ -254,6 +259,13 @@ class OtherClassesTest {
       FileDescriptor given = new FileDescriptor();
       show("own descriptor", () -> new FileInputStream(Bridge.setNumber(given, Bridge.pipeWith((byte) 5))).read());
       show("own descriptor, taken back", () -> Bridge.setNumber(given, -1).valid());
+      show("own descriptor, closed by Java", () -> {
+        try (
+            FileOutputStream stream = new FileOutputStream(Bridge.setNumber(new FileDescriptor(), Bridge.openPipe()))) {
+          stream.write(new byte[3]);
+        }
+        return Bridge.drainPipe();
+      });
       show("standard descriptor", () -> Bridge.setNumber(new FileDescriptor(), 1).valid());
 
       // These get other names in each run.
@@ -317,6 +329,7 @@ class OtherClassesTest {
         "lock: OtherClassesTest$Stranger is not this library's to lock",
         "own descriptor: 5",
         "own descriptor, taken back: false",
+        "own descriptor, closed by Java: 3",
         "standard descriptor: java.io.FileDescriptor.<standard>",
         "lambda: OtherClassesTest$$Generated.onEvent",
         "proxy: OtherClassesTest$Listener$$Generated.onEvent",
