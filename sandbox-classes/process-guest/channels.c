@@ -45,7 +45,7 @@ static int yield(void) { return (int)RAW_SYSCALL(SYS_sched_yield); }
 
 static void bind_thread(uint32_t number) {
   own_end = &ends[number];
-  own_end->waiter = (struct cheri_jni_waiter){.yield = yield};
+  own_end->waiter = cheri_jni_new_waiter(yield);
   own_channel = &shared->channels[number];
   own_end->thread = (pid_t)RAW_SYSCALL(SYS_gettid);
   own_channel->thread = (uint32_t)own_end->thread;
@@ -105,7 +105,7 @@ static void* run_channel(void* number) {
 // The control channel is therefore not its own channel, which they would use to reach the JVM.
 void serve_control_channel(void) {
   struct cheri_jni_channel* control = &shared->channels[CHERI_JNI_CONTROL_CHANNEL];
-  struct cheri_jni_waiter waiter = {.yield = yield};
+  struct cheri_jni_waiter waiter = cheri_jni_new_waiter(yield);
   for (;;) {
     uint64_t words[CHERI_JNI_WORDS];
     receive_on(control, &waiter, words);

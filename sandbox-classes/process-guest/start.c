@@ -1,6 +1,8 @@
 // The runtime's two entries, which abi/process_memory.h declares.
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
+#include <sys/select.h>
 #include <unistd.h>
 
 #include "sandbox-classes/process-guest/channels.h"
@@ -17,6 +19,8 @@ const char* cheri_jni_guest_prepare(const struct cheri_jni_layout* wanted) {
   layout = *wanted;
   own_process = getpid();
   program_invocation_name = program_invocation_short_name = (char*)"java";  // The C library's messages start with it.
+  // Once there are threads, growing the table for the library's descriptors would wait some 15 ms in the kernel.
+  RAW_SYSCALL(SYS_close, RAW_SYSCALL(SYS_fcntl, CHERI_JNI_MEMORY_DESCRIPTOR, F_DUPFD, FD_SETSIZE - 1));
   if (!prepare_memory()) {
     return "mapping its memory";
   }

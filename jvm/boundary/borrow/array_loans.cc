@@ -18,8 +18,9 @@ using Loan = ArraysInPlace::Loan;
          !call.thread().arrays.is_full() && call.policy().arrays != ArrayMode::kCopy;
 }
 
-// Zero if the sandbox cannot have it so.
-[[gnu::always_inline]] inline Word lend_in_place(Call& call, const PrimitiveArray& array, Lender lender, ArrayUse use) {
+// Null if the sandbox cannot have it so.
+[[gnu::always_inline]] inline Loan* lend_in_place(Call& call, const PrimitiveArray& array, Lender lender,
+                                                  ArrayUse use) {
   Guest& guest = call.guest();
   const std::optional<Word> pointer = guest.reserve_in_place();
   if (pointer) {
@@ -42,8 +43,9 @@ using Loan = ArraysInPlace::Loan;
       loan.own_reference = std::move(own);
     }
     arrays.hold_one(call.jni(), guest, loan);
+    return &loan;
   }
-  return pointer.value_or(0);
+  return nullptr;
 }
 
 // One of this thread's loans that points at the array itself.
@@ -113,10 +115,16 @@ class ArrayAccess {
 
 // Get<Type>ArrayElements and its release.
 
-// Two loans can share the array itself only if neither writes.
-[[gnu::noinline]] bool is_in_conflict(Call& call, const PrimitiveArray& array, ArrayUse use) {
-  const auto conflicts = [&](const Loan& loan) { return use != ArrayUse::kReads || loan.use != ArrayUse::kReads; };
-  return find_in_place(call, array, conflicts) != nullptr || find_critical_copy(call, array).copy;
+// Two loans can share the array itself only if neither writes. Held arrays are told apart by their addresses, which
+// needs no call to the JVM. One that has no address has just been revoked.
+[[gnu::always_inline]] inline bool is_in_conflict(Call& call, const PrimitiveArray& array, const Loan& loan) {
+  ArraysInPlace& arrays = call.thread().arrays;
+  const auto conflicts = [&](const Loan& other) {
+    return &other != &loan && (other.address == loan.address || other.address == nullptr || loan.address == nullptr) &&
+           (loan.use != ArrayUse::kReads || other.use != ArrayUse::kReads);
+  };
+  return arrays.find_if(call.context(), conflicts) != nullptr ||
+         (!arrays.critical_copies().is_empty() && find_critical_copy(call, array).copy);
 }
 
 [[gnu::noinline]] Word copy_elements(Call& call, const PrimitiveArray& array) {
@@ -272,11 +280,13 @@ void release_critical_copy(Call& call, const CriticalCopies::Found& found, Guest
 [[gnu::always_inline]] LentElements lend_elements(Call& call, const PrimitiveArray& array, Type named, ArrayUse use) {
   const bool is_shared = call.policy().arrays == ArrayMode::kShared;
   const bool can_stand_for_copy = (use == ArrayUse::kReads || use == ArrayUse::kWrites) &&
-                                  jdk::hotspot.collector_pins && array.element == named && array.length != 0 &&
-                                  (call.thread().arrays.is_empty() || !is_in_conflict(call, array, use));
+                                  jdk::hotspot.collector_pins && array.element == named && array.length != 0;
   if ((is_shared || can_stand_for_copy) && can_lend_in_place(call, array)) {
-    if (const Word pointer = lend_in_place(call, array, Lender::kElements, is_shared ? ArrayUse::kUnknown : use)) {
-      return {pointer, !is_shared};
+    if (Loan* loan = lend_in_place(call, array, Lender::kElements, is_shared ? ArrayUse::kUnknown : use)) {
+      if (is_shared || !is_in_conflict(call, array, *loan)) [[likely]] {
+        return {loan->pointer, !is_shared};
+      }
+      call.thread().arrays.remove(call.jni(), call.guest(), *loan);
     }
   }
   return {copy_elements(call, array), array.length != 0};
@@ -295,7 +305,8 @@ void release_critical_copy(Call& call, const CriticalCopies::Found& found, Guest
 [[gnu::always_inline]] Word lend_critical(Call& call, const PrimitiveArray& array) {
   Word pointer = call.thread().arrays.is_empty() ? 0 : open_again(call, array);
   if (pointer == 0 && can_lend_in_place(call, array)) {
-    pointer = lend_in_place(call, array, Lender::kCritical, ArrayUse::kUnknown);
+    const Loan* loan = lend_in_place(call, array, Lender::kCritical, ArrayUse::kUnknown);
+    pointer = loan != nullptr ? loan->pointer : 0;
   }
   return pointer != 0 ? pointer : copy_critical(call, array);
 }

@@ -20,7 +20,9 @@ class FastPathHost final : public CallHost {
   [[gnu::always_inline]] abi::Result finish(abi::Result result, bool (*leave)(), bool& stays_open) {
     struct Finisher {
       [[gnu::always_inline]] ~Finisher() {
-        host.call.finish();
+        if (!host.has_arguments_to_enter_ || Monitors::are_any_kept()) {
+          host.call.finish();
+        }
         host.await_next_call();
       }
       FastPathHost& host;

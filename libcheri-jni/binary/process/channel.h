@@ -77,7 +77,7 @@ class alignas(64) Channel {
 
   const Shared<cheri_jni_channel> shared_;
   const std::uint32_t number_;
-  cheri_jni_waiter waiter_{sched_yield, 0, 0, 0};
+  cheri_jni_waiter waiter_ = cheri_jni_new_waiter(sched_yield);
   std::atomic<bool> is_interrupted_ = false;
 };
 

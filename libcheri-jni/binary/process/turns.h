@@ -25,13 +25,20 @@ extern "C" {
 
 enum { CHERI_JNI_JVM_TURN = 0, CHERI_JNI_SANDBOX_TURN = 1, CHERI_JNI_ASLEEP = 2 };
 
-// What one side has learned from its earlier waits. It is private to that side. The numbers start as zero.
+// What one side has learned from its earlier waits. It is private to that side.
 struct cheri_jni_waiter {
   int (*yield)(void);  // As sched_yield.
   int32_t spin_credit;
   int32_t yield_credit;
   int32_t slow_yields;
 };
+
+// A yield can cost a whole time slice, which only a channel with many messages wins back. So the first waits do
+// without.
+static inline struct cheri_jni_waiter cheri_jni_new_waiter(int (*yield)(void)) {
+  const struct cheri_jni_waiter waiter = {yield, 0, -64, 0};
+  return waiter;
+}
 
 static inline void cheri_jni_wake(struct cheri_jni_channel* channel) {
   syscall(SYS_futex, &channel->turn, FUTEX_WAKE, INT32_MAX, 0, 0, 0);
