@@ -8,7 +8,6 @@
 #include "compiler/driver/pipeline.h"
 #include "compiler/emit/emit.h"
 #include "compiler/ir/files.h"
-#include "compiler/verifier/verifier.h"
 
 namespace cheri_jni::compiler {
 namespace {
@@ -138,7 +137,6 @@ int link(const CommandLine& line) {
     raw_string_ostream(listing) << *program.module;
     write_file(output + ".ll", listing);
   }
-  verify(*program.module);
   write_file(output, emit(program));
   return 0;
 }

@@ -1,4 +1,4 @@
-// From verified code to a .sandbox file. Like the verifier, and unlike the passes before it, this is trusted.
+// From checked code to a .sandbox file. Like the verifier, and unlike the passes before it, this is trusted.
 #pragma once
 
 #include "compiler/ir/llvm.h"
@@ -59,7 +59,7 @@ inline constexpr StringLiteral kSymbolPrefix = "sandbox.";
 void describe_frames(const object::ObjectFile& linked, Image& image);
 void describe_lines(const object::ObjectFile& linked, Image& image);
 
-// image.cc: does all of the above.
+// image.cc: verifies the code, then does all of the above. Whatever `program` holds, the result is safe to load.
 std::string emit(Program& program);
 
 }  // namespace cheri_jni::compiler

@@ -3,6 +3,7 @@
 #include "compiler/emit/emit.h"
 #include "compiler/ir/files.h"
 #include "compiler/verifier/epochs.h"
+#include "compiler/verifier/verifier.h"
 #include "libcheri-jni/abi/arguments.h"
 
 namespace cheri_jni::compiler {
@@ -142,6 +143,7 @@ std::string Image::serialize(unsigned processor_level) const {
 
 std::string emit(Program& program) {
   Module& module = *program.module;
+  verify(module);
   std::vector<GlobalVariable*> globals;
   append_range(globals, make_pointer_range(module.globals()));
   expand_frames(module);

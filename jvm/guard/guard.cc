@@ -8,44 +8,28 @@
 
 #include <algorithm>
 #include <atomic>
-#include <span>
 #include <string>
 #include <string_view>
 
 #include "jvm/agent/annotations/class_file.h"
 #include "jvm/agent/annotations/guard_field.h"
+#include "jvm/jdk/jni_support.h"
 #include "libcheri-jni/support/setup_error.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::guard {
 namespace {
 
-jvmtiEnv* jvmti;
+jvmtiEnv*& jvmti = jvm.jvmti;
 std::atomic<bool> is_needed;
-
-// Receives an array from JVMTI, and frees it.
-template <typename T>
-class Allocated {
- public:
-  Allocated() = default;
-  Allocated(const Allocated&) = delete;
-  Allocated& operator=(const Allocated&) = delete;
-  ~Allocated() { jvmti->Deallocate(reinterpret_cast<unsigned char*>(items_)); }
-
-  T** out() { return &items_; }
-  [[nodiscard]] T* get() const { return items_; }
-
- private:
-  T* items_ = nullptr;
-};
 
 // As "java/lang/String". Empty once the JVM has ended.
 std::string name_of(jclass type) {
-  Allocated<char> signature;
-  if (jvmti->GetClassSignature(type, signature.out(), nullptr) != JVMTI_ERROR_NONE) {
+  JvmtiArray<char> signature;
+  if (jvmti->GetClassSignature(type, &signature.data, nullptr) != JVMTI_ERROR_NONE) {
     return "";
   }
-  const std::string_view whole = signature.get();
+  const std::string_view whole = signature.data;
   return std::string(whole.substr(1, whole.size() - 2));
 }
 
@@ -59,11 +43,11 @@ jlong JNICALL refuse_call(JNIEnv* env) {
   jmethodID method = nullptr;
   jlocation location = 0;
   jclass declaring = nullptr;
-  Allocated<char> name;
+  JvmtiArray<char> name;
   jvmti->GetFrameLocation(nullptr, 0, &method, &location);
   jvmti->GetMethodDeclaringClass(method, &declaring);
-  jvmti->GetMethodName(method, name.out(), nullptr, nullptr);
-  std::string message = text(name_of(declaring), '.', name.get() == nullptr ? "" : name.get());
+  jvmti->GetMethodName(method, &name.data, nullptr, nullptr);
+  std::string message = text(name_of(declaring), '.', name.data == nullptr ? "" : name.data);
   std::ranges::replace(message, '/', '.');
   message +=
       " has @Sandbox, but this JVM has no sandboxes. Start it with -Xsandbox-jni, or with "
@@ -83,11 +67,11 @@ jlong JNICALL refuse_call(JNIEnv* env) {
 bool is_annotated(JNIEnv* env, jclass declaring, jmethodID method) {
   jint count = 0;
   jint size = 0;
-  Allocated<unsigned char> pool;
-  if (jvmti->GetConstantPool(declaring, &count, &size, pool.out()) != JVMTI_ERROR_NONE) {
+  JvmtiArray<unsigned char> pool;
+  if (jvmti->GetConstantPool(declaring, &count, &size, &pool.data) != JVMTI_ERROR_NONE) {
     return false;  // The JVM has ended, so the method will not run.
   }
-  const std::string_view constants(reinterpret_cast<const char*>(pool.get()), size);
+  const std::string_view constants(reinterpret_cast<const char*>(pool.data), size);
   if (!agent::mentions_annotation(constants)) {
     return false;
   }
@@ -129,22 +113,21 @@ void JNICALL on_bind(jvmtiEnv* /*jvmti*/, JNIEnv* env, jthread /*thread*/, jmeth
 // cause even where no library is loaded.
 void JNICALL on_class_prepared(jvmtiEnv* /*jvmti*/, JNIEnv* env, jthread /*thread*/, jclass prepared) {
   jfieldID field = is_needed && is_applications(prepared) ? agent::find_guard_field(jvmti, prepared) : nullptr;
-  jint count = 0;
-  Allocated<jmethodID> methods;
-  if (field == nullptr || jvmti->GetClassMethods(prepared, &count, methods.out()) != JVMTI_ERROR_NONE) {
+  JvmtiArray<jmethodID> methods;
+  if (field == nullptr || jvmti->GetClassMethods(prepared, &methods.count, &methods.data) != JVMTI_ERROR_NONE) {
     return;
   }
-  for (jmethodID method : std::span(methods.get(), count)) {
+  for (jmethodID method : methods.items()) {
     jboolean is_native = JNI_FALSE;
-    Allocated<char> name;
-    Allocated<char> descriptor;
+    JvmtiArray<char> name;
+    JvmtiArray<char> descriptor;
     jvmti->IsMethodNative(method, &is_native);
     if (is_native == JNI_FALSE || env->PushLocalFrame(8) != JNI_OK) {
       continue;
     }
     if (is_annotated(env, prepared, method) &&
-        jvmti->GetMethodName(method, name.out(), descriptor.out(), nullptr) == JVMTI_ERROR_NONE) {
-      const JNINativeMethod refusal{name.get(), descriptor.get(), reinterpret_cast<void*>(refuse_call)};
+        jvmti->GetMethodName(method, &name.data, &descriptor.data, nullptr) == JVMTI_ERROR_NONE) {
+      const JNINativeMethod refusal{name.data, descriptor.data, reinterpret_cast<void*>(refuse_call)};
       env->RegisterNatives(prepared, &refusal, 1);
     }
     env->ExceptionClear();
