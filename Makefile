@@ -1,7 +1,7 @@
 # The front door. CMake builds the native parts and Maven the jars. Each target first installs what it lacks.
 
 .DEFAULT_GOAL := all
-.PHONY: all configure run test-programs check check-sanitizers fuzz conformance libraries lint format soak bench clean
+.PHONY: all configure run test-programs check check-sanitizers fuzz conformance libraries lint format soak bench bench-load clean
 .NOTPARALLEL:
 
 JOBS ?= $(shell nproc)
@@ -79,7 +79,13 @@ libraries: packages-check all
 bench: packages-check packages-bench all
 	$(MAKE) -f bench/Makefile -j $(JOBS)
 	bench/run
+	bench/load
 	bench/report.py
+
+bench-load: all
+	$(MAKE) -f bench/Makefile build/bench/class-path
+	bench/load
+	bench/report.py load
 
 clean:
 	rm -rf build annotations/target classpath/target

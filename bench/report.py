@@ -1,5 +1,6 @@
 #!/usr/bin/env python3
-"""Rewrites the figures in docs/performance.md, and its plots, from build/bench/results.tsv."""
+"""Rewrites the figures in docs/performance.md, and its plots, from build/bench/results.tsv and load.tsv. With the
+argument `load`, it rewrites only the figures under load."""
 
 import math
 import os
@@ -7,6 +8,7 @@ import platform
 import re
 import statistics
 import subprocess
+import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,11 +21,13 @@ NAMES = {
     "COPY": "With a copy",
     "XCHECK": "-Xcheck:jni",
     "CAPABILITY": "Capability",
+    "TRANSLATED": "Translated",
     "PROCESS": "Process",
     "WASM2C": "wasm2c",
     "ASAN": "AddressSanitizer",
 }
 COMPUTE = ("Compute.run zlib", "Compute.run lz4", "Compute.run image")
+ALL_COMPUTE = (*COMPUTE, "Compute.run sqlite")
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,8 @@ def read_results() -> dict[tuple[str, str, str], Timing]:
     return {(jdk, case, variant): Timing(*map(float, figures)) for jdk, case, variant, *figures in rows}
 
 
-RESULTS = read_results()
+ONLY_LOAD = sys.argv[1:] == ["load"]
+RESULTS = {} if ONLY_LOAD else read_results()
 
 
 def ratio(jdk: str, case: str, variant: str) -> float:
@@ -67,8 +72,12 @@ def of(case: str, variant: str) -> Callable[[str], float]:
     return lambda jdk: ratio(jdk, case, variant)
 
 
-def mean_of_compute(variant: str) -> Callable[[str], float]:
-    return lambda jdk: statistics.geometric_mean(ratio(jdk, case, variant) for case in COMPUTE)
+def mean_of_compute(variant: str, chosen: tuple[str, ...] = COMPUTE) -> Callable[[str], float]:
+    return lambda jdk: statistics.geometric_mean(ratio(jdk, case, variant) for case in chosen)
+
+
+def translated_over_wasm2c(jdk: str) -> float:
+    return mean_of_compute("TRANSLATED", ALL_COMPUTE)(jdk) / mean_of_compute("WASM2C", ALL_COMPUTE)(jdk)
 
 
 def method_over_global(jdk: str) -> float:
@@ -89,6 +98,11 @@ CAPABILITY_TARGETS: list[Target] = [
     ("`getpid`", 1.2, of("Calls.systemCall 1", "CAPABILITY")),
     ("64 threads reading one `int[1024]`", 1, of("Calls.read 1024 threads=64", "CAPABILITY")),
 ]
+TRANSLATED_TARGETS: list[Target] = [
+    ("Empty call", 6, of("Calls.empty 1", "TRANSLATED")),
+    ("zlib, lz4, stb_image and SQLite, geometric mean", 1.25, mean_of_compute("TRANSLATED", ALL_COMPUTE)),
+    ("The same, over wasm2c", 1, translated_over_wasm2c),
+]
 PROCESS_TARGETS: list[Target] = [
     ("Empty call, a core free", 40, of("Calls.empty 1", "PROCESS")),
     ("Matrix 50x50", 1.15, of("Matrices.multiply 50", "PROCESS")),
@@ -97,6 +111,33 @@ PROCESS_TARGETS: list[Target] = [
     ("sqlite-jdbc, batch insert and row-by-row read", 2.5, of("Libraries.sqlite 1000", "PROCESS")),
     ("Start-up added, over a bare JVM's start", 0.5, lambda jdk: ratio(jdk, "start", "PROCESS") - 1),
 ]
+
+# Each case's title, and its targets when translated and in a process.
+LOAD_TARGETS: dict[str, tuple[str, float, float | None]] = {
+    "sqlite/1": ("sqlite-jdbc, a query of ten rows, 1 thread", 2, None),
+    "sqlite/8": ("The same, 8 threads", 2, 30),
+    "rocksdb/8": ("RocksDB, one `get`, 8 threads", 1.8, 12),
+    "lz4/8": ("lz4, 4 KB there and back, 8 threads", 1.5, 5),
+    "zstd/8": ("zstd, 64 KB there and back, 8 threads", 1.35, 1.3),
+}
+
+
+def under_load() -> str:
+    best: dict[tuple[str, str], float] = {}
+    for line in (ROOT / "build/bench/load.tsv").read_text().splitlines():
+        case, variant, wall, _ = line.split("\t")
+        best[case, variant] = min(best.get((case, variant), math.inf), float(wall))
+
+    def cells(case: str, variant: str, goal: float | None) -> list[str]:
+        figure = best[case, variant] / best[case, "PLAIN"]
+        return [times(figure), "" if goal is None else f"{goal:g}x, {'met' if figure <= goal else '**missed**'}"]
+
+    rows = [
+        [title, duration(best[case, "PLAIN"]), *cells(case, "TRANSLATED", first), *cells(case, "PROCESS", second)]
+        for case, (title, first, second) in LOAD_TARGETS.items()
+        if (case, "PLAIN") in best
+    ]
+    return f"{hardware()}\n\n{table(['Work', 'Plain JNI', 'Translated', 'Target', 'Process', 'Target'], rows)}"
 
 
 def targets(kind: str, goals: list[Target]) -> str:
@@ -153,20 +194,24 @@ def plot(name: str, benchmark: str, title: str, axis: str) -> str:
     return f"![{title}](plots/{name}.svg)"
 
 
-def machine() -> str:
+def hardware() -> str:
     model = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
+    return f"Measured on {os.cpu_count()} cores of an {model}, Linux {platform.release().split('-')[0]}."
+
+
+def machine() -> str:
     spreads = sorted(timing.spread for timing in RESULTS.values())
     return (
-        f"Measured on {os.cpu_count()} cores of an {model}, Linux {platform.release().split('-')[0]}. Within one case, "
-        f"the standard deviation\nis {statistics.median(spreads):.0%} of the mean at the median, and "
-        f"{spreads[math.floor(0.9 * len(spreads))]:.0%} at the 90th percentile."
+        f"{hardware()} Within one case, the standard deviation\nis {statistics.median(spreads):.0%} of the mean at the "
+        f"median, and {spreads[math.floor(0.9 * len(spreads))]:.0%} at the 90th percentile."
     )
 
 
-def main() -> None:
-    parts = {
+def idle_parts() -> dict[str, str]:
+    return {
         "machine": machine(),
         "capability": targets("Capability sandbox", CAPABILITY_TARGETS),
+        "translated": targets("Translated sandbox", TRANSLATED_TARGETS),
         "process": targets("Process sandbox", PROCESS_TARGETS),
         "compute": comparison(r"Compute\..*", relative),
         "call": comparison(r"Calls\.(empty\w*|threeReferences|oneJniCall|getAndRelease|systemCall) 1|start", absolute),
@@ -180,6 +225,10 @@ def main() -> None:
         "growth": comparison(r"Calls\.(getAndRelease \d\d+|read .*|references .*|instances .*)", absolute),
         "processor": comparison(r"Calls\.empty .*|Libraries\..*", with_processor),
     }
+
+
+def main() -> None:
+    parts = {"load": under_load(), **({} if ONLY_LOAD else idle_parts())}
     page = PAGE.read_text()
     for name, part in parts.items():
         before, rest = page.split(f"<!-- {name} -->\n")

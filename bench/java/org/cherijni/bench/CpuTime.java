@@ -17,7 +17,7 @@ public class CpuTime implements InternalProfiler {
 
   private long before;
 
-  private static long now() {
+  static long now() {
     return Stream.concat(Stream.of(ProcessHandle.current()), ProcessHandle.current().descendants())
         .mapToLong(process -> process.info().totalCpuDuration().orElse(Duration.ZERO).toNanos())
         .sum();

@@ -5,6 +5,7 @@ import static org.cherijni.bench.Variant.CAPABILITY;
 import static org.cherijni.bench.Variant.COPY;
 import static org.cherijni.bench.Variant.PLAIN;
 import static org.cherijni.bench.Variant.PROCESS;
+import static org.cherijni.bench.Variant.TRANSLATED;
 import static org.cherijni.bench.Variant.WASM2C;
 import static org.cherijni.bench.Variant.XCHECK;
 
@@ -36,10 +37,10 @@ public final class Main {
   private static final int ROUNDS = Integer.getInteger("bench.rounds", 3);
   private static final int STARTS = 21;
 
-  private static final List<Variant> JNI = List.of(PLAIN, XCHECK, CAPABILITY, PROCESS);
-  private static final List<Variant> PAPER = List.of(PLAIN, COPY, XCHECK, CAPABILITY, PROCESS);
-  private static final List<Variant> BOTH_KINDS = List.of(PLAIN, CAPABILITY, PROCESS);
-  private static final List<Variant> BINARY = List.of(PLAIN, PROCESS);
+  private static final List<Variant> JNI = List.of(PLAIN, XCHECK, CAPABILITY, TRANSLATED, PROCESS);
+  private static final List<Variant> PAPER = List.of(PLAIN, COPY, XCHECK, CAPABILITY, TRANSLATED, PROCESS);
+  private static final List<Variant> ALL_KINDS = List.of(PLAIN, CAPABILITY, TRANSLATED, PROCESS);
+  private static final List<Variant> BINARY = List.of(PLAIN, TRANSLATED, PROCESS);
 
   private record Case(String benchmark, String size, int threads, boolean oneCore, List<Variant> variants) {
     String name() {
@@ -59,17 +60,17 @@ public final class Main {
       add("Gzip." + direction, PAPER, 32, 1024, 8192, 65_536, 655_360);
     }
     add("Gzip.expandInGlobalScope", List.of(PLAIN, CAPABILITY), 65_536);
-    add("Compute.run", List.of(PLAIN, CAPABILITY, PROCESS, WASM2C, ASAN), "zlib", "lz4", "image", "sqlite");
+    add("Compute.run", List.of(PLAIN, CAPABILITY, TRANSLATED, PROCESS, WASM2C, ASAN), "zlib", "lz4", "image", "sqlite");
     add("Libraries.zstdBlock", BINARY, 65_536);
     add("Libraries.zstdStream", BINARY, 8192);
     add("Libraries.sqlite", BINARY, 1000);
-    add("Domains.call", BINARY, 100_000);
-    add("Calls.references", BOTH_KINDS, 10_000, 100_000);
+    add("Domains.call", List.of(PLAIN, PROCESS), 100_000);
+    add("Calls.references", ALL_KINDS, 10_000, 100_000);
     add("Calls.instances", List.of(PLAIN, CAPABILITY), 1, 1000, 10_000);
     for (int threads : new int[] {1, 6, 64}) {
-      CASES.add(new Case("Calls.read", "1024", threads, false, BOTH_KINDS));
+      CASES.add(new Case("Calls.read", "1024", threads, false, ALL_KINDS));
     }
-    CASES.add(new Case("Calls.empty", "1", 8, false, BOTH_KINDS));
+    CASES.add(new Case("Calls.empty", "1", 8, false, ALL_KINDS));
     CASES.add(new Case("Calls.empty", "1", 1, true, BINARY));
     CASES.add(new Case("Libraries.zstdBlock", "65536", 1, true, BINARY));
   }
@@ -116,7 +117,7 @@ public final class Main {
     flags.addAll(variant.flags());
     flags.addAll(one.oneCore() ? List.of("-Dbench.cores=1", "-XX:+UseG1GC") : List.of());
     boolean usesJar = one.benchmark().startsWith("Libraries");
-    if (usesJar && variant == PROCESS) {
+    if (usesJar && variant != PLAIN) {
       flags.add("-Xsandbox-jni:libs=" + (one.benchmark().contains("zstd") ? "*zstd-jni*" : "*sqlitejdbc*"));
     }
     // Every thread must get many turns.
@@ -144,9 +145,9 @@ public final class Main {
   // The whole life of a JVM that makes one call, through the launcher. The variants take turns.
   private static void measureStarts(String jdk, String home, List<String> common)
       throws IOException, InterruptedException {
-    double[][] times = new double[BOTH_KINDS.size()][STARTS];
+    double[][] times = new double[ALL_KINDS.size()][STARTS];
     for (int start = 0; start < STARTS; start++) {
-      for (Variant variant : BOTH_KINDS) {
+      for (Variant variant : ALL_KINDS) {
         List<String> command = new ArrayList<>(List.of("build/bin/java", "-cp", "build/bench/classes"));
         command.addAll(common);
         command.addAll(variant.flags());
@@ -160,11 +161,11 @@ public final class Main {
         if (builder.start().waitFor() != 0) {
           throw new IllegalStateException(command + " failed");
         }
-        times[BOTH_KINDS.indexOf(variant)][start] = System.nanoTime() - before;
+        times[ALL_KINDS.indexOf(variant)][start] = System.nanoTime() - before;
       }
     }
-    for (Variant variant : BOTH_KINDS) {
-      Statistics all = new ListStatistics(times[BOTH_KINDS.indexOf(variant)]);
+    for (Variant variant : ALL_KINDS) {
+      Statistics all = new ListStatistics(times[ALL_KINDS.indexOf(variant)]);
       print(jdk, "start", variant, all.getPercentile(50), all.getStandardDeviation() / all.getMean(), Double.NaN);
     }
   }

@@ -12,6 +12,7 @@ enum Variant {
   XCHECK("plain"),
   CAPABILITY("capability"),
   PROCESS("plain"),
+  TRANSLATED("plain"),
   WASM2C("wasm2c"),
   ASAN("asan");
 
@@ -26,14 +27,14 @@ enum Variant {
   }
 
   private boolean isSandboxed() {
-    return this == CAPABILITY || this == PROCESS;
+    return this == CAPABILITY || this == PROCESS || this == TRANSLATED;
   }
 
   List<String> flags() {
     String own = "-Dbench.variant=" + this;
     String sandboxes = "-Xsandbox-jni:path=build/bench/" + folder + ",path=build/examples/" + folder;
     if (isSandboxed()) {
-      return List.of(own, sandboxes);
+      return List.of(own, this == TRANSLATED ? sandboxes + ",isolation=translated" : sandboxes);
     }
     String unconfined = "-Dorg.cherijni.unconfined=true";
     return this == XCHECK ? List.of(own, unconfined, "-Xcheck:jni") : List.of(own, unconfined);
