@@ -40,7 +40,8 @@ void for_each_other_busy_thread(void (*action)(pid_t thread)) {
   }
 }
 
-// The C library's would show in the frames of a thread that is stopped while it waits.
+// This file makes its system calls raw. The C library's functions would show in the frames of a thread that is stopped
+// while it waits.
 static int yield(void) { return (int)RAW_SYSCALL(SYS_sched_yield); }
 
 static void bind_thread(uint32_t number) {
@@ -59,7 +60,9 @@ static void unbind_thread(void) {
 }
 
 static void send_message(uint8_t message, uint8_t note, const uint64_t* words) {
-  cheri_jni_send(own_channel, CHERI_JNI_JVM_TURN, message, note, words);
+  if (cheri_jni_pass_turn(own_channel, CHERI_JNI_JVM_TURN, message, note, words)) {
+    RAW_SYSCALL(SYS_futex, &own_channel->turn, FUTEX_WAKE, INT32_MAX);
+  }
 }
 
 static uint8_t receive_on(struct cheri_jni_channel* from, struct cheri_jni_waiter* waiter, uint64_t* words) {

@@ -208,6 +208,16 @@ class Locales : public ProcessTest {
   }
 };
 
+TEST_F(Locales, LeaveNoFreeBlockOutsideTheSharedHeap) {
+  start("threads", "environment = [\"LC_ALL=C.utf8\"]\n");
+  for (Word size = 8; size <= 2048; size += 16) {
+    for (int round = 0; round < 10; ++round) {
+      const Word block = call("allocate_uncleared", size);
+      with_guest([&](Guest& guest) { EXPECT_NO_THROW(guest.share(GuestPointer(block), size)) << size; });
+    }
+  }
+}
+
 TEST_F(Locales, TheForkServerLoadsOnlyTheSystems) {
   EXPECT_THAT(maps_with(R"("LC_ALL=C.utf8")"), Each(HasSubstr("/usr/lib/locale/C.utf8/LC_CTYPE")));
   std::filesystem::copy("/usr/lib/locale/C.utf8", scratch + "/own", std::filesystem::copy_options::recursive);

@@ -44,13 +44,19 @@ static inline void cheri_jni_wake(struct cheri_jni_channel* channel) {
   syscall(SYS_futex, &channel->turn, FUTEX_WAKE, INT32_MAX, 0, 0, 0);
 }
 
-// The stores come in one burst. In any gap between them the other side's spinning would take the cache line back.
-static inline void cheri_jni_send(struct cheri_jni_channel* channel, uint32_t to, uint8_t message, uint8_t note,
-                                  const uint64_t words[CHERI_JNI_WORDS]) {
+// Says whether the other side must be woken. The stores come in one burst: in any gap between them the other side's
+// spinning would take the cache line back.
+static inline bool cheri_jni_pass_turn(struct cheri_jni_channel* channel, uint32_t to, uint8_t message, uint8_t note,
+                                       const uint64_t words[CHERI_JNI_WORDS]) {
   channel->message = message;
   channel->note = note;
   __builtin_memcpy(channel->words, words, sizeof channel->words);
-  if ((__atomic_exchange_n(&channel->turn, to, __ATOMIC_SEQ_CST) & CHERI_JNI_ASLEEP) != 0) {
+  return (__atomic_exchange_n(&channel->turn, to, __ATOMIC_SEQ_CST) & CHERI_JNI_ASLEEP) != 0;
+}
+
+static inline void cheri_jni_send(struct cheri_jni_channel* channel, uint32_t to, uint8_t message, uint8_t note,
+                                  const uint64_t words[CHERI_JNI_WORDS]) {
+  if (cheri_jni_pass_turn(channel, to, message, note, words)) {
     cheri_jni_wake(channel);
   }
 }

@@ -273,6 +273,8 @@ static void load_locale(void) {
   }
   if (getenv("LOCPATH") == NULL && getenv("GCONV_PATH") == NULL) {
     setlocale(LC_ALL, "");
+    // The data stays. This frees the names, which an instance would otherwise free, and reuse, outside its shared heap.
+    setlocale(LC_ALL, "C");
   }
 }
 

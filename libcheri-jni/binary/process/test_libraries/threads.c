@@ -33,6 +33,9 @@ static void* call_host_on_thread(void* argument) { return (void*)call_host((word
 // Gives the sum of the host's answers.
 word call_host_on_threads(word count) { return sum_on_threads(count, call_host_on_thread); }
 
+// Unlike calloc, this takes blocks that the thread has just freed.
+void* allocate_uncleared(word size) { return malloc(size); }
+
 word thread_name(void) {
   word name[2] = {0};
   prctl(PR_GET_NAME, name);
