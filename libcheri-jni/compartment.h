@@ -17,8 +17,10 @@
 namespace cheri_jni {
 
 namespace binary {
+class BorrowedBuffers;
+class LastingRegion;
 class LibraryFile;
-}
+}  // namespace binary
 
 // A function that the host may enter. It is valid in the instance that gave it, and in all instances of a class whose
 // `has_stable_symbols` says so.
@@ -36,6 +38,9 @@ class Owner {
 
   // As in Host, on any thread and at little cost.
   [[nodiscard]] virtual bool wants_requests() { return true; }
+
+  // For a binary sandbox that has a Java half: the region that its instances share with that half, one after another.
+  [[nodiscard]] virtual std::shared_ptr<binary::LastingRegion> lasting_region() { return nullptr; }
 
   // The instance died with no call in progress to report it. Must not destroy the instance before returning.
   virtual void report(const Fault& fault) = 0;
@@ -89,11 +94,13 @@ class Instance {
   // is only now found to have written outside it.
   virtual void end_loan(Word pointer) = 0;
 
+  // A started binary sandbox has direct buffers lent into its region through this, and not by `lend_fixed`.
+  [[nodiscard]] virtual binary::BorrowedBuffers* borrowed_buffers() { return nullptr; }
+
   // Says which of `candidates` (sealed handles, and loans' pointers) the sandbox's memory or threads still mention,
   // and frees revoked slots that nothing mentions. A kind that cannot tell says that all are mentioned. Never called
   // from inside a call.
   virtual std::vector<bool> scan(std::span<const Word> candidates) = 0;
-  [[nodiscard]] virtual bool can_tell_mentions() const { return true; }
 
   [[nodiscard]] virtual Usage usage() const = 0;
 };

@@ -71,8 +71,12 @@ class Guest : public GuestMemory {
   }
 
   // Host memory that does not move, valid on all threads until Instance::end_loan. `keep_alive` is dropped once no
-  // thread can reach the memory any more: on any thread, and with no lock held.
-  virtual Word lend_fixed(std::byte* address, const LoanTerms& terms, std::shared_ptr<void> keep_alive) = 0;
+  // thread can reach the memory any more: on any thread, and with no lock held. Gives 0 if the instance has
+  // `borrowed_buffers` instead.
+  virtual Word lend_fixed(std::byte* /*address*/, const LoanTerms& /*terms*/,
+                          const std::shared_ptr<void>& /*keep_alive*/) {
+    return 0;
+  }
 
   // A pointer for memory that moves, valid on this thread only. It allows nothing until it is placed. Gives nothing if
   // this kind of sandbox cannot lend in place, or has no room.

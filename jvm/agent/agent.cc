@@ -15,6 +15,7 @@
 #include "jvm/agent/reporting/exceptions.h"
 #include "jvm/agent/reporting/monitoring.h"
 #include "jvm/boundary/boundary.h"
+#include "jvm/jdk/direct_memory.h"
 #include "jvm/jdk/features.h"
 #include "jvm/jdk/introspection.h"
 #include "jvm/jdk/threads.h"
@@ -133,6 +134,9 @@ void load(JavaVM* vm, std::string_view options) {
   all_options += text(all_options.empty() || options.empty() ? "" : ",", options);
   settings.configuration = Configuration::parse(all_options);
   application = std::make_shared<Domain>("", settings.configuration);
+  if (settings.configuration->has_library_patterns()) {
+    jdk::share_direct_buffers();
+  }
   if (jvm.machine != nullptr) {
     return;
   }

@@ -7,9 +7,15 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <vector>
+
+namespace cheri_jni::binary {
+class LastingRegion;
+class ShareableMemory;
+}  // namespace cheri_jni::binary
 
 namespace cheri_jni::jdk {
 
@@ -22,8 +28,15 @@ class Borrower {
 // One allocation or file mapping. Its memory stays mapped, and no one else's, while this object lives.
 class DirectMemory {
  public:
-  DirectMemory(std::uintptr_t start, std::size_t size, bool is_mapping)
-      : start_(start), size_(size), is_mapping_(is_mapping) {}
+  // Where it came from, if not from the JDK. Letting go of it frees the memory.
+  struct Source {
+    std::shared_ptr<binary::ShareableMemory> shareable;
+    std::shared_ptr<std::byte> block;  // In this region's pool:
+    std::shared_ptr<binary::LastingRegion> region;
+  };
+
+  DirectMemory(std::uintptr_t start, std::size_t size, bool is_mapping, Source source)
+      : start_(start), size_(size), is_mapping_(is_mapping), source_(std::move(source)) {}
   DirectMemory(const DirectMemory&) = delete;
   ~DirectMemory();
 
@@ -36,6 +49,10 @@ class DirectMemory {
   [[nodiscard]] std::uintptr_t start() const { return start_; }
   [[nodiscard]] std::size_t size() const { return size_; }
 
+  [[nodiscard]] const std::shared_ptr<binary::ShareableMemory>& shareable() const { return source_.shareable; }
+  [[nodiscard]] const std::shared_ptr<binary::LastingRegion>& region() const { return source_.region; }
+  [[nodiscard]] bool is_from_jdk() const { return !source_.shareable && !source_.block; }
+
   // Refuses if Java has freed the memory.
   [[nodiscard]] bool add_borrower(const std::shared_ptr<Borrower>& borrower);
 
@@ -46,6 +63,7 @@ class DirectMemory {
   const std::uintptr_t start_;
   const std::size_t size_;
   const bool is_mapping_;
+  const Source source_;
 
   std::mutex mutex_;
   bool is_freed_ = false;
@@ -54,6 +72,16 @@ class DirectMemory {
 
 // Gives the address to bind a native method to: a wrapper if it allocates, frees, maps or unmaps direct memory.
 void* wrap_if_memory_native(jmethodID method, void* address);
+
+// From now on, direct buffers are made so that a binary sandbox can be lent their very pages.
+void share_direct_buffers();
+
+// Each allocation asks `choose` for the region whose pool it is to come from, or null. Whoever frees or reallocates it
+// then needs to know nothing of that.
+void set_pool_chooser(std::shared_ptr<binary::LastingRegion> (*choose)(JNIEnv* env));
+
+// Has Java collect its garbage, and gives its cleaners half a second to make `has_room` true.
+bool collect_until(const std::function<bool()>& has_room);
 
 // The JDK's free needs a Java thread, and a DirectMemory may go on any.
 void finish_deferred_frees(JNIEnv* env);

@@ -1,6 +1,6 @@
 // The one file that a process sandbox shares with the JVM, and the messages in it. C and C++ share this header.
 //
-//   | header | channels | one state byte for each page of the heap | heap |
+//   | header | channels | one state byte for each page of the heap | heap | shadow copies of direct buffers |
 //
 // The file is sparse, and sealed so that its size cannot change. The sandbox can rewrite any of it at any moment. The
 // "heap" is all that the library maps: its image, its threads' stacks and what malloc hands out.
@@ -11,6 +11,7 @@
 #include <stdint.h>
 
 #include "libcheri-jni/abi/process_shortcuts.h"
+#include "libcheri-jni/abi/region_layout.h"
 
 enum {
   CHERI_JNI_PAGE = 4096,
@@ -29,21 +30,8 @@ enum {
   // The sandbox writes 32-bit words to its event pipe: one of these, or the number of a library thread's new channel.
   CHERI_JNI_EVENT_DYING = 0,
   CHERI_JNI_EVENT_NOTICE = 1,
+  CHERI_JNI_EVENT_FILES = 5,  // It is about to make its first request of abi/region_files.h.
 };
-
-// Heaps lie in the first range, where Linux puts nothing unasked. The sandbox maps its heap again in the second, and is
-// given shadow copies of direct buffers and large arrays there. Those pages are accessible only while they are up to
-// date.
-#define CHERI_JNI_HEAPS UINT64_C(0x100000000000)
-#define CHERI_JNI_SHADOWS UINT64_C(0x300000000000)
-#define CHERI_JNI_SHADOW_SHIFT (CHERI_JNI_SHADOWS - CHERI_JNI_HEAPS)
-
-static inline bool cheri_jni_is_shadow(uint64_t address) {
-  return address - CHERI_JNI_SHADOWS < CHERI_JNI_SHADOW_SHIFT;
-}
-static inline uint64_t cheri_jni_heap_address(uint64_t address) {
-  return cheri_jni_is_shadow(address) ? address - CHERI_JNI_SHADOW_SHIFT : address;
-}
 
 // A page's state. Zero is a page of the file that the sandbox cannot access.
 enum cheri_jni_page_state {
@@ -52,6 +40,21 @@ enum cheri_jni_page_state {
   CHERI_JNI_PAGE_OVERLAID = 4,  // The sandbox has mapped something else there.
   CHERI_JNI_PAGE_CONSTANT = 8,  // Which cannot change, so that a copy in the file will do.
   CHERI_JNI_PAGE_LOAN = 16,
+  CHERI_JNI_PAGE_SHOWN = 32,           // It is overlaid by a file that Java sees there too,
+  CHERI_JNI_PAGE_SHOWN_WRITABLE = 64,  // and what either side writes goes to that file.
+};
+
+// In CHERI_JNI_ACTIVATE.
+enum cheri_jni_activation_flag {
+  CHERI_JNI_FOR_WRITING = 1,
+  CHERI_JNI_WITHOUT_FILE = 2,  // The sandbox could not map the buffer's own file.
+};
+
+// What the sandbox is to do with the pages in the answer.
+enum cheri_jni_activation {
+  CHERI_JNI_PROTECT_PAGES,
+  CHERI_JNI_MAP_BUFFER,  // Map the file that CHERI_JNI_OPEN_LOAN gives.
+  CHERI_JNI_MAP_SHADOW,  // Map the shadow copy again, in place of such a file.
 };
 
 enum cheri_jni_message {
@@ -64,13 +67,14 @@ enum cheri_jni_message {
   CHERI_JNI_CALL,              // (function, six integers), `floats`, `stack_words` -> integer, float. Or ABANDONED.
   CHERI_JNI_READ,              // (address, size) -> how many bytes it could copy to the buffer
   CHERI_JNI_WRITE,             // (address, size) -> how many bytes it could copy from the buffer
-  CHERI_JNI_EXPOSE,            // (address, size) -> where in the heap those constant bytes now are, or 0
+  CHERI_JNI_EXPOSE,            // (address, size) -> where in the heap Java can now see those bytes, or 0
+  CHERI_JNI_EXPOSE_HEAP,       // () -> the end of the first part of the heap, all of which Java can now see
   CHERI_JNI_MAP_LOAN,          // (size, protection as for mmap, guarded) -> address or 0
   CHERI_JNI_DEACTIVATE,        // (address, size, even if in use) -> whether those shadow pages are now inaccessible
 
   // From the sandbox. Each is answered by a RESULT, after any number of the above.
   CHERI_JNI_HOST_CALL,   // (operation, five words) -> word
-  CHERI_JNI_ACTIVATE,    // (address, size, is write) -> address, size, writable of the shadow pages now up to date
+  CHERI_JNI_ACTIVATE,    // (address, size, flags) -> address, size, writable, activation: the pages now up to date
   CHERI_JNI_THREAD_END,  // (): a library thread is ending
 
   CHERI_JNI_RESULT,
@@ -135,33 +139,24 @@ struct cheri_jni_shared {
   uint64_t notices;               // One bit for each of process_notices.h that it has given.
   uint32_t has_unwritten_output;  // In the buffer of C's stdout, when its last call ended.
   uint32_t application_asks;      // Whether it wanted a say on system calls, when the last call began.
+  uint32_t has_exports;           // The JVM sets this once it has made a buffer over the heap.
   struct cheri_jni_crash crash;
   char stderr_text[CHERI_JNI_STDERR_TEXT_SIZE];  // What the dying thread wrote to standard error. Need not end in NUL.
   struct cheri_jni_trace trace;
   struct cheri_jni_channel channels[CHERI_JNI_CHANNELS];
 };
 
-// What an instance starts with. All addresses are the sandbox's.
-struct cheri_jni_layout {
-  uint64_t heap;       // A multiple of the page size.
-  uint64_t heap_size;  // A multiple of its square.
-  uint64_t stale_begin;
-  uint64_t stale_end;  // Its predecessors had their heaps in this range.
-  uint64_t stack_size;
-  bool output_is_terminal;  // The JVM's standard output.
-};
-
 static inline uint64_t cheri_jni_heap_offset(const struct cheri_jni_layout* layout) {
   return sizeof(struct cheri_jni_shared) + layout->heap_size / CHERI_JNI_PAGE;
 }
 
-static inline bool cheri_jni_is_stale(const struct cheri_jni_layout* layout, uint64_t address) {
-  address = cheri_jni_heap_address(address);
-  return address >= layout->stale_begin && address < layout->stale_end && address - layout->heap >= layout->heap_size;
-}
-
 // The only descriptors, besides the standard streams, that an instance starts with.
-enum { CHERI_JNI_MEMORY_DESCRIPTOR = 3, CHERI_JNI_EVENT_DESCRIPTOR = 4, CHERI_JNI_LIBRARY_DESCRIPTOR = 5 };
+enum {
+  CHERI_JNI_MEMORY_DESCRIPTOR = 3,
+  CHERI_JNI_EVENT_DESCRIPTOR = 4,
+  CHERI_JNI_LIBRARY_DESCRIPTOR = 5,
+  CHERI_JNI_FILES_DESCRIPTOR = 6,
+};
 
 // The two entries of the guest's runtime, which the fork server calls in a new process: before confining it, and after.
 // The first starts with all signals blocked, and gives null, or the step that failed with errno set.

@@ -116,7 +116,7 @@ SharedMemory CapabilityGuest::lend_copy(const LoanTerms& terms) {
   return memory;
 }
 
-Word CapabilityGuest::lend_fixed(std::byte* address, const LoanTerms& terms, std::shared_ptr<void> keep_alive) {
+Word CapabilityGuest::lend_fixed(std::byte* address, const LoanTerms& terms, const std::shared_ptr<void>& keep_alive) {
   check_loan_size(terms);
   const Word pointer =
       space.instance.with_room([&] { return space.instance.heap().lend_fixed(address, terms, keep_alive); });

@@ -16,7 +16,7 @@ class CapabilityGuest final : public Guest {
   void write(GuestPointer to, std::span<const std::byte> from) override;
   std::optional<std::string> read_string(GuestPointer from, std::size_t limit) override;
   SharedMemory lend_copy(const LoanTerms& terms) override;
-  Word lend_fixed(std::byte* address, const LoanTerms& terms, std::shared_ptr<void> keep_alive) override;
+  Word lend_fixed(std::byte* address, const LoanTerms& terms, const std::shared_ptr<void>& keep_alive) override;
   std::optional<Word> reserve_in_place() override;
   void place(Word pointer, std::byte* address, const LoanTerms& terms) override;
   void withdraw(Word pointer) noexcept override;

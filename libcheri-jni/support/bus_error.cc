@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include <atomic>
+#include <cerrno>
 #include <csetjmp>
 #include <csignal>
 #include <cstdint>
@@ -20,6 +21,7 @@ struct GuardedAccess {
 // In static thread-local storage: the first use of any other kind may allocate, which a signal handler must not.
 [[gnu::tls_model("initial-exec")]] constinit thread_local GuardedAccess* guarded_access = nullptr;
 std::atomic<bool (*)(ucontext_t&)> bus_error_recovery;
+std::atomic<bool (*)(siginfo_t&, ucontext_t&)> mapping_recovery;
 struct sigaction previous_bus_action;
 
 void on_bus_error(int signal, siginfo_t* details, void* raw_context) {
@@ -33,6 +35,11 @@ void on_bus_error(int signal, siginfo_t* details, void* raw_context) {
       siglongjmp(access->failure, 1);
     }
     if (const auto recover = bus_error_recovery.load(); recover != nullptr && recover(context)) {
+      return;
+    }
+    const int saved_errno = errno;
+    if (const auto recover = mapping_recovery.load(); recover != nullptr && recover(*details, context)) {
+      errno = saved_errno;
       return;
     }
   }
@@ -77,6 +84,11 @@ bool survives_bus_error(std::span<const std::byte> range, const std::function<vo
   access();
   guarded_access = nullptr;
   return true;
+}
+
+void set_mapping_recovery(bool (*recover)(siginfo_t& details, ucontext_t& context)) {
+  mapping_recovery = recover;
+  install_bus_error_handler();
 }
 
 void set_bus_error_recovery(bool (*recover)(ucontext_t& context)) {

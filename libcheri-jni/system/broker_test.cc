@@ -52,7 +52,6 @@ class FakeCall final : public Guest, public Host {
   }
 
   SharedMemory lend_copy(const LoanTerms&) override { std::abort(); }
-  Word lend_fixed(std::byte*, const LoanTerms&, std::shared_ptr<void>) override { std::abort(); }
   std::optional<Word> reserve_in_place() override { std::abort(); }
   void place(Word, std::byte*, const LoanTerms&) override { std::abort(); }
   void withdraw(Word) noexcept override { std::abort(); }

@@ -3,8 +3,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <malloc.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -12,9 +10,10 @@
 #include <unistd.h>
 
 #include "sandbox-classes/process-guest/free_ranges.h"
+#include "sandbox-classes/process-guest/host_files.h"
 #include "sandbox-classes/process-guest/runtime.h"
 
-enum { MOST_ARENAS = 32 };
+enum { LARGEST_EAGER_COPY = 16 << 20 };
 
 // From Linux 5.18 and 6.13. The C library's headers may lack them.
 enum { ADVICE_DONTNEED_LOCKED = 24, ADVICE_GUARD_INSTALL = 102 };
@@ -26,6 +25,7 @@ static uint8_t* page_states;
 static uint8_t* page_traits;
 
 static uint32_t memory_lock;
+static bool is_heap_exposed;  // The JVM goes by the last answer of expose_heap.
 
 static uint64_t whole_pages(uint64_t size) { return (size + CHERI_JNI_PAGE - 1) & -(uint64_t)CHERI_JNI_PAGE; }
 static uint64_t file_offset(uint64_t address) { return cheri_jni_heap_offset(&layout) + (address - layout.heap); }
@@ -61,6 +61,16 @@ bool is_in_heap(uint64_t address, uint64_t size) {
   return address - layout.heap < layout.heap_size && size <= layout.heap_size - (address - layout.heap);
 }
 
+bool is_lent(uint64_t address) {
+  return cheri_jni_is_shadow(address) &&
+         (is_in_heap(cheri_jni_heap_address(address), 1) || cheri_jni_is_buffer_loan(layout.origin, address));
+}
+
+static bool is_in_pool(uint64_t address) {
+  return layout.pool_size != 0 && address + CHERI_JNI_HIGH_POOL_BELOW - layout.origin <
+                                      CHERI_JNI_HIGH_POOL_BELOW + CHERI_JNI_LOW_POOL + CHERI_JNI_LOW_POOL_SIZE;
+}
+
 // Anything else goes to the kernel, which has the right error for it.
 static bool is_heap_range(uint64_t address, uint64_t size) {
   return address % CHERI_JNI_PAGE == 0 && size != 0 && is_in_heap(address, size);
@@ -73,15 +83,80 @@ static uint8_t state_for(int protection) {
   return (protection & PROT_READ) != 0 ? CHERI_JNI_PAGE_READABLE : 0;
 }
 
-static long map_shared_file(uint64_t address, uint64_t size, int protection, int placement) {
-  const long result = RAW_SYSCALL(SYS_mmap, address, size, protection, MAP_SHARED | MAP_NORESERVE | placement,
-                                  CHERI_JNI_MEMORY_DESCRIPTOR, file_offset(cheri_jni_heap_address(address)));
+static long map_part(uint64_t address, uint64_t size, int protection, int placement, long file, uint64_t offset) {
+  const long result =
+      RAW_SYSCALL(SYS_mmap, address, size, protection, MAP_SHARED | MAP_NORESERVE | placement, file, offset);
   return result < 0 ? result : 0;
+}
+
+static long map_shared_file(uint64_t address, uint64_t size, int protection, int placement) {
+  return map_part(address, size, protection, placement, CHERI_JNI_MEMORY_DESCRIPTOR,
+                  file_offset(cheri_jni_heap_address(address)));
 }
 
 static long punch_hole(uint64_t address, uint64_t size) {
   return RAW_SYSCALL(SYS_fallocate, CHERI_JNI_MEMORY_DESCRIPTOR, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
                      file_offset(address), size);
+}
+
+// How many of these bytes, from the first on, have the same state and traits.
+static uint64_t same_bytes(uint64_t address, uint64_t size) {
+  uint64_t done = 0;
+  while (done < size && page_state(address + done) == page_state(address) &&
+         *traits_of(address + done) == *traits_of(address)) {
+    done += CHERI_JNI_PAGE;
+  }
+  return done;
+}
+
+static void note_exposure_changed(void) {
+  if (is_heap_exposed) {
+    is_heap_exposed = false;
+    ask_about_file(&(struct cheri_jni_file_request){.kind = CHERI_JNI_EXPOSURE_CHANGED}, NO_FILE);
+  }
+}
+
+// Comes before pages stop being what their states say.
+static void withdraw_from_java(uint64_t address, uint64_t size) {
+  const uint8_t* states = state_of(address);
+  uint8_t any = 0;
+  for (uint64_t page = 0; page < size / CHERI_JNI_PAGE; ++page) {
+    any |= states[page];
+  }
+  if ((any & CHERI_JNI_PAGE_SHOWN) != 0) {
+    ask_about_file(&(struct cheri_jni_file_request){.kind = CHERI_JNI_RESTORE, .address = address, .size = size},
+                   NO_FILE);
+  }
+  if ((any & CHERI_JNI_PAGE_OVERLAID) != 0) {
+    note_exposure_changed();
+  }
+}
+
+static bool is_private_and_writable(uint8_t traits) {
+  return (traits & (OF_FILE | SHARED | PROT_WRITE)) == (OF_FILE | PROT_WRITE);
+}
+
+// Has Java see an overlay, and describes its pages. What the library writes to a private one is in no file.
+static void show_to_java(struct cheri_jni_file_request request, int file, uint8_t traits) {
+  request.writes_to_file = (traits & (SHARED | PROT_WRITE)) == (SHARED | PROT_WRITE);
+  int state = CHERI_JNI_PAGE_OVERLAID;
+  if (!is_private_and_writable(traits) && ask_about_file(&request, file) == 0) {
+    state |= CHERI_JNI_PAGE_SHOWN | (request.writes_to_file ? CHERI_JNI_PAGE_SHOWN_WRITABLE : 0);
+  } else {
+    withdraw_from_java(request.address, request.size);
+    note_exposure_changed();
+  }
+  describe_pages(request.address, request.size, state, traits);
+}
+
+// For an overlay that has moved, grown or been given other rights.
+static void show_again(uint64_t source, uint64_t source_size, uint64_t address, uint64_t size) {
+  show_to_java((struct cheri_jni_file_request){.kind = CHERI_JNI_SHOW_AGAIN,
+                                               .address = address,
+                                               .size = size,
+                                               .source = source,
+                                               .source_size = MIN(size, MAX(source_size, CHERI_JNI_PAGE))},
+               NO_FILE, *traits_of(source));
 }
 
 // Makes a range as a free one is.
@@ -90,6 +165,7 @@ static long clear_pages(uint64_t address, uint64_t size) {
   if (error != 0) {
     return error;
   }
+  withdraw_from_java(address, size);
   describe_pages(address, size, 0, 0);
   return punch_hole(address, size);
 }
@@ -151,7 +227,17 @@ static long fill_pages(uint64_t address, uint64_t size, bool is_clear, int prote
   if (result < 0) {
     return result;
   }
-  describe_pages(address, size, CHERI_JNI_PAGE_OVERLAID | (is_segment ? CHERI_JNI_PAGE_CONSTANT : 0), traits);
+  // The library's own file is never mapped in the JVM. Java gets a copy if it wants one.
+  if (is_segment) {
+    withdraw_from_java(address, size);
+    note_exposure_changed();
+    describe_pages(address, size, CHERI_JNI_PAGE_OVERLAID | CHERI_JNI_PAGE_CONSTANT, traits);
+  } else {
+    show_to_java(
+        (struct cheri_jni_file_request){
+            .kind = CHERI_JNI_SHOW_FILE, .address = address, .size = size, .source = offset},
+        file, (uint8_t)traits);
+  }
   return is_clear ? 0 : punch_hole(address, size);
 }
 
@@ -229,6 +315,22 @@ bool has_free_pages(uint64_t address, uint64_t size) {
   return taken_bytes_at(address) < size;
 }
 
+static void copy_private_pages(uint64_t address, uint64_t size);
+
+// For overlays that have just become writable. Java may have a buffer over a private one, which only a copy keeps true.
+static void show_writable_overlays(uint64_t address, uint64_t size) {
+  for (const uint64_t end = address + size; address < end; address += size) {
+    size = same_bytes(address, end - address);
+    const bool is_shown = (page_state(address) & CHERI_JNI_PAGE_SHOWN) != 0;
+    if (is_shown && (*traits_of(address) & SHARED) == 0 && size <= LARGEST_EAGER_COPY && shared->has_exports != 0) {
+      copy_private_pages(address, size);
+    }
+    if (is_overlaid(address) && (page_state(address) & CHERI_JNI_PAGE_SHOWN_WRITABLE) == 0) {
+      show_again(address, size, address, size);
+    }
+  }
+}
+
 // As on Linux, the change holds up to the first page that is not mapped.
 long emulate_mprotect(uint64_t address, uint64_t size, int protection, int key) {
   const long call = key == -1 ? SYS_mprotect : SYS_pkey_mprotect;
@@ -244,9 +346,12 @@ long emulate_mprotect(uint64_t address, uint64_t size, int protection, int key) 
     traits[page] = (uint8_t)((traits[page] & ~PROTECTION) | (protection & PROTECTION));
     if ((states[page] & CHERI_JNI_PAGE_OVERLAID) == 0) {
       states[page] = (states[page] & CHERI_JNI_PAGE_LOAN) | state_for(protection);
-    } else if ((protection & PROT_WRITE) != 0) {
-      states[page] = CHERI_JNI_PAGE_OVERLAID;
+    } else if ((protection & PROT_WRITE) == 0) {
+      states[page] &= ~CHERI_JNI_PAGE_SHOWN_WRITABLE;
     }
+  }
+  if (error == 0 && (protection & PROT_WRITE) != 0) {
+    show_writable_overlays(address, mapped);
   }
   return error == 0 && mapped < size ? -ENOMEM : error;
 }
@@ -278,8 +383,12 @@ static long advise_pages(uint64_t address, uint64_t size, int advice) {
 long emulate_madvise(uint64_t address, uint64_t size, int advice) {
   const bool needs_private =
       discards(advice) || advice == MADV_FREE || advice == MADV_REMOVE || advice == MADV_WIPEONFORK;
-  if (discards(advice) && is_in_heap(address - CHERI_JNI_SHADOW_SHIFT, size)) {
+  if (discards(advice) && is_lent(address)) {
     return refuse(CHERI_JNI_NOTICE_DISCARD, EINVAL);
+  }
+  // On plain JNI the pool is private memory, which this makes zeros.
+  if (discards(advice) && is_in_pool(address)) {
+    return RAW_SYSCALL(SYS_madvise, address, size, MADV_REMOVE);
   }
   long error = 0;
   if (!needs_private || !is_heap_range(address, size)) {
@@ -304,7 +413,9 @@ static long grow_in_place(uint64_t address, uint64_t size, uint64_t new_size) {
   if (is_overlaid(address)) {
     RAW_SYSCALL(SYS_munmap, end, extra);
     result = RAW_SYSCALL(SYS_mremap, address, size, new_size, 0);
-    describe_pages(end, extra, CHERI_JNI_PAGE_OVERLAID, *traits_of(address));
+    if (result >= 0) {
+      show_again(address, size, address, new_size);
+    }
   } else {
     result = protect_pages(end, extra, *traits_of(address));
   }
@@ -343,7 +454,9 @@ static long move_pages(uint64_t address, uint64_t size, uint64_t target, uint64_
   if (is_overlaid(address)) {
     result = RAW_SYSCALL(SYS_mremap, address, size, new_size,
                          MREMAP_MAYMOVE | MREMAP_FIXED | (keeps_source ? MREMAP_DONTUNMAP : 0), target);
-    describe_pages(target, new_size, CHERI_JNI_PAGE_OVERLAID, traits);
+    if (result >= 0) {
+      show_again(address, size, target, new_size);
+    }
   } else {
     result = protect_pages(target, new_size, PROT_READ | PROT_WRITE);
     result = result < 0 ? result : copy_used_pages(address, MIN(size, new_size), target);
@@ -407,7 +520,7 @@ static long remap_in_heap(uint64_t address, uint64_t size, uint64_t new_size, in
 long emulate_mremap(uint64_t address, uint64_t size, uint64_t new_size, int flags, uint64_t target) {
   const bool is_fixed = (flags & MREMAP_FIXED) != 0;
   if (!is_in_heap(address, size)) {
-    return is_in_heap(cheri_jni_heap_address(address), 1) || (is_fixed && is_in_heap(target, 1))
+    return is_in_heap(address, 1) || is_lent(address) || is_in_pool(address) || (is_fixed && is_in_heap(target, 1))
                ? refuse(CHERI_JNI_NOTICE_REMAP, EINVAL)
                : RAW_SYSCALL(SYS_mremap, address, size, new_size, flags, target);
   }
@@ -422,10 +535,6 @@ long emulate_mremap(uint64_t address, uint64_t size, uint64_t new_size, int flag
   return remap_in_heap(address, size, new_size, flags, target);
 }
 
-static bool is_private_and_writable(uint8_t traits) {
-  return (traits & (OF_FILE | SHARED | PROT_WRITE)) == (OF_FILE | PROT_WRITE);
-}
-
 bool is_being_copied(uint64_t address) {
   return is_in_heap(address, 1) && is_private_and_writable(*traits_of(address));
 }
@@ -436,6 +545,7 @@ static void copy_private_pages(uint64_t address, uint64_t size) {
   if (RAW_SYSCALL(SYS_mprotect, address, size, (traits & PROT_EXEC) | PROT_READ) == 0 &&
       transfer(SYS_pwrite64, CHERI_JNI_MEMORY_DESCRIPTOR, address, size, file_offset(address)) == (long)size &&
       map_shared_file(address, size, traits & PROTECTION, MAP_FIXED) == 0) {
+    withdraw_from_java(address, size);
     describe_pages(address, size, state_for(traits), traits);
   } else {
     RAW_SYSCALL(SYS_mprotect, address, size, traits & PROTECTION);
@@ -462,7 +572,7 @@ void copy_private_mappings(uint64_t address, uint64_t size) {
 // Takes no lock: only a library that unmaps memory while it is in use could race with this.
 bool expose_constants(uint64_t address, uint64_t size) {
   for (uint64_t page = address & -(uint64_t)CHERI_JNI_PAGE; page < address + size; page += CHERI_JNI_PAGE) {
-    if ((page_state(page) & CHERI_JNI_PAGE_READABLE) != 0) {
+    if ((page_state(page) & (CHERI_JNI_PAGE_READABLE | CHERI_JNI_PAGE_SHOWN)) != 0) {
       continue;
     }
     if ((page_state(page) & CHERI_JNI_PAGE_CONSTANT) == 0 ||
@@ -475,13 +585,67 @@ bool expose_constants(uint64_t address, uint64_t size) {
   return true;
 }
 
+// Large machine code that comes after a segment of constants has none of its own.
+static bool is_only_code(uint64_t address, uint64_t size) {
+  const uint64_t before = address - CHERI_JNI_PAGE;
+  return (*traits_of(address) & PROT_EXEC) != 0 && size > LARGEST_EAGER_COPY && address != layout.heap &&
+         (page_state(before) & CHERI_JNI_PAGE_CONSTANT) != 0 && (*traits_of(before) & PROT_EXEC) == 0;
+}
+
+static uint64_t expose_heap_while_blocked(void) {
+  HOLD_UNTIL_RETURN(memory_lock);
+  is_heap_exposed = true;
+  const uint64_t end = layout.heap + shared->heap_used;
+  for (uint64_t address = layout.heap, size = 0; address < end; address += size) {
+    size = same_bytes(address, end - address);
+    const uint8_t state = page_state(address);
+    if (state == CHERI_JNI_PAGE_OVERLAID) {
+      return address;
+    }
+    if (state == (CHERI_JNI_PAGE_OVERLAID | CHERI_JNI_PAGE_CONSTANT) && !is_only_code(address, size)) {
+      expose_constants(address, size);
+    }
+  }
+  return layout.heap + layout.heap_size;
+}
+
+uint64_t expose_heap(void) {
+  const uint64_t previous = block_signals();
+  const uint64_t end = expose_heap_while_blocked();
+  set_signal_mask(previous);
+  return end;
+}
+
+static long map_loans(uint64_t address, uint64_t size, int protection, int placement) {
+  return map_part(address, size, protection, placement, CHERI_JNI_MEMORY_DESCRIPTOR,
+                  file_offset(layout.heap + layout.heap_size) + cheri_jni_loan_offset(layout.origin, address));
+}
+
+long map_shadow_copy(uint64_t address, uint64_t size, int protection) {
+  return map_loans(address, size, protection, MAP_FIXED);
+}
+
+static long map_pool(void) {
+  const long file = receive_pool_file();
+  const uint64_t low = MIN(layout.pool_size, CHERI_JNI_LOW_POOL_SIZE);
+  long error = file < 0 ? file
+                        : map_part(layout.origin + CHERI_JNI_LOW_POOL, low, PROT_READ | PROT_WRITE, MAP_FIXED_NOREPLACE,
+                                   file, 0);
+  if (error == 0 && layout.pool_size > low) {
+    error = map_part(layout.origin - CHERI_JNI_HIGH_POOL_BELOW, layout.pool_size - low, PROT_READ | PROT_WRITE,
+                     MAP_FIXED_NOREPLACE, file, low);
+  }
+  RAW_SYSCALL(SYS_close, file);
+  return error;
+}
+
 uint64_t map_loan(uint64_t size, int protection, bool guarded) {
   void* loan = mmap(NULL, size + (guarded ? CHERI_JNI_LOAN_GUARD : 0), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (loan == MAP_FAILED) {
     return 0;
   }
   memset(state_of((uint64_t)loan), CHERI_JNI_PAGE_LOAN, size / CHERI_JNI_PAGE);
-  return protection == PROT_NONE || mprotect(loan, size, protection) == 0 ? (uint64_t)loan : 0;
+  return mprotect(loan, size, protection) == 0 ? (uint64_t)loan : 0;
 }
 
 bool prepare_memory(void) {
@@ -498,23 +662,16 @@ bool prepare_memory(void) {
   if (error == 0) {
     error = map_shared_file(layout.heap + CHERI_JNI_SHADOW_SHIFT, layout.heap_size, PROT_NONE, MAP_FIXED_NOREPLACE);
   }
+  const uint64_t loans = layout.origin + CHERI_JNI_SHADOW_SHIFT;
+  if (error == 0) {
+    error = map_loans(loans + CHERI_JNI_LOW_LOANS, CHERI_JNI_LOW_LOANS_SIZE, PROT_NONE, MAP_FIXED_NOREPLACE);
+  }
+  if (error == 0) {
+    error = map_loans(loans + CHERI_JNI_HIGH_LOANS, CHERI_JNI_HIGH_LOANS_SIZE, PROT_NONE, MAP_FIXED_NOREPLACE);
+  }
+  if (error == 0 && layout.pool_size != 0) {
+    error = map_pool();
+  }
   errno = (int)-error;
   return error == 0;
-}
-
-// With brk refused, malloc's first arena grows by mmap like the others. Threads share it once there are many.
-void move_malloc_to_heap(void) {
-  // Shared pages cost more than private ones to give back and take again.
-  mallopt(M_MMAP_THRESHOLD, 4 << 20);
-  mallopt(M_TRIM_THRESHOLD, 8 << 20);
-  // Each arena reserves 64 MiB of the heap, and by default there are eight to a core.
-  mallopt(M_ARENA_MAX, MOST_ARENAS);
-  // Each size that malloc keeps a cache for, after the large ones.
-  for (size_t size = 64 << 10; size != 0; size = size > 1024 ? size / 2 : size - 16) {
-    void* volatile block = NULL;
-    do {
-      block = malloc(size);
-    } while (block != NULL && !is_in_heap((uint64_t)block, size));
-    free(block);
-  }
 }

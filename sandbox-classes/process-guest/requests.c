@@ -120,6 +120,9 @@ uint8_t serve_request(uint8_t message, uint8_t* note, uint64_t* words) {
     case CHERI_JNI_EXPOSE:
       words[0] = expose(words[0], words[1]);
       break;
+    case CHERI_JNI_EXPOSE_HEAP:
+      words[0] = expose_heap();
+      break;
     case CHERI_JNI_MAP_LOAN:
       words[0] = map_loan(words[0], (int)words[1], words[2] != 0);
       break;

@@ -8,6 +8,7 @@
 
 #include "sandbox-classes/process-guest/channels.h"
 #include "sandbox-classes/process-guest/crash.h"
+#include "sandbox-classes/process-guest/host_files.h"
 #include "sandbox-classes/process-guest/memory.h"
 #include "sandbox-classes/process-guest/runtime.h"
 #include "sandbox-classes/process-guest/x86_64/context.h"
@@ -22,27 +23,45 @@ static struct pin {
   uint64_t begin, end;
 } pins[MOST_PINS];
 
-static bool is_own_shadow(uint64_t address) {
-  return cheri_jni_is_shadow(address) && is_in_heap(cheri_jni_heap_address(address), 1);
+static bool map_buffer(uint64_t address, uint64_t size, int protection) {
+  const long file =
+      ask_about_file(&(struct cheri_jni_file_request){.kind = CHERI_JNI_OPEN_LOAN, .address = address}, NO_FILE);
+  if (file < 0) {
+    return false;
+  }
+  const long result = RAW_SYSCALL(SYS_mmap, address, size, protection, MAP_SHARED | MAP_FIXED, file, 0);
+  RAW_SYSCALL(SYS_close, file);
+  return result >= 0;
 }
 
 // With the lock held.
-static bool activate_range(uint64_t address, uint64_t size, bool is_write) {
-  uint64_t active[CHERI_JNI_WORDS] = {address, size, is_write};
+static bool activate_range(uint64_t address, uint64_t size, uint64_t flags) {
+  uint64_t active[CHERI_JNI_WORDS] = {address, size, flags};
   if (!ask_host(CHERI_JNI_ACTIVATE, 0, active)) {
     die_unserved();
   }
-  return active[1] != 0 &&
-         RAW_SYSCALL(SYS_mprotect, active[0], active[1], PROT_READ | (active[2] != 0 ? PROT_WRITE : 0)) == 0;
+  const int protection = PROT_READ | (active[2] != 0 ? PROT_WRITE : 0);
+  if (active[1] == 0) {
+    return false;
+  }
+  switch (active[3]) {
+    case CHERI_JNI_MAP_BUFFER:
+      return map_buffer(active[0], active[1], protection) ||
+             activate_range(address, size, flags | CHERI_JNI_WITHOUT_FILE);
+    case CHERI_JNI_MAP_SHADOW:
+      return map_shadow_copy(active[0], active[1], protection) == 0;
+    default:
+      return RAW_SYSCALL(SYS_mprotect, active[0], active[1], protection) == 0;
+  }
 }
 
 bool activate_shadow(uint64_t address, bool is_write) {
-  if (!is_own_shadow(address)) {
+  if (!is_lent(address)) {
     return false;
   }
   block_signals();
   HOLD_UNTIL_RETURN(shadow_lock);
-  return activate_range(address, 1, is_write);
+  return activate_range(address, 1, is_write ? CHERI_JNI_FOR_WRITING : 0);
 }
 
 static bool protect_unless_pinned(uint64_t address, uint64_t size, bool even_if_pinned) {
@@ -52,7 +71,10 @@ static bool protect_unless_pinned(uint64_t address, uint64_t size, bool even_if_
       return false;
     }
   }
-  return RAW_SYSCALL(SYS_mprotect, address, size, PROT_NONE) == 0;
+  // An ended loan may have been a buffer's own file.
+  const bool has_ended = even_if_pinned && cheri_jni_is_buffer_loan(layout.origin, address);
+  return (has_ended ? map_shadow_copy(address, size, PROT_NONE)
+                    : RAW_SYSCALL(SYS_mprotect, address, size, PROT_NONE)) == 0;
 }
 
 bool deactivate_shadow(uint64_t address, uint64_t size, bool even_if_in_use) {
@@ -64,7 +86,7 @@ bool deactivate_shadow(uint64_t address, uint64_t size, bool even_if_in_use) {
 
 // One pin covers all of a call's ranges.
 static void activate_and_pin(uint64_t address, uint64_t size, struct pin** own) {
-  if (!is_own_shadow(address)) {
+  if (!is_lent(address)) {
     return;
   }
   HOLD_UNTIL_RETURN(shadow_lock);
@@ -77,7 +99,7 @@ static void activate_and_pin(uint64_t address, uint64_t size, struct pin** own) 
   if (*own != NULL) {
     **own = (struct pin){MIN((*own)->begin, address), MAX((*own)->end, address + size)};
   }
-  activate_range(address, size, false);
+  activate_range(address, size, 0);
 }
 
 static void activate_vectors(const struct iovec* vectors, uint64_t count, struct pin** own) {

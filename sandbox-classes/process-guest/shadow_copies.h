@@ -1,4 +1,4 @@
-// The sandbox's side of libcheri-jni/binary/loans/shadow_copies.h. Touching an inactive page of a shadow copy faults,
+// The sandbox's side of libcheri-jni/binary/loans/borrowed_buffers.h. Touching an inactive page of a loan faults,
 // and the handler has the JVM bring it up to date. The kernel would fail with EFAULT instead, so system calls that name
 // such pages are trapped too.
 #pragma once

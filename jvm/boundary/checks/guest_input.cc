@@ -72,6 +72,10 @@ std::optional<Range> check_range(Call& call, jstring string, GuestInteger<jsize>
 SharedMemory share_memory(Call& call, GuestPointer pointer, std::size_t size) {
   SharedMemory memory = size == 0 ? SharedMemory{0, {}, true, nullptr} : call.guest().share(pointer, size);
   memory.pointer = pointer.unchecked();
+  // A binary sandbox's addresses are the JVM's, and its Java half reads this one back.
+  if (size == 0 && call.context().instance.borrowed_buffers() != nullptr) {
+    memory.bytes = {reinterpret_cast<std::byte*>(memory.pointer), 0};
+  }
   return memory;
 }
 

@@ -5,6 +5,7 @@
 
 #include "jvm/boundary/entry/call_host.h"
 #include "jvm/boundary/entry/native_method.h"
+#include "libcheri-jni/binary/loans/borrowed_buffers.h"
 
 namespace cheri_jni::boundary {
 namespace {
@@ -153,6 +154,9 @@ void CheckedContext::revoke(const std::function<void()>& close_fast_paths) {
   close_fast_paths();
   if (ResourceTable* held = state_.table_if_any()) {
     held->end_all();
+  }
+  if (binary::BorrowedBuffers* buffers = state_.instance.borrowed_buffers()) {
+    buffers->revoke();
   }
   wait_for_arrays(ended_epoch);
   if (JNIEnv* env = current_environment()) {

@@ -4,6 +4,7 @@
 #include "jvm/boundary/call/call.h"
 #include "jvm/boundary/checks/guest_input.h"
 #include "jvm/boundary/functions/function_table.h"
+#include "jvm/boundary/resources/region_loans.h"
 #include "jvm/jdk/direct_buffer.h"
 #include "libcheri-jni/support/text.h"
 
@@ -35,6 +36,10 @@ Word get_direct_buffer_address(Call& call, Untrusted<jobject> handle) {
     return 0;
   }
   ResourceTable& table = call.context().table();
+  binary::BorrowedBuffers* const borrower = call.context().instance.borrowed_buffers();
+  if (const std::optional<Word> address = borrower != nullptr ? find_in_region(*borrower, *buffer) : std::nullopt) {
+    return *address;
+  }
   BufferLoans::Lent lent = table.buffers.find(call.jni(), *buffer);
   if (!lent.in_transit) {
     if (const std::optional<Exports::Source> source = Exports::source_of(call.jni(), *buffer)) {
@@ -45,6 +50,9 @@ Word get_direct_buffer_address(Call& call, Untrusted<jobject> handle) {
       if (buffer->size() == 0) {
         return 0;
       }
+    }
+    if (borrower != nullptr) {
+      return lend_to_instance(call.java(), *borrower, *buffer, call.context().quota, call.references.epoch());
     }
     // Lending follows none of the sandbox's pointers, so it needs no array held.
     Guest& guest = call.guest();

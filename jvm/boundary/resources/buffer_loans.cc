@@ -1,7 +1,5 @@
 #include "jvm/boundary/resources/buffer_loans.h"
 
-#include <numeric>
-
 namespace cheri_jni::boundary {
 
 // Java may free the memory on any thread, even while the JNI context is being destroyed. `owner_` is valid until the
@@ -35,16 +33,8 @@ class BufferLoans::Loan : public jdk::Borrower {
     if (held_) {
       return true;
     }
-    // A sandbox that cannot be scanned would keep every buffer for ever. Java's free ends the loan in time, unless
-    // the memory is not the JDK's: then the loan holds whatever owns it, and `prune` ends it.
-    if (owner_->instance_.can_tell_mentions()) {
-      held_ = GlobalReference(env, buffer.object(), Strength::kStrong);
-      ++owner_->awake_;
-    } else if (!is_tracked_) {
-      const LocalReference parent = buffer.attachment(env);
-      held_ = GlobalReference(env, parent ? parent.get() : buffer.object(), Strength::kStrong);
-      ++owner_->awake_;
-    }
+    held_ = GlobalReference(env, buffer.object(), Strength::kStrong);
+    ++owner_->awake_;
     return true;
   }
 
@@ -140,9 +130,7 @@ BufferLoans::Lent BufferLoans::lend(JNIEnv* env, Guest& guest, const jdk::Direct
     const auto found = loans_.find(range);
     return found != loans_.end() && found->second->lend_again(env, buffer, true) ? found->second : nullptr;
   };
-  // Large slices use up a process sandbox's addresses long before there are many of them.
-  constexpr std::uint64_t kManyBytes = std::uint64_t{4} << 30;
-  const bool at_limit = quota_.is_full() || bytes_ > kManyBytes + 2 * bytes_after_collecting_;
+  const bool at_limit = quota_.is_full();
   if (at_limit) {
     jvm.jvmti->ForceGarbageCollection();
   }
@@ -152,12 +140,6 @@ BufferLoans::Lent BufferLoans::lend(JNIEnv* env, Guest& guest, const jdk::Direct
       return {loan->pointer(), loan};
     }
     prune(env, at_limit);
-    if (at_limit || loans_.size() == size_after_pruning_) {
-      bytes_ = std::transform_reduce(loans_.begin(), loans_.end(), std::uint64_t{0}, std::plus(),
-                                     [](const auto& entry) { return std::get<1>(entry.first); });
-      bytes_after_collecting_ = at_limit ? bytes_.load() : std::min(bytes_.load(), bytes_after_collecting_.load());
-    }
-    bytes_ += buffer.size();
   }
 
   // Memory that is not the JDK's has only its buffer to keep it alive, until no thread can be using the loan.

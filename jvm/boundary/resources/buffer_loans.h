@@ -1,4 +1,4 @@
-// Direct buffers that one JNI context has borrowed. JNI has no call that gives one back.
+// Direct buffers that a capability sandbox has borrowed. JNI has no call that gives one back.
 //
 // A loan keeps its buffer alive for as long as the sandbox's memory points to it. After that it is dormant: it stays
 // valid until Java frees the memory, because some libraries keep the address in a Java `long`.
@@ -67,8 +67,6 @@ class BufferLoans {
   std::mutex mutex_;  // Taken before a loan's.
   std::map<Range, std::shared_ptr<Loan>> loans_;
   std::size_t size_after_pruning_ = 0;
-  std::atomic<std::uint64_t> bytes_ = 0;  // Of all loans, and of those that have ended since the last pruning.
-  std::atomic<std::uint64_t> bytes_after_collecting_ = 0;
 };
 
 }  // namespace cheri_jni::boundary

@@ -48,7 +48,7 @@ std::atomic<std::uint64_t> last_export_identity = 0;
 std::atomic<std::uint64_t> abandoned_bytes = 0;
 std::atomic<std::uint64_t> least_abandoned_bytes = 0;
 
-// An empty buffer's address. Libraries use such buffers to carry pointers.
+// An empty buffer's address, unless it is given one. Libraries use such buffers to carry pointers.
 std::byte nothing_exported;
 
 }  // namespace
@@ -83,7 +83,7 @@ LocalReference Exports::wrap(JNIEnv* env, SharedMemory memory) {
   if (memory.bytes.size() > largest_) {
     largest_ = memory.bytes.size();
   }
-  std::byte* address = memory.bytes.empty() ? &nothing_exported : memory.bytes.unchecked().data();
+  std::byte* address = memory.bytes.unchecked().data() != nullptr ? memory.bytes.unchecked().data() : &nothing_exported;
   const Word displacement = memory.pointer - reinterpret_cast<Word>(address);
   const LocalReference token = memory.bytes.empty() ? make_token(env, identity_, displacement)
                                                     : token_for(env, displacement, std::move(memory.keep_alive));

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "libcheri-jni/support/text.h"
-
 namespace cheri_jni::binary {
 namespace {
 
@@ -20,21 +18,18 @@ constexpr auto kCanary = [] {
 
 constexpr std::size_t kLargestLoan = std::size_t{1} << 46;
 
-std::size_t footprint_of(std::size_t size, std::size_t alignment) {
-  const std::size_t aligned = (std::min(size, kLargestLoan) + kCanary.size() + alignment - 1) & ~(alignment - 1);
-  return kCanary.size() + aligned;
+std::size_t footprint_of(std::size_t size) {
+  return kCanary.size() + round_up(std::min(size, kLargestLoan) + kCanary.size(), alignof(std::max_align_t));
 }
 
 }  // namespace
 
 // The pool refuses what is larger than the heap, so the bytes and both canaries lie within the slot.
-Loan::Loan(std::shared_ptr<SlotPool> pool, const LoanTerms& terms, Lifetime lifetime, std::size_t alignment,
-           const SlotMapper& map)
+Loan::Loan(std::shared_ptr<SlotPool> pool, const LoanTerms& terms, const SlotMapper& map)
     : pool_(std::move(pool)),
       terms_(terms),
-      footprint_(footprint_of(terms.size, alignment)),
-      slot_(lifetime == Lifetime::kShort ? pool_->take(footprint_, terms.writable, map)
-                                         : pool_->take_lasting(footprint_, map)),
+      footprint_(footprint_of(terms.size)),
+      slot_(pool_->take(footprint_, terms.writable, map)),
       offset_(slot_.bytes.size() - footprint_ + kCanary.size()) {
   for (const std::size_t offset : canary_offsets()) {
     // The slot's last loan may have left it there, in the sandbox's cache.
@@ -73,17 +68,14 @@ std::optional<Fault> Loan::explain(Word address, bool is_write) const {
 }
 
 Fault Loan::describe(Reason reason, Word address, bool is_write) const {
-  return {reason, text(is_write ? "write" : "read", " at offset ", static_cast<std::int64_t>(address - pointer()),
-                       " of ", terms_.writable ? "" : "read-only ", terms_.element_name, "[",
-                       terms_.size / std::max<std::size_t>(terms_.element_size, 1), "] (", terms_.size, " bytes)")};
+  return describe_access(reason, static_cast<std::int64_t>(address - pointer()), terms_, is_write);
 }
 
 Loans::Loans(std::shared_ptr<SharedRegion> region, std::uint64_t memory_limit)
     : pool_(std::make_shared<SlotPool>(std::move(region), memory_limit)) {}
 
-std::shared_ptr<Loan> Loans::lend(const LoanTerms& terms, Lifetime lifetime, std::size_t alignment,
-                                  const SlotMapper& map) {
-  auto loan = std::make_shared<Loan>(pool_, terms, lifetime, alignment, map);
+std::shared_ptr<Loan> Loans::lend(const LoanTerms& terms, const SlotMapper& map) {
+  auto loan = std::make_shared<Loan>(pool_, terms, map);
   const std::lock_guard lock(mutex_);
   if (!loans_.emplace(loan->pointer(), loan).second) {
     throw broken_protocol("it put two loans in one place");

@@ -17,6 +17,7 @@ struct ActivePages {
   Word address = 0;
   Word size = 0;  // Zero if there is no such shadow copy, or it may not be written.
   bool writable = false;
+  cheri_jni_activation activation = CHERI_JNI_PROTECT_PAGES;
 };
 
 //   | unused | canary | bytes | canary | guard
@@ -25,9 +26,8 @@ struct ActivePages {
 // a few bytes too many are harmless on plain JNI, and are here too.
 class Loan {
  public:
-  // `alignment` is a power of two up to the page size. The bytes are not cleared. Throws Fault.
-  Loan(std::shared_ptr<SlotPool> pool, const LoanTerms& terms, Lifetime lifetime, std::size_t alignment,
-       const SlotMapper& map);
+  // The bytes are not cleared. Throws Fault.
+  Loan(std::shared_ptr<SlotPool> pool, const LoanTerms& terms, const SlotMapper& map);
   Loan(const Loan&) = delete;
   Loan& operator=(const Loan&) = delete;
   ~Loan();
@@ -71,7 +71,7 @@ class Loans {
   Loans(std::shared_ptr<SharedRegion> region, std::uint64_t memory_limit);
 
   // These are as in Loan, and throw Fault.
-  std::shared_ptr<Loan> lend(const LoanTerms& terms, Lifetime lifetime, std::size_t alignment, const SlotMapper& map);
+  std::shared_ptr<Loan> lend(const LoanTerms& terms, const SlotMapper& map);
   void end_loan(Word pointer);
   [[nodiscard]] std::optional<Fault> explain(Word address, bool is_write);
 

@@ -14,7 +14,6 @@ namespace {
 constexpr std::size_t kMostGuardedSlots = 8192;
 
 constexpr std::uint64_t kMostSpareBytes = std::uint64_t{64} << 20;
-constexpr std::uint64_t kMostRetiredAddresses = std::uint64_t{4} << 30;
 
 std::size_t capacity_for(std::size_t size) { return std::bit_ceil(std::max<std::size_t>(size, CHERI_JNI_PAGE)); }
 
@@ -45,24 +44,11 @@ Slot SlotPool::take(std::size_t size, bool writable, const SlotMapper& map) {
   }
   const bool guarded = ++slots_mapped_ <= kMostGuardedSlots;
   lock.unlock();
-  return map_slot(capacity, Lifetime::kShort, writable, guarded, map);
+  return map_slot(capacity, writable, guarded, map);
 }
 
-// All of the shadow range is inaccessible until it is activated, so these guards cost no mappings.
-Slot SlotPool::take_lasting(std::size_t size, const SlotMapper& map) {
-  const std::size_t capacity = capacity_for(size);
-  std::unique_lock lock(mutex_);
-  if (std::vector<Slot>& ready = reusable_[std::countr_zero(capacity)]; !ready.empty()) {
-    const Slot slot = ready.back();
-    ready.pop_back();
-    return slot;
-  }
-  lock.unlock();
-  return map_slot(capacity, Lifetime::kLasting, false, true, map);
-}
-
-Slot SlotPool::map_slot(std::size_t capacity, Lifetime lifetime, bool writable, bool guarded, const SlotMapper& map) {
-  const unsigned protection = lifetime == Lifetime::kLasting ? PROT_NONE : PROT_READ | (writable ? PROT_WRITE : 0);
+Slot SlotPool::map_slot(std::size_t capacity, bool writable, bool guarded, const SlotMapper& map) {
+  const unsigned protection = PROT_READ | (writable ? PROT_WRITE : 0);
   const GuestPointer address = map(capacity, protection, guarded);
   if (address.is_null()) {
     throw Fault(Reason::kLimitExceeded, text("the process has no room for a loan of up to ", capacity, " bytes"));
@@ -72,28 +58,10 @@ Slot SlotPool::map_slot(std::size_t capacity, Lifetime lifetime, bool writable, 
   if (!bytes || address.unchecked() % CHERI_JNI_PAGE != 0) {
     throw broken_protocol("it put a loan outside its heap");
   }
-  return {address.unchecked(), *bytes, lifetime, writable};
-}
-
-// Page tables outlast the pages, and take about a five-hundredth of the addresses.
-void SlotPool::retire(const Slot& slot) {
-  const std::uint64_t most_addresses = std::min(kMostRetiredAddresses, 32 * memory_limit_);
-  SharedRegion::discard(slot.bytes);
-  const std::lock_guard lock(mutex_);
-  retired_.push_back(slot);
-  addresses_retired_ += slot.bytes.size() + CHERI_JNI_LOAN_GUARD;
-  for (; addresses_retired_ > most_addresses; retired_.pop_front()) {
-    const Slot& oldest = retired_.front();
-    addresses_retired_ -= oldest.bytes.size() + CHERI_JNI_LOAN_GUARD;
-    reusable_[std::countr_zero(oldest.bytes.size())].push_back(oldest);
-  }
+  return {address.unchecked(), *bytes, writable};
 }
 
 void SlotPool::give_back(const Slot& slot, std::size_t size) noexcept {
-  if (slot.lifetime == Lifetime::kLasting) {
-    retire(slot);
-    return;
-  }
   std::unique_lock lock(mutex_);
   bytes_lent_ -= size;
   if (bytes_spare_ + size > std::min(kMostSpareBytes, memory_limit_ / 8)) {

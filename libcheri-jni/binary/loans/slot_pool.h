@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <deque>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -12,14 +11,10 @@
 
 namespace cheri_jni::binary {
 
-// A lasting loan is a direct buffer's. Nothing tells the library when that ends, so it may come back with the address.
-enum class Lifetime : bool { kShort, kLasting };
-
 // Whole pages that the sandbox has mapped with the right protection, with a guard after them.
 struct Slot {
   Word address;
   SharedBytes bytes;
-  Lifetime lifetime;
   bool writable;
 };
 
@@ -38,10 +33,6 @@ class SlotPool {
   // The caller touches only the last `size` bytes. Throws Fault.
   Slot take(std::size_t size, bool writable, const SlotMapper& map);
 
-  // For a shadow copy alone. Its pages count once they are in use, and its address is given again only after very many
-  // others, so that a late use faults.
-  Slot take_lasting(std::size_t size, const SlotMapper& map);
-
   void give_back(const Slot& slot, std::size_t size) noexcept;
 
  private:
@@ -50,8 +41,7 @@ class SlotPool {
     std::size_t touched;  // Bytes at its end that may be in memory.
   };
   std::vector<Spare>& spares(std::size_t capacity, bool writable);
-  Slot map_slot(std::size_t capacity, Lifetime lifetime, bool writable, bool guarded, const SlotMapper& map);
-  void retire(const Slot& slot);
+  Slot map_slot(std::size_t capacity, bool writable, bool guarded, const SlotMapper& map);
 
   const std::shared_ptr<SharedRegion> region_;
   const std::uint64_t memory_limit_;
@@ -60,9 +50,6 @@ class SlotPool {
   std::uint64_t bytes_lent_ = 0;
   std::uint64_t bytes_spare_ = 0;
   std::size_t slots_mapped_ = 0;
-  std::deque<Slot> retired_;  // Lasting ones, oldest first.
-  std::uint64_t addresses_retired_ = 0;
-  std::array<std::vector<Slot>, 64> reusable_;  // Those that have been retired for long enough.
 };
 
 }  // namespace cheri_jni::binary

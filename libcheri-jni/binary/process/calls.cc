@@ -122,7 +122,7 @@ void catch_up(Session& session, Channel& channel, ProcessGuest& guest, Host& hos
                          {word(0), word(1), word(2), word(3)});
     session.throw_if_ended();
   }
-  session.shadow_copies().sync_to_host();
+  session.buffers().sync_to_host();
 }
 
 // Where the thread is settled, the answer says so and adds `permission`.
@@ -146,7 +146,7 @@ void serve_until_answer(Session& session, Channel& channel, ProcessGuest& guest,
   if (message.kind() != CHERI_JNI_RESULT && message.kind() != CHERI_JNI_ABANDONED) {
     throw broken_protocol(text("message ", message.kind().unchecked(), " is no answer"));
   }
-  if (message.postponed() != 0 || session.shadow_copies().has_any()) {
+  if (message.postponed() != 0 || session.buffers().has_any()) {
     catch_up(session, channel, guest, host, message);
   }
 }
@@ -173,7 +173,7 @@ void serve_until_thread_end(Session& session, Channel& channel, ProcessGuest& gu
   if (message.kind() != CHERI_JNI_THREAD_END) {
     throw broken_protocol(text("a thread of the library sent message ", message.kind().unchecked()));
   }
-  session.shadow_copies().sync_to_host();
+  session.buffers().sync_to_host();
 }
 
 }  // namespace
@@ -215,6 +215,19 @@ Word find_symbol(Session& session, std::string_view name) {
     return guest.ask(CHERI_JNI_FIND, {});
   });
   return answer.integer(0).unchecked();
+}
+
+void visit_guest(Session& session, const std::function<void(ProcessGuest&)>& action) {
+  session.throw_if_ended();
+  Channel* own = session.channels().own_channel();
+  Channel& channel = own != nullptr ? *own : open_channel(session);
+  if (channel.is_approving) {
+    Fault fault(Reason::kAccessDenied, "Java used the sandbox while it was deciding on one of its system calls");
+    fault.spare_instance();
+    throw Fault(fault);
+  }
+  ProcessGuest guest(session, channel, nullptr);
+  action(guest);
 }
 
 abi::Result call_function(Session& session, Word function, const abi::Arguments& arguments, Host& host) {

@@ -7,6 +7,12 @@
 
 namespace cheri_jni::binary::process {
 
+class ProcessGuest;
+
+// For requests that run no library code, from inside a call or outside any. Unlike the rest, a Fault from `action` does
+// not end the session.
+void visit_guest(Session& session, const std::function<void(ProcessGuest&)>& action);
+
 // All of these may be nested, throw Fault, and end the session when they do, unless the fault says otherwise.
 
 void load_library(Session& session, const std::string& path, Host& host);

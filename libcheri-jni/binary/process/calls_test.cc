@@ -108,8 +108,7 @@ TEST_F(Calls, ALibraryThreadThatCannotBeServedFailsToAttach) {
 TEST_F(Calls, LibraryThreadsBeyondTheChannelsFailToAttachButCanUseShadowCopies) {
   start("threads");
   std::array<std::byte, 16> buffer{std::byte{7}};
-  Word shadow = 0;
-  with_guest([&](Guest& guest) { shadow = guest.lend_fixed(buffer.data(), bytes_terms(buffer.size()), nullptr); });
+  const Word shadow = lend_buffer(buffer);
   EXPECT_THAT(log_of([&] { EXPECT_EQ(call("count_refused_threads", 1026, shadow), 2U * 7); }),
               HasSubstr("could not attach a thread"));
 }

@@ -108,7 +108,7 @@ class ScriptedGuest final : public ChildProcess {
         send(channel, CHERI_JNI_RESULT, {any_word()});
         break;
       case 13:
-        send(channel, CHERI_JNI_ACTIVATE, {any_word(), any_word(), below(2)});
+        send(channel, CHERI_JNI_ACTIVATE, {any_word(), any_word(), below(4)});
         break;
       case 14:
         send(channel, below(20), {any_word(), any_word(), any_word()}, below(20));
@@ -176,11 +176,12 @@ class EagerHost final : public Host, public Owner {
         return touch(
             guest.lend_on_demand(terms, [] { return std::make_shared<FillingPager>(); }).value_or(SharedMemory{}));
       case 2:
-        return guest.lend_fixed(writable_.data() + kLargestSize - size, terms, nullptr);
+        return lend(writable_, kLargestSize - size, terms);
       case 3:
-        return guest.lend_fixed(read_only_.data(), {size % read_only_.size(), false, "byte", 1}, nullptr);
+        return lend(read_only_, 0, {size % read_only_.size(), false, "byte", 1});
       case 4:
         session->end_loan(arguments[0]);
+        session->buffers().lasting().loans().end(size % 2 == 0 ? writable_.data() : nullptr);
         return 0;
       case 5: {
         std::vector<std::byte> bytes(size);
@@ -213,6 +214,12 @@ class EagerHost final : public Host, public Owner {
   std::shared_ptr<Session> session;
 
  private:
+  Word lend(std::span<std::byte> whole, std::size_t offset, const LoanTerms& terms) {
+    BorrowedBuffers& buffers = session->buffers();
+    const Allocation allocation{whole, true, nullptr, nullptr};
+    return buffers.lasting().loans().lend(buffers.holder(), allocation, whole.data() + offset, terms, 100).value_or(0);
+  }
+
   static Word touch(const SharedMemory& memory) {
     std::ranges::fill(memory.bytes.unchecked(), std::byte{2});
     return memory.pointer;
@@ -227,7 +234,7 @@ void run(FuzzedDataProvider& script) {
   EagerHost host;
   Limits limits;
   limits.memory = 4 << 20;
-  const auto start_guest = [&](SharedRegion& region, Approver&) {
+  const auto start_guest = [&](SharedRegion& region, Descriptor, Approver&) {
     return std::make_unique<ScriptedGuest>(script, region);
   };
   host.session =

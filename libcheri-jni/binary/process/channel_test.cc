@@ -39,22 +39,15 @@ TEST_F(HostilePeer, PutsALoanOutsideItsHeap) {
 
 TEST_F(HostilePeer, OverlapsItsLoans) {
   start("hostile");
-  std::vector<std::byte> buffer(200'000);
-  for (const bool is_paged : {false, true}) {
-    on_host_call = [&](Guest& guest, Word) -> Word {
-      for (int loans = 0; loans < 2; ++loans) {
-        if (is_paged) {
-          guest.lend_on_demand(bytes_terms(buffer.size()), [] { return nullptr; });
-        } else {
-          guest.lend_fixed(buffer.data(), bytes_terms(buffer.size()), nullptr);
-        }
-      }
-      throw Fault(Reason::kAbort, "both were lent");
-    };
-    const Word address = call("allocate", 1 << 20) / 4096 * 4096 + 8192;
-    EXPECT_THAT(fault_in("overlap_loans", address), IsFault(Reason::kCrash, "two loans in one place"));
-    expect_recovery();
-  }
+  on_host_call = [&](Guest& guest, Word) -> Word {
+    for (int count = 0; count < 2; ++count) {
+      guest.lend_on_demand(bytes_terms(200'000), [] { return nullptr; });
+    }
+    throw Fault(Reason::kAbort, "both were lent");
+  };
+  const Word address = call("allocate", 1 << 20) / 4096 * 4096 + 8192;
+  EXPECT_THAT(fault_in("overlap_loans", address), IsFault(Reason::kCrash, "two loans in one place"));
+  expect_recovery();
 }
 
 TEST_F(HostilePeer, SharesTheJvmsMemory) {
@@ -77,7 +70,7 @@ TEST_F(HostilePeer, CannotResizeItsFileOrFindAnothers) {
   const std::unique_ptr<Instance> neighbour = std::move(instance);
   restart();
   EXPECT_EQ(call("can_resize_file"), 0U);
-  EXPECT_EQ(call("count_descriptors"), Word{CHERI_JNI_LIBRARY_DESCRIPTOR + 1});
+  EXPECT_EQ(call("count_descriptors"), Word{CHERI_JNI_FILES_DESCRIPTOR + 1});
 }
 
 TEST_F(HostilePeer, LeavesNoMarkOnTheLibrarysFile) {
@@ -90,18 +83,15 @@ TEST_F(HostilePeer, LeavesNoMarkOnTheLibrarysFile) {
 TEST_F(HostilePeer, HasTheJvmKeepCopiesForIt) {
   start("hostile", "memory = \"8M\"");
   std::vector<std::byte> buffer(12 << 20);
-  Word pointer = 0;
-  with_guest(
-      [&](Guest& guest) { pointer = guest.lend_fixed(buffer.data(), bytes_terms(buffer.size(), false), nullptr); });
-  EXPECT_THAT(fault_in("activate_and_discard", pointer, buffer.size()),
+  const Word pointer = lend_buffer(buffer, false);
+  EXPECT_THAT(fault_in("activate_all", pointer, buffer.size()),
               IsFault(Reason::kLimitExceeded, "direct buffers that are in use"));
 }
 
 TEST_F(HostilePeer, WritesToAReadOnlyBufferInVain) {
   start("hostile");
   std::array<std::byte, 8> buffer{};
-  Word pointer = 0;
-  with_guest([&](Guest& guest) { pointer = guest.lend_fixed(buffer.data(), bytes_terms(8, false), nullptr); });
+  const Word pointer = lend_buffer(buffer, false);
   call("lift_protection_and_write", pointer);
   EXPECT_EQ(call("peek", pointer), Word{'X'});
   EXPECT_EQ(buffer[0], std::byte{0});
@@ -145,7 +135,7 @@ TEST_F(HostilePeer, Scribbles) {
       const SharedMemory loan = guest.lend_copy(bytes_terms(word % 20'000));
       std::ranges::fill(loan.bytes.unchecked(), std::byte{1});
       instance->end_loan(loan.pointer);
-      instance->end_loan(guest.lend_fixed(lent.data(), bytes_terms(lent.size()), nullptr));
+      end_buffer(lend_buffer(lent));
       std::array<std::byte, 100> bytes{};
       guest.read(GuestPointer(word), bytes);
       guest.write(GuestPointer(word), bytes);

@@ -17,9 +17,10 @@ namespace {
 // The JVM never signals the process itself. The fork server does, which alone knows that the ID is still the right one.
 class ForkedProcess final : public ChildProcess {
  public:
-  ForkedProcess(std::shared_ptr<ProcessFactory> factory, SharedRegion& region, Approver& approver)
+  ForkedProcess(std::shared_ptr<ProcessFactory> factory, SharedRegion& region, const Descriptor& files,
+                Approver& approver)
       : factory_(std::move(factory)) {
-    request_fork(region);
+    request_fork(region, files);
     cheri_jni_status status{};
     int received = -1;
     const ssize_t size = cheri_jni_receive_packet(socket_.get(), &status, sizeof status, &received, 1);
@@ -84,7 +85,7 @@ class ForkedProcess final : public ChildProcess {
   }
 
  private:
-  void request_fork(SharedRegion& region) {
+  void request_fork(SharedRegion& region, const Descriptor& files) {
     const Descriptor memory = region.take_file();
     std::array<int, 2> pipe{};
     if (pipe2(pipe.data(), O_CLOEXEC | O_NONBLOCK) != 0) {
@@ -94,9 +95,9 @@ class ForkedProcess final : public ChildProcess {
     const Descriptor their_events(pipe[1]);
     auto [ours, theirs] = make_packet_sockets();
     socket_ = std::move(ours);
-    factory_->server->send(
-        {region.layout(), factory_->limits.memory, factory_->confinement->plan()},
-        std::array{memory.get(), their_events.get(), factory_->libraries.first().descriptor(), theirs.get()});
+    factory_->server->send({region.layout(), factory_->limits.memory, factory_->confinement->plan()},
+                           std::array{memory.get(), their_events.get(), factory_->libraries.first().descriptor(),
+                                      files.get(), theirs.get()});
   }
 
   std::shared_ptr<ProcessFactory> factory_;  // The supervisor uses its confinement and its library.
@@ -119,8 +120,8 @@ ProcessFactory::ProcessFactory(std::shared_ptr<const LibraryFile> library, const
   confinement->add_library(libraries.first().path(), libraries.first().descriptor());
 }
 
-std::unique_ptr<ChildProcess> ProcessFactory::start(SharedRegion& region, Approver& approver) {
-  return std::make_unique<ForkedProcess>(shared_from_this(), region, approver);
+std::unique_ptr<ChildProcess> ProcessFactory::start(SharedRegion& region, Descriptor files, Approver& approver) {
+  return std::make_unique<ForkedProcess>(shared_from_this(), region, files, approver);
 }
 
 }  // namespace cheri_jni::binary::process

@@ -40,7 +40,7 @@ class ProcessFactory : public std::enable_shared_from_this<ProcessFactory> {
   ProcessFactory(std::shared_ptr<const LibraryFile> library, const std::string& server_program, Authority& authority);
 
   // Returns once the process is confined and supervised. It has run no library code yet.
-  std::unique_ptr<ChildProcess> start(SharedRegion& region, Approver& approver);
+  std::unique_ptr<ChildProcess> start(SharedRegion& region, Descriptor files, Approver& approver);
 
   const std::string name;  // The sandbox's.
   const Limits limits;

@@ -41,7 +41,10 @@ Fault explain_signal(const cheri_jni_crash& crash, const SharedRegion& region, L
   if ((crash.number == SIGSEGV || crash.number == SIGBUS) && crash.code == SI_KERNEL) {
     return {Reason::kInvalidPointer, text(name, ": access through something that is no address, such as a JNI handle")};
   }
-  if (crash.number == SIGSEGV && by_instruction) {
+  // The file of a buffer that was lent in place is emptied when Java frees it.
+  const bool is_freed_buffer =
+      crash.number == SIGBUS && cheri_jni_is_buffer_loan(region.layout().origin, crash.address);
+  if ((crash.number == SIGSEGV || is_freed_buffer) && by_instruction) {
     const Fault access =
         explain_access(GuestPointer(crash.address), crash.was_write != 0, region, loans, Reason::kCrash);
     return {access.reason(), text(name, ": ", access.what())};
@@ -108,19 +111,33 @@ Fault explain_access(GuestPointer pointer, bool is_write, const SharedRegion& re
   if (address >= kHighestAddress) {
     return {Reason::kInvalidPointer, text(access, ", which is no address")};
   }
-  if (cheri_jni_is_stale(&region.layout(), address)) {
+  const bool is_stale = cheri_jni_is_stale(&region.layout(), address);
+  if (cheri_jni_is_buffer_loan(region.layout().origin, address)) {
+    LoanTable& buffers = region.lasting()->loans();
+    if (!is_stale || buffers.window_at(address) != nullptr) {
+      return buffers.explain(buffers.newest_holder(), address, is_write);
+    }
+  }
+  if (is_stale) {
     return {Reason::kUseAfterFree, text(access, ", through a pointer from before the sandbox was restarted")};
   }
   if (std::optional<Fault> fault = loans.explain(cheri_jni_heap_address(address), is_write)) {
     return *fault;
   }
   if (cheri_jni_is_shadow(address) && region.find(GuestPointer(cheri_jni_heap_address(address)), 1)) {
-    return {Reason::kUseAfterFree, text(access, ", in a direct buffer that is no longer on loan")};
+    return {Reason::kUseAfterFree, text(access, ", in an array that is no longer on loan")};
   }
-  if (is_write && (region.states(pointer, 1).all & (CHERI_JNI_PAGE_READABLE | CHERI_JNI_PAGE_CONSTANT)) != 0) {
+  if (is_write && (region.states(pointer, 1).all &
+                   (CHERI_JNI_PAGE_READABLE | CHERI_JNI_PAGE_CONSTANT | CHERI_JNI_PAGE_SHOWN)) != 0) {
     return {Reason::kPermission, text(access, ", which is read-only")};
   }
   return {otherwise, text(access, ", which is not accessible")};
+}
+
+bool is_bad_access(const Fault& fault) {
+  constexpr std::array kReasons{Reason::kNullPointer, Reason::kInvalidPointer, Reason::kUseAfterFree,
+                                Reason::kPermission, Reason::kOutOfBounds};
+  return std::ranges::find(kReasons, fault.reason()) != kReasons.end();
 }
 
 std::vector<NativeFrame> take_frames(Shared<cheri_jni_trace> trace) {

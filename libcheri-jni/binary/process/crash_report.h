@@ -14,6 +14,9 @@ Fault explain_death(const cheri_jni_status& status, SharedRegion& region, Loans&
 // For an access that the sandbox may not make. Gives `otherwise` as the reason if it knows no better one.
 Fault explain_access(GuestPointer pointer, bool is_write, const SharedRegion& region, Loans& loans, Reason otherwise);
 
+// Whether it is one of the above, with kOutOfBounds as `otherwise`.
+bool is_bad_access(const Fault& fault);
+
 // Also empties the trace.
 std::vector<NativeFrame> take_frames(Shared<cheri_jni_trace> trace);
 

@@ -12,6 +12,7 @@
 #include <mutex>
 #include <thread>
 
+#include "libcheri-jni/binary/loans/borrowed_buffers.h"
 #include "libcheri-jni/binary/process/load.h"
 #include "libcheri-jni/policy/configuration.h"
 #include "libcheri-jni/support/text.h"
@@ -140,6 +141,21 @@ class ProcessTest : public ::testing::Test, public Owner, public Host {
     return loan;
   }
 
+  // As a direct buffer. `whole` is the allocation that it is a slice of, if it is one. It is not tracked,
+  // as a test frees it before the instance.
+  Word lend_buffer(std::span<std::byte> bytes, bool writable = true, std::span<std::byte> whole = {}) {
+    return lend_part({whole.empty() ? bytes : whole, false, nullptr, nullptr}, bytes, writable);
+  }
+
+  Word lend_part(const Allocation& allocation, std::span<std::byte> bytes, bool writable = true) {
+    const LoanTable::Holder holder = instance->borrowed_buffers()->holder();
+    return loans().lend(holder, allocation, bytes.data(), bytes_terms(bytes.size(), writable), SIZE_MAX).value_or(0);
+  }
+
+  void end_buffer(Word pointer) { loans().end(loans().window_at(pointer)); }
+
+  LoanTable& loans() { return instance->borrowed_buffers()->lasting().loans(); }
+
   Word lend_path(std::string_view name) {
     const std::string path = text(scratch, "/", name);
     const SharedMemory loan = lend(bytes_terms(path.size() + 1));
@@ -186,6 +202,7 @@ class ProcessTest : public ::testing::Test, public Owner, public Host {
   std::atomic<bool> refuses_threads = false;
   std::atomic<int> adopted_threads = 0;
   std::atomic<int> calls_begun = 0;
+  std::shared_ptr<LastingRegion> region;  // Set it before `start`, for a sandbox with a Java half.
   std::unique_ptr<Configuration> configuration;
   std::unique_ptr<SandboxClass> code;
   std::unique_ptr<Instance> instance;
@@ -199,6 +216,7 @@ class ProcessTest : public ::testing::Test, public Owner, public Host {
     serve(*this);
     --adopted_threads;
   }
+  std::shared_ptr<LastingRegion> lasting_region() override { return region; }
   void report(const Fault& fault) override {
     const std::lock_guard lock(mutex_);
     reports_.push_back(fault);

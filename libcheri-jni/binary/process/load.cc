@@ -12,7 +12,8 @@ class ProcessInstance final : public Instance {
   ProcessInstance(std::shared_ptr<ProcessFactory> factory, Owner& owner, const ProcessInstance* predecessor)
       : factory_(std::move(factory)),
         owner_(owner),
-        addresses_(predecessor != nullptr ? predecessor->addresses_ : std::make_shared<AddressAllocator>()) {}
+        addresses_(predecessor != nullptr ? predecessor->addresses_
+                                          : std::make_shared<AddressAllocator>(owner.lasting_region())) {}
 
   ~ProcessInstance() override {
     if (session_ != nullptr) {
@@ -100,8 +101,12 @@ class ProcessInstance final : public Instance {
 
   void end_loan(Word pointer) override { session().end_loan(pointer); }
 
+  [[nodiscard]] BorrowedBuffers* borrowed_buffers() override {
+    Session* running = started_;
+    return running != nullptr ? &running->buffers() : nullptr;
+  }
+
   // Java may hold a loan's address as a number, and hand it back at any time.
-  [[nodiscard]] bool can_tell_mentions() const override { return false; }
   std::vector<bool> scan(std::span<const Word> candidates) override {
     std::vector<bool> mentioned(candidates.size(), true);
     return mentioned;

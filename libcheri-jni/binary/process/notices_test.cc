@@ -85,11 +85,8 @@ TEST_F(LentMemory, WorksUntouchedInCallsOtherThanIo) {
   start("memory");
   std::string path = scratch + "/made";
   utsname machine{};
-  std::array<Word, 2> shadows{};
-  with_guest([&](Guest& guest) {
-    shadows = {guest.lend_fixed(reinterpret_cast<std::byte*>(path.data()), bytes_terms(path.size() + 1), nullptr),
-               guest.lend_fixed(reinterpret_cast<std::byte*>(&machine), bytes_terms(sizeof machine), nullptr)};
-  });
+  const std::array shadows{lend_buffer({reinterpret_cast<std::byte*>(path.data()), path.size() + 1}),
+                           lend_buffer(std::as_writable_bytes(std::span(&machine, 1)))};
   EXPECT_EQ(call("make_directory", shadows[0]), 1U);
   EXPECT_EQ(call("describe_machine", shadows[1]), 1U);
   EXPECT_TRUE(std::filesystem::is_directory(path));

@@ -1,5 +1,7 @@
 #include "libcheri-jni/binary/process/process_guest.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 
 #include "libcheri-jni/binary/process/crash_report.h"
@@ -35,9 +37,9 @@ Message ProcessGuest::receive(const Deadline& deadline) {
 void ProcessGuest::activate(const Message& request) {
   ActivePages pages = session_.paged_loans().activate(request.pointer(0), request.integer(1));
   if (pages.size == 0) {
-    pages = session_.shadow_copies().activate(request.pointer(0), request.integer(1), request.integer(2) != 0);
+    pages = session_.buffers().activate(request.pointer(0), request.integer(1), request.integer(2));
   }
-  channel_.send(CHERI_JNI_RESULT, {pages.address, pages.size, Word{pages.writable}});
+  channel_.send(CHERI_JNI_RESULT, {pages.address, pages.size, Word{pages.writable}, pages.activation});
 }
 
 Message ProcessGuest::ask(cheri_jni_message kind, const Words& words) {
@@ -51,19 +53,16 @@ Message ProcessGuest::ask(cheri_jni_message kind, const Words& words) {
   return answer;
 }
 
-bool ProcessGuest::deactivate(Word address, Word size, bool even_if_in_use) {
-  return ask(CHERI_JNI_DEACTIVATE, {address, size, Word{even_if_in_use}}).integer(0) != 0;
-}
-
-void ProcessGuest::sync_shadows() {
-  session_.shadow_copies().deactivate(
-      [this](Word address, Word size, bool even_if_in_use) { return deactivate(address, size, even_if_in_use); });
-  session_.shadow_copies().sync_to_guest();
+bool ProcessGuest::deactivate(Range pages, bool is_forced) {
+  return ask(CHERI_JNI_DEACTIVATE, {pages.begin, pages.size(), Word{is_forced}}).integer(0) != 0;
 }
 
 std::optional<SharedBytes> ProcessGuest::find(GuestPointer address, std::size_t size,
                                               cheri_jni_page_state state) const {
   const SharedRegion& region = *session_.region();
+  if (region.lasting()->is_in_pool(address.unchecked(), size)) {
+    return SharedBytes(reinterpret_cast<std::byte*>(address.unchecked()), size);
+  }
   return (region.states(address, size).all & state) != 0 ? region.find(address, size) : std::nullopt;
 }
 
@@ -115,15 +114,15 @@ std::optional<std::string> ProcessGuest::read_string(GuestPointer from, std::siz
   return std::nullopt;
 }
 
-std::shared_ptr<Loan> ProcessGuest::lend(const LoanTerms& terms, Lifetime lifetime, std::size_t alignment) {
-  return session_.loans().lend(terms, lifetime, alignment, [this](std::size_t size, unsigned protection, bool guarded) {
+std::shared_ptr<Loan> ProcessGuest::lend(const LoanTerms& terms) {
+  return session_.loans().lend(terms, [this](std::size_t size, unsigned protection, bool guarded) {
     return ask(CHERI_JNI_MAP_LOAN, {size, protection, Word{guarded}}).pointer(0);
   });
 }
 
 // A slot holds nothing but what this sandbox has had before, so it needs no clearing.
 SharedMemory ProcessGuest::lend_copy(const LoanTerms& terms) {
-  const std::shared_ptr<Loan> loan = lend(terms, Lifetime::kShort);
+  const std::shared_ptr<Loan> loan = lend(terms);
   return {loan->pointer(), loan->bytes(), terms.writable, loan, true};
 }
 
@@ -131,21 +130,13 @@ std::optional<SharedMemory> ProcessGuest::lend_on_demand(const LoanTerms& terms,
   if (!session_.paged_loans().is_worthwhile(terms.size)) {
     return std::nullopt;
   }
-  const std::shared_ptr<Loan> loan = lend(terms, Lifetime::kShort);
+  const std::shared_ptr<Loan> loan = lend(terms);
   session_.paged_loans().add(loan, make_pager(), [this](Word begin, Word end) {
     if (begin < end) {
-      deactivate(begin, end - begin, true);
+      deactivate({begin, end}, true);
     }
   });
   return SharedMemory{loan->shadow_pointer(), loan->bytes(), terms.writable, loan, true};
-}
-
-Word ProcessGuest::lend_fixed(std::byte* address, const LoanTerms& terms, std::shared_ptr<void> keep_alive) {
-  // Java aligns a buffer on purpose, for vector instructions or for direct I/O.
-  const std::uintptr_t bits = reinterpret_cast<std::uintptr_t>(address) | CHERI_JNI_PAGE;
-  const std::size_t alignment = std::max(alignof(std::max_align_t), std::size_t{1} << __builtin_ctzll(bits));
-  const std::shared_ptr<Loan> loan = lend(terms, Lifetime::kLasting, alignment);
-  return session_.shadow_copies().add(loan, address, std::move(keep_alive));
 }
 
 // Whatever the sandbox claims, the result lies within the region, which `keep_alive` keeps mapped.
@@ -155,22 +146,34 @@ SharedMemory ProcessGuest::share(GuestPointer pointer, std::size_t size) {
   if (size == 0) {
     return {address, {}, true, region};
   }
-  const SharedRegion::States states = region->states(pointer, size);
+  // Libraries make such a buffer only to find its fields, so it fails when it is used.
+  if (address == reinterpret_cast<Word>(MAP_FAILED)) {
+    return {address, SharedBytes(region->java_view().nowhere()).first(std::min<std::size_t>(size, INT32_MAX)), true,
+            region};
+  }
+  if (region->lasting()->is_in_pool(address, size)) {
+    return {address, {reinterpret_cast<std::byte*>(address), size}, true, region->lasting()};
+  }
+  SharedRegion::States states = region->states(pointer, size);
   if ((states.any & CHERI_JNI_PAGE_LOAN) != 0 || cheri_jni_is_shadow(address)) {
     throw Fault(Reason::kPermission, text("the memory at ", hexadecimal(address), " is on loan, and cannot be shared"));
   }
-  const bool is_visible = (states.all & CHERI_JNI_PAGE_READABLE) != 0;
-  const auto bytes = region->find(is_visible ? pointer : ask(CHERI_JNI_EXPOSE, {address, size}).pointer(0), size);
+  GuestPointer visible = pointer;
+  if ((states.all & (CHERI_JNI_PAGE_READABLE | CHERI_JNI_PAGE_SHOWN)) == 0) {
+    visible = ask(CHERI_JNI_EXPOSE, {address, size}).pointer(0);
+    states = region->states(pointer, size);
+  }
+  const std::optional<SharedBytes> bytes = region->export_to_java(visible, size);
   if (!bytes) {
     for (const Word end : {address, address + size - 1}) {
       std::byte probe{};
       read(GuestPointer(end), {&probe, 1});
     }
     throw Fault(Reason::kPermission, text("the ", size, " bytes at ", hexadecimal(address),
-                                          " cannot be shared: they are not all mapped, or are a mapping of a file"));
+                                          " cannot be shared: they are not all mapped, are data of the C library's, "
+                                          "or map a device or one file too many"));
   }
-  region->mark_exported(*bytes);
-  return {address, *bytes, (states.all & CHERI_JNI_PAGE_WRITABLE) != 0, region};
+  return {address, *bytes, (states.all & (CHERI_JNI_PAGE_WRITABLE | CHERI_JNI_PAGE_SHOWN_WRITABLE)) != 0, region};
 }
 
 }  // namespace cheri_jni::binary::process

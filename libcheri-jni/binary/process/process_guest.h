@@ -15,8 +15,11 @@ class ProcessGuest final : public Guest {
 
   // Before the turn passes to the library's code, which may make a system call at once.
   void prepare_for_library() {
-    if (session_.shadow_copies().has_any()) {
-      sync_shadows();
+    if (session_.buffers().has_any()) {
+      session_.buffers().sync_to_guest();
+    }
+    if (session_.region()->java_view().has_lost_file()) [[unlikely]] {
+      throw Fault(Reason::kBusError, "Java has read beyond the end of a file that the library has mapped");
     }
     channel_.takes_approvals.store(true, std::memory_order_relaxed);
   }
@@ -27,13 +30,15 @@ class ProcessGuest final : public Guest {
   // For a request that runs no library code, and so has a deadline.
   Message ask(cheri_jni_message kind, const Words& words);
 
+  // As in RunningInstance.
+  bool deactivate(Range pages, bool is_forced);
+
   void read(GuestPointer from, std::span<std::byte> to) override;
   void write(GuestPointer to, std::span<const std::byte> from) override;
   std::optional<std::string> read_string(GuestPointer from, std::size_t limit) override;
 
   SharedMemory lend_copy(const LoanTerms& terms) override;
   std::optional<SharedMemory> lend_on_demand(const LoanTerms& terms, const MakePager& make_pager) override;
-  Word lend_fixed(std::byte* address, const LoanTerms& terms, std::shared_ptr<void> keep_alive) override;
   SharedMemory share(GuestPointer pointer, std::size_t size) override;
 
   // Another process cannot be given the JVM's pages.
@@ -42,15 +47,12 @@ class ProcessGuest final : public Guest {
   void withdraw(Word /*pointer*/) noexcept override {}
 
  private:
-  // A range that is not empty, if all its pages have `state`.
+  // A range that is not empty, if it is in the pool, or all its pages have `state`.
   [[nodiscard]] std::optional<SharedBytes> find(GuestPointer address, std::size_t size,
                                                 cheri_jni_page_state state) const;
   void copy_piece(cheri_jni_message direction, Word address, std::size_t size);
   void activate(const Message& request);
-  void sync_shadows();
-  bool deactivate(Word address, Word size, bool even_if_in_use);
-  std::shared_ptr<Loan> lend(const LoanTerms& terms, Lifetime lifetime,
-                             std::size_t alignment = alignof(std::max_align_t));
+  std::shared_ptr<Loan> lend(const LoanTerms& terms);
 
   Session& session_;
   Channel& channel_;

@@ -28,6 +28,7 @@ TEST_F(Memory, OfEveryKindIsSharedBothWays) {
     const Word pointer = call(kind);
     const SharedMemory shared = share(pointer, 64);
     EXPECT_TRUE(shared.writable) << kind;
+    EXPECT_EQ(reinterpret_cast<Word>(shared.bytes.unchecked().data()), pointer) << kind;
     shared.bytes.unchecked()[3] = std::byte{33};
     EXPECT_EQ(call("peek", pointer + 3), 33U) << kind;
     call("poke", pointer + 63, 44);
@@ -83,7 +84,7 @@ TEST_F(Memory, ThatIsSharedOutlivesTheInstance) {
   std::ranges::fill(shared.bytes.unchecked(), std::byte{1});
 }
 
-TEST_F(Memory, OfAMappedFileIsCopiedButNotShared) {
+TEST_F(Memory, OfAMappedFileIsCopiedAndShared) {
   start("memory");
   const Word pointer = call("in_mapped_file", lend_path("file"));
   const std::vector<std::byte> written(100'000, std::byte{9});
@@ -94,7 +95,12 @@ TEST_F(Memory, OfAMappedFileIsCopiedButNotShared) {
   });
   EXPECT_EQ(read, written);
   EXPECT_EQ(call("peek", pointer + 100'004), 9U);
-  EXPECT_THAT(fault_of([&] { share(pointer, 16); }), IsFault(Reason::kPermission, "mapping of a file"));
+  const SharedMemory shared = share(pointer, 16);
+  EXPECT_TRUE(shared.writable);
+  EXPECT_EQ(shared.bytes.unchecked()[5], std::byte{9});
+  shared.bytes.unchecked()[0] = std::byte{'j'};
+  EXPECT_EQ(call("peek", pointer), Word{'j'});
+  EXPECT_EQ(read_file("file")[0], 'j');
 }
 
 TEST_F(Memory, OfAPrivateMappingFollowsItsFile) {
@@ -105,7 +111,10 @@ TEST_F(Memory, OfAPrivateMappingFollowsItsFile) {
   EXPECT_EQ(read_string(pointer, 10), "old");
   file.seekp(0) << "new" << std::flush;
   EXPECT_EQ(read_string(pointer, 10), "new");
-  EXPECT_THAT(fault_of([&] { share(pointer, 3); }), IsFault(Reason::kPermission, "mapping of a file"));
+  const SharedMemory shared = share(pointer, 3);
+  EXPECT_FALSE(shared.writable);
+  file.seekp(0) << "two" << std::flush;
+  EXPECT_EQ(std::memcmp(shared.bytes.unchecked().data(), "two", 3), 0);
 }
 
 TEST_F(Memory, OnLoanIsNotShared) {

@@ -2,8 +2,10 @@
 
 #include <pthread.h>
 
+#include "libcheri-jni/binary/process/calls.h"
 #include "libcheri-jni/binary/process/crash_report.h"
 #include "libcheri-jni/binary/process/notices.h"
+#include "libcheri-jni/binary/process/process_guest.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::binary::process {
@@ -14,17 +16,19 @@ Session::Session(const SessionSetup& setup, Owner& owner)
       addresses_(setup.addresses),
       serve_library_thread_(setup.serve_library_thread),
       owner_(owner),
-      region_(std::make_shared<SharedRegion>(addresses_->place_heap(limits_))),
+      region_(std::make_shared<SharedRegion>(addresses_->place_heap(name_, limits_, false))),
       loans_(region_, limits_.memory),
-      copies_(limits_.memory),
+      buffers_(BorrowedBuffers::create(region_, *this, limits_.memory)),
+      files_(*region_, *buffers_),
       channels_(std::make_shared<ChannelPool>(region_)),
       approvals_(owner_, *channels_),
-      child_(setup.start_process(*region_, approvals_)) {}
+      child_(setup.start_process(*region_, files_.take_guest_end(), approvals_)) {}
 
 Session::~Session() { channels_->disconnect(); }
 
 std::shared_ptr<Session> Session::start(const SessionSetup& setup, Owner& owner) {
   auto session = std::make_shared<Session>(setup, owner);
+  session->region_->lasting()->attach(session, session->region_->heap());
   try {
     session->watcher_ = std::thread([session] { session->watch(); });
   } catch (const std::system_error& error) {
@@ -59,6 +63,7 @@ Session::Ending Session::end(const Fault& cause, bool wants_traces) {
     addresses_->begin_dying(cause);
     has_ended_ = true;
   }
+  region_->lasting()->detach(*this);
   const Ending ending = calls == 0 ? Ending::kUnseen : Ending::kSeenByCall;
   const bool has_output = region_->header(&cheri_jni_shared::has_unwritten_output).load() != 0;
   child_->command(wants_traces || has_output ? CHERI_JNI_TRACE_AND_KILL : CHERI_JNI_KILL);
@@ -89,9 +94,45 @@ std::vector<NativeFrame> Session::await_frames(Channel& channel) {
 void Session::end_loan(Word pointer) {
   if (cheri_jni_is_shadow(pointer)) {
     paged_loans_.remove(pointer);
-    copies_.remove(pointer);
   }
   loans_.end_loan(cheri_jni_heap_address(pointer));
+}
+
+void Session::with_guest(const std::function<void(Guest&)>& action) {
+  try {
+    visit_guest(*this, action);
+  } catch (const Fault& fault) {
+    if (fault.ends_instance() && !is_bad_access(fault)) {
+      fail(fault);
+    }
+    throw;
+  }
+}
+
+Range Session::expose_heap() {
+  Range exposed = region_->heap();
+  with_guest([&](Guest& guest) {
+    exposed.end = static_cast<ProcessGuest&>(guest).ask(CHERI_JNI_EXPOSE_HEAP, {}).pointer(0).unchecked();
+  });
+  return exposed;
+}
+
+bool Session::deactivate(Range pages, bool is_forced) {
+  bool is_inactive = false;
+  try {
+    visit_guest(*this, [&](ProcessGuest& guest) { is_inactive = guest.deactivate(pages, is_forced); });
+  } catch (const Fault& fault) {
+    if (fault.ends_instance()) {
+      throw;
+    }
+  }
+  return is_inactive;
+}
+
+void Session::fail(const Fault& cause) {
+  if (end(cause, calls != 0) == Ending::kUnseen) {
+    owner_.report(cause);
+  }
 }
 
 void Session::log_notices() const { process::log_notices(name_, region_->header(&cheri_jni_shared::notices).load()); }
@@ -107,7 +148,10 @@ void Session::watch() {
   const Ending ending = end(death, false);
   // While it lived, the process could undo a wake-up.
   channels_->interrupt_all();
-  addresses_->finish_dying(region_->layout(), region_->header(&cheri_jni_shared::heap_used).load());
+  files_.stop();
+  const cheri_jni_layout& layout = region_->layout();
+  const Word used = region_->header(&cheri_jni_shared::heap_used).load().between(0, layout.heap_size).value_or(0);
+  addresses_->finish_dying(layout, region_->java_view().end(used));
   if (ending == Ending::kUnseen) {
     owner_.report(death);
   }
@@ -116,10 +160,15 @@ void Session::watch() {
     is_dead_ = true;
     died_.notify_all();
   }
+  buffers_->close();
   child_->clean_up();
 }
 
 void Session::handle_event(ChildProcess::Event event) {
+  if (event == CHERI_JNI_EVENT_FILES) {
+    files_.start();
+    return;
+  }
   if (has_ended()) {
     return;
   }

@@ -6,11 +6,12 @@
 #include <memory>
 #include <thread>
 
+#include "libcheri-jni/binary/loans/borrowed_buffers.h"
 #include "libcheri-jni/binary/loans/loans.h"
 #include "libcheri-jni/binary/loans/paged_loans.h"
-#include "libcheri-jni/binary/loans/shadow_copies.h"
 #include "libcheri-jni/binary/process/approval_queue.h"
 #include "libcheri-jni/binary/process/child_process.h"
+#include "libcheri-jni/binary/process/file_service.h"
 #include "libcheri-jni/binary/process/owner_link.h"
 #include "libcheri-jni/binary/region/address_allocator.h"
 
@@ -22,18 +23,18 @@ struct SessionSetup {
   std::string name;  // The sandbox's.
   Limits limits;
   std::shared_ptr<AddressAllocator> addresses;
-  std::function<std::unique_ptr<ChildProcess>(SharedRegion&, Approver&)> start_process;
+  std::function<std::unique_ptr<ChildProcess>(SharedRegion&, Descriptor files, Approver&)> start_process;
   void (*serve_library_thread)(Session&, Channel&);  // On a new thread, for each that the library starts.
 };
 
 // A thread of its own watches the process until it is dead, and starts one more for each of the library's threads that
 // calls the JVM. Those threads share the session, as it can outlive its instance by a moment. Thread-safe.
-class Session : public std::enable_shared_from_this<Session> {
+class Session final : public RunningInstance, public std::enable_shared_from_this<Session> {
  public:
   // Throws SetupError.
   static std::shared_ptr<Session> start(const SessionSetup& setup, Owner& owner);
   Session(const SessionSetup& setup, Owner& owner);
-  ~Session();
+  ~Session() override;
 
   // In place of destroying it. Waits for the process to die, and no longer uses the owner.
   void shut_down();
@@ -55,6 +56,11 @@ class Session : public std::enable_shared_from_this<Session> {
 
   void end_loan(Word pointer);  // As in Instance.
 
+  void with_guest(const std::function<void(Guest&)>& action) override;
+  Range expose_heap() override;
+  bool deactivate(Range pages, bool is_forced) override;
+  void fail(const Fault& cause) override;
+
   // Logs those that the sandbox has given. The watcher does too, but may not get to it before the JVM exits.
   void log_notices() const;
 
@@ -72,7 +78,7 @@ class Session : public std::enable_shared_from_this<Session> {
   [[nodiscard]] std::uint64_t bytes_in_use() const { return child_->bytes_in_use(); }
   [[nodiscard]] const std::shared_ptr<SharedRegion>& region() const { return region_; }
   [[nodiscard]] Loans& loans() { return loans_; }
-  [[nodiscard]] ShadowCopies& shadow_copies() { return copies_; }
+  [[nodiscard]] BorrowedBuffers& buffers() { return *buffers_; }
   [[nodiscard]] PagedLoans& paged_loans() { return paged_loans_; }
   [[nodiscard]] ChannelPool& channels() { return *channels_; }
   [[nodiscard]] ApprovalQueue& approvals() { return approvals_; }
@@ -96,7 +102,8 @@ class Session : public std::enable_shared_from_this<Session> {
   OwnerLink owner_;
   const std::shared_ptr<SharedRegion> region_;
   Loans loans_;
-  ShadowCopies copies_;
+  const std::shared_ptr<BorrowedBuffers> buffers_;
+  FileService files_;
   PagedLoans paged_loans_;
   const std::shared_ptr<ChannelPool> channels_;
   ApprovalQueue approvals_;

@@ -149,7 +149,7 @@ TEST_F(Sessions, RestartsLeaveNothingBehind) {
   }
   EXPECT_EQ(count_entries("/proc/self/fd"), descriptors);
   std::ifstream maps("/proc/self/maps");
-  EXPECT_THAT(std::string(std::istreambuf_iterator(maps), {}), ::testing::Not(HasSubstr("memfd:cheri-jni")));
+  EXPECT_THAT(std::string(std::istreambuf_iterator(maps), {}), ::testing::Not(HasSubstr("memfd:cheri-jni ")));
   code.reset();
   EXPECT_EQ(waitpid(-1, nullptr, WNOHANG), -1);
 }

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <random>
 
+#include "libcheri-jni/setup_failure.h"
+
 namespace cheri_jni::binary {
 namespace {
 
@@ -21,24 +23,67 @@ std::uint64_t heap_size_for(std::uint64_t memory_limit) {
 
 }  // namespace
 
-AddressAllocator::AddressAllocator() {
-  std::random_device random;
-  const std::uint64_t pages = (CHERI_JNI_SHADOWS - CHERI_JNI_HEAPS) / 4 / CHERI_JNI_PAGE;
-  next_heap_ = CHERI_JNI_HEAPS + random() % pages * CHERI_JNI_PAGE;
-  stale_begin_ = next_heap_;
+AddressAllocator::AddressAllocator(std::shared_ptr<LastingRegion> lasting)
+    : lasting_(lasting != nullptr ? std::move(lasting) : std::make_shared<LastingRegion>()),
+      own_{lasting_->heaps(), lasting_->heaps().begin, lasting_->heaps().begin} {
+  const Word spans = (CHERI_JNI_SHADOWS - CHERI_JNI_HEAPS) / CHERI_JNI_SPAN / 4;
+  const Word first = CHERI_JNI_HEAPS + std::random_device()() % spans * CHERI_JNI_SPAN + CHERI_JNI_FIRST_HEAP;
+  anywhere_ = {{CHERI_JNI_HEAPS + CHERI_JNI_FIRST_HEAP, CHERI_JNI_SHADOWS}, first, first};
 }
 
-cheri_jni_layout AddressAllocator::place_heap(const Limits& limits) {
+// Where another has the addresses, a windowed heap tries the same offset in the next span.
+std::shared_ptr<Reservation> AddressAllocator::advance(Course& course, Word size, bool is_windowed,
+                                                       const Reserve& reserve) {
+  for (Word address : {course.next, course.range.begin}) {
+    for (; course.range.contains(address, size); address += is_windowed ? CHERI_JNI_SPAN : size) {
+      if (is_windowed && address % CHERI_JNI_SPAN + size > CHERI_JNI_HIGH_LOANS) {
+        address = round_down(address, CHERI_JNI_SPAN) + CHERI_JNI_FIRST_HEAP;
+      } else if (std::shared_ptr<Reservation> heap = reserve({address, address + size})) {
+        const bool is_first = course.next == course.first && !course.has_wrapped;
+        course.has_wrapped = course.has_wrapped || (!is_first && address < course.next);
+        course.first = is_first ? address : course.first;
+        course.next = address + size;
+        return heap;
+      } else if (errno != EEXIST) {
+        return nullptr;
+      }
+    }
+  }
+  errno = ENOMEM;
+  return nullptr;
+}
+
+Placement AddressAllocator::place_heap(const std::string& sandbox, const Limits& limits, bool is_windowed) {
   std::unique_lock lock(mutex_);
   died_.wait_for(lock, kLongestDeath, [&] { return dying_ == 0; });
-  const std::uint64_t size = heap_size_for(limits.memory);
-  if (next_heap_ + size > CHERI_JNI_SHADOWS) {
-    next_heap_ = stale_begin_ = CHERI_JNI_HEAPS;
-    has_wrapped_ = true;
+  const Word size = std::min(heap_size_for(limits.memory), is_windowed ? CHERI_JNI_SPAN / 4 : UINT64_MAX);
+  const Course* course = &own_;
+  std::shared_ptr<Reservation> heap =
+      advance(own_, size, false, std::bind_front(&LastingRegion::reserve_heap, lasting_.get()));
+  if (heap == nullptr) {
+    course = &anywhere_;
+    heap = advance(anywhere_, size, is_windowed, Reservation::make);
   }
-  const std::uint64_t heap = next_heap_;
-  next_heap_ += size;
-  return {heap, size, stale_begin_, has_wrapped_ ? CHERI_JNI_SHADOWS : heap, limits.stack, isatty(STDOUT_FILENO) != 0};
+  if (heap == nullptr) {
+    fail_setup("cannot start a sandbox: reserving addresses for its memory");
+  }
+  if (!is_windowed) {
+    // Page tables outlast the pages, and take about a five-hundredth of the addresses.
+    lasting_->loans().prefer_high_addresses(32 * std::min<Word>(limits.memory, 128 * CHERI_JNI_MIB));
+  }
+  const Range stale = course->has_wrapped ? course->range : Range{course->first, heap->range().begin};
+  const Range stale_loans = stale.is_empty() ? Range{} : lasting_->loans().recent_addresses();
+  const cheri_jni_layout layout{.heap = heap->range().begin,
+                                .heap_size = size,
+                                .origin = lasting_->origin(),
+                                .pool_size = lasting_->seal_pool(sandbox, limits.memory),
+                                .stale_begin = stale.begin,
+                                .stale_end = stale.end,
+                                .stale_loans_begin = stale_loans.begin,
+                                .stale_loans_end = stale_loans.end,
+                                .stack_size = limits.stack,
+                                .output_is_terminal = isatty(STDOUT_FILENO) != 0};
+  return {sandbox, layout, std::move(heap), lasting_};
 }
 
 void AddressAllocator::begin_dying(const Fault& cause) {
@@ -52,12 +97,14 @@ std::string AddressAllocator::last_ending() {
   return last_ending_;
 }
 
-// By understating `heap_used`, a sandbox could confuse its own successor and no one else.
-void AddressAllocator::finish_dying(const cheri_jni_layout& layout, GuestInteger<std::uint64_t> heap_used) {
+// By understating what it used, a sandbox could confuse its own successor and no one else.
+void AddressAllocator::finish_dying(const cheri_jni_layout& layout, Word heap_kept) {
+  lasting_->clean_pool();
   const std::lock_guard lock(mutex_);
-  if (next_heap_ == layout.heap + layout.heap_size) {
-    const std::uint64_t used = heap_used.between(0, layout.heap_size).value_or(layout.heap_size);
-    next_heap_ = layout.heap + (used / kHeapGranule + 1) * kHeapGranule;
+  for (Course* course : {&own_, &anywhere_}) {
+    if (course->next == layout.heap + layout.heap_size) {
+      course->next = layout.heap + heap_kept;
+    }
   }
   --dying_;
   died_.notify_all();

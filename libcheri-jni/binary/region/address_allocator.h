@@ -6,35 +6,54 @@
 #include <mutex>
 
 #include "libcheri-jni/abi/process_memory.h"
+#include "libcheri-jni/binary/region/lasting_region.h"
 #include "libcheri-jni/fault.h"
 #include "libcheri-jni/policy/policy.h"
-#include "libcheri-jni/untrusted.h"
 
 namespace cheri_jni::binary {
 
+struct Placement {
+  std::string sandbox;
+  cheri_jni_layout layout;
+  std::shared_ptr<Reservation> heap;  // The same addresses in the JVM.
+  std::shared_ptr<LastingRegion> lasting;
+};
+
 // Java objects keep pointers of instances that have ended. So that these name nothing, each heap lies above all that
-// its predecessors used, until 32 TiB of addresses are spent. Thread-safe.
+// its predecessors used, until the addresses are spent. Thread-safe.
 class AddressAllocator {
  public:
-  AddressAllocator();
+  // `lasting` is null if the sandbox has no Java half.
+  explicit AddressAllocator(std::shared_ptr<LastingRegion> lasting = nullptr);
 
-  // First waits for predecessors that are being killed, so that their file locks are free.
-  cheri_jni_layout place_heap(const Limits& limits);
+  // First waits for predecessors that are being killed, so that their file locks are free. A windowed heap keeps to
+  // the offsets of abi/region_layout.h, modulo the span. Throws SetupError.
+  Placement place_heap(const std::string& sandbox, const Limits& limits, bool is_windowed);
 
-  // A process is being killed. Then it is dead, and never used more than the start of its heap.
+  // A process is being killed. Then it is dead, and has given back all of its heap but the start.
   void begin_dying(const Fault& cause);
-  void finish_dying(const cheri_jni_layout& layout, GuestInteger<std::uint64_t> heap_used);
+  void finish_dying(const cheri_jni_layout& layout, Word heap_kept);
 
   // Why the latest one ended. An exception in a `finally` block often hides the one that said so.
   [[nodiscard]] std::string last_ending();
 
  private:
+  // Addresses that are used in order, and then from the start again.
+  struct Course {
+    Range range;
+    Word first = 0;
+    Word next = 0;
+    bool has_wrapped = false;
+  };
+  using Reserve = std::function<std::shared_ptr<Reservation>(Range)>;
+  static std::shared_ptr<Reservation> advance(Course& course, Word size, bool is_windowed, const Reserve& reserve);
+
+  const std::shared_ptr<LastingRegion> lasting_;
   std::mutex mutex_;
   std::condition_variable died_;
   unsigned dying_ = 0;
-  std::uint64_t stale_begin_;
-  std::uint64_t next_heap_;
-  bool has_wrapped_ = false;
+  Course own_;  // In the lasting region.
+  Course anywhere_;
   std::string last_ending_;
 };
 

@@ -15,11 +15,12 @@ constexpr std::size_t kExportGranule = 256 << 10;
 
 Fault broken_protocol(std::string_view how) { return {Reason::kCrash, text("the process broke the protocol: ", how)}; }
 
-SharedRegion::SharedRegion(const cheri_jni_layout& layout)
-    : layout_(layout),
+SharedRegion::SharedRegion(Placement placement)
+    : layout_(placement.layout),
+      lasting_(std::move(placement.lasting)),
       file_(memfd_create("cheri-jni", MFD_CLOEXEC | MFD_ALLOW_SEALING)),
-      view_size_(cheri_jni_heap_offset(&layout) + layout.heap_size),
-      exported_(layout.heap_size / kExportGranule / 64) {
+      view_size_(cheri_jni_heap_offset(&layout_) + layout_.heap_size + CHERI_JNI_LOANS_SIZE),
+      exported_(layout_.heap_size / kExportGranule / 64) {
   if (!file_.is_open() || ftruncate(file_.get(), static_cast<off_t>(view_size_)) != 0 ||
       fcntl(file_.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
     fail_setup("cannot start a process sandbox: creating its memory");
@@ -29,13 +30,22 @@ SharedRegion::SharedRegion(const cheri_jni_layout& layout)
     fail_setup("cannot start a process sandbox: reserving addresses for its memory");
   }
   view_ = static_cast<std::byte*>(view);
-  heap_ = view_ + cheri_jni_heap_offset(&layout);
+  heap_ = view_ + cheri_jni_heap_offset(&layout_);
   // A core dump of the JVM would fill in every hole.
   madvise(view_, view_size_, MADV_DONTDUMP);
   madvise(view_, view_size_, MADV_DONTFORK);
+  try {
+    java_view_ = std::make_unique<JavaView>(placement.sandbox, std::move(placement.heap), heap_);
+  } catch (const std::exception&) {
+    munmap(view_, view_size_);
+    throw;
+  }
 }
 
-SharedRegion::~SharedRegion() { munmap(view_, view_size_); }
+SharedRegion::~SharedRegion() {
+  java_view_.reset();
+  munmap(view_, view_size_);
+}
 
 SharedRegion::States SharedRegion::states(GuestPointer address, std::size_t size) const {
   if (!find(address, size)) {
@@ -55,15 +65,21 @@ SharedRegion::States SharedRegion::states(GuestPointer address, std::size_t size
 
 void SharedRegion::discard(SharedBytes pages) { madvise(pages.unchecked().data(), pages.size(), MADV_REMOVE); }
 
-void SharedRegion::mark_exported(SharedBytes bytes) {
-  const auto offset = static_cast<std::size_t>(bytes.unchecked().data() - heap_);
-  for (std::size_t granule = offset / kExportGranule; granule * kExportGranule < offset + bytes.size(); ++granule) {
+std::optional<SharedBytes> SharedRegion::export_to_java(GuestPointer address, std::size_t size) {
+  if (!find(address, size) || !java_view_->keep({address.unchecked(), address.unchecked() + size})) {
+    return std::nullopt;
+  }
+  header(&cheri_jni_shared::has_exports).store(std::uint32_t{1});
+  const Word offset = address.unchecked() - layout_.heap;
+  for (std::size_t granule = offset / kExportGranule; granule * kExportGranule < offset + size; ++granule) {
     exported_[granule / 64].fetch_or(std::uint64_t{1} << granule % 64, std::memory_order_relaxed);
   }
+  return SharedBytes(reinterpret_cast<std::byte*>(address.unchecked()), size);
 }
 
 // Java may take long to collect one small buffer, and restarts should not pile up whole heaps meanwhile.
 void SharedRegion::shrink_to_exports() {
+  java_view_->end(0);
   std::byte* unused = view_;
   for (std::size_t word = 0; word < exported_.size(); ++word) {
     for (std::uint64_t bits = exported_[word]; bits != 0; bits &= bits - 1) {

@@ -1,4 +1,4 @@
-// The JVM's view of the file that it shares with one instance: see abi/process_memory.h.
+// The host's view of the file that it shares with one instance: see abi/process_memory.h.
 #pragma once
 
 #include <atomic>
@@ -10,6 +10,8 @@
 #include <vector>
 
 #include "libcheri-jni/abi/process_memory.h"
+#include "libcheri-jni/binary/region/address_allocator.h"
+#include "libcheri-jni/binary/region/java_view.h"
 #include "libcheri-jni/fault.h"
 #include "libcheri-jni/shared.h"
 #include "libcheri-jni/support/descriptor.h"
@@ -22,12 +24,15 @@ namespace cheri_jni::binary {
 class SharedRegion {
  public:
   // Throws SetupError.
-  explicit SharedRegion(const cheri_jni_layout& layout);
+  explicit SharedRegion(Placement placement);
   SharedRegion(const SharedRegion&) = delete;
   SharedRegion& operator=(const SharedRegion&) = delete;
   ~SharedRegion();
 
   [[nodiscard]] const cheri_jni_layout& layout() const { return layout_; }
+  [[nodiscard]] Range heap() const { return {layout_.heap, layout_.heap + layout_.heap_size}; }
+  [[nodiscard]] const std::shared_ptr<LastingRegion>& lasting() const { return lasting_; }
+  [[nodiscard]] JavaView& java_view() { return *java_view_; }
   [[nodiscard]] Descriptor take_file() { return std::move(file_); }  // Once, before the region is shared.
 
   // A part of what comes before the heap.
@@ -45,6 +50,12 @@ class SharedRegion {
     return SharedBytes(heap_ + offset, size);
   }
 
+  // The shadow copy of these addresses, which the host has chosen among the loans of direct buffers.
+  [[nodiscard]] SharedBytes shadow_copy(Range loan) const {
+    return SharedBytes(heap_ + layout_.heap_size, CHERI_JNI_LOANS_SIZE)
+        .subspan(cheri_jni_loan_offset(layout_.origin, loan.begin), loan.size());
+  }
+
   // The sandbox's account of a range that is not empty: the states that all its pages have, and that any has. A lie
   // makes the JVM read or write the file where the sandbox does not look, which harms only the sandbox.
   struct States {
@@ -56,19 +67,22 @@ class SharedRegion {
   // Gives whole pages of the heap back to the kernel. They read as zeros afterwards.
   static void discard(SharedBytes pages);
 
-  // Java may use these bytes of the heap for as long as the region lives.
-  void mark_exported(SharedBytes bytes);
+  // Gives a range of the heap in Java's view, which may use it for as long as the region lives. Gives nothing if the
+  // range is not in the heap, or the instance is dead.
+  std::optional<SharedBytes> export_to_java(GuestPointer address, std::size_t size);
 
   // Once nothing else is used any more: lets go of all but what was exported.
   void shrink_to_exports();
 
  private:
   const cheri_jni_layout layout_;
+  const std::shared_ptr<LastingRegion> lasting_;
   Descriptor file_;
   std::byte* view_ = nullptr;
   std::byte* heap_ = nullptr;
   std::size_t view_size_;
   std::vector<std::atomic<std::uint64_t>> exported_;  // One bit for each kExportGranule of the heap.
+  std::unique_ptr<JavaView> java_view_;
 };
 
 // For something that the guest's own runtime would never have said.

@@ -153,6 +153,7 @@ static bool take_request(void) {
   }
   close(descriptors[CHERI_JNI_FORK_EVENTS]);
   close(descriptors[CHERI_JNI_FORK_LIBRARY]);
+  close(descriptors[CHERI_JNI_FORK_FILES]);
   return true;
 }
 

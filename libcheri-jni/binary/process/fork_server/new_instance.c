@@ -11,6 +11,7 @@
 enum { FIRST_RECEIVED = CHERI_JNI_MEMORY_DESCRIPTOR, FIRST_UNUSED = FIRST_RECEIVED + CHERI_JNI_FORK_DESCRIPTORS };
 _Static_assert(FIRST_RECEIVED + CHERI_JNI_FORK_EVENTS == CHERI_JNI_EVENT_DESCRIPTOR, "descriptors keep their order");
 _Static_assert(FIRST_RECEIVED + CHERI_JNI_FORK_LIBRARY == CHERI_JNI_LIBRARY_DESCRIPTOR, "descriptors keep their order");
+_Static_assert(FIRST_RECEIVED + CHERI_JNI_FORK_FILES == CHERI_JNI_FILES_DESCRIPTOR, "descriptors keep their order");
 
 void report_failure(int socket, const char* step) {
   struct cheri_jni_status status = {.kind = CHERI_JNI_NOT_STARTED, .number = errno};

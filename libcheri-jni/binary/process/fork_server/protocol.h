@@ -30,6 +30,7 @@ enum {
   CHERI_JNI_FORK_MEMORY,
   CHERI_JNI_FORK_EVENTS,
   CHERI_JNI_FORK_LIBRARY,
+  CHERI_JNI_FORK_FILES,
   CHERI_JNI_FORK_SOCKET,  // For commands and status reports. Once the JVM closes it, the instance is killed and reaped.
   CHERI_JNI_FORK_DESCRIPTORS,
 };

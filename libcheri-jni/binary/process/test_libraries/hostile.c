@@ -3,11 +3,14 @@
 #include <link.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 
+#include "libcheri-jni/abi/region_files.h"
 #include "libcheri-jni/binary/process/test_libraries/common.h"
 #include "libcheri-jni/binary/process/turns.h"
 
@@ -74,12 +77,11 @@ void overwrite_turn(void) {
   wait_for_ever();
 }
 
-// Has the JVM copy all of a shadow copy, and keeps none of it in the file.
-void activate_and_discard(word address, word size) {
-  for (word done = 0; done < size; done += 1 << 16) {
-    send_and_wait(own_channel(), CHERI_JNI_ACTIVATE, address + done);
-    madvise((void*)(cheri_jni_heap_address(address + done) & -(word)CHERI_JNI_PAGE), 1 << 16, MADV_DONTNEED);
-  }
+// Has the JVM copy all of a buffer at once, before the fork server measures anything.
+void activate_all(word address, word size) {
+  cheri_jni_send(own_channel(), CHERI_JNI_JVM_TURN, CHERI_JNI_ACTIVATE, 0,
+                 (const uint64_t[CHERI_JNI_WORDS]){address, size});
+  wait_for_ever();
 }
 
 // Calls the host, and gives this answer to all that it asks.
@@ -127,6 +129,50 @@ void lift_protection_and_write(char* address) {
   peek((unsigned char*)address);
   mprotect((void*)((word)address & -(word)CHERI_JNI_PAGE), CHERI_JNI_PAGE, PROT_READ | PROT_WRITE);
   *address = 'X';
+}
+
+// Gives the descriptor that comes back, or 0, or -errno.
+long ask_about_file(word kind, word address, word size, word writes_to_file, int file) {
+  const uint32_t event = CHERI_JNI_EVENT_FILES;
+  raw_syscall(SYS_write, CHERI_JNI_EVENT_DESCRIPTOR, (long)&event, sizeof event, 0, 0, 0);
+  struct cheri_jni_file_request request = {kind, address, size, 0, 0, writes_to_file};
+  union {
+    struct cmsghdr header;
+    char bytes[CMSG_SPACE(sizeof file)];
+  } rights = {{CMSG_LEN(sizeof file), SOL_SOCKET, SCM_RIGHTS}};
+  int* sent = (int*)CMSG_DATA(&rights.header);
+  *sent = file;
+  struct iovec data = {&request, sizeof request};
+  struct msghdr message = {
+      .msg_iov = &data, .msg_iovlen = 1, .msg_control = &rights, .msg_controllen = file >= 0 ? sizeof rights : 0};
+  raw_syscall(SYS_sendmsg, CHERI_JNI_FILES_DESCRIPTOR, (long)&message, 0, 0, 0, 0);
+  int32_t error = 0;
+  data = (struct iovec){&error, sizeof error};
+  *sent = 0;
+  message.msg_controllen = sizeof rights;
+  raw_syscall(SYS_recvmsg, CHERI_JNI_FILES_DESCRIPTOR, (long)&message, 0, 0, 0, 0);
+  return error != 0 ? -error : *sent;
+}
+
+long open_path(const char* path, int flags) { return open(path, flags); }
+long resize(long file, long size) { return raw_syscall(SYS_ftruncate, file, size, 0, 0, 0, 0); }
+
+long map_descriptor(long file, int protection) {
+  return raw_syscall(SYS_mmap, 0, CHERI_JNI_PAGE, protection, MAP_SHARED, file, 0);
+}
+
+long close_descriptor(long file) { return raw_syscall(SYS_close, file, 0, 0, 0, 0, 0); }
+
+word can_write_through(long file) {
+  word can = raw_syscall(SYS_pwrite64, file, (long)"x", 1, 0, 0, 0) == 1 || resize(file, 0) == 0 ||
+             map_descriptor(file, PROT_READ | PROT_WRITE) > 0;
+  const char* const folders[] = {"/proc/self/fd", "/proc/thread-self/fd", "/dev/fd"};
+  for (size_t i = 0; i < sizeof folders / sizeof *folders; ++i) {
+    char path[64];
+    snprintf(path, sizeof path, "%s/%ld", folders[i], file);
+    can = can || open(path, O_RDWR) >= 0 || truncate(path, 0) == 0;
+  }
+  return can;
 }
 
 void die_with_garbage(void) {

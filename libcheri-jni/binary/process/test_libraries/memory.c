@@ -37,6 +37,43 @@ void* in_mapped_file(const char* path) {
 
 void* in_private_mapping(const char* path) { return mmap(NULL, PAGE, PROT_READ, MAP_PRIVATE, open(path, O_RDONLY), 0); }
 
+void* map_file(const char* path, word size, int protection, int flags) {
+  const int file = open(path, O_RDWR);
+  void* pages = mmap(NULL, size, protection, flags, file, 0);
+  close(file);
+  return pages;
+}
+
+word protect(void* address, word size, int protection) { return mprotect(address, size, protection) == 0; }
+word unmap(void* address, word size) { return munmap(address, size) == 0; }
+void* remap(void* address, word size, word new_size) { return mremap(address, size, new_size, MREMAP_MAYMOVE); }
+
+word poke_then_peek(unsigned char* to, word value, unsigned char* from) {
+  poke(to, value);
+  return peek(from);
+}
+
+void count_atomically(word* counter, word times) {
+  while (times-- != 0) {
+    __atomic_add_fetch(counter, 1, __ATOMIC_RELAXED);
+  }
+}
+
+static void* answer(void* bytes) {
+  while (peek(bytes) == 0) {
+    usleep(100);
+  }
+  poke((unsigned char*)bytes + 1, peek(bytes) + 1);
+  return NULL;
+}
+
+// After the call has returned, a thread waits for the first byte and sets the second.
+void answer_later(void* bytes) {
+  pthread_t thread;
+  pthread_create(&thread, NULL, answer, bytes);
+  pthread_detach(thread);
+}
+
 word lend_stack_to_host(void) {
   unsigned char local[16] = {5};
   call_host((word)local);

@@ -66,7 +66,8 @@ class ProcessSandboxTest {
     }
     assertEquals(1, Resident.valueOf(ofWhole));
     assertEquals(2, Resident.valueOf(ofKept));
-    assertFault(Reason.USE_AFTER_FREE, "no longer on loan", () -> Resident.store(ofDropped, -1));
+    Resident.store(ofDropped, -1);
+    assertEquals(-1, pool.getInt(64));
     Reference.reachabilityFence(List.of(whole, kept));
   }
 
