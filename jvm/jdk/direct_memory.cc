@@ -143,19 +143,25 @@ std::string boot_class_of(jmethodID method) {
   return take_jvmti_string(descriptor);
 }
 
-// Not the JDK's own temporary buffers, which no library sees. Nor raw memory, which native code may pass to `free`.
-bool is_for_applications_buffer(JNIEnv* env) {
-  // Unsafe.allocateMemory0 and allocateMemory come first, and ByteBuffer.allocateDirect third.
+// Not the JDK's own temporary buffers, which no library sees. Nor raw memory, which native code may pass to `free`, or
+// the small blocks of arenas, which come and go quickly.
+bool is_for_applications_buffer(JNIEnv* env, jlong size) {
+  constexpr jlong kLargeSegment = 64 << 10;
+  static std::atomic<jmethodID> last_other_caller = nullptr;
+  // After Unsafe's two frames come the buffer's constructor, allocateDirect and its caller.
   std::array<jvmtiFrameInfo, 3> frames{};
   jint count = 0;
   if (jvm.jvmti->GetStackTrace(nullptr, 2, frames.size(), frames.data(), &count) != JVMTI_ERROR_NONE || count == 0 ||
-      env->PushLocalFrame(4) != JNI_OK) {
+      (size < kLargeSegment && frames[0].method == last_other_caller) || env->PushLocalFrame(4) != JNI_OK) {
     return false;
   }
   const std::string caller = boot_class_of(frames[0].method);
-  const bool is_wanted = caller.starts_with("Ljdk/internal/foreign/") ||
-                         (caller == "Ljava/nio/DirectByteBuffer;" &&
-                          (count < 3 || !boot_class_of(frames[2].method).starts_with("Lsun/nio/")));
+  bool is_wanted = size >= kLargeSegment && caller.starts_with("Ljdk/internal/foreign/");
+  if (caller == "Ljava/nio/DirectByteBuffer;") {
+    is_wanted = count < 3 || !boot_class_of(frames[2].method).starts_with("Lsun/nio/");
+  } else {
+    last_other_caller = frames[0].method;
+  }
   env->PopLocalFrame(nullptr);
   return is_wanted;
 }
@@ -163,7 +169,7 @@ bool is_for_applications_buffer(JNIEnv* env) {
 // Gives 0 if it is to come from the JDK.
 jlong allocate_shareable(JNIEnv* env, jlong size) noexcept {
   try {
-    if (!shares_buffers || !binary::ShareableMemory::is_available(size) || !is_for_applications_buffer(env)) {
+    if (!shares_buffers || !binary::ShareableMemory::is_available(size) || !is_for_applications_buffer(env, size)) {
       return 0;
     }
     std::shared_ptr<binary::ShareableMemory> memory = binary::ShareableMemory::allocate(size);

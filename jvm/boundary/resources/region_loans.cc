@@ -125,6 +125,7 @@ std::optional<Word> try_to_lend(JNIEnv* env, LastingRegion& region, LoanTable::H
 // Buffers that Java has dropped are freed by its cleaners, some time after a collection.
 Word lend_or_collect(JNIEnv* env, LastingRegion& region, LoanTable::Holder holder, const RegionLoan& loan,
                      std::size_t most) {
+  region.guard_loan_addresses();
   std::optional<Word> address = try_to_lend(env, region, holder, loan, most);
   if (!address) {
     jdk::collect_until([&] {

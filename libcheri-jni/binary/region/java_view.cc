@@ -5,7 +5,6 @@
 
 #include "libcheri-jni/abi/process_memory.h"
 #include "libcheri-jni/setup_failure.h"
-#include "libcheri-jni/support/descriptor.h"
 
 namespace cheri_jni::binary {
 namespace {
@@ -21,10 +20,8 @@ std::atomic<std::size_t> files_of_all_views = 0;
 JavaView::JavaView(std::string_view sandbox, std::shared_ptr<Reservation> addresses, std::byte* heap)
     : heap_(heap),
       watch_(std::make_shared<TruncationWatch>(
-          text(
-              "sandbox \"", printable(sandbox),
-              "\" gave Java memory that is not there, such as a mapping beyond the end of its file. Java sees zeros in "
-              "its place, and the sandbox's next call fails."),
+          text("sandbox \"", printable(sandbox),
+               "\" gave Java memory that is not there, such as a mapping beyond the end of its file"),
           true)),
       addresses_(std::move(addresses)) {
   if (!map_again(addresses_->range(), heap_)) {
@@ -32,27 +29,14 @@ JavaView::JavaView(std::string_view sandbox, std::shared_ptr<Reservation> addres
   }
 }
 
-JavaView::~JavaView() {
-  end(0);
-  if (!nowhere_.is_empty()) {
-    change_watched_mapping(nowhere_, nullptr,
-                           [&] { return munmap(reinterpret_cast<void*>(nowhere_.begin), nowhere_.size()) == 0; });
-  }
-}
-
 std::span<std::byte> JavaView::nowhere() {
   constexpr Word kLargestBuffer = Word{1} << 31;
   const std::lock_guard lock(mutex_);
-  if (nowhere_.is_empty()) {
-    const Descriptor empty(memfd_create("cheri-jni-nowhere", MFD_CLOEXEC));
-    void* pages = mmap(nullptr, kLargestBuffer, PROT_READ | PROT_WRITE, MAP_SHARED, empty.get(), 0);
-    if (pages == MAP_FAILED) {
-      fail_setup("cannot reserve addresses for a direct buffer");
-    }
-    nowhere_ = {reinterpret_cast<Word>(pages), reinterpret_cast<Word>(pages) + kLargestBuffer};
-    change_watched_mapping(nowhere_, watch_, [] { return true; });
+  nowhere_ = nowhere_ ? nowhere_ : map_empty_file(0, kLargestBuffer, watch_);
+  if (!nowhere_) {
+    fail_setup("cannot reserve addresses for a direct buffer");
   }
-  return {reinterpret_cast<std::byte*>(nowhere_.begin), nowhere_.size()};
+  return {nowhere_.get(), kLargestBuffer};
 }
 
 bool JavaView::is_pages(Range range) const {

@@ -19,7 +19,7 @@ class JavaView {
   JavaView(std::string_view sandbox, std::shared_ptr<Reservation> addresses, std::byte* heap);
   JavaView(const JavaView&) = delete;
   JavaView& operator=(const JavaView&) = delete;
-  ~JavaView();
+  ~JavaView() { end(0); }
 
   // Maps a file that the guest has open. Unless `writes_to_file`, what Java writes there goes no further than the JVM.
   // Gives 0 or errno.
@@ -51,7 +51,7 @@ class JavaView {
   const std::shared_ptr<Reservation> addresses_;
   RangeMap<std::uint64_t> files_;  // Each mapping has a number, so that neighbours stay apart.
   std::uint64_t files_shown_ = 0;
-  Range nowhere_;
+  std::shared_ptr<std::byte> nowhere_;
   Word kept_ = 0;
   bool has_ended_ = false;
 };

@@ -85,6 +85,23 @@ Word LastingRegion::seal_pool(std::string_view sandbox, Word limit) {
   return pool_ ? pool_->seal(limit) : 0;
 }
 
+// Sandboxes with no Java half all have the same addresses for loans.
+void LastingRegion::guard_loan_addresses() {
+  const auto guard = [this] {
+    return map_empty_file(
+        origin_ + CHERI_JNI_SHADOW_SHIFT, CHERI_JNI_HIGH_LOANS + CHERI_JNI_HIGH_LOANS_SIZE,
+        std::make_shared<TruncationWatch>(
+            "code outside a sandbox's Java half used the address of a buffer that was lent to it", true));
+  };
+  std::call_once(is_guarded_, [&] {
+    if (origin_ != 0) {
+      loan_guard_ = guard();
+    } else {
+      [[maybe_unused]] static const auto* const common = new std::shared_ptr(guard());
+    }
+  });
+}
+
 void LastingRegion::clean_pool() {
   if (pool_) {
     pool_->discard_unallocated();

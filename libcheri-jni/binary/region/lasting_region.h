@@ -63,6 +63,9 @@ class LastingRegion : public std::enable_shared_from_this<LastingRegion> {
 
   [[nodiscard]] LoanTable& loans() { return loans_; }
 
+  // The JVM has no memory at a loan's address. This makes an unchecked access there an error, and not a crash.
+  void guard_loan_addresses();
+
   // The rest is for the engine.
   [[nodiscard]] Word origin() const { return origin_; }
   [[nodiscard]] Range heaps() const;
@@ -95,6 +98,8 @@ class LastingRegion : public std::enable_shared_from_this<LastingRegion> {
   LoanTable loans_;
   std::array<std::atomic<Word>, 2> heap_bounds_{};
   std::atomic<bool> is_wide_ = false;
+  std::once_flag is_guarded_;
+  std::shared_ptr<std::byte> loan_guard_;
 
   std::mutex mutex_;
   std::weak_ptr<RunningInstance> instance_;

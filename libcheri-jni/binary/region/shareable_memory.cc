@@ -157,7 +157,7 @@ Descriptor ShareableMemory::open(bool writable) {
   const std::lock_guard lock(mutex_);
   if (watch_ == nullptr) {
     watch_ = std::make_shared<TruncationWatch>(
-        text("a sandbox has destroyed a direct buffer of ", bytes_.size(), " bytes. It now holds zeros."), false);
+        text("a sandbox has destroyed a direct buffer of ", bytes_.size(), " bytes"), false);
     change_watched_mapping(range_of(pages_.bytes), watch_, [] { return true; });
     for (const std::span<std::byte> margin : margins()) {
       std::ranges::fill(margin, kFiller);  // An earlier buffer may have had these bytes.

@@ -1,9 +1,12 @@
 #include "libcheri-jni/binary/region/truncation.h"
 
+#include <sys/mman.h>
+
 #include <mutex>
 
 #include "libcheri-jni/binary/region/reservation.h"
 #include "libcheri-jni/support/bus_error.h"
+#include "libcheri-jni/support/descriptor.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::binary {
@@ -35,6 +38,9 @@ bool survive_truncation(siginfo_t& details, ucontext_t& context) {
   }
   const auto [range, watch] = *found;
   if (const auto offer = mappings.offer.load(); watch->is_plain_error && offer != nullptr && offer(details, context)) {
+    if (!watch->is_logged.exchange(true)) {
+      log_line(text(watch->cause, ", so Java got an InternalError."));
+    }
     return true;
   }
   if (!map_zeros(range)) {
@@ -43,7 +49,7 @@ bool survive_truncation(siginfo_t& details, ucontext_t& context) {
   mappings.ranges.erase(range);
   ++mappings.changes;
   if (!watch->is_lost.exchange(true)) {
-    log_line(watch->log_message);
+    log_line(text(watch->cause, ", so Java now sees zeros there."));
   }
   return true;
 }
@@ -67,6 +73,21 @@ bool change_watched_mapping(Range range, const std::shared_ptr<TruncationWatch>&
     mappings.ranges.erase(range);
   }
   return true;
+}
+
+std::shared_ptr<std::byte> map_empty_file(Word address, Word size, const std::shared_ptr<TruncationWatch>& watch) {
+  const Descriptor empty(memfd_create("cheri-jni-empty", MFD_CLOEXEC));
+  void* pages = mmap(reinterpret_cast<void*>(address), size, PROT_READ | PROT_WRITE,
+                     MAP_SHARED | (address != 0 ? MAP_FIXED_NOREPLACE : 0), empty.get(), 0);
+  if (pages == MAP_FAILED) {
+    return nullptr;
+  }
+  madvise(pages, size, MADV_DONTDUMP);
+  const Range range{reinterpret_cast<Word>(pages), reinterpret_cast<Word>(pages) + size};
+  change_watched_mapping(range, watch, [] { return true; });
+  return {static_cast<std::byte*>(pages), [range](std::byte* start) {
+            change_watched_mapping(range, nullptr, [&] { return munmap(start, range.size()) == 0; });
+          }};
 }
 
 void offer_truncations_to(bool (*offer)(siginfo_t&, ucontext_t&)) { watched_mappings().offer = offer; }
