@@ -21,6 +21,7 @@ CONFINED = [
         "x86-64",
         re.compile(
             r"\b(__)?asm(__)?\s*(volatile\b|__volatile__|goto\b)|\bREG_[A-Z]|_mm_|__builtin_ia32|__seg_gs|X86_64"
+            r"|\bSYS_(open|creat|l?stat|access|dup2|pipe|poll|select|epoll_(create|wait)|eventfd|v?fork|u?time|utimes)\b"
         ),
         ("jvm/", "libcheri-jni/"),
         "libcheri-jni/arch/",

@@ -2,6 +2,7 @@
 
 #include <sys/syscall.h>
 
+#include "libcheri-jni/arch/system_calls.h"
 #include "libcheri-jni/support/text.h"
 #include "libcheri-jni/system/core/call_error.h"
 
@@ -12,8 +13,8 @@ void refuse_call(Word number, std::string_view name) {
   switch (number) {
     case SYS_execve:
     case SYS_execveat:
-    case SYS_fork:
-    case SYS_vfork:
+    case arch::kFork:
+    case arch::kVfork:
       refuse("start a process", EPERM);
     case SYS_kill:
     case SYS_rt_sigqueueinfo:

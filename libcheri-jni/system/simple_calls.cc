@@ -14,6 +14,7 @@
 #include <cstring>
 #include <vector>
 
+#include "libcheri-jni/arch/system_calls.h"
 #include "libcheri-jni/support/text.h"
 #include "libcheri-jni/system/core/call_policy.h"
 
@@ -169,7 +170,7 @@ constexpr auto kSimpleCalls = std::to_array<SimpleCallRule>({
     {SYS_clock_gettime, "clock_gettime", kAlways, kUnasked, read_clock},
     {SYS_clock_getres, "clock_getres", kAlways, kUnasked, read_clock},
     {SYS_gettimeofday, "gettimeofday", kAlways, kUnasked, read_time_of_day},
-    {SYS_time, "time", kAlways, kUnasked, read_seconds},
+    {arch::kTime, "time", kAlways, kUnasked, read_seconds},
     {SYS_nanosleep, "nanosleep", kAlways, kUnasked, sleep_relative},
     {SYS_clock_nanosleep, "clock_nanosleep", kAlways, kUnasked, sleep_on_clock},
     {SYS_sched_yield, "sched_yield", kAlways, kUnasked, yield_processor},
@@ -181,7 +182,7 @@ constexpr auto kSimpleCalls = std::to_array<SimpleCallRule>({
     {SYS_getgid, "getgid", kByGrant, kUnasked, without_arguments},
     {SYS_getegid, "getegid", kByGrant, kUnasked, without_arguments},
     {SYS_getppid, "getppid", kByGrant, kByGrant, without_arguments},
-    {SYS_getpgrp, "getpgrp", kByGrant, kByGrant, without_arguments},
+    {arch::kGetpgrp, "getpgrp", kByGrant, kByGrant, without_arguments},
     {SYS_getrusage, "getrusage", kByGrant, kUnasked, read_usage},
     {SYS_sysinfo, "sysinfo", kByGrant, kUnasked, read_structure<struct sysinfo>},
     {SYS_times, "times", kByGrant, kUnasked, read_structure<tms>},

@@ -17,6 +17,21 @@ constexpr std::array kOlderHarmlessCalls = {SYS_alarm, SYS_arch_prctl, SYS_epoll
 constexpr int kOlderPoll = SYS_poll;
 constexpr int kOlderSelect = SYS_select;
 
+// The broker serves or refuses these. A processor that lacks one gives it a number that no call has.
+constexpr int kDup2 = SYS_dup2;
+constexpr int kEpollCreate = SYS_epoll_create;
+constexpr int kEpollWait = SYS_epoll_wait;
+constexpr int kEventfd = SYS_eventfd;
+constexpr int kFork = SYS_fork;
+constexpr int kGetpgrp = SYS_getpgrp;
+constexpr int kPipe = SYS_pipe;
+constexpr int kPoll = SYS_poll;
+constexpr int kSelect = SYS_select;
+constexpr int kTime = SYS_time;
+constexpr int kUtime = SYS_utime;
+constexpr int kUtimes = SYS_utimes;
+constexpr int kVfork = SYS_vfork;
+
 struct SystemCall {
   std::uint64_t number;
   std::array<std::uint64_t, 6> words;

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
 
+#include "libcheri-jni/arch/system_calls.h"
 #include "libcheri-jni/support/text.h"
 #include "libcheri-jni/system/core/blocked_signals.h"
 #include "libcheri-jni/system/core/call_policy.h"
@@ -29,13 +30,13 @@ class DescriptorCall {
       case SYS_close:           return close();
       case SYS_close_range:     return close_many(require_flags(given.integer(2), CLOSE_RANGE_CLOEXEC | CLOSE_RANGE_UNSHARE));
       case SYS_dup:             return caller_.add(duplicate_of(file()), false);
-      case SYS_dup2:            return duplicate_onto(given.integer(1), 0, true);
+      case arch::kDup2:         return duplicate_onto(given.integer(1), 0, true);
       case SYS_dup3:            return duplicate_onto(given.integer(1), require_flags(given.integer(2), O_CLOEXEC), false);
-      case SYS_pipe:            return make_pipe(0);
+      case arch::kPipe:         return make_pipe(0);
       case SYS_pipe2:           return make_pipe(require_flags(given.integer(1), O_CLOEXEC | O_DIRECT | O_NONBLOCK));
-      case SYS_eventfd:         return make_counter(0);
+      case arch::kEventfd:      return make_counter(0);
       case SYS_eventfd2:        return make_counter(given.integer(1).unchecked());
-      case SYS_epoll_create:    return make_epoll_set(given.integer(0).unchecked() > 0 ? 0 : -1);
+      case arch::kEpollCreate:  return make_epoll_set(given.integer(0).unchecked() > 0 ? 0 : -1);
       case SYS_epoll_create1:   return make_epoll_set(given.integer(0).unchecked());
       case SYS_timerfd_create:  return make_timer(given.integer(0).unchecked(), given.integer(1).unchecked());
       case SYS_timerfd_settime: return set_timer();

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <climits>
 
+#include "libcheri-jni/arch/system_calls.h"
 #include "libcheri-jni/system/descriptors/java_descriptors.h"
 
 namespace cheri_jni::system_calls {
@@ -20,12 +21,12 @@ class ReadinessCall {
   std::optional<std::int64_t> serve(Word number) {
     // clang-format off
     switch (number) {
-      case SYS_poll:         return poll(milliseconds(2));
+      case arch::kPoll:      return poll(milliseconds(2));
       case SYS_ppoll:        return with_time_left<timespec>(2, &ReadinessCall::poll);
-      case SYS_select:       return with_time_left<timeval>(4, &ReadinessCall::select);
+      case arch::kSelect:    return with_time_left<timeval>(4, &ReadinessCall::select);
       case SYS_pselect6:     return with_time_left<timespec>(4, &ReadinessCall::select);
       case SYS_epoll_ctl:    return watch(arguments_.integer(1).unchecked());
-      case SYS_epoll_wait:
+      case arch::kEpollWait:
       case SYS_epoll_pwait:  return await_events(milliseconds(3));
       case SYS_epoll_pwait2: return await_events(load_timeout<timespec>(3));
       default:               return std::nullopt;

@@ -51,8 +51,8 @@ class PathCall {
       case kChangeModeWithFlags: return change_mode(path_at(0), lookup_flags(3), file_mode(2));
       case SYS_fchown:     return keep_owner(descriptor(0), AT_EMPTY_PATH, given.integer(1), given.integer(2));
       case SYS_fchownat:   return keep_owner(path_at(0), lookup_flags(4), given.integer(2), given.integer(3));
-      case SYS_utime:      return set_times(path(0), 0, times_in_seconds(given.pointer(1)));
-      case SYS_utimes:     return set_times(path(0), 0, times_in_microseconds(given.pointer(1)));
+      case arch::kUtime:   return set_times(path(0), 0, times_in_seconds(given.pointer(1)));
+      case arch::kUtimes:  return set_times(path(0), 0, times_in_microseconds(given.pointer(1)));
       case SYS_utimensat:  return set_times_in_nanoseconds();
       case SYS_chdir:      return change_directory(path(0), 0);
       case SYS_fchdir:     return change_directory(descriptor(0), AT_EMPTY_PATH);
