@@ -145,8 +145,10 @@ static bool postpone_release(const uint64_t* words) {
 static const char* stage(const void* elements, size_t size) {
   static char* areas[CHERI_JNI_CHANNELS];
   char** area = &areas[own_channel - shared->channels];
-  if (size > STAGING_SIZE - own.staged || (*area == NULL && (*area = malloc(STAGING_SIZE)) == NULL) ||
-      try_copy(*area + own.staged, elements, size) != size) {
+  if (*area == NULL) {
+    *area = malloc(STAGING_SIZE);
+  }
+  if (*area == NULL || size > STAGING_SIZE - own.staged || try_copy(*area + own.staged, elements, size) != size) {
     return NULL;
   }
   own.staged += size;

@@ -109,7 +109,7 @@ Word get_string_chars(Call& call, Untrusted<jobject> handle, GuestPointer is_cop
       done += bytes.size();
     };
     for_each_piece(call.jni(), string, Range::whole(length), append);
-    append({u"", 1});
+    append(std::u16string(1, u'\0'));
   }
   if (lender == Lender::kStringCritical) {
     call.track(&UseTracker::open_critical);

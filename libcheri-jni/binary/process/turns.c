@@ -39,7 +39,10 @@ static void take_break(uint64_t now) {
   }
 }
 
-static bool has_credit(int32_t* credit) { return *credit >= 0 || ++*credit >= 0; }
+static bool has_credit(int32_t* credit) {
+  *credit += *credit < 0;
+  return *credit >= 0;
+}
 
 static void earn(int32_t* credit, int32_t amount, int32_t most) {
   *credit = *credit + amount < most ? *credit + amount : most;
