@@ -7,7 +7,7 @@ namespace cheri_jni::translator {
 namespace {
 
 constexpr std::size_t kMostSteps = 240;  // So that no block can fill the assembler.
-constexpr std::size_t kMostCopies = 24;  // Of instructions that other blocks have.
+constexpr std::size_t kMostCopies = 16;  // Of instructions that other blocks have.
 constexpr int kMostLookAhead = 24;
 
 }  // namespace
@@ -56,6 +56,9 @@ void Trace::read_steps() {
     if (address == request_->refused || (step.kind == Kind::kGather && request_->memory.mask > UINT32_MAX)) {
       step.kind = Kind::kEmulated;
     }
+    if (step.kind == Kind::kCall && !module.is_changing) {
+      skip_linkage_table(step);
+    }
     address = step.next();
     if (step.kind == Kind::kJump && !is_copy && !module.is_changing && index_of(step.target) == Step::kOutside) {
       step.kind = Kind::kNothing;
@@ -81,6 +84,18 @@ void Trace::read_steps() {
     address = address_after_kept;
   }
   end_with_jump(address);
+}
+
+// A call of code that only jumps through a pointer becomes a call through that pointer.
+void Trace::skip_linkage_table(Step& call) {
+  Instruction first;
+  if (decode(call.target, first) && (first.kind != Kind::kNothing || decode(first.next(), first)) &&
+      first.kind == Kind::kIndirectJump && first.base == Form::Base::kRip && call.target != call.next()) {
+    first.kind = Kind::kIndirectCall;
+    first.address = call.address;
+    first.length = call.length;
+    static_cast<Instruction&>(call) = first;
+  }
 }
 
 void Trace::end_with_jump(std::uint64_t address) {

@@ -33,6 +33,7 @@ class Trace {
  private:
   bool decode(std::uint64_t address, Instruction& instruction);
   void read_steps();
+  void skip_linkage_table(Step& call);
   void end_with_jump(std::uint64_t address);
   [[nodiscard]] std::uint16_t index_of(std::uint64_t address) const;
   void find_labels();
