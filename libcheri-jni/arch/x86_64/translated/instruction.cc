@@ -234,60 +234,30 @@ Form form_of(const Decoded& decoded) {
   return form;
 }
 
-std::int64_t number_at(const std::uint8_t* bytes, unsigned size) {
-  switch (size) {
-    case 1:
-      return static_cast<std::int8_t>(bytes[0]);
-    case 2:
-      return static_cast<std::int16_t>(bytes[0] | bytes[1] << 8);
-    case 4:
-      std::int32_t word;
-      std::memcpy(&word, bytes, sizeof word);
-      return word;
-    case 8:
-      std::int64_t whole;
-      std::memcpy(&whole, bytes, sizeof whole);
-      return whole;
-    default:
-      return 0;
-  }
+// Its sign is extended.
+std::int64_t number_at(std::span<const std::uint8_t> code, unsigned offset, unsigned size) {
+  const std::uint64_t sign = std::uint64_t{1} << (8 * size - 1) % 64;
+  const std::uint64_t bits = size == 0 ? 0 : first_word(code.subspan(offset)) & (sign | (sign - 1));
+  return static_cast<std::int64_t>((bits ^ sign) - sign);
 }
 
 }  // namespace
 
-bool Decoder::find_form(std::span<const std::uint8_t> code, Form& form) {
-  constexpr std::size_t kMostLeadingBytes = 7;
-  std::array<std::uint64_t, kMostLeadingBytes + 1> keys = {1};
-  const auto place_of = [&](std::size_t length) -> std::uint16_t& {
-    return places_[keys[length] * 0xff51afd7ed558ccd >> 48];
-  };
-  for (std::size_t length = 1; length <= std::min(code.size(), kMostLeadingBytes); ++length) {
-    keys[length] = keys[length - 1] << 8 | code[length - 1];
-    if (const Known& known = known_[place_of(length)]; known.leading_bytes == keys[length]) {
-      form = known.form;
-      return form.length <= code.size();
-    }
-  }
-
+[[gnu::noinline]] bool Decoder::learn_form(std::span<const std::uint8_t> code, Form& form) {
   const Decoded decoded(code);
   if (!decoded.is_valid()) {
     form = {.flags_read = kArithmeticFlags};
     return decoded.status != ZYDIS_STATUS_NO_MORE_DATA;
   }
   form = form_of(decoded);
-  if (const std::size_t length = form.length - form.displacement_size - form.immediate_size;
-      length <= kMostLeadingBytes) {
-    if (known_.size() > UINT16_MAX) {
-      *this = {};
-    }
-    place_of(length) = static_cast<std::uint16_t>(known_.size());
-    known_.push_back({keys[length], form});
-  }
+  known_.add(code, form.length - form.displacement_size - form.immediate_size, form);
   return true;
 }
 
 bool Decoder::decode(std::span<const std::uint8_t> code, std::uint64_t address, Instruction& instruction) {
-  if (!find_form(code, instruction)) {
+  if (const Form* known = known_.find(code); known != nullptr && known->length <= code.size()) {
+    static_cast<Form&>(instruction) = *known;
+  } else if (!learn_form(code, instruction)) {
     return false;
   }
   instruction.address = address;
@@ -296,9 +266,10 @@ bool Decoder::decode(std::span<const std::uint8_t> code, std::uint64_t address, 
   } else {
     std::ranges::copy(code, instruction.bytes.begin());
   }
-  const std::uint8_t* immediate = code.data() + instruction.length - instruction.immediate_size;
-  const std::int64_t displacement = number_at(immediate - instruction.displacement_size, instruction.displacement_size);
-  instruction.immediate = number_at(immediate, instruction.immediate_size);
+  const unsigned immediate = instruction.length - instruction.immediate_size;
+  const std::int64_t displacement =
+      number_at(code, immediate - instruction.displacement_size, instruction.displacement_size);
+  instruction.immediate = number_at(code, immediate, instruction.immediate_size);
   if (instruction.base == Form::Base::kRegister) {
     instruction.operand.displacement += static_cast<std::int32_t>(displacement);
     instruction.target = instruction.next() + instruction.immediate;

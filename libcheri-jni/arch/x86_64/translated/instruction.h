@@ -3,11 +3,10 @@
 
 #include <array>
 #include <cstdint>
-#include <optional>
 #include <span>
-#include <vector>
 
 #include "libcheri-jni/arch/x86_64/translated/assembler.h"
+#include "libcheri-jni/arch/x86_64/translated/known_instructions.h"
 
 namespace cheri_jni::translator {
 
@@ -87,16 +86,9 @@ class Decoder {
   bool decode(std::span<const std::uint8_t> code, std::uint64_t address, Instruction& instruction);
 
  private:
-  struct Known {
-    std::uint64_t leading_bytes = 0;
-    Form form;
-  };
+  bool learn_form(std::span<const std::uint8_t> code, Form& form);
 
-  bool find_form(std::span<const std::uint8_t> code, Form& form);
-
-  // Zydis is asked once for each form.
-  std::vector<Known> known_{1};
-  std::vector<std::uint16_t> places_ = std::vector<std::uint16_t>(1 << 16);
+  KnownInstructions<Form> known_;
 };
 
 }  // namespace cheri_jni::translator

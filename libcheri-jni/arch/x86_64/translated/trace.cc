@@ -14,23 +14,25 @@ constexpr int kMostLookAhead = 24;
 
 void Trace::choose(const Request& request) {
   request_ = &request;
-  buffered_ = {};
+  path_.read = {};
+  aside_.read = {};
   steps_.clear();
   read_steps();
   find_labels();
 }
 
-bool Trace::decode(std::uint64_t address, Instruction& instruction) {
+bool Trace::decode(std::uint64_t address, Instruction& instruction, Buffer& to_fill) {
   const Module& module = request_->module;
   if (!module.holds(address)) {
     return false;
   }
-  if (address < buffered_address_ || address + kLongestInstruction > buffered_address_ + buffered_.size()) {
-    const std::size_t size = std::min<std::uint64_t>(buffer_.size(), module.executable_end - address);
-    buffered_ = request_->memory.read_some(address, std::span(buffer_).first(size));
-    buffered_address_ = address;
+  const Buffer& buffer = path_.holds(address) ? path_ : to_fill;
+  if (!buffer.holds(address)) {
+    const std::size_t size = std::min<std::uint64_t>(to_fill.bytes.size(), module.executable_end - address);
+    to_fill.read = request_->memory.read_some(address, std::span(to_fill.bytes).first(size));
+    to_fill.address = address;
   }
-  return decoder_.decode(buffered_.subspan(address - buffered_address_), address, instruction);
+  return decoder_.decode(buffer.read.subspan(address - buffer.address), address, instruction);
 }
 
 // A trace that meets translated code would end with a jump. It copies that code instead, if a few instructions of it
@@ -49,7 +51,7 @@ void Trace::read_steps() {
     }
     const bool is_copy = first_copy != kMostSteps;
     Step& step = steps_.emplace_back();
-    if (!decode(address, step)) {
+    if (!decode(address, step, path_)) {
       steps_.pop_back();
       break;
     }
@@ -89,7 +91,7 @@ void Trace::read_steps() {
 // A call of code that only jumps through a pointer becomes a call through that pointer.
 void Trace::skip_linkage_table(Step& call) {
   Instruction first;
-  if (decode(call.target, first) && (first.kind != Kind::kNothing || decode(first.next(), first)) &&
+  if (decode(call.target, first, aside_) && (first.kind != Kind::kNothing || decode(first.next(), first, aside_)) &&
       first.kind == Kind::kIndirectJump && first.base == Form::Base::kRip && call.target != call.next()) {
     first.kind = Kind::kIndirectCall;
     first.address = call.address;
@@ -134,7 +136,7 @@ void Trace::find_labels() {
 bool Trace::needs_flags(std::uint64_t address) {
   std::uint16_t kept = 0x8d5;
   Instruction instruction;
-  for (int count = 0; count < kMostLookAhead && decode(address, instruction); ++count) {
+  for (int count = 0; count < kMostLookAhead && decode(address, instruction, aside_); ++count) {
     if ((instruction.flags_read & kept) != 0) {
       return true;
     }

@@ -31,7 +31,18 @@ class Trace {
   bool needs_flags(std::uint64_t address);
 
  private:
-  bool decode(std::uint64_t address, Instruction& instruction);
+  // A copy of some of the guest's code.
+  struct Buffer {
+    std::array<std::uint8_t, 192> bytes;
+    std::span<const std::uint8_t> read;
+    std::uint64_t address = 0;
+
+    [[nodiscard]] bool holds(std::uint64_t instruction) const {
+      return instruction >= address && instruction + kLongestInstruction <= address + read.size();
+    }
+  };
+
+  bool decode(std::uint64_t address, Instruction& instruction, Buffer& to_fill);
   void read_steps();
   void skip_linkage_table(Step& call);
   void end_with_jump(std::uint64_t address);
@@ -42,9 +53,8 @@ class Trace {
   Decoder decoder_;
   std::vector<Step> steps_;
   std::vector<std::uint16_t> runs_;  // The index of the first step, and of each that a jump led to.
-  std::array<std::uint8_t, 256> buffer_;
-  std::span<const std::uint8_t> buffered_;
-  std::uint64_t buffered_address_ = 0;
+  Buffer path_;
+  Buffer aside_;  // For looking elsewhere.
 };
 
 }  // namespace cheri_jni::translator

@@ -337,7 +337,7 @@ void Translator::check_return(const Step& step) {
   }
 }
 
-// Compares the guest's code with what was translated, as far as the next chance for it to change.
+// Compares the guest's code with what was translated, as far as the next branch or chance for it to change.
 void Translator::check_bytes(std::size_t first) {
   const std::span<const Step> steps = trace_.steps();
   std::vector<std::uint8_t> expected;
@@ -345,40 +345,34 @@ void Translator::check_bytes(std::size_t first) {
   for (bool goes_on = true; goes_on;) {
     const Step& step = steps[checked_steps_++];
     expected.insert(expected.end(), step.bytes.begin(), step.bytes.begin() + step.length);
-    goes_on = checked_steps_ < steps.size() && !steps[checked_steps_].is_label && !step.writes_memory;
+    goes_on = checked_steps_ < steps.size() && !steps[checked_steps_].is_label && step.kind < Kind::kBranch &&
+              (!step.writes_memory || step.operand.base == kRsp);
   }
 
-  const Step& step = steps[first];
-  const bool keeps_flags = trace_.needs_flags(step.address);
+  const std::uint64_t address = steps[first].address;
+  const bool keeps_flags = trace_.needs_flags(address);
   const unsigned size = std::bit_floor(std::min<std::size_t>(expected.size(), 8));
-  Instruction comparison = {{}, step.address, 0, 0, {}};
+  const std::uint8_t traits = size == 8 ? Opcode::kWide : size == 2 ? Opcode::kData16 : 0;
+  Instruction comparison = {{}, address, 0, 0, {}};
   comparison.used = bit(kRcx);
   for (std::size_t done = 0; done < expected.size(); done += size) {
     const std::size_t offset = std::min(done, expected.size() - size);
     std::uint64_t word = 0;
     std::memcpy(&word, &expected[offset], size);
     operands_.begin(comparison);
-    const Operand bytes = operands_.constant(comparison, step.address + offset);
-    out_.emit(size == 8   ? kLoad
-              : size == 4 ? kLoad32
-                          : Opcode{static_cast<std::uint8_t>(0xb5 + size), 0, 1},
-              kR10, bytes);
-    if (!keeps_flags && size == 8) {
-      for (const int half : {0, 1}) {
-        out_.emit({0x81}, 7, in_register(kR10));  // cmp
-        out_.value(word >> (32 * half), 4);
-        departures_.push_back({branch_opcode(kIfNotEqual), step.address, Exit::kChangedCode});
-        if (half == 0) {
-          out_.emit({0xc1, Opcode::kWide}, 5, in_register(kR10));  // shr
-          out_.value(32, 1);
-        }
-      }
+    const Operand bytes = operands_.constant(comparison, address + offset);
+    if (!keeps_flags && bytes.base == kNoRegister) {
+      out_.move(kR10, word);
+      out_.emit({static_cast<std::uint8_t>(size == 1 ? 0x3a : 0x3b), traits}, kR10, bytes);  // cmp
+      departures_.push_back({branch_opcode(kIfNotEqual), address, Exit::kChangedCode});
       continue;
     }
+    const Opcode extend = {static_cast<std::uint8_t>(size == 1 ? 0xb6 : 0xb7), 0, 1};  // movzx
+    out_.emit(size < 4 ? extend : Opcode{kLoad.byte, traits}, kR10, bytes);
     operands_.borrow(kRcx);
-    departures_.push_back({check_target(word, true), step.address, Exit::kChangedCode, true});
+    departures_.push_back({check_target(word, true), address, Exit::kChangedCode, true});
     operands_.keep_borrowed();
-    operands_.mark(step.address);
+    operands_.mark(address);
   }
   operands_.forget_scratch();
 }

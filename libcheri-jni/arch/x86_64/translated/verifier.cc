@@ -38,6 +38,7 @@
 
 #include "libcheri-jni/arch/x86_64/translated/allowed.h"
 #include "libcheri-jni/arch/x86_64/translated/gates.h"
+#include "libcheri-jni/arch/x86_64/translated/known_instructions.h"
 #include "libcheri-jni/arch/x86_64/translated/state.h"
 
 namespace cheri_jni::translator {
@@ -56,56 +57,24 @@ class Sequence {
     for (int shift = 0; shift < 32; shift += 8) {
       bytes_.push_back(static_cast<std::uint8_t>(value >> shift));
     }
+    first_four_ = static_cast<std::uint32_t>(first_word(bytes_));
     return *this;
   }
   [[nodiscard]] bool starts(ByteSpan code) const {
-    return code[0] == bytes_[0] && code.size() >= size() && std::ranges::equal(bytes_, code.first(size()));
+    return static_cast<std::uint32_t>(first_word(code)) == first_four_ && code.size() >= size() &&
+           std::ranges::equal(bytes_, code.first(size()));
   }
   [[nodiscard]] std::size_t size() const { return bytes_.size(); }
 
  private:
   std::vector<std::uint8_t> bytes_;
+  std::uint32_t first_four_ = 0;
 };
 
-std::int64_t signed_value(ByteSpan bytes) {
-  std::uint64_t value = 0;
-  for (const std::uint8_t byte : bytes) {
-    value = value >> 8 | std::uint64_t{byte} << 56;
-  }
-  return bytes.empty() ? 0 : static_cast<std::int64_t>(value) >> (64 - 8 * bytes.size());
+std::int64_t signed_value(ByteSpan bytes, unsigned size) {
+  const unsigned unused_bits = (64 - 8 * size) % 64;
+  return size == 0 ? 0 : static_cast<std::int64_t>(first_word(bytes) << unused_bits) >> unused_bits;
 }
-
-// Decoding is most of the work, and programs use few shapes. An instruction's shape follows from its bytes before the
-// displacement and immediate, and no instruction's such bytes begin another's.
-class KnownShapes {
- public:
-  Shape find(ByteSpan code) {
-    std::uint64_t key = 1;
-    for (const std::uint8_t byte : code.first(std::min(code.size(), kLongestKey))) {
-      key = key << 8 | byte;
-      if (const auto& [known, shape] = shapes_[index_of(key)]; known == key && shape.length <= code.size()) {
-        return shape;
-      }
-    }
-    const Shape shape = shape_of(code);
-    if (shape.objection == nullptr && shape.fixed_length <= kLongestKey) {
-      key >>= 8 * (std::min(code.size(), kLongestKey) - shape.fixed_length);
-      if (shapes_.size() > UINT16_MAX) {
-        *this = {};
-      }
-      index_of(key) = static_cast<std::uint16_t>(shapes_.size());
-      shapes_.emplace_back(key, shape);
-    }
-    return shape;
-  }
-
- private:
-  static constexpr std::size_t kLongestKey = 7;
-  std::uint16_t& index_of(std::uint64_t key) { return indices_[key * 0x9e3779b97f4a7c15 >> 48]; }
-
-  std::vector<std::uint16_t> indices_ = std::vector<std::uint16_t>(1 << 16);
-  std::vector<std::pair<std::uint64_t, Shape>> shapes_{1};
-};
 
 }  // namespace
 
@@ -199,12 +168,12 @@ class Verifier::Checker {
       return transfer(Flow::kCall, probe);
     }
 
-    const Shape shape = shapes_.find(code);
+    const Shape& shape = find_shape(code);
     if (shape.objection != nullptr) {
       return shape.objection;
     }
     next_ = here_ + shape.length;
-    const std::int64_t displacement = signed_value(code.subspan(shape.fixed_length, shape.displacement_size));
+    const std::int64_t displacement = signed_value(code.subspan(shape.fixed_length), shape.displacement_size);
     if (shape.flow == Flow::kNext) {
       return compute(shape, displacement);
     }
@@ -216,6 +185,17 @@ class Verifier::Checker {
     }
     registers_[kRcx] = {};  // `loop` counts in it.
     return transfer(shape.flow, probe);
+  }
+
+  const Shape& find_shape(ByteSpan code) {
+    if (const Shape* known = known_.find(code); known != nullptr && known->length <= code.size()) {
+      return *known;
+    }
+    decoded_ = shape_of(code);
+    if (decoded_.objection == nullptr) {
+      known_.add(code, decoded_.fixed_length, decoded_);
+    }
+    return decoded_;
   }
 
   const char* transfer(Flow flow, Fact& probe) {
@@ -303,7 +283,8 @@ class Verifier::Checker {
   Sequence table_call_;
   Sequence x87_call_;
   std::array<Sequence, 2> probes_;
-  KnownShapes shapes_;
+  KnownInstructions<Shape> known_;
+  Shape decoded_;
 
   std::vector<std::uint8_t> marks_;
   std::vector<std::pair<std::uint32_t, std::int64_t>> branches_;
