@@ -49,9 +49,14 @@ public final class Fussy {
   /** Text. */ @org.cherijni.Sandbox(SandboxClass = "where") native void method();
 }"""
 WHERE = """#include <jni.h>
+#include <stdio.h>
 #include <unistd.h>
 static int loaded_in;
-jint Java_Annotated_named(void) { return loaded_in ? getpid() : 0; }
+jint Java_Annotated_named(void) {
+  int process = 0;  // getpid gives the JVM's ID in a sandbox too.
+  FILE* status = fopen("/proc/self/stat", "r");
+  return loaded_in && fscanf(status, "%d", &process) == 1 ? process : 0;
+}
 jint Java_Annotated_plain(void) { return 7; }
 jint JNI_OnLoad(JavaVM* vm, void* unused) {
   JNIEnv* env;
