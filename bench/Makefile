@@ -28,7 +28,7 @@ WORKLOAD = $(FLAGS) $($*_flags) bench/native/$*_workload.c $($*_sources)
 GLUE = -DMETHOD=Java_org_cherijni_bench_Compute_$* bench/native/compute.c
 TOOLCHAIN := build/lib/cheri-jni/cheri-jni-cc $(wildcard build/lib/cheri-jni/sysroot/lib/*)
 
-all: $(OUT)/class-path $(OUT)/capability/calls.sandbox $(OUT)/plain/libcalls.so \
+all: $(OUT)/class-path $(OUT)/capability/calls.sandbox $(OUT)/plain/libcalls.so $(OUT)/plain/libraw_access.so \
   $(foreach name,$(WORKLOADS),$(OUT)/capability/compute_$(name).sandbox \
     $(foreach variant,plain asan wasm2c,$(OUT)/$(variant)/libcompute_$(name).so))
 
@@ -37,7 +37,7 @@ $(shell mkdir -p $(addprefix $(OUT)/,capability plain asan wasm2c))
 $(OUT)/capability/calls.sandbox: bench/native/calls.c $(TOOLCHAIN)
 	build/bin/cheri-jni cc $(FLAGS) $< -o $@
 
-$(OUT)/plain/libcalls.so: bench/native/calls.c
+$(OUT)/plain/libcalls.so $(OUT)/plain/libraw_access.so: $(OUT)/plain/lib%.so: bench/native/%.c
 	$(SHARED) $(FLAGS) $< -o $@
 
 $(OUT)/capability/compute_%.sandbox: bench/native/%_workload.c $(TOOLCHAIN)
@@ -59,5 +59,5 @@ $(OUT)/wasm2c/libcompute_%.so: bench/native/%_workload.c bench/native/wasm2c_hos
 
 $(OUT)/class-path: $(wildcard bench/java/org/cherijni/bench/*.java)
 	rm -rf $(OUT)/classes
-	@$(JDK)/bin/javac -Xlint:all,-processing -Werror -cp $(LIBRARIES) -d $(OUT)/classes $^
+	@$(JDK)/bin/javac -Xlint:all,-processing -Werror -XDignore.symbol.file -cp $(LIBRARIES) -d $(OUT)/classes $^
 	@echo $(OUT)/classes:$(LIBRARIES) > $@

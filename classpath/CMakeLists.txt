@@ -15,14 +15,19 @@ add_custom_command(
 
 # What the agent puts on the boot class path. The javac plug-in cannot link there, so it would break a JVM that compiles.
 set(boot "${CMAKE_CURRENT_BINARY_DIR}/boot")
+file(GLOB checks CONFIGURE_DEPENDS ../jvm/jdk/java/java/cherijni/*.java)
 add_custom_command(
   OUTPUT "${CHERI_JNI_LIB}/boot.jar"
   COMMAND "${CMAKE_COMMAND}" -E rm -rf "${boot}"
   COMMAND "${CMAKE_COMMAND}" -E make_directory "${boot}" "${CHERI_JNI_LIB}"
   COMMAND "${CMAKE_COMMAND}" -E chdir "${boot}" "${CMAKE_COMMAND}" -E tar xf "${jars}/cheri-jni.jar"
-  COMMAND "${CMAKE_COMMAND}" -E rm -r "${boot}/org/cherijni/javac"
+  COMMAND "${CMAKE_COMMAND}" -E rm -r "${boot}/org/cherijni/javac" "${boot}/module-info.class"
+  # The checks run while classes load. The usual code for + on strings would load dozens more.
+  COMMAND "${CHERI_JNI_JDK}/bin/javac" -J-XX:TieredStopAtLevel=1 -Xlint:all,-options -Werror -source 17 -target 17
+          -XDstringConcat=inline --add-exports=java.base/jdk.internal.misc=ALL-UNNAMED -d "${boot}" ${checks}
   COMMAND "${CMAKE_COMMAND}" -E chdir "${boot}" "${CMAKE_COMMAND}" -E tar cf "${CHERI_JNI_LIB}/boot.jar" --format=zip org
-  DEPENDS "${jars}/cheri-jni.jar"
+          java
+  DEPENDS "${jars}/cheri-jni.jar" ${checks}
   VERBATIM)
 add_custom_target(jars ALL DEPENDS "${jars}/cheri-jni.jar" "${CHERI_JNI_LIB}/boot.jar")
 

@@ -1,11 +1,11 @@
 # Each folder uses only those before it.
-foreach(folder annotations reporting instance lifecycle dispatch loading)
+foreach(folder annotations reporting instance half lifecycle dispatch loading)
   add_subdirectory(${folder})
   set_target_properties(cheri_agent_${folder} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)  # Builds much faster.
 endforeach()
 
 # The JVM's process may hold any libstdc++, or none, so the agent brings its own and exports none of it.
-add_library(agent SHARED agent.cc domain_api.cc java_api.cc)
+add_library(agent SHARED agent.cc domain_api.cc half_api.cc java_api.cc)
 target_link_libraries(agent PRIVATE cheri_agent_loading)
 target_link_options(agent PRIVATE -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL,--gc-sections,-z,defs)
 set_target_properties(agent PROPERTIES OUTPUT_NAME cheri-jni LIBRARY_OUTPUT_DIRECTORY "${CHERI_JNI_LIB}")

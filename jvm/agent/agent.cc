@@ -2,11 +2,13 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <string_view>
 #include <thread>
 
 #include "jvm/agent/dispatch/application_policy.h"
+#include "jvm/agent/half/halves.h"
 #include "jvm/agent/lifecycle/jvm_exit.h"
 #include "jvm/agent/lifecycle/object_scope.h"
 #include "jvm/agent/loading/annotated_classes.h"
@@ -66,13 +68,21 @@ void JNICALL on_death(jvmtiEnv* jvmti, JNIEnv* /*env*/) {
   attempt([] { settings.configuration->finish(); });
 }
 
-void JNICALL on_class_file(jvmtiEnv* /*jvmti*/, JNIEnv* env, jclass redefined, jobject loader, const char* name,
-                           jobject /*domain*/, jint size, const unsigned char* bytes, jint* /*new_size*/,
-                           unsigned char** /*new_bytes*/) {
-  if (redefined == nullptr) {
-    const std::string_view file(reinterpret_cast<const char*>(bytes), size);
-    or_exit([&] { note_class_file(env, loader, name, file); });
-  }
+void JNICALL on_class_file(jvmtiEnv* jvmti, JNIEnv* env, jclass redefined, jobject loader, const char* name,
+                           jobject domain, jint size, const unsigned char* bytes, jint* new_size,
+                           unsigned char** new_bytes) {
+  const std::string_view file(reinterpret_cast<const char*>(bytes), size);
+  or_exit([&] {
+    if (redefined == nullptr) {
+      note_class_file(env, loader, name, file);
+    }
+    const std::string checked = add_checks(env, {name == nullptr ? "" : name, loader, domain}, file);
+    if (!checked.empty()) {
+      *new_size = static_cast<jint>(checked.size());
+      check_jvmti(jvmti->Allocate(*new_size, new_bytes));
+      std::ranges::copy(checked, *new_bytes);
+    }
+  });
 }
 
 void JNICALL on_class_prepared(jvmtiEnv* /*jvmti*/, JNIEnv* env, jthread /*thread*/, jclass prepared) {

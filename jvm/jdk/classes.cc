@@ -131,12 +131,19 @@ void link_class(JNIEnv* env, jclass type) {
   env->ExceptionClear();  // A constructor's parameter names a missing class, which is no concern of ours.
 }
 
-std::string code_location(JNIEnv* env, jclass type) {
-  const LocalReference domain(env, class_members.protection_domain_field != nullptr
-                                       ? env->GetObjectField(type, class_members.protection_domain_field)
-                                       : env->CallObjectMethod(type, class_members.protection_domain_method));
+LocalReference domain_of(JNIEnv* env, jclass type) {
+  LocalReference domain(env, class_members.protection_domain_field != nullptr
+                                 ? env->GetObjectField(type, class_members.protection_domain_field)
+                                 : env->CallObjectMethod(type, class_members.protection_domain_method));
   check_exception(env);
-  const LocalReference source = call_getter(env, domain, "getCodeSource", "()Ljava/security/CodeSource;");
+  return domain;
+}
+
+std::string code_location(JNIEnv* env, jclass type) { return domain_location(env, domain_of(env, type).get()); }
+
+std::string domain_location(JNIEnv* env, jobject domain) {
+  const LocalReference own(env, env->NewLocalRef(domain));
+  const LocalReference source = call_getter(env, own, "getCodeSource", "()Ljava/security/CodeSource;");
   const LocalReference location = call_getter(env, source, "getLocation", "()Ljava/net/URL;");
   const LocalReference spelling = call_getter(env, location, "toString", "()Ljava/lang/String;");
   return spelling ? to_modified_utf8(env, spelling.get()) : "";

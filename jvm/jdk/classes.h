@@ -41,5 +41,7 @@ void link_class(JNIEnv* env, jclass type);
 
 // The URL of the class's jar or folder, or nothing if its loader does not say.
 std::string code_location(JNIEnv* env, jclass type);
+std::string domain_location(JNIEnv* env, jobject domain);  // The same, from a ProtectionDomain or null.
+LocalReference domain_of(JNIEnv* env, jclass type);
 
 }  // namespace cheri_jni::jdk

@@ -141,6 +141,28 @@ class MergedConfiguration final : public Configuration {
 
   [[nodiscard]] bool has_library_patterns() const override { return !patterns_.empty(); }
 
+  [[nodiscard]] bool sandboxes_every_library() const override {
+    return std::ranges::find(patterns_, "*", &LibraryPattern::glob) != patterns_.end();
+  }
+
+  [[nodiscard]] bool is_learning() const override { return !learn_file_.empty(); }
+
+  [[nodiscard]] std::optional<std::string> sandbox_of_class(std::string_view class_name) const override {
+    for (const auto& [prefix, sandbox] : java_halves_) {
+      if (class_name.starts_with(prefix) && class_name.substr(prefix.size(), 1).find_first_not_of("/$") != 0) {
+        return sandbox;
+      }
+    }
+    return std::nullopt;
+  }
+
+  void learn_java_half(const std::string& sandbox, const std::string& package) override {
+    const std::lock_guard lock(mutex_);
+    if (!package.empty() && is_plain_text(package)) {
+      learned_halves_.emplace(sandbox, package);
+    }
+  }
+
   [[nodiscard]] bool needs_other_names(const LibraryNames& names) const override {
     const auto is_tables = [](const LibraryPattern& pattern) { return !pattern.sandbox.empty(); };
     const bool has_tables = std::ranges::any_of(patterns_, is_tables);
@@ -192,6 +214,8 @@ class MergedConfiguration final : public Configuration {
         const bool is_sound = pattern_mistake(setting.value).empty();
         patterns_.push_back(
             {setting.value, setting.sandbox, is_sound ? LibraryNames() : patterns_meant(setting.value)});
+      } else if (setting.key->name == "java_half") {
+        std::ranges::replace(java_halves_.emplace_back(setting.value, setting.sandbox).first, '.', '/');
       }
       if (!setting.sandbox.empty()) {
         tables_.insert(setting.sandbox);
@@ -275,6 +299,9 @@ class MergedConfiguration final : public Configuration {
         for (const auto& [key, authority] : authorities_) {
           std::ranges::copy(authority.learned(policy_for(key.first, known)), std::back_inserter(additions));
         }
+        for (const auto& [sandbox, package] : learned_halves_) {
+          additions.push_back({sandbox, &key_named("java_half"), package});
+        }
         return additions;
       });
       const std::string name = printable(written_path(learn_file_, base_));
@@ -291,6 +318,7 @@ class MergedConfiguration final : public Configuration {
   std::string learn_file_;
   std::set<std::string> tables_;  // The sandboxes that have one.
   BroadDirectories broad_;
+  std::vector<std::pair<std::string, std::string>> java_halves_;  // Each package, with slashes, and its sandbox.
 
   std::mutex mutex_;
   std::vector<LibraryPattern> patterns_;
@@ -299,6 +327,7 @@ class MergedConfiguration final : public Configuration {
   std::set<std::string> sandboxes_;                // Those that have an authority.
   std::map<std::pair<std::string, std::string>, SandboxAuthority> authorities_;  // By name and group.
   TrustedLibraries trusted_;
+  std::set<std::pair<std::string, std::string>> learned_halves_;  // Each sandbox and package.
   bool finished_ = false;
 };
 

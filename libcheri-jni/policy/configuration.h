@@ -50,6 +50,14 @@ class Configuration {
   virtual LibraryPlace place_for(const std::string& matched, const Profile* profile) = 0;
 
   [[nodiscard]] virtual bool has_library_patterns() const = 0;
+  [[nodiscard]] virtual bool sandboxes_every_library() const = 0;
+  [[nodiscard]] virtual bool is_learning() const = 0;
+
+  // The sandbox whose java_half lists a class such as "com/example/Codec", or its package.
+  [[nodiscard]] virtual std::optional<std::string> sandbox_of_class(std::string_view class_name) const = 0;
+
+  // Under learn=.
+  virtual void learn_java_half(const std::string& sandbox, const std::string& package) = 0;
 
   // Whether a name beyond these could change what becomes of the library.
   [[nodiscard]] virtual bool needs_other_names(const LibraryNames& names) const = 0;

@@ -23,6 +23,7 @@ struct Policy {
   std::string name;
 
   std::vector<std::string> libraries;  // Globs for the file names of libraries that run in this sandbox.
+  std::vector<std::string> java_half;  // Packages and classes whose raw addresses are this sandbox's.
   std::string sandbox_file;            // If set, serves those libraries in place of their binaries.
 
   std::vector<std::string> read;  // Absolute paths. A directory includes all that is under it.

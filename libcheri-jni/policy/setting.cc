@@ -121,6 +121,8 @@ constexpr auto kKeys = std::to_array<Key>({
     {"libraries", kSandbox, kList, false,
      [](Policy& to, Value value) { add_once(to.libraries, library_pattern(value)); }},
     {"sandbox_file", kSandbox, kString, true, [](Policy& to, Value value) { to.sandbox_file = value; }},
+    {"java_half", kSandbox, kList, false,
+     [](Policy& to, Value value) { add_once(to.java_half, java_name(value, false)); }},
     {"look", kAnyTable, kList, true, [](Policy& to, Value value) { add_once(to.look, value); }},
     {"read", kAnyTable, kList, true, [](Policy& to, Value value) { add_once(to.read, value); }},
     {"write", kAnyTable, kList, true, [](Policy& to, Value value) { add_once(to.write, value); }},

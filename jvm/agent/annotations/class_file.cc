@@ -61,6 +61,20 @@ class ClassFileParser {
     return result;
   }
 
+  ClassOutline parse_outline() {
+    ClassOutline result;
+    result.name = parse().name;
+    result.has_native_methods = (member_flags_ & JVM_ACC_NATIVE) != 0;
+    for (std::size_t index = 1; index < constants_.size(); ++index) {
+      if (tags_[index] == JVM_CONSTANT_Utf8) {
+        result.texts.push_back(constants_[index]);
+      } else if (tags_[index] == JVM_CONSTANT_Class) {
+        result.classes.push_back(constant(ByteReader(constants_[index]).number(2)));
+      }
+    }
+    return result;
+  }
+
   // For a parser of a constant pool alone.
   bool has_annotation(std::size_t constant_count, ByteReader annotations) {
     read_constants(constant_count);
@@ -70,8 +84,10 @@ class ClassFileParser {
  private:
   void read_constants(std::size_t count) {
     constants_.resize(count);
+    tags_.resize(count);
     for (std::size_t index = 1; index < constants_.size(); ++index) {
       const std::uint32_t tag = file_.number(1);
+      tags_[index] = tag;
       constants_[index] = file_.take(constant_size(tag));
       index += tag == JVM_CONSTANT_Long || tag == JVM_CONSTANT_Double ? 1 : 0;
     }
@@ -116,7 +132,7 @@ class ClassFileParser {
   std::vector<AnnotatedMethod> read_members() {
     std::vector<AnnotatedMethod> annotated;
     for (std::uint32_t members = file_.number(2); members > 0; --members) {
-      file_.take(2);  // Access flags.
+      member_flags_ |= file_.number(2);
       const std::string_view name = constant(file_.number(2));
       const std::string_view descriptor = constant(file_.number(2));
       for (std::uint32_t attributes = file_.number(2); attributes > 0; --attributes) {
@@ -199,6 +215,8 @@ class ClassFileParser {
 
   ByteReader file_;
   std::vector<std::string_view> constants_;
+  std::vector<std::uint8_t> tags_;
+  std::uint32_t member_flags_ = 0;
 };
 
 }  // namespace
@@ -206,6 +224,8 @@ class ClassFileParser {
 bool mentions_annotation(std::string_view class_file) {
   return memmem(class_file.data(), class_file.size(), kAnnotationType.data(), kAnnotationType.size()) != nullptr;
 }
+
+ClassOutline read_outline(std::string_view class_file) { return ClassFileParser(class_file).parse_outline(); }
 
 AnnotatedClass read_annotations(std::string_view class_file) { return ClassFileParser(class_file).parse(); }
 

@@ -24,6 +24,17 @@ struct AnnotatedClass {
   std::vector<AnnotatedMethod> methods;
 };
 
+// The views point into the class file.
+struct ClassOutline {
+  std::string name;
+  std::vector<std::string_view> texts;    // Every name, descriptor and string.
+  std::vector<std::string_view> classes;  // Those that its code refers to.
+  bool has_native_methods = false;
+};
+
+// Throws SetupError if the file is malformed.
+ClassOutline read_outline(std::string_view class_file);
+
 // A quick test that nearly every class fails.
 bool mentions_annotation(std::string_view class_file);
 

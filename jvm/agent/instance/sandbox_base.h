@@ -26,6 +26,7 @@ struct Code {
   std::unique_ptr<boundary::Delegate> delegate;
   std::unique_ptr<SandboxClass> sandbox_class;
   std::unique_ptr<boundary::Library> library;
+  std::shared_ptr<binary::LastingRegion> region;  // Under libs=: what it shares with its Java half. Set before it runs.
 };
 
 // A sandbox's code, from when it is loaded until it is unloaded. Thread-safe.
@@ -33,7 +34,8 @@ class LoadedCode {
  public:
   explicit LoadedCode(const Domain& domain) : domain_(domain) {}
 
-  // Does nothing if another thread was first, or the domain has ended. `loaded_by` is the class that the JDK loads a library for, or null.
+  // Does nothing if another thread was first, or the domain has ended. `loaded_by` is the class that the JDK loads a
+  // library for, or null.
   void set(JNIEnv* env, std::shared_ptr<Code> code, jclass loaded_by);
   bool clear();  // Says whether there was any.
 

@@ -87,6 +87,7 @@ class SandboxInstance final : public Owner, public std::enable_shared_from_this<
   Measures measure();
 
   void adopt_thread(const std::function<void(Host&)>& serve) override;
+  std::shared_ptr<binary::LastingRegion> lasting_region() override { return code_->region; }
   void report(const Fault& fault) override { status_.fail_between_calls(fault); }
 
   // For the scanner, which forgets an instance that stays quiet. Every call leaves its instance active.

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "jvm/agent/half/membership.h"
 #include "jvm/agent/instance/call_records.h"
 #include "jvm/agent/lifecycle/object_scope.h"
 #include "jvm/agent/lifecycle/retire_list.h"
@@ -56,6 +57,7 @@ class Scanner {
     }
     retire_list.trim_memory();
     if (++ticks_ % kTicksBetweenOrphanChecks == 0) {
+      forget_unloaded_halves(env_);
       boundary::collect_orphans(env_);
     }
     call_counts_.clear();

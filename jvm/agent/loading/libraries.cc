@@ -13,6 +13,7 @@
 #include "jvm/agent/dispatch/binding.h"
 #include "jvm/agent/dispatch/scopes.h"
 #include "jvm/agent/dispatch/stubs.h"
+#include "jvm/agent/half/halves.h"
 #include "jvm/agent/loading/held_back_libraries.h"
 #include "jvm/agent/loading/library_groups.h"
 #include "jvm/agent/loading/library_names.h"
@@ -96,6 +97,9 @@ void* load_library(const char* path, jboolean may_throw) noexcept {
       name = sandbox_of_dependent(path, neighbours);
     }
     if (!name && configuration.may_load_unsandboxed(path, packed)) {
+      if (configuration.has_library_patterns()) {
+        leave_halves_unconfined(env);
+      }
       prepare_unconfined_load(path, names);
       return jvm_functions.load(path, may_throw);
     }
@@ -215,6 +219,7 @@ void* library_stub(JNIEnv* env, jmethodID method, void* address) {
     return nullptr;
   }
   Sandbox* sandbox = library->sandbox;
+  attach_half_of(env, method, *sandbox);
   const Binding* known = Binding::find(method);
   return known != nullptr && &known->sandbox() == sandbox
              ? known->stub()

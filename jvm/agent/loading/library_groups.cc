@@ -105,8 +105,9 @@ class Placement {
   // Without a profile, it takes a library that Java calls into to make a half.
   [[nodiscard]] bool has_same_half(const Member& other) const {
     const LibraryIdentity& theirs = other.library->identity;
-    return !identity_.half.empty() && identity_.half == theirs.half &&
-           (identity_.has_jni_functions || theirs.has_jni_functions || identity_.is_loaded_by_profile);
+    return share_addresses(identity_.halves, theirs.halves) ||
+           (!identity_.half.empty() && identity_.half == theirs.half &&
+            (identity_.has_jni_functions || theirs.has_jni_functions || identity_.is_loaded_by_profile));
   }
 
   // Known libraries of different groups only ever have run-time libraries in common.
@@ -212,6 +213,7 @@ void place_binary(JNIEnv* env, const std::shared_ptr<SandboxedLibrary>& library,
   std::unique_lock placing(placing_mutex);
   const std::vector<Sandbox*> emptied = Placement(env, {library, file}, matched).run();
   library->sandbox.load()->add_alias(matched);
+  attach_halves(env, library->identity.loader.get(), library->identity.halves, *library->sandbox.load());
   {
     const std::lock_guard lock(members_mutex);
     placed_libraries.push_back(library);

@@ -36,16 +36,20 @@ std::string half_around(JNIEnv* env, jobject loader, const std::string& class_na
   return class_name.find('/') == std::string::npos ? url : url.substr(0, url.rfind('/'));
 }
 
-// The class that loads a library may serve many. It stands in only where natives are registered, and not exported.
-std::string half_of_unknown(JNIEnv* env, jobject loader, const binary::LibraryFile& file,
-                            const std::string& requester) {
-  constexpr std::size_t kMostTries = 8;  // Libraries keep functions for classes that are gone.
+std::set<std::string> classes_served_by(const binary::LibraryFile& file) {
   std::set<std::string> classes;
   for (const std::string& symbol : file.exported_names()) {
     if (std::optional<std::string> name = class_of_jni_name(symbol)) {
       classes.insert(*std::move(name));
     }
   }
+  return classes;
+}
+
+// The class that loads a library may serve many. It stands in only where natives are registered, and not exported.
+std::string half_of_unknown(JNIEnv* env, jobject loader, const std::set<std::string>& classes,
+                            const std::string& requester) {
+  constexpr std::size_t kMostTries = 8;  // Libraries keep functions for classes that are gone.
   for (const std::string& name : classes | std::views::take(kMostTries)) {
     if (std::string half = half_around(env, loader, name); !half.empty()) {
       return half;
@@ -65,6 +69,7 @@ LibraryIdentity identify_library(JNIEnv* env, const binary::LibraryFile& file) {
   if (loader) {
     identity.loader = GlobalReference(env, loader.get(), Strength::kWeak);
   }
+  const std::set<std::string> classes = classes_served_by(file);
   jclass requester = jdk::library_requester(env);
   const std::string requester_name = requester == nullptr ? "" : jdk::class_name(requester);
   identity.profile = profile_of_library([&](std::string_view name) { return file.exports(name); },
@@ -79,7 +84,10 @@ LibraryIdentity identify_library(JNIEnv* env, const binary::LibraryFile& file) {
     const std::string file_name = std::filesystem::path(file.path()).filename();
     identity.is_named_as_profile = file_name.starts_with("lib" + identity.profile->group);
   } else {
-    identity.half = half_of_unknown(env, loader.get(), file, requester_name);
+    identity.half = half_of_unknown(env, loader.get(), classes, requester_name);
+  }
+  if (identity.has_jni_functions || identity.is_loaded_by_profile) {
+    identity.halves = halves_of_library(env, loader.get(), classes, identity.is_named_as_profile);
   }
   return identity;
 }

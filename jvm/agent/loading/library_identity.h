@@ -5,6 +5,7 @@
 
 #include <string>
 
+#include "jvm/agent/half/halves.h"
 #include "jvm/jdk/jni_support.h"
 #include "libcheri-jni/binary/libraries/library_file.h"
 #include "libcheri-jni/policy/profile.h"
@@ -21,6 +22,7 @@ struct LibraryIdentity {
 
   bool has_jni_functions = true;
   GlobalReference loader;  // Weak. None for the boot loader.
+  Halves halves;           // The classes that may hold its addresses.
   std::string half;        // Within a loader, the same for libraries that share a Java half. Empty if it has none.
 };
 

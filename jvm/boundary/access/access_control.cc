@@ -129,6 +129,10 @@ bool AccessControl::may_initialize(JNIEnv* env, const JavaClass& type) {
 }
 
 Access AccessControl::access_to(JNIEnv* env, const Declaration& member, const JavaClass& looked_up_in) {
+  // These stand in a Java half for methods of Unsafe and of reflection: see Rewriter.java.
+  if (member.name.starts_with("checked$")) {
+    return Access::kNone;
+  }
   if (is_granted(env, member)) {
     return Access::kGranted;
   }

@@ -64,6 +64,8 @@ public final class Main {
     add("Libraries.zstdBlock", BINARY, 65_536);
     add("Libraries.zstdStream", BINARY, 8192);
     add("Libraries.sqlite", BINARY, 1000);
+    add("RawAccess.read", BINARY, "java", "c");
+    add("RawAccess.update", BINARY, "java", "c");
     add("Domains.call", List.of(PLAIN, PROCESS), 100_000);
     add("Calls.references", ALL_KINDS, 10_000, 100_000);
     add("Calls.instances", List.of(PLAIN, CAPABILITY), 1, 1000, 10_000);
@@ -119,6 +121,9 @@ public final class Main {
     boolean usesJar = one.benchmark().startsWith("Libraries");
     if (usesJar && variant != PLAIN) {
       flags.add("-Xsandbox-jni:libs=" + (one.benchmark().contains("zstd") ? "*zstd-jni*" : "*sqlitejdbc*"));
+    }
+    if (one.benchmark().startsWith("RawAccess") && variant != PLAIN) {
+      flags.add("-Xsandbox-jni:libs=raw_access");
     }
     // Every thread must get many turns.
     TimeValue iteration = TimeValue.milliseconds(MILLISECONDS * (one.threads() > 8 ? 6 : 1));

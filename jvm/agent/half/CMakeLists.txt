@@ -1,0 +1,1 @@
+cheri_jni_library(cheri_agent_half cheri_agent_annotations cheri_agent_instance cheri_policy cheri_region)

@@ -1,0 +1,147 @@
+package java.cherijni;
+
+import static java.lang.invoke.MethodType.methodType;
+
+import java.lang.invoke.MethodHandle;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.MethodType;
+import java.nio.ByteBuffer;
+
+/** The checks on memory segments. It reaches them through handles, because it is compiled for a JDK that has none. */
+final class Segments {
+  private static final int PAGE = 4096;
+
+  private static final Class<?> NATIVE_SEGMENT;
+  private static final long START;
+  private static final long SIZE;
+  private static final long IS_READ_ONLY;
+  private static final MethodHandle AS_BUFFER;
+  private static final MethodHandle OF_ADDRESS;
+
+  static {
+    try {
+      Class<?> segment = Class.forName("java.lang.foreign.MemorySegment");
+      NATIVE_SEGMENT = Class.forName("jdk.internal.foreign.NativeMemorySegmentImpl");
+      START = Checks.UNSAFE.objectFieldOffset(NATIVE_SEGMENT, "min");
+      SIZE = Checks.UNSAFE.objectFieldOffset(NATIVE_SEGMENT.getSuperclass(), "length");
+      IS_READ_ONLY = Checks.UNSAFE.objectFieldOffset(NATIVE_SEGMENT.getSuperclass(), "readOnly");
+      MethodHandles.Lookup lookup = MethodHandles.publicLookup();
+      AS_BUFFER = lookup.findVirtual(segment, "asByteBuffer", methodType(ByteBuffer.class))
+                      .asType(methodType(ByteBuffer.class, Object.class));
+      OF_ADDRESS = lookup.findStatic(segment, "ofAddress", methodType(segment, long.class));
+    } catch (ReflectiveOperationException unknown) {
+      throw new LinkageError("this JDK's memory segments are not ones that cheri-jni knows", unknown);
+    }
+  }
+
+  private Segments() {}
+
+  // An empty segment is only a pointer, and lends nothing.
+  private static long sizeOf(Object segment) {
+    return NATIVE_SEGMENT.isInstance(segment) ? Checks.UNSAFE.getLong(segment, SIZE) : 0;
+  }
+
+  private static long addressOf(Object segment) {
+    return NATIVE_SEGMENT.isInstance(segment) ? Checks.UNSAFE.getLong(segment, START) : 0;
+  }
+
+  static long lend(int half, Object segment, long address) throws Throwable {
+    long size = sizeOf(segment);
+    if (size == 0 || size > Integer.MAX_VALUE - 8) {
+      return address;
+    }
+    return Agent.lend(half, (ByteBuffer) AS_BUFFER.invokeExact(segment), address);
+  }
+
+  /**
+   * Takes a segment that was just made from an address, and that no one else has seen. A pointer that was only read may
+   * never be followed, so a bad one gives an empty segment.
+   */
+  static Object confine(int half, Object segment, boolean isOnlyRead) {
+    long address = addressOf(segment);
+    long size = sizeOf(segment);
+    if (!isOnlyRead && size >= Integer.MAX_VALUE && address == 0) {
+      Agent.noteUnboundedSegment(half);
+    }
+    if (size == 0 || Bounds.allow(half, address, size)) {
+      return segment;
+    }
+    // By custom, these sizes mean that the size is not known.
+    if (size == Long.MAX_VALUE || size == Integer.MAX_VALUE) {
+      size = Math.min(size, roomAt(half, segment, address, size));
+      Checks.UNSAFE.putLong(segment, SIZE, size);
+      if (Bounds.room(half, address) >= size) {
+        return segment;
+      }
+    }
+    boolean isReadOnly = Checks.UNSAFE.getBoolean(segment, IS_READ_ONLY);
+    long target = isOnlyRead ? Agent.tryWrap(half, segment, address, size, isReadOnly)
+                             : Agent.wrap(half, segment, address, size, isReadOnly);
+    Checks.UNSAFE.putLong(segment, target == Agent.REFUSED ? SIZE : START, target == Agent.REFUSED ? 0 : target);
+    return segment;
+  }
+
+  // To the end of the pool or heap. Outside those, to the end of the page.
+  private static long roomAt(int half, Object segment, long address, long size) {
+    if (Bounds.room(half, address) == 0) {
+      if (Agent.tryWrap(half, segment, address, size, true) != Agent.REFUSED) {
+        return size;
+      }
+      Agent.tryWrap(half, segment, address, 1, true); // A new heap comes within bounds at its first access.
+    }
+    long room = Bounds.room(half, address);
+    return room > 0 ? room : PAGE - (address & PAGE - 1);
+  }
+
+  /** A half that calls the JVM's own malloc gets memory from its pool. Pointers may be longs or segments. */
+  static MethodHandle replaceAllocator(int half, MethodHandle downcall, Object function)
+      throws ReflectiveOperationException {
+    String name = Agent.allocatorAt(half, addressOf(function));
+    MethodType type = downcall.type();
+    if (name == null) {
+      return downcall;
+    }
+    MethodType plain = name.equals("free") ? methodType(void.class, long.class)
+        : name.equals("malloc")            ? methodType(long.class, long.class)
+                                           : methodType(long.class, long.class, long.class);
+    if (type.parameterCount() != plain.parameterCount()) {
+      return downcall;
+    }
+    MethodHandles.Lookup lookup = MethodHandles.lookup();
+    MethodHandle handle = lookup.findStatic(Segments.class, name, plain.insertParameterTypes(0, int.class));
+    handle = MethodHandles.insertArguments(handle, 0, half);
+    if (!type.parameterType(0).isPrimitive()) {
+      MethodHandle address = lookup.findStatic(Segments.class, "addressOf", methodType(long.class, Object.class));
+      handle = MethodHandles.filterArguments(handle, 0, address);
+    }
+    if (!type.returnType().isPrimitive()) {
+      handle = MethodHandles.filterReturnValue(handle, OF_ADDRESS);
+    }
+    return handle.asType(type);
+  }
+
+  // The agent finds the half on the stack, as for any other allocation.
+  private static long realloc(int half, long address, long size) {
+    try {
+      return Checks.UNSAFE.reallocateMemory(Checks.freed(half, address), address == 0 && size == 0 ? 1 : size);
+    } catch (OutOfMemoryError | IllegalArgumentException tooLarge) {
+      return 0;
+    }
+  }
+
+  private static long malloc(int half, long size) {
+    return realloc(half, 0, size);
+  }
+
+  private static long calloc(int half, long count, long size) {
+    long address = (count | size) < 0 || Math.multiplyHigh(count, size) != 0 ? 0 : malloc(half, count * size);
+    if (address != 0) {
+      Checks.UNSAFE.setMemory(address, count * size, (byte) 0);
+    }
+    return address;
+  }
+
+  private static void free(int half, long address) {
+    Checks.UNSAFE.freeMemory(Checks.freed(half, address));
+  }
+}

@@ -1,0 +1,28 @@
+// A library that trades raw addresses with its Java half.
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define CLASS half_library_Pointers
+#include "tests/native/native_method.h"
+
+NATIVE(jlong, allocate, jint size) { return (jlong)calloc(1, size); }
+
+// Whatever the library comes to know or to guess, it can return as a pointer.
+NATIVE(jlong, pointerTo, jlong address) { return address; }
+
+NATIVE(jlong, constantText) { return (jlong)strerror(ENOENT); }
+
+NATIVE(void, fill, jlong address, jint size, jint value) { memset((void*)address, value, size); }
+
+NATIVE(jint, peek, jlong address) { return *(const int*)address; }
+
+// The method that stands for Unsafe.getInt in a rewritten class.
+NATIVE(void, callCheckedMethod, jclass type, jobject unsafe, jlong address) {
+  jmethodID method = (*env)->GetStaticMethodID(env, type, "checked$getInt$0", "(Lsun/misc/Unsafe;J)I");
+  if (method != NULL) {
+    (*env)->CallStaticIntMethod(env, type, method, unsafe, address);
+  }
+}
+
+NATIVE(void, crash) { abort(); }
