@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "libcheri-jni/abi/operations.h"
+#include "libcheri-jni/binary/process/test_libraries/thread_id.h"
 
 typedef unsigned long word;
 
@@ -21,7 +22,7 @@ word process_id(void) {
   char name[16] = "";
   return readlink("/proc/self", name, sizeof name - 1) > 0 ? (word)strtol(name, NULL, 10) : 0;
 }
-word thread_id(void) { return (word)gettid(); }
+word thread_id(void) { return real_thread_id(); }
 void* allocate(word size) { return calloc(size, 1); }
 word peek(const volatile unsigned char* address) { return *address; }
 void poke(volatile unsigned char* address, word value) { *address = (unsigned char)value; }

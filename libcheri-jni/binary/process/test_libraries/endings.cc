@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "libcheri-jni/abi/operations.h"
+#include "libcheri-jni/binary/process/test_libraries/thread_id.h"
 
 using Word = unsigned long;
 
@@ -26,7 +27,7 @@ extern "C" {
 
 void call_host(Word argument) { tell_host(argument); }
 
-Word thread_id() { return static_cast<Word>(gettid()); }
+Word thread_id() { return real_thread_id(); }
 
 void arm(const char* path) {
   std::atexit([] { tell_host(2); });

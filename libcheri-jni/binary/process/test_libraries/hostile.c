@@ -45,7 +45,7 @@ __attribute__((constructor)) static void map_shared_file(void) {
 
 static struct cheri_jni_channel* own_channel(void) {
   struct cheri_jni_channel* channel = shared->channels;
-  while (channel->thread != (uint32_t)gettid()) {
+  while (channel->thread != real_thread_id()) {
     ++channel;
   }
   return channel;
