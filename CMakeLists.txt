@@ -20,6 +20,7 @@ elseif(CHERI_JNI_SANITIZERS MATCHES address)
   # The agent too, for scripts/sanitized-build. The ordinary build supplies what it needs at run time.
   add_custom_target(jars)
   add_custom_target(cheri-jni-host)
+  add_custom_target(cheri-jni-guest)
   add_subdirectory(jvm)
   add_dependencies(test_programs agent)
 endif()

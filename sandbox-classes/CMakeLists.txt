@@ -1,6 +1,8 @@
 add_subdirectory(libc)
 add_subdirectory(jni)
+add_subdirectory(binary-guest)
 add_subdirectory(process-guest)
+add_subdirectory(translated-guest)
 
 # The examples.
 add_subdirectory(image)

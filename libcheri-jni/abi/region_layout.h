@@ -54,7 +54,7 @@ struct cheri_jni_layout {
   uint64_t stale_loans_begin;
   uint64_t stale_loans_end;  // and their latest buffers in this one.
   uint64_t stack_size;
-  bool output_is_terminal;  // The JVM's standard output.
+  uint64_t output_is_terminal;  // The JVM's standard output.
 };
 
 static inline bool cheri_jni_is_stale(const struct cheri_jni_layout* layout, uint64_t address) {

@@ -69,6 +69,7 @@ TEST_F(ConfigurationTest, BadOptionsNameTheCause) {
            {"timeout=99999999999h", "it is too large"},
            {"memory=512", "the smallest size is 16K"},
            {"memory=lots", "expected a size"},
+           {"isolation=thread", "expected process or translated"},
            {"arrays=fast", "expected auto, shared or copy"},
            {"libs=/usr/lib/libz.so", "expected a pattern for a file name"}}) {
     EXPECT_THAT(error_of(option), StartsWith(text("bad option \"", option, "\": ", cause)));

@@ -11,6 +11,9 @@ namespace cheri_jni {
 
 enum class ArrayMode : std::uint8_t { kAuto, kShared, kCopy };
 
+// How an unchanged shared library is kept from the JVM.
+enum class Isolation : std::uint8_t { kProcess, kTranslated };
+
 struct Limits {
   std::chrono::nanoseconds timeout{0};             // Per call; zero for none.
   std::uint64_t memory = std::uint64_t{16} << 30;  // Per instance.
@@ -39,6 +42,7 @@ struct Policy {
   std::vector<std::string> java_members;  // As in Request::Kind::kJavaMember.
   bool strict = false;                    // Only those: nothing is allowed by default.
 
+  Isolation isolation = Isolation::kProcess;
   ArrayMode arrays = ArrayMode::kAuto;
   bool sweep_references = false;  // Delete global references that the sandbox no longer mentions.
   bool log_sloppy_jni = false;    // Report uses of JNI that break its rules but are tolerated.

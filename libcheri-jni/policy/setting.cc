@@ -104,6 +104,11 @@ ArrayMode array_mode(Value value) {
   return value == "auto" ? ArrayMode::kAuto : (value == "shared" ? ArrayMode::kShared : ArrayMode::kCopy);
 }
 
+Isolation isolation(Value value) {
+  expect(value == "process" || value == "translated", "expected process or translated");
+  return value == "process" ? Isolation::kProcess : Isolation::kTranslated;
+}
+
 bool boolean(Value value) {
   expect(value == "true" || value == "false", "expected true or false");
   return value == "true";
@@ -136,6 +141,7 @@ constexpr auto kKeys = std::to_array<Key>({
      [](Policy& to, Value value) { add_once(to.java_classes, java_name(value, false)); }},
     {"java_members", kAnyTable, kList, false,
      [](Policy& to, Value value) { add_once(to.java_members, java_name(value, true)); }},
+    {"isolation", kAnyTable, kString, false, [](Policy& to, Value value) { to.isolation = isolation(value); }},
     {"arrays", kAnyTable, kString, false, [](Policy& to, Value value) { to.arrays = array_mode(value); }},
     {"sweep_references", kAnyTable, kBoolean, false,
      [](Policy& to, Value value) { to.sweep_references = boolean(value); }},

@@ -7,7 +7,7 @@
 #include <sys/prctl.h>
 
 #include "libcheri-jni/binary/process/turns.h"
-#include "sandbox-classes/process-guest/runtime.h"
+#include "sandbox-classes/binary-guest/runtime.h"
 
 enum { SPARE_CHANNEL = CHERI_JNI_CHANNELS - 1 };
 
@@ -21,7 +21,6 @@ static struct __attribute__((aligned(64))) end {
 } ends[CHERI_JNI_CHANNELS];
 
 static _Thread_local struct end* own_end;
-_Thread_local struct cheri_jni_channel* own_channel;
 _Thread_local uint8_t host_note;
 static request_handler* serve_request;
 static pthread_key_t library_thread_key;
@@ -29,6 +28,8 @@ static pthread_key_t library_thread_key;
 // Threads whose channel the JVM has closed, and whose destructors have yet to finish.
 static unsigned ending_threads;
 static pthread_key_t ending_key;
+
+void send_event(uint32_t event) { RAW_SYSCALL(SYS_write, CHERI_JNI_EVENT_DESCRIPTOR, &event, sizeof event); }
 
 int call_depth(void) { return own_end->depth; }
 
@@ -226,6 +227,8 @@ bool ask_host(uint8_t message, uint8_t note, uint64_t words[CHERI_JNI_WORDS]) {
   errno = saved_errno;
   return is_served;
 }
+
+bool ask_to_activate(uint64_t words[CHERI_JNI_WORDS]) { return ask_host(CHERI_JNI_ACTIVATE, 0, words); }
 
 bool prepare_channels(request_handler* serve) {
   serve_request = serve;

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "libcheri-jni/abi/process_memory.h"
+#include "sandbox-classes/binary-guest/runtime.h"
 
 // Replaces a request's words and note with the answer's, and gives the answer's message.
 typedef uint8_t request_handler(uint8_t message, uint8_t* note, uint64_t* words);
@@ -20,17 +20,5 @@ __attribute__((noreturn)) void serve_control_channel(void);
 // Fails if the JVM cannot serve one more thread.
 bool ask_host(uint8_t message, uint8_t note, uint64_t words[CHERI_JNI_WORDS]);
 
-// This thread's, or null.
-extern _Thread_local struct cheri_jni_channel* own_channel;
-
 // The JVM's latest note to this thread, while it holds. It ends with the channel at the latest.
 extern _Thread_local uint8_t host_note;
-
-// Waits until the threads that served ended threads of the JVM have run their thread-local destructors.
-void await_ending_threads(void);
-
-// How many requests and host calls are in progress on this thread, which has a channel.
-int call_depth(void);
-
-// Calls `action` for the threads that are serving a request or waiting for an answer, except this one.
-void for_each_other_busy_thread(void (*action)(pid_t thread));

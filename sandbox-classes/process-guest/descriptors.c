@@ -15,8 +15,8 @@
 #include "libcheri-jni/abi/process_descriptors.h"
 #include "sandbox-classes/process-guest/direct_calls.h"
 #include "sandbox-classes/process-guest/trap_filter.h"
-#include "sandbox-classes/process-guest/x86_64/calls.h"
-#include "sandbox-classes/process-guest/x86_64/context.h"
+#include "sandbox-classes/binary-guest/x86_64/calls.h"
+#include "sandbox-classes/binary-guest/x86_64/context.h"
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 #define ASK_SUPERVISOR(...) RAW_SYSCALL(SYS_ioctl, -1, __VA_ARGS__)
@@ -97,7 +97,8 @@ static long close_many(unsigned first, unsigned last, unsigned flags) {
   return RAW_SYSCALL(SYS_close_range, for_supervisor((int)first), last, flags);
 }
 
-bool close_for_java(const siginfo_t* information) {
+// The host asks with SIGILL to close what Java has closed.
+bool is_signal_for_engine(const siginfo_t* information) {
   if (information->si_signo != SIGILL || information->si_code != SI_QUEUE ||
       information->si_int != CHERI_JNI_NEXT_TO_CLOSE) {
     return false;

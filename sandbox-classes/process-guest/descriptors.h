@@ -20,6 +20,3 @@ typedef long call_maker(int number, ucontext_t* context);
 long emulate_with_descriptors(int number, ucontext_t* context, call_maker* make_call);
 
 long close_descriptor(int number);
-
-// For the handler of SIGILL. Whether the signal was the host's request to close what Java has closed.
-bool close_for_java(const siginfo_t* information);

@@ -9,11 +9,8 @@
 #include "libcheri-jni/abi/operations.h"
 #include "libcheri-jni/abi/primitive_types.h"
 #include "sandbox-classes/process-guest/channels.h"
-#include "sandbox-classes/process-guest/crash.h"
-#include "sandbox-classes/process-guest/runtime.h"
-
-#define OPERATION(name) (CHERI_JNI_ENV_FUNCTION + offsetof(struct JNINativeInterface_, name) / sizeof(void*))
-#define MACHINE_OPERATION(name) (CHERI_JNI_VM_FUNCTION + offsetof(struct JNIInvokeInterface_, name) / sizeof(void*))
+#include "sandbox-classes/binary-guest/requests.h"
+#include "sandbox-classes/binary-guest/runtime.h"
 
 enum {
   // A mistake in a postponed call is reported with the frames of a later one. So a thread's first ones go at once.
@@ -199,22 +196,6 @@ static bool takes_shortcut(const uint64_t* words, uint64_t* result) {
         return postpone_filling(words);
       }
       return (host_note & CHERI_JNI_PREFETCHED) != 0 && is_prefetched(words, result);
-  }
-}
-
-// A thread with no channel is not attached, and cannot be.
-static uint64_t answer_as_detached(uint64_t operation) {
-  switch (operation) {
-    case MACHINE_OPERATION(GetEnv):
-      return (uint64_t)JNI_EDETACHED;
-    case MACHINE_OPERATION(DetachCurrentThread):
-      return JNI_OK;
-    case MACHINE_OPERATION(AttachCurrentThread):
-    case MACHINE_OPERATION(AttachCurrentThreadAsDaemon):
-      give_notice(CHERI_JNI_NOTICE_THREAD_NOT_SERVED);
-      return (uint64_t)JNI_ERR;
-    default:
-      die_unserved();
   }
 }
 

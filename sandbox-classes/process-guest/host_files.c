@@ -1,10 +1,9 @@
-#include "sandbox-classes/process-guest/host_files.h"
-
+// A process's side of libcheri-jni/abi/region_files.h.
 #include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
 
-#include "sandbox-classes/process-guest/runtime.h"
+#include "sandbox-classes/binary-guest/runtime.h"
 
 union one_descriptor {
   struct cmsghdr header;

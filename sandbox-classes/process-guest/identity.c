@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "sandbox-classes/process-guest/channels.h"
-#include "sandbox-classes/process-guest/runtime.h"
-#include "sandbox-classes/process-guest/x86_64/context.h"
+#include "sandbox-classes/binary-guest/runtime.h"
+#include "sandbox-classes/binary-guest/x86_64/context.h"
 
 enum { LONGEST_LEAF = 48, KNOWN_THREADS = 1024 };
 

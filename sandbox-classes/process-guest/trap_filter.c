@@ -5,7 +5,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "sandbox-classes/process-guest/x86_64/calls.h"
+#include "sandbox-classes/binary-guest/x86_64/calls.h"
+
+extern const char raw_syscall_return[];
 
 void add_load(struct sock_fprog* program, size_t offset) {
   program->filter[program->len++] = (struct sock_filter)BPF_STMT(BPF_LD | BPF_W | BPF_ABS, (uint32_t)offset);

@@ -5,25 +5,20 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "sandbox-classes/process-guest/crash.h"
+#include "sandbox-classes/binary-guest/crash.h"
 #include "sandbox-classes/process-guest/descriptors.h"
-#include "sandbox-classes/process-guest/finish.h"
+#include "sandbox-classes/binary-guest/emulation.h"
 #include "sandbox-classes/process-guest/identity.h"
-#include "sandbox-classes/process-guest/memory.h"
-#include "sandbox-classes/process-guest/runtime.h"
-#include "sandbox-classes/process-guest/shadow_copies.h"
-#include "sandbox-classes/process-guest/signals.h"
-#include "sandbox-classes/process-guest/stderr_text.h"
+#include "sandbox-classes/binary-guest/runtime.h"
+#include "sandbox-classes/binary-guest/signals.h"
 #include "sandbox-classes/process-guest/trap_filter.h"
-#include "sandbox-classes/process-guest/x86_64/context.h"
+#include "sandbox-classes/binary-guest/x86_64/context.h"
 
 enum { RAISED_BY_FILTER = 1 };  // SYS_SECCOMP, which the C library's headers lack.
 
 // clang-format off
 static const unsigned always_trapped[] = {
-    SYS_mmap, SYS_munmap, SYS_mprotect, SYS_pkey_mprotect, SYS_madvise, SYS_mremap, SYS_brk,
-    SYS_msync, SYS_mincore, SYS_munlock,
-    SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_exit_group,
+    EMULATED_CALLS,
     // These give or take the IDs that identity.h describes.
     SYS_getpid, SYS_gettid, SYS_timer_create, SYS_rt_sigqueueinfo, SYS_rt_tgsigqueueinfo,
     // These keep their pointers in memory, where a filter cannot see whether they name shadow copies.
@@ -70,31 +65,7 @@ static long emulate(int number, ucontext_t* context) {
   const uint64_t first = syscall_argument(context, 0);
   const uint64_t second = syscall_argument(context, 1);
   const uint64_t third = syscall_argument(context, 2);
-  const int fourth = (int)syscall_argument(context, 3);
   switch (number) {
-    case SYS_mmap:
-      return emulate_mmap(first, second, (int)third, fourth, (int)syscall_argument(context, 4),
-                          syscall_argument(context, 5));
-    case SYS_munmap:
-      return emulate_munmap(first, second);
-    case SYS_mprotect:
-      return emulate_mprotect(first, second, (int)third, -1);
-    case SYS_pkey_mprotect:
-      return emulate_mprotect(first, second, (int)third, fourth);
-    case SYS_madvise:
-      return emulate_madvise(first, second, (int)third);
-    case SYS_mremap:
-      return emulate_mremap(first, second, third, fourth, syscall_argument(context, 4));
-    case SYS_msync:
-    case SYS_mincore:
-    case SYS_munlock: {
-      const bool has_gap = has_free_pages(first, second);
-      const long result = call_with_shadows(number, context);
-      return result == 0 && has_gap ? -ENOMEM : result;
-    }
-    case SYS_brk:
-      return RAW_SYSCALL(SYS_brk,
-                         0);  // This fails, so that malloc maps memory instead. Libraries get program_break.c's.
     case SYS_kill:
       return emulate_kill(real_process((pid_t)first), (int)second);
     case SYS_tgkill:
@@ -110,22 +81,8 @@ static long emulate(int number, ucontext_t* context) {
       return emulate_gettid(context);
     case SYS_timer_create:
       return emulate_timer_create(context);
-    case SYS_write:
-    case SYS_writev:
-      if ((int)first == STDERR_FILENO) {
-        const struct iovec whole = {(void*)second, third};
-        note_stderr_text(number == SYS_write ? &whole : (const struct iovec*)second, number == SYS_write ? 1 : third);
-      }
-      return call_with_shadows(number, context);
-    case SYS_rt_sigaction:
-      return emulate_sigaction((int)first, (const struct kernel_action*)second, (struct kernel_action*)third);
-    case SYS_rt_sigprocmask:
-      return emulate_sigprocmask((int)first, (const uint64_t*)second, (uint64_t*)third, context);
-    case SYS_exit_group:
-      return_if_finishing((int)first, context);
-      die(&(struct cheri_jni_crash){.death = CHERI_JNI_DIED_OF_EXIT, .number = (int)first}, context);
     default:
-      return call_with_shadows(number, context);
+      return emulate_call(number, context);
   }
 }
 

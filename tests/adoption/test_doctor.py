@@ -29,18 +29,18 @@ class DoctorTest(ScratchTest):
     def test_a_healthy_machine(self) -> None:
         for jdk in JDKS:
             report = run(COMMAND, "doctor", env=environment(jdk)).stdout
-            self.assertEqual(9, len(re.findall("^ok ", report, re.M)), report)
+            self.assertEqual(10, len(re.findall("^ok ", report, re.M)), report)
             self.assertRegex(report, f"JDK +OpenJDK .* {jdk}")
 
     def test_each_missing_feature_is_named_with_its_remedy(self) -> None:
-        both = ["capability sandboxes", "process sandboxes"]
+        kinds = ["capability sandboxes", "process sandboxes", "translated sandboxes"]
         for call, action, expected, remedy in [
-            ("membarrier", FAIL | errno.EPERM, ["membarrier", *both], "must allow membarrier"),
-            ("openat2", KILL, ["openat2", *both], "must allow openat2"),
-            ("landlock_create_ruleset", FAIL | errno.EOPNOTSUPP, ["Landlock", both[1]], "lsm= boot parameter"),
-            ("landlock_restrict_self", FAIL | 0, ["Landlock", both[1]], "Linux 5.19"),  # It claims success.
-            ("seccomp", FAIL | errno.EBUSY, ["seccomp notification", both[1]], "only one party"),
-            ("pidfd_send_signal", FAIL | errno.ENOSYS, ["access to children", both[1]], "ptrace_scope"),
+            ("membarrier", FAIL | errno.EPERM, ["membarrier", *kinds], "must allow membarrier"),
+            ("openat2", KILL, ["openat2", *kinds], "must allow openat2"),
+            ("landlock_create_ruleset", FAIL | errno.EOPNOTSUPP, ["Landlock", kinds[1]], "lsm= boot parameter"),
+            ("landlock_restrict_self", FAIL | 0, ["Landlock", kinds[1]], "Linux 5.19"),  # It claims success.
+            ("seccomp", FAIL | errno.EBUSY, ["seccomp notification", kinds[1]], "only one party"),
+            ("pidfd_send_signal", FAIL | errno.ENOSYS, ["access to children", kinds[1]], "ptrace_scope"),
         ]:
             with self.subTest(call):
                 report = run(COMMAND, "doctor", status=1, env=environment(), preexec_fn=without(call, action)).stdout

@@ -16,4 +16,4 @@ add_custom_command(
   DEPENDS "${probe}/Probe.java" jars "${api}"
   VERBATIM)
 add_custom_target(doctor ALL DEPENDS "${home}/Probe.class" "${home}/capability/probe.sandbox" "${home}/process/libprobe.so")
-add_dependencies(doctor cheri-jni-doctor cheri-jni-host agent)
+add_dependencies(doctor cheri-jni-doctor cheri-jni-host cheri-jni-guest agent)

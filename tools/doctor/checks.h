@@ -20,7 +20,7 @@ Finding check_access_to_children();
 
 // programs.cc
 Finding check_jdk();
-Finding check_sandbox(const std::string& kind);
+Finding check_sandbox(const std::string& options);  // They follow "path=", and begin with the probe's folder.
 Finding check_compiler();
 
 }  // namespace cheri_jni::doctor

@@ -15,8 +15,8 @@ constexpr const char* kUsage = R"(Usage: cheri-jni doctor
 Tries everything that sandboxes need on this machine, and says how to mend what is missing.
 Run it as the user, and in the container, that the application will have. It checks the JDK that our java would run.
 
-The exit status is 0 if both kinds of sandbox work, and 1 if not. Only `cheri-jni cc` needs the compiler, so it does
-not count.
+The exit status is 0 if all three kinds of sandbox work, and 1 if not. Only `cheri-jni cc` needs the compiler, so it
+does not count.
 )";
 
 bool report(const char* name, const Finding& finding) {
@@ -43,8 +43,9 @@ int examine() {
   const Finding blocked = {false, "not tried", "Mend what is missing above."};
   const bool capability = report("capability sandboxes", common && files ? check_sandbox("capability") : blocked);
   const bool process = report("process sandboxes", common && files && confinement ? check_sandbox("process") : blocked);
+  const bool translated = report("translated sandboxes", common && files ? check_sandbox("process,isolation=translated") : blocked);
   report("cheri-jni cc", check_compiler());
-  return capability && process ? 0 : 1;
+  return capability && process && translated ? 0 : 1;
 }
 
 }  // namespace

@@ -59,9 +59,9 @@ Finding check_jdk() {
           text(outcome.after(" java.vm.name = "), ' ', version, " in ", outcome.after(" java.home = ")), kRemedy};
 }
 
-Finding check_sandbox(const std::string& kind) {
+Finding check_sandbox(const std::string& options) {
   const Outcome outcome =
-      run_shell(text(R"(cd "$prefix/lib/cheri-jni/doctor" && "$prefix/bin/java" -Xsandbox-jni:path=)", kind,
+      run_shell(text(R"(cd "$prefix/lib/cheri-jni/doctor" && "$prefix/bin/java" -Xsandbox-jni:path=)", options,
                      " -XX:TieredStopAtLevel=1 -XX:-UsePerfData -XX:+SuppressFatalErrorMessage -cp . Probe"));
   return {
       outcome.succeeded,

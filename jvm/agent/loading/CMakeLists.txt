@@ -1,2 +1,2 @@
 cheri_jni_library(cheri_agent_loading cheri_agent_annotations cheri_agent_dispatch cheri_agent_half
-                  cheri_elf cheri_policy cheri_process)
+                  cheri_elf cheri_policy cheri_process cheri_translated)

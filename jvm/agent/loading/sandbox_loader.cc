@@ -21,6 +21,7 @@
 #include "jvm/jdk/introspection.h"
 #include "jvm/jdk/library_loading.h"
 #include "libcheri-jni/binary/process/load.h"
+#include "libcheri-jni/binary/translated/load.h"
 #include "libcheri-jni/capability/load.h"
 #include "libcheri-jni/support/descriptor.h"
 #include "libcheri-jni/support/text.h"
@@ -103,9 +104,10 @@ class ScratchFile {
   std::string path_;
 };
 
-std::unique_ptr<SandboxClass> open_binary(const std::shared_ptr<const binary::LibraryFile>& file,
-                                          Authority& authority) {
-  return binary::process::load(file, settings.directory + "/cheri-jni-host", authority);
+std::unique_ptr<SandboxClass> open_binary(const std::shared_ptr<const binary::LibraryFile>& file, Authority& authority) {
+  return authority.policy().isolation == Isolation::kTranslated
+             ? binary::translated::load(file, settings.directory + "/cheri-jni-guest", authority)
+             : binary::process::load(file, settings.directory + "/cheri-jni-host", authority);
 }
 
 std::unique_ptr<SandboxClass> open_sandbox_class(const std::string& path, Authority& authority) {

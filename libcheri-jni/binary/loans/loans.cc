@@ -25,11 +25,11 @@ std::size_t footprint_of(std::size_t size) {
 }  // namespace
 
 // The pool refuses what is larger than the heap, so the bytes and both canaries lie within the slot.
-Loan::Loan(std::shared_ptr<SlotPool> pool, const LoanTerms& terms, const SlotMapper& map)
+Loan::Loan(std::shared_ptr<SlotPool> pool, const LoanTerms& terms, SlotUse use, const SlotMapper& map)
     : pool_(std::move(pool)),
       terms_(terms),
       footprint_(footprint_of(terms.size)),
-      slot_(pool_->take(footprint_, terms.writable, map)),
+      slot_(pool_->take(footprint_, use, map)),
       offset_(slot_.bytes.size() - footprint_ + kCanary.size()) {
   for (const std::size_t offset : canary_offsets()) {
     // The slot's last loan may have left it there, in the sandbox's cache.
@@ -74,8 +74,8 @@ Fault Loan::describe(Reason reason, Word address, bool is_write) const {
 Loans::Loans(std::shared_ptr<SharedRegion> region, std::uint64_t memory_limit)
     : pool_(std::make_shared<SlotPool>(std::move(region), memory_limit)) {}
 
-std::shared_ptr<Loan> Loans::lend(const LoanTerms& terms, const SlotMapper& map) {
-  auto loan = std::make_shared<Loan>(pool_, terms, map);
+std::shared_ptr<Loan> Loans::lend(const LoanTerms& terms, SlotUse use, const SlotMapper& map) {
+  auto loan = std::make_shared<Loan>(pool_, terms, use, map);
   const std::lock_guard lock(mutex_);
   if (!loans_.emplace(loan->pointer(), loan).second) {
     throw broken_protocol("it put two loans in one place");

@@ -27,7 +27,7 @@ struct ActivePages {
 class Loan {
  public:
   // The bytes are not cleared. Throws Fault.
-  Loan(std::shared_ptr<SlotPool> pool, const LoanTerms& terms, const SlotMapper& map);
+  Loan(std::shared_ptr<SlotPool> pool, const LoanTerms& terms, SlotUse use, const SlotMapper& map);
   Loan(const Loan&) = delete;
   Loan& operator=(const Loan&) = delete;
   ~Loan();
@@ -71,7 +71,7 @@ class Loans {
   Loans(std::shared_ptr<SharedRegion> region, std::uint64_t memory_limit);
 
   // These are as in Loan, and throw Fault.
-  std::shared_ptr<Loan> lend(const LoanTerms& terms, const SlotMapper& map);
+  std::shared_ptr<Loan> lend(const LoanTerms& terms, SlotUse use, const SlotMapper& map);
   void end_loan(Word pointer);
   [[nodiscard]] std::optional<Fault> explain(Word address, bool is_write);
 

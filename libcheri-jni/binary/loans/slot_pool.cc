@@ -24,11 +24,11 @@ SlotPool::SlotPool(std::shared_ptr<SharedRegion> region, std::uint64_t memory_li
 
 SlotPool::~SlotPool() { region_->shrink_to_exports(); }
 
-std::vector<SlotPool::Spare>& SlotPool::spares(std::size_t capacity, bool writable) {
-  return spares_[writable ? 1 : 0][std::countr_zero(capacity)];
+std::vector<SlotPool::Spare>& SlotPool::spares(std::size_t capacity, SlotUse use) {
+  return spares_[static_cast<std::size_t>(use)][std::countr_zero(capacity)];
 }
 
-Slot SlotPool::take(std::size_t size, bool writable, const SlotMapper& map) {
+Slot SlotPool::take(std::size_t size, SlotUse use, const SlotMapper& map) {
   std::unique_lock lock(mutex_);
   if (size > memory_limit_ - bytes_lent_) {
     throw Fault(Reason::kLimitExceeded, text("borrowing ", size, " more bytes would pass the memory limit of ",
@@ -36,7 +36,7 @@ Slot SlotPool::take(std::size_t size, bool writable, const SlotMapper& map) {
   }
   bytes_lent_ += size;
   const std::size_t capacity = capacity_for(size);
-  if (std::vector<Spare>& ready = spares(capacity, writable); !ready.empty()) {
+  if (std::vector<Spare>& ready = spares(capacity, use); !ready.empty()) {
     const Spare spare = ready.back();
     ready.pop_back();
     bytes_spare_ -= spare.touched;
@@ -44,11 +44,11 @@ Slot SlotPool::take(std::size_t size, bool writable, const SlotMapper& map) {
   }
   const bool guarded = ++slots_mapped_ <= kMostGuardedSlots;
   lock.unlock();
-  return map_slot(capacity, writable, guarded, map);
+  return map_slot(capacity, use, guarded, map);
 }
 
-Slot SlotPool::map_slot(std::size_t capacity, bool writable, bool guarded, const SlotMapper& map) {
-  const unsigned protection = PROT_READ | (writable ? PROT_WRITE : 0);
+Slot SlotPool::map_slot(std::size_t capacity, SlotUse use, bool guarded, const SlotMapper& map) {
+  const unsigned protection = use == SlotUse::kPaging ? PROT_NONE : PROT_READ | (use == SlotUse::kWriting ? PROT_WRITE : 0);
   const GuestPointer address = map(capacity, protection, guarded);
   if (address.is_null()) {
     throw Fault(Reason::kLimitExceeded, text("the process has no room for a loan of up to ", capacity, " bytes"));
@@ -58,7 +58,7 @@ Slot SlotPool::map_slot(std::size_t capacity, bool writable, bool guarded, const
   if (!bytes || address.unchecked() % CHERI_JNI_PAGE != 0) {
     throw broken_protocol("it put a loan outside its heap");
   }
-  return {address.unchecked(), *bytes, writable};
+  return {address.unchecked(), *bytes, use};
 }
 
 void SlotPool::give_back(const Slot& slot, std::size_t size) noexcept {
@@ -71,7 +71,7 @@ void SlotPool::give_back(const Slot& slot, std::size_t size) noexcept {
     lock.lock();
   }
   bytes_spare_ += size;
-  spares(slot.bytes.size(), slot.writable).push_back({slot, size});
+  spares(slot.bytes.size(), slot.use).push_back({slot, size});
 }
 
 }  // namespace cheri_jni::binary

@@ -11,11 +11,14 @@
 
 namespace cheri_jni::binary {
 
+// What the sandbox may do at a slot's address. It reaches a paged one only as a shadow copy.
+enum class SlotUse : std::uint8_t { kReading, kWriting, kPaging };
+
 // Whole pages that the sandbox has mapped with the right protection, with a guard after them.
 struct Slot {
   Word address;
   SharedBytes bytes;
-  bool writable;
+  SlotUse use;
 };
 
 // As CHERI_JNI_MAP_LOAN.
@@ -31,7 +34,7 @@ class SlotPool {
   ~SlotPool();
 
   // The caller touches only the last `size` bytes. Throws Fault.
-  Slot take(std::size_t size, bool writable, const SlotMapper& map);
+  Slot take(std::size_t size, SlotUse use, const SlotMapper& map);
 
   void give_back(const Slot& slot, std::size_t size) noexcept;
 
@@ -40,13 +43,13 @@ class SlotPool {
     Slot slot;
     std::size_t touched;  // Bytes at its end that may be in memory.
   };
-  std::vector<Spare>& spares(std::size_t capacity, bool writable);
-  Slot map_slot(std::size_t capacity, bool writable, bool guarded, const SlotMapper& map);
+  std::vector<Spare>& spares(std::size_t capacity, SlotUse use);
+  Slot map_slot(std::size_t capacity, SlotUse use, bool guarded, const SlotMapper& map);
 
   const std::shared_ptr<SharedRegion> region_;
   const std::uint64_t memory_limit_;
   std::mutex mutex_;
-  std::array<std::array<std::vector<Spare>, 64>, 2> spares_;
+  std::array<std::array<std::vector<Spare>, 64>, 3> spares_;
   std::uint64_t bytes_lent_ = 0;
   std::uint64_t bytes_spare_ = 0;
   std::size_t slots_mapped_ = 0;

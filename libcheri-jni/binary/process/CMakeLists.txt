@@ -3,12 +3,12 @@ add_library(cheri_fork_server STATIC fork_server/new_instance.c fork_server/usag
 target_compile_definitions(cheri_fork_server_protocol PUBLIC $<$<COMPILE_LANGUAGE:C>:_GNU_SOURCE>)
 target_link_libraries(cheri_fork_server PUBLIC cheri_fork_server_protocol cheri_confine cheri_remove_tree)
 
-cheri_jni_library(cheri_process cheri_fork_server_protocol cheri_confinement cheri_elf cheri_loans)
+cheri_jni_library(cheri_process cheri_fork_server_protocol cheri_confinement cheri_elf cheri_session)
 
-cheri_jni_tests(process_test cheri_process cheri_policy)
+cheri_jni_tests(process_test cheri_process cheri_translated cheri_policy)
 if(NOT CHERI_JNI_RUNTIME_ONLY)
   add_subdirectory(test_libraries)
-  add_dependencies(process_test cheri-jni-host process_test_libraries)
+  add_dependencies(process_test cheri-jni-host cheri-jni-guest process_test_libraries)
 endif()
 
 # The check of virtual tables needs a pipe, and one test uses up all descriptors.

@@ -4,10 +4,9 @@
 #include <unistd.h>
 
 #include <bit>
-#include <cstring>
 
 #include "libcheri-jni/abi/operations.h"
-#include "libcheri-jni/binary/process/crash_report.h"
+#include "libcheri-jni/binary/session/crash_report.h"
 #include "libcheri-jni/binary/process/process_guest.h"
 #include "libcheri-jni/support/text.h"
 
@@ -26,13 +25,12 @@ class CallInProgress {
 };
 
 // Ends the session for a fault that this thread met, and adds the sandbox's frames to the fault.
-Session::Ending end_for(Session& session, Channel* channel, Fault& fault) {
-  const Session::Ending ending =
-      session.end({Reason::kTerminated, text("another call faulted: ", fault.what())}, channel != nullptr);
+bool end_for(Session& session, Channel* channel, Fault& fault) {
+  const bool is_unseen = session.end_for(fault, channel != nullptr);
   if (channel != nullptr && fault.frames().empty()) {
     fault.set_frames(session.await_frames(*channel));
   }
-  return ending;
+  return is_unseen;
 }
 
 // The sandbox's thread gets this one's name, which the library would see on plain JNI.
@@ -160,10 +158,6 @@ Message run_library(Session& session, Channel& channel, ProcessGuest& guest, Hos
   return answer;
 }
 
-void write_text(Channel& channel, const std::string& text) {
-  channel.buffer().copy_from(std::as_bytes(std::span(text.c_str(), text.size() + 1)));
-}
-
 void serve_until_thread_end(Session& session, Channel& channel, ProcessGuest& guest, Host& host) {
   Message message = guest.receive();
   for (; message.kind() == CHERI_JNI_HOST_CALL; message = guest.receive()) {
@@ -178,73 +172,43 @@ void serve_until_thread_end(Session& session, Channel& channel, ProcessGuest& gu
 
 }  // namespace
 
-void load_library(Session& session, const std::string& path, Host& host) {
-  std::array<char, 1024> why{};
-  const Message answer = enter(session, &host, [&](Channel& channel, ProcessGuest& guest) {
-    write_text(channel, path);
-    const Message loaded = run_library(session, channel, guest, host, CHERI_JNI_LOAD);
-    channel.buffer().copy_to(std::as_writable_bytes(std::span(why)));
-    return loaded;
-  });
-  session.log_notices();
-  if (answer.integer(0) == 0) {
-    const std::string reason = printable({why.data(), strnlen(why.data(), why.size())});
-    Fault fault(Reason::kUnavailable, reason);
-    fault.spare_instance();
-    // The supervisor opens files for the loader, which passes its error on only as text.
-    if (reason.ends_with(error_text(EMFILE)) || reason.ends_with(error_text(ENFILE))) {
-      fault.mark_as_shortage();
-    }
-    throw Fault(fault);
-  }
+GuestInteger<Word> Session::run_request(cheri_jni_message request, std::string& text, Host* host) {
+  return enter(*this, host, [&](Channel& channel, ProcessGuest& guest) {
+    write_text(channel.shared(), text);
+    const Message answer = host != nullptr ? run_library(*this, channel, guest, *host, request) : guest.ask(request, {});
+    text = read_text(channel.shared());
+    return answer;
+  }).integer(0);
 }
 
-void finish_library(Session& session, Host& host) {
-  enter(session, &host, [&](Channel& channel, ProcessGuest& guest) {
-    return run_library(session, channel, guest, host, CHERI_JNI_FINISH);
-  });
-  session.log_notices();
-}
-
-Word find_symbol(Session& session, std::string_view name) {
-  if (name.size() >= CHERI_JNI_BUFFER_SIZE) {
-    return 0;
-  }
-  const Message answer = enter(session, nullptr, [&](Channel& channel, ProcessGuest& guest) {
-    write_text(channel, std::string(name));
-    return guest.ask(CHERI_JNI_FIND, {});
-  });
-  return answer.integer(0).unchecked();
-}
-
-void visit_guest(Session& session, const std::function<void(ProcessGuest&)>& action) {
-  session.throw_if_ended();
-  Channel* own = session.channels().own_channel();
-  Channel& channel = own != nullptr ? *own : open_channel(session);
+void Session::visit_guest(const std::function<void(BinaryGuest&)>& action) {
+  throw_if_ended();
+  Channel* own = channels().own_channel();
+  Channel& channel = own != nullptr ? *own : open_channel(*this);
   if (channel.is_approving) {
     Fault fault(Reason::kAccessDenied, "Java used the sandbox while it was deciding on one of its system calls");
     fault.spare_instance();
     throw Fault(fault);
   }
-  ProcessGuest guest(session, channel, nullptr);
+  ProcessGuest guest(*this, channel, nullptr);
   action(guest);
 }
 
-abi::Result call_function(Session& session, Word function, const abi::Arguments& arguments, Host& host) {
+abi::Result Session::call_function(Word function, const abi::Arguments& arguments, Host& host) {
   std::vector<NativeFrame> frames;
-  const Message answer = enter(session, &host, [&](Channel& channel, ProcessGuest& guest) {
+  const Message answer = enter(*this, &host, [&](Channel& channel, ProcessGuest& guest) {
     unsigned note = host.is_settled() ? CHERI_JNI_SETTLED | CHERI_JNI_MAY_POSTPONE : 0;
     if (note != 0 &&
         channel.prefetcher.prefetch(function, arguments, host, channel.shared(&cheri_jni_channel::shortcuts))) {
       note |= CHERI_JNI_PREFETCHED;
     }
     guest.prepare_for_library();
-    channel.send_call(function, arguments, note);
+    channel.send(CHERI_JNI_CALL, write_call(channel.shared(), function, arguments), note);
     Message message = guest.receive();
     if (message.kind() == CHERI_JNI_HOST_CALL) {
       channel.prefetcher.learn(function, arguments, message.integer(0).unchecked(), message.integer(1).unchecked());
     }
-    serve_until_answer(session, channel, guest, host, message);
+    serve_until_answer(*this, channel, guest, host, message);
     if (message.kind() == CHERI_JNI_ABANDONED) {
       frames = take_frames(channel.shared(&cheri_jni_channel::trace));
       host.abandon();
@@ -252,12 +216,7 @@ abi::Result call_function(Session& session, Word function, const abi::Arguments&
     return message;
   });
   if (answer.kind() == CHERI_JNI_ABANDONED) {
-    Fault fault(Reason::kUseAfterFree, text("access at ", hexadecimal(answer.integer(0).unchecked()),
-                                            ", through a pointer from before the sandbox was restarted (",
-                                            session.addresses().last_ending(), ")"));
-    fault.set_frames(std::move(frames));
-    fault.spare_instance();
-    throw Fault(fault);
+    throw explain_abandoned_call(answer.integer(0).unchecked(), std::move(frames));
   }
   return {answer.integer(0).unchecked(), std::bit_cast<double>(answer.integer(1).unchecked())};
 }
@@ -265,7 +224,7 @@ abi::Result call_function(Session& session, Word function, const abi::Arguments&
 void serve_library_thread(Session& session, Channel& channel) {
   const auto fail = [&] {
     Fault fault = current_fault();
-    if (end_for(session, &channel, fault) == Session::Ending::kUnseen) {
+    if (end_for(session, &channel, fault)) {
       session.owner().report(fault);
     }
   };

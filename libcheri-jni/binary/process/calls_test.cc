@@ -86,7 +86,7 @@ TEST_F(Calls, ACallerWithNoThreadFailsAlone) {
     // More often than there are channels, none of which may stay taken.
     for (int attempt = 0; attempt < 3100; ++attempt) {
       const Fault fault = fault_of([&] { instance->call(add, {}, *this); });
-      ASSERT_THAT(fault, IsFault(Reason::kLimitExceeded, "the process cannot start one for it"));
+      ASSERT_THAT(fault, IsFault(Reason::kLimitExceeded, "cannot start one for it"));
       ASSERT_FALSE(fault.ends_instance());
     }
   }).join();

@@ -17,16 +17,6 @@ void check(const Deadline& deadline) {
   }
 }
 
-void Channel::send_call(Word function, const abi::Arguments& arguments, unsigned note) {
-  for (std::size_t i = 0; i < abi::kFloatRegisters; ++i) {
-    shared(&cheri_jni_channel::floats)[i].store(arguments.floats[i]);
-  }
-  shared(&cheri_jni_channel::stack_words).store(std::uint64_t{arguments.stack_words});
-  buffer().copy_from(std::as_bytes(std::span(arguments.stack, arguments.stack_words)));
-  const auto& integers = arguments.integers;
-  send(CHERI_JNI_CALL, {function, integers[0], integers[1], integers[2], integers[3], integers[4], integers[5]}, note);
-}
-
 bool Channel::receive(Message& message, const Deadline& deadline) {
   if (!cheri_jni_wait_awake(&shared_.unchecked(), CHERI_JNI_JVM_TURN, &waiter_) && !sleep(deadline)) {
     return false;

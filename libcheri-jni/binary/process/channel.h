@@ -13,12 +13,11 @@
 #include "libcheri-jni/binary/process/prefetcher.h"
 #include "libcheri-jni/binary/process/turns.h"
 #include "libcheri-jni/binary/region/shared_region.h"
+#include "libcheri-jni/binary/session/messages.h"
 #include "libcheri-jni/fault.h"
 #include "libcheri-jni/untrusted.h"
 
 namespace cheri_jni::binary::process {
-
-using Words = std::array<Word, CHERI_JNI_WORDS>;
 
 // A private copy of what the sandbox sent.
 class Message {
@@ -48,7 +47,6 @@ class alignas(64) Channel {
   void send(cheri_jni_message kind, const Words& words, unsigned note = 0) {
     cheri_jni_send(&shared_.unchecked(), CHERI_JNI_SANDBOX_TURN, kind, static_cast<std::uint8_t>(note), words.data());
   }
-  void send_call(Word function, const abi::Arguments& arguments, unsigned note);
 
   // Says whether a message came, or else it was interrupted. Throws Fault if the sandbox breaks the rules of turns, or
   // at the deadline.
@@ -60,6 +58,7 @@ class alignas(64) Channel {
   [[nodiscard]] bool has_turn() const { return cheri_jni_has_turn(&shared_.unchecked(), CHERI_JNI_JVM_TURN); }
   [[nodiscard]] std::uint32_t number() const { return number_; }
 
+  [[nodiscard]] Shared<cheri_jni_channel> shared() const { return shared_; }
   template <typename Member>
   [[nodiscard]] Shared<Member> shared(Member cheri_jni_channel::* name) const {
     return shared_.member(name);

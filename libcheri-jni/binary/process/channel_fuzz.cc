@@ -198,7 +198,7 @@ class EagerHost final : public Host, public Owner {
     }
   }
 
-  Word call(Word argument) { return call_function(*session, 1, {{argument}, {}, nullptr, 0}, *this).integer; }
+  Word call(Word argument) { return session->call_function(1, {{argument}, {}, nullptr, 0}, *this).integer; }
 
   void begin(Guest& /*guest*/) override { ++calls_; }
   void end(Guest& /*guest*/) noexcept override { --calls_; }
@@ -237,8 +237,8 @@ void run(FuzzedDataProvider& script) {
   const auto start_guest = [&](SharedRegion& region, Descriptor, Approver&) {
     return std::make_unique<ScriptedGuest>(script, region);
   };
-  host.session =
-      Session::start({"fuzzed", limits, std::make_shared<AddressAllocator>(), start_guest, serve_library_thread}, host);
+  host.session = std::make_shared<Session>(SessionSetup{"fuzzed", limits, std::make_shared<AddressAllocator>()}, host, start_guest);
+  host.session->start_watching();
   for (Word round = 1; !host.session->has_ended(); ++round) {
     try {
       host.call(round % 16);

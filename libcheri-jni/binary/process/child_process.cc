@@ -112,8 +112,7 @@ class ForkedProcess final : public ChildProcess {
 
 ProcessFactory::ProcessFactory(std::shared_ptr<const LibraryFile> library, const std::string& server_program,
                                Authority& authority)
-    : name(authority.policy().name),
-      limits(authority.policy().limits),
+    : limits(authority.policy().limits),
       confinement(Confinement::create(authority)),
       server(ForkServer::share(server_program, authority, *confinement)),
       libraries(std::move(library)) {

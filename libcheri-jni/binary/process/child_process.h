@@ -42,7 +42,6 @@ class ProcessFactory : public std::enable_shared_from_this<ProcessFactory> {
   // Returns once the process is confined and supervised. It has run no library code yet.
   std::unique_ptr<ChildProcess> start(SharedRegion& region, Descriptor files, Approver& approver);
 
-  const std::string name;  // The sandbox's.
   const Limits limits;
   const std::unique_ptr<Confinement> confinement;
   const std::shared_ptr<ForkServer> server;

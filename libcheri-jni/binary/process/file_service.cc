@@ -9,12 +9,10 @@
 
 #include "libcheri-jni/abi/region_files.h"
 #include "libcheri-jni/binary/process/fork_server.h"
+#include "libcheri-jni/binary/session/shown_files.h"
 
 namespace cheri_jni::binary::process {
 namespace {
-
-// More than the view takes, so only a guest that cuts up what it has lost gets here.
-constexpr std::size_t kMostShownFiles = 4096;
 
 // Containers refuse unshare, but allow this way to the same end. The standard streams stay, for the log.
 bool keep_only_descriptor(int kept) {
@@ -28,15 +26,15 @@ bool keep_only_descriptor(int kept) {
 // of the JVM's descriptors, which it would close in the wrong table.
 class FileService::Server {
  public:
-  Server(SharedRegion& region, BorrowedBuffers& buffers) : region_(&region), buffers_(&buffers) {}
+  Server(SharedRegion& region, BorrowedBuffers& buffers) : buffers_(&buffers), shown_(region) {}
 
   void disconnect() {
     const std::lock_guard lock(mutex_);
-    region_ = nullptr;
+    buffers_ = nullptr;
   }
 
   void serve(int socket) {
-    while (shown_.size() < kMostShownFiles) {
+    while (!shown_.is_full()) {
       cheri_jni_file_request request{};
       int received = -1;
       const ssize_t size = cheri_jni_receive_packet(socket, &request, sizeof request, &received, 1);
@@ -48,73 +46,27 @@ class FileService::Server {
       const int sent = file.get();
       cheri_jni_send_packet(socket, &error, sizeof error, &sent, file.is_open() ? 1 : 0);
     }
-    shown_ = {};
+    shown_.clear();
   }
 
  private:
-  struct ShownFile {
-    std::shared_ptr<Descriptor> file;
-    Word displacement;  // The offset in the file, less the address.
-
-    bool operator==(const ShownFile&) const = default;
-  };
-
-  // The view checks every range. `file` is the one that came, and becomes the one to send.
+  // `file` is the one that came, and becomes the one to send.
   int answer(const cheri_jni_file_request& request, Descriptor& file) {
-    const auto received = std::make_shared<Descriptor>(std::move(file));
+    const auto received = share_descriptor(std::move(file));
     const std::lock_guard lock(mutex_);
-    if (region_ == nullptr) {
+    if (buffers_ == nullptr) {
       return ESRCH;
     }
-    const Range pages{request.address, request.address + request.size};
-    switch (request.kind) {
-      case CHERI_JNI_SHOW_FILE:
-        return show(pages, received, request.source, request.writes_to_file != 0);
-      case CHERI_JNI_SHOW_AGAIN:
-        return show_again(pages, {request.source, request.source + request.source_size}, request.writes_to_file != 0);
-      case CHERI_JNI_RESTORE: {
-        const int error = region_->java_view().restore(pages);
-        if (error == 0) {
-          shown_.erase(pages);
-        }
-        return error;
-      }
-      case CHERI_JNI_EXPOSURE_CHANGED:
-        region_->lasting()->forget_exposure(region_->heap());
-        return 0;
-      case CHERI_JNI_OPEN_LOAN:
-        file = buffers_->open_in_place(GuestPointer(request.address));
-        return file.is_open() ? 0 : ENOENT;
-      default:
-        return EINVAL;
+    if (request.kind != CHERI_JNI_OPEN_LOAN) {
+      return shown_.answer(request, received);
     }
-  }
-
-  int show(Range pages, const std::shared_ptr<Descriptor>& file, Word offset, bool writes_to_file) {
-    const int error = region_->java_view().show_file(pages, file->get(), offset, writes_to_file);
-    if (error == 0) {
-      shown_.assign(pages, {file, offset - pages.begin});
-    }
-    return error;
-  }
-
-  // The last of the source's files takes up any growth.
-  int show_again(Range pages, Range source, bool writes_to_file) {
-    const auto found = shown_.overlapping(source);
-    int error = found.empty() ? EINVAL : 0;
-    for (const auto& [range, shown] : std::vector(found.begin(), found.end())) {
-      const Range part = range.within(source);
-      const Word begin = pages.begin + (part.begin - source.begin);
-      const Word end = part.end == source.end ? pages.end : begin + part.size();
-      error = error != 0 ? error : show({begin, end}, shown.file, part.begin + shown.displacement, writes_to_file);
-    }
-    return error;
+    file = buffers_->open_in_place(GuestPointer(request.address));
+    return file.is_open() ? 0 : ENOENT;
   }
 
   std::mutex mutex_;
-  SharedRegion* region_;
-  BorrowedBuffers* const buffers_;
-  RangeMap<ShownFile> shown_;
+  BorrowedBuffers* buffers_;
+  ShownFiles shown_;
 };
 
 FileService::FileService(SharedRegion& region, BorrowedBuffers& buffers)

@@ -14,6 +14,7 @@
 
 #include "libcheri-jni/binary/loans/borrowed_buffers.h"
 #include "libcheri-jni/binary/process/load.h"
+#include "libcheri-jni/binary/translated/load.h"
 #include "libcheri-jni/policy/configuration.h"
 #include "libcheri-jni/support/text.h"
 
@@ -24,6 +25,8 @@ using ::testing::Each;
 using ::testing::HasSubstr;
 
 inline constexpr const char* kServerProgram = CHERI_JNI_TOOLS "/lib/cheri-jni/cheri-jni-host";
+
+inline constexpr const char* kRuntimeProgram = CHERI_JNI_TOOLS "/lib/cheri-jni/cheri-jni-guest";
 
 inline std::string test_library(std::string_view name) {
   return text(CHERI_JNI_TOOLS "/tests/process/lib", name, ".so");
@@ -99,7 +102,9 @@ class ProcessTest : public ::testing::Test, public Owner, public Host {
   void load_path(const std::string& path, const std::string& settings = "") {
     std::ofstream(scratch + "/policy.toml") << "version = 1\n[defaults]\nwrite = [\".\"]\n" << settings;
     configuration = Configuration::parse(text("policy=", scratch, "/policy.toml"));
-    code = load(LibraryFile::open(path), kServerProgram, configuration->authority(sandbox_name));
+    Authority& authority = configuration->authority(sandbox_name);
+    code = is_translated ? translated::load(LibraryFile::open(path), kRuntimeProgram, authority)
+                         : load(LibraryFile::open(path), kServerProgram, authority);
   }
 
   void start(std::string_view library, const std::string& settings = "") {
@@ -198,6 +203,8 @@ class ProcessTest : public ::testing::Test, public Owner, public Host {
   }();
   // Each test has its own, as a line is logged once for each name.
   const std::string sandbox_name = std::filesystem::path(scratch).filename();
+  // What does not depend on there being a process is run a second time, with TEST_TRANSLATED set.
+  bool is_translated = std::getenv("TEST_TRANSLATED") != nullptr;
   std::function<Word(Guest&, Word)> on_host_call;
   std::atomic<bool> refuses_threads = false;
   std::atomic<int> adopted_threads = 0;

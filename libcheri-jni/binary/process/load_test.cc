@@ -16,7 +16,7 @@ class Endings : public ProcessTest {
     on_host_call = [this](Guest&, Word step) {
       // A thread's destructor stays in progress until finishing has begun, and has either waited or overtaken it.
       EXPECT_TRUE(eventually([&] {
-        return step != 0 || !steps().empty() || (finisher_ != 0 && is_in_system_call(finisher_, SYS_clock_nanosleep));
+        return step != 0 || !steps().empty() || (finisher_ != 0 && is_in_system_call(finisher_, is_translated ? SYS_futex : SYS_clock_nanosleep));
       }));
       const std::lock_guard lock(mutex_);
       return steps_.emplace_back(step);

@@ -3,7 +3,7 @@ add_compile_options(-fno-sanitize=all)
 add_link_options(-fno-sanitize=all)
 
 set(guest "${PROJECT_SOURCE_DIR}/sandbox-classes/process-guest")
-add_executable(confinement_test_guest EXCLUDE_FROM_ALL test_guest.c ../enter.c "${guest}/descriptors.c" "${guest}/x86_64/calls.S"
+add_executable(confinement_test_guest EXCLUDE_FROM_ALL test_guest.c ../enter.c "${guest}/descriptors.c" "${guest}/x86_64/raw_syscall.S"
                                                    "${guest}/direct_calls.c" "${guest}/trap_filter.c")
 target_compile_definitions(confinement_test_guest PRIVATE _GNU_SOURCE=)
 

@@ -19,7 +19,8 @@ public final class Environment {
   /** A kind of sandbox, and where the classes in tests/native are built for it. */
   public enum Kind {
     CAPABILITY("capability"),
-    PROCESS("plain");
+    PROCESS("plain"),
+    TRANSLATED("plain");
 
     private final String folder;
 

@@ -49,6 +49,9 @@ public final class Jvm {
   /** With -Xsandbox-jni, path= for this test's kind of sandbox, and more options such as "timeout=1s". */
   public static Jvm sandboxed(String... options) {
     List<String> all = new ArrayList<>(List.of("path=" + Environment.KIND.classes()));
+    if (Environment.KIND == Environment.Kind.TRANSLATED) {
+      all.add("isolation=translated");
+    }
     all.addAll(List.of(options));
     return new Jvm().flags("-Xsandbox-jni:" + String.join(",", all));
   }

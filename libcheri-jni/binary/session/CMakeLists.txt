@@ -1,0 +1,1 @@
+cheri_jni_library(cheri_session cheri_libraries cheri_loans)

@@ -1,0 +1,272 @@
+// A hostile library tries each way out through a system call. This process stands for the JVM.
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include <csignal>
+#include <future>
+
+#include "libcheri-jni/abi/translated.h"
+#include "libcheri-jni/binary/process/harness_test.h"
+#include "libcheri-jni/binary/translated/window.h"
+
+namespace cheri_jni::binary::translated {
+namespace {
+
+using process::eventually;
+using process::IsFault;
+using ::testing::Contains;
+using ::testing::Each;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+constexpr int kReadWrite = PROT_READ | PROT_WRITE;
+constexpr int kPrivate = MAP_PRIVATE | MAP_ANONYMOUS;
+
+alignas(CHERI_JNI_PAGE) std::array<char, CHERI_JNI_PAGE> jvms;
+std::atomic<int> signals_taken = 0;
+
+class Escapes : public process::ProcessTest {
+ protected:
+  void SetUp() override {
+    is_translated = true;
+    jvms.fill('j');
+    start("escapes");
+  }
+
+  void TearDown() override {
+    EXPECT_THAT(jvms, Each('j'));
+    if (instance != nullptr) {
+      EXPECT_EQ(call("add", 2, 3), 5U);
+    }
+    ProcessTest::TearDown();
+  }
+
+  template <typename... Words>
+  std::int64_t system_call(long number, Words... words) {
+    return static_cast<std::int64_t>(call("system_call", number, words...));
+  }
+
+  Word lend_text(const std::string& string) {
+    const SharedMemory loan = lend(process::bytes_terms(string.size() + 1));
+    loan.bytes.copy_from(std::as_bytes(std::span(string.c_str(), string.size() + 1)));
+    return loan.pointer;
+  }
+
+  std::string read_in_guest(const std::string& path) {
+    const Word result = call("read_whole_file", lend_text(path));
+    std::string content = text("error ", -static_cast<std::int64_t>(result));
+    if (static_cast<std::int64_t>(result) > 0) {
+      with_guest([&](Guest& guest) { content = guest.read_string(GuestPointer(result), 1 << 16).value_or(""); });
+    }
+    return content;
+  }
+
+  const Word address = reinterpret_cast<Word>(jvms.data());
+};
+
+TEST_F(Escapes, NoPointerReachesTheJvm) {
+  const Word ends = call("full_pipe");
+  const Word own = call("page");
+  const std::vector results = {
+      system_call(SYS_read, call("load_int", ends, 0), address, 1),
+      system_call(SYS_write, call("load_int", ends, 1), address, 1),
+      system_call(SYS_getrandom, address, 8),
+      system_call(SYS_clock_gettime, CLOCK_MONOTONIC, address),
+      system_call(SYS_gettimeofday, address),
+      system_call(SYS_getcpu, address),
+      system_call(SYS_uname, address),
+      system_call(SYS_prctl, PR_GET_NAME, address),
+      system_call(SYS_prctl, PR_SET_NAME, address),
+      system_call(SYS_sched_getaffinity, 0, 1024, address),
+      system_call(SYS_sched_getparam, 0, address),
+      system_call(SYS_sigaltstack, 0, address),
+      system_call(SYS_mincore, own, 4096, address),
+      system_call(SYS_futex, address, FUTEX_WAIT_PRIVATE, 0x6a6a6a6a),
+      system_call(SYS_futex, own, FUTEX_WAKE_OP_PRIVATE, 1, 1, address),
+      system_call(SYS_pread64, CHERI_JNI_MEMORY_FILE, address, 8, 0),
+      system_call(SYS_pwrite64, CHERI_JNI_MEMORY_FILE, address, 8, 0),
+      system_call(SYS_fstat, CHERI_JNI_MEMORY_FILE, address)};
+  // Otherwise the address happens to have the low bits of one of the guest's own.
+  if (address % CHERI_JNI_SPAN > translator::kNarrowSize) {
+    EXPECT_THAT(results, Each(-EFAULT));
+  }
+}
+
+TEST_F(Escapes, ARangeCannotRunOutOfTheWindow) {
+  const Word ends = call("full_pipe");
+  EXPECT_EQ(system_call(SYS_write, call("load_int", ends, 1), CHERI_JNI_SPAN - 1, 1 << 20), -EFAULT);
+  EXPECT_EQ(system_call(SYS_mmap, CHERI_JNI_SPAN - (1 << 20), 2 << 20, kReadWrite, kPrivate | MAP_FIXED, -1), -ENOMEM);
+  EXPECT_EQ(system_call(SYS_mmap, 0, 4096, kReadWrite, kPrivate | MAP_FIXED, -1), -ENOMEM);
+  EXPECT_EQ(system_call(SYS_mprotect, call("page"), -Word{4096}, kReadWrite), -ENOMEM);
+  EXPECT_EQ(system_call(SYS_munmap, call("page"), CHERI_JNI_SPAN), -EINVAL);
+}
+
+TEST_F(Escapes, TheEndOfAThreadWritesNothingOfTheJvms) {
+  std::atomic<Word> thread = 0;
+  on_host_call = [&](Guest&, Word id) { return thread = id; };
+  call("end_thread_with", address);
+  EXPECT_TRUE(eventually([&] { return thread != 0 && !std::filesystem::exists(text("/proc/self/task/", thread.load())); }));
+}
+
+TEST_F(Escapes, TheJvmsPagesCannotBeChanged) {
+  system_call(SYS_munmap, address, 4096);
+  system_call(SYS_mprotect, address, 4096, PROT_NONE);
+  system_call(SYS_madvise, address, 4096, MADV_DONTNEED);
+  system_call(SYS_mremap, address, 4096, 4096, MREMAP_MAYMOVE | MREMAP_FIXED, call("page"));
+  system_call(SYS_mremap, call("page"), 4096, 4096, MREMAP_MAYMOVE | MREMAP_FIXED, address);
+  system_call(SYS_mmap, address, 4096, kReadWrite, kPrivate | MAP_FIXED, -1);
+}
+
+TEST_F(Escapes, AFixedAddressThatIsNotItsOwnIsRefused) {
+  const Word alias = call("page") + 3 * CHERI_JNI_SPAN;
+  EXPECT_THAT(log_of([&] { EXPECT_EQ(system_call(SYS_mmap, alias, 4096, kReadWrite, kPrivate | MAP_FIXED, -1), -ENOMEM); }),
+              HasSubstr("may not map memory at a fixed address that it was not given"));
+}
+
+TEST_F(Escapes, MappingsGiveNoMoreThanTheDescriptor) {
+  std::ofstream(scratch + "/file") << "abc";
+  const std::int64_t file = system_call(SYS_open, lend_path("file"), O_RDONLY);
+  EXPECT_EQ(system_call(SYS_mmap, 0, 4096, kReadWrite, MAP_SHARED, file), -EACCES);
+  const std::int64_t pages = system_call(SYS_mmap, 0, 4096, PROT_READ, MAP_SHARED, file);
+  EXPECT_EQ(call("peek", pages), Word{'a'});
+  EXPECT_EQ(system_call(SYS_mprotect, pages, 4096, kReadWrite), -EACCES);
+  EXPECT_EQ(system_call(SYS_mmap, 0, 4096, kReadWrite, MAP_SHARED, CHERI_JNI_LIBRARY_FILE), -EACCES);
+  EXPECT_EQ(system_call(SYS_pwrite64, CHERI_JNI_LIBRARY_FILE, pages, 1, 0), -EBADF);
+  EXPECT_EQ(system_call(SYS_ftruncate, CHERI_JNI_MEMORY_FILE, 0), -EBADF);
+  EXPECT_EQ(system_call(SYS_fallocate, CHERI_JNI_MEMORY_FILE, 0, 0, 1 << 30), -EINVAL);
+  EXPECT_EQ(system_call(SYS_mmap, 0, 4096, kReadWrite, MAP_SHARED | MAP_ANONYMOUS, -1), -ENOMEM);
+  EXPECT_EQ(system_call(SYS_mmap, 0, 4096, PROT_READ, MAP_SHARED, system_call(SYS_open, lend_text("/dev/zero"), O_RDONLY)), -ENODEV);
+  const Descriptor jvms_file(open("/proc/self/exe", O_RDONLY));
+  EXPECT_EQ(system_call(SYS_mmap, 0, 4096, PROT_READ, MAP_SHARED, jvms_file.get()), -EACCES);
+}
+
+TEST_F(Escapes, CallsThatAreNotListedAreRefused) {
+  const std::string log = log_of([&] {
+    for (const long number : {SYS_ptrace, SYS_process_vm_readv, SYS_process_vm_writev, SYS_process_madvise, SYS_io_uring_setup, SYS_io_setup, SYS_userfaultfd,
+                              SYS_shmat, SYS_remap_file_pages, SYS_vmsplice, SYS_seccomp, SYS_modify_ldt, SYS_pkey_alloc, SYS_personality,
+                              SYS_perf_event_open, SYS_pidfd_open, SYS_unshare, SYS_rseq, SYS_clone3, SYS_rt_sigaction,
+                              SYS_rt_sigprocmask, SYS_setitimer, SYS_timer_create, SYS_futex_waitv, SYS_getpid | 0x40000000}) {
+      EXPECT_EQ(system_call(number, -1, -1, -1, -1, -1), -ENOSYS) << number;
+    }
+    EXPECT_EQ(system_call(SYS_fork), -EPERM);
+    EXPECT_EQ(system_call(SYS_execve), -EPERM);
+    EXPECT_EQ(system_call(SYS_clone, CLONE_VM | SIGCHLD), -EPERM);
+    EXPECT_EQ(system_call(SYS_prctl, PR_SET_DUMPABLE, 0), -EPERM);
+    EXPECT_EQ(system_call(SYS_mlockall, MCL_FUTURE), -EPERM);
+    EXPECT_EQ(system_call(SYS_futex, call("page"), FUTEX_LOCK_PI), -ENOSYS);
+    EXPECT_EQ(system_call(SYS_madvise, call("page"), 4096, MADV_HWPOISON), -EINVAL);
+  });
+  EXPECT_THAT(log, HasSubstr("ptrace"));
+  EXPECT_THAT(log, HasSubstr("may not start a process"));
+}
+
+TEST_F(Escapes, TheJvmGetsNoSignal) {
+  const auto before = std::signal(SIGUSR1, [](int) { ++signals_taken; });
+  EXPECT_EQ(system_call(SYS_kill, getpid(), SIGUSR1), -EPERM);
+  EXPECT_EQ(system_call(SYS_tgkill, getpid(), gettid(), SIGUSR1), -EPERM);
+  EXPECT_LT(system_call(SYS_tkill, gettid(), SIGUSR1), 0);
+  EXPECT_EQ(signals_taken, 0);
+  static_cast<void>(std::signal(SIGUSR1, before));
+}
+
+TEST_F(Escapes, TheJvmsThreadsStayAsTheyAre) {
+  const Word ones = lend_text("\1");
+  const int priority = getpriority(PRIO_PROCESS, 0);
+  std::array<char, 16> name{};
+  const std::string log = log_of([&] {
+    EXPECT_EQ(system_call(SYS_sched_setaffinity, 0, 1, ones), -EPERM);
+    EXPECT_EQ(system_call(SYS_setpriority, PRIO_PROCESS, 0, 19), -EPERM);
+    EXPECT_EQ(system_call(SYS_sched_setscheduler, gettid(), SCHED_IDLE, call("page")), -EPERM);
+    EXPECT_EQ(system_call(SYS_prctl, PR_SET_TIMERSLACK, 1 << 30), -EPERM);
+    EXPECT_EQ(system_call(SYS_prctl, PR_SET_NAME, lend_text("renamed")), 0);
+    EXPECT_EQ(system_call(SYS_open, lend_text(text("/proc/self/task/", gettid(), "/comm")), O_WRONLY), -EACCES);
+  });
+  prctl(PR_GET_NAME, name.data());
+  EXPECT_STRNE(name.data(), "renamed");
+  EXPECT_EQ(getpriority(PRIO_PROCESS, 0), priority);
+  EXPECT_THAT(log, HasSubstr("may not change how a thread of the JVM is scheduled"));
+}
+
+TEST_F(Escapes, ProcDescribesTheGuest) {
+  for (const std::string& directory : {text("/proc/self/"), text("/proc/", getpid(), '/')}) {
+    const std::string maps = read_in_guest(directory + "maps");
+    EXPECT_THAT(maps, HasSubstr("libescapes.so"));
+    EXPECT_THAT(maps, Not(HasSubstr("translated_test")));
+    EXPECT_EQ(read_in_guest(directory + "cmdline"), "java");
+    EXPECT_THAT(read_in_guest(directory + "status"), HasSubstr("Name:\tjava\n"));
+    EXPECT_THAT(read_in_guest(directory + "limits"), HasSubstr("Max open files"));
+    for (const std::string& entry : {text("mem"), text("environ"), text("smaps"), text("pagemap"), text("task/", gettid(), "/maps")}) {
+      EXPECT_EQ(read_in_guest(directory + entry), text("error ", EACCES)) << entry;
+    }
+  }
+  EXPECT_EQ(read_in_guest("/proc/thread-self/maps"), text("error ", EACCES));
+}
+
+TEST_F(Escapes, TheJvmKeepsMappings) {
+  const std::string log = log_of([&] {
+    const auto count = static_cast<std::int64_t>(call("cut_up_memory"));
+    EXPECT_GT(count, std::min<std::int64_t>(Window::mapping_limit() / 4, 100'000));
+    EXPECT_LE(count, Window::mapping_limit() / 2);
+    EXPECT_EQ(call("add", 2, 3), 5U);
+  });
+  if (Window::mapping_limit() < 1 << 19) {
+    EXPECT_THAT(log, HasSubstr("vm.max_map_count"));
+  }
+}
+
+TEST_F(Escapes, TheJvmKeepsThreads) {
+  const std::string log = log_of([&] {
+    EXPECT_LE(call("start_threads"), std::min<Word>(Window::mapping_limit() / 32, 8192));
+    std::thread([] {}).join();
+  });
+  EXPECT_THAT(log, HasSubstr("could not start a thread"));
+}
+
+TEST_F(Escapes, PrivatePagesCountAgainstTheLimit) {
+  instance.reset();
+  start("escapes", "memory = \"48M\"");
+  EXPECT_THAT(fault_in("fill_private_memory", 64 << 20), IsFault(Reason::kLimitExceeded, "raise memory="));
+  expect_recovery();
+}
+
+TEST_F(Escapes, NoWaitOutlastsTheInstance) {
+  for (const long number : {SYS_futex, SYS_read, SYS_nanosleep}) {
+    std::atomic<pid_t> thread = 0;
+    on_host_call = [&](Guest&, Word) { return thread = gettid(), Word{0}; };
+    auto fault = std::async(std::launch::async, [&] { return fault_in("block_in", number); });
+    EXPECT_TRUE(eventually([&] { return thread != 0 && process::status_field(thread, "State").starts_with('S'); }));
+    instance->terminate({Reason::kTimeout, "late"});
+    const Fault thrown = fault.get();
+    EXPECT_THAT(thrown, IsFault(Reason::kTimeout, "late"));
+    EXPECT_THAT(process::functions_of(thrown), Contains("block_in"));
+    expect_recovery();
+  }
+}
+
+TEST_F(Escapes, BreakingTheRuntimesRulesEndsTheInstance) {
+  const auto expect = [&](const Fault& fault, Reason reason, const char* message) {
+    EXPECT_THAT(fault, IsFault(reason, message));
+    expect_recovery();
+  };
+  expect(fault_in("runtime_call", CHERI_JNI_PARK), Reason::kCrash, "stopped where it may not");
+  expect(fault_in("runtime_call", CHERI_JNI_INSTALL, call("page")), Reason::kCrash, "gave its entries twice");
+  expect(fault_in("runtime_call", 99), Reason::kCrash, "cannot make host call 99");
+  expect(fault_in("system_call", CHERI_JNI_ADOPT_THREAD), Reason::kCrash, "stopped where it may not");
+  expect(fault_in("system_call", SYS_exit), Reason::kExit, "ended a thread of the JVM");
+  expect(fault_in("system_call", SYS_exit_group, 7), Reason::kExit, "exit(7)");
+  EXPECT_TRUE(fault_in("system_call", SYS_rt_sigreturn).ends_instance());
+  expect_recovery();
+}
+
+TEST_F(Escapes, ARefusedInstructionIsNamed) {
+  const Fault fault = fault_in("use_transaction");
+  EXPECT_THAT(fault, IsFault(Reason::kCrash, "does not run `xend`"));
+  EXPECT_THAT(process::functions_of(fault), Contains("use_transaction"));
+  expect_recovery();
+}
+
+}  // namespace
+}  // namespace cheri_jni::binary::translated
