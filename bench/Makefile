@@ -7,6 +7,7 @@ SQLITE := $(shell scripts/fetch-source sqlite3)
 ZLIB := build/third-party/zlib
 WASM_RUNTIME := /usr/share/wabt/wasm2c
 LIBRARIES := $(shell scripts/maven-class-path org.openjdk.jmh:jmh-generator-annprocess:1.37 \
+  io.netty:netty-transport-native-epoll:4.2.21.Final:jar:linux-x86_64 \
   com.github.luben:zstd-jni:1.5.7-6 org.xerial:sqlite-jdbc:3.54.1.0 at.yawk.lz4:lz4-java:1.14.1 \
   org.rocksdb:rocksdbjni:11.8.1:jar:linux64):build/share/java/cheri-jni.jar:build/examples/examples.jar
 

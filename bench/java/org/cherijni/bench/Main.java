@@ -72,6 +72,7 @@ public final class Main {
     for (int threads : new int[] {1, 6, 64}) {
       CASES.add(new Case("Calls.read", "1024", threads, false, ALL_KINDS));
     }
+    CASES.add(new Case("Echo.roundTrip", "1024", 8, false, BINARY));
     CASES.add(new Case("Calls.empty", "1", 8, false, ALL_KINDS));
     CASES.add(new Case("Calls.empty", "1", 1, true, BINARY));
     CASES.add(new Case("Libraries.zstdBlock", "65536", 1, true, BINARY));
@@ -125,6 +126,10 @@ public final class Main {
     if (one.benchmark().startsWith("RawAccess") && variant != PLAIN) {
       flags.add("-Xsandbox-jni:libs=raw_access");
     }
+    boolean isServer = one.benchmark().startsWith("Echo");
+    if (isServer && variant != PLAIN) {
+      flags.add("-Xsandbox-jni:libs=*netty*,listen=127.0.0.1:0");
+    }
     // Every thread must get many turns.
     TimeValue iteration = TimeValue.milliseconds(MILLISECONDS * (one.threads() > 8 ? 6 : 1));
     return new Runner(new OptionsBuilder()
@@ -134,7 +139,7 @@ public final class Main {
                           .jvm("bench/fork")
                           .jvmArgs(flags.toArray(String[] ::new))
                           .forks(1)
-                          .warmupIterations(usesJar ? 16 : 3)
+                          .warmupIterations(usesJar || isServer ? 16 : 3)
                           .warmupTime(iteration)
                           .measurementIterations(5)
                           .measurementTime(iteration)
