@@ -70,7 +70,7 @@ TEST_F(HostilePeer, CannotResizeItsFileOrFindAnothers) {
   const std::unique_ptr<Instance> neighbour = std::move(instance);
   restart();
   EXPECT_EQ(call("can_resize_file"), 0U);
-  EXPECT_EQ(call("count_descriptors"), Word{CHERI_JNI_FILES_DESCRIPTOR + 1});
+  EXPECT_EQ(call("count_descriptors"), Word{CHERI_JNI_LIBRARY_DESCRIPTOR + 2}) << "The last is /dev/null.";
 }
 
 TEST_F(HostilePeer, LeavesNoMarkOnTheLibrarysFile) {
