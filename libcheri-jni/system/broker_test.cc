@@ -369,7 +369,7 @@ TEST_F(BrokerTest, RandomCallsHarmNothing) {
   }
   testing::internal::GetCapturedStderr();
   restart();
-  release_retired_numbers(authority_.granted.name);
+  release_retired_numbers(&authority_);
   EXPECT_GT(successes, 400);
   EXPECT_EQ(contents("secret") + contents("in/file"), "secretpublic");
   EXPECT_EQ(lowest_free_descriptor(), next);

@@ -314,7 +314,6 @@ void AccessControl::require_write(JNIEnv* env, Member& field, jobject receiver, 
 // opened must keep its file.
 void AccessControl::require_descriptor(JNIEnv* env, const JavaClass& type, int before, int after) {
   constexpr int kNoDescriptor = -1;
-  const std::string& sandbox = authority_.policy().name;
   const bool is_standard = after >= STDIN_FILENO && after <= STDERR_FILENO;
   const bool must_be_own = after != kNoDescriptor && !is_standard;
   if (after == before) {
@@ -323,12 +322,12 @@ void AccessControl::require_descriptor(JNIEnv* env, const JavaClass& type, int b
   if (is_standard && before == kNoDescriptor) {
     return require_grant(env, type, kStandardStreamsName);
   }
-  if (must_be_own && !system_calls::give_number_to_java(sandbox, after)) {
+  if (must_be_own && !system_calls::give_number_to_java(authority_, after)) {
     fail(Reason::kAccessDenied, "descriptor ", after, " is not this sandbox's to put in a FileDescriptor");
   }
-  if (is_standard || (before != kNoDescriptor && !system_calls::take_number_from_java(sandbox, before))) {
+  if (is_standard || (before != kNoDescriptor && !system_calls::take_number_from_java(authority_, before))) {
     if (must_be_own) {
-      system_calls::take_number_from_java(sandbox, after);
+      system_calls::take_number_from_java(authority_, after);
     }
     fail(Reason::kAccessDenied, "the FileDescriptor that holds ", before, " is not this sandbox's to change");
   }

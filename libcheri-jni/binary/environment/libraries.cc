@@ -49,7 +49,10 @@ bool is_directory_or_missing(const std::string& path) {
 // Programs have a library's format too.
 std::optional<elf::Linkage> linkage_if_library(const Descriptor& pinned) {
   const auto file = system_calls::open_to_inspect(pinned);
-  if (file == nullptr) {
+  // Most files that come here are data, and an exception would double the cost of opening one.
+  std::array<char, SELFMAG> magic{};
+  if (file == nullptr || pread(file->get(), magic.data(), SELFMAG, 0) != SELFMAG ||
+      std::string_view(magic.data(), SELFMAG) != ELFMAG) {
     return std::nullopt;
   }
   try {

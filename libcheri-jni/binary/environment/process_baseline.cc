@@ -45,6 +45,8 @@ Grants make_system_grants() {
            "/proc/sys/kernel/ngroups_max",
            "/proc/sys/kernel/osrelease",
            "/proc/sys/kernel/random/uuid",
+           "/proc/sys/net/core/somaxconn",
+           "/proc/sys/net/ipv4/tcp_fastopen",
            "/proc/version",
        }) {
     grants.add(path, Access::kRead);

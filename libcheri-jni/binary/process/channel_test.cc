@@ -1,5 +1,6 @@
 // The JVM's side against a peer that breaks the protocol.
 #include "libcheri-jni/abi/operations.h"
+#include "libcheri-jni/abi/process_descriptors.h"
 #include "libcheri-jni/abi/process_memory.h"
 #include "libcheri-jni/binary/process/harness_test.h"
 
@@ -70,7 +71,7 @@ TEST_F(HostilePeer, CannotResizeItsFileOrFindAnothers) {
   const std::unique_ptr<Instance> neighbour = std::move(instance);
   restart();
   EXPECT_EQ(call("can_resize_file"), 0U);
-  EXPECT_EQ(call("count_descriptors"), Word{CHERI_JNI_LIBRARY_DESCRIPTOR + 2}) << "The last is /dev/null.";
+  EXPECT_EQ(call("count_descriptors"), Word{CHERI_JNI_FIRST_SENDING_SOCKET + 2});
 }
 
 TEST_F(HostilePeer, LeavesNoMarkOnTheLibrarysFile) {

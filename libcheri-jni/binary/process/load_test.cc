@@ -155,7 +155,7 @@ TEST_F(Loading, AnotherClassOfASandboxHoldsFewDescriptors) {
       load(LibraryFile::open(test_library("threads")), kServerProgram, configuration->authority(sandbox_name));
   const auto second = other->instantiate(*this, nullptr);
   second->start(*this);
-  EXPECT_LE(count() - before, 9);
+  EXPECT_LE(count() - before, 10);
 }
 
 TEST_F(Loading, RunningOutOfDescriptorsIsAShortageAtEveryStep) {

@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "libcheri-jni/binary/process/harness_test.h"
+#include "libcheri-jni/system/descriptors/retired_numbers.h"
 
 namespace cheri_jni::binary::process {
 namespace {
@@ -136,6 +137,7 @@ TEST_F(Sessions, TheThreadThatLoadedTheClassMayEnd) {
 TEST_F(Sessions, RestartsLeaveNothingBehind) {
   start("crashes");
   instance.reset();
+  system_calls::release_retired_numbers(&configuration->authority(sandbox_name));
   const std::size_t descriptors = count_entries("/proc/self/fd");
   for (int round = 0; round < 20; ++round) {
     restart();
@@ -147,6 +149,7 @@ TEST_F(Sessions, RestartsLeaveNothingBehind) {
     EXPECT_FALSE(std::filesystem::exists(file));
     EXPECT_TRUE(eventually([&] { return status_field(process, "State").empty(); }));
   }
+  system_calls::release_retired_numbers(&configuration->authority(sandbox_name));  // Those of the temporary files.
   EXPECT_EQ(count_entries("/proc/self/fd"), descriptors);
   std::ifstream maps("/proc/self/maps");
   EXPECT_THAT(std::string(std::istreambuf_iterator(maps), {}), ::testing::Not(HasSubstr("memfd:cheri-jni ")));

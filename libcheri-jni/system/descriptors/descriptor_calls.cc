@@ -83,7 +83,7 @@ class DescriptorCall {
   int close() {
     return caller_.waiting([&] {
       const GuestDescriptor number = arguments_.integer(0);
-      if (!caller_.table().close(number) && !release_retired_number(caller_.table().sandbox(), number.unchecked())) {
+      if (!caller_.table().close(number) && !release_retired_number(&caller_.authority(), number.unchecked())) {
         refuse_unheld_number(number, "close one of Java's descriptors");
       }
       return 0;

@@ -53,8 +53,8 @@ bool still_names(const HeldNumber& held, const OpenFile& file) {
 
 }  // namespace
 
-DescriptorTable::DescriptorTable(std::string sandbox, TableOptions options)
-    : sandbox_(std::move(sandbox)), options_(std::move(options)) {
+DescriptorTable::DescriptorTable(const Authority& authority, TableOptions options)
+    : authority_(&authority), sandbox_(authority.policy().name), options_(std::move(options)) {
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     slots_[stream].file = std::make_shared<OpenFile>(stream);
   }
@@ -65,7 +65,7 @@ DescriptorTable::~DescriptorTable() {
   while (!slots_.empty()) {
     dispose(extract(slots_.begin()->first), true, to_retire);
   }
-  retire_numbers(sandbox_, std::move(to_retire));
+  retire_numbers(authority_, sandbox_, std::move(to_retire));
 }
 
 std::shared_ptr<OpenFile> DescriptorTable::find(GuestDescriptor number) {
@@ -186,7 +186,7 @@ void DescriptorTable::close_slot(int number, Slot slot) {
   }
   std::vector<HeldNumber> to_retire;
   dispose(std::move(slot), false, to_retire);
-  retire_numbers(sandbox_, std::move(to_retire));
+  retire_numbers(authority_, sandbox_, std::move(to_retire));
 }
 
 void DescriptorTable::dispose(Slot slot, bool is_ending, std::vector<HeldNumber>& to_retire) const {
@@ -289,15 +289,15 @@ void note_close_by_java(int number) {
   }
 }
 
-bool give_number_to_java(std::string_view sandbox, int number) {
+bool give_number_to_java(const Authority& sandbox, int number) {
   const auto table = holder_of(number);
-  return table != nullptr && table->sandbox() == sandbox && table->count_given_to_java(number, 1);
+  return table != nullptr && table->is_of(sandbox) && table->count_given_to_java(number, 1);
 }
 
-bool take_number_from_java(std::string_view sandbox, int number) {
+bool take_number_from_java(const Authority& sandbox, int number) {
   const auto table = holder_of(number);
-  return table != nullptr ? table->sandbox() == sandbox && table->count_given_to_java(number, -1)
-                          : release_retired_number_of_java(sandbox, number);
+  return table != nullptr ? table->is_of(sandbox) && table->count_given_to_java(number, -1)
+                          : release_retired_number_of_java(&sandbox, number);
 }
 
 }  // namespace cheri_jni::system_calls

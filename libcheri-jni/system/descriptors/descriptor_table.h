@@ -26,12 +26,13 @@ struct TableOptions {
 // other one, in OpenFile. Numbers 0 to 2 are the sandbox's own. Thread-safe; throws CallError.
 class DescriptorTable : public std::enable_shared_from_this<DescriptorTable> {
  public:
-  DescriptorTable(std::string sandbox, TableOptions options);
+  DescriptorTable(const Authority& authority, TableOptions options);
   DescriptorTable(const DescriptorTable&) = delete;
   DescriptorTable& operator=(const DescriptorTable&) = delete;
   ~DescriptorTable();
 
   [[nodiscard]] const std::string& sandbox() const { return sandbox_; }
+  [[nodiscard]] bool is_of(const Authority& authority) const { return authority_ == &authority; }
 
   std::shared_ptr<OpenFile> find(GuestDescriptor number);  // Null unless the sandbox holds it.
 
@@ -73,6 +74,7 @@ class DescriptorTable : public std::enable_shared_from_this<DescriptorTable> {
   void dispose(Slot slot, bool is_ending, std::vector<HeldNumber>& to_retire) const;
   void close_slot(int number, Slot slot);
 
+  const Authority* const authority_;  // Only compared: a close by Java can keep the table a moment longer than that.
   const std::string sandbox_;
   const TableOptions options_;
   std::mutex mutex_;
@@ -86,7 +88,7 @@ void note_close_by_java(int number);
 
 // For a sandbox that puts a number in a FileDescriptor. False unless it is the sandbox's own. From then on it names no
 // other file, until Java closes it or the sandbox takes it out again. That is false unless it was given.
-bool give_number_to_java(std::string_view sandbox, int number);
-bool take_number_from_java(std::string_view sandbox, int number);
+bool give_number_to_java(const Authority& sandbox, int number);
+bool take_number_from_java(const Authority& sandbox, int number);
 
 }  // namespace cheri_jni::system_calls

@@ -17,7 +17,7 @@ namespace {
 constexpr int kPlaceholderFlags = O_PATH | O_NOFOLLOW;
 
 struct RetiredNumber {
-  RetiredNumber(std::string owner, HeldNumber number) : sandbox(std::move(owner)), held(std::move(number)) {}
+  RetiredNumber(const Authority* owner, HeldNumber number) : sandbox(owner), held(std::move(number)) {}
   RetiredNumber(const RetiredNumber&) = delete;
   RetiredNumber& operator=(const RetiredNumber&) = delete;
 
@@ -28,11 +28,11 @@ struct RetiredNumber {
     }
   }
 
-  [[nodiscard]] bool is(std::string_view owner, int number) const {
+  [[nodiscard]] bool is(const Authority* owner, int number) const {
     return held.descriptor.get() == number && sandbox == owner;
   }
 
-  std::string sandbox;
+  const Authority* sandbox;
   HeldNumber held;
 };
 
@@ -41,28 +41,28 @@ struct RetiredNumber {
 [[clang::no_destroy]] std::list<RetiredNumber> retired;  // The oldest first.
 
 // With the mutex held.
-void make_room_to_retire(const std::string& sandbox, std::size_t coming) {
+void make_room_to_retire(const Authority* sandbox, std::string_view name, std::size_t coming) {
   const auto may_go = [&](const RetiredNumber& each) {
     return each.sandbox == sandbox && each.held.times_given_to_java == 0;
   };
   for (std::size_t count = std::ranges::count_if(retired, may_go); count > 0 && count + coming > kMostRetiredNumbers;
        --count) {
     retired.erase(std::ranges::find_if(retired, may_go));
-    log_once(sandbox, text("has left more than ", kMostRetiredNumbers,
-                           " descriptors open in instances that ended. If Java still holds the number of an old one, "
-                           "that may now name another file."));
+    log_once(name, text("has left more than ", kMostRetiredNumbers,
+                        " descriptors open in instances that ended. If Java still holds the number of an old one, "
+                        "that may now name another file."));
   }
 }
 
 }  // namespace
 
-void retire_numbers(const std::string& sandbox, std::vector<HeldNumber> numbers) noexcept {
+void retire_numbers(const Authority* sandbox, std::string_view name, std::vector<HeldNumber> numbers) noexcept {
   if (numbers.empty()) {
     return;
   }
   const Descriptor placeholder(open("/proc/self", kPlaceholderFlags | O_CLOEXEC));
   const std::lock_guard lock(retired_mutex);
-  make_room_to_retire(sandbox, numbers.size());
+  make_room_to_retire(sandbox, name, numbers.size());
   for (HeldNumber& each : numbers) {
     const int number = each.descriptor.get();
     // Java has closed any earlier placeholder there, so this forgets it before there is one again.
@@ -70,7 +70,7 @@ void retire_numbers(const std::string& sandbox, std::vector<HeldNumber> numbers)
     if (dup3(placeholder.get(), number, O_CLOEXEC) == number) {
       retired.emplace_back(sandbox, std::move(each));
     } else {
-      log_once(sandbox, "could not keep an old descriptor's number, which may now name another file.");
+      log_once(name, "could not keep an old descriptor's number, which may now name another file.");
     }
   }
 }
@@ -82,7 +82,7 @@ bool is_retired_number(int number) {
          found.st_dev == link.st_dev && found.st_ino == link.st_ino;
 }
 
-bool release_retired_number(std::string_view sandbox, int number) {
+bool release_retired_number(const Authority* sandbox, int number) {
   const std::lock_guard lock(retired_mutex);
   const auto found = std::ranges::find_if(retired, [&](const auto& each) { return each.is(sandbox, number); });
   if (found == retired.end() || !is_retired_number(number)) {
@@ -94,7 +94,7 @@ bool release_retired_number(std::string_view sandbox, int number) {
   return true;
 }
 
-bool release_retired_number_of_java(std::string_view sandbox, int number) {
+bool release_retired_number_of_java(const Authority* sandbox, int number) {
   const std::lock_guard lock(retired_mutex);
   const auto found = std::ranges::find_if(retired, [&](const auto& each) { return each.is(sandbox, number); });
   if (found == retired.end() || found->held.times_given_to_java == 0 || !is_retired_number(number)) {
@@ -106,7 +106,7 @@ bool release_retired_number_of_java(std::string_view sandbox, int number) {
   return true;
 }
 
-void release_retired_numbers(std::string_view sandbox) {
+void release_retired_numbers(const Authority* sandbox) {
   const std::lock_guard lock(retired_mutex);
   retired.remove_if([&](const RetiredNumber& each) { return each.sandbox == sandbox; });
 }

@@ -7,8 +7,7 @@
 namespace cheri_jni::system_calls {
 
 DescriptorTable& SystemState::table() {
-  std::call_once(has_table_,
-                 [&] { table_ = std::make_shared<DescriptorTable>(authority_.policy().name, std::move(options_)); });
+  std::call_once(has_table_, [&] { table_ = std::make_shared<DescriptorTable>(authority_, std::move(options_)); });
   return *table_;
 }
 

@@ -231,16 +231,17 @@ TEST_F(Descriptors, JavaUsesAndClosesTheSandboxsDescriptor) {
 }
 
 TEST_F(Descriptors, ANumberInAFileDescriptorOutlastsTheSandboxsClose) {
-  const std::string& name = authority_.granted.name;
+  TestAuthority namesake;
+  namesake.granted.name = authority_.granted.name;
   const auto file = static_cast<int>(call(SYS_open, at("in/file"), O_RDONLY));
   const Descriptor java(open(at("in/file").c_str(), O_RDONLY));
-  EXPECT_FALSE(give_number_to_java("other", file));
-  EXPECT_FALSE(give_number_to_java(name, java.get()));
-  EXPECT_FALSE(take_number_from_java(name, file));
-  EXPECT_TRUE(give_number_to_java(name, file));
+  EXPECT_FALSE(give_number_to_java(namesake, file));
+  EXPECT_FALSE(give_number_to_java(authority_, java.get()));
+  EXPECT_FALSE(take_number_from_java(authority_, file));
+  EXPECT_TRUE(give_number_to_java(authority_, file));
   EXPECT_EQ(call(SYS_close, file), 0);
   EXPECT_TRUE(is_retired_number(file));
-  EXPECT_TRUE(take_number_from_java(name, file));
+  EXPECT_TRUE(take_number_from_java(authority_, file));
   EXPECT_EQ(fcntl(file, F_GETFD), -1);
 }
 

@@ -72,7 +72,7 @@ SandboxTest::SandboxTest() : root_(std::filesystem::canonical(testing::TempDir()
 
 SandboxTest::~SandboxTest() {
   restart();
-  release_retired_numbers(authority_.granted.name);
+  release_retired_numbers(&authority_);
   for (const auto& entry : std::filesystem::recursive_directory_iterator(root_)) {
     if (!entry.is_symlink()) {
       chmod(entry.path().c_str(), S_IRWXU);  // The sandbox may have locked a directory.

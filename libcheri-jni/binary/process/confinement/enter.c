@@ -14,6 +14,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "libcheri-jni/abi/process_descriptors.h"
+
 // The JVM's streams may be its terminal or its log file, which a descriptor would let the sandbox read, truncate or
 // reconfigure. The supervisor writes to them on the sandbox's behalf.
 static bool detach_standard_streams(void) {
@@ -22,6 +24,16 @@ static bool detach_standard_streams(void) {
     return false;
   }
   return null <= STDERR_FILENO || close(null) == 0;
+}
+
+// The filter lets the process call sendmsg on these two numbers, and never close them. So neither may be free.
+static bool fill_sending_numbers(void) {
+  for (int number = CHERI_JNI_FIRST_SENDING_SOCKET; number <= CHERI_JNI_FIRST_SENDING_SOCKET + 1; ++number) {
+    if (fcntl(number, F_GETFD) < 0 && dup2(STDIN_FILENO, number) < 0) {
+      return false;
+    }
+  }
+  return true;
 }
 
 static bool settle_environment(const struct cheri_jni_confinement_plan* plan) {
@@ -96,7 +108,7 @@ static int install_filter(const struct cheri_jni_confinement_plan* plan) {
 }
 
 int cheri_jni_confine(const struct cheri_jni_confinement_plan* plan, const char** failed_step) {
-  if (!detach_standard_streams()) {
+  if (!detach_standard_streams() || !fill_sending_numbers()) {
     *failed_step = "opening /dev/null";
   } else if (!settle_environment(plan)) {
     *failed_step = "setting TMPDIR";

@@ -11,6 +11,7 @@
 #include "libcheri-jni/binary/process/confinement/filter.h"
 #include "libcheri-jni/binary/process/confinement/notifications.h"
 #include "libcheri-jni/binary/process/confinement/process_caller.h"
+#include "libcheri-jni/setup_failure.h"
 #include "libcheri-jni/support/text.h"
 #include "libcheri-jni/system/broker.h"
 #include "libcheri-jni/system/core/call_policy.h"
@@ -34,6 +35,14 @@ constexpr const char* kTakingLastThreads =
 
 // For calls whose arguments are plain numbers.
 Answer proceed(PermittedCall /*call*/) { return kProceed; }
+
+Descriptor open_null() {
+  Descriptor null(open("/dev/null", O_RDWR | O_CLOEXEC));
+  if (!null.is_open()) {
+    fail_setup("cannot start the sandbox's supervisor");
+  }
+  return null;
+}
 
 class ProcessSupervisor final : public Supervisor {
  public:
@@ -109,8 +118,8 @@ class ProcessSupervisor final : public Supervisor {
   }
 
   // For the process's own descriptors that must stay taken, so that the kernel puts no other there.
-  static int replace_with_null(ProcessCaller& caller, int number) {
-    caller.put_at(number, Descriptor(checked(open("/dev/null", O_RDWR | O_CLOEXEC))).get(), false);
+  int replace_with_null(ProcessCaller& caller, int number) {
+    caller.put_at(number, null_.get(), false);
     return 0;
   }
 
@@ -163,6 +172,7 @@ class ProcessSupervisor final : public Supervisor {
   const ThreadBudget& thread_budget_;
   Approver& approver_;
   std::shared_ptr<ConfinedProcess> process_;
+  const Descriptor null_ = open_null();
   TemporaryDirectory temporary_;
   ProcessBaseline baseline_;
   system_calls::SystemState state_;

@@ -194,7 +194,6 @@ int main(void) {
   own_process = getpid();
   closefrom(TEST_GUEST_CHANNEL + 1);
   dup2(TEST_GUEST_CHANNEL, CHERI_JNI_FIRST_SENDING_SOCKET);
-  dup2(TEST_GUEST_CHANNEL, CHERI_JNI_FIRST_SENDING_SOCKET + 1);
   if (sigaction(SIGSYS, &trap, NULL) != 0 || sigaction(SIGILL, &closing, NULL) != 0 || !trap_descriptor_calls()) {
     return 1;
   }
