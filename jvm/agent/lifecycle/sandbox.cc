@@ -6,6 +6,7 @@
 #include "jvm/agent/lifecycle/normal_end.h"
 #include "jvm/agent/lifecycle/object_scope.h"
 #include "jvm/agent/lifecycle/retire_list.h"
+#include "libcheri-jni/system/descriptors/retired_numbers.h"
 
 namespace cheri_jni::agent {
 namespace {
@@ -16,7 +17,8 @@ std::mutex sandboxes_mutex;
 // With the mutex held. The result must outlive that, as it may be the last to keep a domain.
 Sandboxes live_sandboxes() {
   Sandboxes live;
-  std::erase_if(sandboxes, [&](const std::weak_ptr<Sandbox>& known) { return live.emplace_back(known.lock()) == nullptr; });
+  std::erase_if(sandboxes,
+                [&](const std::weak_ptr<Sandbox>& known) { return live.emplace_back(known.lock()) == nullptr; });
   std::erase(live, nullptr);
   return live;
 }
@@ -112,6 +114,7 @@ void Sandbox::end(JNIEnv* env) {
   retire_objects_of(*this);
   initializer_calls.clear();
   retire_list.free_idle(env);
+  system_calls::release_retired_numbers(&authority);
   fault_log.flush();
 }
 
