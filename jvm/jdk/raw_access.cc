@@ -33,6 +33,7 @@ std::atomic<jmethodID> set_bounds;
 RawAccess raw_access_in(std::span<const std::string_view> texts) {
   bool names_unsafe = false;
   bool names_address_type = false;
+  bool names_direct_buffer = false;  // Many name it only to free a buffer.
   bool names_buffers = false;
   bool names_address_member = false;
   bool has_address_call = false;
@@ -42,16 +43,17 @@ RawAccess raw_access_in(std::span<const std::string_view> texts) {
     if (text.starts_with("sun") || text.starts_with("jdk") || text.starts_with("java")) {
       names_unsafe |= is_among(
           text, {"sun/misc/Unsafe", "sun.misc.Unsafe", "jdk/internal/misc/Unsafe", "jdk.internal.misc.Unsafe"});
-      names_address_type |=
-          is_among(text, {"sun/nio/ch/DirectBuffer", "sun.nio.ch.DirectBuffer", "java.nio.DirectByteBuffer",
-                          "java/lang/foreign/MemorySegment", "java.lang.foreign.MemorySegment",
-                          "java/lang/foreign/Linker", "jdk/internal/access/JavaNioAccess"});
+      names_direct_buffer |=
+          is_among(text, {"sun/nio/ch/DirectBuffer", "sun.nio.ch.DirectBuffer", "java.nio.DirectByteBuffer"});
+      names_address_type |= is_among(text, {"java/lang/foreign/MemorySegment", "java.lang.foreign.MemorySegment",
+                                            "java/lang/foreign/Linker", "jdk/internal/access/JavaNioAccess"});
       names_buffers |= (text.starts_with("java/nio/") || text.starts_with("java.nio.")) && text.ends_with("Buffer");
       has_reflection |= is_among(text, {"java/lang/reflect/Field", "java/lang/reflect/Method",
                                         "java/lang/reflect/Constructor", "java/lang/invoke/VarHandle"});
     } else {
       names_buffers |= text.starts_with("(Ljava/nio/") && text.find("Buffer;") != std::string_view::npos;
-      names_address_member |= is_among(text, {"address", "getDeclaredConstructor", "getDeclaredConstructors"});
+      names_address_member |=
+          is_among(text, {"address", "findConstructor", "getDeclaredConstructor", "getDeclaredConstructors"});
       has_address_call |= is_among(
           text, {"allocateMemory", "copyMemory", "setMemory", "(J)B", "(JB)V", "(J)I", "(JI)V", "(J)J", "(JJ)V"});
       // Every class with a lambda names Lookup, so that tells nothing.
@@ -62,8 +64,9 @@ RawAccess raw_access_in(std::span<const std::string_view> texts) {
     }
   }
   const bool uses_addresses = names_address_type || (names_unsafe && (has_address_call || names_address_member)) ||
-                              (names_buffers && names_address_member && has_reflection);
-  return {uses_addresses || names_unsafe || defines_hidden_classes, uses_addresses, has_reflection};
+                              (names_address_member && (names_direct_buffer || (names_buffers && has_reflection)));
+  return {uses_addresses || names_unsafe || names_direct_buffer || defines_hidden_classes, uses_addresses,
+          has_reflection};
 }
 
 bool relays_allocations(std::string_view class_name) {
