@@ -12,7 +12,7 @@
 namespace cheri_jni::agent {
 namespace {
 
-constexpr std::size_t kMostInitializers = 1024;
+constexpr std::size_t kMostInitializers = 8192;  // Some fill a table, with a call for each entry.
 constexpr int kInitializerDepth = 32;
 
 enum class Passed : std::uint8_t { kValue, kClass, kString };
