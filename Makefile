@@ -66,9 +66,13 @@ include packaging/packaging.mk
 
 # The outside suites whole, of which `check` runs samples.
 conformance: packages-check packages-conformance all
+	ninja -C build program_main
 	tests/conformance/torture.py -j $(JOBS)
 	tests/conformance/csmith.py -j $(JOBS)
 	tests/conformance/libraries.py -j $(JOBS)
+	tests/conformance/torture.py -j $(JOBS) --translated
+	tests/conformance/csmith.py -j $(JOBS) --translated
+	tests/conformance/libraries.py -j $(JOBS) --translated
 
 # Real libraries from Maven Central, of which `check` runs a few. Rewrites the table in docs/libraries.md.
 ISOLATION ?= process

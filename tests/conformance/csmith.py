@@ -3,9 +3,10 @@
 
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
-from toolchains import BUILD, Outcome, command_line, in_parallel, native, run, sandboxed, save
+from toolchains import BUILD, Outcome, Sandboxed, command_line, in_parallel, native, run, save
 
 PROGRAMS = BUILD / "tests/conformance/csmith"
 FLAGS: list[str | Path] = [
@@ -27,7 +28,7 @@ def generate(seed: int) -> Path:
     return source
 
 
-def try_seed(seed: int) -> tuple[Outcome, Outcome] | None:
+def try_seed(sandboxed: Sandboxed, seed: int) -> tuple[Outcome, Outcome] | None:
     """Nothing if the program does not end, as about one in ten does not."""
     source = generate(seed)
     expected = native(["-O0", *FLAGS, source], NATIVE_SECONDS)
@@ -50,7 +51,7 @@ def main() -> int:
             sys.exit("Most programs fail with plain clang. Is libcsmith-dev installed?")
         seeds = range(next_seed, next_seed + options.count - compared)
         next_seed = seeds.stop
-        for seed, outcomes in in_parallel(try_seed, seeds, options.jobs):
+        for seed, outcomes in in_parallel(partial(try_seed, options.sandboxed), seeds, options.jobs):
             if outcomes is not None:
                 compared += 1
                 if outcomes[0] != outcomes[1]:

@@ -3,9 +3,10 @@
 
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
-from toolchains import ROOT, command_line, in_parallel, native, sandboxed
+from toolchains import ROOT, Sandboxed, command_line, in_parallel, native
 
 LIBRARIES = ["sqlite", "lz4", "stb_image"]
 SECONDS = 120
@@ -28,7 +29,7 @@ def flags_for(library: str) -> list[str | Path]:
     return [*flags, "-I/usr/include/stb"]
 
 
-def compare(library: str) -> tuple[bool, str]:
+def compare(sandboxed: Sandboxed, library: str) -> tuple[bool, str]:
     flags = flags_for(library)
     expected = native(flags, SECONDS)
     if expected.kind != "passed" or not expected.output:
@@ -46,7 +47,7 @@ def main() -> int:
     if unknown := set(options.names) - set(LIBRARIES):
         parser.error(f"no such library: {', '.join(unknown)}")
     all_same = True
-    for library, (same, report) in in_parallel(compare, options.names, options.jobs):
+    for library, (same, report) in in_parallel(partial(compare, options.sandboxed), options.names, options.jobs):
         print(f"{library}: {report}", flush=True)
         all_same &= same
     return int(not all_same)

@@ -32,6 +32,9 @@ class Outcome:
     output: str = ""
 
 
+Sandboxed = Callable[[Sequence[str | Path], int], Outcome]
+
+
 def run(command: Sequence[str | Path], directory: str, seconds: int) -> subprocess.CompletedProcess[str]:
     """Limits processor time, which does not depend on how busy the machine is."""
     with subprocess.Popen(
@@ -74,8 +77,17 @@ def build_and_run(
         return judge(run([*runner, "./program"], directory, seconds))
 
 
-def sandboxed(flags: Sequence[str | Path], seconds: int) -> Outcome:
+def in_capability_sandbox(flags: Sequence[str | Path], seconds: int) -> Outcome:
     return build_and_run([CHERI_JNI, "cc"], [CHERI_JNI, "run", "write=."], flags, seconds)
+
+
+def in_translated_sandbox(flags: Sequence[str | Path], seconds: int) -> Outcome:
+    """As a shared library of plain clang's, in a JVM."""
+    linker = ["-fuse-ld=lld", "-Wl,-Bsymbolic,--wrap=exit", BUILD / "tests/conformance/libprogram_main.a"]
+    compiler = ["clang-19", "-shared", "-fPIC", "-uJava_Program_run", *linker]
+    java = [BUILD / "bin/java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"]
+    sandbox = ["--enable-native-access=ALL-UNNAMED", "-Xsandbox-jni:libs=*,isolation=translated,write=."]
+    return build_and_run(compiler, [*java, *sandbox, "-cp", BUILD / "tests/conformance", "Program"], flags, seconds)
 
 
 def native(flags: Sequence[str | Path], seconds: int) -> Outcome:
@@ -101,6 +113,14 @@ def save(path: Path, text: str) -> None:
 def command_line(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("-j", "--jobs", type=int, default=1, help="programs to build at once")
+    parser.add_argument(
+        "--translated",
+        dest="sandboxed",
+        action="store_const",
+        const=in_translated_sandbox,
+        default=in_capability_sandbox,
+        help="use translated sandboxes, not capability ones",
+    )
     return parser
 
 

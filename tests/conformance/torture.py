@@ -6,9 +6,10 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
-from toolchains import BUILD, Outcome, command_line, in_parallel, native, sandboxed
+from toolchains import BUILD, Outcome, Sandboxed, command_line, in_capability_sandbox, in_parallel, native
 
 SUITE = BUILD / "third-party/torture"
 EXCEPTIONS = Path(__file__).with_name("torture-exceptions.txt")
@@ -42,7 +43,7 @@ def flags_for(source: Path) -> list[str | Path]:
     return [*FLAGS, *DIALECT.findall(" ".join(directives)), source]
 
 
-def try_program(source: Path) -> Outcome | None:
+def try_program(sandboxed: Sandboxed, source: Path) -> Outcome | None:
     """Nothing if it fails with plain clang too."""
     expected = native(flags_for(source), 10)
     if expected.kind != "passed":
@@ -68,10 +69,10 @@ def main() -> int:
     everything = sorted(SUITE.glob("gcc.c-torture/execute/*.c"))
     chosen = [source for source in everything[:: options.every] if not options.names or source.stem in options.names]
 
-    exceptions = read_exceptions()
+    exceptions = read_exceptions() if options.sandboxed is in_capability_sandbox else {}
     counts: Counter[str] = Counter()
     surprises = 0
-    for source, outcome in in_parallel(try_program, chosen, options.jobs):
+    for source, outcome in in_parallel(partial(try_program, options.sandboxed), chosen, options.jobs):
         if outcome is not None:
             counts[outcome.kind] += 1
             if outcome.kind != (expected := exceptions.get(source.stem, "passed")):
