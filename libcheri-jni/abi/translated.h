@@ -13,17 +13,17 @@
 
 // Host calls below CHERI_JNI_FIRST_EMBEDDER_OPERATION.
 enum cheri_jni_runtime_operation {
-  CHERI_JNI_INSTALL = 1,     // (pointer to cheri_jni_entries, pointer to a cheri_jni_layout to fill). Once.
-  CHERI_JNI_PARK,            // (): a new thread is ready for calls. Returns once its thread of the JVM has ended.
-  CHERI_JNI_OWN_CHANNEL,     // () -> the number of this thread's channel, or 0 if none is free
+  CHERI_JNI_INSTALL = 1,      // (pointer to cheri_jni_entries, pointer to a cheri_jni_layout to fill). Once.
+  CHERI_JNI_PARK,             // (): a new thread is ready for calls. Returns once its thread of the JVM has ended.
+  CHERI_JNI_OWN_CHANNEL,      // () -> the number of this thread's channel, or 0 if none is free
   CHERI_JNI_ASK_TO_ACTIVATE,  // (): as CHERI_JNI_ACTIVATE on that channel, whose words the answer replaces
-  CHERI_JNI_ASK_ABOUT_FILE,  // (pointer to a cheri_jni_file_request, descriptor) -> 0, a descriptor or -errno
-  CHERI_JNI_SEND_EVENT,      // (CHERI_JNI_EVENT_DYING or CHERI_JNI_EVENT_NOTICE)
-  CHERI_JNI_WIDEN,           // (): before the guest has an address whose offset in the span takes more than 32 bits
-  CHERI_JNI_CALL_DEPTH,      // () -> how many entries into the guest are in progress on this thread
-  CHERI_JNI_ENDING_THREADS,  // () -> how many threads have returned from CHERI_JNI_PARK, and have yet to end
-  CHERI_JNI_FIND_THREAD,     // (thread ID) -> whether the instance has such a thread
-  CHERI_JNI_INTERRUPT,       // (thread ID): has that thread enter `on_signal` with signal 0
+  CHERI_JNI_ASK_ABOUT_FILE,   // (pointer to a cheri_jni_file_request, descriptor) -> 0, a descriptor or -errno
+  CHERI_JNI_SEND_EVENT,       // (CHERI_JNI_EVENT_DYING or CHERI_JNI_EVENT_NOTICE)
+  CHERI_JNI_WIDEN,            // (): before the guest has an address whose offset in the span takes more than 32 bits
+  CHERI_JNI_CALL_DEPTH,       // () -> how many entries into the guest are in progress on this thread
+  CHERI_JNI_ENDING_THREADS,   // () -> how many threads have returned from CHERI_JNI_PARK, and have yet to end
+  CHERI_JNI_FIND_THREAD,      // (thread ID) -> whether the instance has such a thread
+  CHERI_JNI_INTERRUPT,        // (thread ID): has that thread enter `on_signal` with signal 0
 };
 
 // The runtime's own descriptors, whose numbers are none of the JVM's.
@@ -51,10 +51,10 @@ enum {
 
 // All are addresses in the guest.
 struct cheri_jni_entries {
-  uint64_t serve;          // (message, channel number) -> message: serves the request that is in the channel
-  uint64_t start_thread;   // () -> 0 or errno: starts a thread that parks. Called as the guest's first thread.
-  uint64_t unadopted;      // Entered in place of the embedder's host call, by a thread that cannot make that yet.
-  uint64_t on_signal;      // As a handler with SA_SIGINFO and SA_ONSTACK. The host knows no masks and no other handlers.
+  uint64_t serve;         // (message, channel number) -> message: serves the request that is in the channel
+  uint64_t start_thread;  // () -> 0 or errno: starts a thread that parks. Called as the guest's first thread.
+  uint64_t unadopted;     // Entered in place of the embedder's host call, by a thread that cannot make that yet.
+  uint64_t on_signal;     // As a handler with SA_SIGINFO and SA_ONSTACK. The host knows no masks and no other handlers.
   uint64_t signal_return;  // What it returns to, which calls rt_sigreturn.
   uint64_t call_return;    // What functions that the host calls return to.
 

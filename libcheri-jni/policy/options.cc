@@ -11,8 +11,9 @@
 namespace cheri_jni::policy {
 namespace {
 
-constexpr auto kOptionNames = std::to_array<std::string_view>(
-    {"path", "libs", "look", "read", "write", "connect", "listen", "timeout", "memory", "isolation", "arrays", "policy", "learn"});
+constexpr auto kOptionNames =
+    std::to_array<std::string_view>({"path", "libs", "look", "read", "write", "connect", "listen", "timeout", "memory",
+                                     "isolation", "arrays", "policy", "learn"});
 
 bool needs_escape(char character) { return character == ',' || character == '\\'; }
 

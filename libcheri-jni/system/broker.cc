@@ -48,7 +48,7 @@ class PolicyBroker final : public Broker {
         return *result;
       }
       if (caller.runs_binary()) {
-        refuse_call(number, text(number));
+        refuse_call(number);
       }
       refuse(text("make system call ", number), ENOSYS);
     });

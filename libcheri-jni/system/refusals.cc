@@ -1,6 +1,11 @@
 #include "libcheri-jni/system/refusals.h"
 
+#include <seccomp.h>
 #include <sys/syscall.h>
+
+#include <climits>
+#include <cstdlib>
+#include <memory>
 
 #include "libcheri-jni/arch/system_calls.h"
 #include "libcheri-jni/support/text.h"
@@ -8,8 +13,15 @@
 
 namespace cheri_jni::system_calls {
 
-void refuse_call(Word number, std::string_view name) {
-  const std::string action = text("make system call ", name);
+std::string system_call_name(Word number) {
+  const std::unique_ptr<char, decltype(&std::free)> name(
+      number > INT_MAX ? nullptr : seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, static_cast<int>(number)),
+      std::free);
+  return name != nullptr ? name.get() : text(number);
+}
+
+void refuse_call(Word number) {
+  const std::string action = text("make system call ", system_call_name(number));
   switch (number) {
     case SYS_execve:
     case SYS_execveat:

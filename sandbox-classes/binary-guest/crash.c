@@ -44,7 +44,8 @@ void note_unwritten_output(void) {
 static void save_output(void) {
   if (unwritten_output() != 0 && !__atomic_load_n(&is_output_written, __ATOMIC_RELAXED)) {
     const char* end = __atomic_exchange_n(&stdout->_IO_write_ptr, stdout->_IO_write_base, __ATOMIC_RELAXED);
-    RAW_SYSCALL(SYS_write, stream_flag | (uint32_t)stdout->_fileno, stdout->_IO_write_base, end - stdout->_IO_write_base);
+    RAW_SYSCALL(SYS_write, stream_flag | (uint32_t)stdout->_fileno, stdout->_IO_write_base,
+                end - stdout->_IO_write_base);
   }
 }
 

@@ -1,5 +1,5 @@
-// What the runtime needs from the way in which it crosses to the host. process-guest and translated-guest each define all
-// of this, and also raw_syscall and __cheri_jni_host_call.
+// What the runtime needs from the way in which it crosses to the host. process-guest and translated-guest each define
+// all of this, and also raw_syscall and __cheri_jni_host_call.
 #pragma once
 
 #include <signal.h>
@@ -28,8 +28,8 @@ bool ask_to_activate(uint64_t words[CHERI_JNI_WORDS]);
 
 enum { NO_FILE = -1 };
 
-// With signals blocked. Sends `file` along. Gives -errno, or else the descriptor that came with the answer, or 0 if none
-// did.
+// With signals blocked. Sends `file` along. Gives -errno, or else the descriptor that came with the answer, or 0 if
+// none did.
 long ask_about_file(const struct cheri_jni_file_request* request, int file);
 
 // Before any of those. Gives the pool's descriptor, or -errno.

@@ -4,8 +4,8 @@
 #include <locale.h>
 #include <stdio.h>
 
-#include "sandbox-classes/libc/withheld_variable.h"
 #include "sandbox-classes/binary-guest/runtime.h"
+#include "sandbox-classes/libc/withheld_variable.h"
 
 static bool is_supervised;
 

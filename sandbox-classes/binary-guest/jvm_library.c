@@ -1,4 +1,5 @@
-// The runtime's program stands in for libjvm.so. It has that soname, so the loader takes the library to be loaded already.
+// The runtime's program stands in for libjvm.so. It has that soname, so the loader takes the library to be loaded
+// already.
 #include <dlfcn.h>
 #include <jni.h>
 #include <string.h>

@@ -94,8 +94,8 @@ static long map_shared_file(uint64_t address, uint64_t size, int protection, int
 }
 
 static long punch_hole(uint64_t address, uint64_t size) {
-  return RAW_SYSCALL(SYS_fallocate, memory_descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-                     file_offset(address), size);
+  return RAW_SYSCALL(SYS_fallocate, memory_descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, file_offset(address),
+                     size);
 }
 
 // How many of these bytes, from the first on, have the same state and traits.
@@ -575,8 +575,7 @@ bool expose_constants(uint64_t address, uint64_t size) {
       continue;
     }
     if ((page_state(page) & CHERI_JNI_PAGE_CONSTANT) == 0 ||
-        RAW_SYSCALL(SYS_pwrite64, memory_descriptor, page, CHERI_JNI_PAGE, file_offset(page)) !=
-            CHERI_JNI_PAGE) {
+        RAW_SYSCALL(SYS_pwrite64, memory_descriptor, page, CHERI_JNI_PAGE, file_offset(page)) != CHERI_JNI_PAGE) {
       return false;
     }
     *state_of(page) |= CHERI_JNI_PAGE_READABLE;
@@ -645,7 +644,8 @@ uint64_t map_loan(uint64_t size, int protection, bool guarded) {
   }
   memset(state_of((uint64_t)loan), CHERI_JNI_PAGE_LOAN, size / CHERI_JNI_PAGE);
   if (protection == PROT_NONE && !has_shadow_of_heap &&
-      (RAW_SYSCALL(SYS_munmap, loan, size) != 0 || map_shared_file((uint64_t)loan + CHERI_JNI_SHADOW_SHIFT, size, PROT_NONE, MAP_FIXED) != 0)) {
+      (RAW_SYSCALL(SYS_munmap, loan, size) != 0 ||
+       map_shared_file((uint64_t)loan + CHERI_JNI_SHADOW_SHIFT, size, PROT_NONE, MAP_FIXED) != 0)) {
     return 0;
   }
   return protection == PROT_NONE || mprotect(loan, size, protection) == 0 ? (uint64_t)loan : 0;

@@ -1,6 +1,6 @@
 // This takes the place of the C library's tmpfile.
-#include "sandbox-classes/libc/unnamed_file.h"
 #include "sandbox-classes/binary-guest/runtime.h"
+#include "sandbox-classes/libc/unnamed_file.h"
 
 EXPORTED FILE* tmpfile(void) { return open_unnamed_file(); }
 

@@ -13,10 +13,10 @@
 #include <unistd.h>
 
 #include "libcheri-jni/abi/process_descriptors.h"
-#include "sandbox-classes/process-guest/direct_calls.h"
-#include "sandbox-classes/process-guest/trap_filter.h"
 #include "sandbox-classes/binary-guest/x86_64/calls.h"
 #include "sandbox-classes/binary-guest/x86_64/context.h"
+#include "sandbox-classes/process-guest/direct_calls.h"
+#include "sandbox-classes/process-guest/trap_filter.h"
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 #define ASK_SUPERVISOR(...) RAW_SYSCALL(SYS_ioctl, -1, __VA_ARGS__)

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "libcheri-jni/abi/process_descriptors.h"
-#include "sandbox-classes/process-guest/descriptors.h"
 #include "sandbox-classes/binary-guest/runtime.h"
+#include "sandbox-classes/process-guest/descriptors.h"
 
 long call_without_trap(long number, int file, long second, long third, long fourth, long fifth, long sixth) {
   if (file >= CHERI_JNI_FIRST_LIBRARY_NUMBER) {

@@ -8,9 +8,9 @@
 
 #include "libcheri-jni/abi/operations.h"
 #include "libcheri-jni/abi/primitive_types.h"
-#include "sandbox-classes/process-guest/channels.h"
 #include "sandbox-classes/binary-guest/requests.h"
 #include "sandbox-classes/binary-guest/runtime.h"
+#include "sandbox-classes/process-guest/channels.h"
 
 enum {
   // A mistake in a postponed call is reported with the frames of a later one. So a thread's first ones go at once.

@@ -5,9 +5,9 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "sandbox-classes/process-guest/channels.h"
 #include "sandbox-classes/binary-guest/runtime.h"
 #include "sandbox-classes/binary-guest/x86_64/context.h"
+#include "sandbox-classes/process-guest/channels.h"
 
 enum { LONGEST_LEAF = 48, KNOWN_THREADS = 1024 };
 

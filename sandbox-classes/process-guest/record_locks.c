@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "libcheri-jni/abi/process_descriptors.h"
-#include "sandbox-classes/process-guest/direct_calls.h"
 #include "sandbox-classes/binary-guest/runtime.h"
+#include "sandbox-classes/process-guest/direct_calls.h"
 
 static int real_fcntl(int file, int command, void* argument) {
   return (int)(command == F_SETLKW || command == F_OFD_SETLKW ? call_as_cancellation_point : call_without_trap)(

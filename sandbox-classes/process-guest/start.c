@@ -6,15 +6,15 @@
 
 #include "libcheri-jni/abi/process_descriptors.h"
 #include "sandbox-classes/binary-guest/crash.h"
-#include "sandbox-classes/process-guest/channels.h"
-#include "sandbox-classes/process-guest/host_calls.h"
-#include "sandbox-classes/process-guest/descriptors.h"
 #include "sandbox-classes/binary-guest/environment.h"
 #include "sandbox-classes/binary-guest/memory.h"
 #include "sandbox-classes/binary-guest/requests.h"
 #include "sandbox-classes/binary-guest/runtime.h"
 #include "sandbox-classes/binary-guest/signals.h"
 #include "sandbox-classes/binary-guest/threads.h"
+#include "sandbox-classes/process-guest/channels.h"
+#include "sandbox-classes/process-guest/descriptors.h"
+#include "sandbox-classes/process-guest/host_calls.h"
 #include "sandbox-classes/process-guest/traps.h"
 
 const int memory_descriptor = CHERI_JNI_MEMORY_DESCRIPTOR;

@@ -6,13 +6,13 @@
 #include <unistd.h>
 
 #include "sandbox-classes/binary-guest/crash.h"
-#include "sandbox-classes/process-guest/descriptors.h"
 #include "sandbox-classes/binary-guest/emulation.h"
-#include "sandbox-classes/process-guest/identity.h"
 #include "sandbox-classes/binary-guest/runtime.h"
 #include "sandbox-classes/binary-guest/signals.h"
-#include "sandbox-classes/process-guest/trap_filter.h"
 #include "sandbox-classes/binary-guest/x86_64/context.h"
+#include "sandbox-classes/process-guest/descriptors.h"
+#include "sandbox-classes/process-guest/identity.h"
+#include "sandbox-classes/process-guest/trap_filter.h"
 
 enum { RAISED_BY_FILTER = 1 };  // SYS_SECCOMP, which the C library's headers lack.
 

@@ -51,7 +51,8 @@ long wait_in_host(uint64_t signals, long number, const long arguments[6]) {
   long result = -EINTR;
   do {
     own.is_interrupted = false;
-    result = (pending_signals() & signals) != 0 ? -EINTR : interruptible_syscall(number, arguments, &own.is_interrupted);
+    result =
+        (pending_signals() & signals) != 0 ? -EINTR : interruptible_syscall(number, arguments, &own.is_interrupted);
   } while (result == -EINTR && (pending_signals() & signals) == 0);
   await_signals(0);
   own.is_waiting = false;
@@ -70,8 +71,8 @@ static struct cheri_jni_signal_frame* frame_of(ucontext_t* context) {
 
 // Linux never makes these again once a handler has run.
 static bool ends_at_any_handler(long call) {
-  return call == SYS_poll || call == SYS_ppoll || call == SYS_select || call == SYS_pselect6 || call == SYS_epoll_wait ||
-         call == SYS_epoll_pwait || call == SYS_epoll_pwait2;
+  return call == SYS_poll || call == SYS_ppoll || call == SYS_select || call == SYS_pselect6 ||
+         call == SYS_epoll_wait || call == SYS_epoll_pwait || call == SYS_epoll_pwait2;
 }
 
 static void leave(struct cheri_jni_signal_frame* frame, uint64_t mask, long interrupted_call);
@@ -101,9 +102,9 @@ static void start_handler(struct cheri_jni_signal_frame* frame, struct kernel_ac
 
 static void die_of(struct cheri_jni_signal_frame* frame) {
   const siginfo_t* information = &frame->information;
-  die(&(struct cheri_jni_crash){.death = CHERI_JNI_DIED_OF_SIGNAL,
-                                .number = information->si_signo,
-                                .code = information->si_code},
+  die(
+      &(struct cheri_jni_crash){
+          .death = CHERI_JNI_DIED_OF_SIGNAL, .number = information->si_signo, .code = information->si_code},
       &frame->context);
 }
 
@@ -116,7 +117,8 @@ static void leave(struct cheri_jni_signal_frame* frame, uint64_t mask, long inte
       die_of(frame);
     }
     if (action.handler != SIG_DFL && action.handler != SIG_IGN) {
-      if (interrupted_call != NO_SYSCALL && (action.flags & SA_RESTART) != 0 && !ends_at_any_handler(interrupted_call)) {
+      if (interrupted_call != NO_SYSCALL && (action.flags & SA_RESTART) != 0 &&
+          !ends_at_any_handler(interrupted_call)) {
         restart_syscall(context, interrupted_call);
       }
       start_handler(frame, action, mask);

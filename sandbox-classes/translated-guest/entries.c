@@ -49,8 +49,9 @@ uint64_t start_thread_for_host(void) {
 
 uint64_t call_without_host(uint64_t operation, uint64_t first, uint64_t second, uint64_t third, uint64_t fourth,
                            uint64_t fifth) {
-  return RAW_SYSCALL(CHERI_JNI_ADOPT_THREAD) == 0 ? __cheri_jni_host_call(operation, first, second, third, fourth, fifth)
-                                                  : answer_as_detached(operation);
+  return RAW_SYSCALL(CHERI_JNI_ADOPT_THREAD) == 0
+             ? __cheri_jni_host_call(operation, first, second, third, fourth, fifth)
+             : answer_as_detached(operation);
 }
 
 // The channel's words may be a request's that the fault has interrupted.

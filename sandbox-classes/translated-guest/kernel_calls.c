@@ -24,7 +24,9 @@ struct call {
 #define STORE(address, value) (try_copy((void*)(address), &(value), sizeof(value)) == sizeof(value))
 #define STORE_IF_WANTED(address, value) ((address) == 0 || STORE(address, value))
 
-static bool is_valid(struct timespec time) { return time.tv_sec >= 0 && time.tv_nsec >= 0 && time.tv_nsec < 1000000000; }
+static bool is_valid(struct timespec time) {
+  return time.tv_sec >= 0 && time.tv_nsec >= 0 && time.tv_nsec < 1000000000;
+}
 
 // The library's own calls of the first two have been through signals.c.
 static long set_action(struct call call) {
@@ -81,7 +83,8 @@ static long sleep_until(clockid_t clock, int64_t deadline, uint64_t signals) {
   for (int64_t now = read_clock(clock); now < deadline; now = read_clock(clock)) {
     const uint32_t never = 0;
     const struct timespec left = timespec_of(deadline - now);
-    if (now < 0 || wait_in_host(signals, SYS_futex, (long[6]){(long)&never, FUTEX_WAIT_PRIVATE, 0, (long)&left}) == -EINTR) {
+    if (now < 0 ||
+        wait_in_host(signals, SYS_futex, (long[6]){(long)&never, FUTEX_WAIT_PRIVATE, 0, (long)&left}) == -EINTR) {
       return now < 0 ? now : -EINTR;
     }
   }
@@ -271,7 +274,9 @@ void mark_kernel_calls(uint64_t* bits) {
   }
 }
 
-static bool has_server(long number) { return number >= 0 && number < CHERI_JNI_SYSTEM_CALLS && servers[number] != NULL; }
+static bool has_server(long number) {
+  return number >= 0 && number < CHERI_JNI_SYSTEM_CALLS && servers[number] != NULL;
+}
 
 // The host hands back only the futex calls with priority inheritance.
 long serve_kernel_call(long number, const long arguments[6], uint64_t mask) {

@@ -36,7 +36,9 @@ static uint64_t queued_for(pid_t thread) {
   return signals;
 }
 
-static void remove_queued(size_t index) { memmove(&queue[index], &queue[index + 1], (--queued - index) * sizeof *queue); }
+static void remove_queued(size_t index) {
+  memmove(&queue[index], &queue[index + 1], (--queued - index) * sizeof *queue);
+}
 
 static void list_own_thread(void) {
   own.mask = ALL_SIGNALS;

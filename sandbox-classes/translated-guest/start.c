@@ -1,5 +1,5 @@
-// The program that a translated sandbox runs. The system's loader has mapped it, and its arguments are libraries for the
-// global scope. It never returns: its first thread parks, and from then on only starts others.
+// The program that a translated sandbox runs. The system's loader has mapped it, and its arguments are libraries for
+// the global scope. It never returns: its first thread parks, and from then on only starts others.
 #include <dlfcn.h>
 #include <err.h>
 #include <errno.h>

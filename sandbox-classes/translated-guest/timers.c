@@ -32,7 +32,9 @@ static uint32_t own_thread;
 
 int64_t nanoseconds_of(struct timespec time) { return MIN(time.tv_sec, longest_time / SECOND) * SECOND + time.tv_nsec; }
 
-struct timespec timespec_of(int64_t nanoseconds) { return (struct timespec){nanoseconds / SECOND, nanoseconds % SECOND}; }
+struct timespec timespec_of(int64_t nanoseconds) {
+  return (struct timespec){nanoseconds / SECOND, nanoseconds % SECOND};
+}
 
 int64_t read_clock(clockid_t clock) {
   struct timespec now = {0};
@@ -97,8 +99,9 @@ static bool start_own_thread(void) {
 long send_to_process(const siginfo_t* information) {
   const pid_t awaiting = thread_awaiting(information->si_signo);
   HOLD_UNTIL_RETURN(lock);
-  return awaiting != 0 || start_own_thread() ? send_signal(awaiting != 0 ? awaiting : (pid_t)own_thread, information, NULL)
-                                             : -EAGAIN;
+  return awaiting != 0 || start_own_thread()
+             ? send_signal(awaiting != 0 ? awaiting : (pid_t)own_thread, information, NULL)
+             : -EAGAIN;
 }
 
 // With the lock held.
@@ -106,9 +109,10 @@ static struct timer* find_timer(int timer) {
   if (timers_used == 0) {
     static const int signals[] = {[ITIMER_REAL] = SIGALRM, [ITIMER_VIRTUAL] = SIGVTALRM, [ITIMER_PROF] = SIGPROF};
     for (; timers_used <= ITIMER_PROF; ++timers_used) {
-      timers[timers_used] = (struct timer){.exists = true,
-                                           .clock = timers_used == ITIMER_REAL ? CLOCK_MONOTONIC : CLOCK_PROCESS_CPUTIME_ID,
-                                           .signal = {.si_signo = signals[timers_used], .si_code = SI_KERNEL}};
+      timers[timers_used] =
+          (struct timer){.exists = true,
+                         .clock = timers_used == ITIMER_REAL ? CLOCK_MONOTONIC : CLOCK_PROCESS_CPUTIME_ID,
+                         .signal = {.si_signo = signals[timers_used], .si_code = SI_KERNEL}};
     }
   }
   return timer >= 0 && timer < timers_used && timers[timer].exists ? &timers[timer] : NULL;

@@ -43,7 +43,8 @@ int examine() {
   const Finding blocked = {false, "not tried", "Mend what is missing above."};
   const bool capability = report("capability sandboxes", common && files ? check_sandbox("capability") : blocked);
   const bool process = report("process sandboxes", common && files && confinement ? check_sandbox("process") : blocked);
-  const bool translated = report("translated sandboxes", common && files ? check_sandbox("process,isolation=translated") : blocked);
+  const bool translated =
+      report("translated sandboxes", common && files ? check_sandbox("process,isolation=translated") : blocked);
   report("cheri-jni cc", check_compiler());
   return capability && process && translated ? 0 : 1;
 }

@@ -104,7 +104,8 @@ class ScratchFile {
   std::string path_;
 };
 
-std::unique_ptr<SandboxClass> open_binary(const std::shared_ptr<const binary::LibraryFile>& file, Authority& authority) {
+std::unique_ptr<SandboxClass> open_binary(const std::shared_ptr<const binary::LibraryFile>& file,
+                                          Authority& authority) {
   return authority.policy().isolation == Isolation::kTranslated
              ? binary::translated::load(file, settings.directory + "/cheri-jni-guest", authority)
              : binary::process::load(file, settings.directory + "/cheri-jni-host", authority);

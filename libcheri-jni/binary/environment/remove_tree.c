@@ -1,4 +1,6 @@
 #define _GNU_SOURCE
+#include "libcheri-jni/binary/environment/remove_tree.h"
+
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdbool.h>
@@ -6,8 +8,6 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#include "libcheri-jni/binary/environment/remove_tree.h"
 
 // Whatever mode the sandbox gave it.
 static DIR* open_directory(int parent, const char* name) {

@@ -48,7 +48,8 @@ Slot SlotPool::take(std::size_t size, SlotUse use, const SlotMapper& map) {
 }
 
 Slot SlotPool::map_slot(std::size_t capacity, SlotUse use, bool guarded, const SlotMapper& map) {
-  const unsigned protection = use == SlotUse::kPaging ? PROT_NONE : PROT_READ | (use == SlotUse::kWriting ? PROT_WRITE : 0);
+  const unsigned protection =
+      use == SlotUse::kPaging ? PROT_NONE : PROT_READ | (use == SlotUse::kWriting ? PROT_WRITE : 0);
   const GuestPointer address = map(capacity, protection, guarded);
   if (address.is_null()) {
     throw Fault(Reason::kLimitExceeded, text("the process has no room for a loan of up to ", capacity, " bytes"));

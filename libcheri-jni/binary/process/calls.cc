@@ -6,8 +6,8 @@
 #include <bit>
 
 #include "libcheri-jni/abi/operations.h"
-#include "libcheri-jni/binary/session/crash_report.h"
 #include "libcheri-jni/binary/process/process_guest.h"
+#include "libcheri-jni/binary/session/crash_report.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::binary::process {
@@ -173,12 +173,15 @@ void serve_until_thread_end(Session& session, Channel& channel, ProcessGuest& gu
 }  // namespace
 
 GuestInteger<Word> Session::run_request(cheri_jni_message request, std::string& text, Host* host) {
-  return enter(*this, host, [&](Channel& channel, ProcessGuest& guest) {
-    write_text(channel.shared(), text);
-    const Message answer = host != nullptr ? run_library(*this, channel, guest, *host, request) : guest.ask(request, {});
-    text = read_text(channel.shared());
-    return answer;
-  }).integer(0);
+  return enter(*this, host,
+               [&](Channel& channel, ProcessGuest& guest) {
+                 write_text(channel.shared(), text);
+                 const Message answer =
+                     host != nullptr ? run_library(*this, channel, guest, *host, request) : guest.ask(request, {});
+                 text = read_text(channel.shared());
+                 return answer;
+               })
+      .integer(0);
 }
 
 void Session::visit_guest(const std::function<void(BinaryGuest&)>& action) {

@@ -47,7 +47,7 @@ TEST_F(Calls, RunInParallel) {
 
 TEST_F(Calls, AThreadsChannelEndsWithIt) {
   start("threads");
-  const Word process = call("process_id");
+  const Word process = process_id();
   std::set<Word> seen;
   for (int i = 0; i < 50; ++i) {
     std::thread([&] { seen.insert(call("thread_id")); }).join();

@@ -237,7 +237,8 @@ void run(FuzzedDataProvider& script) {
   const auto start_guest = [&](SharedRegion& region, Descriptor, Approver&) {
     return std::make_unique<ScriptedGuest>(script, region);
   };
-  host.session = std::make_shared<Session>(SessionSetup{"fuzzed", limits, std::make_shared<AddressAllocator>()}, host, start_guest);
+  host.session = std::make_shared<Session>(SessionSetup{"fuzzed", limits, std::make_shared<AddressAllocator>()}, host,
+                                           start_guest);
   host.session->start_watching();
   for (Word round = 1; !host.session->has_ended(); ++round) {
     try {

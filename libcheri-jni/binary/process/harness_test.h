@@ -128,6 +128,14 @@ class ProcessTest : public ::testing::Test, public Owner, public Host {
     return fault_of([&] { call(function, words...); });
   }
 
+  // Tests signal it and its parent, so it must not be this process.
+  Word process_id() {
+    if (is_translated) {
+      throw std::logic_error("a translated sandbox has no process of its own");
+    }
+    return call("process_id");
+  }
+
   EntryPoint entry(std::string_view function) { return instance->find_function(function, "").value_or(EntryPoint{0}); }
 
   // Runs `action` as a host call.

@@ -15,7 +15,8 @@ std::unique_ptr<SandboxClass> load(std::shared_ptr<const LibraryFile> library, c
     factory->libraries.add(file);
     factory->confinement->add_library(file->path(), file->descriptor());
   };
-  return make_binary_class(std::move(library), authority.policy(), {make_session, add_library, ChannelPool::close_own_channels});
+  return make_binary_class(std::move(library), authority.policy(),
+                           {make_session, add_library, ChannelPool::close_own_channels});
 }
 
 }  // namespace cheri_jni::binary::process

@@ -16,7 +16,8 @@ class Endings : public ProcessTest {
     on_host_call = [this](Guest&, Word step) {
       // A thread's destructor stays in progress until finishing has begun, and has either waited or overtaken it.
       EXPECT_TRUE(eventually([&] {
-        return step != 0 || !steps().empty() || (finisher_ != 0 && is_in_system_call(finisher_, is_translated ? SYS_futex : SYS_clock_nanosleep));
+        return step != 0 || !steps().empty() ||
+               (finisher_ != 0 && is_in_system_call(finisher_, is_translated ? SYS_futex : SYS_clock_nanosleep));
       }));
       const std::lock_guard lock(mutex_);
       return steps_.emplace_back(step);
@@ -126,7 +127,7 @@ TEST_F(Loading, WhatAJvmHasLoadedIsThere) {
 TEST_F(Loading, TheRealJvmStaysOut) {
   start("linked");
   EXPECT_EQ(call("created_machine"), instance->find_data("cheri_jni_virtual_machine"));
-  std::ifstream maps(text("/proc/", call("process_id"), "/maps"));
+  std::ifstream maps(text("/proc/", process_id(), "/maps"));
   EXPECT_THAT(std::string(std::istreambuf_iterator(maps), {}),
               ::testing::AllOf(HasSubstr("liblinked.so"), ::testing::Not(HasSubstr("libjvm.so"))));
 }
@@ -137,11 +138,11 @@ TEST_F(Loading, TheClassesOfOneSandboxShareAForkServer) {
     const auto other = load(LibraryFile::open(test_library("threads")), kServerProgram, configuration->authority(name));
     const auto own = std::exchange(instance, other->instantiate(*this, nullptr)).release();
     instance->start(*this);
-    const std::string server = status_field(call("process_id"), "PPid");
+    const std::string server = status_field(process_id(), "PPid");
     instance.reset(own);
     return server;
   };
-  const std::string server = status_field(call("process_id"), "PPid");
+  const std::string server = status_field(process_id(), "PPid");
   EXPECT_EQ(server_under(sandbox_name), server);
   EXPECT_NE(server_under("other"), server);
   EXPECT_EQ(call("add", 2, 3), 5U);

@@ -100,7 +100,7 @@ class Signals : public ProcessTest {
  protected:
   void SetUp() override {
     start("signals");
-    process = static_cast<pid_t>(call("process_id"));
+    process = static_cast<pid_t>(process_id());
     server = std::stoi(status_field(process, "PPid"));
   }
 
@@ -130,7 +130,7 @@ TEST_F(Signals, MeantForTheJvmDisturbNothing) {
     kill(process, SIGCONT);
   });
   restart();
-  EXPECT_EQ(status_field(call("process_id"), "PPid"), text(server));
+  EXPECT_EQ(status_field(process_id(), "PPid"), text(server));
 }
 
 TEST_F(Signals, MeantForTheJvmSpareAProcessThatIsStarting) {

@@ -10,7 +10,8 @@ namespace cheri_jni::binary::process {
 class ProcessGuest final : public BinaryGuest {
  public:
   // `host` is null for requests that must not call it.
-  ProcessGuest(Session& session, Channel& channel, Host* host) : BinaryGuest(session), session_(session), channel_(channel), host_(host) {}
+  ProcessGuest(Session& session, Channel& channel, Host* host)
+      : BinaryGuest(session), session_(session), channel_(channel), host_(host) {}
 
   // Before the turn passes to the library's code, which may make a system call at once.
   void prepare_for_library() {
@@ -27,7 +28,9 @@ class ProcessGuest final : public BinaryGuest {
   Message ask(cheri_jni_message kind, const Words& words);
 
  private:
-  GuestInteger<Word> request(cheri_jni_message kind, const Words& words) override { return ask(kind, words).integer(0); }
+  GuestInteger<Word> request(cheri_jni_message kind, const Words& words) override {
+    return ask(kind, words).integer(0);
+  }
   SharedBytes buffer() override { return channel_.buffer(); }
   [[nodiscard]] bool is_on_other_core() const override { return true; }
 

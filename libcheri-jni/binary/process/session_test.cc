@@ -40,7 +40,7 @@ std::size_t count_entries(const char* directory) {
 
 TEST_F(Sessions, AKillReachesEveryThreadInside) {
   start("crashes");
-  const auto process = static_cast<pid_t>(call("process_id"));
+  const auto process = static_cast<pid_t>(process_id());
   EXPECT_THAT(stop_spinning_threads([&] { kill(process, SIGKILL); }),
               ::testing::Each(IsFault(Reason::kCrash, "died of SIGKILL")));
   expect_recovery();
@@ -57,7 +57,7 @@ TEST_F(Sessions, ATimeoutSaysWhereEachThreadWas) {
 
 TEST_F(Sessions, AStoppedProcessIsTerminatedToo) {
   start("crashes");
-  const auto process = static_cast<pid_t>(call("process_id"));
+  const auto process = static_cast<pid_t>(process_id());
   const auto stop = [&] {
     kill(process, SIGSTOP);
     instance->terminate({Reason::kTimeout, "too slow"});
@@ -117,7 +117,7 @@ TEST_F(Sessions, AnOldPointerUsedUnderALockEndsTheSuccessor) {
 
 TEST_F(Sessions, AKilledForkServerIsReplaced) {
   start("crashes");
-  const Word process = call("process_id");
+  const Word process = process_id();
   kill(std::stoi(status_field(process, "PPid")), SIGKILL);
   ASSERT_TRUE(eventually([&] { return !reports().empty() && !is_running(process); }));
   EXPECT_THAT(reports()[0], IsFault(Reason::kCrash, "SIGKILL"));
@@ -143,7 +143,7 @@ TEST_F(Sessions, RestartsLeaveNothingBehind) {
     restart();
     const std::string file = create_temporary_file();
     ASSERT_TRUE(std::filesystem::exists(file));
-    const Word process = call("process_id");
+    const Word process = process_id();
     fault_in("call_abort");
     instance.reset();
     EXPECT_FALSE(std::filesystem::exists(file));

@@ -32,7 +32,8 @@ class BinaryInstance final : public Instance {
 
   void start(Host& host) override {
     try {
-      const std::shared_ptr<BinarySession> made = parts_->engine.make_session({parts_->name, parts_->limits, addresses_}, owner_);
+      const std::shared_ptr<BinarySession> made =
+          parts_->engine.make_session({parts_->name, parts_->limits, addresses_}, owner_);
       made->start_watching();
       session_ = made;
     } catch (const SetupError&) {
@@ -180,7 +181,8 @@ class BinaryClass final : public SandboxClass {
 
 }  // namespace
 
-std::unique_ptr<SandboxClass> make_binary_class(std::shared_ptr<const LibraryFile> library, const Policy& policy, Engine engine) {
+std::unique_ptr<SandboxClass> make_binary_class(std::shared_ptr<const LibraryFile> library, const Policy& policy,
+                                                Engine engine) {
   return std::make_unique<BinaryClass>(std::make_shared<ClassParts>(std::move(library), policy, std::move(engine)));
 }
 

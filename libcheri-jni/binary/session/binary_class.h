@@ -13,6 +13,7 @@ struct Engine {
   void (*end_thread_early)();                                                  // As in SandboxClass.
 };
 
-std::unique_ptr<SandboxClass> make_binary_class(std::shared_ptr<const LibraryFile> library, const Policy& policy, Engine engine);
+std::unique_ptr<SandboxClass> make_binary_class(std::shared_ptr<const LibraryFile> library, const Policy& policy,
+                                                Engine engine);
 
 }  // namespace cheri_jni::binary

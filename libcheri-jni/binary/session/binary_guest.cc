@@ -15,8 +15,7 @@ bool BinaryGuest::deactivate(Range pages, bool is_forced) {
   return request(CHERI_JNI_DEACTIVATE, {pages.begin, pages.size(), Word{is_forced}}) != 0;
 }
 
-std::optional<SharedBytes> BinaryGuest::find(GuestPointer address, std::size_t size,
-                                              cheri_jni_page_state state) const {
+std::optional<SharedBytes> BinaryGuest::find(GuestPointer address, std::size_t size, cheri_jni_page_state state) const {
   const SharedRegion& region = *session_.region();
   if (region.lasting()->is_in_pool(address.unchecked(), size)) {
     return SharedBytes(reinterpret_cast<std::byte*>(address.unchecked()), size);

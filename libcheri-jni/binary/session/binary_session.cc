@@ -134,8 +134,9 @@ Words BinarySession::activate(GuestPointer address, GuestInteger<Word> size, Gue
 }
 
 Fault BinarySession::explain_abandoned_call(Word address, std::vector<NativeFrame> frames) const {
-  Fault fault(Reason::kUseAfterFree, text("access at ", hexadecimal(address), ", through a pointer from before the sandbox was restarted (",
-                                          addresses_->last_ending(), ")"));
+  Fault fault(Reason::kUseAfterFree,
+              text("access at ", hexadecimal(address), ", through a pointer from before the sandbox was restarted (",
+                   addresses_->last_ending(), ")"));
   fault.set_frames(std::move(frames));
   fault.spare_instance();
   return fault;
@@ -161,9 +162,7 @@ void BinarySession::with_guest(const std::function<void(Guest&)>& action) {
 
 Range BinarySession::expose_heap() {
   Range exposed = region_->heap();
-  with_guest([&](Guest& guest) {
-    exposed.end = static_cast<BinaryGuest&>(guest).expose_heap();
-  });
+  with_guest([&](Guest& guest) { exposed.end = static_cast<BinaryGuest&>(guest).expose_heap(); });
   return exposed;
 }
 
@@ -185,6 +184,8 @@ void BinarySession::fail(const Fault& cause) {
   }
 }
 
-void BinarySession::log_notices() const { binary::log_notices(name_, region_->header(&cheri_jni_shared::notices).load()); }
+void BinarySession::log_notices() const {
+  binary::log_notices(name_, region_->header(&cheri_jni_shared::notices).load());
+}
 
 }  // namespace cheri_jni::binary

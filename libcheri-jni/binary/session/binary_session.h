@@ -127,7 +127,7 @@ class BinarySession : public RunningInstance, public std::enable_shared_from_thi
   std::mutex mutex_;
   std::condition_variable died_;
   std::optional<Fault> cause_;  // Set once, before `has_ended_`.
-  bool wants_traces_ = false;  // The same.
+  bool wants_traces_ = false;   // The same.
   std::atomic<bool> has_ended_ = false;
   bool is_dead_ = false;
 };

@@ -19,7 +19,9 @@ inline Words write_call(Shared<cheri_jni_channel> channel, Word function, const 
     channel.member(&cheri_jni_channel::floats)[i].store(arguments.floats[i]);
   }
   channel.member(&cheri_jni_channel::stack_words).store(std::uint64_t{arguments.stack_words});
-  channel.member(&cheri_jni_channel::buffer).bytes().copy_from(std::as_bytes(std::span(arguments.stack, arguments.stack_words)));
+  channel.member(&cheri_jni_channel::buffer)
+      .bytes()
+      .copy_from(std::as_bytes(std::span(arguments.stack, arguments.stack_words)));
   const auto& integers = arguments.integers;
   return {function, integers[0], integers[1], integers[2], integers[3], integers[4], integers[5]};
 }

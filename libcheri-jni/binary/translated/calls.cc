@@ -73,7 +73,8 @@ auto enter(Session& session, GuestThread& thread, Host* host, const Exchange& ex
 }
 
 // The runtime then knows when the call starts, and can give it up.
-[[gnu::noinline]] abi::Result call_through_runtime(Session& session, GuestThread& thread, Word function, const abi::Arguments& arguments, Host& host) {
+[[gnu::noinline]] abi::Result call_through_runtime(Session& session, GuestThread& thread, Word function,
+                                                   const abi::Arguments& arguments, Host& host) {
   std::optional<std::vector<NativeFrame>> abandoned_at;
   thread.has_written_errors = false;
   const abi::Result result = enter(session, thread, &host, [&](GuestRun& run) {

@@ -70,25 +70,24 @@ class Escapes : public process::ProcessTest {
 TEST_F(Escapes, NoPointerReachesTheJvm) {
   const Word ends = call("full_pipe");
   const Word own = call("page");
-  const std::vector results = {
-      system_call(SYS_read, call("load_int", ends, 0), address, 1),
-      system_call(SYS_write, call("load_int", ends, 1), address, 1),
-      system_call(SYS_getrandom, address, 8),
-      system_call(SYS_clock_gettime, CLOCK_MONOTONIC, address),
-      system_call(SYS_gettimeofday, address),
-      system_call(SYS_getcpu, address),
-      system_call(SYS_uname, address),
-      system_call(SYS_prctl, PR_GET_NAME, address),
-      system_call(SYS_prctl, PR_SET_NAME, address),
-      system_call(SYS_sched_getaffinity, 0, 1024, address),
-      system_call(SYS_sched_getparam, 0, address),
-      system_call(SYS_sigaltstack, 0, address),
-      system_call(SYS_mincore, own, 4096, address),
-      system_call(SYS_futex, address, FUTEX_WAIT_PRIVATE, 0x6a6a6a6a),
-      system_call(SYS_futex, own, FUTEX_WAKE_OP_PRIVATE, 1, 1, address),
-      system_call(SYS_pread64, CHERI_JNI_MEMORY_FILE, address, 8, 0),
-      system_call(SYS_pwrite64, CHERI_JNI_MEMORY_FILE, address, 8, 0),
-      system_call(SYS_fstat, CHERI_JNI_MEMORY_FILE, address)};
+  const std::vector results = {system_call(SYS_read, call("load_int", ends, 0), address, 1),
+                               system_call(SYS_write, call("load_int", ends, 1), address, 1),
+                               system_call(SYS_getrandom, address, 8),
+                               system_call(SYS_clock_gettime, CLOCK_MONOTONIC, address),
+                               system_call(SYS_gettimeofday, address),
+                               system_call(SYS_getcpu, address),
+                               system_call(SYS_uname, address),
+                               system_call(SYS_prctl, PR_GET_NAME, address),
+                               system_call(SYS_prctl, PR_SET_NAME, address),
+                               system_call(SYS_sched_getaffinity, 0, 1024, address),
+                               system_call(SYS_sched_getparam, 0, address),
+                               system_call(SYS_sigaltstack, 0, address),
+                               system_call(SYS_mincore, own, 4096, address),
+                               system_call(SYS_futex, address, FUTEX_WAIT_PRIVATE, 0x6a6a6a6a),
+                               system_call(SYS_futex, own, FUTEX_WAKE_OP_PRIVATE, 1, 1, address),
+                               system_call(SYS_pread64, CHERI_JNI_MEMORY_FILE, address, 8, 0),
+                               system_call(SYS_pwrite64, CHERI_JNI_MEMORY_FILE, address, 8, 0),
+                               system_call(SYS_fstat, CHERI_JNI_MEMORY_FILE, address)};
   // Otherwise the address happens to have the low bits of one of the guest's own.
   if (address % CHERI_JNI_SPAN > translator::kNarrowSize) {
     EXPECT_THAT(results, Each(-EFAULT));
@@ -108,7 +107,8 @@ TEST_F(Escapes, TheEndOfAThreadWritesNothingOfTheJvms) {
   std::atomic<Word> thread = 0;
   on_host_call = [&](Guest&, Word id) { return thread = id; };
   call("end_thread_with", address);
-  EXPECT_TRUE(eventually([&] { return thread != 0 && !std::filesystem::exists(text("/proc/self/task/", thread.load())); }));
+  EXPECT_TRUE(
+      eventually([&] { return thread != 0 && !std::filesystem::exists(text("/proc/self/task/", thread.load())); }));
 }
 
 TEST_F(Escapes, TheJvmsPagesCannotBeChanged) {
@@ -122,8 +122,9 @@ TEST_F(Escapes, TheJvmsPagesCannotBeChanged) {
 
 TEST_F(Escapes, AFixedAddressThatIsNotItsOwnIsRefused) {
   const Word alias = call("page") + 3 * CHERI_JNI_SPAN;
-  EXPECT_THAT(log_of([&] { EXPECT_EQ(system_call(SYS_mmap, alias, 4096, kReadWrite, kPrivate | MAP_FIXED, -1), -ENOMEM); }),
-              HasSubstr("may not map memory at a fixed address that it was not given"));
+  EXPECT_THAT(
+      log_of([&] { EXPECT_EQ(system_call(SYS_mmap, alias, 4096, kReadWrite, kPrivate | MAP_FIXED, -1), -ENOMEM); }),
+      HasSubstr("may not map memory at a fixed address that it was not given"));
 }
 
 TEST_F(Escapes, MappingsGiveNoMoreThanTheDescriptor) {
@@ -138,17 +139,40 @@ TEST_F(Escapes, MappingsGiveNoMoreThanTheDescriptor) {
   EXPECT_EQ(system_call(SYS_ftruncate, CHERI_JNI_MEMORY_FILE, 0), -EBADF);
   EXPECT_EQ(system_call(SYS_fallocate, CHERI_JNI_MEMORY_FILE, 0, 0, 1 << 30), -EINVAL);
   EXPECT_EQ(system_call(SYS_mmap, 0, 4096, kReadWrite, MAP_SHARED | MAP_ANONYMOUS, -1), -ENOMEM);
-  EXPECT_EQ(system_call(SYS_mmap, 0, 4096, PROT_READ, MAP_SHARED, system_call(SYS_open, lend_text("/dev/zero"), O_RDONLY)), -ENODEV);
+  EXPECT_EQ(
+      system_call(SYS_mmap, 0, 4096, PROT_READ, MAP_SHARED, system_call(SYS_open, lend_text("/dev/zero"), O_RDONLY)),
+      -ENODEV);
   const Descriptor jvms_file(open("/proc/self/exe", O_RDONLY));
   EXPECT_EQ(system_call(SYS_mmap, 0, 4096, PROT_READ, MAP_SHARED, jvms_file.get()), -EACCES);
 }
 
 TEST_F(Escapes, CallsThatAreNotListedAreRefused) {
   const std::string log = log_of([&] {
-    for (const long number : {SYS_ptrace, SYS_process_vm_readv, SYS_process_vm_writev, SYS_process_madvise, SYS_io_uring_setup, SYS_io_setup, SYS_userfaultfd,
-                              SYS_shmat, SYS_remap_file_pages, SYS_vmsplice, SYS_seccomp, SYS_modify_ldt, SYS_pkey_alloc, SYS_personality,
-                              SYS_perf_event_open, SYS_pidfd_open, SYS_unshare, SYS_rseq, SYS_clone3, SYS_rt_sigaction,
-                              SYS_rt_sigprocmask, SYS_setitimer, SYS_timer_create, SYS_futex_waitv, SYS_getpid | 0x40000000}) {
+    for (const long number : {SYS_ptrace,
+                              SYS_process_vm_readv,
+                              SYS_process_vm_writev,
+                              SYS_process_madvise,
+                              SYS_io_uring_setup,
+                              SYS_io_setup,
+                              SYS_userfaultfd,
+                              SYS_shmat,
+                              SYS_remap_file_pages,
+                              SYS_vmsplice,
+                              SYS_seccomp,
+                              SYS_modify_ldt,
+                              SYS_pkey_alloc,
+                              SYS_personality,
+                              SYS_perf_event_open,
+                              SYS_pidfd_open,
+                              SYS_unshare,
+                              SYS_rseq,
+                              SYS_clone3,
+                              SYS_rt_sigaction,
+                              SYS_rt_sigprocmask,
+                              SYS_setitimer,
+                              SYS_timer_create,
+                              SYS_futex_waitv,
+                              SYS_getpid | 0x40000000}) {
       EXPECT_EQ(system_call(number, -1, -1, -1, -1, -1), -ENOSYS) << number;
     }
     EXPECT_EQ(system_call(SYS_fork), -EPERM);
@@ -198,7 +222,8 @@ TEST_F(Escapes, ProcDescribesTheGuest) {
     EXPECT_EQ(read_in_guest(directory + "cmdline"), "java");
     EXPECT_THAT(read_in_guest(directory + "status"), HasSubstr("Name:\tjava\n"));
     EXPECT_THAT(read_in_guest(directory + "limits"), HasSubstr("Max open files"));
-    for (const std::string& entry : {text("mem"), text("environ"), text("smaps"), text("pagemap"), text("task/", gettid(), "/maps")}) {
+    for (const std::string& entry :
+         {text("mem"), text("environ"), text("smaps"), text("pagemap"), text("task/", gettid(), "/maps")}) {
       EXPECT_EQ(read_in_guest(directory + entry), text("error ", EACCES)) << entry;
     }
   }

@@ -28,7 +28,7 @@ struct GuestCall {
 
    protected:
     ~Checks() = default;
-  }& checks;
+  } & checks;
 
   // For the kernel.
   [[nodiscard]] std::byte* place(std::size_t argument, std::size_t size) const {

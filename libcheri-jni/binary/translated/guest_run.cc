@@ -81,7 +81,8 @@ GuestInteger<std::uint8_t> GuestRun::serve(cheri_jni_message request) {
   if (entries == nullptr) {
     throw broken_protocol("its runtime has not started");
   }
-  return GuestInteger<std::uint8_t>(call_function(entries->serve, {{request, thread_.facts.channel}, {}, nullptr, 0}).integer);
+  return GuestInteger<std::uint8_t>(
+      call_function(entries->serve, {{request, thread_.facts.channel}, {}, nullptr, 0}).integer);
 }
 
 GuestInteger<Word> GuestRun::request(cheri_jni_message kind, const Words& words) {
@@ -221,11 +222,13 @@ bool GuestRun::interrupted() {
 bool GuestRun::send_signal(int signal, int code, const std::function<void(cheri_jni_signal_frame&)>& describe) {
   const cheri_jni_entries* entries = session_.entries();
   if (entries == nullptr) {
-    return stop({Reason::kCrash, text("its runtime could not start: signal ", signal, " at ", hexadecimal(registers.rip))});
+    return stop(
+        {Reason::kCrash, text("its runtime could not start: signal ", signal, " at ", hexadecimal(registers.rip))});
   }
   const ThreadFacts& facts = thread_.facts;
   const int stack_flags = facts.signal_stack_flags(stack_in(registers));
-  const Word address = translator::frame_below(stack_flags == 0 ? facts.signal_stack + facts.signal_stack_size : stack_in(registers));
+  const Word address =
+      translator::frame_below(stack_flags == 0 ? facts.signal_stack + facts.signal_stack_size : stack_in(registers));
   cheri_jni_signal_frame frame;
   std::memset(&frame, 0, sizeof frame);
   frame.return_address = entries->signal_return;
@@ -247,8 +250,9 @@ Word GuestRun::interrupt(GuestInteger<pid_t> id) {
   session_.threads().with_thread(id, [&](GuestThread& target) {
     target.interrupt();
     if (target.state == kOutside && !target.is_librarys) {
-      system_calls::log_once(session_.name(), "sent a signal to a thread of the JVM that is running Java code. The "
-                                              "handler will run when that thread is next in the library.");
+      system_calls::log_once(session_.name(),
+                             "sent a signal to a thread of the JVM that is running Java code. The "
+                             "handler will run when that thread is next in the library.");
     }
   });
   if (id != thread_.facts.id) {
@@ -277,7 +281,8 @@ bool GuestRun::serve_runtime_call() {
       break;
     case CHERI_JNI_ASK_TO_ACTIVATE: {
       const auto shared = channel().member(&cheri_jni_channel::words);
-      const Words answer = session_.activate(GuestPointer(shared[0].load().unchecked()), shared[1].load(), shared[2].load());
+      const Words answer =
+          session_.activate(GuestPointer(shared[0].load().unchecked()), shared[1].load(), shared[2].load());
       shared.bytes().copy_from(std::as_bytes(std::span(answer)));
       break;
     }
@@ -285,7 +290,10 @@ bool GuestRun::serve_runtime_call() {
       const auto request = load(cheri_jni_file_request{});
       result = static_cast<Word>(with_broker([&](system_calls::TableCaller& caller) {
         // A copy, so that the library's own close takes effect at once.
-        const auto file = request.kind == CHERI_JNI_SHOW_FILE ? duplicate_of(caller.file_to_map(GuestInteger<int>(words[1]), request.writes_to_file != 0)) : nullptr;
+        const auto file =
+            request.kind == CHERI_JNI_SHOW_FILE
+                ? duplicate_of(caller.file_to_map(GuestInteger<int>(words[1]), request.writes_to_file != 0))
+                : nullptr;
         return session_.ask_about_file(request, share_descriptor(file != nullptr ? file->get() : -1, file));
       }));
       break;
@@ -309,7 +317,8 @@ bool GuestRun::serve_runtime_call() {
       result = interrupt(GuestInteger<pid_t>(words[0]));
       break;
     default:
-      if (operation < CHERI_JNI_FIRST_EMBEDDER_OPERATION || expected_ != Pause::kExited || failure_ != nullptr || session_.entries() == nullptr) {
+      if (operation < CHERI_JNI_FIRST_EMBEDDER_OPERATION || expected_ != Pause::kExited || failure_ != nullptr ||
+          session_.entries() == nullptr) {
         throw broken_protocol(text("it cannot make host call ", operation, " here"));
       }
       registers.rip = session_.entries()->unadopted;
@@ -319,19 +328,22 @@ bool GuestRun::serve_runtime_call() {
 
 // The window's pages have the guest's own protections, so a copy through it does just what the guest could.
 void GuestRun::read(GuestPointer from, std::span<std::byte> to) {
-  if (!to.empty() && ((is_exact_ && !session_.window().is_mapped(from)) || !session_.window().read(from, to.data(), to.size()))) [[unlikely]] {
+  if (!to.empty() && ((is_exact_ && !session_.window().is_mapped(from)) ||
+                      !session_.window().read(from, to.data(), to.size()))) [[unlikely]] {
     copy_slowly(from, to.size(), false, [&] { BinaryGuest::read(from, to); });
   }
 }
 
 void GuestRun::write(GuestPointer to, std::span<const std::byte> from) {
-  if (!from.empty() && ((is_exact_ && !session_.window().is_mapped(to)) || !session_.window().write(to, from.data(), from.size()))) [[unlikely]] {
+  if (!from.empty() && ((is_exact_ && !session_.window().is_mapped(to)) ||
+                        !session_.window().write(to, from.data(), from.size()))) [[unlikely]] {
     copy_slowly(to, from.size(), true, [&] { BinaryGuest::write(to, from); });
   }
 }
 
 // Only the guest can activate a loan. Anything else is a bad address, and the first bad page is looked for.
-void GuestRun::copy_slowly(GuestPointer address, std::size_t size, bool is_write, const std::function<void()>& through_guest) {
+void GuestRun::copy_slowly(GuestPointer address, std::size_t size, bool is_write,
+                           const std::function<void()>& through_guest) {
   const SharedRegion& region = *session_.region();
   try {
     if (cheri_jni_is_shadow(address.unchecked()) && session_.window().is_mapped(address)) {
@@ -341,7 +353,8 @@ void GuestRun::copy_slowly(GuestPointer address, std::size_t size, bool is_write
     system_calls::require(!is_in_system_call_, EFAULT);
     session_.throw_if_ended();
     Word bad = address.unchecked();
-    while (session_.window().allows(GuestPointer(bad), is_write) && round_down(bad, CHERI_JNI_PAGE) + CHERI_JNI_PAGE - address.unchecked() < size) {
+    while (session_.window().allows(GuestPointer(bad), is_write) &&
+           round_down(bad, CHERI_JNI_PAGE) + CHERI_JNI_PAGE - address.unchecked() < size) {
       bad = round_down(bad, CHERI_JNI_PAGE) + CHERI_JNI_PAGE;
     }
     throw explain_access(GuestPointer(bad), is_write, region, session_.loans(), Reason::kOutOfBounds);

@@ -48,12 +48,12 @@ struct alignas(64) GuestThread {
   std::atomic<State> state = State::kOutside;
   std::atomic<bool> is_interrupted = false;
   std::atomic<bool> has_left_trace = false;
-  std::atomic<unsigned> calls = 0;     // From Java, in progress.
+  std::atomic<unsigned> calls = 0;                 // From Java, in progress.
   std::atomic<std::int64_t> request_deadline = 0;  // Zero if it is in no request.
-  unsigned requests = 0;  // In progress.
-  unsigned depth = 0;                  // Entries into the guest.
-  Word stack = 0;                      // The guest uses nothing below this.
-  bool has_written_errors = false;     // To standard error, since its last call began.
+  unsigned requests = 0;                           // In progress.
+  unsigned depth = 0;                              // Entries into the guest.
+  Word stack = 0;                                  // The guest uses nothing below this.
+  bool has_written_errors = false;                 // To standard error, since its last call began.
   bool is_approving = false;
 
   const bool is_librarys;  // Otherwise the host's thread is the JVM's, which the guest may not change.

@@ -19,7 +19,9 @@ namespace {
 using enum GuestRun::Pause;
 using system_calls::refuse;
 
-std::shared_ptr<Session> shared(Session& session) { return std::static_pointer_cast<Session>(session.shared_from_this()); }
+std::shared_ptr<Session> shared(Session& session) {
+  return std::static_pointer_cast<Session>(session.shared_from_this());
+}
 
 // One thread's counterparts, by their session's identity. It hangs on a POSIX key rather than in a thread_local object,
 // as other destructors may still call a sandbox while the thread ends.
@@ -98,7 +100,8 @@ class ThreadShare {
     constexpr std::int64_t kMostThreads = 8192;
     rlimit limit{};
     getrlimit(RLIMIT_NPROC, &limit);
-    const std::int64_t most = std::min({kMostThreads, Window::mapping_limit() / 32, static_cast<std::int64_t>(limit.rlim_cur / 4)});
+    const std::int64_t most =
+        std::min({kMostThreads, Window::mapping_limit() / 32, static_cast<std::int64_t>(limit.rlim_cur / 4)});
     if (!budget.has_room()) {
       refuse("take the last eighth of the threads that the control group's pids.max allows", EAGAIN);
     }
@@ -116,7 +119,8 @@ class ThreadShare {
 };
 
 // Gives what is to be reported, if this thread has ended the instance.
-std::optional<Fault> run_until_paused(Session& session, GuestThread& thread, translator::ThreadStart& start, Host* host, GuestRun::Pause& pause) {
+std::optional<Fault> run_until_paused(Session& session, GuestThread& thread, translator::ThreadStart& start, Host* host,
+                                      GuestRun::Pause& pause) {
   GuestRun run(session, thread, host);
   std::optional<Fault> unseen;
   pause = kExited;
@@ -162,7 +166,8 @@ pid_t start_thread(Session& session, const ThreadFacts& facts, const translator:
                    const std::function<void(pid_t)>& announce, std::shared_ptr<void> while_running) {
   std::promise<pid_t> started;
   std::future<pid_t> id = started.get_future();
-  auto run = [session = shared(session), facts, start = start, &announce, started = std::move(started), while_running = std::move(while_running),
+  auto run = [session = shared(session), facts, start = start, &announce, started = std::move(started),
+              while_running = std::move(while_running),
               share = std::make_unique<ThreadShare>(session.factory().thread_budget)]() mutable {
     try {
       const Running thread(*session, facts, true);
@@ -199,7 +204,9 @@ void Counterparts::end_all() {
         start_thread(*session, facts, start, [](pid_t) {}, {nullptr, [session](void*) { --session->ending_threads; }});
       }
     } catch (const system_calls::CallError&) {
-      system_calls::log_once(session->name(), "could not start a thread, so the thread-local destructors of one that has ended were not run.");
+      system_calls::log_once(
+          session->name(),
+          "could not start a thread, so the thread-local destructors of one that has ended were not run.");
     }
   }
 }
@@ -231,7 +238,8 @@ std::optional<GuestRun::NewThread> ask_for_thread(Session& session) {
 GuestThread& start_counterpart(Session& session) {
   std::optional<GuestRun::NewThread> made = ask_for_thread(session);
   if (!made) {
-    Fault fault(Reason::kLimitExceeded, "cannot take a call from one more thread: the sandbox cannot start one for it. Use fewer threads");
+    Fault fault(Reason::kLimitExceeded,
+                "cannot take a call from one more thread: the sandbox cannot start one for it. Use fewer threads");
     fault.spare_instance();
     fault.mark_as_shortage();
     throw Fault(fault);

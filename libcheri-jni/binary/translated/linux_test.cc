@@ -25,9 +25,10 @@ TEST_P(AsOnLinux, Holds) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Runtime, AsOnLinux,
-                         ::testing::Values("signals_interrupt_waits", "broken_pipes_signal", "masks_hold_signals_back", "handlers_choose_their_stack",
-                                           "timers_fire", "threads_are_cancelled", "special_mutexes_work",
-                                           "threads_are_named_and_scheduled", "memory_goes_beyond_32_bits", "code_is_replaced"),
+                         ::testing::Values("signals_interrupt_waits", "broken_pipes_signal", "masks_hold_signals_back",
+                                           "handlers_choose_their_stack", "timers_fire", "threads_are_cancelled",
+                                           "special_mutexes_work", "threads_are_named_and_scheduled",
+                                           "memory_goes_beyond_32_bits", "code_is_replaced"),
                          [](const auto& each) { return each.param; });
 
 }  // namespace

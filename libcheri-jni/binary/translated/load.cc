@@ -5,7 +5,8 @@
 
 namespace cheri_jni::binary::translated {
 
-std::unique_ptr<SandboxClass> load(std::shared_ptr<const LibraryFile> library, const std::string& runtime_program, Authority& authority) {
+std::unique_ptr<SandboxClass> load(std::shared_ptr<const LibraryFile> library, const std::string& runtime_program,
+                                   Authority& authority) {
   const auto factory = std::make_shared<Factory>(library, runtime_program, authority);
   const auto make_session = [factory](const SessionSetup& setup, Owner& owner) {
     return std::make_shared<Session>(setup, owner, factory);

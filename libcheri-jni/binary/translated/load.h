@@ -11,6 +11,7 @@
 namespace cheri_jni::binary::translated {
 
 // `runtime_program` is the path of cheri-jni-guest. `authority` outlives the class. Throws SetupError.
-std::unique_ptr<SandboxClass> load(std::shared_ptr<const LibraryFile> library, const std::string& runtime_program, Authority& authority);
+std::unique_ptr<SandboxClass> load(std::shared_ptr<const LibraryFile> library, const std::string& runtime_program,
+                                   Authority& authority);
 
 }  // namespace cheri_jni::binary::translated

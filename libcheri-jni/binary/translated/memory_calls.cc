@@ -59,11 +59,14 @@ std::int64_t map(const GuestCall& call, RuntimeFiles& files) {
   const int type = known_flags(flags, MAP_TYPE);
   const Word offset = call.arguments.size(5).unchecked();
   const Word size = pages_of(call, 1);
-  require(size != 0 && offset % CHERI_JNI_PAGE == 0 && (type == MAP_PRIVATE || type == MAP_SHARED || type == MAP_SHARED_VALIDATE), EINVAL);
+  require(size != 0 && offset % CHERI_JNI_PAGE == 0 &&
+              (type == MAP_PRIVATE || type == MAP_SHARED || type == MAP_SHARED_VALIDATE),
+          EINVAL);
   require(type != MAP_SHARED_VALIDATE || known_flags(flags, MAP_SYNC) == 0, EOPNOTSUPP);
   const bool is_shared = type != MAP_PRIVATE;
-  const Window::Placement placement =
-      known_flags(flags, MAP_FIXED_NOREPLACE) != 0 ? kIfFree : (known_flags(flags, MAP_FIXED) != 0 ? kReplacing : kAnywhere);
+  const Window::Placement placement = known_flags(flags, MAP_FIXED_NOREPLACE) != 0
+                                          ? kIfFree
+                                          : (known_flags(flags, MAP_FIXED) != 0 ? kReplacing : kAnywhere);
   const auto map_as = [&](const Backing& backing) {
     return static_cast<std::int64_t>(call.window.map(address_of(call), size, placement, protection, backing));
   };
@@ -85,7 +88,9 @@ std::int64_t map(const GuestCall& call, RuntimeFiles& files) {
 
 std::int64_t unmap(const GuestCall& call) {
   const Word address = address_of(call);
-  require(address % CHERI_JNI_PAGE == 0 && call.arguments.size(1) != 0 && call.window.find(GuestPointer(address), call.arguments.size(1).unchecked()) != nullptr, EINVAL);
+  require(address % CHERI_JNI_PAGE == 0 && call.arguments.size(1) != 0 &&
+              call.window.find(GuestPointer(address), call.arguments.size(1).unchecked()) != nullptr,
+          EINVAL);
   if (Window::can_map(address, pages_of(call, 1))) {
     call.window.unmap(address, pages_of(call, 1));
   }
@@ -128,7 +133,8 @@ std::int64_t remap(const GuestCall& call) {
   return static_cast<std::int64_t>(target);
 }
 
-void apply(const GuestCall& call, const std::function<int(std::byte*, std::size_t)>& action, unsigned mask = 0, unsigned traits = 0) {
+void apply(const GuestCall& call, const std::function<int(std::byte*, std::size_t)>& action, unsigned mask = 0,
+           unsigned traits = 0) {
   require(address_of(call) % CHERI_JNI_PAGE == 0, EINVAL);
   if (const Word size = pages_of(call, 1); size != 0) {
     call.window.apply(address_of(call), size, action, mask, traits);
@@ -189,16 +195,22 @@ std::int64_t advise(const GuestCall& call) {
 std::int64_t lock(const GuestCall& call) {
   const Word begin = round_down(address_of(call), CHERI_JNI_PAGE);
   const Word size = address_of(call) - begin + std::min<Word>(call.arguments.size(1).unchecked(), CHERI_JNI_SPAN);
-  const GuestCall aligned{call.number, system_calls::CallArguments({begin, size}), call.window, call.threads, call.thread, call.checks};
+  const GuestCall aligned{
+      call.number, system_calls::CallArguments({begin, size}), call.window, call.threads, call.thread, call.checks};
   if (call.number == SYS_munlock) {
     apply(aligned, munlock, Mapping::kLocked, 0);
     return 0;
   }
   return call.checks.with_broker([&](TableCaller& caller) {
-    const system_calls::PermittedCall permitted = system_calls::CallPolicy::permit(caller.authority(), caller, call.number, call.number == SYS_mlock ? "mlock" : "mlock2", system_calls::Offer::kByGrant);
-    apply(aligned, [](std::byte* pages, std::size_t count) { return mlock2(pages, count, MLOCK_ONFAULT); }, Mapping::kLocked, Mapping::kLocked);
+    const system_calls::PermittedCall permitted =
+        system_calls::CallPolicy::permit(caller.authority(), caller, call.number,
+                                         call.number == SYS_mlock ? "mlock" : "mlock2", system_calls::Offer::kByGrant);
+    apply(
+        aligned, [](std::byte* pages, std::size_t count) { return mlock2(pages, count, MLOCK_ONFAULT); },
+        Mapping::kLocked, Mapping::kLocked);
     if (*permitted == SYS_mlock || known_flags(call.arguments.integer(2), MLOCK_ONFAULT) == 0) {
-      apply_in_steps(aligned, [](std::byte* pages, std::size_t count) { return madvise(pages, count, MADV_POPULATE_READ), 0; });
+      apply_in_steps(aligned,
+                     [](std::byte* pages, std::size_t count) { return madvise(pages, count, MADV_POPULATE_READ), 0; });
     }
     return 0;
   });
@@ -214,7 +226,8 @@ std::int64_t synchronize(const GuestCall& call) {
 std::int64_t report_residence(const GuestCall& call) {
   apply(call, [](std::byte*, std::size_t) { return 0; });
   const Word size = pages_of(call, 1);
-  return checked(mincore(call.place(0, size), size, reinterpret_cast<unsigned char*>(call.place(2, size / CHERI_JNI_PAGE))));
+  return checked(
+      mincore(call.place(0, size), size, reinterpret_cast<unsigned char*>(call.place(2, size / CHERI_JNI_PAGE))));
 }
 
 }  // namespace

@@ -25,9 +25,9 @@ std::string describe_mappings(const Guest& guest) {
     const auto right = [&](int bit, char letter) { return (mapping.protection & bit) != 0 ? letter : '-'; };
     const bool is_file = mapping.path != nullptr;
     const Word offset = is_file ? mapping.file_shift + begin % CHERI_JNI_SPAN : 0;
-    lines += text(hexadecimal(begin).substr(2), '-', hexadecimal(end).substr(2), ' ', right(PROT_READ, 'r'), right(PROT_WRITE, 'w'),
-                  right(PROT_EXEC, 'x'), is_file && mapping.is_shared ? "s " : "p ", hexadecimal(offset).substr(2), " 00:00 0 ",
-                  is_file ? *mapping.path : "", '\n');
+    lines += text(hexadecimal(begin).substr(2), '-', hexadecimal(end).substr(2), ' ', right(PROT_READ, 'r'),
+                  right(PROT_WRITE, 'w'), right(PROT_EXEC, 'x'), is_file && mapping.is_shared ? "s " : "p ",
+                  hexadecimal(offset).substr(2), " 00:00 0 ", is_file ? *mapping.path : "", '\n');
   }
   return lines;
 }
@@ -42,7 +42,8 @@ Word mapped_bytes(const Guest& guest) {
 
 std::string describe_status(const Guest& guest) {
   return text("Name:\tjava\nState:\tR (running)\nTgid:\t", getpid(), "\nPid:\t", getpid(), "\nTracerPid:\t0\nVmSize:\t",
-              mapped_bytes(guest) >> 10, " kB\nVmRSS:\t", guest.bytes_in_use() >> 10, " kB\nThreads:\t", guest.threads.count(), '\n');
+              mapped_bytes(guest) >> 10, " kB\nVmRSS:\t", guest.bytes_in_use() >> 10, " kB\nThreads:\t",
+              guest.threads.count(), '\n');
 }
 
 std::string describe_pages(const Guest& guest) {
@@ -54,8 +55,9 @@ std::string describe_numbers(const Guest& guest) {
   constexpr int kFieldsAfterSize = 28;
   tms spent{};
   times(&spent);
-  std::string line = text(getpid(), " (java) R 0 0 0 0 -1 0 0 0 0 0 ", spent.tms_utime, ' ', spent.tms_stime, " 0 0 20 0 ", guest.threads.count(), " 0 0 ", mapped_bytes(guest), ' ',
-                          guest.bytes_in_use() / CHERI_JNI_PAGE);
+  std::string line =
+      text(getpid(), " (java) R 0 0 0 0 -1 0 0 0 0 0 ", spent.tms_utime, ' ', spent.tms_stime, " 0 0 20 0 ",
+           guest.threads.count(), " 0 0 ", mapped_bytes(guest), ' ', guest.bytes_in_use() / CHERI_JNI_PAGE);
   for (int i = 0; i < kFieldsAfterSize; ++i) {
     line += " 0";
   }
@@ -65,7 +67,9 @@ std::string describe_numbers(const Guest& guest) {
 }  // namespace
 
 TranslatedBaseline::TranslatedBaseline(Libraries& libraries, TemporaryDirectory& temporary_directory, Guest guest)
-    : ProcessBaseline(libraries, getpid(), temporary_directory), guest_(std::move(guest)), directory_(text("/proc/", getpid())) {}
+    : ProcessBaseline(libraries, getpid(), temporary_directory),
+      guest_(std::move(guest)),
+      directory_(text("/proc/", getpid())) {}
 
 // Null unless the entry is made up.
 TranslatedBaseline::Describe TranslatedBaseline::describer_of(const std::string& path) const {
@@ -94,9 +98,11 @@ bool TranslatedBaseline::is_own_process_entry(const std::string& path, Access ac
     });
     return is_allowed;
   }
-  constexpr auto kReal = std::to_array<std::string_view>({"/cgroup", "/comm", "/cpuset", "/limits", "/mountinfo", "/mounts"});
+  constexpr auto kReal =
+      std::to_array<std::string_view>({"/cgroup", "/comm", "/cpuset", "/limits", "/mountinfo", "/mounts"});
   return (access == Access::kLook && (entry.empty() || entry == "/exe" || entry == "/fd" || entry == "/task")) ||
-         (access != Access::kWrite && (describer_of(path) != nullptr || std::ranges::find(kReal, entry) != kReal.end()));
+         (access != Access::kWrite &&
+          (describer_of(path) != nullptr || std::ranges::find(kReal, entry) != kReal.end()));
 }
 
 // It throws if it cannot make the file, as the real one must not be opened instead.

@@ -32,7 +32,8 @@ Loader map_segments(Window& window) {
       pread(file.get(), table.data(), sizeof table, static_cast<off_t>(loader.header.e_phoff)) < 0) {
     fail_setup(text("cannot start a translated sandbox: reading ", translator::kDynamicLoader));
   }
-  std::vector<Elf64_Phdr> segments(table.begin(), table.begin() + std::min<std::size_t>(loader.header.e_phnum, table.size()));
+  std::vector<Elf64_Phdr> segments(table.begin(),
+                                   table.begin() + std::min<std::size_t>(loader.header.e_phnum, table.size()));
   std::erase_if(segments, [](const Elf64_Phdr& segment) { return segment.p_type != PT_LOAD; });
   system_calls::require(!segments.empty(), ENOEXEC);
   const Word size = (segments.back().p_vaddr + segments.back().p_memsz + kPageMask) & ~kPageMask;
@@ -40,8 +41,10 @@ Loader map_segments(Window& window) {
   for (const Elf64_Phdr& segment : segments) {
     const Word begin = loader.base + (segment.p_vaddr & ~kPageMask);
     const Word end = loader.base + segment.p_vaddr + segment.p_filesz;
-    const int protection = PROT_READ | ((segment.p_flags & PF_W) != 0 ? PROT_WRITE : 0) | ((segment.p_flags & PF_X) != 0 ? PROT_EXEC : 0);
-    window.map(begin, (end - begin + kPageMask) & ~kPageMask, kReplacing, protection, {file.get(), segment.p_offset & ~kPageMask});
+    const int protection =
+        PROT_READ | ((segment.p_flags & PF_W) != 0 ? PROT_WRITE : 0) | ((segment.p_flags & PF_X) != 0 ? PROT_EXEC : 0);
+    window.map(begin, (end - begin + kPageMask) & ~kPageMask, kReplacing, protection,
+               {file.get(), segment.p_offset & ~kPageMask});
     const std::vector<char> zeros(segment.p_memsz > segment.p_filesz ? -end & kPageMask : 0);
     system_calls::require(zeros.empty() || window.write(GuestPointer(end), zeros.data(), zeros.size()), ENOEXEC);
   }
@@ -69,7 +72,8 @@ class Stack {
   Word top_ = 0;
 };
 
-Program prepare(Window& window, const std::vector<std::string>& arguments, const std::vector<std::string>& environment) {
+Program prepare(Window& window, const std::vector<std::string>& arguments,
+                const std::vector<std::string>& environment) {
   const Loader loader = map_segments(window);
   Stack stack(window);
   std::vector<Word> words = {arguments.size() + 1, stack.push(translator::kDynamicLoader)};
@@ -106,7 +110,8 @@ Program prepare(Window& window, const std::vector<std::string>& arguments, const
 
 }  // namespace
 
-Program map_loader(Window& window, const std::vector<std::string>& arguments, const std::vector<std::string>& environment) {
+Program map_loader(Window& window, const std::vector<std::string>& arguments,
+                   const std::vector<std::string>& environment) {
   try {
     return prepare(window, arguments, environment);
   } catch (const system_calls::CallError& error) {

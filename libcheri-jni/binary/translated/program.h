@@ -16,6 +16,7 @@ struct Program {
 
 // Maps the system's dynamic loader and a first stack. The loader takes `arguments` as it does on a command line, and
 // maps the rest itself. Throws SetupError.
-Program map_loader(Window& window, const std::vector<std::string>& arguments, const std::vector<std::string>& environment);
+Program map_loader(Window& window, const std::vector<std::string>& arguments,
+                   const std::vector<std::string>& environment);
 
 }  // namespace cheri_jni::binary::translated

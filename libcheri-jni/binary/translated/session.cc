@@ -49,7 +49,8 @@ std::shared_ptr<TemporaryRoot> remove_at_exit(std::shared_ptr<TemporaryRoot> roo
 
 }  // namespace
 
-Factory::Factory(std::shared_ptr<const LibraryFile> first_library, const std::string& runtime_path, Authority& given_authority)
+Factory::Factory(std::shared_ptr<const LibraryFile> first_library, const std::string& runtime_path,
+                 Authority& given_authority)
     : authority(given_authority),
       libraries(std::move(first_library)),
       runtime(runtime_path),
@@ -84,8 +85,9 @@ Session::Session(const SessionSetup& setup, Owner& owner, std::shared_ptr<Factor
   Program program = map_loader(window_, arguments, variables);
   first_thread.start = program.start;
   first_thread.facts.id = getpid();
-  baseline_.emplace(environment.libraries(), temporary_directory_,
-                    TranslatedBaseline::Guest{window_, threads_, std::move(program.auxiliary_vector), [this] { return measure(0); }});
+  baseline_.emplace(
+      environment.libraries(), temporary_directory_,
+      TranslatedBaseline::Guest{window_, threads_, std::move(program.auxiliary_vector), [this] { return measure(0); }});
   broker_ = Broker::create_for_binary(factory_->authority, *baseline_);
   const cheri_jni_layout& layout = region()->layout();
   // Once addresses are being used again, a stale pointer's low 32 bits could be those of a live one.
@@ -142,7 +144,8 @@ std::int64_t Session::ask_about_file(const cheri_jni_file_request& request, std:
 std::uint64_t Session::measure(std::uint64_t enough) const {
   struct stat status{};
   fstat(memory_.get(), &status);
-  const std::uint64_t known = static_cast<std::uint64_t>(status.st_blocks) * 512 + window_.machine().memory_used() + threads_.count() * kBytesPerThread;
+  const std::uint64_t known = static_cast<std::uint64_t>(status.st_blocks) * 512 + window_.machine().memory_used() +
+                              threads_.count() * kBytesPerThread;
   return known + window_.private_bytes(enough - std::min(known, enough));
 }
 
@@ -174,10 +177,12 @@ void Session::note_refusal(const std::string& instruction) {
 Fault Session::explain_exit(int status) {
   Fault fault = explain_death({Death::kExited, status}, *region(), loans(), limits());
   const std::lock_guard lock(mutex_);
-  if (refused_.empty() || region()->header(&cheri_jni_shared::crash).member(&cheri_jni_crash::number).load() != SIGILL) {
+  if (refused_.empty() ||
+      region()->header(&cheri_jni_shared::crash).member(&cheri_jni_crash::number).load() != SIGILL) {
     return fault;
   }
-  Fault refusal(Reason::kCrash, text("SIGILL: a translated sandbox does not run ", refused_, ". If the library needs that, use isolation=process"));
+  Fault refusal(Reason::kCrash, text("SIGILL: a translated sandbox does not run ", refused_,
+                                     ". If the library needs that, use isolation=process"));
   refusal.set_frames(fault.frames());
   return refusal;
 }
@@ -248,7 +253,8 @@ void Session::watch_while_alive() {
       continue;
     }
     const bool is_idle = (attention_ & kDormant) != 0 && !death_deadline_;
-    const Clock::time_point until = found.is_any_to_wake ? Clock::now() + 1ms : (is_idle ? Clock::now() + 24h : next_measure);
+    const Clock::time_point until =
+        found.is_any_to_wake ? Clock::now() + 1ms : (is_idle ? Clock::now() + 24h : next_measure);
     roused_.wait_until(lock, until, [&] { return is_roused_; });
     is_roused_ = false;
   }

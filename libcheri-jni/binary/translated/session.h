@@ -17,7 +17,8 @@ namespace cheri_jni::binary::translated {
 
 // What the instances of one class share.
 struct Factory {
-  Factory(std::shared_ptr<const LibraryFile> first_library, const std::string& runtime_path, Authority& given_authority);
+  Factory(std::shared_ptr<const LibraryFile> first_library, const std::string& runtime_path,
+          Authority& given_authority);
 
   Authority& authority;
   LibrarySet libraries;

@@ -124,13 +124,17 @@ bool GuestRun::is_handed_back(const arch::SystemCall& call) {
 // The flags are those with which the C library starts a thread. Any other would start a process.
 std::int64_t GuestRun::clone(const translator::CloneArguments& arguments) {
   constexpr Word kRequired = CLONE_FILES | CLONE_FS | CLONE_SIGHAND | CLONE_THREAD | CLONE_VM;
-  constexpr Word kOptional = CLONE_CHILD_CLEARTID | CLONE_CHILD_SETTID | CLONE_DETACHED | CLONE_PARENT_SETTID | CLONE_SETTLS | CLONE_SYSVSEM;
+  constexpr Word kOptional =
+      CLONE_CHILD_CLEARTID | CLONE_CHILD_SETTID | CLONE_DETACHED | CLONE_PARENT_SETTID | CLONE_SETTLS | CLONE_SYSVSEM;
   if ((arguments.flags & ~kOptional) != kRequired) {
     system_calls::refuse("start a process", EPERM);
   }
   const auto has = [&](Word flag) { return (arguments.flags & flag) != 0; };
   NewThread child{{.id_to_clear = has(CLONE_CHILD_CLEARTID) ? arguments.child_id : 0},
-                  {registers, {}, has(CLONE_SETTLS) ? arguments.thread_pointer : thread_.processor.fs_base, thread_.processor.gs_base}};
+                  {registers,
+                   {},
+                   has(CLONE_SETTLS) ? arguments.thread_pointer : thread_.processor.fs_base,
+                   thread_.processor.gs_base}};
   save_vectors(child.start.vectors);
   translator::result_in(child.start.registers) = 0;
   translator::stack_in(child.start.registers) = arguments.stack;
@@ -148,7 +152,8 @@ std::int64_t GuestRun::clone(const translator::CloneArguments& arguments) {
 }
 
 std::int64_t GuestRun::make_system_call(const arch::SystemCall& call) {
-  const GuestCall made{call.number, system_calls::CallArguments(call.words), session_.window(), session_.threads(), thread_, *this};
+  const GuestCall made{
+      call.number, system_calls::CallArguments(call.words), session_.window(), session_.threads(), thread_, *this};
   try {
     if (call.number == SYS_clone) {
       return clone(translator::clone_arguments(call.words));
@@ -168,12 +173,15 @@ std::int64_t GuestRun::make_system_call(const arch::SystemCall& call) {
 
 bool GuestRun::serve_system_call() {
   const arch::SystemCall call = translator::system_call_in(registers);
-  const auto name_call = [&](cheri_jni_signal_frame& frame) { frame.information.si_syscall = static_cast<int>(call.number); };
+  const auto name_call = [&](cheri_jni_signal_frame& frame) {
+    frame.information.si_syscall = static_cast<int>(call.number);
+  };
   if (is_handed_back(call)) {
     return send_signal(SIGSYS, CHERI_JNI_IN_SYSTEM_CALL, name_call);
   }
   // A thread that has left its trace waits for the others, or exits.
-  if (failure_ != nullptr && (call.number == SYS_exit_group || (call.number == SYS_futex && waits(GuestInteger<int>(call.words[1]))))) {
+  if (failure_ != nullptr &&
+      (call.number == SYS_exit_group || (call.number == SYS_futex && waits(GuestInteger<int>(call.words[1]))))) {
     return false;
   }
   switch (call.number) {

@@ -44,7 +44,8 @@ std::int64_t use_futex(const GuestCall& call) {
     case FUTEX_REQUEUE:
     case FUTEX_CMP_REQUEUE:
     case FUTEX_WAKE_OP:
-      return result_of(syscall(SYS_futex, word, operation, value(2), value(3), call.place(4, sizeof(std::uint32_t)), value(5)));
+      return result_of(
+          syscall(SYS_futex, word, operation, value(2), value(3), call.place(4, sizeof(std::uint32_t)), value(5)));
     default:
       refuse(text("make futex call ", operation & FUTEX_CMD_MASK), ENOSYS);
   }
@@ -95,7 +96,7 @@ std::int64_t read_clock(const GuestCall& call) {
 std::int64_t read_time_of_day(const GuestCall& call) {
   timeval now{};
   gettimeofday(&now, nullptr);
-  if (call.number == SYS_time) {
+  if (call.number == arch::kTime) {
     call.store(0, now.tv_sec);
     return now.tv_sec;
   }
@@ -118,7 +119,9 @@ std::int64_t schedule(const GuestCall& call) {
   constexpr int kIoPriorityOfThread = 1;
   constexpr int kIoClassShift = 13;
   constexpr int kRealTimeIo = 1;
-  const auto thread = [&](std::size_t argument, Use use) { return host_thread(call, call.arguments.integer(argument), use); };
+  const auto thread = [&](std::size_t argument, Use use) {
+    return host_thread(call, call.arguments.integer(argument), use);
+  };
   const auto integer = [&](std::size_t argument) { return call.arguments.integer(argument).unchecked(); };
   const auto require_meek = [](bool is_meek) {
     if (!is_meek) {
@@ -204,7 +207,8 @@ std::int64_t use_signal_stack(const GuestCall& call) {
   };
   constexpr Word kSmallest = 2048;
   ThreadFacts& facts = call.thread.facts;
-  const SignalStack before{facts.signal_stack, static_cast<Word>(facts.signal_stack_flags(call.thread.stack)), facts.signal_stack_size};
+  const SignalStack before{facts.signal_stack, static_cast<Word>(facts.signal_stack_flags(call.thread.stack)),
+                           facts.signal_stack_size};
   if (!call.arguments.pointer(0).is_null()) {
     const auto wanted = call.load<SignalStack>(0);
     const bool is_on = (wanted.flags & SS_DISABLE) == 0;
@@ -222,7 +226,8 @@ std::int64_t make_barrier(const GuestCall& call) {
   constexpr int kOffered = MEMBARRIER_CMD_GLOBAL | MEMBARRIER_CMD_PRIVATE_EXPEDITED |
                            MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED | MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE |
                            MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE;
-  return checked(syscall(SYS_membarrier, system_calls::require_flags(call.arguments.integer(0), kOffered), 0, 0)) & kOffered;
+  return checked(syscall(SYS_membarrier, system_calls::require_flags(call.arguments.integer(0), kOffered), 0, 0)) &
+         kOffered;
 }
 
 // FUTEX_WAKE_OP stores to the word and wakes in one step, and fails where a store of the host's would fault.
@@ -241,7 +246,8 @@ bool waits(GuestInteger<int> futex_operation) {
 
 bool inherits_priority(GuestInteger<int> futex_operation) {
   const int command = known_flags(futex_operation, FUTEX_CMD_MASK);
-  return command == FUTEX_LOCK_PI || command == FUTEX_LOCK_PI2 || command == FUTEX_TRYLOCK_PI || command == FUTEX_UNLOCK_PI;
+  return command == FUTEX_LOCK_PI || command == FUTEX_LOCK_PI2 || command == FUTEX_TRYLOCK_PI ||
+         command == FUTEX_UNLOCK_PI;
 }
 
 std::optional<std::int64_t> serve_thread_call(const GuestCall& call) {
@@ -252,7 +258,7 @@ std::optional<std::int64_t> serve_thread_call(const GuestCall& call) {
     case SYS_clock_getres:
       return read_clock(call);
     case SYS_gettimeofday:
-    case SYS_time:
+    case arch::kTime:
       return read_time_of_day(call);
     case SYS_getcpu:
       return read_processor(call);
@@ -303,7 +309,8 @@ void release_thread(const Window& window, const ThreadFacts& facts) {
   const auto release = [&](Word entry) {
     const Word address = (entry & ~Word{1}) + list.futex_offset;
     std::uint32_t word = 0;
-    if (window.read(GuestPointer(address), &word, sizeof word) && static_cast<pid_t>(word & FUTEX_TID_MASK) == facts.id) {
+    if (window.read(GuestPointer(address), &word, sizeof word) &&
+        static_cast<pid_t>(word & FUTEX_TID_MASK) == facts.id) {
       static_assert(FUTEX_OWNER_DIED == 1 << 30);
       store_and_wake(window, address, static_cast<int>(FUTEX_OP((FUTEX_OP_SET | FUTEX_OP_OPARG_SHIFT) * 1U, 30, 0, 0)));
     }

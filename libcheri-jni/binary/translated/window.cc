@@ -82,7 +82,9 @@ class Window::Change {
     }
   }
 
-  [[nodiscard]] bool is_own(const Mapping& mapping) const { return mapping.source != 0 && mapping.upper_bits == upper_bits; }
+  [[nodiscard]] bool is_own(const Mapping& mapping) const {
+    return mapping.source != 0 && mapping.upper_bits == upper_bits;
+  }
 
   // Fails if the range has the low bits of another that is in use.
   void require_room(bool may_replace) const {
@@ -111,7 +113,8 @@ class Window::Change {
 
 std::int64_t Window::mapping_limit() {
   static const auto limit = static_cast<std::int64_t>(
-      system_calls::number_after("", system_calls::read_facts(AT_FDCWD, "/proc/sys/vm/max_map_count"), 10).value_or(65530));
+      system_calls::number_after("", system_calls::read_facts(AT_FDCWD, "/proc/sys/vm/max_map_count"), 10)
+          .value_or(65530));
   return limit;
 }
 
@@ -132,7 +135,8 @@ Window::Addresses::~Addresses() { munmap(base - translator::kGuardSize, CHERI_JN
 
 // The last part marks the end, and lies beyond every Change.
 Window::Window()
-    : machine_(std::bit_cast<Word>(reserved_.base), CHERI_JNI_SPAN), parts_{{0, Mapping{}}, {CHERI_JNI_SPAN, Mapping{}}} {
+    : machine_(std::bit_cast<Word>(reserved_.base), CHERI_JNI_SPAN),
+      parts_{{0, Mapping{}}, {CHERI_JNI_SPAN, Mapping{}}} {
   parts_of_all_windows += std::ssize(parts_);
 }
 
@@ -156,7 +160,8 @@ std::optional<int> Window::protection_at(GuestPointer address) {
   const Word offset = address.unchecked() % CHERI_JNI_SPAN;
   const std::lock_guard lock(mutex_);
   const Mapping& mapping = std::prev(parts_.upper_bound(offset))->second;
-  return mapping.source != 0 && mapping.upper_bits == address.unchecked() - offset ? std::optional(mapping.protection) : std::nullopt;
+  return mapping.source != 0 && mapping.upper_bits == address.unchecked() - offset ? std::optional(mapping.protection)
+                                                                                   : std::nullopt;
 }
 
 // The guest's runtime places all that the library maps. This is for what comes before: the loader and the C library.
@@ -205,13 +210,14 @@ Word Window::map(Word address, Word size, Placement placement, int protection, c
   const Change change(*this, placement == Placement::kAnywhere ? find_room(size) : address, size);
   change.require_room(placement == Placement::kReplacing);
   const bool has_name = backing.file >= 0 && !backing.is_region;
-  const Mapping mapping{.upper_bits = change.upper_bits,
-                        .source = backing.is_region ? kRegion : ++last_source_,
-                        .file_shift = backing.offset - change.begin,
-                        .protection = protection,
-                        .is_shared = backing.is_shared,
-                        .was_writable = !backing.is_shared && (protection & PROT_WRITE) != 0,
-                        .path = has_name ? std::make_shared<std::string>(system_calls::path_of(backing.file)) : nullptr};
+  const Mapping mapping{
+      .upper_bits = change.upper_bits,
+      .source = backing.is_region ? kRegion : ++last_source_,
+      .file_shift = backing.offset - change.begin,
+      .protection = protection,
+      .is_shared = backing.is_shared,
+      .was_writable = !backing.is_shared && (protection & PROT_WRITE) != 0,
+      .path = has_name ? std::make_shared<std::string>(system_calls::path_of(backing.file)) : nullptr};
   // The guest's runtime frees memory by mapping the region anew, which is as a rule there already.
   bool is_there = backing.is_region;
   change.for_each([&](Word, Word, Mapping part) {
@@ -222,7 +228,8 @@ Word Window::map(Word address, Word size, Placement placement, int protection, c
     checked(mprotect(reserved_.base + change.begin, size, real_protection(protection)));
   } else {
     const int flags = backing.file < 0 ? kReserving : MAP_NORESERVE | (backing.is_shared ? MAP_SHARED : MAP_PRIVATE);
-    void* made = mapped(mmap(nullptr, size, real_protection(protection), flags, backing.file, static_cast<off_t>(backing.offset)));
+    void* made = mapped(
+        mmap(nullptr, size, real_protection(protection), flags, backing.file, static_cast<off_t>(backing.offset)));
     madvise(made, size, MADV_DONTDUMP);  // A core dump of the JVM would fill in every hole.
     move_in(made, size, change.begin, size);
   }

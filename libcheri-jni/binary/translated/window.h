@@ -30,7 +30,7 @@ struct Mapping {
   enum Trait : std::uint8_t { kRandom = 1, kSequential = 2, kLocked = 4 };
 
   Word upper_bits = 0;  // Those of the guest's addresses here that are not the offset in the window.
-  Word source = 0;      // Zero if nothing is mapped, and otherwise the same only for parts of one mapping or the region.
+  Word source = 0;  // Zero if nothing is mapped, and otherwise the same only for parts of one mapping or the region.
   Word file_shift = 0;  // From the offset in the window to that in the file.
   int protection = 0;   // As the guest believes. No page here is executable.
   std::uint8_t traits = 0;
@@ -61,7 +61,8 @@ class Window {
   // Where a range is for the host, or null. Its pages may be inaccessible, so only the kernel and `try_copy` touch it.
   [[nodiscard]] std::byte* find(GuestPointer address, std::size_t size) const {
     const Word offset = address.unchecked() % CHERI_JNI_SPAN;
-    return size <= CHERI_JNI_SPAN - offset && address.unchecked() >> kAddressBits == 0 ? reserved_.base + offset : nullptr;
+    return size <= CHERI_JNI_SPAN - offset && address.unchecked() >> kAddressBits == 0 ? reserved_.base + offset
+                                                                                       : nullptr;
   }
   [[nodiscard]] bool read(GuestPointer from, void* to, std::size_t size) const;
   [[nodiscard]] bool write(GuestPointer to, const void* from, std::size_t size) const;

@@ -45,7 +45,8 @@ TEST(Windows, NeverHaveAGapOrCodeOrUncountedMappings) {
     const Word address = CHERI_JNI_RUNTIME_BEGIN + offset;
     const Word size = CHERI_JNI_PAGE + pages(8);
     const int protection = static_cast<int>(random() % 8);
-    const std::array<Backing, 5> backings{{{}, {region.get(), offset, true, true}, {file.get(), 0, false}, {file.get(), 0, true}, {unmappable.get()}}};
+    const std::array<Backing, 5> backings{
+        {{}, {region.get(), offset, true, true}, {file.get(), 0, false}, {file.get(), 0, true}, {unmappable.get()}}};
     try {
       switch (random() % 6) {
         case 0:
@@ -55,7 +56,8 @@ TEST(Windows, NeverHaveAGapOrCodeOrUncountedMappings) {
           window.protect(address, size, protection);
           break;
         case 2:
-          window.remap(address, CHERI_JNI_PAGE, random() % 2 == 0 ? address : CHERI_JNI_RUNTIME_BEGIN + pages(64), size);
+          window.remap(address, CHERI_JNI_PAGE, random() % 2 == 0 ? address : CHERI_JNI_RUNTIME_BEGIN + pages(64),
+                       size);
           break;
         default:
           window.map(address, size, Window::Placement::kReplacing, protection, backings.at(random() % backings.size()));

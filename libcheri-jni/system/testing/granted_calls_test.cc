@@ -26,7 +26,7 @@ TEST_F(GrantedCalls, OtherCallsCannotBeGrantedAndAreLoggedOnce) {
   EXPECT_EQ(call(SYS_mknod, at("out/fifo"), S_IFIFO, 0), -ENOSYS);
   EXPECT_EQ(call(SYS_mknod, at("out/fifo"), S_IFIFO, 0), -ENOSYS);
   EXPECT_THAT(testing::internal::GetCapturedStderr(),
-              testing::MatchesRegex("cheri-jni: sandbox \"[A-Za-z]+\" may not make system call (mknod|133). No policy "
+              testing::MatchesRegex("cheri-jni: sandbox \"[A-Za-z]+\" may not make system call mknod. No policy "
                                     "allows that.\n"));
   EXPECT_FALSE(has("out/fifo"));
 }

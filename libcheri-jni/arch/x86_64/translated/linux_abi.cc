@@ -19,7 +19,8 @@ static_assert(sizeof(XsaveImage) == sizeof cheri_jni_signal_frame::vectors);
 BaseRequest base_request(ThreadState& state, int request) {
   const bool is_fs = request == ARCH_SET_FS || request == ARCH_GET_FS;
   const bool is_gs = request == ARCH_SET_GS || request == ARCH_GET_GS;
-  return {is_fs ? &state.fs_base : (is_gs ? &state.gs_base : nullptr), request == ARCH_SET_FS || request == ARCH_SET_GS};
+  return {is_fs ? &state.fs_base : (is_gs ? &state.gs_base : nullptr),
+          request == ARCH_SET_FS || request == ARCH_SET_GS};
 }
 
 std::uint64_t frame_below(std::uint64_t stack) {

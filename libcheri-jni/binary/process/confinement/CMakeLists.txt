@@ -1,8 +1,7 @@
 # For the fork server of process sandboxes, which links no C++.
 add_library(cheri_confine STATIC enter.c)
 
-find_library(SECCOMP_LIBRARY seccomp REQUIRED)
-cheri_jni_library(cheri_confinement cheri_confine cheri_environment ${SECCOMP_LIBRARY})
+cheri_jni_library(cheri_confinement cheri_confine cheri_environment)
 
 add_subdirectory(testing)
 cheri_jni_tests(confinement_test cheri_confinement cheri_system_shared_tests)

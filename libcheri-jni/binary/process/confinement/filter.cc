@@ -157,10 +157,4 @@ const std::vector<sock_filter>& filter_program() {
   return program;
 }
 
-std::string system_call_name(int number) {
-  const std::unique_ptr<char, decltype(&std::free)> name(
-      number < 0 ? nullptr : seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, number), std::free);
-  return name != nullptr ? name.get() : text(number);
-}
-
 }  // namespace cheri_jni::confinement

@@ -23,7 +23,4 @@ inline constexpr std::array kDirectDescriptorCalls = {
 // has CHERI_JNI_OWN_PROCESS where the process's ID belongs. Throws SetupError.
 const std::vector<sock_filter>& filter_program();
 
-// Its number, if libseccomp does not know it.
-std::string system_call_name(int number);
-
 }  // namespace cheri_jni::confinement

@@ -107,13 +107,13 @@ class ProcessSupervisor final : public Supervisor {
       case SYS_mlock:
       case SYS_mlock2:
       case SYS_mlockall:
-        return proceed(
-            system_calls::CallPolicy::permit(authority_, caller, number, system_call_name(number), Offer::kByGrant));
+        return proceed(system_calls::CallPolicy::permit(authority_, caller, number,
+                                                        system_calls::system_call_name(number), Offer::kByGrant));
       default:
         if (const auto result = serve_call(caller, number, arguments)) {
           return {*result};
         }
-        system_calls::refuse_call(number, system_call_name(number));
+        system_calls::refuse_call(number);
     }
   }
 

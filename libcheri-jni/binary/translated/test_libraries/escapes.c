@@ -88,7 +88,7 @@ void block_in(long number) {
   int ends[2];
   if (pipe(ends) == 0) {
     call_host(0);
-    number == SYS_futex ? system_call(number, (long)&word_of_futex, 0, 0, 0, 0)
+    number == SYS_futex  ? system_call(number, (long)&word_of_futex, 0, 0, 0, 0)
     : number == SYS_read ? system_call(number, ends[0], (long)&byte, 1, 0, 0)
                          : sleep(1000);
   }

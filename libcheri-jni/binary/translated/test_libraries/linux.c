@@ -1,5 +1,5 @@
-// What the guest's runtime does in the kernel's place. Each function gives 0, or the line of the first thing that is not
-// as on Linux.
+// What the guest's runtime does in the kernel's place. Each function gives 0, or the line of the first thing that is
+// not as on Linux.
 #include <errno.h>
 #include <poll.h>
 #include <setjmp.h>
@@ -66,7 +66,8 @@ word signals_interrupt_waits(void) {
   pthread_t thread = start_signalling(0);
   EXPECT(read(ends[0], &byte, 1) == -1 && errno == EINTR)
   EXPECT(poll(&(struct pollfd){ends[0], POLLIN, 0}, 1, -1) == -1 && errno == EINTR)
-  EXPECT(nanosleep(&(struct timespec){1000, 0}, &left) == -1 && errno == EINTR && left.tv_sec > 900 && left.tv_sec < 1000)
+  EXPECT(nanosleep(&(struct timespec){1000, 0}, &left) == -1 && errno == EINTR && left.tv_sec > 900 &&
+         left.tv_sec < 1000)
   EXPECT(pause() == -1 && errno == EINTR)
   for (const int before = handled; handled == before;) {
   }
@@ -163,7 +164,8 @@ word threads_are_cancelled(void) {
   while (!is_done) {
     usleep(200);
   }
-  EXPECT(pthread_cancel(thread) == 0 && pthread_join(thread, &result) == 0 && result == PTHREAD_CANCELED && handled == 1)
+  EXPECT(pthread_cancel(thread) == 0 && pthread_join(thread, &result) == 0 && result == PTHREAD_CANCELED &&
+         handled == 1)
   return 0;
 }
 

@@ -18,8 +18,8 @@
 
 #include "libcheri-jni/abi/process_descriptors.h"
 #include "libcheri-jni/binary/process/confinement/enter.h"
-#include "sandbox-classes/process-guest/descriptors.h"
 #include "sandbox-classes/binary-guest/x86_64/calls.h"
+#include "sandbox-classes/process-guest/descriptors.h"
 
 static long load(const char* path) {
   void* library = dlopen(path, RTLD_NOW);
