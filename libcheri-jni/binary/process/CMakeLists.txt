@@ -11,6 +11,16 @@ if(NOT CHERI_JNI_RUNTIME_ONLY)
   add_dependencies(process_test cheri-jni-host cheri-jni-guest process_test_libraries)
 endif()
 
+# The same tests hold for translated sandboxes, but for those about processes, channels and exact places.
+set(only_for_processes
+    HostilePeer.* InPlace.* Loading.* Locales.* OutsideSignals.* Shortcuts.* Calls.AnIdle* Calls.AThreadsChannel*
+    Calls.LibraryThreadsBeyond* Libraries.AreNeverMapped* OneAddressSpace.KeepsTheJavaHalfs* OneAddressSpace.LetsGoOf*
+    OneAddressSpace.LimitsTheJvms* OneAddressSpace.MapsOnly* Sessions.AKill* Sessions.AStopped* Sessions.RestartsLeave*
+    Shadowing.ABlockedRead* Shadowing.AddressesComeRound* Shadowing.OnlyWhatIsInUse*)
+list(JOIN only_for_processes ":" only_for_processes)
+add_test(NAME process_test_translated COMMAND process_test --gtest_brief=1 "--gtest_filter=-${only_for_processes}")
+set_tests_properties(process_test_translated PROPERTIES ENVIRONMENT TEST_TRANSLATED=1)
+
 # The check of virtual tables needs a pipe, and one test uses up all descriptors.
 if(CHERI_JNI_SANITIZERS MATCHES undefined)
   target_compile_options(cheri_process PRIVATE -fno-sanitize=vptr)

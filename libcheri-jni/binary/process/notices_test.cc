@@ -98,6 +98,11 @@ constexpr std::array kMeantForJvm{SIGTERM, SIGHUP, SIGINT, SIGQUIT};
 
 class Signals : public ProcessTest {
  protected:
+  void SetUp() override { start("signals"); }
+};
+
+class OutsideSignals : public ProcessTest {
+ protected:
   void SetUp() override {
     start("signals");
     process = static_cast<pid_t>(process_id());
@@ -121,7 +126,7 @@ class Signals : public ProcessTest {
   pid_t server = 0;
 };
 
-TEST_F(Signals, MeantForTheJvmDisturbNothing) {
+TEST_F(OutsideSignals, MeantForTheJvmDisturbNothing) {
   beside_a_wait([&] {
     for (const int signal : kMeantForJvm) {
       kill(server, signal);
@@ -133,7 +138,7 @@ TEST_F(Signals, MeantForTheJvmDisturbNothing) {
   EXPECT_EQ(status_field(process_id(), "PPid"), text(server));
 }
 
-TEST_F(Signals, MeantForTheJvmSpareAProcessThatIsStarting) {
+TEST_F(OutsideSignals, MeantForTheJvmSpareAProcessThatIsStarting) {
   // The fork server leads the process group of its instances.
   const std::jthread sender([&](const std::stop_token& stop) {
     for (std::size_t round = 0; !stop.stop_requested(); ++round) {
@@ -147,7 +152,7 @@ TEST_F(Signals, MeantForTheJvmSpareAProcessThatIsStarting) {
   }
 }
 
-TEST_F(Signals, TheLibrarysHandlerRunsAndMayPassThemOn) {
+TEST_F(OutsideSignals, TheLibrarysHandlerRunsAndMayPassThemOn) {
   const std::string log = log_of([&] {
     call("install", SIGTERM, 1);
     beside_a_wait([&] {
