@@ -8,6 +8,7 @@
 
 #include "libcheri-jni/abi/region_files.h"
 #include "libcheri-jni/binary/process/harness_test.h"
+#include "libcheri-jni/binary/region/java_view.h"
 
 namespace cheri_jni::binary::process {
 namespace {
@@ -252,6 +253,22 @@ TEST_F(OneAddressSpace, MapsOnlyInTheHeapAndWithTheGuestsRights) {
   EXPECT_EQ(load_directly(page), 0U);
   EXPECT_EQ(ask(CHERI_JNI_SHOW_FILE, page, 4096, false, file), 0);
   EXPECT_EQ(load(page), Word{'a'});
+}
+
+TEST_F(OneAddressSpace, ShowsNoHugePages) {
+  const Descriptor file(memfd_create("huge", MFD_CLOEXEC | MFD_HUGETLB));
+  if (!file.is_open()) {
+    GTEST_SKIP() << "this kernel has no huge pages";
+  }
+  const Range page{region->heaps().begin, region->heaps().begin + CHERI_JNI_PAGE};
+  void* heap = mmap(nullptr, page.size(), kReadWrite, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  {
+    JavaView view("test", region->reserve_heap(page), static_cast<std::byte*>(heap));
+    at(page.begin) = 7;
+    EXPECT_EQ(view.show_file(page, file.get(), 0, true), ENODEV);
+    EXPECT_EQ(at(page.begin), 7);
+  }
+  munmap(heap, page.size());
 }
 
 TEST_F(OneAddressSpace, LimitsTheJvmsMappingsAndStillShowsEveryFile) {

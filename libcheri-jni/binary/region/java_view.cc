@@ -1,7 +1,9 @@
 #include "libcheri-jni/binary/region/java_view.h"
 
+#include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 #include "libcheri-jni/abi/process_memory.h"
 #include "libcheri-jni/setup_failure.h"
@@ -48,7 +50,10 @@ bool JavaView::is_pages(Range range) const {
 // private one follows the file in every page that Java has not written.
 int JavaView::show_file(Range pages, int file, Word offset, bool writes_to_file) {
   struct stat status{};
-  if (fstat(file, &status) != 0 || !S_ISREG(status.st_mode)) {
+  struct statfs system{};
+  // Huge pages, and those of a driver, cannot be moved into place, cut or unmapped a page at a time.
+  if (fstat(file, &status) != 0 || !S_ISREG(status.st_mode) || fstatfs(file, &system) != 0 ||
+      system.f_type == HUGETLBFS_MAGIC || system.f_type == SYSFS_MAGIC) {
     return ENODEV;
   }
   const std::lock_guard lock(mutex_);
