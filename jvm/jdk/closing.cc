@@ -7,18 +7,13 @@
 namespace cheri_jni::jdk {
 namespace {
 
-void (*close_listener)(int number) = nullptr;
+bool (*close_listener)(int number) = nullptr;
 
-int report_and_close(int number) {
-  if (close_listener != nullptr) {
-    close_listener(number);
-  }
-  return close(number);
-}
+int report_and_close(int number) { return close_listener == nullptr || close_listener(number) ? close(number) : 0; }
 
 }  // namespace
 
-void report_closes_to(void (*before_close)(int number)) { close_listener = before_close; }
+void report_closes_to(bool (*before_close)(int number)) { close_listener = before_close; }
 
 void watch_closes_in(std::string_view path, void* handle) {
   if (handle != nullptr &&

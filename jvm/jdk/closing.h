@@ -6,7 +6,8 @@
 namespace cheri_jni::jdk {
 
 // From Agent_OnLoad. `before_close` is called with each number that Java is about to close.
-void report_closes_to(void (*before_close)(int number));
+// The number stays open if `before_close` says no.
+void report_closes_to(bool (*before_close)(int number));
 
 // For each of the JDK's libraries, once it is loaded. `handle` is from dlopen. Throws SetupError.
 void watch_closes_in(std::string_view path, void* handle);

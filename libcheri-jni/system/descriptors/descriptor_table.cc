@@ -157,18 +157,23 @@ bool DescriptorTable::close(GuestDescriptor number) {
   return was_held;
 }
 
-void DescriptorTable::forget(int number) {
+bool DescriptorTable::forget(int number) {
   std::unique_lock lock(mutex_);
   Slot slot = extract(number);
   lock.unlock();
+  const bool is_kept =
+      slot.file != nullptr && --slot.number.times_given_to_java > 0 && still_names(slot.number, *slot.file);
   if (slot.file != nullptr) {
-    static_cast<void>(slot.number.descriptor.release());
+    if (!is_kept) {
+      static_cast<void>(slot.number.descriptor.release());
+    }
     if (options_.on_closed_by_java) {
       options_.on_closed_by_java(number);
     }
     slot.file->mark_closed_by_sandbox();
     close_slot(number, std::move(slot));
   }
+  return !is_kept;
 }
 
 void DescriptorTable::close_slot(int number, Slot slot) {
@@ -283,10 +288,9 @@ std::shared_ptr<OpenFile> DescriptorTable::lock_holder(const OpenFile& file, con
       .first->second;
 }
 
-void note_close_by_java(int number) {
-  if (const auto table = holder_of(number)) {
-    table->forget(number);
-  }
+bool note_close_by_java(int number) {
+  const auto table = holder_of(number);
+  return table != nullptr ? table->forget(number) : !keep_retired_number_for_java(number);
 }
 
 bool give_number_to_java(const Authority& sandbox, int number) {

@@ -56,7 +56,7 @@ class DescriptorTable : public std::enable_shared_from_this<DescriptorTable> {
   void count_as_arrived(std::size_t count);
 
   // For the functions below.
-  void forget(int number);
+  bool forget(int number);
   bool count_given_to_java(int number, int change);
 
  private:
@@ -83,8 +83,9 @@ class DescriptorTable : public std::enable_shared_from_this<DescriptorTable> {
   std::vector<DescriptorShare> in_transit_;
 };
 
-// Java is about to close `number`. If that is a sandbox's, the sandbox loses it too, as on plain JNI.
-void note_close_by_java(int number);
+// Java is about to close `number`. If that is a sandbox's, the sandbox loses it too, as on plain JNI. Says whether
+// Java is to go ahead: a number that the sandbox has put in another FileDescriptor too is retired instead.
+bool note_close_by_java(int number);
 
 // For a sandbox that puts a number in a FileDescriptor. False unless it is the sandbox's own. From then on it names no
 // other file, until Java closes it or the sandbox takes it out again. That is false unless it was given.

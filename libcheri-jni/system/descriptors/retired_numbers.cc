@@ -106,6 +106,16 @@ bool release_retired_number_of_java(const Authority* sandbox, int number) {
   return true;
 }
 
+bool keep_retired_number_for_java(int number) {
+  const std::lock_guard lock(retired_mutex);
+  const auto found = std::ranges::find(retired, number, [](const auto& each) { return each.held.descriptor.get(); });
+  if (found == retired.end() || found->held.times_given_to_java <= 1 || !is_retired_number(number)) {
+    return false;
+  }
+  --found->held.times_given_to_java;
+  return true;
+}
+
 void release_retired_numbers(const Authority* sandbox) {
   const std::lock_guard lock(retired_mutex);
   retired.remove_if([&](const RetiredNumber& each) { return each.sandbox == sandbox; });

@@ -33,6 +33,9 @@ bool release_retired_number(const Authority* sandbox, int number);
 // For a FileDescriptor that no longer holds the number. False unless this sandbox had put it in one.
 bool release_retired_number_of_java(const Authority* sandbox, int number);
 
+// Java is closing one FileDescriptor that holds this number. Says whether another holds it too.
+bool keep_retired_number_for_java(int number);
+
 // For when Java can hold none of them any more.
 void release_retired_numbers(const Authority* sandbox);
 
