@@ -101,7 +101,7 @@ JNIEXPORT jlong JNICALL Java_java_cherijni_Agent_tryWrap(JNIEnv* env, jclass /*t
 
 JNIEXPORT void JNICALL Java_java_cherijni_Agent_refuseOverrun(JNIEnv* env, jclass /*type*/, jint number, jlong start,
                                                               jlong size, jlong length) {
-  refuse_if_checked(env, number, Reason::kOutOfBounds, "Java's ", size, "-byte copy at offset ", start,
+  refuse_if_checked(env, number, Reason::kOutOfBounds, "Java's ", size, "-byte access at offset ", start,
                     " overruns an array of ", length, " bytes");
 }
 
@@ -132,10 +132,10 @@ JNIEXPORT jstring JNICALL Java_java_cherijni_Agent_allocatorAt(JNIEnv* env, jcla
   return nullptr;
 }
 
-JNIEXPORT jboolean JNICALL Java_java_cherijni_Agent_declaresNatives(JNIEnv* env, jclass /*type*/,
-                                                                    jbyteArray class_file) {
+JNIEXPORT jboolean JNICALL Java_java_cherijni_Agent_hasTrait(JNIEnv* env, jclass /*type*/, jbyteArray class_file,
+                                                             jint trait) {
   try {
-    return declares_natives_for_its_jar(from_bytes(env, class_file));
+    return (traits_for_its_jar(from_bytes(env, class_file)) & trait) != 0;
   } catch (const std::bad_alloc&) {
     return JNI_TRUE;
   }

@@ -56,6 +56,9 @@ class Delegate {
                                std::optional<EntryPoint> function) = 0;
   virtual void unregister_natives(JNIEnv* env, JniContext& context, jclass declaring) = 0;
 
+  // Whether the class's jar uses raw addresses that are not checked against this sandbox's memory. May run Java code.
+  [[nodiscard]] virtual bool has_unchecked_addresses(JNIEnv* env, jclass type) = 0;
+
   // As in Host. The boundary calls `permits` with no exception pending and no array held.
   [[nodiscard]] virtual bool wants_requests(JNIEnv* env) = 0;
   [[nodiscard]] virtual bool permits(JNIEnv* env, const Request& request) = 0;

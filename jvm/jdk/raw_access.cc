@@ -5,7 +5,6 @@
 #include <initializer_list>
 
 #include "jvm/jdk/classes.h"
-#include "jvm/jdk/jni_support.h"
 
 namespace cheri_jni::jdk {
 namespace {
@@ -114,11 +113,19 @@ std::string add_raw_checks(JNIEnv* env, std::string_view class_file, int half) {
   return result;
 }
 
-std::optional<bool> source_declares_natives(JNIEnv* env, jobject domain) {
+LocalReference keeper_of_view(JNIEnv* env, jobject view, bool was_view) {
+  const LocalReference keepers(env, check_class(env, "Keepers"));
+  jmethodID of = check_method(env, keepers.as_class(), "of", "(Ljava/lang/Object;Z)Ljava/lang/Object;");
+  LocalReference keeper(env, env->CallStaticObjectMethod(keepers.as_class(), of, view, was_view));
+  check_exception(env);
+  return keeper;
+}
+
+std::optional<bool> source_has_trait(JNIEnv* env, jobject domain, unsigned trait) {
   const LocalFrame frame(env);
   jclass sources = check_class(env, "CodeSources");
   const jint answer = env->CallStaticIntMethod(
-      sources, check_method(env, sources, "declaresNatives", "(Ljava/security/ProtectionDomain;)I"), domain);
+      sources, check_method(env, sources, "hasTrait", "(Ljava/security/ProtectionDomain;I)I"), domain, trait);
   check_exception(env);
   return answer < 0 ? std::nullopt : std::optional(answer != 0);
 }

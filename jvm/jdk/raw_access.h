@@ -9,6 +9,8 @@
 #include <string>
 #include <string_view>
 
+#include "jvm/jdk/jni_support.h"
+
 namespace cheri_jni::jdk {
 
 // What a class's names, descriptors and strings show.
@@ -40,8 +42,11 @@ void prepare_raw_checks(JNIEnv* env);
 // Empty if the class needs no change.
 std::string add_raw_checks(JNIEnv* env, std::string_view class_file, int half);
 
-// Whether Agent.declaresNatives holds for a class of a ProtectionDomain's jar or folder. Nothing if it cannot tell.
-std::optional<bool> source_declares_natives(JNIEnv* env, jobject domain);
+// As Keepers.java describes.
+LocalReference keeper_of_view(JNIEnv* env, jobject view, bool was_view);
+
+// Whether Agent.hasTrait holds for a class of a ProtectionDomain's jar or folder. Nothing if it cannot tell.
+std::optional<bool> source_has_trait(JNIEnv* env, jobject domain, unsigned trait);
 
 // Whether `loader` takes this class from `ancestor`, and has no copy of its own.
 bool inherits_class(JNIEnv* env, jobject loader, jobject ancestor, const std::string& name);

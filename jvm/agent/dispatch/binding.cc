@@ -8,6 +8,7 @@
 
 #include "jvm/agent/dispatch/scopes.h"
 #include "jvm/agent/dispatch/stubs.h"
+#include "jvm/agent/half/halves.h"
 #include "jvm/agent/lifecycle/object_scope.h"
 #include "jvm/agent/lifecycle/scanner.h"
 #include "jvm/agent/reporting/exceptions.h"
@@ -67,7 +68,8 @@ Binding& Binding::for_annotation(JNIEnv* env, jmethodID method, Sandbox& sandbox
 }
 
 Binding& Binding::for_library(JNIEnv* env, jmethodID method, Sandbox& sandbox, std::string library) {
-  return keep(env, std::unique_ptr<Binding>(new Binding(env, method, sandbox, Scope::kGlobal, nullptr, std::move(library))));
+  return keep(env,
+              std::unique_ptr<Binding>(new Binding(env, method, sandbox, Scope::kGlobal, nullptr, std::move(library))));
 }
 
 Binding* Binding::find(jmethodID method) {
@@ -112,6 +114,7 @@ abi::Result Binding::call_first_time(JNIEnv* env, const abi::Arguments& argument
       code->library->add_owner_class(env, declaring);
     } else {
       code->library->add_exporting_class(env, declaring);
+      attach_half_of(env, method_.id(), sandbox_);
     }
   }
   const bool is_set_up = scope_ == Scope::kGlobal && InitializerCalls::should_record(env, method_);

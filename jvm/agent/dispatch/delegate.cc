@@ -2,6 +2,7 @@
 
 #include "jvm/agent/dispatch/application_policy.h"
 #include "jvm/agent/dispatch/binding.h"
+#include "jvm/agent/half/halves.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::agent {
@@ -14,10 +15,15 @@ class SandboxDelegate final : public boundary::Delegate {
   void register_native(JNIEnv* env, boundary::JniContext& context, jmethodID method,
                        std::optional<EntryPoint> function) override {
     if (const Binding* binding = own_binding(env, method)) {
+      attach_half_of(env, method, sandbox_);
       binding->method().set_function(*SandboxInstance::of(sandbox_, context), function);
       sandbox_.close_fast_paths();
       binding->install(env);
     }
+  }
+
+  bool has_unchecked_addresses(JNIEnv* env, jclass type) override {
+    return uses_addresses_unchecked(env, type, sandbox_);
   }
 
   void unregister_natives(JNIEnv* /*env*/, boundary::JniContext& context, jclass declaring) override {

@@ -13,12 +13,13 @@ unsigned traits_of(const ClassOutline& outline, std::string_view class_file) {
          (access.is_indirect ? kHasReflection : 0U);
 }
 
-bool declares_natives_for_its_jar(std::string_view class_file) {
+unsigned traits_for_its_jar(std::string_view class_file) {
   try {
     const ClassOutline outline = read_outline(class_file);
-    return (traits_of(outline, class_file) & kDeclaresNatives) != 0 && !profile_of_class(outline.name);
+    const unsigned traits = traits_of(outline, class_file);
+    return (traits & kDeclaresNatives) != 0 && profile_of_class(outline.name) ? traits & ~kDeclaresNatives : traits;
   } catch (const SetupError&) {
-    return false;
+    return 0;
   }
 }
 

@@ -16,7 +16,7 @@ enum ClassTrait : unsigned {
 
 unsigned traits_of(const ClassOutline& outline, std::string_view class_file);
 
-// For a scan of a jar. A class that a profile claims, or that is malformed, does not.
-bool declares_natives_for_its_jar(std::string_view class_file);
+// For a scan of a jar. A malformed class has none, and the natives of one that a profile claims are not its jar's.
+unsigned traits_for_its_jar(std::string_view class_file);
 
 }  // namespace cheri_jni::agent

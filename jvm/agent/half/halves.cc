@@ -225,6 +225,20 @@ void attach_half_of(JNIEnv* env, jmethodID method, SandboxBase& sandbox) {
   }
 }
 
+bool uses_addresses_unchecked(JNIEnv* env, jclass type, const SandboxBase& sandbox) {
+  return in_java(env, [&] {
+    const std::shared_ptr<ClassGroup> group = group_of(env, type, true);
+    if (group == nullptr || JavaHalf::numbered(group->half->number())->sandbox() == &sandbox) {
+      return false;
+    }
+    if ((group->traits & kUsesAddresses) == 0 && !group->is_scanned_for_addresses) {
+      group->may_use_addresses = jdk::source_has_trait(env, jdk::domain_of(env, type).get(), kUsesAddresses) == true;
+      group->is_scanned_for_addresses = true;
+    }
+    return (group->traits & kUsesAddresses) != 0 || group->may_use_addresses;
+  });
+}
+
 void leave_halves_unconfined(JNIEnv* env) {
   in_java(env, [&] {
     for (const std::shared_ptr<ClassGroup>& group : halves_of_callers(env)) {

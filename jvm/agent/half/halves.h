@@ -32,8 +32,11 @@ bool share_addresses(const Halves& one, const Halves& other);
 // Before any of the sandbox's code runs. It adopts a pool that they have.
 void attach_halves(JNIEnv* env, jobject loader, Halves halves, SandboxBase& sandbox);
 
-// A library may register natives in any class, whose jar is then part of its half.
+// A library may serve natives in any class, whose jar is then part of its half. Only once the policy has let it.
 void attach_half_of(JNIEnv* env, jmethodID method, SandboxBase& sandbox);
+
+// As Delegate::has_unchecked_addresses.
+bool uses_addresses_unchecked(JNIEnv* env, jclass type, const SandboxBase& sandbox);
 
 // For a library that loads into the JVM.
 void leave_halves_unconfined(JNIEnv* env);

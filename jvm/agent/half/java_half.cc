@@ -10,6 +10,7 @@
 #include "jvm/boundary/resources/region_loans.h"
 #include "jvm/jdk/direct_buffer.h"
 #include "jvm/jdk/raw_access.h"
+#include "libcheri-jni/abi/region_layout.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::agent {
@@ -160,7 +161,7 @@ void JavaHalf::attach(JNIEnv* env, SandboxBase& sandbox, const Region& region) {
     return;
   }
   const bool has_other_pool = !regions_.empty() && known != regions_.begin();
-  if (before == nullptr && (has_other_pool || !private_memory_.empty())) {
+  if (before == nullptr && (has_other_pool || !early_memory_.is_empty())) {
     log_line(printable(text("sandbox \"", sandbox.name, "\" cannot see memory whose address Java code in ",
                             packages_.empty() ? "its Java half" : *packages_.begin(),
                             " got before the library was loaded. If it needs that memory, load the library earlier.")));
@@ -190,7 +191,7 @@ void JavaHalf::join(JNIEnv* env, const std::shared_ptr<JavaHalf>& leader) {
   if (is_watched_.exchange(false)) {
     leader_ = leader;
     leader->numbers_.insert(leader->numbers_.end(), numbers_.begin(), numbers_.end());
-    leader->private_memory_.merge(private_memory_);
+    leader->early_memory_.add_all(early_memory_);
     leader->packages_.merge(packages_);
     leader->has_learned_ = true;
     leader->hold_regions();
@@ -238,25 +239,14 @@ JavaHalf::Region JavaHalf::pool(JNIEnv* env) {
 }
 
 // Whether an address that lies in no region may be used as it is.
-bool JavaHalf::is_unchecked(Word address, std::size_t size) {
+bool JavaHalf::is_unchecked(Word address) {
   const std::lock_guard lock(mutex_);
-  if (sandbox_ == nullptr) {
-    return !early_loans_.contains(address);
-  }
-  const auto after = private_memory_.upper_bound(address);
-  const std::shared_ptr<jdk::DirectMemory> memory =
-      after == private_memory_.begin() ? nullptr : std::prev(after)->second.lock();
-  return memory != nullptr && memory == jdk::DirectMemory::containing(address, size);
+  return sandbox_ == nullptr && !early_loans_.contains(address);
 }
 
-void JavaHalf::remember(Word address) {
-  if (const std::shared_ptr<jdk::DirectMemory> memory = jdk::DirectMemory::containing(address, 1)) {
-    if (private_memory_.size() >= sweep_at_) {
-      std::erase_if(private_memory_, [](const auto& each) { return each.second.expired(); });
-      sweep_at_ = 2 * private_memory_.size() + 64;
-    }
-    private_memory_[memory->start()] = memory;
-  }
+std::optional<JavaHalf::Place> JavaHalf::find_early(Word address, std::size_t size) {
+  const std::lock_guard lock(mutex_);
+  return early_memory_.find(address, size);
 }
 
 // Memory that Java can read but not reach, such as the C library's own, comes as a copy.
@@ -282,27 +272,34 @@ bool JavaHalf::has_memory_at(Word address) {
 }
 
 Word JavaHalf::resolve(Word address, std::size_t size, bool is_write) {
-  if (is_unchecked(address, size)) {
+  if (is_unchecked(address)) {
     return address;
   }
-  Place place = locate(address, size, is_write);
+  const std::optional<Place> early = find_early(address, size);
+  if (early && is_write && !early->writable) {
+    fail(Reason::kPermission, "Java's ", size, "-byte write at ", hexadecimal(address), " is in a read-only buffer");
+  }
+  Place place = early ? *early : locate(address, size, is_write);
   memory_in_use[1] = std::exchange(memory_in_use[0], std::move(place.keep_alive));
   return reinterpret_cast<Word>(place.address);
 }
 
 Word JavaHalf::wrap(JNIEnv* env, jobject object, Word own_address, std::size_t size, bool is_read_only) {
   const Word address = views_.address_of(env, object, own_address);
-  if (is_unchecked(address, size)) {
+  if (is_unchecked(address)) {
     return address;
   }
-  Place place = locate(address, size, false);
+  const std::optional<Place> early = find_early(address, size);
+  Place place = early ? *early : locate(address, size, false);
+  bool is_copy = !early && !cheri_jni_is_shadow(address);  // Unless it is at its own address.
   if (!place.writable && !is_read_only) {
     auto copy = std::make_shared<Bytes>(place.address, place.address + size);
     place = {copy->data(), true, copy};
+    is_copy = true;
   }
   const auto target = reinterpret_cast<Word>(place.address);
-  if (target != address) {
-    views_.add(env, object, address, target, std::move(place.keep_alive));
+  if (target != address || early) {
+    views_.add(env, object, address, target, std::move(place.keep_alive), is_copy ? size : 0);
   }
   return target;
 }
@@ -313,7 +310,9 @@ Word JavaHalf::lend(JNIEnv* env, jobject buffer, Word address) {
   }
   std::unique_lock lock(mutex_);
   if (sandbox_ == nullptr && (!expects_sandbox_ || is_unconfined_ || is_watched_)) {
-    remember(address);
+    if (const std::optional<jdk::DirectBuffer> direct = jdk::DirectBuffer::of(env, buffer)) {
+      early_memory_.add(*direct);
+    }
     return address;
   }
   const Region region = pool(env);

@@ -5,13 +5,14 @@
 
 #include <atomic>
 #include <cstddef>
-#include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "jvm/agent/half/early_memory.h"
 #include "jvm/agent/half/views.h"
 #include "jvm/agent/instance/domain.h"
 #include "jvm/agent/instance/sandbox_base.h"
@@ -90,9 +91,9 @@ class JavaHalf {
   void hold_regions();
   void learn();
   std::vector<Region> regions();
-  [[nodiscard]] bool is_unchecked(Word address, std::size_t size);
+  [[nodiscard]] bool is_unchecked(Word address);
+  std::optional<Place> find_early(Word address, std::size_t size);
   Place locate(Word address, std::size_t size, bool is_write);
-  void remember(Word address);
 
   const std::shared_ptr<Domain> domain_;
   const int number_;
@@ -115,8 +116,7 @@ class JavaHalf {
 
   // From before it had a sandbox: the range of its loans, and the JVM's own memory whose address it got.
   binary::Range early_loans_{0, 0};
-  std::map<Word, std::weak_ptr<jdk::DirectMemory>> private_memory_;
-  std::size_t sweep_at_ = 0;
+  EarlyMemory early_memory_;
 };
 
 }  // namespace cheri_jni::agent

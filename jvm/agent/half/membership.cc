@@ -108,7 +108,7 @@ bool ClassGroup::is_half() const { return is_named || (traits & kDeclaresNatives
 bool ClassGroup::proves_to_be_half(JNIEnv* env) {
   if (!is_half() && !is_scanned) {
     const LocalReference own(env, env->NewLocalRef(domain.get()));
-    const std::optional<bool> found = own ? jdk::source_declares_natives(env, own.get()) : std::nullopt;
+    const std::optional<bool> found = own ? jdk::source_has_trait(env, own.get(), kDeclaresNatives) : std::nullopt;
     traits |= found.value_or(false) ? kDeclaresNatives : 0U;
     is_unreadable = !found;
     is_scanned = true;

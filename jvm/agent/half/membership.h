@@ -32,6 +32,8 @@ struct ClassGroup {
   std::atomic<unsigned> traits = 0;  // Of the classes that have loaded, and natives that a scan has found.
   std::atomic<bool> is_scanned = false;
   std::atomic<bool> is_unreadable = false;
+  std::atomic<bool> is_scanned_for_addresses = false;
+  std::atomic<bool> may_use_addresses = false;  // In a class that need not have loaded.
 };
 
 // A class that may not be defined yet.

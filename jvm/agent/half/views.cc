@@ -1,7 +1,12 @@
 #include "jvm/agent/half/views.h"
 
+#include "jvm/jdk/raw_access.h"
+
 namespace cheri_jni::agent {
 namespace {
+
+// Java sees only small objects, so it has no reason of its own to collect them.
+constexpr std::size_t kMuchCopying = 256 << 20;
 
 jint identity_hash(jobject object) {
   jint hash = 0;
@@ -20,19 +25,37 @@ Views::View* Views::find(JNIEnv* env, jobject object, jint hash) {
   return nullptr;
 }
 
-void Views::add(JNIEnv* env, jobject object, Word address, Word place, std::shared_ptr<void> memory) {
+void Views::add(JNIEnv* env, jobject object, Word address, Word place, std::shared_ptr<void> memory,
+                std::size_t copied) {
   const jint hash = identity_hash(object);
-  View view{{env, object, Strength::kWeak}, address, place, std::move(memory)};
-  const std::lock_guard lock(mutex_);
-  if (View* known = find(env, object, hash)) {
-    std::swap(*known, view);
+  std::unique_lock lock(mutex_);
+  View* known = find(env, object, hash);
+  if (known != nullptr && known->memory.lock() == memory) {
+    known->address = address;
+    known->place = place;
     return;
   }
-  if (views_.size() >= sweep_at_) {
-    std::erase_if(views_, [&](const auto& each) { return each.second.object.is_collected(env); });
-    sweep_at_ = 2 * views_.size() + 16;
+  const bool must_collect = (copied_since_collecting_ += copied) >= kMuchCopying;
+  copied_since_collecting_ = must_collect ? 0 : copied_since_collecting_;
+  lock.unlock();
+  const LocalReference keeper = jdk::keeper_of_view(env, object, known != nullptr);
+  if (must_collect) {
+    jvm.jvmti->ForceGarbageCollection();
   }
-  views_.emplace(hash, std::move(view));
+  View view{{env, object, Strength::kWeak}, address, place, memory};
+  Kept kept{{env, keeper.get(), Strength::kWeak}, std::move(memory)};
+  lock.lock();
+  if (must_collect || kept_.size() >= sweep_at_) {
+    std::erase_if(views_, [&](const auto& each) { return each.second.object.is_collected(env); });
+    std::erase_if(kept_, [&](const Kept& each) { return each.keeper.is_collected(env); });
+    sweep_at_ = 2 * kept_.size() + 16;
+  }
+  kept_.push_back(std::move(kept));
+  if (View* old = find(env, object, hash)) {
+    std::swap(*old, view);
+  } else {
+    views_.emplace(hash, std::move(view));
+  }
 }
 
 Word Views::address_of(JNIEnv* env, jobject object, Word place) {

@@ -219,7 +219,6 @@ void* library_stub(JNIEnv* env, jmethodID method, void* address) {
     return nullptr;
   }
   Sandbox* sandbox = library->sandbox;
-  attach_half_of(env, method, *sandbox);
   const Binding* known = Binding::find(method);
   return known != nullptr && &known->sandbox() == sandbox
              ? known->stub()

@@ -47,6 +47,14 @@ bool hides_behind_public_name(JNIEnv* env, const Declaration& member) {
                      [&](const auto& each) { return each.name == member.name && each.is(kPublic | kProtected); });
 }
 
+bool may_take_address(const Declaration& member) {
+  const auto is_wide = [](std::string_view type) {
+    return type.substr(type.find_first_not_of('[')) == "J" || type == "Ljava/lang/Long;";
+  };
+  return member.is_field() ? is_wide(member.descriptor)
+                           : std::ranges::any_of(parse_method_descriptor(member.descriptor).parameters, is_wide);
+}
+
 const Declaration& implementation_for(JNIEnv* env, const Declaration& method, jobject receiver) {
   const Declaration* found = JavaClass::of_object(env, receiver).find(env, method.name, method.descriptor);
   return found != nullptr ? *found : method;
@@ -172,13 +180,18 @@ Access AccessControl::access_to_application(JNIEnv* env, const Declaration& memb
   }
   // Another jar's method, like the JDK's, must not be given a direct buffer that has been freed.
   const bool is_own = classes_.is_own(env, owner);
-  const Access full = is_own || member.is_field() ? Access::kOwn : Access::kListed;
+  const auto full = [&] {
+    if (!is_own && may_take_address(member) && delegate_.has_unchecked_addresses(env, owner.pin(env).type)) {
+      return member.is_field() ? Access::kChecked : Access::kNone;
+    }
+    return is_own || member.is_field() ? Access::kOwn : Access::kListed;
+  };
   if (member.is(kStatic) || member.is_constructor()) {
-    return is_known(env, owner) || (is_own && is_known(env, looked_up_in)) ? full : Access::kNone;
+    return is_known(env, owner) || (is_own && is_known(env, looked_up_in)) ? full() : Access::kNone;
   }
   // Using an instance's member takes an instance, so its class is a type of an object that the sandbox holds.
   if (is_own || classes_.is_named(owner)) {
-    return full;
+    return full();
   }
   // The library expects objects of this class, but its file does not say that it looks into them. So it gets what Java
   // code in any package would, and may read their fields. A private field may hold an address that Java trusts.
@@ -190,7 +203,7 @@ Access AccessControl::access_to_application(JNIEnv* env, const Declaration& memb
     return Access::kNone;
   }
   if (member.is(kPublic) && !(member.is_field() && member.is(kFinal))) {
-    return full;
+    return full();
   }
   return member.is_field() ? Access::kChecked : Access::kNone;
 }
@@ -288,7 +301,7 @@ void AccessControl::require_nonvirtual(JNIEnv* env, Member& method, jobject rece
 }
 
 // The JDK counts on its private fields, so no grant opens them to any value.
-void AccessControl::require_write(JNIEnv* env, Member& field, jobject receiver, jvalue value) {
+std::unique_lock<std::mutex> AccessControl::require_write(JNIEnv* env, Member& field, jobject receiver, jvalue value) {
   const Declaration& declaration = field.declaration;
   if (!field.owner().is_in_jdk()) {
     decide(env, field, field.owner());
@@ -304,23 +317,29 @@ void AccessControl::require_write(JNIEnv* env, Member& field, jobject receiver, 
       fail(Reason::kAccessDenied, declaration.full_name(), " cannot be ", value.i, " in a buffer of ", capacity);
     }
   } else if (declaration.full_name() == "java.io.FileDescriptor.fd") {
-    require_descriptor(env, field.owner(), env->GetIntField(receiver, declaration.unchecked_field_id), value.i);
+    return require_descriptor(env, declaration, receiver, value.i);
   } else if (!declaration.is(kPublic | kProtected)) {
     fail(Reason::kAccessDenied, declaration.full_name(), " is private to the JDK, and no grant lets it be written");
   }
+  return {};
 }
 
 // Java reads, writes and closes whatever number it finds there, with all of the JVM's rights. And a stream that Java
 // opened must keep its file.
-void AccessControl::require_descriptor(JNIEnv* env, const JavaClass& type, int before, int after) {
+std::unique_lock<std::mutex> AccessControl::require_descriptor(JNIEnv* env, const Declaration& field, jobject receiver,
+                                                               int after) {
   constexpr int kNoDescriptor = -1;
+  std::unique_lock lock(descriptor_mutex_);
+  const int before = env->GetIntField(receiver, field.unchecked_field_id);
   const bool is_standard = after >= STDIN_FILENO && after <= STDERR_FILENO;
   const bool must_be_own = after != kNoDescriptor && !is_standard;
   if (after == before) {
-    return;
+    return lock;
   }
   if (is_standard && before == kNoDescriptor) {
-    return require_grant(env, type, kStandardStreamsName);
+    lock.unlock();  // Java may run.
+    require_grant(env, *field.owner, kStandardStreamsName);
+    return {};
   }
   if (must_be_own && !system_calls::give_number_to_java(authority_, after)) {
     fail(Reason::kAccessDenied, "descriptor ", after, " is not this sandbox's to put in a FileDescriptor");
@@ -331,6 +350,7 @@ void AccessControl::require_descriptor(JNIEnv* env, const JavaClass& type, int b
     }
     fail(Reason::kAccessDenied, "the FileDescriptor that holds ", before, " is not this sandbox's to change");
   }
+  return lock;
 }
 
 // This comes after the call, so that a property that is set meanwhile cannot slip through. One that is not set tells

@@ -66,6 +66,8 @@ class AccessControl {
   // These are LibraryClasses'. FindClass goes by the first owner where there is no native method to go by.
   void add_owner_class(JNIEnv* env, const JavaClass& owner) { classes_.add_owner(env, owner); }
   void add_held_class(JNIEnv* env, const JavaClass& type) { classes_.add_held(env, type); }
+  void add_found_class(JNIEnv* env, const JavaClass& type) { classes_.add_found(env, type); }
+  [[nodiscard]] bool has_found_class(const JavaClass& type) { return classes_.was_found(type); }
   LocalReference first_owner_class(JNIEnv* env) { return classes_.first_owner(env); }
   [[nodiscard]] bool is_owner_class(const JavaClass& type) { return classes_.is_owner(type); }
   [[nodiscard]] bool has_owners_in_many_loaders() const { return classes_.has_owners_in_many_loaders(); }
@@ -113,7 +115,8 @@ class AccessControl {
 
   // What a permitted member needs besides, if its access is kChecked or it is the JDK's field: to be written, to give
   // the sandbox a system property, and to be made a reflected object.
-  void require_write(JNIEnv* env, Member& field, jobject receiver, jvalue value);
+  // The first may give a lock, which is to be held until the field is written.
+  [[nodiscard]] std::unique_lock<std::mutex> require_write(JNIEnv* env, Member& field, jobject receiver, jvalue value);
   void require_property(JNIEnv* env, const Member& getter, const jvalue* arguments, jobject result);
   void require_reflection(JNIEnv* env, const Member& member);
 
@@ -124,7 +127,7 @@ class AccessControl {
   void require(JNIEnv* env, Member& member);
   void require_receiver(JNIEnv* env, Member& method, jobject receiver);
   void require_nonvirtual(JNIEnv* env, Member& method, jobject receiver);
-  void require_descriptor(JNIEnv* env, const JavaClass& type, int before, int after);
+  std::unique_lock<std::mutex> require_descriptor(JNIEnv* env, const Declaration& field, jobject receiver, int after);
   void require_grant(JNIEnv* env, const JavaClass& type, std::string_view member_name, std::string_view why = "");
   void learn_or_deny(JNIEnv* env, const JavaClass& type, std::string_view member_name, std::string_view why);
   [[nodiscard]] bool is_granted_or_learned(JNIEnv* env, const JavaClass& type, std::string_view member_name);
@@ -145,6 +148,8 @@ class AccessControl {
   const bool has_grants_for_generated_classes_;
   LibraryClasses classes_;
   std::atomic<bool> has_marked_objects_ = false;
+
+  std::mutex descriptor_mutex_;  // Or two threads could both take one number out of a FileDescriptor.
 
   std::mutex mutex_;  // Never held while Java runs.
   std::unordered_map<const JavaClass*, bool> has_handed_only_methods_;

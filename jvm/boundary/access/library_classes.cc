@@ -52,6 +52,21 @@ void LibraryClasses::add_handed(const JavaClass& type) {
   handed_.insert(&type);
 }
 
+// From an array's class the sandbox can get to that of its elements, and from any class to its superclass.
+void LibraryClasses::add_found(JNIEnv* env, const JavaClass& type) {
+  if (type.is_in_jdk() || !type.descriptor().ends_with(';')) {
+    return;
+  }
+  if (type.is_array()) {
+    const std::string element = binary_name(type.descriptor().substr(type.descriptor().rfind('[') + 1));
+    return add_found(env, JavaClass::of(env, type.load(env, element).as_class()));
+  }
+  const std::lock_guard lock(mutex_);
+  for (const JavaClass* each = &type; each != nullptr; each = each->superclass()) {
+    found_.insert(each);
+  }
+}
+
 void LibraryClasses::add_looked_up(const Declaration& member) {
   if (!member.owner->is_in_jdk() && member.descriptor.find(';') != std::string::npos && has_descriptor_of(member)) {
     mention_types_of(member);
@@ -74,6 +89,7 @@ void LibraryClasses::forget(const ClassSet& unloaded) {
   for (const JavaClass* type : unloaded) {
     known_.erase(type);
     handed_.erase(type);
+    found_.erase(type);
   }
 }
 
@@ -113,6 +129,11 @@ bool LibraryClasses::is_visible_to_owner(JNIEnv* env, const JavaClass& type) {
 bool LibraryClasses::was_handed(const JavaClass& type) {
   const std::lock_guard lock(mutex_);
   return handed_.contains(&type);
+}
+
+bool LibraryClasses::was_found(const JavaClass& type) {
+  const std::lock_guard lock(mutex_);
+  return found_.contains(&type);
 }
 
 bool LibraryClasses::is_from_owners_jar(JNIEnv* env, const JavaClass& type) {

@@ -27,8 +27,9 @@ class LibraryClasses {
   explicit LibraryClasses(const SandboxClass& code) : code_(code) {}
 
   void add_owner(JNIEnv* env, const JavaClass& owner);
-  void add_held(JNIEnv* env, const JavaClass& type);  // The sandbox holds an object of this class.
-  void add_handed(const JavaClass& type);             // Java passed it the class itself, and it bound its natives.
+  void add_held(JNIEnv* env, const JavaClass& type);   // The sandbox holds an object of this class.
+  void add_handed(const JavaClass& type);              // Java passed it the class itself, and it bound its natives.
+  void add_found(JNIEnv* env, const JavaClass& type);  // By a name that the sandbox chose.
   void add_looked_up(const Declaration& member);
   void forget(const ClassSet& unloaded);
 
@@ -37,6 +38,7 @@ class LibraryClasses {
   [[nodiscard]] bool has_owners_in_many_loaders() const { return has_owners_in_many_loaders_; }
   [[nodiscard]] bool is_visible_to_owner(JNIEnv* env, const JavaClass& type);
   [[nodiscard]] bool was_handed(const JavaClass& type);
+  [[nodiscard]] bool was_found(const JavaClass& type);
 
   // It is of an owner's jar or class folder, or a loader from there has generated it.
   [[nodiscard]] bool is_own(JNIEnv* env, const JavaClass& type);
@@ -69,6 +71,7 @@ class LibraryClasses {
   std::vector<std::pair<const JavaClass*, const Origin*>> owners_;
   ClassSet known_;  // The owners, and the types of objects held.
   ClassSet handed_;
+  ClassSet found_;
 
   // These hold only names of real classes and members, so they are bounded.
   std::unordered_set<std::string> mentioned_;

@@ -62,7 +62,7 @@ Word read_field(Call& call, const UsableField& field) {
     value_.z &= 1;  // As HotSpot does for fields.
   }
   if (field_.member->access == Access::kChecked || field_.member->owner().is_in_jdk()) [[unlikely]] {
-    call.access().require_write(call.java(), *field_.member, field_.receiver(), value_);
+    lock_ = call.access().require_write(call.java(), *field_.member, field_.receiver(), value_);
   }
 }
 

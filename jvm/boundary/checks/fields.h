@@ -3,6 +3,8 @@
 
 #include <jni.h>
 
+#include <mutex>
+
 #include "jvm/boundary/checks/members.h"
 
 namespace cheri_jni::boundary {
@@ -33,6 +35,7 @@ class FieldValue {
   const UsableField& field_;
   const Object object_;  // Keeps a reference valid.
   jvalue value_;
+  std::unique_lock<std::mutex> lock_;
 };
 
 void write_field(Call& call, const FieldValue& checked);

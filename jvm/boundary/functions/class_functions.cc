@@ -71,6 +71,7 @@ Word find_class(Call& call, GuestPointer name) {
   LocalReference found = load_for_sandbox(call, read_class_name(call, name));
   JNIEnv* env = call.java();
   const JavaClass& type = JavaClass::of(env, found.as_class());
+  call.access().add_found_class(env, type);
   initialize_if_allowed(call, type);
   return call.seal(found.release(), {.kind = ObjectKind::kClass, .denotes = &type});
 }
@@ -130,14 +131,15 @@ Word get_module(Call& call, Untrusted<jobject> handle) {
   return call.seal(call.java()->GetModule(type.as_class()));
 }
 
-// A sandbox can find any class, and have Java pass that to a native method in turn. So an argument is Java's choice
-// only in the thread's outermost call, or if the call comes from the class's own initialiser.
+// A sandbox can find any class, and have Java pass that to a native method, at once or in a later call. So an argument
+// is Java's choice only if the call comes from the class's own initialiser, or is the thread's outermost and the
+// sandbox has never looked the class up.
 ChosenBy who_chose(Call& call, const Object& class_object) {
   constexpr int kDeepestInitializer = 32;
   if (class_object.local() == nullptr || !class_object.local()->is_argument) {
     return ChosenBy::kSandbox;
   }
-  if (call.references.first_frame() == 1) {
+  if (call.references.first_frame() == 1 && !call.access().has_found_class(class_object.denoted_class())) {
     return ChosenBy::kJava;
   }
   JNIEnv* env = call.java();

@@ -25,4 +25,15 @@ NATIVE(void, callCheckedMethod, jclass type, jobject unsafe, jlong address) {
   }
 }
 
+NATIVE(void, register, jclass type) {
+  const JNINativeMethod method = {"pointerTo", "(J)J", NATIVE_NAME(CLASS, pointerTo)};
+  (*env)->RegisterNatives(env, type, &method, 1);
+}
+
+NATIVE(void, callSibling, jlong value, jboolean is_long) {
+  jclass type = (*env)->FindClass(env, "org/cherijni/tests/half/sibling/Sibling");
+  jmethodID accept = (*env)->GetStaticMethodID(env, type, "accept", is_long ? "(J)V" : "(I)V");
+  (*env)->CallStaticVoidMethodA(env, type, accept, &(jvalue){.j = value});
+}
+
 NATIVE(void, crash) { abort(); }

@@ -29,6 +29,8 @@ NATIVE(jint, bind, jclass type) {
   return (*env)->RegisterNatives(env, type, &method, 1);
 }
 
+NATIVE(jclass, find, jstring name) { return (*env)->FindClass(env, text(env, name)); }
+
 NATIVE(jint, bindByName, jstring name) {
   return NATIVE_NAME(CLASS, bind)(env, self, (*env)->FindClass(env, text(env, name)));
 }

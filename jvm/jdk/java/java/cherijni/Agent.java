@@ -27,5 +27,6 @@ final class Agent {
   /** The name of the C library's allocation function that is at this address, if the half's pool is to replace it. */
   static native String allocatorAt(int half, long address);
 
-  static native boolean declaresNatives(byte[] classFile);
+  /** See jvm/agent/half/class_traits.h. */
+  static native boolean hasTrait(byte[] classFile, int trait);
 }

@@ -10,6 +10,7 @@ import java.nio.CharBuffer;
 import java.nio.DoubleBuffer;
 import java.nio.LongBuffer;
 import java.nio.ShortBuffer;
+import java.util.function.Consumer;
 import jdk.internal.misc.Unsafe;
 
 /**
@@ -38,12 +39,13 @@ public final class Checks {
     return Bounds.allow(half, address, size) ? address : Agent.resolve(half, address, size, true);
   }
 
+  // Honest code reads an array's last bytes as a whole word, and masks off the rest.
   public static long load(int half, long offset, Object base, long size) {
-    return base != null ? offset : load(half, offset, size);
+    return base != null ? inArray(half, offset, base, 1) : load(half, offset, size);
   }
 
   public static long store(int half, long offset, Object base, long size) {
-    return base != null ? offset : store(half, offset, size);
+    return base != null ? inArray(half, offset, base, size) : store(half, offset, size);
   }
 
   // The JDK touches nothing if the size is 0, and refuses one that is negative.
@@ -63,18 +65,35 @@ public final class Checks {
     return base == null ? target(half, offset, size) : inArray(half, offset, base, size);
   }
 
-  // The size of a copy often comes from C, so it must fit the array too.
+  // An index or a size often comes from C, so it must fit the array too.
   private static long inArray(int half, long offset, Object base, long size) {
-    Class<?> type = base.getClass();
-    if (size > 0 && type.isArray()) {
-      long scale = type == byte[].class ? 1 : UNSAFE.arrayIndexScale(type);
-      long length = scale * Array.getLength(base);
-      long start = offset - (scale == 8 ? WIDE_ARRAY_START : ARRAY_START);
-      if (start < 0 || start > length - size) {
-        Agent.refuseOverrun(half, start, size, length);
-      }
+    if (base instanceof byte[] bytes) {
+      fit(half, offset - ARRAY_START, size, bytes.length);
+    } else if (base.getClass().isArray()) {
+      long scale = scaleOf(base);
+      fit(half, offset - (scale == 8 ? WIDE_ARRAY_START : ARRAY_START), size, scale * Array.getLength(base));
     }
     return offset;
+  }
+
+  private static void fit(int half, long start, long size, long length) {
+    if (size > 0 && (start < 0 || start > length - size)) {
+      Agent.refuseOverrun(half, start, size, length);
+    }
+  }
+
+  // Unsafe's own method for this is a native call.
+  private static long scaleOf(Object array) {
+    if (array instanceof long[] || array instanceof double[]) {
+      return 8;
+    }
+    if (array instanceof int[] || array instanceof float[]) {
+      return 4;
+    }
+    if (array instanceof char[] || array instanceof short[]) {
+      return 2;
+    }
+    return array instanceof boolean[] ? 1 : Unsafe.ARRAY_OBJECT_INDEX_SCALE;
   }
 
   // A sandbox could forge a reference that is kept in its memory.
@@ -229,6 +248,11 @@ public final class Checks {
 
   public static Object segment(int half, Object segment) {
     return Segments.confine(half, segment, false);
+  }
+
+  // The JDK gives it a segment of its own making, even if the check on the result has failed.
+  public static Object cleanup(int half, Object cleanup) {
+    return cleanup == null ? null : new Segments.Cleanup(half, (Consumer<?>) cleanup);
   }
 
   public static Object pointer(int half, Object segment) {

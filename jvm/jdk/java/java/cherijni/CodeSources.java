@@ -14,25 +14,27 @@ import java.util.Collections;
 import java.util.jar.JarEntry;
 import java.util.jar.JarFile;
 
-/** Reads all classes of a jar or folder, to learn before they load whether any declares native methods. */
+/** Reads all classes of a jar or folder, to learn before they load whether any has a trait, such as natives. */
 final class CodeSources implements PrivilegedAction<Integer> {
   private static final int UNKNOWN = -1;
 
-  // Reading more would slow the start of large programs. The agent then assumes that there may be native methods.
+  // Reading more would slow the start of large programs.
   private static final int MOST_FILES = 2500;
 
-  private final URL location;
+  private final ProtectionDomain domain;
+  private final int trait;
   private int files;
-  private boolean hasNatives;
+  private boolean isFound;
 
-  private CodeSources(URL location) {
-    this.location = location;
+  private CodeSources(ProtectionDomain domain, int trait) {
+    this.domain = domain;
+    this.trait = trait;
   }
 
   /** Called by the agent. Gives 1 for yes, 0 for no, or -1 if it cannot tell. */
   @SuppressWarnings("removal")
-  static int declaresNatives(ProtectionDomain domain) {
-    return AccessController.doPrivileged(new CodeSources(domain.getCodeSource().getLocation()));
+  static int hasTrait(ProtectionDomain domain, int trait) {
+    return AccessController.doPrivileged(new CodeSources(domain, trait));
   }
 
   /** Called by the agent. Whether one loader takes a class from its ancestor, and has no copy of its own. */
@@ -51,6 +53,7 @@ final class CodeSources implements PrivilegedAction<Integer> {
   @Override
   public Integer run() {
     try {
+      URL location = domain.getCodeSource().getLocation();
       if (location.getProtocol().equals("file")) {
         readFile(fileOf(location));
       } else if (location.openConnection() instanceof JarURLConnection nested) {
@@ -59,7 +62,7 @@ final class CodeSources implements PrivilegedAction<Integer> {
       } else {
         return UNKNOWN;
       }
-      return hasNatives ? 1 : files == 0 || files > MOST_FILES ? UNKNOWN : 0;
+      return isFound ? 1 : files == 0 || files > MOST_FILES ? UNKNOWN : 0;
     } catch (IOException | RuntimeException unreadable) {
       return UNKNOWN;
     }
@@ -85,9 +88,9 @@ final class CodeSources implements PrivilegedAction<Integer> {
 
   private void readFolder(File folder) throws IOException {
     File[] entries = folder.listFiles();
-    for (int index = 0; entries != null && !hasNatives && index < entries.length && ++files <= MOST_FILES; index++) {
+    for (int index = 0; entries != null && !isFound && index < entries.length && ++files <= MOST_FILES; index++) {
       if (entries[index].getName().endsWith(".class")) {
-        hasNatives |= Agent.declaresNatives(Files.readAllBytes(entries[index].toPath()));
+        isFound |= Agent.hasTrait(Files.readAllBytes(entries[index].toPath()), trait);
       } else {
         readFolder(entries[index]);
       }
@@ -97,11 +100,11 @@ final class CodeSources implements PrivilegedAction<Integer> {
   private void readJar(JarFile jar, String prefix) throws IOException {
     files = jar.size();
     boolean hasClasses = false;
-    for (var entries = jar.entries(); !hasNatives && files <= MOST_FILES && entries.hasMoreElements();) {
+    for (var entries = jar.entries(); !isFound && files <= MOST_FILES && entries.hasMoreElements();) {
       JarEntry entry = entries.nextElement();
       if (entry.getName().startsWith(prefix) && entry.getName().endsWith(".class")) {
         try (InputStream content = jar.getInputStream(entry)) {
-          hasNatives |= Agent.declaresNatives(content.readAllBytes());
+          isFound |= Agent.hasTrait(content.readAllBytes(), trait);
         }
         hasClasses = true;
       }

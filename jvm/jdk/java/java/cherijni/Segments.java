@@ -6,6 +6,7 @@ import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
 import java.nio.ByteBuffer;
+import java.util.function.Consumer;
 
 /** The checks on memory segments. It reaches them through handles, because it is compiled for a JDK that has none. */
 final class Segments {
@@ -15,6 +16,9 @@ final class Segments {
   private static final long START;
   private static final long SIZE;
   private static final long IS_READ_ONLY;
+  private static final long SCOPE;
+  private static final Class<?> GLOBAL_SCOPE;
+  private static final MethodHandle NEW_SCOPE;
   private static final MethodHandle AS_BUFFER;
   private static final MethodHandle OF_ADDRESS;
 
@@ -25,7 +29,12 @@ final class Segments {
       START = Checks.UNSAFE.objectFieldOffset(NATIVE_SEGMENT, "min");
       SIZE = Checks.UNSAFE.objectFieldOffset(NATIVE_SEGMENT.getSuperclass(), "length");
       IS_READ_ONLY = Checks.UNSAFE.objectFieldOffset(NATIVE_SEGMENT.getSuperclass(), "readOnly");
+      SCOPE = Checks.UNSAFE.objectFieldOffset(NATIVE_SEGMENT.getSuperclass(), "scope");
+      GLOBAL_SCOPE = Checks.UNSAFE.getReference(segment.getField("NULL").get(null), SCOPE).getClass();
       MethodHandles.Lookup lookup = MethodHandles.publicLookup();
+      Class<?> arena = Class.forName("java.lang.foreign.Arena");
+      NEW_SCOPE = MethodHandles.filterReturnValue(
+          lookup.unreflect(arena.getMethod("ofAuto")), lookup.unreflect(arena.getMethod("scope")));
       AS_BUFFER = lookup.findVirtual(segment, "asByteBuffer", methodType(ByteBuffer.class))
                       .asType(methodType(ByteBuffer.class, Object.class));
       OF_ADDRESS = lookup.findStatic(segment, "ofAddress", methodType(segment, long.class));
@@ -34,7 +43,24 @@ final class Segments {
     }
   }
 
+  /** Checks the segment that a cleanup action is given. */
+  record Cleanup(int half, Consumer<?> action) implements Consumer<Object> {
+    @Override
+    @SuppressWarnings("unchecked")
+    public void accept(Object segment) {
+      ((Consumer<Object>) action).accept(confine(half, segment, true));
+    }
+  }
+
   private Segments() {}
+
+  /** The global scope is never collected, so a segment gets an automatic one in its place, which is never closed. */
+  static Object mortalScopeOf(Object segment) throws Throwable {
+    if (Checks.UNSAFE.getReference(segment, SCOPE).getClass() == GLOBAL_SCOPE) {
+      Checks.UNSAFE.putReference(segment, SCOPE, NEW_SCOPE.invoke());
+    }
+    return Checks.UNSAFE.getReference(segment, SCOPE);
+  }
 
   // An empty segment is only a pointer, and lends nothing.
   private static long sizeOf(Object segment) {

@@ -12,6 +12,7 @@ final class Site {
   static final int RESULT = -1;
 
   static final String OBJECT = "Ljava/lang/Object;";
+  private static final String SEGMENT = "Ljava/lang/foreign/MemorySegment;";
 
   /**
    * Replaces the first of {@code inputs} with what the method {@code check} of {@link Checks} returns. That takes the
@@ -50,7 +51,8 @@ final class Site {
     this.shape = letters.toString();
     switch (owner) {
       case "sun/misc/Unsafe", "jdk/internal/misc/Unsafe" -> addForUnsafe();
-      case "java/nio/Buffer", "java/lang/invoke/VarHandle" -> addForBufferField(owner.endsWith("Handle") ? 1 : 0);
+      case "java/nio/Buffer" -> addForBufferField(0);
+      case "java/lang/invoke/VarHandle" -> addForVarHandle();
       case "java/lang/reflect/Field" -> addForField();
       case "java/lang/reflect/Method", "java/lang/reflect/Constructor" -> addForReflection();
       case "java/lang/invoke/MethodHandles$Lookup" -> addForLookup();
@@ -140,6 +142,15 @@ final class Site {
     }
   }
 
+  // A layout's handle reads a pointer as MemorySegment.get does.
+  private void addForVarHandle() {
+    if (shape.length() < 2 || !typeOf(1).equals(SEGMENT)) {
+      addForBufferField(1);
+    } else if (result.equals(SEGMENT) || result.equals(OBJECT)) {
+      add("pointer", RESULT);
+    }
+  }
+
   // Buffer has one field of type long, which is its address. Those of type int are all offsets from that.
   private void addForBufferField(int buffer) {
     if (shape.length() <= buffer || !typeOf(buffer).equals(OBJECT) && !typeOf(buffer).startsWith("Ljava/nio/")) {
@@ -194,6 +205,9 @@ final class Site {
     if (is("address", "L") && result.equals("J") && owner.contains("Segment")) {
       add("segmentAddress", RESULT, 0);
     } else if (name.equals("reinterpret")) {
+      if (typeOf(arguments.size() - 1).equals("Ljava/util/function/Consumer;")) {
+        add("cleanup", arguments.size() - 1);
+      }
       add("segment", RESULT);
     } else if (name.startsWith("get") && arguments.contains("Ljava/lang/foreign/AddressLayout;")) {
       add("pointer", RESULT);

@@ -28,7 +28,7 @@ import org.junit.jupiter.api.io.TempDir;
 class JavaHalfTest {
   private static final String PACKAGE = "org/cherijni/tests/half/";
   private static final String SCENARIOS = "org.cherijni.tests.half.library.Scenarios";
-  private static final List<String> PARTS = List.of("library", "second", "helper");
+  private static final List<String> PARTS = List.of("library", "second", "helper", "client", "sibling");
   private static final String UNCHECKED = "org.cherijni.tests.half.helper uses raw memory, and is not in the Java half";
 
   @TempDir static Path jars;
@@ -92,10 +92,16 @@ class JavaHalfTest {
   @Test
   void addressesAreSharedAndChecked() {
     String log = run("libs=*", SCENARIOS, "beforeLoad", "honestAddresses", "loans", "generatedClasses",
-        "helperIsLeftAlone", "wildAddresses", "wildSizes", "restart", "addedMethods")
+        "helperIsLeftAlone", "wildAddresses", "wildSizes", "wildIndices", "slicesOfViews", "registeredNatives",
+        "restart", "addedMethods", "siblingJar")
                      .err();
     assertTrue(log.contains("is through a null pointer"), log);
     assertTrue(log.contains(UNCHECKED), log);
+  }
+
+  @Test
+  void anAddressTakenBeforeLoadingGivesNoMoreThanItsBuffer() {
+    run("libs=pointers", SCENARIOS, "earlyAddresses");
   }
 
   @Test

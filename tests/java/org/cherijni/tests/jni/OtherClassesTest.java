@@ -47,6 +47,8 @@ class OtherClassesTest {
 
     static native int bind(Class<?> type);
 
+    static native Class<?> find(String name);
+
     static native int bindByName(String name);
 
     static native int bindByWayOfJava(String name);
@@ -193,6 +195,11 @@ class OtherClassesTest {
     @Override public native int getAsInt();
   }
 
+  /** The library looks up only its arrays. */
+  public static final class Element implements IntSupplier {
+    @Override public native int getAsInt();
+  }
+
   /** Prints what each case gives, or why it is refused. */
   public static final class Cases implements BiConsumer<String, Integer> {
     private static void show(String name, Callable<Object> steps) {
@@ -254,6 +261,9 @@ class OtherClassesTest {
       String victim = Victim.class.getName().replace('.', '/');
       show("bind by name", () -> Bridge.bindByName(victim) + new Victim().getAsInt());
       show("bind by way of Java", () -> Bridge.bindByWayOfJava(victim));
+      show("bind in a later call", () -> Bridge.bind(Bridge.find(victim)));
+      String hidden = Element.class.getName().replace('.', '/');
+      show("bind an array's element", () -> Bridge.bind(Bridge.find("[L" + hidden + ";").getComponentType()));
       show("lock", () -> Bridge.lock(Stranger.class));
 
       FileDescriptor given = new FileDescriptor();
@@ -265,6 +275,15 @@ class OtherClassesTest {
           stream.write(new byte[3]);
         }
         return Bridge.drainPipe();
+      });
+      show("own descriptor, given twice", () -> {
+        int number = Bridge.openPipe();
+        FileDescriptor second = Bridge.setNumber(new FileDescriptor(), number);
+        new FileOutputStream(Bridge.setNumber(new FileDescriptor(), number)).close();
+        Path link = Path.of("/proc/self/fd/" + number);
+        boolean isKept = Files.isSymbolicLink(link);
+        new FileOutputStream(second).close();
+        return Bridge.drainPipe() + " " + isKept;
       });
       show("standard descriptor", () -> Bridge.setNumber(new FileDescriptor(), 1).valid());
 
@@ -326,10 +345,13 @@ class OtherClassesTest {
         "bind in a callback: 42",
         "bind by name: OtherClassesTest$Victim are not this library's to bind",
         "bind by way of Java: OtherClassesTest$Victim are not this library's to bind",
+        "bind in a later call: OtherClassesTest$Victim are not this library's to bind",
+        "bind an array's element: OtherClassesTest$Element are not this library's to bind",
         "lock: OtherClassesTest$Stranger is not this library's to lock",
         "own descriptor: 5",
         "own descriptor, taken back: false",
         "own descriptor, closed by Java: 3",
+        "own descriptor, given twice: 0 true",
         "standard descriptor: java.io.FileDescriptor.<standard>",
         "lambda: OtherClassesTest$$Generated.onEvent",
         "proxy: OtherClassesTest$Listener$$Generated.onEvent",

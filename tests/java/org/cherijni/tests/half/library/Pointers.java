@@ -20,5 +20,9 @@ public final class Pointers {
 
   public static native void callCheckedMethod(Class<?> type, Object unsafe, long address);
 
+  public static native void register(Class<?> type);
+
+  public static native void callSibling(long value, boolean isLong);
+
   public static native void crash();
 }

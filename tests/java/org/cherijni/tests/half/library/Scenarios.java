@@ -18,6 +18,7 @@ import java.util.Arrays;
 import java.util.function.LongToIntFunction;
 import org.cherijni.SandboxException;
 import org.cherijni.SandboxException.Reason;
+import org.cherijni.tests.half.client.Registered;
 import org.cherijni.tests.half.helper.Helper;
 import org.cherijni.tests.half.second.Neighbour;
 import sun.misc.Unsafe;
@@ -113,6 +114,49 @@ public final class Scenarios {
     equal(0, Routes.poke(ByteBuffer.allocateDirect(8), 0, 0).capacity());
   }
 
+  static void wildIndices() throws Throwable {
+    byte[] bytes = new byte[9];
+    long start = Unsafe.ARRAY_BYTE_BASE_OFFSET;
+    refused(OUT_OF_BOUNDS, () -> UNSAFE.putInt(bytes, start + Pointers.pointerTo(-4), 1000));
+    equal(9, bytes.length);
+    refused(OUT_OF_BOUNDS, () -> UNSAFE.putShort(bytes, start + 8, (short) 1));
+    refused(OUT_OF_BOUNDS, () -> UNSAFE.getByte(bytes, start + 9));
+    refused(OUT_OF_BOUNDS, () -> UNSAFE.getAndAddLong(new long[1], Unsafe.ARRAY_LONG_BASE_OFFSET + 8L, 1));
+    refused(OUT_OF_BOUNDS, () -> UNSAFE.getInt(new char[2], Unsafe.ARRAY_CHAR_BASE_OFFSET + 4L));
+    UNSAFE.putByte(bytes, start + 8, (byte) 7);
+    equal((byte) 7, (byte) UNSAFE.getInt(bytes, start + 8));
+  }
+
+  // Java gets a copy of the C library's text. A slice must keep that, after its parent has moved on or gone.
+  static void slicesOfViews() throws Throwable {
+    long text = Pointers.constantText();
+    ByteBuffer reused = ByteBuffer.allocateDirect(0);
+    ByteBuffer[] slices = {Routes.poke(reused, text, 16).slice(), Routes.poke(reused, text, 16).slice(),
+        Routes.poke(Helper.buffer(2).slice(1, 0), text, 16).slice()};
+    for (int round = 0; round < 200; round++) {
+      if (round == 1) {
+        System.gc();
+      }
+      Routes.poke(reused, text + 1, 16);
+    }
+    for (ByteBuffer slice : slices) {
+      equal(ByteBuffer.wrap("No such file or ".getBytes()), slice);
+    }
+  }
+
+  // Without libs=*, nothing says that the library will be sandboxed, so the half gets the JVM's own addresses.
+  static void earlyAddresses() throws Throwable {
+    ByteBuffer whole = Helper.buffer(12).order(ByteOrder.nativeOrder());
+    long writable = Routes.TAKERS.get(0).addressOf(whole.slice(0, 4));
+    long readOnly = Routes.TAKERS.get(0).addressOf(whole.slice(4, 4).asReadOnlyBuffer());
+    refused(PERMISSION, () -> UNSAFE.putInt(Pointers.pointerTo(readOnly), 1));
+    assertRefused(INVALID_POINTER, Pointers.pointerTo(writable + 8));
+    equal(0L, whole.getLong(4));
+    equal(0, UNSAFE.getInt(readOnly));
+    UNSAFE.putInt(writable, 5);
+    equal(5, whole.getInt(0));
+  }
+
   static void restart() throws Throwable {
     long old = Pointers.allocate(4);
     assertShared(old);
@@ -158,6 +202,19 @@ public final class Scenarios {
     Generated.class.getDeclaredMethod("checked$getInt$0", Unsafe.class, long.class);
     refused(Reason.ACCESS_DENIED, () -> Pointers.callCheckedMethod(Generated.class, UNSAFE, Pointers.allocate(4)));
     assertShared(Pointers.allocate(4));
+  }
+
+  static void registeredNatives() throws Throwable {
+    Pointers.register(Registered.class);
+    refused(INVALID_POINTER, () -> Registered.read(Helper.allocate(4)));
+    equal(0, Registered.read(Pointers.allocate(4)));
+  }
+
+  static void siblingJar() throws Throwable {
+    int[] array = {41};
+    refused(Reason.ACCESS_DENIED, () -> Pointers.callSibling(Helper.elementsOf(array), true));
+    equal(41, array[0]);
+    Pointers.callSibling(0, false);
   }
 
   static void helperIsLeftAlone() {
