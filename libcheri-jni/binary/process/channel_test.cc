@@ -85,8 +85,12 @@ TEST_F(HostilePeer, HasTheJvmKeepCopiesForIt) {
   start("hostile", "memory = \"8M\"");
   std::vector<std::byte> buffer(12 << 20);
   const Word pointer = lend_buffer(buffer, false);
-  EXPECT_THAT(fault_in("activate_all", pointer, buffer.size()),
-              IsFault(Reason::kLimitExceeded, "direct buffers that are in use"));
+  // As one request, so that the fork server has no time to count the guest's own copy.
+  const auto activate_all = [&] {
+    instance->borrowed_buffers()->activate(GuestPointer(pointer), GuestInteger<Word>(buffer.size()),
+                                           GuestInteger<Word>(0));
+  };
+  EXPECT_THAT(fault_of(activate_all), IsFault(Reason::kLimitExceeded, "direct buffers that are in use"));
 }
 
 TEST_F(HostilePeer, WritesToAReadOnlyBufferInVain) {

@@ -1,7 +1,9 @@
 // What only a process sandbox can run: threads of its own, and pointers that Java keeps.
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define CLASS process_Resident
@@ -40,6 +42,21 @@ NATIVE(void, storeIn, jintArray array, jlong handle) {
 NATIVE(jobject, wrap, jlong address, jint size) { return (*env)->NewDirectByteBuffer(env, (void*)address, size); }
 NATIVE(jlong, addressOf, jobject buffer) { return (jlong)(*env)->GetDirectBufferAddress(env, buffer); }
 NATIVE(void, store, jlong address, jint value) { *(jint*)address = value; }
+
+NATIVE(void, count, jlong address, jint times) {
+  while (times-- != 0) {
+    __atomic_add_fetch((jint*)address, 1, __ATOMIC_RELAXED);
+  }
+}
+
+NATIVE(jlong, map, jstring name, jint size) {
+  const char* path = (*env)->GetStringUTFChars(env, name, NULL);
+  const int file = open(path, O_RDWR);
+  (*env)->ReleaseStringUTFChars(env, name, path);
+  void* pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  close(file);
+  return (jlong)pages;
+}
 
 NATIVE(jstring, createTemporaryFile) {
   char path[2048];

@@ -77,13 +77,6 @@ void overwrite_turn(void) {
   wait_for_ever();
 }
 
-// Has the JVM copy all of a buffer at once, before the fork server measures anything.
-void activate_all(word address, word size) {
-  cheri_jni_send(own_channel(), CHERI_JNI_JVM_TURN, CHERI_JNI_ACTIVATE, 0,
-                 (const uint64_t[CHERI_JNI_WORDS]){address, size});
-  wait_for_ever();
-}
-
 // Calls the host, and gives this answer to all that it asks.
 void answer_everything_with(word answer) {
   send_and_wait(own_channel(), CHERI_JNI_HOST_CALL, CHERI_JNI_FIRST_EMBEDDER_OPERATION);

@@ -29,6 +29,10 @@ final class Resident {
 
   @Sandbox(SandboxClass = NAME) static native void store(long address, int value);
 
+  @Sandbox(SandboxClass = NAME) static native void count(long address, int times);
+
+  @Sandbox(SandboxClass = NAME) static native long map(String path, int size);
+
   @Sandbox(SandboxClass = NAME) static native String createTemporaryFile();
 
   @Sandbox(SandboxClass = NAME) static native void runOnOwnThread(Runnable task);
