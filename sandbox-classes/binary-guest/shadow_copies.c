@@ -11,7 +11,7 @@
 #include "sandbox-classes/binary-guest/runtime.h"
 #include "sandbox-classes/binary-guest/x86_64/context.h"
 
-enum { MOST_PINS = 256, LARGEST_STRUCTURE = 64 << 10 };
+enum { MOST_PINS = 256, MOST_KNOWN_BUFFERS = 256, LARGEST_STRUCTURE = 64 << 10 };
 
 // Held from asking for a page to making it accessible, so that no deactivation comes in between.
 static uint32_t shadow_lock;
@@ -21,6 +21,35 @@ static struct pin {
   uint64_t begin, end;
 } pins[MOST_PINS];
 
+// The latest buffers that are mapped in place. A system call need not map those again, nor ask about a writable one.
+static struct known_buffer {
+  uint64_t begin, end;
+  int protection;
+} buffers_in_place[MOST_KNOWN_BUFFERS];
+static unsigned buffers_mapped;
+
+static int protection_in_place(uint64_t address) {
+  for (const struct known_buffer* known = buffers_in_place; known < buffers_in_place + MOST_KNOWN_BUFFERS; ++known) {
+    if (address >= known->begin && address < known->end) {
+      return known->protection;
+    }
+  }
+  return PROT_NONE;
+}
+
+static void forget_buffers(uint64_t address, uint64_t size) {
+  for (struct known_buffer* known = buffers_in_place; known < buffers_in_place + MOST_KNOWN_BUFFERS; ++known) {
+    if (known->begin < address + size && address < known->end) {
+      *known = (struct known_buffer){0, 0, PROT_NONE};
+    }
+  }
+}
+
+static long map_shadow_instead(uint64_t address, uint64_t size, int protection) {
+  forget_buffers(address, size);
+  return map_shadow_copy(address, size, protection);
+}
+
 static bool map_buffer(uint64_t address, uint64_t size, int protection) {
   const long file =
       ask_about_file(&(struct cheri_jni_file_request){.kind = CHERI_JNI_OPEN_LOAN, .address = address}, NO_FILE);
@@ -29,6 +58,11 @@ static bool map_buffer(uint64_t address, uint64_t size, int protection) {
   }
   const long result = RAW_SYSCALL(SYS_mmap, address, size, protection, MAP_SHARED | MAP_FIXED, file, 0);
   RAW_SYSCALL(SYS_close, file);
+  forget_buffers(address, size);
+  if (result >= 0) {
+    buffers_in_place[buffers_mapped++ % MOST_KNOWN_BUFFERS] =
+        (struct known_buffer){address, address + size, protection};
+  }
   return result >= 0;
 }
 
@@ -44,10 +78,10 @@ static bool activate_range(uint64_t address, uint64_t size, uint64_t flags) {
   }
   switch (active[3]) {
     case CHERI_JNI_MAP_BUFFER:
-      return map_buffer(active[0], active[1], protection) ||
+      return protection_in_place(active[0]) == protection || map_buffer(active[0], active[1], protection) ||
              activate_range(address, size, flags | CHERI_JNI_WITHOUT_FILE);
     case CHERI_JNI_MAP_SHADOW:
-      return map_shadow_copy(active[0], active[1], protection) == 0;
+      return map_shadow_instead(active[0], active[1], protection) == 0;
     default:
       return RAW_SYSCALL(SYS_mprotect, active[0], active[1], protection) == 0;
   }
@@ -59,6 +93,7 @@ bool activate_shadow(uint64_t address, bool is_write) {
   }
   block_signals();
   HOLD_UNTIL_RETURN(shadow_lock);
+  forget_buffers(address, 1);  // The fault shows that it is not mapped as it was.
   return activate_range(address, 1, is_write ? CHERI_JNI_FOR_WRITING : 0);
 }
 
@@ -71,7 +106,7 @@ static bool protect_unless_pinned(uint64_t address, uint64_t size, bool even_if_
   }
   // An ended loan may have been a buffer's own file.
   const bool has_ended = even_if_pinned && cheri_jni_is_buffer_loan(layout.origin, address);
-  return (has_ended ? map_shadow_copy(address, size, PROT_NONE)
+  return (has_ended ? map_shadow_instead(address, size, PROT_NONE)
                     : RAW_SYSCALL(SYS_mprotect, address, size, PROT_NONE)) == 0;
 }
 
@@ -88,6 +123,9 @@ static void activate_and_pin(uint64_t address, uint64_t size, struct pin** own) 
     return;
   }
   HOLD_UNTIL_RETURN(shadow_lock);
+  if ((protection_in_place(address) & PROT_WRITE) != 0) {
+    return;
+  }
   for (struct pin* pin = pins; pin < pins + MOST_PINS && *own == NULL; ++pin) {
     if (pin->end == 0) {
       *pin = (struct pin){address, address + 1};

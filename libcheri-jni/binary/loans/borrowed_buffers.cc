@@ -87,10 +87,9 @@ std::optional<ActivePages> BorrowedBuffers::activate_in_place(const std::shared_
     writable.reset();
     return std::nullopt;
   }
-  const bool may_write = lent.all().front().value.writable;
-  const bool is_mapped = std::exchange(writable, may_write) == may_write;
-  return ActivePages{window->pages.begin, window->pages.size(), may_write,
-                     is_mapped ? CHERI_JNI_PROTECT_PAGES : CHERI_JNI_MAP_BUFFER};
+  writable = lent.all().front().value.writable;
+  entry->second.was_offered = true;
+  return ActivePages{window->pages.begin, window->pages.size(), *writable, CHERI_JNI_MAP_BUFFER};
 }
 
 Descriptor BorrowedBuffers::open_in_place(GuestPointer pointer) {
@@ -231,7 +230,9 @@ void BorrowedBuffers::revoke() {
     const std::lock_guard lock(mutex_);
     refresh_after_ending({0, UINT64_MAX});
     for (const auto& [address, each] : std::exchange(in_place_, {})) {
-      mapped.push_back(each.window);
+      if (each.was_offered) {
+        mapped.push_back(each.window);
+      }
     }
     note_state();
   }

@@ -85,6 +85,7 @@ class BorrowedBuffers final : public LoanTable::Observer {
   struct InPlace {
     std::shared_ptr<const LoanWindow> window;
     std::optional<bool> writable;  // As the guest has it. Nothing once the window has had a shadow copy.
+    bool was_offered = false;      // The guest may have the file, whatever it has now.
   };
 
   std::optional<ActivePages> activate_in_place(const std::shared_ptr<const LoanWindow>& window, bool is_refused);

@@ -333,6 +333,20 @@ TEST_F(InPlace, AtomicsOfBothSidesAddUp) {
   EXPECT_EQ(counter, own + 1'000'000);
 }
 
+TEST_F(InPlace, TheKernelReachesOneThatIsUntouched) {
+  start("memory");
+  allocate(1 << 18);
+  const std::shared_ptr<ShareableMemory> source = memory;
+  const Word from = lend_slice(bytes, false);
+  allocate(1 << 18);
+  const Word to = lend_slice(bytes);
+  for (const std::byte value : {std::byte{5}, std::byte{6}}) {
+    std::ranges::fill(source->bytes(), value);
+    EXPECT_EQ(call("copy_through_file", lend_path("file"), from, to, bytes.size(), 0), 1U);
+    EXPECT_EQ(std::ranges::count(bytes, value), std::ssize(bytes));
+  }
+}
+
 TEST_F(InPlace, AnOverrunIsFound) {
   start("memory");
   allocate(10);
