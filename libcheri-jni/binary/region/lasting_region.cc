@@ -22,13 +22,6 @@ constexpr Word kNullAddresses = 64 << 10;
       {reason, text("Java's ", size, "-byte ", is_write ? "write" : "read", " at ", hexadecimal(address), why)});
 }
 
-// A lent buffer may be a mapped file of Java's.
-void copy_or_refuse(std::span<std::byte> original, const std::function<void()>& copy) {
-  if (!survives_bus_error(original, copy)) {
-    refuse_access({Reason::kBusError, "the file under a mapped buffer was truncated"});
-  }
-}
-
 }  // namespace
 
 std::shared_ptr<LastingRegion> LastingRegion::create() {
@@ -233,17 +226,11 @@ void LastingRegion::ask_instance(Word address, std::size_t size, bool is_write,
 
 void LastingRegion::read(Word address, std::span<std::byte> to) {
   if (const std::optional<Place> place = locate_in_jvm(address, to.size(), false)) {
-    copy_or_refuse({place->address, to.size()}, [&] { std::memmove(to.data(), place->address, to.size()); });
+    if (!survives_bus_error({place->address, to.size()}, [&] { std::memmove(to.data(), place->address, to.size()); })) {
+      refuse_access({Reason::kBusError, "the file under a mapped buffer was truncated"});
+    }
   } else {
     ask_instance(address, to.size(), false, [&](Guest& guest) { guest.read(GuestPointer(address), to); });
-  }
-}
-
-void LastingRegion::write(Word address, std::span<const std::byte> from) {
-  if (const std::optional<Place> place = locate_in_jvm(address, from.size(), true)) {
-    copy_or_refuse({place->address, from.size()}, [&] { std::memmove(place->address, from.data(), from.size()); });
-  } else {
-    ask_instance(address, from.size(), true, [&](Guest& guest) { guest.write(GuestPointer(address), from); });
   }
 }
 

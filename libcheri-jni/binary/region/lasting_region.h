@@ -37,9 +37,8 @@ class LastingRegion : public std::enable_shared_from_this<LastingRegion> {
   // For any other address: of a loan, or of the running instance. These throw a Fault that spares the instance if the
   // sandbox has no such memory.
   void read(Word address, std::span<std::byte> to);
-  void write(Word address, std::span<const std::byte> from);
 
-  // The same, where a copy will not do. For a loan, this is the lent buffer's own memory.
+  // The same, for writing and wherever else a copy will not do. For a loan, this is the lent buffer's own memory.
   struct Place {
     std::byte* address;
     bool writable;

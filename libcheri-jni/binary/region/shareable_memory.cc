@@ -8,6 +8,7 @@
 
 #include <chrono>
 #include <deque>
+#include <thread>
 
 #include "libcheri-jni/abi/process_memory.h"
 #include "libcheri-jni/binary/region/reservation.h"
@@ -174,8 +175,17 @@ bool ShareableMemory::is_closed_by_all() {
   const std::lock_guard lock(mutex_);
   const Descriptor probe = reopen(O_RDONLY);
   // Someone who opens the file meanwhile has the holder signalled, and SIGIO would end the JVM.
-  return fcntl(probe.get(), F_SETSIG, SIGURG) == 0 && fcntl(probe.get(), F_SETLEASE, F_WRLCK) == 0 &&
-         fcntl(probe.get(), F_SETLEASE, F_UNLCK) == 0;
+  if (fcntl(probe.get(), F_SETSIG, SIGURG) != 0) {
+    return false;
+  }
+  // The thread that sent the file to a guest may not have closed its own copy yet.
+  for (std::chrono::milliseconds pause{1}; fcntl(probe.get(), F_SETLEASE, F_WRLCK) != 0; pause *= 2) {
+    if (errno != EAGAIN || pause.count() > 512) {
+      return false;
+    }
+    std::this_thread::sleep_for(pause);
+  }
+  return fcntl(probe.get(), F_SETLEASE, F_UNLCK) == 0;
 }
 
 std::optional<std::ptrdiff_t> ShareableMemory::find_overrun() {
