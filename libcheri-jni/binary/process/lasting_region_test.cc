@@ -76,8 +76,8 @@ TEST_F(OneAddressSpace, HasAllOfTheLibrarysMemory) {
 
 TEST_F(OneAddressSpace, RefusesWhatIsNotTheSandboxs) {
   start("memory");
+  const Word others = call("in_data");
   const std::unique_ptr<Instance> neighbour = std::move(instance);
-  const Word others = neighbour->call(*neighbour->find_function("in_data", ""), {}, *this).integer;
   region = LastingRegion::create();
   restart();
   const Word stale = call("in_data");

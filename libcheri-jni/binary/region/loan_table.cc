@@ -129,8 +129,12 @@ std::optional<Word> LoanTable::lend(Holder holder, const Allocation& allocation,
                                     const LoanTerms& terms, std::size_t most) {
   std::unique_lock lock(mutex_);
   RangeMap<bool>& grants = grants_[holder];
+  if (grants.size() >= most) {
+    return std::nullopt;
+  }
   Window window = window_of(allocation);
-  if (grants.size() >= most || (!window && !(window = add_window(allocation, terms)))) {
+  window = window ? window : add_window(allocation, terms);
+  if (!window) {
     return std::nullopt;
   }
   const Word address = window->address + static_cast<Word>(begin - window->allocation.bytes.data());

@@ -6,5 +6,5 @@
 static inline unsigned long real_thread_id(void) {
   clockid_t clock = 0;
   pthread_getcpuclockid(pthread_self(), &clock);
-  return (unsigned long)~(clock >> 3);
+  return (unsigned)~(clock >> 3);
 }

@@ -58,6 +58,7 @@ class SharedMemoryTest {
       for (; !library.isDone(); own++) {
         ints.getAndAdd(counter, 0, 1);
       }
+      library.join();
       assertEquals(own + 1_000_000, (int) ints.getVolatile(counter, 0));
     }
 
