@@ -172,6 +172,15 @@ void DirectBuffer::attach(JNIEnv* env, jobject byte_buffer, jobject attachment) 
   env->SetObjectField(byte_buffer, buffer_layout.attachment, attachment);
 }
 
+std::optional<std::size_t> DirectBuffer::owners_size(JNIEnv* env, std::uintptr_t start) const {
+  const LocalReference parent = attachment(env);
+  const std::optional<DirectBuffer> owner = parent ? of(env, parent.get()) : *this;
+  if (!owner || owner->address_ != start || !env->IsInstanceOf(owner->object_, buffer_layout.bytes)) {
+    return std::nullopt;
+  }
+  return read_optional_field(env, owner->object_, buffer_layout.cleaner) ? std::optional(owner->size_) : std::nullopt;
+}
+
 // The order matters. A cleaner or an arena is marked as spent before it frees, so if the owner is alive after the
 // look-up, the memory that was found is this buffer's, and not a later allocation at the same address.
 std::shared_ptr<DirectMemory> DirectBuffer::secure(JNIEnv* env) const {

@@ -35,6 +35,9 @@ class DirectBuffer {
   [[nodiscard]] LocalReference attachment(JNIEnv* env) const;
   static void attach(JNIEnv* env, jobject byte_buffer, jobject attachment);
 
+  // The capacity of the buffer whose cleaner frees this one's memory, if that starts at `start`.
+  [[nodiscard]] std::optional<std::size_t> owners_size(JNIEnv* env, std::uintptr_t start) const;
+
   // Throws Fault if Java has freed the memory, or could free it unseen. Otherwise gives what keeps it mapped, or null
   // if the JDK did not allocate it: it is then as safe as the Java code that made the buffer. May run Java code.
   [[nodiscard]] std::shared_ptr<DirectMemory> secure(JNIEnv* env) const;

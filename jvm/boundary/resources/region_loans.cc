@@ -77,10 +77,10 @@ void end_abandoned_loans(JNIEnv* env, LoanTable& table) {
 struct RegionLoan {
   Word address;
   LoanTerms terms;
-  std::shared_ptr<jdk::DirectMemory> memory;  // If that is null:
-  binary::Range whole;                        // all that is known to belong with it,
-  jobject owner;                              // what keeps it alive,
-  jobject view;                               // and what Java has of it.
+  std::shared_ptr<jdk::DirectMemory> memory;  // Null unless it is the JDK's.
+  binary::Range whole;                        // All that is known to belong with it.
+  jobject owner;                              // What keeps other memory alive.
+  jobject view;                               // What Java has of it.
 };
 
 LoanTerms terms_of(const jdk::DirectBuffer& buffer) {
@@ -109,10 +109,8 @@ std::optional<Word> try_to_lend(JNIEnv* env, LastingRegion& region, LoanTable::H
   }
   const auto lender = std::make_shared<TrackedLender>(loan.memory, region);
   const bool was_alive = loan.memory->add_borrower(lender);
-  const binary::Allocation allocation{{reinterpret_cast<std::byte*>(loan.memory->start()), loan.memory->size()},
-                                      true,
-                                      lender,
-                                      loan.memory->shareable()};
+  const binary::Allocation allocation{
+      {reinterpret_cast<std::byte*>(loan.whole.begin), loan.whole.size()}, true, lender, loan.memory->shareable()};
   const std::optional<Word> address =
       was_alive ? table.lend(holder, allocation, begin, loan.terms, most) : std::nullopt;
   if (!was_alive || lender->is_freed) {
@@ -146,6 +144,14 @@ Word lend_buffer(JNIEnv* env, LastingRegion& region, LoanTable::Holder holder, c
   RegionLoan loan{buffer.address(),   terms_of(buffer),
                   buffer.secure(env), {buffer.address(), buffer.address() + buffer.size()},
                   buffer.object(),    buffer.object()};
+  if (loan.memory) {
+    // The JDK rounds allocations up, and a buffer is whole without that padding.
+    const Word start = loan.memory->start();
+    const Word size = loan.memory->shareable() ? buffer.owners_size(env, start).value_or(SIZE_MAX) : SIZE_MAX;
+    const binary::Range owned{start, start + std::min<Word>(size, loan.memory->size())};
+    loan.whole =
+        owned.contains(loan.address, loan.terms.size) ? owned : binary::Range{start, start + loan.memory->size()};
+  }
   const LocalReference parent = loan.memory ? LocalReference(env, nullptr) : buffer.attachment(env);
   if (parent) {
     loan.owner = parent.get();

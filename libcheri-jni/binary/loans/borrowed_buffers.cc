@@ -99,7 +99,8 @@ Descriptor BorrowedBuffers::open_in_place(GuestPointer pointer) {
     return {};
   }
   const std::optional<bool> writable = found->second.writable;
-  return writable ? found->second.window->allocation.shareable->open(*writable) : Descriptor();
+  const Allocation& allocation = found->second.window->allocation;
+  return writable ? allocation.shareable->open(*writable, allocation.bytes.size()) : Descriptor();
 }
 
 ActivePages BorrowedBuffers::activate(GuestPointer pointer, GuestInteger<Word> wanted, GuestInteger<Word> flags) {
@@ -256,9 +257,11 @@ void BorrowedBuffers::revoke() {
 void BorrowedBuffers::carry_to_guest(std::int64_t least_cost) {
   for (auto& [end, active] : active_) {
     const Range pages = active.chunk.pages();
-    active.credit = active.chunk.sync_to_guest(pages)
-                        ? active.credit - std::max(2 * static_cast<std::int64_t>(pages.size()), least_cost)
-                        : -1;
+    active.credit -= std::max(2 * static_cast<std::int64_t>(pages.size()), least_cost);
+    if (!active.chunk.sync_to_guest(pages)) {
+      active.credit = -1;
+      active.round = 0;  // Another thread's deactivation might come too late.
+    }
     any_out_of_credit_ = any_out_of_credit_ || active.credit < 0;
   }
 }

@@ -143,7 +143,7 @@ ShareableMemory::~ShareableMemory() {
 
 // All that the file has besides the buffer.
 std::array<std::span<std::byte>, 2> ShareableMemory::margins() const {
-  return {std::span(bytes_.data() + bytes_.size(), pages_.bytes.data() + pages_.bytes.size()),
+  return {std::span(bytes_.data() + used_, pages_.bytes.data() + pages_.bytes.size()),
           std::span(pages_.bytes.data(), bytes_.data())};
 }
 
@@ -154,9 +154,10 @@ Descriptor ShareableMemory::reopen(int access) const {
 
 // Sealing it against shrinking would keep the host from emptying it. A sandbox that may write can therefore truncate
 // it, which comes to the same as writing zeros.
-Descriptor ShareableMemory::open(bool writable) {
+Descriptor ShareableMemory::open(bool writable, std::size_t used) {
   const std::lock_guard lock(mutex_);
   if (watch_ == nullptr) {
+    used_ = std::min(used, bytes_.size());
     watch_ = std::make_shared<TruncationWatch>(
         text("a sandbox has destroyed a direct buffer of ", bytes_.size(), " bytes"), false);
     change_watched_mapping(range_of(pages_.bytes), watch_, [] { return true; });

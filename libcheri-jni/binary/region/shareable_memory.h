@@ -36,8 +36,8 @@ class ShareableMemory {
   [[nodiscard]] std::span<std::byte> bytes() const { return bytes_; }
 
   // A new descriptor for a sandbox, with no more than these rights. It is not open if that cannot be done. The calling
-  // thread may have a descriptor table of its own.
-  Descriptor open(bool writable);
+  // thread may have a descriptor table of its own. Bytes after the first `used` are only padding.
+  Descriptor open(bool writable, std::size_t used);
 
   // Whether the kernel confirms that nothing from `open` is left: no descriptor, and no mapping.
   [[nodiscard]] bool is_closed_by_all();
@@ -52,6 +52,7 @@ class ShareableMemory {
   Pages pages_;
   const std::span<std::byte> bytes_;
   std::mutex mutex_;
+  std::size_t used_ = 0;
   std::shared_ptr<TruncationWatch> watch_;  // Null until it is first opened.
 };
 

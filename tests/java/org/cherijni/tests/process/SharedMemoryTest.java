@@ -8,6 +8,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import java.io.IOException;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
+import java.lang.ref.Reference;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.file.Files;
@@ -38,6 +39,7 @@ class SharedMemoryTest {
     public static void main(String[] arguments) throws IOException {
       overlappingSlicesAreOneMemory();
       atomicsOfBothSidesAddUp();
+      theJdksPaddingIsNotLent();
       revokingTakesAWholeBufferAwayAndKeepsTheState();
       aBufferAtMinusOneFailsOnlyWhenUsed();
       aTruncatedFileNeverEndsTheJvm(Path.of(arguments[0]));
@@ -60,6 +62,13 @@ class SharedMemoryTest {
       }
       library.join();
       assertEquals(own + 1_000_000, (int) ints.getVolatile(counter, 0));
+    }
+
+    private static void theJdksPaddingIsNotLent() {
+      ByteBuffer buffer = ByteBuffer.allocateDirect(4);
+      long address = Resident.addressOf(buffer);
+      assertFault(Reason.OUT_OF_BOUNDS, "offset 4 of byte[4]", () -> Resident.store(address + 4, 0));
+      Reference.reachabilityFence(buffer);
     }
 
     private static void revokingTakesAWholeBufferAwayAndKeepsTheState() {
