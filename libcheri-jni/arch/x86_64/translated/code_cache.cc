@@ -356,10 +356,12 @@ void CodeCache::remove(ThreadState& thread) {
   std::erase(threads_, &thread);
 }
 
+// A guest can have a module made without any code in it, by a jump to a page that cannot be read.
 std::size_t CodeCache::memory_used() {
+  constexpr std::size_t kMapNode = 48;
   const std::scoped_lock lock(mutex_);
   return sizeof *this + kTableSize + code_end_ + (code_.size() - stubs_begin_) + point_count_ * sizeof(Point) +
-         pool_.memory_used() + waiting_.size() * sizeof(Waiting);
+         pool_.memory_used() + waiting_.size() * sizeof(Waiting) + modules_.size() * (sizeof(Module) + kMapNode);
 }
 
 }  // namespace cheri_jni::translator

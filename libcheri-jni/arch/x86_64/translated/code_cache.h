@@ -28,6 +28,8 @@ class CodeCache {
 
   void set_code(std::uint64_t begin, std::uint64_t end, Code code);
   void forget_code_at(std::uint64_t address);
+  // For a thread that has cleared kCodeForgotten. Whoever set that may have yet to empty the table and the cache.
+  void await_forgetting() { const std::scoped_lock lock(mutex_); }
   void widen();
   void set_return_address(std::uint64_t address);
   void add(ThreadState& thread);

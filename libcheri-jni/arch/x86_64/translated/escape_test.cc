@@ -4,7 +4,10 @@
 
 #include <cfenv>
 #include <csignal>
+#include <fstream>
+#include <future>
 #include <random>
+#include <thread>
 
 #include "libcheri-jni/arch/x86_64/translated/gates.h"
 #include "libcheri-jni/arch/x86_64/translated/guest_test.h"
@@ -170,6 +173,46 @@ TEST_P(EscapeTest, UnbalancedCallsAndReturnsLeaveTheHostsStacksAlone) {
   EXPECT_EQ(guest.call(CODE(
                 "xor eax, eax; lea rdx, [rip + 3f]; 2: push rdx; nop; ret; 3: inc eax; cmp eax, 200000; jne 2b; ret")),
             200'000);
+}
+
+// The cache is about to be filled with zeros, which are `add [rax], al`. It only waits for one slow thread to leave.
+TEST_P(EscapeTest, NoThreadGetsBackIntoACacheThatIsBeingEmptied) {
+  TestGuest narrow(Width::kNarrow);
+  EXPECT_EQ(narrow.call(CODE("mov eax, 1; ret")), 1);
+  Thread slow(narrow.machine);
+  slow.is_in_guest = true;
+  std::thread emptier([&] { narrow.machine.widen(); });
+  while (slow.attention == 0) {
+    std::this_thread::yield();
+  }
+
+  std::atomic<bool> has_run = false;
+  auto got_in_early = std::async(std::launch::async, [&, caller = gettid()] {
+    for (long call = 0; call != SYS_futex && !has_run; std::this_thread::yield()) {
+      std::ifstream(text("/proc/self/task/", caller, "/syscall")) >> call;
+    }
+    const bool result = has_run;
+    slow.is_in_guest = false;
+    return result;
+  });
+  // This run ends without a look into the cache.
+  EXPECT_TRUE(TestGuest::call(narrow.run, TestGuest::kReturnAddress, {}, narrow.stack));
+  EXPECT_EQ(narrow.call(), 1);
+  has_run = true;
+  EXPECT_FALSE(got_in_early.get());
+  emptier.join();
+}
+
+TEST_P(EscapeTest, JumpsToUnreadableCodeCountAsMemory) {
+  constexpr std::uint64_t kJumps = 1000;
+  constexpr std::uint64_t kApart = 16 << 10;
+  const std::uint64_t unreadable = guest.stack + TestGuest::kPart;
+  guest.machine.set_code(unreadable, kJumps * kApart, Code::kChanging);
+  const std::size_t before = guest.machine.memory_used();
+  for (std::uint64_t jump = 0; jump < kJumps; ++jump) {
+    EXPECT_FALSE(TestGuest::call(run, unreadable + jump * kApart, {}, guest.stack));
+  }
+  EXPECT_GT(guest.machine.memory_used() - before, kJumps * 100);
 }
 
 TEST_P(EscapeTest, DangerousInstructionsAreRefusedByName) {

@@ -68,6 +68,10 @@ class Dispatcher {
     ThreadState& thread = *run.thread_state;
     for (;; needs_table_entry = false) {
       const std::uint32_t attention = thread.attention.exchange(0);
+      // The gates now let the thread in again, as a handler or the next Run may have them do without `find`.
+      if ((attention & ThreadState::kCodeForgotten) != 0) {
+        thread.cache->await_forgetting();
+      }
       if (attention != 0) {
         thread.call_stack = thread.empty_call_stack;
       }
