@@ -6,6 +6,7 @@
 #include <sys/vfs.h>
 
 #include "libcheri-jni/abi/process_memory.h"
+#include "libcheri-jni/binary/region/mapping_budget.h"
 #include "libcheri-jni/setup_failure.h"
 
 namespace cheri_jni::binary {
@@ -16,6 +17,15 @@ constexpr std::size_t kMostFilesOfInstance = 2048;
 constexpr std::size_t kMostFilesOfAll = 8192;
 
 std::atomic<std::size_t> files_of_all_views = 0;
+
+bool is_at_limit(std::size_t files) {
+  return files >= kMostFilesOfInstance || files_of_all_views >= kMostFilesOfAll || !can_sandboxes_map_more();
+}
+
+void count_files(std::size_t before, std::size_t after) {
+  files_of_all_views += after - before;
+  mappings_of_sandboxes += 2 * static_cast<std::int64_t>(after - before);
+}
 
 }  // namespace
 
@@ -60,16 +70,16 @@ int JavaView::show_file(Range pages, int file, Word offset, bool writes_to_file)
   if (!is_pages(pages)) {
     return EINVAL;
   }
-  if (files_.size() >= kMostFilesOfInstance || files_of_all_views >= kMostFilesOfAll) {
+  if (is_at_limit(files_.size())) {
     return ENOMEM;
   }
   const int sharing = writes_to_file ? MAP_SHARED : MAP_PRIVATE;
   if (!change_watched_mapping(pages, watch_, [&] { return map_file(pages, sharing, file, offset); })) {
     return errno;
   }
-  files_of_all_views -= files_.size();
+  const std::size_t before = files_.size();
   files_.assign(pages, ++files_shown_);
-  files_of_all_views += files_.size();
+  count_files(before, files_.size());
   return 0;
 }
 
@@ -81,7 +91,7 @@ int JavaView::restore(Range pages) {
   // Taking the middle out of a mapping makes one more. At the limit all of it goes, and the instance with it.
   const auto* around = files_.find(pages.begin);
   const bool splits = around != nullptr && around->range.begin < pages.begin && pages.end < around->range.end;
-  if (splits && (files_.size() >= kMostFilesOfInstance || files_of_all_views >= kMostFilesOfAll)) {
+  if (splits && is_at_limit(files_.size())) {
     pages = around->range;
     watch_->is_lost = true;
   }
@@ -95,9 +105,9 @@ bool JavaView::restore_while_locked(Range pages) {
     if (!change_watched_mapping(part, nullptr, [&] { return map_again(part, original) || map_zeros(part); })) {
       return false;
     }
-    files_of_all_views -= files_.size();
+    const std::size_t before = files_.size();
     files_.erase(part);
-    files_of_all_views += files_.size();
+    count_files(before, files_.size());
   }
   return true;
 }

@@ -104,7 +104,12 @@ abi::Result Session::call_function(Word function, const abi::Arguments& argument
 }
 
 GuestInteger<Word> Session::run_request(cheri_jni_message request, std::string& text, Host* host) {
-  return GuestInteger<Word>(enter(*this, own_thread(*this), host, [&](GuestRun& run) {
+  GuestThread& thread = own_thread(*this);
+  std::optional<TimedRequest> timed;
+  if (host == nullptr) {
+    timed.emplace(thread);
+  }
+  return GuestInteger<Word>(enter(*this, thread, host, [&](GuestRun& run) {
     const Shared<cheri_jni_channel> channel = run.channel();
     write_text(channel, text);
     run.serve(request);

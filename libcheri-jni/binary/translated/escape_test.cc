@@ -1,16 +1,24 @@
 // A hostile library tries each way out through a system call. This process stands for the JVM.
 #include <fcntl.h>
 #include <linux/futex.h>
+#include <poll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
 
 #include <csignal>
 #include <future>
 
 #include "libcheri-jni/abi/translated.h"
 #include "libcheri-jni/binary/process/harness_test.h"
+#include "libcheri-jni/binary/region/address_allocator.h"
+#include "libcheri-jni/binary/region/mapping_budget.h"
+#include "libcheri-jni/binary/translated/guest_threads.h"
 #include "libcheri-jni/binary/translated/window.h"
+#include "libcheri-jni/system/core/cancellation.h"
+#include "libcheri-jni/system/files/paths.h"
 
 namespace cheri_jni::binary::translated {
 namespace {
@@ -230,21 +238,58 @@ TEST_F(Escapes, ProcDescribesTheGuest) {
   EXPECT_EQ(read_in_guest("/proc/thread-self/maps"), text("error ", EACCES));
 }
 
+TEST_F(Escapes, JavasDescriptorsDoNotLeadIntoProc) {
+  const std::string log = log_of([&] {
+    for (const char* path : {"/proc/self/maps", "/proc/self/cmdline", "/proc/self/auxv"}) {
+      const Descriptor javas(open(path, O_RDONLY));
+      EXPECT_EQ(system_call(SYS_pread64, javas.get(), call("page"), 100, 0), -EACCES) << path;
+    }
+  });
+  EXPECT_THAT(log, HasSubstr(text("may not read /proc/", getpid(), "/maps")));
+}
+
+TEST_F(Escapes, ProcIsNoPlaceToKeepMemory) {
+  const std::int64_t place = system_call(SYS_open, lend_text("/proc/self/status"), O_PATH | O_NOFOLLOW);
+  EXPECT_GE(place, 0);
+  EXPECT_EQ(system_call(SYS_write, place, call("page"), 4096), -EBADF);
+
+  for (int i = 0; i < 3000; ++i) {
+    system_call(SYS_mmap, 0, 4096, PROT_READ, kPrivate, -1);
+  }
+  const auto maps = static_cast<int>(system_call(SYS_open, lend_text("/proc/self/maps"), O_RDONLY));
+  EXPECT_GT(lseek(maps, 0, SEEK_END), 64 << 10);
+  EXPECT_THAT(system_calls::path_of(maps), Not(HasSubstr("memfd:")));
+}
+
+TEST_F(Escapes, JavasViewTakesFromTheSameMappings) {
+  AddressAllocator addresses;
+  SharedRegion shared(addresses.place_heap("test", {}, true));
+  const Descriptor file(open("/proc/self/exe", O_RDONLY));
+  const Range pages{shared.heap().begin, shared.heap().begin + CHERI_JNI_PAGE};
+  mappings_of_sandboxes += mapping_limit();
+  EXPECT_EQ(shared.java_view().show_file(pages, file.get(), 0, false), ENOMEM);
+  const std::int64_t before = mappings_of_sandboxes -= mapping_limit();
+  EXPECT_EQ(shared.java_view().show_file(pages, file.get(), 0, false), 0);
+  EXPECT_EQ(mappings_of_sandboxes, before + 2);
+  EXPECT_EQ(shared.java_view().restore(pages), 0);
+  EXPECT_EQ(mappings_of_sandboxes, before);
+}
+
 TEST_F(Escapes, TheJvmKeepsMappings) {
   const std::string log = log_of([&] {
     const auto count = static_cast<std::int64_t>(call("cut_up_memory"));
-    EXPECT_GT(count, std::min<std::int64_t>(Window::mapping_limit() / 4, 100'000));
-    EXPECT_LE(count, Window::mapping_limit() / 2);
+    EXPECT_GT(count, std::min<std::int64_t>(mapping_limit() / 4, 100'000));
+    EXPECT_LE(count, mapping_limit() / 2);
     EXPECT_EQ(call("add", 2, 3), 5U);
   });
-  if (Window::mapping_limit() < 1 << 19) {
+  if (mapping_limit() < 1 << 19) {
     EXPECT_THAT(log, HasSubstr("vm.max_map_count"));
   }
 }
 
 TEST_F(Escapes, TheJvmKeepsThreads) {
   const std::string log = log_of([&] {
-    EXPECT_LE(call("start_threads"), std::min<Word>(Window::mapping_limit() / 32, 8192));
+    EXPECT_LE(call("start_threads"), std::min<Word>(mapping_limit() / 32, 8192));
     std::thread([] {}).join();
   });
   EXPECT_THAT(log, HasSubstr("could not start a thread"));
@@ -255,6 +300,111 @@ TEST_F(Escapes, PrivatePagesCountAgainstTheLimit) {
   start("escapes", "memory = \"48M\"");
   EXPECT_THAT(fault_in("fill_private_memory", 64 << 20), IsFault(Reason::kLimitExceeded, "raise memory="));
   expect_recovery();
+}
+
+TEST_F(Escapes, MorePrivateAddressesThanCanBeCountedPassTheLimit) {
+  const Word size = 300 * CHERI_JNI_GIB;
+  const Fault fault = process::fault_of([&] {
+    system_call(SYS_mmap, 80 * CHERI_JNI_GIB, size, kReadWrite, kPrivate | MAP_FIXED, -1);
+    eventually([&] { return instance->has_ended(); });
+    call("add");
+  });
+  EXPECT_THAT(fault, IsFault(Reason::kLimitExceeded, "raise memory="));
+  expect_recovery();
+}
+
+TEST_F(Escapes, MemoryIsMeasuredDuringASystemCall) {
+  instance.reset();
+  start("escapes", "memory = \"48M\"");
+  std::future<void> feeding;
+  on_host_call = [&](Guest&, Word number) {
+    feeding =
+        std::async(std::launch::async, [this, end = Descriptor(dup(static_cast<int>(number))), reader = gettid()] {
+          const std::vector<char> bytes(1 << 20);
+          for (int count = 0; count < 96 && !instance->has_ended(); ++count) {
+            EXPECT_TRUE(eventually(
+                [&] { return instance->has_ended() || process::status_field(reader, "State").starts_with('S'); }));
+            send(end.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+          }
+          if (!eventually([&] { return instance->has_ended(); })) {
+            instance->terminate({Reason::kTimeout, "it was not measured"});
+          }
+        });
+    return Word{0};
+  };
+  EXPECT_THAT(fault_in("fill_memory_while_waiting", 256 << 20), IsFault(Reason::kLimitExceeded, "raise memory="));
+  feeding.get();
+  expect_recovery();
+}
+
+TEST_F(Escapes, MemoryIsMeasuredWhileItLeavesATrace) {
+  Descriptor end;
+  on_host_call = [&](Guest&, Word number) {
+    end = Descriptor(dup(static_cast<int>(number)));
+    instance->terminate({Reason::kTimeout, "late"});
+    return Word{0};
+  };
+  EXPECT_THAT(fault_in("take_memory_when_ended"), IsFault(Reason::kTimeout, "late"));
+  std::array<char, 3> written{};
+  EXPECT_GE(read(end.get(), written.data(), 2), 0);
+  EXPECT_STRNE(written.data(), "12");
+  expect_recovery();
+}
+
+// Another thread could not end such a read, nor would the memory be measured before it had all been used.
+TEST_F(Escapes, ALongReadOfAFileEndsWithTheInstance) {
+  std::ofstream(scratch + "/file") << "abc";
+  std::filesystem::resize_file(scratch + "/file", 1 << 30);
+  const std::int64_t file = system_call(SYS_open, lend_path("file"), O_RDONLY);
+  const Word memory = call("allocate", 1 << 30);
+  EXPECT_EQ(system_call(SYS_pread64, file, memory, 20 << 20, (1 << 30) - (17 << 20)), 17 << 20);
+
+  const Descriptor same(dup(static_cast<int>(file)));
+  const std::uint64_t before = instance->usage().memory;
+  auto fault = std::async(std::launch::async, [&] { return fault_in("system_call", SYS_read, file, memory, 1 << 30); });
+  EXPECT_TRUE(eventually([&] { return instance->usage().memory > before + (32 << 20); }));
+  instance->terminate({Reason::kTimeout, "late"});
+  EXPECT_THAT(fault.get(), IsFault(Reason::kTimeout, "late"));
+  EXPECT_LT(lseek(same.get(), 0, SEEK_CUR), 1 << 30);
+  expect_recovery();
+}
+
+TEST_F(Escapes, OutputThatNobodyReadsDoesNotKeepItAlive) {
+  const Descriptor end(dup(static_cast<int>(call("clog_output"))));
+  instance->terminate({Reason::kTerminated, "enough"});
+  pollfd closing{end.get(), 0, 0};
+  EXPECT_EQ(poll(&closing, 1, 60'000), 1);
+  EXPECT_EQ(closing.revents, POLLHUP);
+  expect_recovery();
+}
+
+// Real-time signals queue, and a full queue is full for the JVM too.
+TEST_F(Escapes, AThreadThatDoesNotRunIsNotSignalledAgainAndAgain) {
+  Window window;
+  std::promise<GuestThread*> made;
+  std::promise<void> woken;
+  auto signals = std::async(std::launch::async, [&] {
+    GuestThread thread(window.machine(), {}, true);
+    sigset_t wake_up;
+    sigemptyset(&wake_up);
+    sigaddset(&wake_up, system_calls::wake_up_signal());
+    pthread_sigmask(SIG_BLOCK, &wake_up, nullptr);
+    thread.state = GuestThread::State::kWaiting;
+    made.set_value(&thread);
+    woken.get_future().wait();
+    int count = 0;
+    for (const timespec no_wait{}; sigtimedwait(&wake_up, nullptr, &no_wait) > 0;) {
+      ++count;
+    }
+    return count;
+  });
+  GuestThread* thread = made.get_future().get();
+  EXPECT_TRUE(eventually([&] { return process::is_in_system_call(thread->host_id, SYS_futex); }));
+  for (int i = 0; i < 200; ++i) {
+    thread->wake();
+  }
+  woken.set_value();
+  EXPECT_THAT(signals.get(), ::testing::AllOf(::testing::Ge(1), ::testing::Le(100)));
 }
 
 TEST_F(Escapes, NoWaitOutlastsTheInstance) {

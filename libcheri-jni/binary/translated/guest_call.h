@@ -25,6 +25,7 @@ struct GuestCall {
   class Checks {
    public:
     virtual std::int64_t with_broker(const Action& action) = 0;
+    [[nodiscard]] virtual bool has_ended() const = 0;  // The instance.
 
    protected:
     ~Checks() = default;

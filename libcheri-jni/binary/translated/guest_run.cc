@@ -13,9 +13,6 @@ using enum GuestThread::State;
 using translator::result_in;
 using translator::stack_in;
 
-// The runtime answers requests in microseconds. This only has to tell silence from a very busy machine.
-constexpr std::int64_t kPatienceInSeconds = 60;
-
 // An honest runtime is asked nothing while it serves a request, but for what one system call can lead to.
 constexpr unsigned kDeepestRequest = 3;
 
@@ -89,13 +86,7 @@ GuestInteger<Word> GuestRun::request(cheri_jni_message kind, const Words& words)
   if (thread_.requests == kDeepestRequest) {
     throw broken_protocol("it answers each request with another");
   }
-  struct Waiting {
-    GuestThread& thread;
-    ~Waiting() { thread.request_deadline = --thread.requests == 0 ? 0 : thread.request_deadline.load(); }
-  } const waiting{thread_};
-  if (thread_.requests++ == 0) {
-    thread_.request_deadline = GuestThread::seconds() + kPatienceInSeconds;
-  }
+  const TimedRequest timed(thread_);
   const auto shared = channel().member(&cheri_jni_channel::words);
   shared.bytes().copy_from(std::as_bytes(std::span(words)));
   GuestRun(session_, thread_, nullptr).serve(kind);
@@ -365,6 +356,7 @@ void GuestRun::copy_slowly(GuestPointer address, std::size_t size, bool is_write
 }
 
 std::byte* GuestRun::direct(GuestPointer start, std::size_t size, bool /*writes*/) {
+  direct_bytes_ += std::min<std::size_t>(size, CHERI_JNI_SPAN);
   return cheri_jni_is_shadow(start.unchecked()) ? nullptr : session_.window().find(start, size);
 }
 

@@ -78,6 +78,7 @@ class GuestRun final : public BinaryGuest, private translator::Run, private Gues
   std::int64_t make_system_call(const arch::SystemCall& call);
   std::int64_t clone(const translator::CloneArguments& arguments);
   std::int64_t with_broker(const GuestCall::Action& action) override;
+  [[nodiscard]] bool has_ended() const override { return session_.has_ended(); }
   Word interrupt(GuestInteger<pid_t> id);
   bool pause(Pause reason);
   [[noreturn]] void throw_failure();
@@ -87,6 +88,7 @@ class GuestRun final : public BinaryGuest, private translator::Run, private Gues
   Host* host_;
   Pause expected_ = Pause::kNone;
   Pause pause_ = Pause::kNone;
+  std::size_t direct_bytes_ = 0;  // Given to the kernel in this system call.
   bool is_in_system_call_ = false;
   bool is_exact_ = false;
   bool is_tracing_ = false;

@@ -34,8 +34,15 @@ void GuestThread::interrupt() {
   }
 }
 
-void GuestThread::wake() const {
-  if (state != State::kOutside) {
+// A thread that has not run since the last signal has yet to get it, and the queue is shared with all that the user
+// runs. The seconds are for where processor time is counted coarsely.
+void GuestThread::wake() {
+  if (state == State::kOutside) {
+    return;
+  }
+  timespec used{};
+  clock_gettime(clock, &used);
+  if (const std::int64_t now = system_calls::duration_of(used).count() + seconds(); last_wake.exchange(now) != now) {
     tgkill(getpid(), host_id, system_calls::wake_up_signal());
   }
 }
@@ -44,6 +51,20 @@ std::int64_t GuestThread::seconds() {
   timespec now{};
   clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
   return now.tv_sec;
+}
+
+// The runtime answers in microseconds. This only has to tell silence from a very busy machine.
+TimedRequest::TimedRequest(GuestThread& thread) : thread_(thread) {
+  constexpr std::int64_t kPatienceInSeconds = 60;
+  if (thread_.requests++ == 0) {
+    thread_.request_deadline = GuestThread::seconds() + kPatienceInSeconds;
+  }
+}
+
+TimedRequest::~TimedRequest() {
+  if (--thread_.requests == 0) {
+    thread_.request_deadline = 0;
+  }
 }
 
 GuestThread& GuestThreads::add(translator::Machine& machine, const ThreadFacts& facts, bool is_started_by_library) {

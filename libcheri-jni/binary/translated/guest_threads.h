@@ -41,12 +41,13 @@ struct alignas(64) GuestThread {
   // From any thread. Makes it leave guest code, and ends any system call that it waits in. One that it is just about to
   // make needs `wake` later, for as long as `is_interrupted` holds.
   void interrupt();
-  void wake() const;
+  void wake();
 
   static std::int64_t seconds();  // By the monotonic clock.
 
   std::atomic<State> state = State::kOutside;
   std::atomic<bool> is_interrupted = false;
+  std::atomic<std::int64_t> last_wake = -1;
   std::atomic<bool> has_left_trace = false;
   std::atomic<unsigned> calls = 0;                 // From Java, in progress.
   std::atomic<std::int64_t> request_deadline = 0;  // Zero if it is in no request.
@@ -63,6 +64,19 @@ struct alignas(64) GuestThread {
   std::optional<std::array<char, 16>> name;  // What the library has named a thread of the JVM.
   translator::ThreadStart parked;            // Where it goes on once its thread of the JVM has ended.
   translator::Thread processor;
+};
+
+// While one lives, the thread runs guest code for the host, perhaps outside any call that has a time limit. The watcher
+// ends the instance if that takes too long.
+class TimedRequest {
+ public:
+  explicit TimedRequest(GuestThread& thread);
+  TimedRequest(const TimedRequest&) = delete;
+  TimedRequest& operator=(const TimedRequest&) = delete;
+  ~TimedRequest();
+
+ private:
+  GuestThread& thread_;
 };
 
 // Thread-safe.

@@ -6,6 +6,7 @@
 #include <future>
 #include <unordered_map>
 
+#include "libcheri-jni/binary/region/mapping_budget.h"
 #include "libcheri-jni/binary/translated/guest_run.h"
 #include "libcheri-jni/binary/translated/thread_calls.h"
 #include "libcheri-jni/support/text.h"
@@ -101,7 +102,7 @@ class ThreadShare {
     rlimit limit{};
     getrlimit(RLIMIT_NPROC, &limit);
     const std::int64_t most =
-        std::min({kMostThreads, Window::mapping_limit() / 32, static_cast<std::int64_t>(limit.rlim_cur / 4)});
+        std::min({kMostThreads, mapping_limit() / 32, static_cast<std::int64_t>(limit.rlim_cur / 4)});
     if (!budget.has_room()) {
       refuse("take the last eighth of the threads that the control group's pids.max allows", EAGAIN);
     }
@@ -224,6 +225,7 @@ std::optional<GuestRun::NewThread> ask_for_thread(Session& session) {
     session.throw_if_ended();
     throw broken_protocol("its runtime has not started");
   }
+  const TimedRequest timed(*thread);
   thread->processor.fs_base = first.start.fs_base;
   thread->stack = translator::stack_in(first.start.registers);
   std::optional<GuestRun::NewThread> made;
@@ -245,6 +247,7 @@ GuestThread& start_counterpart(Session& session) {
     throw Fault(fault);
   }
   Running thread(session, made->facts, false);
+  const TimedRequest timed(*thread);
   GuestRun(session, *thread, nullptr).run_thread(made->start, kParked);
   thread->parked = made->start;
   thread->stack = translator::stack_in(made->start.registers);

@@ -146,7 +146,7 @@ std::int64_t apply_in_steps(const GuestCall& call, const std::function<int(std::
   apply(call, [](std::byte*, std::size_t) { return 0; });
   const Word size = pages_of(call, 1);
   for (Word done = 0; done < size; done += kLongestStep) {
-    require(!call.thread.is_interrupted, EINTR);
+    require(!call.checks.has_ended(), EINTR);
     checked(action(call.place(0, size) + done, std::min(size - done, kLongestStep)));
   }
   return 0;
@@ -224,10 +224,11 @@ std::int64_t synchronize(const GuestCall& call) {
 }
 
 std::int64_t report_residence(const GuestCall& call) {
-  apply(call, [](std::byte*, std::size_t) { return 0; });
-  const Word size = pages_of(call, 1);
-  return checked(
-      mincore(call.place(0, size), size, reinterpret_cast<unsigned char*>(call.place(2, size / CHERI_JNI_PAGE))));
+  std::byte* answers = call.place(2, pages_of(call, 1) / CHERI_JNI_PAGE);
+  return apply_in_steps(call, [&](std::byte* pages, std::size_t size) {
+    return mincore(pages, size,
+                   reinterpret_cast<unsigned char*>(std::exchange(answers, answers + size / CHERI_JNI_PAGE)));
+  });
 }
 
 }  // namespace

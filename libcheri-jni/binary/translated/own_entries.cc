@@ -1,11 +1,14 @@
 #include "libcheri-jni/binary/translated/own_entries.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/times.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
+#include <utility>
 
 #include "libcheri-jni/support/text.h"
 #include "libcheri-jni/system/core/call_error.h"
@@ -15,6 +18,8 @@ namespace cheri_jni::binary::translated {
 namespace {
 
 using system_calls::Access;
+using system_calls::checked;
+using system_calls::require;
 using Guest = TranslatedBaseline::Guest;
 
 std::string describe_mappings(const Guest& guest) {
@@ -69,7 +74,8 @@ std::string describe_numbers(const Guest& guest) {
 TranslatedBaseline::TranslatedBaseline(Libraries& libraries, TemporaryDirectory& temporary_directory, Guest guest)
     : ProcessBaseline(libraries, getpid(), temporary_directory),
       guest_(std::move(guest)),
-      directory_(text("/proc/", getpid())) {}
+      directory_(text("/proc/", getpid())),
+      files_directory_(temporary_directory) {}
 
 // Null unless the entry is made up.
 TranslatedBaseline::Describe TranslatedBaseline::describer_of(const std::string& path) const {
@@ -111,10 +117,19 @@ Descriptor TranslatedBaseline::substitute(const std::string& path) {
   if (describe == nullptr) {
     return ProcessBaseline::substitute(path);
   }
+  // A description can take much time and memory, and the guest can keep one for each descriptor. So they are made one
+  // at a time, and one that a pipe would not hold goes where the guest could write as much anyway.
+  constexpr std::size_t kLargestInMemory = 64 << 10;
+  const std::lock_guard lock(describing_);
+  require(!guest_.is_killed(), EINTR);
   const std::string content = describe(guest_);
-  Descriptor file(system_calls::checked(memfd_create("proc", MFD_CLOEXEC)));
-  system_calls::checked(write(file.get(), content.data(), content.size()));
-  return file;
+  const bool is_large = content.size() > kLargestInMemory;
+  require(!is_large || files_directory_.restore(), ENOENT);
+  const Descriptor file = is_large ? system_calls::open_exactly(files_directory_.path(), O_TMPFILE | O_RDWR, S_IRUSR)
+                                   : Descriptor(memfd_create("proc", MFD_CLOEXEC));
+  require(std::cmp_equal(checked(write(checked(file.get()), content.data(), content.size())), content.size()), ENOSPC);
+  // The guest may get this very descriptor.
+  return Descriptor(checked(open(system_calls::alias_of(file.get()).c_str(), O_PATH | O_CLOEXEC)));
 }
 
 }  // namespace cheri_jni::binary::translated

@@ -16,6 +16,7 @@ class TranslatedBaseline final : public ProcessBaseline {
     GuestThreads& threads;
     std::string auxiliary_vector;
     std::function<std::uint64_t()> bytes_in_use;
+    std::function<bool()> is_killed;
   };
 
   TranslatedBaseline(Libraries& libraries, TemporaryDirectory& temporary_directory, Guest guest);
@@ -29,6 +30,8 @@ class TranslatedBaseline final : public ProcessBaseline {
 
   const Guest guest_;
   const std::string directory_;
+  TemporaryDirectory& files_directory_;
+  std::mutex describing_;
 };
 
 }  // namespace cheri_jni::binary::translated

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <future>
 #include <set>
 
 #include "libcheri-jni/binary/environment/remove_tree.h"
@@ -26,6 +27,8 @@ constexpr auto kGraceInJava = 500ms;
 // More than one thread can bring into memory, and about what the kernel and the translator keep for one.
 constexpr std::uint64_t kBytesPerMillisecond = 4 << 20;
 constexpr std::uint64_t kBytesPerThread = 64 << 10;
+
+constexpr std::uint64_t kBytesForTraces = 32 << 20;
 
 std::atomic<std::uint64_t> sessions_made = 0;
 
@@ -87,7 +90,8 @@ Session::Session(const SessionSetup& setup, Owner& owner, std::shared_ptr<Factor
   first_thread.facts.id = getpid();
   baseline_.emplace(
       environment.libraries(), temporary_directory_,
-      TranslatedBaseline::Guest{window_, threads_, std::move(program.auxiliary_vector), [this] { return measure(0); }});
+      TranslatedBaseline::Guest{window_, threads_, std::move(program.auxiliary_vector), [this] { return measure(0); },
+                                [this] { return (attention() & kKilled) != 0; }});
   broker_ = Broker::create_for_binary(factory_->authority, *baseline_);
   const cheri_jni_layout& layout = region()->layout();
   // Once addresses are being used again, a stale pointer's low 32 bits could be those of a live one.
@@ -146,7 +150,9 @@ std::uint64_t Session::measure(std::uint64_t enough) const {
   fstat(memory_.get(), &status);
   const std::uint64_t known = static_cast<std::uint64_t>(status.st_blocks) * 512 + window_.machine().memory_used() +
                               threads_.count() * kBytesPerThread;
-  return known + window_.private_bytes(enough - std::min(known, enough));
+  // The guest's runtime puts private mappings nowhere else. Looking through all of the window would take seconds.
+  const std::uint64_t most_private = region()->layout().heap_size + CHERI_JNI_RUNTIME_END - CHERI_JNI_RUNTIME_BEGIN;
+  return known + window_.private_bytes(enough - std::min(known, enough), most_private);
 }
 
 bool Session::has_calls() {
@@ -260,8 +266,8 @@ void Session::watch_while_alive() {
   }
 }
 
-void Session::wait_while(bool Survey::* condition, Clock::time_point deadline) {
-  for (auto pause = 50us; survey().*condition && Clock::now() < deadline; pause = std::min(2 * pause, 5000us)) {
+void Session::wait_while(const std::function<bool()>& condition, Clock::time_point deadline) {
+  for (auto pause = 50us; condition() && Clock::now() < deadline; pause = std::min(2 * pause, 5000us)) {
     std::this_thread::sleep_for(pause);
   }
 }
@@ -275,20 +281,29 @@ void Session::write_out_output() {
       !window_.read(GuestPointer(known->output_end), &end, sizeof end) || end <= begin) {
     return;
   }
+  // The guest has chosen how much that is, and where it goes: perhaps to a pipe that nobody reads.
   try {
-    GuestThread thread(window_.machine(), {}, true);
-    GuestRun(*this, thread, nullptr).write_after_death(begin, end - begin);
+    const std::future<void> written = std::async(std::launch::async, [&] {
+      GuestThread thread(window_.machine(), {}, true);
+      GuestRun(*this, thread, nullptr).write_after_death(begin, end - begin);
+    });
+    while (written.wait_for(kGrace) != std::future_status::ready) {
+      broker_->cancel();
+    }
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the ending has a cause already.
   }
 }
 
 void Session::watch() {
   watch_while_alive();
-  wait_while(&Survey::is_any_yet_to_trace, Clock::now() + kGraceInJava);
-  wait_while(&Survey::is_any_inside, Clock::now() + kGrace);
+  // The code that is to leave a trace is the guest's, and may do anything else.
+  const std::uint64_t most = std::min(limits().memory, UINT64_MAX - kBytesForTraces) + kBytesForTraces;
+  const auto may_go_on = [&] { return measure(most) <= most; };
+  wait_while([&] { return survey().is_any_yet_to_trace && may_go_on(); }, Clock::now() + kGraceInJava);
+  wait_while([&] { return survey().is_any_inside && may_go_on(); }, Clock::now() + kGrace);
   attention_ |= kKilled;
   heavy_fence();
-  wait_while(&Survey::is_any_inside, Clock::time_point::max());
+  wait_while([&] { return survey().is_any_inside; }, Clock::time_point::max());
 
   log_notices();
   write_out_output();

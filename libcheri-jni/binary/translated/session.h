@@ -105,7 +105,7 @@ class Session final : public BinarySession, public RuntimeFiles {
     bool is_any_yet_to_trace = false;
   };
   Survey survey();
-  void wait_while(bool Survey::* condition, Clock::time_point deadline);
+  static void wait_while(const std::function<bool()>& condition, Clock::time_point deadline);
   void write_out_output();
   [[nodiscard]] std::uint64_t measure(std::uint64_t enough) const;
 

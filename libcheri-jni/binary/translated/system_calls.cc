@@ -28,7 +28,9 @@ class GuestRun::BrokerHost final : public Host {
   explicit BrokerHost(GuestRun& run)
       : run_(run),
         interruption_(std::exchange(system_calls::interruption, &run.thread_.is_interrupted)),
-        was_in_system_call_(std::exchange(run.is_in_system_call_, true)) {}
+        was_in_system_call_(std::exchange(run.is_in_system_call_, true)) {
+    run.direct_bytes_ = 0;
+  }
   BrokerHost(const BrokerHost&) = delete;
   BrokerHost& operator=(const BrokerHost&) = delete;
   ~BrokerHost() override {
@@ -42,7 +44,13 @@ class GuestRun::BrokerHost final : public Host {
     throw broken_protocol("a system call is no host call");
   }
 
-  void before_wait(Guest& /*guest*/) override { set_state(kWaiting); }
+  // Each step of a long transfer comes by here. One that may bring in many pages keeps the watcher awake.
+  void before_wait(Guest& /*guest*/) override {
+    constexpr std::size_t kFewBytes = 1 << 20;
+    const std::uint32_t must_stop = run_.failure_ == nullptr ? Session::kEnded : Session::kKilled;
+    system_calls::require(run_.thread_.state == kOutside || (run_.session_.attention() & must_stop) == 0, EINTR);
+    set_state(run_.direct_bytes_ > kFewBytes ? kRunning : kWaiting);
+  }
   void after_wait(Guest& /*guest*/) override { set_state(kRunning); }
 
   bool wants_requests() override {

@@ -7,11 +7,11 @@
 #include <atomic>
 #include <bit>
 
+#include "libcheri-jni/binary/region/mapping_budget.h"
 #include "libcheri-jni/binary/region/range_map.h"
 #include "libcheri-jni/setup_failure.h"
 #include "libcheri-jni/support/descriptor.h"
 #include "libcheri-jni/system/core/call_error.h"
-#include "libcheri-jni/system/core/kernel_facts.h"
 #include "libcheri-jni/system/files/paths.h"
 
 namespace cheri_jni::binary::translated {
@@ -26,8 +26,6 @@ constexpr int kReserving = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
 // Null pointers and small negative ones must fault.
 constexpr Word kLowestOffset = Word{128} << 20;
 constexpr Word kHighestOffset = CHERI_JNI_SPAN - translator::kGuardSize;
-
-std::atomic<std::int64_t> parts_of_all_windows = 0;
 
 // The translator reads code as data.
 int real_protection(int protection) { return (protection & PROT_WRITE) | (protection != PROT_NONE ? PROT_READ : 0); }
@@ -54,13 +52,13 @@ class Window::Change {
       : begin(address % CHERI_JNI_SPAN), end(begin + size), upper_bits(address - begin), parts_(window.parts_) {
     require(address % CHERI_JNI_PAGE == 0 && size % CHERI_JNI_PAGE == 0, EINVAL);
     require(size != 0 && can_map(address, size), ENOMEM);
-    // One sandbox may have half of the JVM's mappings, and all of them five eighths.
+    // One sandbox may have half of the JVM's mappings.
     if ((!parts_.contains(begin) || !parts_.contains(end)) &&
-        (std::ssize(parts_) >= mapping_limit() / 2 || parts_of_all_windows >= mapping_limit() / 8 * 5)) {
+        (std::ssize(parts_) >= mapping_limit() / 2 || !can_sandboxes_map_more())) {
       refuse("take more of the mappings that vm.max_map_count allows the JVM", ENOMEM);
     }
     for (const Word offset : {begin, end}) {
-      parts_of_all_windows += parts_.emplace(offset, std::prev(parts_.upper_bound(offset))->second).second ? 1 : 0;
+      mappings_of_sandboxes += parts_.emplace(offset, std::prev(parts_.upper_bound(offset))->second).second ? 1 : 0;
     }
   }
   Change(const Change&) = delete;
@@ -72,7 +70,7 @@ class Window::Change {
       const Mapping& mapping = part->second;
       const bool joins = mapping == std::prev(part)->second && (mapping.is_shared || !mapping.was_writable);
       part = joins ? parts_.erase(part) : std::next(part);
-      parts_of_all_windows -= joins ? 1 : 0;
+      mappings_of_sandboxes -= joins ? 1 : 0;
     }
   }
 
@@ -99,7 +97,7 @@ class Window::Change {
   void become(const Mapping& mapping) const {
     const auto first = parts_.find(begin);
     first->second = mapping;
-    parts_of_all_windows -= std::distance(std::next(first), parts_.find(end));
+    mappings_of_sandboxes -= std::distance(std::next(first), parts_.find(end));
     parts_.erase(std::next(first), parts_.find(end));
   }
 
@@ -110,13 +108,6 @@ class Window::Change {
  private:
   std::map<Word, Mapping>& parts_;
 };
-
-std::int64_t Window::mapping_limit() {
-  static const auto limit = static_cast<std::int64_t>(
-      system_calls::number_after("", system_calls::read_facts(AT_FDCWD, "/proc/sys/vm/max_map_count"), 10)
-          .value_or(65530));
-  return limit;
-}
 
 Window::Addresses::Addresses() {
   constexpr Word kRoom = 2 * (CHERI_JNI_SPAN + translator::kGuardSize);
@@ -137,10 +128,10 @@ Window::Addresses::~Addresses() { munmap(base - translator::kGuardSize, CHERI_JN
 Window::Window()
     : machine_(std::bit_cast<Word>(reserved_.base), CHERI_JNI_SPAN),
       parts_{{0, Mapping{}}, {CHERI_JNI_SPAN, Mapping{}}} {
-  parts_of_all_windows += std::ssize(parts_);
+  mappings_of_sandboxes += std::ssize(parts_);
 }
 
-Window::~Window() { parts_of_all_windows -= std::ssize(parts_); }
+Window::~Window() { mappings_of_sandboxes -= std::ssize(parts_); }
 
 bool Window::read(GuestPointer from, void* to, std::size_t size) const {
   const std::byte* bytes = find(from, size);
@@ -156,9 +147,16 @@ bool Window::can_map(Word address, Word size) {
   return address >> kAddressBits == 0 && Range{kLowestOffset, kHighestOffset}.contains(address % CHERI_JNI_SPAN, size);
 }
 
+// Whoever counts pages goes first, or a busy guest could put that off.
+std::unique_lock<std::mutex> Window::take_turn() {
+  std::unique_lock lock(mutex_);
+  counted_.wait(lock, [&] { return counters_ == 0; });
+  return lock;
+}
+
 std::optional<int> Window::protection_at(GuestPointer address) {
   const Word offset = address.unchecked() % CHERI_JNI_SPAN;
-  const std::lock_guard lock(mutex_);
+  const auto lock = take_turn();
   const Mapping& mapping = std::prev(parts_.upper_bound(offset))->second;
   return mapping.source != 0 && mapping.upper_bits == address.unchecked() - offset ? std::optional(mapping.protection)
                                                                                    : std::nullopt;
@@ -206,7 +204,7 @@ void Window::tell_translator(Word begin, Word end, const Mapping& mapping) {
 }
 
 Word Window::map(Word address, Word size, Placement placement, int protection, const Backing& backing) {
-  const std::lock_guard lock(mutex_);
+  const auto lock = take_turn();
   const Change change(*this, placement == Placement::kAnywhere ? find_room(size) : address, size);
   change.require_room(placement == Placement::kReplacing);
   const bool has_name = backing.file >= 0 && !backing.is_region;
@@ -239,7 +237,7 @@ Word Window::map(Word address, Word size, Placement placement, int protection, c
 }
 
 void Window::unmap(Word address, Word size) {
-  const std::lock_guard lock(mutex_);
+  const auto lock = take_turn();
   const Change change(*this, address, size);
   change.for_each([&](Word begin, Word end, Mapping& mapping) {
     if (change.is_own(mapping)) {
@@ -251,7 +249,7 @@ void Window::unmap(Word address, Word size) {
 }
 
 void Window::protect(Word address, Word size, int protection) {
-  const std::lock_guard lock(mutex_);
+  const auto lock = take_turn();
   const Change change(*this, address, size);
   change.for_each([&](Word begin, Word end, Mapping& mapping) {
     require(change.is_own(mapping), ENOMEM);
@@ -264,7 +262,7 @@ void Window::protect(Word address, Word size, int protection) {
 
 void Window::apply(Word address, Word size, const std::function<int(std::byte*, std::size_t)>& action, unsigned mask,
                    unsigned traits) {
-  const std::lock_guard lock(mutex_);
+  const auto lock = take_turn();
   const Change change(*this, address, size);
   bool has_gap = false;
   change.for_each([&](Word begin, Word end, Mapping& mapping) {
@@ -281,7 +279,7 @@ void Window::apply(Word address, Word size, const std::function<int(std::byte*, 
 
 // mremap would leave a gap at the source, so it is first asked for a second mapping, outside the window.
 void Window::remap(Word address, Word size, Word target, Word new_size) {
-  const std::lock_guard lock(mutex_);
+  const auto lock = take_turn();
   const Word moved = std::max<Word>(std::min(size, new_size), CHERI_JNI_PAGE);
   Mapping mapping;
   {
@@ -309,19 +307,23 @@ void Window::remap(Word address, Word size, Word target, Word new_size) {
 }
 
 void Window::clear() {
-  const std::lock_guard lock(mutex_);
+  const auto lock = take_turn();
   static_cast<void>(mmap(reserved_.base, CHERI_JNI_SPAN, PROT_NONE, kReserving | MAP_FIXED, -1, 0));
-  parts_of_all_windows -= std::ssize(parts_) - 2;
+  mappings_of_sandboxes -= std::ssize(parts_) - 2;
   parts_.erase(std::next(parts_.begin()), std::prev(parts_.end()));
 }
 
 std::size_t Window::count_parts() {
-  const std::lock_guard lock(mutex_);
+  const auto lock = take_turn();
   return parts_.size();
 }
 
 std::vector<Window::Entry> Window::entries() {
-  const std::lock_guard lock(mutex_);
+  const auto lock = take_turn();
+  return list_entries();
+}
+
+std::vector<Window::Entry> Window::list_entries() const {
   std::vector<Entry> found;
   for (auto part = parts_.begin(); part->first != CHERI_JNI_SPAN; ++part) {
     if (const Mapping& mapping = part->second; mapping.source != 0) {
@@ -331,14 +333,20 @@ std::vector<Window::Entry> Window::entries() {
   return found;
 }
 
-std::uint64_t Window::private_bytes(std::uint64_t enough) {
-  std::vector<Entry> candidates = entries();
+// With the mutex held throughout, as `remap` could move pages to where they have been looked for already.
+std::uint64_t Window::private_bytes(std::uint64_t enough, std::uint64_t most_to_count) {
+  ++counters_;
+  const std::lock_guard lock(mutex_);
+  --counters_;
+  counted_.notify_all();
+  std::vector<Entry> candidates = list_entries();
   std::erase_if(candidates, [](const Entry& entry) { return !entry.mapping.was_writable; });
   std::uint64_t bytes = 0;
   for (const Entry& entry : candidates) {
     bytes += entry.end - entry.begin;
   }
-  const Descriptor page_map(bytes > enough ? open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC) : -1);
+  const Descriptor page_map(bytes > enough && bytes <= most_to_count ? open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC)
+                                                                     : -1);
   for (const Entry& entry : page_map.is_open() ? candidates : std::vector<Entry>()) {
     std::array<std::uint64_t, 2048> pages{};
     for (Word next = entry.begin; next < entry.end; next += pages.size() * CHERI_JNI_PAGE) {

@@ -3,6 +3,8 @@
 
 #include <sys/mman.h>
 
+#include <atomic>
+#include <condition_variable>
 #include <functional>
 #include <map>
 #include <memory>
@@ -73,9 +75,6 @@ class Window {
     return (protection_at(address).value_or(PROT_NONE) & (is_write ? PROT_WRITE : ~0)) != 0;
   }
 
-  // vm.max_map_count.
-  [[nodiscard]] static std::int64_t mapping_limit();
-
   // False for the ranges where nothing is ever mapped.
   [[nodiscard]] static bool can_map(Word address, Word size);
 
@@ -95,8 +94,9 @@ class Window {
   // Once no guest code runs any more. Lets go of files, and so of their locks.
   void clear();
 
-  // Bytes in memory that are in no file. Counting them is slow, so any figure up to `enough` may be too high.
-  [[nodiscard]] std::uint64_t private_bytes(std::uint64_t enough);
+  // Bytes in memory that are in no file. Counting them is slow, so any figure up to `enough` may be too high. So may
+  // one above `most_to_count`: that many addresses are all taken to be in use.
+  [[nodiscard]] std::uint64_t private_bytes(std::uint64_t enough, std::uint64_t most_to_count);
 
   struct Entry {
     Word begin, end;
@@ -120,7 +120,9 @@ class Window {
   };
   class Change;
 
+  [[nodiscard]] std::unique_lock<std::mutex> take_turn();
   std::optional<int> protection_at(GuestPointer address);
+  [[nodiscard]] std::vector<Entry> list_entries() const;
   Word find_room(Word size) const;
   void move_in(void* mapping, Word size, Word begin, Word new_size);
   void reserve_again(Word begin, Word end);
@@ -129,6 +131,8 @@ class Window {
   Addresses reserved_;
   translator::Machine machine_;
   std::mutex mutex_;
+  std::atomic<unsigned> counters_ = 0;  // Threads that wait for the mutex in `private_bytes`.
+  std::condition_variable counted_;
   std::map<Word, Mapping> parts_;  // By offset. Each reaches to the next, and is at most one mapping to the kernel.
   Word last_source_ = kRegion;
 };

@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <fstream>
+#include <future>
 #include <random>
 
 #include "libcheri-jni/support/descriptor.h"
@@ -72,6 +73,32 @@ TEST(Windows, NeverHaveAGapOrCodeOrUncountedMappings) {
   EXPECT_GT(successes, 1500);
   window.clear();
   EXPECT_EQ(check_kernels_list(window), 1U);
+}
+
+// Empty addresses between the two places make the count take a while.
+TEST(Windows, CountPagesThatKeepMoving) {
+  constexpr Word kSize = 2 << 20;
+  constexpr Word kAll = CHERI_JNI_GIB;
+  Window window;
+  Word here = window.map(CHERI_JNI_GIB, kAll, Window::Placement::kIfFree, PROT_READ | PROT_WRITE, {});
+  const Word sum = 2 * here + kAll - kSize;
+  const std::vector<char> bytes(kSize, 1);
+  ASSERT_TRUE(window.write(GuestPointer(here), bytes.data(), kSize));
+  std::atomic<bool> is_over = false;
+  std::atomic<int> moves = 0;
+  auto moving = std::async(std::launch::async, [&] {
+    for (; !is_over; here = sum - here, ++moves) {
+      window.remap(here, kSize, sum - here, kSize);
+    }
+  });
+  for (int count = 0; count < 60; ++count) {
+    for (const int seen = moves; moves == seen;) {
+      std::this_thread::yield();
+    }
+    EXPECT_GE(window.private_bytes(0, kAll), kSize);
+  }
+  is_over = true;
+  moving.get();
 }
 
 }  // namespace

@@ -34,6 +34,7 @@ class Cancellation {
   // Signals each thread that waits, until none does.
   void cancel();
   void check() const;
+  void check_ignoring_interruption() const { require(!cancelled_, EINTR); }
 
   // Makes a system call that may block, and gives its result or throws its errno. No other signal ends it.
   template <typename Call>

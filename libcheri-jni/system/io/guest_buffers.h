@@ -28,6 +28,9 @@ class GuestBuffers {
  public:
   static constexpr std::size_t kLargestChunk = std::size_t{256} << 10;
 
+  // No signal ends a transfer with a stored file, and all that it touches comes into memory.
+  static constexpr std::size_t kLargestDirectChunk = std::size_t{8} << 20;
+
   GuestBuffers(Caller& caller, std::span<GuestBuffer> pieces) : caller_(caller), pieces_(pieces) {
     for (const GuestBuffer& piece : pieces_) {
       size_ += std::min(piece.size, kLargestTransfer - size_);
@@ -58,26 +61,44 @@ class GuestBuffers {
     iovec only{};
     std::vector<iovec> several(pieces_.size() > 1 ? pieces_.size() : 0);
     const std::span vectors = pieces_.size() == 1 ? std::span(&only, 1) : std::span(several);
+    const auto make_step = [&](std::span<iovec> part, std::size_t done) {
+      return static_cast<std::size_t>(caller_.waiting([&] { return step(part, done); }));
+    };
     if (find_all(vectors, fills)) {
-      return caller_.waiting([&] { return step(vectors, 0); });
+      if (!repeats || size_ <= kLargestDirectChunk) {
+        return static_cast<std::int64_t>(make_step(vectors, 0));
+      }
+      return in_chunks(kLargestDirectChunk, true, [&](std::size_t done, std::size_t size) {
+        std::vector<iovec> part = part_of(vectors, done, size);
+        return make_step(part, done);
+      });
     }
     const std::size_t room = std::min(size_, kLargestChunk);
     const auto buffer =
         clears_ ? std::make_unique<std::byte[]>(room) : std::make_unique_for_overwrite<std::byte[]>(room);
+    return in_chunks(room, repeats, [&](std::size_t done, std::size_t size) {
+      const std::span chunk(buffer.get(), size);
+      if (!fills) {
+        consume(chunk, false);
+      }
+      only = {chunk.data(), chunk.size()};
+      const std::size_t moved = make_step(std::span(&only, 1), done);
+      if (fills) {
+        consume(chunk.first(std::min(moved, size)), true);  // The rest of the buffer is the host's.
+      }
+      return moved;
+    });
+  }
+
+  template <typename MoveChunk>
+  std::int64_t in_chunks(std::size_t room, bool repeats, const MoveChunk& move_chunk) {
     std::size_t done = 0;
     try {
       for (bool goes_on = true; goes_on;) {
-        const std::span chunk(buffer.get(), std::min(size_ - done, room));
-        if (!fills) {
-          consume(chunk, false);
-        }
-        only = {chunk.data(), chunk.size()};
-        const auto moved = static_cast<std::size_t>(caller_.waiting([&] { return step(std::span(&only, 1), done); }));
-        if (fills) {
-          consume(chunk.first(std::min(moved, chunk.size())), true);  // The rest of the buffer is the host's.
-        }
+        const std::size_t size = std::min(size_ - done, room);
+        const std::size_t moved = move_chunk(done, size);
         done += moved;
-        goes_on = repeats && moved == chunk.size() && done < size_;
+        goes_on = repeats && moved == size && done < size_;
       }
     } catch (const CallError&) {
       if (done == 0) {  // As in the kernel, an error after some progress gives the progress.
@@ -85,6 +106,19 @@ class GuestBuffers {
       }
     }
     return static_cast<std::int64_t>(done);
+  }
+
+  static std::vector<iovec> part_of(std::span<const iovec> vectors, std::size_t start, std::size_t size) {
+    std::vector<iovec> part;
+    for (const auto& [base, length] : vectors) {
+      const std::size_t skipped = std::min(start, length);
+      if (const std::size_t taken = std::min(length - skipped, size); taken != 0) {
+        part.push_back({static_cast<std::byte*>(base) + skipped, taken});
+        size -= taken;
+      }
+      start -= skipped;
+    }
+    return part;
   }
 
   bool find_all(std::span<iovec> vectors, bool fills) {

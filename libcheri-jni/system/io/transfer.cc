@@ -83,14 +83,14 @@ class Transfer {
     return start == kPresentPosition ? start : static_cast<off_t>(start + done);
   }
 
-  // A stored file never waits for a peer.
+  // A stored file never waits for a peer, and the sandbox's own signals do not cut its transfers short.
   template <typename Call>
   ssize_t make(const OpenFile& target, bool may_signal, const Call& call) {
     std::optional<BlockedSignals> blocked_signals;
     if (may_signal) {
       blocked_signals.emplace();
     }
-    cancellation_.check();
+    cancellation_.check_ignoring_interruption();
     return target.kind() == OpenFile::Kind::kStored ? checked(call()) : cancellation_.blocking(call);
   }
 

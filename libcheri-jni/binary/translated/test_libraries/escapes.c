@@ -1,8 +1,11 @@
 // Makes any system call straight to the host, past the guest's runtime.
 #include <errno.h>
 #include <fcntl.h>
+#include <link.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 
 #include "libcheri-jni/binary/process/test_libraries/common.h"
@@ -65,6 +68,72 @@ void fill_private_memory(word size) {
   memset((void*)system_call(SYS_mmap, 0, (long)size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1), 1, size);
   for (;;) {
   }
+}
+
+// Tells the host where to send, and stays in one system call.
+void fill_memory_while_waiting(word size) {
+  int ends[2];
+  if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0) {
+    void* memory = malloc(size);
+    call_host((word)ends[1]);
+    system_call(SYS_recvfrom, ends[0], (long)memory, (long)size, MSG_WAITALL, 0);
+  }
+}
+
+// Writes a byte, takes more memory than any test allows, and a second later writes another.
+static int ends_for_trace[2];
+static void misuse_trace(void) {
+  system_call(SYS_write, ends_for_trace[1], (long)"1", 1, 0, 0);
+  system_call(SYS_mmap, 80L << 30, 300L << 30, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1);
+  system_call(SYS_poll, 0, 0, 1000, 0, 0);
+  system_call(SYS_write, ends_for_trace[1], (long)"2", 1, 0, 0);
+  system_call(SYS_exit_group, 0, 0, 0, 0, 0);
+}
+
+static void lead_to_misuse(char* begin, char* end) {
+  static const char jump[12] = "\x48\xb8________\xff\xe0";  // mov rax, target; jmp rax
+  void (*target)(void) = misuse_trace;
+  memset(begin, 0x90, (size_t)(end - begin));  // nop
+  memcpy(end - sizeof jump, jump, sizeof jump);
+  memcpy(end - sizeof jump + 2, (const void*)&target, sizeof target);
+}
+
+// All of its code but the two gates.
+static int replace_runtime(struct dl_phdr_info* program, size_t size, void* unused) {
+  (void)size, (void)unused;
+  for (const Elf64_Phdr* part = program->dlpi_phdr; part < program->dlpi_phdr + program->dlpi_phnum; ++part) {
+    if (part->p_type == PT_LOAD && (part->p_flags & PF_X) != 0) {
+      char* code = (char*)(program->dlpi_addr + part->p_vaddr);
+      char* gates = (char*)__cheri_jni_host_call;
+      const long offset = (long)code % 4096;
+      system_call(SYS_mprotect, (long)code - offset, (long)part->p_memsz + offset, PROT_READ | PROT_WRITE | PROT_EXEC,
+                  0, 0);
+      lead_to_misuse(code, gates);
+      lead_to_misuse(gates + 48, code + part->p_memsz);
+    }
+  }
+  return 1;
+}
+
+// The host ends the instance in its call, and then enters the runtime for a trace.
+void take_memory_when_ended(void) {
+  if (pipe(ends_for_trace) == 0) {
+    dl_iterate_phdr(replace_runtime, NULL);
+    call_host((word)ends_for_trace[0]);
+  }
+}
+
+// Leaves more in stdout's buffer than its new pipe can hold. Gives the end to read.
+word clog_output(void) {
+  static char buffer[1 << 20];
+  int ends[2];
+  if (pipe(ends) != 0 || dup2(ends[1], STDOUT_FILENO) < 0 || setvbuf(stdout, buffer, _IOFBF, sizeof buffer) != 0) {
+    return 0;
+  }
+  for (word i = 0; i < sizeof buffer / 2; ++i) {
+    putchar_unlocked('x');
+  }
+  return (word)ends[0];
 }
 
 // Has the host write to `address` as this thread ends.
