@@ -19,7 +19,7 @@ constexpr const char* kLibraryPath = "LD_LIBRARY_PATH";
 
 }  // namespace
 
-Environment::Environment(const Policy& policy) {
+Environment::Environment(const Policy& policy) : libraries_(policy.strict) {
   const auto variables = system_calls::environment_of(policy);
   for (const auto& [name, value] : variables) {
     if (name == "LD_AUDIT" || name == "LD_PRELOAD") {

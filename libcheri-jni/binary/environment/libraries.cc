@@ -65,7 +65,7 @@ std::optional<elf::Linkage> linkage_if_library(const Descriptor& pinned) {
 
 }  // namespace
 
-Libraries::Libraries() {
+Libraries::Libraries(bool is_strict) : is_strict_(is_strict) {
   for (const char* directory : {"/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/usr/local/lib64"}) {
     system_directories_.add(directory, Access::kRead);
   }
@@ -152,12 +152,13 @@ bool Libraries::allows_by_content(const std::string& path) {
   if (!pinned.is_open() || fstat(pinned.get(), &status) != 0) {
     return !is_writable && kept_.contains(path);
   }
+  const bool may_explore = !is_writable && !is_strict_;
   // Libraries list their own directory to find their plug-ins.
-  if (!is_writable && S_ISDIR(status.st_mode) && own_directories_.contains(path) && holds_only_libraries(path)) {
+  if (may_explore && S_ISDIR(status.st_mode) && own_directories_.contains(path) && holds_only_libraries(path)) {
     keep(path, std::move(pinned));
     return true;
   }
-  const bool may_be_opened = !is_writable && is_where_dlopen_may_look(path, status);
+  const bool may_be_opened = may_explore && is_where_dlopen_may_look(path, status);
   lock.unlock();
   const std::optional<elf::Linkage> object =
       S_ISREG(status.st_mode) && (may_be_opened || has_library_name(path)) ? linkage_if_library(pinned) : std::nullopt;

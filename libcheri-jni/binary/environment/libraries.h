@@ -16,11 +16,12 @@
 namespace cheri_jni::binary {
 
 // They are its own, the system's, those that its own need, directly or not, and those that it may mean to dlopen: the
-// ones on its search path, beside its own, or written since the JVM started. Outside the system's directories, a file
-// counts only if it is a shared library by its content. Queries take canonical paths. Thread-safe.
+// ones on its search path, beside its own, or written since the JVM started. Those last may be someone else's, so a
+// strict sandbox needs a grant for them. Outside the system's directories, a file counts only if it is a shared library
+// by its content. Queries take canonical paths. Thread-safe.
 class Libraries {
  public:
-  Libraries();
+  explicit Libraries(bool is_strict);
 
   // Where the sandbox could have made a file itself.
   void add_writable_place(const std::string& path);
@@ -45,6 +46,7 @@ class Libraries {
   void keep(const std::string& path, Descriptor pinned);
   void note_needs(const std::string& path, const elf::Linkage& object);
 
+  const bool is_strict_;
   system_calls::Grants system_directories_;
 
   std::mutex mutex_;

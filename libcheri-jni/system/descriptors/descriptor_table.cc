@@ -128,7 +128,9 @@ void DescriptorTable::replace(GuestDescriptor target, std::shared_ptr<OpenFile> 
     refuse(kTaken, EBADF);
   }
   std::unique_lock lock(mutex_);
-  Slot old = extract(number);
+  // It stays listed as this table's, so that a close by Java waits for the lock, and cannot free the number meanwhile.
+  auto node = slots_.extract(number);
+  Slot old = node.empty() ? Slot() : std::move(node.mapped());
   HeldNumber held = std::move(old.number);
   if (old.file != nullptr && still_names(held, *old.file)) {
     dup3(file->underlying(), number, O_CLOEXEC);

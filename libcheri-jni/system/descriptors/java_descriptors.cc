@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "libcheri-jni/support/text.h"
 #include "libcheri-jni/system/core/jvm_locks.h"
 #include "libcheri-jni/system/descriptors/retired_numbers.h"
 #include "libcheri-jni/system/io/endpoint_policy.h"
@@ -32,14 +33,16 @@ bool may_hold_classes(std::string_view path) {
   return path.ends_with(".jar") || path.ends_with(".war") || path.ends_with(".jmod") || path.ends_with("/lib/modules");
 }
 
-// Pipes, selectors and the like have no name that a policy could grant.
+// Pipes, selectors and the like have no name that a policy could grant. A translated sandbox may open some of the JVM's
+// entries in /proc, but gets made-up ones.
 std::string grantable_path(const OpenFile& pinned) {
   constexpr std::string_view kDeleted = " (deleted)";
   std::string path = path_of(pinned.get());
   if (path.ends_with(kDeleted) && pinned.status().st_nlink == 0) {
     path.resize(path.size() - kDeleted.size());
   }
-  if (!path.starts_with('/') || path.starts_with("/memfd:") || may_hold_classes(path)) {
+  if (!path.starts_with('/') || path.starts_with("/memfd:") || may_hold_classes(path) ||
+      is_within(path, text("/proc/", getpid()))) {
     refuse_internal_number();
   }
   return path;

@@ -62,8 +62,11 @@ class SocketCall {
 
   int make_socket() {
     const int type = offered_type();
-    return caller_.install(Descriptor(checked(socket(arguments_.integer(0).unchecked(), type | SOCK_CLOEXEC, 0))),
-                           type);
+    Descriptor made(checked(socket(arguments_.integer(0).unchecked(), type | SOCK_CLOEXEC, 0)));
+    if (socket_option(made.get(), SO_PROTOCOL) == IPPROTO_UDP) {
+      drop_ungranted_datagrams(caller_.authority(), made.get());
+    }
+    return caller_.install(std::move(made), type);
   }
 
   int make_pair() {
@@ -164,12 +167,15 @@ class SocketCall {
     if (level() == SOL_SOCKET && name() == SO_LINGER) {
       return set_linger();
     }
-    if (!is_among(kSocketOptions)) {
+    const bool joins = is_among(kMembershipOptions);
+    if (!joins && !is_among(kSocketOptions)) {
       refuse_option();
     }
     const auto value =
         load_array<std::byte>(caller_, arguments_.pointer(3), require_up_to(arguments_.integer(4), kLargestOption));
-    return checked(setsockopt(file()->socket(), level(), name(), value.data(), value.size()));
+    const auto target = file();
+    const int socket = joins ? caller_.waiting([&] { return *policy(*target).permit_membership(); }) : target->socket();
+    return checked(setsockopt(socket, level(), name(), value.data(), value.size()));
   }
 
   TableCaller& caller_;

@@ -35,9 +35,11 @@ std::shared_ptr<OpenFile> TableCaller::file_to_map(GuestDescriptor number, bool 
     refuse("map a standard stream", ENODEV);
   }
   const int mode = fcntl(found->get(), F_GETFL) & (O_ACCMODE | O_PATH);
-  if (is_shared_and_writable || !found->is_javas() || mode != O_RDWR) {
+  if (is_shared_and_writable || !found->is_javas() || (mode & O_ACCMODE) == O_RDONLY) {
     return found;
   }
+  // Only reading was checked, and a process gets a copy of the result.
+  require(mode == O_RDWR, EACCES);
   auto share = DescriptorShare::take();
   require(found->kind() == OpenFile::Kind::kStored, ENODEV);
   return std::make_shared<OpenFile>(Descriptor(checked(::open(alias_of(found->get()).c_str(), O_RDONLY | O_CLOEXEC))),

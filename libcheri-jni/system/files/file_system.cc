@@ -196,6 +196,7 @@ void FileSystem::bind_socket(Caller& caller, int socket, const std::string& path
           stat(directory.c_str(), &found) == 0 && found.st_dev == wanted.st_dev && found.st_ino == wanted.st_ino) {
         name.copy(address.sun_path, name.size());
         checked(bind(socket, reinterpret_cast<const sockaddr*>(&address), sizeof address));
+        policy_.note_own_socket(place);  // Before a sandbox can move another's there.
         if (name != path) {
           log_once(sandbox_, printable(text("bound the socket ", path, ", whose address will read as ", name, '.')));
         }
@@ -204,7 +205,6 @@ void FileSystem::bind_socket(Caller& caller, int socket, const std::string& path
     }
     refuse(text("bind a socket to ", path), ENAMETOOLONG);
   });
-  policy_.note_own_socket(place);
 }
 
 std::string FileSystem::read_link(Caller& caller, const CopiedPath& name) {

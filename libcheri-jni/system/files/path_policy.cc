@@ -53,6 +53,11 @@ bool is_shared_directory(const std::string& canonical) {
           is_within(canonical, "/var/run") || (home != nullptr && is_within(home, canonical)));
 }
 
+// An inode's number is used again once its file is deleted. No sandbox can set a socket's times.
+auto socket_identity(const struct stat& status) {
+  return std::tuple(status.st_dev, status.st_ino, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+}
+
 bool is_terminal_of_jvm(const std::string& canonical) {
   return std::ranges::any_of(std::array{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO},
                              [&](int stream) { return isatty(stream) != 0 && path_of(stream) == canonical; });
@@ -302,7 +307,7 @@ void PathPolicy::note_own_socket(const WritableEntry& entry) {
   const std::lock_guard lock(mutex_);
   if (own_sockets_.size() < kMostRemembered &&
       fstatat(entry->directory.get(), entry->name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0) {
-    own_sockets_.emplace(status.st_dev, status.st_ino);
+    own_sockets_.insert(socket_identity(status));
   }
 }
 
@@ -315,7 +320,7 @@ PinnedFile PathPolicy::permit_socket(const PermittedPath& path, const PinnedFile
   require(S_ISSOCK(status.st_mode), ECONNREFUSED);
   const auto is_own = [&] {
     const std::lock_guard lock(mutex_);
-    return own_sockets_.contains({status.st_dev, status.st_ino});
+    return own_sockets_.contains(socket_identity(status));
   };
   if (!grants_.names(path->canonical, Access::kWrite) && !is_own() &&
       grants_.any_root(Access::kWrite, is_shared_directory)) {

@@ -10,6 +10,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <tuple>
 
 #include "libcheri-jni/policy/authority.h"
 #include "libcheri-jni/system/core/caller.h"
@@ -136,7 +137,7 @@ class PathPolicy {
   Grants looks_;  // Each is for one path, and not for a tree.
   std::string first_directory_;
   std::mutex mutex_;
-  std::set<OpenFile::Identity> own_sockets_;
+  std::set<std::tuple<dev_t, ino_t, time_t, long>> own_sockets_;  // With the time when each was made.
   std::map<std::string, std::weak_ptr<OpenFile>> own_terminals_;  // Their masters.
 };
 

@@ -1,10 +1,14 @@
 #include "libcheri-jni/system/io/endpoint_policy.h"
 
 #include <arpa/inet.h>
+#include <fcntl.h>
+#include <linux/filter.h>
 #include <sys/un.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cstring>
+#include <filesystem>
 
 #include "libcheri-jni/support/text.h"
 
@@ -53,7 +57,45 @@ bool grant_matches(std::string_view grant, const Endpoint& endpoint) {
   return (address == "*" || address == endpoint.address) && (port == "*" || port == endpoint.port);
 }
 
+bool has_grant_for_udp(const std::vector<std::string>& grants) {
+  return std::ranges::any_of(grants, [](const std::string& grant) { return grant.starts_with("udp:"); });
+}
+
+// A connection does not say which end accepted it. A sandbox's listeners do not count, and have close-on-exec.
+bool is_port_of_javas_listener(const SocketAddress& address) {
+  static_assert(offsetof(sockaddr_in, sin_port) == offsetof(sockaddr_in6, sin6_port));
+  const auto port_of = [](const SocketAddress& each) {
+    sockaddr_in start{};
+    std::memcpy(&start, &each.storage, sizeof start);
+    return start.sin_family == AF_INET || start.sin_family == AF_INET6 ? start.sin_port : 0;
+  };
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry("/proc/self/fd", error), end; entry != end; entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    int number = -1;
+    std::from_chars(name.data(), name.data() + name.size(), number);
+    int listens = 0;
+    socklen_t length = sizeof listens;
+    if (getsockopt(number, SOL_SOCKET, SO_ACCEPTCONN, &listens, &length) == 0 && listens != 0 &&
+        fcntl(number, F_GETFD) == 0 && port_of(address_at(getsockname, number)) == port_of(address)) {
+      return true;
+    }
+  }
+  require(!error, error.value());
+  return false;
+}
+
 }  // namespace
+
+// Even a send that fails gives a socket a port, on every address.
+void drop_ungranted_datagrams(const Authority& authority, int socket) {
+  const Policy& policy = authority.policy();
+  if (!authority.is_learning() && !has_grant_for_udp(policy.connect) && !has_grant_for_udp(policy.listen)) {
+    sock_filter drop = BPF_STMT(BPF_RET | BPF_K, 0);
+    const sock_fprog program{1, &drop};
+    checked(setsockopt(socket, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof program));
+  }
+}
 
 SocketAddress SocketAddress::load(Caller& caller, GuestPointer from, GuestInteger<int> length) {
   SocketAddress address;
@@ -161,9 +203,8 @@ PermittedLocalAddress EndpointPolicy::permit_bind(const SocketAddress& address) 
     return PermittedLocalAddress(address);
   }
   const Endpoint local = endpoint_of(address);
-  const auto is_for_datagrams = [](const std::string& grant) { return grant.starts_with("udp:"); };
   if (local.port == "0" && !is_granted(kListen, local) &&
-      (protocol_ == IPPROTO_TCP || std::ranges::any_of(authority_.policy().connect, is_for_datagrams))) {
+      (protocol_ == IPPROTO_TCP || has_grant_for_udp(authority_.policy().connect))) {
     return PermittedLocalAddress(address);
   }
   return approved(permit(kListen, local), address);
@@ -179,8 +220,21 @@ PermittedSocket EndpointPolicy::permit_listen() {
                                                    : approved(permit(kListen, {local.address, "0"}), socket_);
 }
 
+// Programs often join before they bind, so a grant of any address will do.
+PermittedSocket EndpointPolicy::permit_membership() {
+  require(protocol_ == IPPROTO_UDP, EPROTO);
+  return has_grant_for_udp(authority_.policy().listen)
+             ? PermittedSocket(socket_)
+             : approved(permit(kListen, endpoint_of(address_at(getsockname, socket_))), socket_);
+}
+
+// With SO_PASSCRED, a connect that fails leaves a Unix socket with an abstract name.
 bool EndpointPolicy::covers_listener() const {
-  return family_ == AF_UNIX || authority_.is_learning() || may_listen_at(endpoint_of(address_at(getsockname, socket_)));
+  const SocketAddress own = address_at(getsockname, socket_);
+  if (authority_.is_learning() || !own.path().empty()) {
+    return true;
+  }
+  return family_ == AF_UNIX ? is_granted(kListen, endpoint_of(own)) : may_listen_at(endpoint_of(own));
 }
 
 // One with no address yet could be connected to anything later.
@@ -196,16 +250,21 @@ PermittedSocket EndpointPolicy::permit_javas_socket() {
     return PermittedSocket(socket_);
   }
   const Endpoint local = endpoint_of(own);
-  if (local.port == "0") {
-    refuse("use a socket of Java's that has no address yet", EBADF);
+  if (local.port == "0" ||
+      (peer.length == 0 && protocol_ == IPPROTO_TCP && socket_option(socket_, SO_ACCEPTCONN) == 0)) {
+    refuse("use a socket of Java's that is not yet connected or listening", EBADF);
   }
-  if (peer.length == 0 || is_granted(kListen, local)) {
+  if (peer.length == 0) {
     return approved(permit(kListen, local), socket_);
   }
-  // Which end is the server's matters only to the advice in a denial.
+  // A grant of every port would match either end, so only the one for this end's part counts.
   const Endpoint remote = endpoint_of(peer);
-  const bool is_client = is_granted(kConnect, remote) || std::stoi(remote.port) <= std::stoi(local.port);
-  return approved(is_client ? permit(kConnect, remote) : permit(kListen, local), socket_);
+  const auto names_port = [&](Request::Kind kind, const Endpoint& endpoint) {
+    return is_granted(kind, endpoint) && !is_granted(kind, {endpoint.address, "*"});
+  };
+  const bool was_accepted = protocol_ == IPPROTO_TCP && !names_port(kConnect, remote) &&
+                            (names_port(kListen, local) || is_port_of_javas_listener(own));
+  return approved(was_accepted ? permit(kListen, local) : permit(kConnect, remote), socket_);
 }
 
 }  // namespace cheri_jni::system_calls

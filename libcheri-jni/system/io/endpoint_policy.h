@@ -47,6 +47,9 @@ using PermittedSocket = Verified<int, EndpointPolicy>;  // The host's descriptor
 
 int socket_option(int socket, int name);
 
+// For a new UDP socket. It receives nothing unless the policy has some grant for UDP.
+void drop_ungranted_datagrams(const Authority& authority, int socket);
+
 // For one call on one socket. All may block, and throw CallError.
 class EndpointPolicy {
  public:
@@ -58,7 +61,10 @@ class EndpointPolicy {
   PermittedLocalAddress permit_bind(const SocketAddress& address);
   PermittedSocket permit_listen();
 
-  // For a socket that Java opened, by the address at either end.
+  // For joining a multicast group, which tells the network so.
+  PermittedSocket permit_membership();
+
+  // For a socket that Java opened, by the grant that the sandbox would have needed to make it.
   PermittedSocket permit_javas_socket();
 
   // Whether a `listen` grant covers the address that the socket has now.

@@ -151,6 +151,11 @@ class Transfer {
         caller_.ask_about_descriptor(Request::Kind::kWriteDescriptor, arguments_.integer(out.descriptor)));
     const int from = descriptor_to_read(authority_, *source);
     const int to = descriptor_to_write(*target);
+    // The kernel waits for such a source with the target pipe locked, which would stop Java's output.
+    if (target->is_standard_stream() && source->kind() != OpenFile::Kind::kStored &&
+        !S_ISFIFO(source->status().st_mode)) {
+      refuse("splice a socket or a device into a standard stream", EINVAL);
+    }
     off_t* const from_place = in_position ? &*in_position : nullptr;
     off_t* const to_place = out_position ? &*out_position : nullptr;
     const std::int64_t size = caller_.waiting([&] {

@@ -264,6 +264,24 @@ TEST_F(Descriptors, DataIsCopiedBetweenDescriptors) {
   sandbox().end();
 }
 
+TEST_F(Descriptors, ACopyCannotWaitWhileItHoldsTheJvmsOutput) {
+  std::array<int, 2> pair{};
+  ASSERT_EQ(call(SYS_socketpair, AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, &pair), 0);
+  CaptureStderr();
+  EXPECT_EQ(call(SYS_splice, pair[0], 0, STDOUT_FILENO, 0, 1, 0), -EINVAL);
+  EXPECT_THAT(GetCapturedStderr(), HasSubstr("may not splice a socket or a device into a standard stream"));
+  CaptureStdout();
+  EXPECT_EQ(call(SYS_sendfile, STDOUT_FILENO, call(SYS_open, at("in/file"), O_RDONLY), 0, 3), 3);
+  EXPECT_EQ(GetCapturedStdout(), "pub");
+}
+
+TEST_F(Descriptors, WhatJavaReadsAboutItsOwnProcessIsNotLent) {
+  const Descriptor java(open("/proc/self/cmdline", O_RDONLY));
+  unsigned char byte = 0;
+  EXPECT_EQ(call(SYS_read, java.get(), &byte, 1), -EBADF);
+  EXPECT_EQ(lseek(java.get(), 0, SEEK_CUR), 0);
+}
+
 TEST_F(Descriptors, APathDescriptorNamesAFileAndOpensNothing) {
   authority_.granted.look = {root_};
   put_link("link", "secret");

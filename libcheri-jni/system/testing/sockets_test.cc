@@ -229,6 +229,36 @@ TEST_F(Sockets, ReceivingDatagramsNeedsAGrant) {
   EXPECT_EQ(call(SYS_bind, call(SYS_socket, AF_INET, SOCK_DGRAM, 0), &address, sizeof address), 0);
 }
 
+TEST_F(Sockets, AFailedSendGivesNoPortToReceiveOn) {
+  const auto deaf = call(SYS_socket, AF_INET, SOCK_DGRAM | SOCK_NONBLOCK, 0);
+  EXPECT_EQ(call(SYS_write, deaf, "x", 1), -EDESTADDRREQ);
+  sockaddr_in address{};
+  socklen_t length = sizeof address;
+  ASSERT_EQ(call(SYS_getsockname, deaf, &address, &length), 0);
+  address.sin_addr = any_loopback_port().sin_addr;
+  LoopbackServer sender(SOCK_DGRAM);
+  ASSERT_EQ(sendto(sender.listener.get(), "x", 1, 0, generic(address), length), 1);
+  // Once a later datagram has arrived, so would that one have.
+  unsigned char byte = 0;
+  ASSERT_EQ(sendto(sender.listener.get(), "x", 1, 0, generic(sender.address), length), 1);
+  ASSERT_EQ(recv(sender.listener.get(), &byte, 1, 0), 1);
+  EXPECT_EQ(call(SYS_read, deaf, &byte, 1), -EAGAIN);
+}
+
+TEST_F(Sockets, JoiningAMulticastGroupNeedsAGrantToReceiveDatagrams) {
+  ip_mreq group{{htonl(0xEFFF0001)}, any_loopback_port().sin_addr};
+  const auto join = [&](int type) {
+    return call(SYS_setsockopt, call(SYS_socket, AF_INET, type, 0), IPPROTO_IP, IP_ADD_MEMBERSHIP, &group,
+                sizeof group);
+  };
+  EXPECT_EQ(join(SOCK_DGRAM), -EACCES);
+  EXPECT_THAT(authority_.take_ungranted(), ElementsAre("listen udp:0.0.0.0:0"));
+  restart();
+  authority_.granted.listen = {"udp:127.0.0.1:5353"};
+  EXPECT_EQ(join(SOCK_STREAM), -EPROTO);
+  EXPECT_EQ(join(SOCK_DGRAM), 0);
+}
+
 TEST_F(Sockets, AUnixSocketNeedsTheRightToWriteItsPath) {
   grant_directories();
   const std::array servers{UnixAddress(at("in/socket")).serve(), UnixAddress(at("out/socket")).serve(),
@@ -266,6 +296,31 @@ TEST_F(Sockets, AGrantOfASharedDirectoryOpensOnlyTheSandboxsOwnSockets) {
   restart();
   authority_.granted.write.push_back(at("out/service"));
   EXPECT_EQ(connect_to(at("out/service")), 0);
+}
+
+TEST_F(Sockets, ASocketThatGetsTheInodeOfADeletedOneIsNotTheSandboxsOwn) {
+  grant_directories();
+  std::filesystem::permissions(at("out"), std::filesystem::perms::sticky_bit, std::filesystem::perm_options::add);
+  const auto listener = call(SYS_socket, AF_UNIX, SOCK_STREAM, 0);
+  UnixAddress own(at("out/own"));
+  ASSERT_EQ(call(SYS_bind, listener, &own.address, own.length), 0);
+  ASSERT_EQ(call(SYS_listen, listener, 1), 0);
+  // Only its time would tell a later one apart.
+  std::filesystem::last_write_time(at("out/own"),
+                                   std::filesystem::last_write_time(at("out/own")) + std::chrono::hours(1));
+  EXPECT_EQ(connect_to(at("out/own")), -EACCES);
+  EXPECT_THAT(authority_.take_ungranted(), ElementsAre("write " + at("out/own")));
+}
+
+TEST_F(Sockets, AnAbstractNameThatTheKernelPicksCannotBeListenedOn) {
+  grant_directories();
+  UnixAddress closed(at("out/closed"));
+  static_cast<void>(closed.serve());
+  const auto socket = call(SYS_socket, AF_UNIX, SOCK_STREAM, 0);
+  int enabled = 1;
+  ASSERT_EQ(call(SYS_setsockopt, socket, SOL_SOCKET, SO_PASSCRED, &enabled, sizeof enabled), 0);
+  ASSERT_EQ(call(SYS_connect, socket, &closed.address, closed.length), -ECONNREFUSED);
+  EXPECT_EQ(call(SYS_listen, socket, 1), -EACCES);
 }
 
 TEST_F(Sockets, AnAbstractSocketNeedsAGrantOfItsName) {
@@ -314,6 +369,35 @@ TEST_F(Sockets, JavasSocketNeedsAGrantThatNamesItsProtocol) {
   char byte = 0;
   EXPECT_EQ(read(peer.get(), &byte, 1), 1);
   EXPECT_EQ(byte, 'y');
+}
+
+TEST_F(Sockets, JavasConnectionNeedsTheGrantOfItsOwnEnd) {
+  LoopbackServer server;
+  ASSERT_EQ(fcntl(server.listener.get(), F_SETFD, 0), 0);
+  const Descriptor client(socket(AF_INET, SOCK_STREAM, 0));
+  ASSERT_EQ(connect(client.get(), generic(server.address), sizeof server.address), 0);
+  const Descriptor accepted(accept(server.listener.get(), nullptr, nullptr));
+  const Descriptor datagrams(socket(AF_INET, SOCK_DGRAM, 0));
+  ASSERT_EQ(connect(datagrams.get(), generic(server.address), sizeof server.address), 0);
+  const Descriptor undecided(socket(AF_INET, SOCK_STREAM, 0));
+  sockaddr_in address = any_loopback_port();
+  ASSERT_EQ(bind(undecided.get(), generic(address), sizeof address), 0);
+
+  authority_.granted.listen = {"tcp:127.0.0.1:*", "udp:127.0.0.1:*"};
+  EXPECT_EQ(call(SYS_dup, client.get()), -EACCES);
+  EXPECT_EQ(call(SYS_dup, datagrams.get()), -EACCES);
+  EXPECT_THAT(authority_.take_ungranted(),
+              ElementsAre("connect tcp:127.0.0.1:" + server.port(), "connect udp:127.0.0.1:" + server.port()));
+  EXPECT_EQ(call(SYS_dup, undecided.get()), -EBADF);
+  EXPECT_GE(call(SYS_dup, accepted.get()), 0);
+  EXPECT_GE(call(SYS_dup, server.listener.get()), 0);
+
+  restart();
+  authority_.granted.listen.clear();
+  authority_.granted.connect = {"tcp:127.0.0.1:*"};
+  EXPECT_EQ(call(SYS_dup, accepted.get()), -EACCES);
+  EXPECT_THAT(authority_.take_ungranted(), ElementsAre("listen tcp:127.0.0.1:" + server.port()));
+  EXPECT_GE(call(SYS_dup, client.get()), 0);
 }
 
 TEST_F(Sockets, AnEventLoopWorks) {

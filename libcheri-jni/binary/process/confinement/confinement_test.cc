@@ -121,6 +121,18 @@ TEST_F(Defaults, DlopenFindsLibrariesBesideItsOwnAndThoseJustUnpackedEvenOnceDel
   EXPECT_EQ(sandbox_reads(at("unpacked123.tmp")), "EACCES");
 }
 
+TEST_F(Defaults, UnderStrictOnlyDependenciesNeedNoGrant) {
+  authority_.granted.strict = true;
+  ASSERT_EQ(load_chain("in/"), 42);
+  forge_library("in/libother.so", {});
+  forge_library("unpacked123.tmp", {});
+  EXPECT_EQ(sandbox_reads(at("in/libother.so")), "EACCES");
+  EXPECT_EQ(sandbox_reads(at("unpacked123.tmp")), "EACCES");
+  EXPECT_THAT(authority_.take_ungranted(),
+              ElementsAre("read " + at("in/libother.so"), "read " + at("unpacked123.tmp")));
+  EXPECT_GE(call(SYS_open, at("in/libchain_bottom.so"), O_RDONLY), 0);
+}
+
 TEST_F(Defaults, ALibraryMayListItsDirectoryIfThatHoldsOnlyLibraries) {
   std::filesystem::create_directory(at("plugins"));
   copy_library("libchain_top.so", "plugins/");
@@ -367,6 +379,9 @@ TEST_F(Supervision, JavasFileIsMappedWithNoMoreRightsThanAreGranted) {
   ASSERT_GT(mapped, 0);
   EXPECT_EQ(call(SYS_mprotect, mapped, 4096, PROT_WRITE), -EACCES);
   EXPECT_EQ(call(SYS_ioctl, -1, CHERI_JNI_COPY_TO_MAP, java.get(), true), -EACCES);
+  const Descriptor appended(open(at("in/file").c_str(), O_WRONLY | O_APPEND));
+  EXPECT_EQ(call(SYS_ioctl, -1, CHERI_JNI_COPY_TO_MAP, appended.get(), false), -EACCES) << "The copy could write.";
+  EXPECT_EQ(sandbox_reads(at("in/file")), "public");
 }
 
 TEST_F(Supervision, TheLastThreadsOfTheControlGroupAreTheJvms) {

@@ -18,6 +18,7 @@
 
 #include "libcheri-jni/abi/process_descriptors.h"
 #include "libcheri-jni/binary/process/confinement/enter.h"
+#include "sandbox-classes/binary-guest/engine.h"
 #include "sandbox-classes/binary-guest/x86_64/calls.h"
 #include "sandbox-classes/process-guest/descriptors.h"
 
@@ -179,7 +180,7 @@ static void on_trap(int signal, siginfo_t* information, void* raw_context) {
 static void on_close_by_java(int signal, siginfo_t* information, void* context) {
   (void)signal;
   (void)context;
-  close_for_java(information);
+  is_signal_for_engine(information);
 }
 
 int main(void) {
