@@ -85,8 +85,10 @@ void* load_library(const char* path, jboolean may_throw) noexcept {
       jdk::watch_closes_in(path, handle);
       return handle;
     }
-    const std::shared_ptr<Domain> domain =
-        domain_of_class(env, LocalReference(env, jdk::library_owner(env)).as_class());
+    // A library that the foreign-function API opens has no owner.
+    const LocalReference owner(
+        env, jdk::is_foreign_function_load(env) ? jdk::library_requester(env) : jdk::library_owner(env));
+    const std::shared_ptr<Domain> domain = domain_of_class(env, owner.as_class());
     Configuration& configuration = *domain->configuration;
     LibraryNames names = names_on_disk(path);
     const auto [packed, neighbours] = configuration.needs_other_names(names) ? names_in_jars(env, path) : PackedNames();

@@ -15,7 +15,6 @@ import java.lang.reflect.Method;
 import java.lang.reflect.RecordComponent;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
-import java.nio.file.FileSystems;
 import java.nio.file.Path;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -29,6 +28,9 @@ import java.util.Queue;
  * <p>Serialization does the work, in memory. Classes and capabilities go round the stream and not through it.
  */
 final class Copier {
+  // Other classes of Path may be a domain's own, or mutable.
+  private static final Class<?> PATH_CLASS = Path.of("").getClass();
+
   private final DomainRun receiver;
   private final Queue<Class<?>> classes = new ArrayDeque<>();
   private final List<Object> references = new ArrayList<>();
@@ -96,7 +98,7 @@ final class Copier {
     if (type != null) {
       requireSeen(type);
     }
-    return type != null || value instanceof Path path && path.getFileSystem() == FileSystems.getDefault();
+    return type != null || value.getClass() == PATH_CLASS;
   }
 
   private Class<?> requireSeen(Class<?> type) throws IOException {

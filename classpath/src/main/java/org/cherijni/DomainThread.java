@@ -3,20 +3,22 @@ package org.cherijni;
 import java.lang.StackWalker.Option;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
+import java.lang.ref.WeakReference;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
+import java.util.WeakHashMap;
 
 /** Which domain one thread is in, and its moves between domains. */
 final class DomainThread {
-  private static final Map<Thread, DomainThread> ALL = new ConcurrentHashMap<>();
+  // A thread that has ended may hold a domain's classes, so this keeps none.
+  private static final Map<Thread, WeakReference<DomainThread>> ALL = Collections.synchronizedMap(new WeakHashMap<>());
   private static final ThreadLocal<DomainThread> CURRENT = ThreadLocal.withInitial(DomainThread::new);
   private static final VarHandle DOMAIN = findDomainField();
-  private static volatile int sizeToPruneAt;
 
   private final Thread thread = Thread.currentThread();
   private final DomainRun home = DomainLoader.runOf(thread.getContextClassLoader());
@@ -27,11 +29,7 @@ final class DomainThread {
   private boolean wasInterruptedByTermination; // Guarded by this.
 
   private DomainThread() {
-    if (ALL.size() >= sizeToPruneAt) {
-      forgetEnded();
-      sizeToPruneAt = 2 * ALL.size() + 64;
-    }
-    ALL.put(thread, this);
+    ALL.put(thread, new WeakReference<>(this));
   }
 
   static DomainThread current() {
@@ -44,8 +42,12 @@ final class DomainThread {
     for (Thread thread : platformThreads()) {
       positions.put(thread, DomainLoader.runOf(thread.getContextClassLoader()));
     }
-    forgetEnded();
-    ALL.forEach((thread, known) -> positions.put(thread, (DomainRun) DOMAIN.getOpaque(known)));
+    ALL.forEach((thread, reference) -> {
+      DomainThread known = reference.get();
+      if (known != null && thread.isAlive()) {
+        positions.put(thread, (DomainRun) DOMAIN.getOpaque(known));
+      }
+    });
     return positions;
   }
 
@@ -55,7 +57,8 @@ final class DomainThread {
    */
   static void evictFrom(DomainRun terminated, DomainLoader empty) {
     positions().forEach((thread, position) -> {
-      DomainThread known = ALL.get(thread);
+      WeakReference<DomainThread> reference = ALL.get(thread);
+      DomainThread known = reference == null ? null : reference.get();
       if (position == terminated && known != null) {
         known.interruptIfIn(terminated);
       } else if (position == terminated) {
@@ -99,7 +102,7 @@ final class DomainThread {
       }
     }
     if (!callee.isRunning() || !caller.isRunning()) {
-      throw (callee.isRunning() ? caller : callee).terminated(thrown);
+      throw(callee.isRunning() ? caller : callee).terminated(thrown);
     }
     if (thrown != null) {
       throw thrown;
@@ -132,11 +135,8 @@ final class DomainThread {
 
   private static boolean isRunningCodeOf(DomainRun run) {
     return StackWalker.getInstance(Set.of(Option.RETAIN_CLASS_REFERENCE, Option.SHOW_HIDDEN_FRAMES))
-        .walk(frames -> frames.anyMatch(frame -> DomainLoader.runOf(frame.getDeclaringClass().getClassLoader()) == run));
-  }
-
-  private static void forgetEnded() {
-    ALL.keySet().removeIf(thread -> !thread.isAlive());
+        .walk(
+            frames -> frames.anyMatch(frame -> DomainLoader.runOf(frame.getDeclaringClass().getClassLoader()) == run));
   }
 
   // Thread.getAllStackTraces would stop the world.

@@ -113,6 +113,7 @@ class CapabilityTest {
     String outward = "cannot copy a value to the application: the class " + PlugIn.class.getName();
     assertRefused(DomainException.class, outward + "$Own is not shared with it", service::ownObject);
     assertRefused(DomainException.class, outward + " is not shared with it", service::ownClass);
+    assertThrows(DomainException.class, service::ownPath);
     assertNull(service.swap(null));
   }
 
@@ -176,7 +177,8 @@ class CapabilityTest {
     assertRefused(DomainException.class, cannot + broken + ": java.lang.IllegalStateException: not today",
         () -> domain.create(Runnable.class, broken));
     assertRefused(DomainException.class,
-        cannot + broken + ": java.lang.ClassCastException: " + Secret.class.getName() + " is not shared with the domain",
+        cannot + broken + ": java.lang.ClassCastException: " + Secret.class.getName()
+            + " is not shared with the domain",
         () -> domain.create(Secret.class, broken));
   }
 }

@@ -21,9 +21,12 @@ import org.cherijni.SandboxException.Reason;
 import org.cherijni.Sandboxes;
 import org.cherijni.tests.domains.Service.Action;
 import org.cherijni.tests.support.Await;
+import org.cherijni.tests.support.Environment;
 import org.cherijni.tests.support.Threads;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.EnabledForJreRange;
+import org.junit.jupiter.api.condition.JRE;
 import org.junit.jupiter.api.io.TempDir;
 
 /** A domain's sandboxes, its policy, its end and its accounts. */
@@ -149,6 +152,24 @@ class DomainTest {
   }
 
   @Test
+  void itsEndedThreadsDoNotKeepItsClasses() {
+    WeakReference<ClassLoader> loader = Domains.loaderOf(service);
+    CompletableFuture<Void> hasCalled = new CompletableFuture<>();
+    service.startSleeping(runnable(() -> hasCalled.complete(null)));
+    hasCalled.join();
+    domain.terminate();
+    Await.collectingUntil("the loader is collected", () -> loader.get() == null);
+  }
+
+  @Test
+  @EnabledForJreRange(min = JRE.JAVA_22)
+  void theForeignFunctionApiLoadsNothingUnconfined() {
+    String thrown = service.openAsForeign(Environment.plainLibrary("plug_in").toString());
+    assertTrue(String.valueOf(thrown).contains("through the foreign-function API"), thrown);
+    assertEquals(1, service.callLoaded(Action.COUNT));
+  }
+
+  @Test
   void accountsForCallsMemoryAndProcessorTime() {
     try (Domain idle = Domains.builder("idle").start()) {
       long calls = domain.statistics().calls();
@@ -177,7 +198,8 @@ class DomainTest {
 
   private static CompletableFuture<Void> startRevoked(Runnable call) {
     return Threads.start(() -> {
-      assertEquals("domain \"first\" has been terminated", assertThrows(RevokedException.class, call::run).getMessage());
+      assertEquals(
+          "domain \"first\" has been terminated", assertThrows(RevokedException.class, call::run).getMessage());
       assertFalse(Thread.currentThread().isInterrupted());
     });
   }

@@ -3,6 +3,8 @@ package org.cherijni.tests.domains;
 import java.io.FileNotFoundException;
 import java.io.IOException;
 import java.lang.reflect.Proxy;
+import java.nio.file.FileSystems;
+import java.nio.file.Path;
 import java.sql.Driver;
 import java.sql.DriverManager;
 import java.sql.SQLException;
@@ -111,6 +113,25 @@ public final class PlugIn implements Service {
   }
 
   @Override
+  public Object ownPath() {
+    return Proxy.newProxyInstance(getClass().getClassLoader(), new Class<?>[] {Path.class},
+        (proxy, method, arguments) -> FileSystems.getDefault());
+  }
+
+  @Override
+  public String openAsForeign(String path) {
+    try {
+      Class<?> arenas = Class.forName("java.lang.foreign.Arena");
+      Class.forName("java.lang.foreign.SymbolLookup")
+          .getMethod("libraryLookup", Path.class, arenas)
+          .invoke(null, Path.of(path), arenas.getMethod("global").invoke(null));
+      return null;
+    } catch (ReflectiveOperationException e) {
+      return String.valueOf(e.getCause());
+    }
+  }
+
+  @Override
   public void throwOwnException() throws IOException {
     OwnException thrown = new OwnException("outer");
     thrown.addSuppressed(new OwnException("inner"));
@@ -158,6 +179,20 @@ public final class PlugIn implements Service {
         return;
       }
     }, "ticking").start();
+  }
+
+  @Override
+  public void startSleeping(Runnable first) {
+    new Thread("sleeping") {
+      @Override
+      public void run() {
+        try {
+          runThenSleep(first);
+        } catch (RevokedException e) {
+          return;
+        }
+      }
+    }.start();
   }
 
   @Override

@@ -32,6 +32,12 @@ public interface Service {
 
   Object ownClass();
 
+  /** A path of the domain's own class, in the default file system. */
+  Object ownPath();
+
+  /** Opens a library through the foreign-function API, and gives what that threw, or null. */
+  String openAsForeign(String path);
+
   void throwOwnException() throws IOException;
 
   /** A capability of the domain's, which `revokeOwn` revokes. */
@@ -45,6 +51,9 @@ public interface Service {
 
   /** Starts a thread that calls `tick` until that throws, and then ends. */
   void startTicking(Runnable tick);
+
+  /** Starts a thread of the domain's own class that calls `first`, and sleeps until it is interrupted. */
+  void startSleeping(Runnable first);
 
   /** Leaves its classes wherever libraries do. */
   void litter();
