@@ -2,29 +2,29 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
 #include <map>
 #include <mutex>
-#include <utility>
+#include <set>
 #include <vector>
 
 #include "jvm/agent/loading/library_names.h"
 #include "jvm/agent/loading/settings.h"
+#include "jvm/agent/loading/unconfined_libraries.h"
 #include "libcheri-jni/binary/libraries/search_path.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::agent {
 namespace {
 
-struct HeldBack {
-  std::weak_ptr<const binary::LibraryFile> file;
-  bool is_opened = false;
-};
-
 std::mutex held_back_mutex;
-[[clang::no_destroy]] std::map<std::string, HeldBack> held_back;  // By link name.
+[[clang::no_destroy]] std::map<std::string, std::weak_ptr<const binary::LibraryFile>> held_back;  // By link name.
+
+// Libraries may need each other.
+thread_local std::set<std::string> names_being_checked;
 
 std::optional<std::string> link_name_if_dependency(const std::string& path) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
@@ -87,25 +87,26 @@ std::optional<std::string> sandbox_of_dependent(const std::string& path, const L
 void note_held_back(const std::shared_ptr<const binary::LibraryFile>& file) {
   if (file != nullptr) {
     const std::lock_guard lock(held_back_mutex);
-    held_back[binary::link_name(file->path(), file->linkage())] = {file};
+    held_back[binary::link_name(file->path(), file->linkage())] = file;
   }
 }
 
 void* open_held_back(const std::string& name) {
   std::unique_lock lock(held_back_mutex);
   const auto found = held_back.find(name);
-  const std::shared_ptr<const binary::LibraryFile> file =
-      found == held_back.end() ? nullptr : found->second.file.lock();
-  if (file == nullptr || !settings.configuration->may_load_unsandboxed(file->path(), {})) {
+  const std::shared_ptr<const binary::LibraryFile> file = found == held_back.end() ? nullptr : found->second.lock();
+  lock.unlock();
+  if (file == nullptr || !settings.configuration->may_load_unsandboxed(file->path(), {}) ||
+      !names_being_checked.insert(name).second) {
     return nullptr;
   }
-  const bool is_first_time = !std::exchange(found->second.is_opened, true);
-  lock.unlock();
-  for (const std::string& needed : is_first_time ? file->linkage().needed : std::vector<std::string>()) {
-    open_held_back(needed);
-  }
-  void* handle = dlopen(file->path().c_str(), RTLD_LAZY);
-  return handle != nullptr ? handle : dlopen(text("/proc/self/fd/", file->descriptor()).c_str(), RTLD_LAZY);
+  const auto forget = [](const std::string* checked) { names_being_checked.erase(*checked); };
+  const std::unique_ptr<const std::string, decltype(forget)> checking(&name, forget);
+  // Java may have deleted it. The check reads it from another process.
+  const std::string path =
+      access(file->path().c_str(), F_OK) == 0 ? file->path() : text("/proc/", getpid(), "/fd/", file->descriptor());
+  check_unconfined_load(path);
+  return dlopen(path.c_str(), RTLD_LAZY);
 }
 
 }  // namespace cheri_jni::agent

@@ -19,7 +19,7 @@ std::optional<std::string> sandbox_of_dependent(const std::string& path, const L
 void note_held_back(const std::shared_ptr<const binary::LibraryFile>& file);
 
 // Code in the JVM turns out to need the library of this link name too. If that was held back, loads it there as the
-// policy allows, and gives dlopen's handle. Otherwise gives null.
+// policy allows, and gives dlopen's handle. Otherwise gives null. Throws SetupError if it needs a matched library.
 void* open_held_back(const std::string& name);
 
 }  // namespace cheri_jni::agent

@@ -140,7 +140,11 @@ class Placement {
     if (place_.has_table || (identity_.has_jni_functions && only_serves_others(&sandbox))) {
       return false;
     }
-    return identity_.is_loaded_by_profile ? has_same_half(other) : !is_either_strict(sandbox);
+    if (!identity_.is_loaded_by_profile) {
+      return !is_either_strict(sandbox);
+    }
+    // A file can claim any half by the names that it exports. Only the class that loads it chooses this one.
+    return is_either_strict(sandbox) ? identity_.half == other.library->identity.half : has_same_half(other);
   }
 
   [[nodiscard]] bool is_either_strict(const Sandbox& other) const {
@@ -209,7 +213,7 @@ class Placement {
 void place_binary(JNIEnv* env, const std::shared_ptr<SandboxedLibrary>& library, const std::string& matched,
                   const File& file) {
   library->file = file;
-  library->identity = identify_library(env, *file);
+  library->identity = identify_library(env, *library->domain->configuration, matched, *file);
   std::unique_lock placing(placing_mutex);
   const std::vector<Sandbox*> emptied = Placement(env, {library, file}, matched).run();
   library->sandbox.load()->add_alias(matched);

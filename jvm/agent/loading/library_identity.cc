@@ -60,7 +60,8 @@ std::string half_of_unknown(JNIEnv* env, jobject loader, const std::set<std::str
 
 }  // namespace
 
-LibraryIdentity identify_library(JNIEnv* env, const binary::LibraryFile& file) {
+LibraryIdentity identify_library(JNIEnv* env, Configuration& configuration, const std::string& matched,
+                                 const binary::LibraryFile& file) {
   const LocalFrame frame(env, 128);
   LibraryIdentity identity;
   identity.has_jni_functions = binary::has_jni_functions(file.exported_names());
@@ -82,7 +83,11 @@ LibraryIdentity identify_library(JNIEnv* env, const binary::LibraryFile& file) {
     identity.half = known->half;
   } else if (identity.profile != nullptr) {
     const std::string file_name = std::filesystem::path(file.path()).filename();
-    identity.is_named_as_profile = file_name.starts_with("lib" + identity.profile->group);
+    const std::string& group = identity.profile->group;
+    const auto is_strict = [&](const std::string& name) { return configuration.place_for(name, nullptr).is_strict; };
+    // Anyone's library may have a name that only starts like the profile's.
+    identity.is_named_as_profile =
+        file_name.starts_with("lib" + group) && (matched == group || (!is_strict(matched) && !is_strict(group)));
   } else {
     identity.half = half_of_unknown(env, loader.get(), classes, requester_name);
   }

@@ -8,6 +8,7 @@
 #include "jvm/agent/half/halves.h"
 #include "jvm/jdk/jni_support.h"
 #include "libcheri-jni/binary/libraries/library_file.h"
+#include "libcheri-jni/policy/configuration.h"
 #include "libcheri-jni/policy/profile.h"
 
 namespace cheri_jni::agent {
@@ -26,7 +27,8 @@ struct LibraryIdentity {
   std::string half;        // Within a loader, the same for libraries that share a Java half. Empty if it has none.
 };
 
-// While the JDK is loading the file. May run Java code.
-LibraryIdentity identify_library(JNIEnv* env, const binary::LibraryFile& file);
+// While the JDK is loading the file, for which the policy gave the name `matched`. May run Java code.
+LibraryIdentity identify_library(JNIEnv* env, Configuration& configuration, const std::string& matched,
+                                 const binary::LibraryFile& file);
 
 }  // namespace cheri_jni::agent

@@ -219,7 +219,7 @@ void warn_of_unconfined_copies() {
 
 }  // namespace
 
-void prepare_unconfined_load(const std::string& path, const LibraryNames& names) {
+void check_unconfined_load(const std::string& path) {
   if (settings.configuration->has_library_patterns() && !is_mapped(path)) {
     for (const elf::Linkage linkage = elf::read_linkage(path).value_or(elf::Linkage());
          const std::string& needed : linkage.needed) {
@@ -230,6 +230,10 @@ void prepare_unconfined_load(const std::string& path, const LibraryNames& names)
     std::call_once(redirected, elf::redirect_export, dlsym(RTLD_DEFAULT, "dlopen"),
                    reinterpret_cast<void*>(checked_dlopen));
   }
+}
+
+void prepare_unconfined_load(const std::string& path, const LibraryNames& names) {
+  check_unconfined_load(path);
   if (access(path.c_str(), F_OK) == 0) {
     const std::lock_guard lock(unconfined_mutex);
     unconfined_files.insert(path);

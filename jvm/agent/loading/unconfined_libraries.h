@@ -12,6 +12,9 @@ namespace cheri_jni::agent {
 
 // Comes before the JVM loads such a library. Throws SetupError if it depends on a matched one, however indirectly. From
 // then on, dlopen fails for a matched one, in this library and in all that are loaded later.
+void check_unconfined_load(const std::string& path);
+
+// The same for one that Java loads, which is also remembered.
 void prepare_unconfined_load(const std::string& path, const LibraryNames& names);
 
 // The libraries in the JVM that a sandboxed one links against, so that its sandbox needs copies. Logs each, since the

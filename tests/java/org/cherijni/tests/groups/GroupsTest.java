@@ -143,6 +143,26 @@ class GroupsTest {
         outcome.err().contains("gets a second copy. To have only one, add libs=libgroup_diary.so."), outcome.err());
   }
 
+  @Test
+  void oneThatIsHeldBackBringsNoMatchedLibraryIntoTheJvm() throws IOException {
+    String installed = Environment.plainLibrary("group_diary").getParent().toString();
+    Jvm jvm = sandboxed("*group_top*,libs=*group_diary*", "").environment("LD_LIBRARY_PATH", installed);
+    assertEquals("false", jvm.run(Chain.class).success());
+  }
+
+  static final class Chain {
+    public static void main(String[] arguments) throws IOException {
+      System.load(Environment.plainLibrary("group_middle").toString());
+      Path unmatched = Environment.plainLibrary("group_outer");
+      for (int attempt = 0; attempt < 2; attempt++) {
+        String message = assertThrows(UnsatisfiedLinkError.class, () -> System.load(unmatched.toString())).getMessage();
+        assertTrue(message.contains("would bring libgroup_diary.so into the JVM"), message);
+      }
+      System.load(Environment.plainLibrary("group_top").toString());
+      System.out.println(isInJvm("libgroup_"));
+    }
+  }
+
   static final class Unmatched {
     public static void main(String[] arguments) throws IOException {
       System.out.println(First.diary() + isInJvm("libgroup_"));
@@ -197,6 +217,20 @@ class GroupsTest {
   @Test
   void imitatingAKnownLibraryDoesNotEarnItsTable() throws IOException {
     assertEquals("group_imitator", sandboxed("*", "[sandbox.jna]\nwrite = 'data'").run(Imitation.class).success());
+  }
+
+  @Test
+  void norDoesASimilarNameUnderStrict() throws IOException {
+    assertEquals("jna", sandboxed("*", "[sandbox.jna]\nwrite = 'data'").run(Namesake.class).success());
+    assertEquals("jna_extra", sandboxed("*", "[sandbox.jna]\nstrict = true").run(Namesake.class).success());
+  }
+
+  static final class Namesake {
+    public static void main(String[] arguments) throws IOException {
+      Path file = Files.createTempDirectory("namesake").resolve("libjna_extra.so");
+      System.load(Files.copy(Environment.plainLibrary("group_imitator"), file).toString());
+      System.out.println(assertFault(Reason.ABORT, Imitation::abort).sandbox());
+    }
   }
 
   static final class Imitation {
