@@ -211,11 +211,22 @@ class DescriptorCall {
       case F_GETPIPE_SZ:
       case F_GET_SEALS:
         return checked(fcntl(caller_.file_to_inspect(number)->underlying(), command));
+      case F_ADD_SEALS:
+        return add_seals(ask(Request::Kind::kWriteDescriptor), value);
       case F_SET_RW_HINT:
         return 0;  // Only a hint, and it would outlast the sandbox.
       default:
         refuse(text("make system call fcntl with command ", command), EPERM);
     }
+  }
+
+  // The kernel seals only a memory file that is open for writing. The host's own can take no more seals.
+  int add_seals(Approval /*approval*/, GuestInteger<int> seals) {
+    const auto target = file();
+    if (target->is_standard_stream()) {
+      refuse("seal a standard stream", EPERM);
+    }
+    return checked(fcntl(target->get(), F_ADD_SEALS, seals.unchecked()));
   }
 
   static int set_status_flags(OpenFile& target, GuestInteger<int> flags) {
