@@ -76,6 +76,29 @@ LocalReference for_name(JNIEnv* env, jobject loader, const std::string& name, bo
   return type;
 }
 
+jmethodID loader_method(JNIEnv* env, jclass type, const char* name, const char* descriptor) {
+  jmethodID method = env->GetMethodID(type, name, descriptor);
+  check_exception(env);
+  return method;
+}
+
+// The JDK's loadClass looks for a class that it has already, and so must that of a parallel-capable loader. Others may
+// define a class whenever they are asked, which fails the second time.
+bool can_be_asked_twice(JNIEnv* env, jobject loader, jclass base) {
+  const LocalReference type(env, env->GetObjectClass(loader));
+  const auto is_the_jdks = [&](const char* descriptor) {
+    jclass declaring = nullptr;
+    jmethodID method = loader_method(env, type.as_class(), "loadClass", descriptor);
+    check_jvmti(jvm.jvmti->GetMethodDeclaringClass(method, &declaring));
+    return !loader_of(env, LocalReference(env, declaring).as_class());
+  };
+  const bool is_parallel =
+      env->CallBooleanMethod(loader, loader_method(env, base, "isRegisteredAsParallelCapable", "()Z")) != JNI_FALSE;
+  check_exception(env);
+  return is_parallel || (is_the_jdks("(Ljava/lang/String;)Ljava/lang/Class;") &&
+                         is_the_jdks("(Ljava/lang/String;Z)Ljava/lang/Class;"));
+}
+
 }  // namespace
 
 void prepare_classes(JNIEnv* env) {
@@ -102,6 +125,19 @@ jclass find_class(JNIEnv* env, const char* name) {
 
 LocalReference load_class(JNIEnv* env, jobject loader, const std::string& name) {
   return for_name(env, loader, name, false);
+}
+
+LocalReference load_class_early(JNIEnv* env, jobject loader, const std::string& name) {
+  const LocalReference base = load_class(env, nullptr, "java.lang.ClassLoader");
+  if (loader == nullptr || can_be_asked_twice(env, loader, base.as_class())) {
+    return load_class(env, loader, name);
+  }
+  jmethodID find = loader_method(env, base.as_class(), "findLoadedClass", "(Ljava/lang/String;)Ljava/lang/Class;");
+  const LocalReference string(env, env->NewStringUTF(name.c_str()));
+  check_exception(env);
+  LocalReference type(env, env->CallObjectMethod(loader, find, string.get()));
+  check_exception(env);
+  return type;
 }
 
 void initialize_class(JNIEnv* env, jobject loader, const std::string& name) { for_name(env, loader, name, true); }

@@ -39,6 +39,9 @@ LocalReference load_class(JNIEnv* env, jobject loader, const std::string& name);
 void initialize_class(JNIEnv* env, jobject loader, const std::string& name);
 void link_class(JNIEnv* env, jclass type);
 
+// For a class that the program has not asked for. Gives none if loading it could change what the program gets later.
+LocalReference load_class_early(JNIEnv* env, jobject loader, const std::string& name);
+
 // The URL of the class's jar or folder, or nothing if its loader does not say.
 std::string code_location(JNIEnv* env, jclass type);
 std::string domain_location(JNIEnv* env, jobject domain);  // The same, from a ProtectionDomain or null.

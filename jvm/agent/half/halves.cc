@@ -175,7 +175,11 @@ Halves halves_of_library(JNIEnv* env, jobject loader, const std::set<std::string
       }
       std::ranges::replace(name, '/', '.');
       try {
-        const auto group = group_of(env, jdk::load_class(env, loader, name).as_class(), false);
+        const LocalReference type = jdk::load_class_early(env, loader, name);
+        if (!type) {
+          continue;
+        }
+        const auto group = group_of(env, type.as_class(), false);
         if (group != nullptr && group->is_half() && std::ranges::find(halves, group) == halves.end()) {
           halves.push_back(group);
         }

@@ -37,7 +37,8 @@ std::vector<std::weak_ptr<ClassGroup>> halves_named_by(JNIEnv* env, jclass type)
   const LocalReference loader = jdk::loader_of(env, type);
   for (const std::string& named : own.unresolved) {
     try {
-      if (auto group = half_of_class(env, jdk::load_class(env, loader.get(), named).as_class())) {
+      const LocalReference other = jdk::load_class_early(env, loader.get(), named);
+      if (auto group = other ? half_of_class(env, other.as_class()) : nullptr) {
         own.halves.push_back(group);
       }
     } catch (const JavaThrew&) {
