@@ -62,6 +62,11 @@ bool share_a_dependency(const LibraryFile& one, const LibraryFile& other) {
          std::ranges::any_of(one.missing_names(), [&](const std::string& name) { return other.needs(name); });
 }
 
+// A plug-in, such as a parser's grammar, has a jar of its own, and Java hands its pointers to the main library.
+bool share_a_package(const LibraryIdentity& one, const LibraryIdentity& other) {
+  return std::ranges::any_of(one.packages, [&](const std::string& name) { return other.packages.contains(name); });
+}
+
 // Places one library.
 class Placement {
  public:
@@ -117,7 +122,7 @@ class Placement {
         identity_.profile != nullptr && theirs != nullptr && identity_.profile->group != theirs->group;
     return has_same_loader(other) && !are_strangers &&
            (has_same_half(other) || uses(*new_.file, *other.file) || uses(*other.file, *new_.file) ||
-            share_a_dependency(*new_.file, *other.file));
+            share_a_dependency(*new_.file, *other.file) || share_a_package(identity_, other.library->identity));
   }
 
   [[nodiscard]] bool only_serves_others(const Sandbox* sandbox) const {

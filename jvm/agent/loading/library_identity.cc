@@ -71,6 +71,11 @@ LibraryIdentity identify_library(JNIEnv* env, Configuration& configuration, cons
     identity.loader = GlobalReference(env, loader.get(), Strength::kWeak);
   }
   const std::set<std::string> classes = classes_served_by(file);
+  for (const std::string& name : classes) {
+    if (name.find('/') != std::string::npos) {
+      identity.packages.insert(package_of(name));
+    }
+  }
   jclass requester = jdk::library_requester(env);
   const std::string requester_name = requester == nullptr ? "" : jdk::class_name(requester);
   identity.profile = profile_of_library([&](std::string_view name) { return file.exports(name); },

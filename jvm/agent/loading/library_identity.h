@@ -3,6 +3,7 @@
 
 #include <jni.h>
 
+#include <set>
 #include <string>
 
 #include "jvm/agent/half/halves.h"
@@ -25,6 +26,9 @@ struct LibraryIdentity {
   GlobalReference loader;  // Weak. None for the boot loader.
   Halves halves;           // The classes that may hold its addresses.
   std::string half;        // Within a loader, the same for libraries that share a Java half. Empty if it has none.
+
+  // The named packages of the classes that it has functions for. Any file can claim these.
+  std::set<std::string> packages;
 };
 
 // While the JDK is loading the file, for which the policy gave the name `matched`. May run Java code.

@@ -10,6 +10,9 @@
 namespace cheri_jni::binary {
 namespace {
 
+std::mutex reserved_mutex;
+[[clang::no_destroy]] RangeMap<Word> reserved;  // Each one's begin, which keeps neighbours apart.
+
 // Not through the C library, in whose place a sanitizer would choose another address.
 void* map_pages(Word address, Word size, int flags, int file, Word offset) {
   auto* pages = reinterpret_cast<void*>(
@@ -61,9 +64,19 @@ bool map_file(Range range, int sharing, int file, Word offset) {
 bool map_again(Range range, void* shared_mapping) { return remap(shared_mapping, 0, range); }
 
 std::shared_ptr<Reservation> Reservation::make(Range range) {
-  return map_zero_pages(range.begin, range.size(), MAP_FIXED_NOREPLACE) != MAP_FAILED
-             ? std::make_shared<Reservation>(range, nullptr)
-             : nullptr;
+  if (map_zero_pages(range.begin, range.size(), MAP_FIXED_NOREPLACE) == MAP_FAILED) {
+    return nullptr;
+  }
+  auto made = std::make_shared<Reservation>(range, nullptr);
+  const std::lock_guard lock(reserved_mutex);
+  reserved.assign(range, range.begin);
+  return made;
+}
+
+Range Reservation::range_around(Word address) {
+  const std::lock_guard lock(reserved_mutex);
+  const auto* found = reserved.find(address);
+  return found == nullptr ? Range{} : found->range;
 }
 
 std::shared_ptr<Reservation> Reservation::make_part(Range range) {
@@ -83,6 +96,10 @@ void Reservation::shrink(Word size) {
   }
   range_.end = rest.begin;
   if (whole_ == nullptr) {
+    {
+      const std::lock_guard lock(reserved_mutex);
+      reserved.erase(rest);
+    }
     syscall(SYS_munmap, rest.begin, rest.size());
   } else if (map_zeros(rest)) {
     const std::lock_guard lock(whole_->mutex_);

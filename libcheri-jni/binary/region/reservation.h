@@ -23,6 +23,9 @@ class Reservation : public std::enable_shared_from_this<Reservation> {
   // The same, for a part of this one. When the part is given back it is zeros again, and stays mapped.
   std::shared_ptr<Reservation> make_part(Range range);
 
+  // The range of the one, not a part, that has this address. Empty if none has.
+  static Range range_around(Word address);
+
   Reservation(Range range, std::shared_ptr<Reservation> whole) : range_(range), whole_(std::move(whole)) {}
   Reservation(const Reservation&) = delete;
   Reservation& operator=(const Reservation&) = delete;

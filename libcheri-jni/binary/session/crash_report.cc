@@ -5,6 +5,7 @@
 #include <cstring>
 #include <sstream>
 
+#include "libcheri-jni/binary/region/reservation.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::binary {
@@ -28,6 +29,15 @@ std::string stderr_text(const SharedRegion& region) {
     joined += text(joined.empty() ? "" : " | ", line);
   }
   return joined.empty() ? "" : text(". It wrote: ", printable(joined));
+}
+
+// Java may have passed on a pointer from a library that nothing showed to belong with this one.
+const char* advice_for_address(Word address, const cheri_jni_layout& own) {
+  const Range around = Reservation::range_around(address);
+  return around.is_empty() || around.contains(own.heap) || around.contains(own.origin)
+             ? ""
+             : ". It is another sandbox's. If their libraries work together, list both under `libraries` in one table "
+               "of the policy file";
 }
 
 std::string signal_name(int signal) {
@@ -131,7 +141,7 @@ Fault explain_access(GuestPointer pointer, bool is_write, const SharedRegion& re
                    (CHERI_JNI_PAGE_READABLE | CHERI_JNI_PAGE_CONSTANT | CHERI_JNI_PAGE_SHOWN)) != 0) {
     return {Reason::kPermission, text(access, ", which is read-only")};
   }
-  return {otherwise, text(access, ", which is not accessible")};
+  return {otherwise, text(access, ", which is not accessible", advice_for_address(address, region.layout()))};
 }
 
 bool is_bad_access(const Fault& fault) {

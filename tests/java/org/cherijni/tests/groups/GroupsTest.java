@@ -7,6 +7,8 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.io.IOException;
+import java.io.InputStream;
+import java.io.UncheckedIOException;
 import java.net.URL;
 import java.net.URLClassLoader;
 import java.nio.file.Files;
@@ -18,6 +20,7 @@ import java.util.jar.JarOutputStream;
 import org.cherijni.SandboxException.Reason;
 import org.cherijni.Sandboxes;
 import org.cherijni.tests.groups.one.First;
+import org.cherijni.tests.groups.three.PlugIn;
 import org.cherijni.tests.groups.three.Third;
 import org.cherijni.tests.groups.two.Second;
 import org.cherijni.tests.support.Await;
@@ -103,6 +106,77 @@ class GroupsTest {
       Unpacker.load("group_claimer");
       Unpacker.load("group_maker");
       System.out.println(Sandboxes.statistics("group_claimer").instances());
+    }
+  }
+
+  @Test
+  void aPlugInFromAnotherJarJoinsItsPackageUnlessStrict() throws IOException {
+    assertEquals("plugged", sandboxed("*", "").run(TwoJars.class).success());
+    String strict = "[sandbox.group_taker]\nstrict = true\nisolation = 'process'\n"
+        + "java_members = ['" + Third.class.getName() + ".<natives>']";
+    String err = sandboxed("*", strict).run(TwoJars.class).err();
+    assertTrue(err.contains("It is another sandbox's. If their libraries work together, list both"), err);
+  }
+
+  static final class TwoJars {
+    public static void main(String[] arguments) throws IOException, ReflectiveOperationException {
+      URL rest = TwoJars.class.getProtectionDomain().getCodeSource().getLocation();
+      try (
+          URLClassLoader loader = new URLClassLoader(new URL[] {jarOf(Third.class), jarOf(PlugIn.class), rest}, null)) {
+        load(loader, "group_taker");
+        load(loader, "group_plug_in");
+        Object name = loader.loadClass(PlugIn.class.getName()).getMethod("name").invoke(null);
+        System.out.println(loader.loadClass(Third.class.getName()).getMethod("take", long.class).invoke(null, name));
+      }
+    }
+
+    private static URL jarOf(Class<?> type) throws IOException {
+      Path jar = Files.createTempFile("class", ".jar");
+      try (JarOutputStream out = new JarOutputStream(Files.newOutputStream(jar))) {
+        out.putNextEntry(new JarEntry(fileOf(type.getName())));
+        out.write(bytesOf(type.getName()));
+      }
+      return jar.toUri().toURL();
+    }
+
+    static void load(ClassLoader loader, String library) throws ReflectiveOperationException {
+      var load = loader.loadClass(Unpacker.class.getName()).getMethod("load", String[].class);
+      load.invoke(null, (Object) new String[] {library});
+    }
+
+    static String fileOf(String className) {
+      return className.replace('.', '/') + ".class";
+    }
+
+    static byte[] bytesOf(String className) {
+      try (InputStream in = ClassLoader.getSystemResourceAsStream(fileOf(className))) {
+        return in.readAllBytes();
+      } catch (IOException e) {
+        throw new UncheckedIOException(e);
+      }
+    }
+  }
+
+  @Test
+  void aLoaderThatDefinesAClassEachTimeIsNotAskedEarly() throws IOException {
+    assertEquals("false", sandboxed("*", "").run(Forgetful.class).success());
+  }
+
+  static final class Forgetful extends ClassLoader {
+    public static void main(String[] arguments) throws ReflectiveOperationException {
+      ClassLoader loader = new Forgetful();
+      TwoJars.load(loader, "group_maker");
+      Class<?> natives = loader.loadClass(Third.class.getName());
+      System.out.println(natives.getMethod("canOpen", String.class).invoke(null, "absent"));
+    }
+
+    @Override
+    public Class<?> loadClass(String name) throws ClassNotFoundException {
+      if (!name.equals(Unpacker.class.getName()) && !name.equals(Third.class.getName())) {
+        return super.loadClass(name);
+      }
+      byte[] bytes = TwoJars.bytesOf(name);
+      return defineClass(name, bytes, 0, bytes.length);
     }
   }
 
