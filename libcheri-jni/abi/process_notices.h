@@ -1,5 +1,5 @@
 // What a process sandbox can have the JVM log: that something went otherwise than on plain JNI. The sandbox chooses
-// only the code, and binary/process/notices.cc has the words. C and C++ share this header.
+// only the code, and binary/session/notices.cc has the words. C and C++ share this header.
 #ifndef CHERI_JNI_ABI_PROCESS_NOTICES_H
 #define CHERI_JNI_ABI_PROCESS_NOTICES_H
 
