@@ -14,7 +14,7 @@ constexpr std::size_t kBlock = 2048;
 
 // Each byte is read once here, so `agreed` and `to` get the same value even if `from` is changing.
 void carry_block(const std::byte* from, std::byte* agreed, std::byte* to, std::size_t size) {
-  std::size_t at = 0;
+  std::size_t at = arch::has_masked_stores() ? arch::store_differing_bytes(from, agreed, to, size) : 0;
   for (; at + sizeof(ByteVector) <= size; at += sizeof(ByteVector)) {
     const ByteVector now = *reinterpret_cast<const volatile ByteVector*>(from + at);
     auto* before = reinterpret_cast<ByteVector*>(agreed + at);
