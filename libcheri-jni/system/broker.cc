@@ -50,7 +50,7 @@ class PolicyBroker final : public Broker {
       if (caller.runs_binary()) {
         refuse_call(number);
       }
-      refuse(text("make system call ", number), ENOSYS);
+      refuse(text("make system call ", system_call_name(number)), ENOSYS);
     });
   }
 
