@@ -52,6 +52,14 @@ struct Usage {
   std::uint64_t processor_nanoseconds = 0;  // So far, but for what ran on the embedder's own threads.
 };
 
+// What a number is to an instance.
+enum class Address : std::uint8_t {
+  kNone,
+  kOwn,     // It points into the instance's memory,
+  kStale,   // or a predecessor's, if the kind of sandbox can tell,
+  kOfJava,  // or into memory that Java shares with it.
+};
+
 // One copy of a class's state. Thread-safe. Its owner destroys it only when no call is in progress.
 class Instance {
  public:
@@ -70,6 +78,12 @@ class Instance {
   virtual std::optional<EntryPoint> find_function(std::string_view name, std::string_view signature) = 0;
   virtual EntryPoint check_function(GuestPointer function, std::string_view signature) = 0;
   virtual std::optional<Word> find_data(std::string_view name) = 0;
+
+  // After `start`. Costs next to nothing.
+  [[nodiscard]] virtual Address classify(Word /*value*/) const { return Address::kNone; }
+
+  // Keeps one of its own pointers from naming another object once it is freed, or says that it cannot. Throws Fault.
+  [[nodiscard]] virtual bool pin(Word /*pointer*/) { return true; }
 
   // Calls may nest and run in parallel. A Fault ends the instance: its other calls, and all later ones, throw too.
   virtual abi::Result call(EntryPoint function, const abi::Arguments& arguments, Host& host) = 0;

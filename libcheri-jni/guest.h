@@ -107,9 +107,6 @@ class Host {
   // Serves an operation from CHERI_JNI_FIRST_EMBEDDER_OPERATION up. Throws Fault.
   virtual Word serve(Guest& guest, Word operation, const HostArguments& arguments) = 0;
 
-  // The sandbox has given up this call and carries on, so it will not release what the call borrowed. Throws Fault.
-  virtual void abandon() {}
-
   // These save a sandbox from asking, where that is slow. A settled thread is attached, has no exception pending,
   // and need not be seen to check for one.
   [[nodiscard]] virtual bool is_settled() { return false; }

@@ -1,5 +1,5 @@
 # Each folder uses only those before it.
-foreach(folder annotations reporting instance half lifecycle dispatch loading)
+foreach(folder annotations reporting instance restart half lifecycle dispatch loading)
   add_subdirectory(${folder})
   set_target_properties(cheri_agent_${folder} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)  # Builds much faster.
 endforeach()

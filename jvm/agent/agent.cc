@@ -16,6 +16,7 @@
 #include "jvm/agent/loading/settings.h"
 #include "jvm/agent/reporting/exceptions.h"
 #include "jvm/agent/reporting/monitoring.h"
+#include "jvm/agent/restart/restarts.h"
 #include "jvm/boundary/boundary.h"
 #include "jvm/jdk/direct_memory.h"
 #include "jvm/jdk/features.h"
@@ -87,6 +88,7 @@ void JNICALL on_class_file(jvmtiEnv* jvmti, JNIEnv* env, jclass redefined, jobje
 
 void JNICALL on_class_prepared(jvmtiEnv* /*jvmti*/, JNIEnv* env, jthread /*thread*/, jclass prepared) {
   or_exit([&] {
+    note_class_prepared();
     bind_annotated_methods(env, prepared);
     jdk::notice_class(prepared);
   });

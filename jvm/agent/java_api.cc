@@ -4,10 +4,12 @@
 #include <string>
 
 #include "jvm/agent/dispatch/application_policy.h"
+#include "jvm/agent/dispatch/scopes.h"
 #include "jvm/agent/lifecycle/object_scope.h"
 #include "jvm/agent/lifecycle/sandbox.h"
 #include "jvm/agent/loading/sandbox_loader.h"
 #include "jvm/agent/reporting/exceptions.h"
+#include "jvm/agent/reporting/listeners.h"
 #include "jvm/jdk/jni_support.h"
 #include "libcheri-jni/support/text.h"
 
@@ -56,6 +58,23 @@ void for_each_named(JNIEnv* env, jstring given, const Action& action) noexcept {
   });
 }
 
+// So that the listeners find the library working. A fault that no call has thrown is still due to the application's
+// next.
+void restart_for_listeners(JNIEnv* env, Sandbox& sandbox) {
+  if (!sandbox.restarts.has_started() || sandbox.restarts.state() == State::kBackingOff || !sandbox.code.is_loaded()) {
+    return;
+  }
+  if (const std::unique_ptr<Fault> unthrown = sandbox.global.take_unthrown_fault()) {
+    sandbox.restarts.owe(*unthrown);
+  }
+  try {
+    CurrentCall call(sandbox);
+    in_held_instance(env, call, sandbox, sandbox.global, [](SandboxInstance& /*instance*/) { return 0; });
+  } catch (const Fault&) {
+    env->ExceptionClear();  // It has been logged.
+  }
+}
+
 }  // namespace
 
 extern "C" {
@@ -90,6 +109,22 @@ JNIEXPORT jlongArray JNICALL Java_org_cherijni_Sandboxes_measure(JNIEnv* env, jc
 
 JNIEXPORT void JNICALL Java_org_cherijni_Sandboxes_install(JNIEnv* env, jclass /*type*/, jobject checker) {
   run_for_java(env, [&] { install_request_checker(env, checker); });
+}
+
+JNIEXPORT void JNICALL Java_org_cherijni_Listeners_subscribe(JNIEnv* env, jclass /*type*/, jobject queue) {
+  run_for_java(env, [&] { add_listeners_queue(env, queue); });
+}
+
+JNIEXPORT void JNICALL Java_org_cherijni_Listeners_restart(JNIEnv* env, jclass /*type*/, jstring name) {
+  Restarts::is_listeners_thread = true;
+  run_for_java(env, [&] {
+    for (const std::shared_ptr<Sandbox>& sandbox : all_sandboxes()) {
+      if (sandbox->answers_to(to_modified_utf8(env, name))) {
+        restart_for_listeners(env, *sandbox);
+      }
+    }
+  });
+  env->ExceptionClear();
 }
 
 }  // extern "C"

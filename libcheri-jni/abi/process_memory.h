@@ -64,7 +64,8 @@ enum cheri_jni_message {
   CHERI_JNI_LOAD,              // (), a path in the buffer -> whether it loaded; if not, the buffer says why
   CHERI_JNI_FINISH,            // (): runs exit handlers and destructors, and flushes streams
   CHERI_JNI_FIND,              // (), a symbol in the buffer -> address or 0
-  CHERI_JNI_CALL,              // (function, six integers), `floats`, `stack_words` -> integer, float. Or ABANDONED.
+  CHERI_JNI_PIN,               // (), an address in the buffer, in decimal -> whether malloc will never reuse it
+  CHERI_JNI_CALL,              // (function, six integers), `floats`, `stack_words` -> integer, float.
   CHERI_JNI_READ,              // (address, size) -> how many bytes it could copy to the buffer
   CHERI_JNI_WRITE,             // (address, size) -> how many bytes it could copy from the buffer
   CHERI_JNI_EXPOSE,            // (address, size) -> where in the heap Java can now see those bytes, or 0
@@ -78,7 +79,6 @@ enum cheri_jni_message {
   CHERI_JNI_THREAD_END,  // (): a library thread is ending
 
   CHERI_JNI_RESULT,
-  CHERI_JNI_ABANDONED,  // (address), and `trace`: the call touched the memory of an instance that has ended
   CHERI_JNI_REFUSED,  // (): to a library thread's first message, if no thread can serve it. The channel is free again.
 };
 

@@ -106,6 +106,11 @@ EntryPoint CapabilityInstance::check_function(GuestPointer function, std::string
   return image_.check_function(function, signature);
 }
 
+Address CapabilityInstance::classify(Word value) const {
+  const Capability object = is_thread_pointer(value) ? Capability() : read_slot(table_[index_of(value)]);
+  return object.length != 0 && value - object.start <= object.length ? Address::kOwn : Address::kNone;
+}
+
 std::optional<Word> CapabilityInstance::find_data(std::string_view name) { return image_.find_data(name); }
 
 void CapabilityInstance::terminate(const Fault& cause) {

@@ -35,6 +35,7 @@ class CapabilityInstance final : public Instance {
   std::optional<EntryPoint> find_function(std::string_view name, std::string_view signature) override;
   EntryPoint check_function(GuestPointer function, std::string_view signature) override;
   std::optional<Word> find_data(std::string_view name) override;
+  [[nodiscard]] Address classify(Word value) const override;
   abi::Result call(EntryPoint function, const abi::Arguments& arguments, Host& host) override;  // In activation.cc.
   void finish(Host& host) override;
   [[nodiscard]] bool needs_finish() const override;

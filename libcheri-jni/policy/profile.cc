@@ -59,6 +59,10 @@ void read_key(Profile& profile, std::string_view key, const toml::node& node) {
     profile.strings = strings_of(key, node);
   } else if (key == "initializers") {
     profile.initializers = strings_of(key, node);
+  } else if (key == "finalizers") {
+    profile.finalizers = strings_of(key, node);
+  } else if (key == "properties") {
+    profile.properties = strings_of(key, node);
   } else if (key == "packages") {
     for (std::string package : strings_of(key, node)) {
       std::ranges::replace(package, '.', '/');

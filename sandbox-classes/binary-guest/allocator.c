@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "sandbox-classes/binary-guest/memory.h"
+#include "sandbox-classes/binary-guest/pins.h"
 #include "sandbox-classes/binary-guest/runtime.h"
 
 enum { MOST_ARENAS = 32 };
@@ -21,13 +22,13 @@ static bool is_old(const void* block) { return (uint64_t)block - (uint64_t)end <
 
 // The loader and the C library free blocks from that time, which malloc would hand out again.
 EXPORTED void free(void* block) {
-  if (!is_old(block)) {
+  if (!is_old(block) && !is_pinned(block)) {
     libc_free(block);
   }
 }
 
 EXPORTED void* realloc(void* block, size_t size) {
-  if (!is_old(block)) {
+  if (!is_old(block) && !is_pinned(block)) {
     return libc_realloc(block, size);
   }
   void* moved = size != 0 ? malloc(size) : NULL;

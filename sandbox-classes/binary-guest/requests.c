@@ -8,24 +8,15 @@
 #include "sandbox-classes/binary-guest/finish.h"
 #include "sandbox-classes/binary-guest/library.h"
 #include "sandbox-classes/binary-guest/memory.h"
+#include "sandbox-classes/binary-guest/pins.h"
 #include "sandbox-classes/binary-guest/runtime.h"
 #include "sandbox-classes/binary-guest/shadow_copies.h"
-#include "sandbox-classes/binary-guest/stale.h"
 #include "sandbox-classes/binary-guest/stderr_text.h"
 
-static uint8_t call_function(uint64_t* words) {
+static void call_function(uint64_t* words) {
   const struct cheri_jni_channel* channel = own_channel;
   forget_stderr_text();
-  struct recovery_point recovery;
-  enter_recovery(&recovery);
-  if (layout.stale_begin != layout.stale_end && _setjmp(recovery.target) != 0) {
-    leave_recovery(&recovery);
-    words[0] = recovery.address;
-    return CHERI_JNI_ABANDONED;
-  }
   invoke(words[0], &words[1], channel->floats, channel->buffer, channel->stack_words, words);
-  leave_recovery(&recovery);
-  return CHERI_JNI_RESULT;
 }
 
 static uint64_t read_memory(void* to, uint64_t address, uint64_t size) {
@@ -89,7 +80,8 @@ uint8_t serve_request(uint8_t message, uint64_t* words) {
   struct cheri_jni_channel* channel = own_channel;
   switch (message) {
     case CHERI_JNI_CALL:
-      return call_function(words);
+      call_function(words);
+      break;
     case CHERI_JNI_LOAD:
       words[0] = load_library((char*)channel->buffer);
       break;
@@ -98,6 +90,9 @@ uint8_t serve_request(uint8_t message, uint64_t* words) {
       break;
     case CHERI_JNI_FIND:
       words[0] = find_symbol_address((const char*)channel->buffer);
+      break;
+    case CHERI_JNI_PIN:
+      words[0] = pin(strtoull((const char*)channel->buffer, NULL, 10));
       break;
     case CHERI_JNI_READ:
       words[0] = read_memory(channel->buffer, words[0], words[1]);

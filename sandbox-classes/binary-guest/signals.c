@@ -10,7 +10,6 @@
 #include "sandbox-classes/binary-guest/memory.h"
 #include "sandbox-classes/binary-guest/runtime.h"
 #include "sandbox-classes/binary-guest/shadow_copies.h"
-#include "sandbox-classes/binary-guest/stale.h"
 #include "sandbox-classes/binary-guest/threads.h"
 
 static const uint64_t synchronous = SYNCHRONOUS_SIGNALS;
@@ -60,9 +59,6 @@ static void on_crash(int signal, siginfo_t* information, void* raw_context) {
   }
   if (by_instruction) {
     stop_failed_copy();
-  }
-  if (signal == SIGSEGV) {
-    abandon_call_if_stale(address, context);
   }
   const bool overflowed = signal == SIGSEGV && is_stack_overflow(address, stack_pointer(context));
   const struct kernel_action action = library_actions[signal];

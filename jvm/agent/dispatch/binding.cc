@@ -12,6 +12,7 @@
 #include "jvm/agent/lifecycle/object_scope.h"
 #include "jvm/agent/lifecycle/scanner.h"
 #include "jvm/agent/reporting/exceptions.h"
+#include "jvm/agent/reporting/java_calls.h"
 #include "libcheri-jni/arch/native_entry.h"
 #include "libcheri-jni/support/text.h"
 
@@ -21,6 +22,23 @@ namespace {
 std::mutex bindings_mutex;
 [[clang::no_destroy]] std::unordered_map<jmethodID, Binding*> all_bindings;
 [[clang::no_destroy]] std::vector<std::unique_ptr<Binding>> kept_bindings;  // Also those that another has replaced.
+
+// A property that the user has set keeps its value, and so do all if a security manager objects.
+void set_default_properties(JNIEnv* env, const Profile& profile) {
+  for (const std::string& property : profile.properties) {
+    jclass system = env->FindClass("java/lang/System");
+    jmethodID get =
+        system == nullptr ? nullptr : env->GetStaticMethodID(system, "getProperties", "()Ljava/util/Properties;");
+    jobject all = get == nullptr ? nullptr : env->CallStaticObjectMethod(system, get);
+    jobject name = to_string(env, property.substr(0, property.find('=')));
+    jobject value = to_string(env, property.substr(property.find('=') + 1));
+    if (!env->ExceptionCheck()) {
+      const char* descriptor = "(Ljava/lang/Object;Ljava/lang/Object;)Ljava/lang/Object;";
+      env->CallObjectMethod(all, env->GetMethodID(env->GetObjectClass(all), "putIfAbsent", descriptor), name, value);
+    }
+    env->ExceptionClear();
+  }
+}
 
 }  // namespace
 
@@ -101,7 +119,6 @@ inline abi::Result Binding::dispatch(const abi::Arguments& arguments) noexcept {
   return result;
 }
 
-// Also each call from a static initialiser, which is recorded.
 abi::Result Binding::call_first_time(JNIEnv* env, const abi::Arguments& arguments) {
   {
     const LocalFrame frame(env);
@@ -116,16 +133,12 @@ abi::Result Binding::call_first_time(JNIEnv* env, const abi::Arguments& argument
       code->library->add_exporting_class(env, declaring);
       attach_half_of(env, method_.id(), sandbox_);
     }
+    if (const Profile* profile = method_.role().profile) {
+      set_default_properties(env, *profile);
+    }
   }
-  const bool is_set_up = scope_ == Scope::kGlobal && InitializerCalls::should_record(env, method_);
-  if (!is_set_up) {
-    is_ready_ = true;
-  }
-  const abi::Result result = call_in_scope(env, arguments);
-  if (is_set_up && !env->ExceptionCheck() && !sandbox_.initializer_calls.record(env, method_, arguments)) {
-    is_ready_ = true;
-  }
-  return result;
+  is_ready_ = true;
+  return call_in_scope(env, arguments);
 }
 
 [[gnu::always_inline]] inline abi::Result Binding::call_in_scope(JNIEnv* env, const abi::Arguments& arguments) {
@@ -138,23 +151,32 @@ abi::Result Binding::call_first_time(JNIEnv* env, const abi::Arguments& argument
   if (scope_ == Scope::kMethod) {
     return in_fresh_instance(env, call, sandbox_, run);
   }
-  InstanceHolder& holder = scope_ == Scope::kGlobal
-                               ? sandbox_.global
-                               : holder_of_object(env, reinterpret_cast<jobject>(arguments.integers[1]), sandbox_);
-  return in_held_instance(env, call, sandbox_, holder, [&](SandboxInstance& instance) {
-    const abi::Result result = run(instance);
-    if (scope_ == Scope::kGlobal && call.is_repeat()) {
+  if (scope_ == Scope::kObject) {
+    auto* object = reinterpret_cast<jobject>(arguments.integers[1]);
+    return in_held_instance(env, call, sandbox_, holder_of_object(env, object, sandbox_), run);
+  }
+  const bool is_early = sandbox_.global.try_enter(call) == nullptr;
+  if (is_early) [[unlikely]] {
+    sandbox_.restarts.admit(method_);
+  }
+  const auto run_global = [&](SandboxInstance& instance) {
+    note_activity(instance);
+    const abi::Result result = Restarts::is_needed(instance, method_)
+                                   ? sandbox_.restarts.call(env, instance, method_, arguments, is_early)
+                                   : method_.call(instance, arguments);
+    if (call.is_repeat()) {
       consider_fast_path(env, call, instance);
     }
     return result;
-  });
+  };
+  return in_held_instance(env, call, sandbox_, sandbox_.global, run_global, method_.id());
 }
 
 // A method that a fast path cannot carry opens none, as its next call would only close it again.
 void Binding::consider_fast_path(JNIEnv* env, CurrentCall& call, SandboxInstance& instance) {
   const std::optional<EntryPoint> function = method_.exported_function();
-  if (target_.is_published() ||
-      (function && is_ready_ && target_.publish(sandbox_.fast_path_version, method_.declaration(), *function))) {
+  if (function && sandbox_.restarts.allows_fast_path(instance, method_) &&
+      (target_.is_published() || target_.publish(sandbox_.fast_path_version, method_.declaration(), *function))) {
     offer_fast_path(env, call, instance);
   }
 }

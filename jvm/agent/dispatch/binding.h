@@ -53,7 +53,7 @@ class Binding {
   FastPathTarget target_;  // First, for native_entry.S.
   Sandbox& sandbox_;
   const Scope scope_;
-  std::atomic<bool> is_ready_ = false;  // The sandbox is loaded, and no static initialiser is calling any more.
+  std::atomic<bool> is_ready_ = false;  // The sandbox is loaded.
   BoundMethod method_;
   const Loader load_;
   void* const stub_;

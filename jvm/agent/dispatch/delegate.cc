@@ -35,10 +35,12 @@ class SandboxDelegate final : public boundary::Delegate {
     }
   }
 
-  bool wants_requests(JNIEnv* /*env*/) override { return application_may_refuse(); }
+  bool wants_requests(JNIEnv* /*env*/) override { return application_may_refuse() || is_repeating_work(); }
 
   bool permits(JNIEnv* env, const Request& request) override {
-    return sandbox_.authority.observe(request, application_permits(env, sandbox_.name, request));
+    return permit_repetition(request) &&
+           (!application_may_refuse() ||
+            sandbox_.authority.observe(request, application_permits(env, sandbox_.name, request)));
   }
 
  private:

@@ -5,17 +5,27 @@
 
 namespace cheri_jni::agent {
 
-SandboxInstance& enter_or_start(JNIEnv* env, CurrentCall& call, Sandbox& sandbox, InstanceHolder& holder) {
+SandboxInstance& enter_or_start(JNIEnv* env, CurrentCall& call, Sandbox& sandbox, InstanceHolder& holder,
+                                jmethodID method) {
+  constexpr int kMostAttempts = 16;
   stop_if_exiting();
   const InstanceHolder::Starter start = [&](SandboxInstance& instance) {
     // A predecessor may hold what the new instance needs: a file lock, or a place under the limit.
     retire_list.free_idle(env);
-    instance.start(env, admit_instance(env, sandbox));
-    if (&holder == &sandbox.global) {
-      sandbox.initializer_calls.replay(env, instance);
-    }
+    const auto run_library = [&] { instance.start(env, admit_instance(env, sandbox)); };
+    &holder == &sandbox.global ? sandbox.restarts.start(env, instance, method, run_library) : run_library();
   };
-  return retry_after_shortage(env, [&]() -> SandboxInstance& { return holder.enter(call, start); });
+  // A set-up call that faults when it is repeated is left out of the next attempt.
+  for (int attempt = 1;; ++attempt) {
+    const std::uint64_t faulted = sandbox.restarts.set_up.calls_that_faulted();
+    try {
+      return retry_after_shortage(env, [&]() -> SandboxInstance& { return holder.enter(call, start); });
+    } catch (const Fault&) {
+      if (attempt == kMostAttempts || faulted == sandbox.restarts.set_up.calls_that_faulted()) {
+        throw;
+      }
+    }
+  }
 }
 
 void leave_closed_instance(JNIEnv* env, CurrentCall& call, InstanceHolder& holder) {

@@ -15,20 +15,22 @@
 namespace cheri_jni::agent {
 
 // The rare steps of the two functions below.
-[[gnu::cold]] SandboxInstance& enter_or_start(JNIEnv* env, CurrentCall& call, Sandbox& sandbox, InstanceHolder& holder);
+[[gnu::cold]] SandboxInstance& enter_or_start(JNIEnv* env, CurrentCall& call, Sandbox& sandbox, InstanceHolder& holder,
+                                              jmethodID method);
 [[gnu::cold]] void leave_closed_instance(JNIEnv* env, CurrentCall& call, InstanceHolder& holder);
 
 // In a handler: leaves the call's instance, and says what to tell Java. Closes the instance if it has ended.
 [[gnu::cold]] Fault end_failed_call(CurrentCall& call);
 
 // Global and Object scope. Enters the holder's instance, unless the call is in it already. Gives what
-// `action(instance)` does, or throws Fault.
+// `action(instance)` does, or throws Fault. `method` is the one that Java is calling, if any.
 template <typename Action>
 [[gnu::always_inline]] inline auto in_held_instance(JNIEnv* env, CurrentCall& call, Sandbox& sandbox,
-                                                    InstanceHolder& holder, const Action& action) {
+                                                    InstanceHolder& holder, const Action& action,
+                                                    jmethodID method = nullptr) {
   try {
     SandboxInstance* entered = call.instance() != nullptr ? call.instance() : holder.try_enter(call);
-    SandboxInstance& instance = entered != nullptr ? *entered : enter_or_start(env, call, sandbox, holder);
+    SandboxInstance& instance = entered != nullptr ? *entered : enter_or_start(env, call, sandbox, holder, method);
     const auto result = action(instance);
     if (instance.status().is_closed()) [[unlikely]] {
       leave_closed_instance(env, call, holder);

@@ -279,7 +279,8 @@ Word JavaHalf::resolve(Word address, std::size_t size, bool is_write) {
   if (early && is_write && !early->writable) {
     fail(Reason::kPermission, "Java's ", size, "-byte write at ", hexadecimal(address), " is in a read-only buffer");
   }
-  Place place = early ? *early : locate(address, size, is_write);
+  SandboxBase* sandbox = sandbox_;
+  Place place = early ? *early : locate(sandbox != nullptr ? sandbox->map_pointer(address) : address, size, is_write);
   memory_in_use[1] = std::exchange(memory_in_use[0], std::move(place.keep_alive));
   return reinterpret_cast<Word>(place.address);
 }

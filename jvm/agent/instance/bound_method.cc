@@ -6,6 +6,29 @@
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::agent {
+namespace {
+
+// A copy that was shaded into another package has the same names after that package's.
+Role role_of(const std::string& class_name, const std::string& method) {
+  const std::optional<ProfiledClass> known = profile_of_class(class_name);
+  if (!known) {
+    return {};
+  }
+  std::string name = text('.', class_name, '.', method);
+  std::ranges::replace(name, '/', '.');
+  const auto names_it = [&](const std::string& entry) {
+    return name.ends_with('.' + entry.substr(0, entry.find(':')));
+  };
+  Role role{.profile = known->profile, .is_finalizer = std::ranges::any_of(known->profile->finalizers, names_it)};
+  if (const auto entry = std::ranges::find_if(role.profile->initializers, names_it);
+      entry != role.profile->initializers.end()) {
+    role.is_initializer = true;
+    role.size_parameter = entry->find(':') == std::string::npos ? 0 : std::stoul(entry->substr(entry->find(':') + 1));
+  }
+  return role;
+}
+
+}  // namespace
 
 BoundMethod::BoundMethod(JNIEnv* env, jmethodID id, SandboxBase& sandbox, std::string library)
     : index_(sandbox.method_count++),
@@ -13,7 +36,8 @@ BoundMethod::BoundMethod(JNIEnv* env, jmethodID id, SandboxBase& sandbox, std::s
       id_(id),
       library_(std::move(library)),
       class_name_(jdk::declaring_class_name(env, id)),
-      name_(jdk::name_of(id)) {}
+      name_(jdk::name_of(id)),
+      role_(role_of(class_name_, name_.name)) {}
 
 std::string BoundMethod::full_name() const {
   std::string name = text(class_name_, '.', name_.name);

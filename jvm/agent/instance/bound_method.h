@@ -3,6 +3,7 @@
 
 #include <jni.h>
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <string>
@@ -10,9 +11,35 @@
 #include "jvm/agent/instance/entry_table.h"
 #include "jvm/agent/instance/sandbox_instance.h"
 #include "jvm/boundary/boundary.h"
+#include "jvm/boundary/entry/native_method.h"
 #include "jvm/jdk/introspection.h"
+#include "libcheri-jni/policy/profile.h"
 
 namespace cheri_jni::agent {
+
+using Parameter = boundary::DescribedMethod::Parameter;
+
+// What a profile says of a method.
+struct Role {
+  const Profile* profile = nullptr;
+  bool is_initializer = false;
+  bool is_finalizer = false;
+  std::size_t size_parameter = 0;  // Counted from 1: the one that says how large the initialiser's result is.
+};
+
+// What a method's first calls have shown. See restart/restarts.h.
+struct Habits {
+  // Two fields that share a bit are taken for one.
+  static std::uint64_t bit_of(jfieldID field) { return std::uint64_t{1} << reinterpret_cast<Word>(field) % 61; }
+  [[nodiscard]] bool only_writes(jfieldID field) const { return (fields_written & ~fields_read & bit_of(field)) != 0; }
+
+  std::atomic<bool> are_known = false;       // And no profile asks for each call to be seen.
+  std::atomic<bool> reads_pointers = false;  // From the fields of objects.
+  std::atomic<int> calls_watched = 0;
+  std::atomic<std::uint64_t> takes_large_numbers = 0;  // Such as times. A bit for each parameter, modulo 64.
+  std::atomic<std::uint64_t> fields_read = 0;
+  std::atomic<std::uint64_t> fields_written = 0;
+};
 
 // Thread-safe.
 class BoundMethod {
@@ -23,7 +50,22 @@ class BoundMethod {
   [[nodiscard]] jmethodID id() const { return id_; }
   [[nodiscard]] const jdk::MethodName& name() const { return name_; }
   [[nodiscard]] std::string full_name() const;  // For messages.
-  [[nodiscard]] const boundary::NativeMethod& declaration() const { return *declaration_; }
+  [[nodiscard]] const boundary::DescribedMethod& declaration() const {
+    return static_cast<const boundary::DescribedMethod&>(*declaration_);
+  }
+  [[nodiscard]] boundary::Type result_type() const { return declaration().result.type(); }
+  [[nodiscard]] jlong number_in(abi::Result result) const {
+    return result_type() == boundary::Type::kLong ? static_cast<jlong>(result.integer)
+                                                  : static_cast<jint>(result.integer);
+  }
+  [[nodiscard]] const Role& role() const { return role_; }
+
+  // Only so many of its calls can be set-up. Counting says no to the last, which stands for all that follow.
+  [[nodiscard]] bool may_be_recorded() const { return recorded_ < most_recorded(); }
+  bool count_recording() { return ++recorded_ < most_recorded(); }
+  void uncount_recording() { --recorded_; }
+
+  Habits habits;
 
   // Once a call has found it, if it is the same in every instance.
   [[nodiscard]] std::optional<EntryPoint> exported_function() const { return exported_.load(); }
@@ -44,6 +86,7 @@ class BoundMethod {
 
  private:
   EntryPoint look_up(SandboxInstance& instance);
+  [[nodiscard]] int most_recorded() const { return role_.is_initializer ? 16384 : 4096; }
 
   const std::size_t index_;  // In an instance's EntryTable.
   AtomicEntry exported_;
@@ -53,6 +96,8 @@ class BoundMethod {
   const std::string library_;
   const std::string class_name_;
   const jdk::MethodName name_;
+  const Role role_;
+  std::atomic<int> recorded_ = 0;
 };
 
 }  // namespace cheri_jni::agent

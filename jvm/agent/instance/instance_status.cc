@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "jvm/agent/reporting/listeners.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::agent {
@@ -15,6 +16,7 @@ bool InstanceStatus::close() {
 void InstanceStatus::reset() {
   if (close()) {
     sandbox_.statistics.count_reset(Statistics::Cause::kRequest);
+    sandbox_.fault_log.note_ending("Java asked for it");
   }
 }
 
@@ -55,6 +57,8 @@ bool InstanceStatus::claim_end(std::unique_ptr<Fault> unthrown) {
 void InstanceStatus::announce(const Fault& fault, FaultLog::Occasion occasion, bool was_open) {
   if (was_open) {
     sandbox_.statistics.count_reset(Statistics::Cause::kFault);
+    sandbox_.fault_log.note_ending(fault.what());
+    tell_listeners(Notice::kFault, sandbox_.name, fault.what(), fault.reason());
   }
   sandbox_.fault_log.write(is_ending_normally ? FaultLog::Occasion::kNormalEnd : occasion, fault);
 }

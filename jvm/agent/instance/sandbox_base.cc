@@ -48,6 +48,20 @@ SandboxBase::SandboxBase(Domain& owner, Authority& configured, Origin source, st
   close_fast_paths();
 }
 
+void SandboxBase::set_pointers(std::shared_ptr<const PointerMap> pointers) {
+  const std::lock_guard lock(pointers_mutex_);
+  pointers_ = std::move(pointers);
+  has_pointers_ = true;
+}
+
+Word SandboxBase::map_pointer(Word old) {
+  if (!has_pointers_) {
+    return old;
+  }
+  const std::lock_guard lock(pointers_mutex_);
+  return pointers_->find(old).value_or(old);
+}
+
 void SandboxBase::close_fast_paths() {
   static std::atomic<std::uint64_t> last_version = 0;
   fast_path_version = ++last_version;

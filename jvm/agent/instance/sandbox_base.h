@@ -12,6 +12,7 @@
 #include <string>
 
 #include "jvm/agent/instance/domain.h"
+#include "jvm/agent/instance/pointer_map.h"
 #include "jvm/agent/reporting/fault_log.h"
 #include "jvm/agent/reporting/monitoring.h"
 #include "jvm/agent/reporting/statistics.h"
@@ -93,6 +94,10 @@ struct SandboxBase {
   void close_fast_paths();
   std::atomic<std::uint64_t> fast_path_version;  // No other sandbox ever has the same.
 
+  // The latest Global instance's, for the Java half's raw accesses.
+  void set_pointers(std::shared_ptr<const PointerMap> pointers);
+  [[nodiscard]] Word map_pointer(Word old);
+
   Domain& domain;
   const std::string name;
   const Origin origin;
@@ -103,6 +108,11 @@ struct SandboxBase {
   FaultLog fault_log;
   Statistics statistics;
   std::atomic<std::size_t> method_count = 0;  // Numbers its BoundMethods.
+
+ private:
+  std::atomic<bool> has_pointers_ = false;
+  std::mutex pointers_mutex_;
+  std::shared_ptr<const PointerMap> pointers_;
 };
 
 }  // namespace cheri_jni::agent

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "jvm/boundary/call_watcher.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::agent {
@@ -24,6 +25,20 @@ jint accepted_version(JNIEnv* env, jint version) {
   }
   return version;
 }
+
+// For a thread of the library's own.
+class PointerMapper final : public boundary::CallWatcher {
+ public:
+  explicit PointerMapper(const SandboxInstance& instance)
+      : CallWatcher(instance.context()), pointers_(instance.pointers.get()) {}
+
+  jlong take(jlong value, jobject /*holder*/, jfieldID /*field*/) override {
+    return pointers_ == nullptr ? value : static_cast<jlong>(pointers_->find(value).value_or(value));
+  }
+
+ private:
+  const PointerMap* pointers_;
+};
 
 }  // namespace
 
@@ -243,6 +258,7 @@ void SandboxInstance::adopt_thread(const std::function<void(Host&)>& serve) {
   const bool is_allowed = (adopted_threads_++ & kNoMoreThreads) == 0;
   const std::unique_ptr<std::atomic<int>, decltype(leave)> adopted(&adopted_threads_, leave);
   if (is_allowed) {
+    const PointerMapper mapper(*this);
     context_->adopt_thread(serve);
   }
 }

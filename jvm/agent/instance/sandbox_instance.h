@@ -21,6 +21,7 @@
 namespace cheri_jni::agent {
 
 class SandboxInstance;
+struct Successor;
 using Instances = std::vector<std::shared_ptr<SandboxInstance>>;
 
 // It belongs to a holder or a pool until it is retired. `dispose` frees its two parts; what is left can be held, and
@@ -89,6 +90,11 @@ class SandboxInstance final : public Owner, public std::enable_shared_from_this<
   void adopt_thread(const std::function<void(Host&)>& serve) override;
   std::shared_ptr<binary::LastingRegion> lasting_region() override { return code_->region; }
   void report(const Fault& fault) override { status_.fail_between_calls(fault); }
+
+  // For restart/, which sets these in a Global instance before it starts.
+  std::shared_ptr<Successor> successor;  // Null in the first.
+  std::shared_ptr<PointerMap> pointers;
+  PointerMap first_pointers;  // The other way: to the values that Java first got.
 
   // For the scanner, which forgets an instance that stays quiet. Every call leaves its instance active.
   enum class Activity : std::uint8_t { kForgotten, kQuiet, kActive };

@@ -1,1 +1,1 @@
-cheri_jni_library(cheri_agent_lifecycle cheri_agent_half cheri_system)
+cheri_jni_library(cheri_agent_lifecycle cheri_agent_half cheri_agent_restart cheri_system)

@@ -104,6 +104,12 @@ void InstanceHolder::forget_fault() {
   predecessor_ = nullptr;
 }
 
+std::unique_ptr<Fault> InstanceHolder::take_unthrown_fault() {
+  renew();
+  const std::lock_guard lock(mutex_);
+  return predecessor_ != nullptr ? predecessor_->status().take_unthrown_fault() : nullptr;
+}
+
 std::shared_ptr<SandboxInstance> InstanceHolder::retire() {
   const std::lock_guard lock(mutex_);
   ready_ = nullptr;

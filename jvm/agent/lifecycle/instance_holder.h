@@ -47,6 +47,9 @@ class InstanceHolder {
   // Java has asked for a fresh instance, so the next call need not say that the old one failed.
   void forget_fault();
 
+  // The fault that the next call would throw, which then no longer does.
+  std::unique_ptr<Fault> take_unthrown_fault();
+
   // Retires the instance, with no successor. Gives it, or null.
   std::shared_ptr<SandboxInstance> retire();
 

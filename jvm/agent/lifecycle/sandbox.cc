@@ -44,6 +44,7 @@ Sandbox::Sandbox(Domain& owner, Authority& configured, Origin source, std::size_
     : SandboxBase(owner, configured, source, number), calls_of_predecessors_(calls_made(*this)) {}
 
 void Sandbox::reset(JNIEnv* env) {
+  restarts.forgive();
   if (const auto instance = global.current()) {
     instance->status().reset();
     global.renew();
@@ -72,6 +73,7 @@ void Sandbox::terminate(JNIEnv* env) {
   }
   global.renew();
   global.forget_fault();
+  restarts.forget_faults();
   retire_list.free_idle(env);
 }
 
@@ -79,6 +81,7 @@ void Sandbox::add_figures_to(Figures& figures) const {
   const auto add = [&](Figure figure, std::uint64_t amount) { figures[figure] += static_cast<std::int64_t>(amount); };
   statistics.add_to(figures);
   add(kCalls, calls_made(*this) - calls_of_predecessors_);
+  figures[kState] = std::max(figures[kState], static_cast<std::int64_t>(restarts.state()));
   add(kInstances, instance_limit.count());
   for (const auto& instance : SandboxInstance::all_of(*this)) {
     const auto [usage, holdings] = instance->measure();
@@ -99,7 +102,7 @@ void Sandbox::unload(JNIEnv* env) {
     allow_for_threads(*instance);
     finish_if_idle(env, *instance);
   }
-  initializer_calls.clear();
+  restarts.set_up.clear();
   retire_list.free_idle(env);
 }
 
@@ -112,7 +115,7 @@ void Sandbox::end(JNIEnv* env) {
   global.retire();
   pool.retire_unused();
   retire_objects_of(*this);
-  initializer_calls.clear();
+  restarts.set_up.clear();
   retire_list.free_idle(env);
   system_calls::release_retired_numbers(&authority);
   fault_log.flush();

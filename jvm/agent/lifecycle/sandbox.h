@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "jvm/agent/instance/sandbox_base.h"
-#include "jvm/agent/lifecycle/initializer_calls.h"
 #include "jvm/agent/lifecycle/instance_holder.h"
 #include "jvm/agent/lifecycle/instance_pool.h"
+#include "jvm/agent/restart/restarts.h"
 
 namespace cheri_jni::agent {
 
@@ -35,14 +35,14 @@ struct Sandbox final : SandboxBase {
   [[nodiscard]] bool answers_to(const std::string& wanted) const;
 
   InstanceHolder global{*this};
-  InitializerCalls initializer_calls{*this};  // Repeated in each new Global instance.
+  Restarts restarts{*this};  // Of the Global instance.
   InstancePool pool{*this};
 
   bool has_management_bean = false;  // The scanner's own.
 
  private:
   const std::uint64_t calls_of_predecessors_;  // Those that had its index.
-  std::vector<std::string> aliases_;  // Under the lock on all sandboxes.
+  std::vector<std::string> aliases_;           // Under the lock on all sandboxes.
 };
 
 // The one sandbox that all annotations with this policy's name share, in whichever of the domain's class loaders.

@@ -122,19 +122,19 @@ void* load_library(const char* path, jboolean may_throw) noexcept {
 jint start_library(JNIEnv* env, Sandbox& sandbox, const SandboxedLibrary& library) {
   std::vector<std::string> recorded;
   std::ranges::copy_if(library.to_load, std::back_inserter(recorded),
-                       [&](const std::string& path) { return sandbox.initializer_calls.record_load(path); });
+                       [&](const std::string& path) { return sandbox.restarts.set_up.record_load(path); });
   try {
     CurrentCall call(sandbox);
     return in_held_instance(env, call, sandbox, sandbox.global, [&](SandboxInstance& instance) {
       jint version = instance.jni_version();
       for (const std::string& path : library.to_load) {
-        version = instance.load(env, path);
+        version = sandbox.restarts.set_up.load(env, instance, path);
       }
       return version;
     });
   } catch (...) {
     for (const std::string& path : recorded) {
-      sandbox.initializer_calls.forget_load(path);
+      sandbox.restarts.set_up.forget_load(path);
     }
     throw;
   }

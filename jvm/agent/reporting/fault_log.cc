@@ -53,6 +53,16 @@ void FaultLog::write(Occasion occasion, const Fault& fault, Clock::time_point no
       text("sandbox \"", name, "\" ", what_happened(occasion), ": ", printable(fault.what()), innermost_frames(fault)));
 }
 
+void FaultLog::note_ending(std::string cause) {
+  const std::lock_guard lock(mutex_);
+  last_ending_ = std::move(cause);
+}
+
+std::string FaultLog::last_ending() {
+  const std::lock_guard lock(mutex_);
+  return last_ending_;
+}
+
 void FaultLog::flush() {
   std::unique_lock lock(mutex_);
   const std::uint64_t count = std::exchange(left_out_, 0);

@@ -31,6 +31,10 @@ class FaultLog {
   // Says how many faults have had no line since this was last said.
   void flush();
 
+  // Why the sandbox last lost its state. An exception in a `finally` block often hides the one that said so.
+  void note_ending(std::string cause);
+  [[nodiscard]] std::string last_ending();
+
  private:
   static constexpr int kMostLines = 100;
   static constexpr std::chrono::minutes kTimePerLine{1};
@@ -39,6 +43,7 @@ class FaultLog {
   std::mutex mutex_;
   Clock::time_point budget_is_full_at_;
   std::uint64_t left_out_ = 0;
+  std::string last_ending_;
 };
 
 }  // namespace cheri_jni::agent

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "jvm/agent/reporting/java_calls.h"
+#include "jvm/agent/reporting/listeners.h"
 #include "jvm/jdk/features.h"
 #include "jvm/jdk/jni_support.h"
 #include "libcheri-jni/support/text.h"
@@ -58,6 +59,7 @@ void commit_events(JNIEnv* env) noexcept {
   events_are_waiting = false;
   lock.unlock();
   const ExceptionSetAside set_aside(env);
+  deliver_notices(env);
   for (const Event& event : events) {
     const LocalFrame frame(env);
     call_monitoring(env, "commit", "(I[B[BJJJ)V", static_cast<jint>(event.type), to_bytes(env, event.sandbox),

@@ -22,9 +22,14 @@ enum Figure : std::uint8_t {
   kScans,
   kLeakedBuffers,
   kLeakedReferences,
+  kRestarts,
+  kState,
   kFigureCount
 };
 using Figures = std::array<std::int64_t, kFigureCount>;
+
+// Java sees these as SandboxStatistics.State, in the same order. The later is the worse.
+enum class State : std::uint8_t { kNormal, kNeedsReset, kBackingOff };
 
 // Counts one sandbox's resets and scans, and posts a Flight Recorder event for each. Thread-safe.
 class Statistics {
@@ -34,6 +39,7 @@ class Statistics {
   explicit Statistics(const Policy& policy) : policy_(policy) {}
 
   void count_reset(Cause cause);
+  void count_restart() { ++counts_[kRestarts]; }
   void count_scan(std::chrono::nanoseconds duration, std::uint64_t leaked_buffers, std::uint64_t leaked_references);
 
   void add_to(Figures& figures) const;

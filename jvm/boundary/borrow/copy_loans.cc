@@ -15,30 +15,8 @@ std::shared_ptr<Copy> lend_copy(Call& call, Lender lender, Type element, std::si
 }
 
 void enter_copy(Call& call, const std::shared_ptr<Copy>& copy) {
-  static std::atomic<std::uint64_t> last_call = 0;
-  CallExtras& extras = call.extras();
-  if (extras.number == 0) {
-    extras.number = ++last_call;
-  }
-  copy->call = extras.number;
-  extras.loan_in_transit = copy;
+  call.extras().loan_in_transit = copy;
   call.context().table().copies.add(copy, call.thread().number, call.references.epoch());
-}
-
-void end_copies_of(Call& call) {
-  const CallExtras* extras = call.extras_if_any();
-  if (extras == nullptr || extras->number == 0) {
-    return;
-  }
-  Copies& copies = call.context().table().copies;
-  std::vector<Word> pointers;
-  copies.list(pointers, false);
-  for (const Word pointer : pointers) {
-    if (const std::shared_ptr<Copy> copy = copies.find(pointer, call.thread().number);
-        copy && copy->call == extras->number) {
-      copies.end(pointer, call.thread().number);
-    }
-  }
 }
 
 std::shared_ptr<Copy> find_copy(Call& call, GuestPointer pointer, Lender lender) {

@@ -16,9 +16,6 @@ std::shared_ptr<Copy> lend_copy(Call& call, Lender lender, Type element, std::si
 // Puts a copy that has its memory in that table. From then on any of the sandbox's threads can release it.
 void enter_copy(Call& call, const std::shared_ptr<Copy>& copy);
 
-// Ends all that this call has borrowed as copies.
-void end_copies_of(Call& call);
-
 // Throws Fault unless `pointer` is a copy on loan from `lender`. One string function may stand for another.
 [[nodiscard]] std::shared_ptr<Copy> find_copy(Call& call, GuestPointer pointer, Lender lender);
 

@@ -21,7 +21,6 @@ struct CallExtras {
 
   UseTracker uses;
   Allocations allocations;
-  std::uint64_t number = 0;  // Marks the copies that the call takes. No other call has it.
 
   // The last thing handed out, which the scanner must not sweep before the sandbox has it.
   PinnedGlobal global_in_transit;

@@ -3,6 +3,8 @@
 #include <bit>
 #include <cstring>
 
+#include "jvm/boundary/call_watcher.h"
+
 namespace cheri_jni::boundary {
 namespace {
 
@@ -13,9 +15,7 @@ namespace {
   return merged;
 }
 
-}  // namespace
-
-Word read_field(Call& call, const UsableField& field) {
+[[gnu::always_inline]] inline Word read_as_it_is(Call& call, const UsableField& field) {
   JNIEnv* env = call.jni();
   jfieldID id = jvm_id(field.member);
   jobject object = field.receiver();
@@ -32,6 +32,27 @@ Word read_field(Call& call, const UsableField& field) {
       return call.seal(type != nullptr ? env->GetStaticObjectField(type, id) : env->GetObjectField(object, id),
                        {.kind = field.member->type.kind()});
   }
+}
+
+// Tells the call's watcher, if it has one, and gives that if the field is a long.
+[[gnu::always_inline]] inline CallWatcher* watcher_of_access(Call& call, const UsableField& field, bool is_write) {
+  CallWatcher* watcher = CallWatcher::of(call.context().interface);
+  if (watcher == nullptr) [[likely]] {
+    return nullptr;
+  }
+  watcher->touch(jvm_id(field.member), is_write);
+  return field.member->type.type() == Type::kLong ? watcher : nullptr;
+}
+
+}  // namespace
+
+Word read_field(Call& call, const UsableField& field) {
+  const Word value = read_as_it_is(call, field);
+  if (CallWatcher* watcher = watcher_of_access(call, field, false)) [[unlikely]] {
+    return watcher->take(static_cast<jlong>(value), field.static_owner() != nullptr ? nullptr : field.receiver(),
+                         jvm_id(field.member));
+  }
+  return value;
 }
 
 // The JIT compiles the values of trusted final fields into code, so no grant makes writing them safe. It trusts no
@@ -56,6 +77,9 @@ Word read_field(Call& call, const UsableField& field) {
   } else {
     const bool is_whole = facts_of(field_.used).size == facts_of(type.type()).size;
     value_ = std::bit_cast<jvalue>(is_whole ? word.unchecked() : merge_low_bytes(call, field_, word.unchecked()));
+  }
+  if (CallWatcher* watcher = watcher_of_access(call, field_, true)) [[unlikely]] {
+    watcher->give(value_.j);
   }
   if (type.type() == Type::kBoolean && value_.z > JNI_TRUE) {
     call.log().note(ToleratedUse::kNonBoolean);

@@ -3,6 +3,7 @@
 #include <bit>
 #include <vector>
 
+#include "jvm/boundary/call_watcher.h"
 #include "jvm/jdk/classes.h"
 #include "jvm/jdk/direct_buffer.h"
 
@@ -62,6 +63,10 @@ class CheckedArguments {
     const auto word = std::bit_cast<Word>(value);
     if (type.type() == Type::kBoolean) {
       value.z = to_boolean(static_cast<jboolean>(word));
+    } else if (type.type() == Type::kLong) {
+      if (CallWatcher* watcher = CallWatcher::of(call_.context().interface)) [[unlikely]] {
+        watcher->give(value.j);
+      }
     } else if (type.type() == Type::kObject) {
       Object object = call_.unseal_or_null(Untrusted<jobject>(word));
       value.l = TypedReference(call_, object, type, method_.owner()).get();
@@ -187,6 +192,10 @@ Word invoke(Call& call, const CallableMethod& callable, GuestPointer arguments) 
   }
   if (method.access == Access::kChecked) [[unlikely]] {
     call.access().require_property(call.java(), method, values, result.l);
+  }
+  if (CallWatcher* watcher = method.type.type() == Type::kLong ? CallWatcher::of(call.context().interface) : nullptr)
+      [[unlikely]] {
+    result.j = watcher->take(result.j, nullptr, nullptr);
   }
   if (used != method.type.type()) [[unlikely]] {
     return convert_result(call, result, method.type.type());

@@ -114,8 +114,6 @@ void CallHost::serve_postponed(Guest& guest, Word operation, const HostArguments
   }
 }
 
-void CallHost::abandon() { end_copies_of(call); }
-
 void CallHost::before_wait(Guest& guest) {
   call.arrays.set_guest(guest);
   prepare_call();

@@ -25,7 +25,6 @@ class CallHost : public Host {
   }
   std::optional<Word> prefetch(Word operation, Word argument) final;
   void serve_postponed(Guest& guest, Word operation, const HostArguments& arguments) final;
-  void abandon() final;
   void before_wait(Guest& guest) final;
   void after_wait(Guest& guest) final;
   [[nodiscard]] bool wants_requests() final { return call.wants_requests(); }

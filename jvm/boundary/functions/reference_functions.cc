@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "jvm/boundary/call/call.h"
+#include "jvm/boundary/call_watcher.h"
 #include "jvm/boundary/functions/function_table.h"
 #include "jvm/jdk/hotspot.h"
 
@@ -51,6 +52,9 @@ Word new_global_ref(Call& call, Untrusted<jobject> handle) {
     return 0;
   }
   const std::uint64_t made_bytes = strength == Strength::kStrong ? require_room_to_keep(call, object) : 0;
+  if (CallWatcher* watcher = CallWatcher::of(call.context().interface)) [[unlikely]] {
+    watcher->keep(object.get());
+  }
   PinnedGlobal& in_transit = call.extras().global_in_transit;
   in_transit = call.context().table().globals.add(GlobalReference(call.jni(), object.get(), strength),
                                                   object.facts().snapshot(), made_bytes, call.references.epoch());

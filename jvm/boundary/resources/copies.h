@@ -28,7 +28,6 @@ struct Copy {
   SharedMemory memory{};
   const Lender lender;
   const Type element;
-  std::uint64_t call = 0;  // As in CallExtras.
   std::atomic<bool> has_ended = false;
   bool is_idle = false;  // Not lent again since a scan listed it. Guarded by its shard's lock.
 

@@ -141,7 +141,7 @@ void serve_until_answer(Session& session, Channel& channel, ProcessGuest& guest,
   for (; message.kind() == CHERI_JNI_HOST_CALL; message = guest.receive()) {
     serve_host_call(session, channel, guest, host, message, CHERI_JNI_MAY_POSTPONE);
   }
-  if (message.kind() != CHERI_JNI_RESULT && message.kind() != CHERI_JNI_ABANDONED) {
+  if (message.kind() != CHERI_JNI_RESULT) {
     throw broken_protocol(text("message ", message.kind().unchecked(), " is no answer"));
   }
   if (message.postponed() != 0 || session.buffers().has_any()) {
@@ -198,7 +198,6 @@ void Session::visit_guest(const std::function<void(BinaryGuest&)>& action) {
 }
 
 abi::Result Session::call_function(Word function, const abi::Arguments& arguments, Host& host) {
-  std::vector<NativeFrame> frames;
   const Message answer = enter(*this, &host, [&](Channel& channel, ProcessGuest& guest) {
     unsigned note = host.is_settled() ? CHERI_JNI_SETTLED | CHERI_JNI_MAY_POSTPONE : 0;
     if (note != 0 &&
@@ -212,15 +211,8 @@ abi::Result Session::call_function(Word function, const abi::Arguments& argument
       channel.prefetcher.learn(function, arguments, message.integer(0).unchecked(), message.integer(1).unchecked());
     }
     serve_until_answer(*this, channel, guest, host, message);
-    if (message.kind() == CHERI_JNI_ABANDONED) {
-      frames = take_frames(channel.shared(&cheri_jni_channel::trace));
-      host.abandon();
-    }
     return message;
   });
-  if (answer.kind() == CHERI_JNI_ABANDONED) {
-    throw explain_abandoned_call(answer.integer(0).unchecked(), std::move(frames));
-  }
   return {answer.integer(0).unchecked(), std::bit_cast<double>(answer.integer(1).unchecked())};
 }
 

@@ -85,34 +85,32 @@ TEST_F(Sessions, ASuccessorFindsFileLocksFree) {
   }
 }
 
-TEST_F(Sessions, OldPointersNameNothingAndSpareTheSuccessor) {
+TEST_F(Sessions, OldPointersNameNothing) {
   start("crashes");
   std::vector<Word> old_pointers;
-  for (int generation = 0; generation < 4; ++generation) {
-    const Word block = call("allocate", 100);
-    call("poke", block, 42);
-    for (const Word pointer : old_pointers) {
-      const Fault fault = fault_in("release", pointer);
-      EXPECT_THAT(fault, IsFault(Reason::kUseAfterFree, "from before the sandbox was restarted"));
-      EXPECT_THAT(functions_of(fault), Contains("release"));
-      EXPECT_FALSE(fault.ends_instance());
-    }
-    EXPECT_EQ(call("peek", block), 42U);
-    old_pointers.insert(old_pointers.end(), {block, call("allocate", 64 << 20), lend(bytes_terms(64)).pointer});
+  for (int generation = 0; generation < 3; ++generation) {
+    const std::vector<Word> pointers{call("allocate", 100), call("allocate", 64 << 20), lend(bytes_terms(64)).pointer};
+    EXPECT_EQ(instance->classify(pointers[0]), Address::kOwn);
+    old_pointers.insert(old_pointers.end(), pointers.begin(), pointers.end());
+    restart();
+  }
+  for (const Word pointer : old_pointers) {
+    EXPECT_EQ(instance->classify(pointer), Address::kStale);
+    const Fault fault = fault_in("release", pointer);
+    EXPECT_THAT(fault, IsFault(Reason::kUseAfterFree, "from before the sandbox was restarted"));
+    EXPECT_TRUE(fault.ends_instance());  // It may have held a lock.
     restart();
   }
 }
 
-TEST_F(Sessions, AnOldPointerUsedUnderALockEndsTheSuccessor) {
+TEST_F(Sessions, APinnedBlockIsNotUsedAgain) {
   start("crashes");
-  const Word old_pointer = call("allocate", 100);
-  restart();
-  for (Word kind = 0; kind < 7; ++kind) {
-    const Fault fault = fault_in("peek_with_lock", kind, old_pointer);
-    EXPECT_THAT(fault, IsFault(Reason::kUseAfterFree, "from before the sandbox was restarted"));
-    EXPECT_TRUE(fault.ends_instance()) << kind;
-    expect_recovery();
-  }
+  const Word block = call("allocate", 100);
+  call("release", block);
+  ASSERT_EQ(call("allocate", 100), block);
+  ASSERT_TRUE(instance->pin(block));
+  call("release", block);
+  EXPECT_NE(call("allocate", 100), block);
 }
 
 TEST_F(Sessions, AKilledForkServerIsReplaced) {

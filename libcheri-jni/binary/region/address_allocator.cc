@@ -86,15 +86,9 @@ Placement AddressAllocator::place_heap(const std::string& sandbox, const Limits&
   return {sandbox, layout, std::move(heap), lasting_};
 }
 
-void AddressAllocator::begin_dying(const Fault& cause) {
+void AddressAllocator::begin_dying() {
   const std::lock_guard lock(mutex_);
   ++dying_;
-  last_ending_ = cause.what();
-}
-
-std::string AddressAllocator::last_ending() {
-  const std::lock_guard lock(mutex_);
-  return last_ending_;
 }
 
 // By understating what it used, a sandbox could confuse its own successor and no one else.

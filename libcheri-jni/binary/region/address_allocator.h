@@ -31,11 +31,8 @@ class AddressAllocator {
   Placement place_heap(const std::string& sandbox, const Limits& limits, bool is_windowed);
 
   // A process is being killed. Then it is dead, and has given back all of its heap but the start.
-  void begin_dying(const Fault& cause);
+  void begin_dying();
   void finish_dying(const cheri_jni_layout& layout, Word heap_kept);
-
-  // Why the latest one ended. An exception in a `finally` block often hides the one that said so.
-  [[nodiscard]] std::string last_ending();
 
  private:
   // Addresses that are used in order, and then from the start again.
@@ -54,7 +51,6 @@ class AddressAllocator {
   unsigned dying_ = 0;
   Course own_;  // In the lasting region.
   Course anywhere_;
-  std::string last_ending_;
 };
 
 }  // namespace cheri_jni::binary

@@ -83,6 +83,26 @@ class BinaryInstance final : public Instance {
     return address != 0 ? std::optional(address) : std::nullopt;
   }
 
+  [[nodiscard]] Address classify(Word value) const override {
+    const BinarySession* running = started_;
+    if (running == nullptr) {
+      return Address::kNone;
+    }
+    const SharedRegion& region = *running->region();
+    const cheri_jni_layout& layout = region.layout();
+    if (cheri_jni_heap_address(value) - layout.heap < layout.heap_size) {
+      return Address::kOwn;
+    }
+    if (cheri_jni_is_buffer_loan(layout.origin, value) || region.lasting()->pool().contains(value)) {
+      return Address::kOfJava;
+    }
+    // Once all addresses have been used, too many other numbers would pass for one.
+    const bool is_telling = layout.stale_end - layout.stale_begin <= CHERI_JNI_SPAN;
+    return is_telling && cheri_jni_is_stale(&layout, value) ? Address::kStale : Address::kNone;
+  }
+
+  [[nodiscard]] bool pin(Word pointer) override { return session().pin(pointer); }
+
   abi::Result call(EntryPoint function, const abi::Arguments& arguments, Host& host) override {
     return session().call_function(function.value, arguments, host);
   }

@@ -71,6 +71,11 @@ Word BinarySession::find_symbol(std::string_view name) {
   return name.size() < CHERI_JNI_BUFFER_SIZE ? run_request(CHERI_JNI_FIND, copy, nullptr).unchecked() : 0;
 }
 
+bool BinarySession::pin(Word address) {
+  std::string digits = std::to_string(address);
+  return run_request(CHERI_JNI_PIN, digits, nullptr).unchecked() != 0;
+}
+
 BinarySession::Ending BinarySession::end(const Fault& cause, bool wants_traces) {
   {
     const std::lock_guard lock(mutex_);
@@ -79,7 +84,7 @@ BinarySession::Ending BinarySession::end(const Fault& cause, bool wants_traces) 
     }
     cause_ = cause;
     wants_traces_ = wants_traces;
-    addresses_->begin_dying(cause);
+    addresses_->begin_dying();
     has_ended_ = true;
   }
   region_->lasting()->detach(*this);
@@ -131,15 +136,6 @@ Words BinarySession::activate(GuestPointer address, GuestInteger<Word> size, Gue
     pages = buffers_->activate(address, size, flags);
   }
   return {pages.address, pages.size, Word{pages.writable}, pages.activation};
-}
-
-Fault BinarySession::explain_abandoned_call(Word address, std::vector<NativeFrame> frames) const {
-  Fault fault(Reason::kUseAfterFree,
-              text("access at ", hexadecimal(address), ", through a pointer from before the sandbox was restarted (",
-                   addresses_->last_ending(), ")"));
-  fault.set_frames(std::move(frames));
-  fault.spare_instance();
-  return fault;
 }
 
 void BinarySession::end_loan(Word pointer) {

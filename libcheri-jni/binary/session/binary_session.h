@@ -37,6 +37,7 @@ class BinarySession : public RunningInstance, public std::enable_shared_from_thi
   void load_library(const std::string& path, Host& host);
   void finish_library(Host& host);
   Word find_symbol(std::string_view name);  // Gives 0 if there is none.
+  bool pin(Word address);                   // As in Instance.
   virtual abi::Result call_function(Word function, const abi::Arguments& arguments, Host& host) = 0;
 
   enum class Ending : std::uint8_t { kTooLate, kSeenByCall, kUnseen };
@@ -67,9 +68,6 @@ class BinarySession : public RunningInstance, public std::enable_shared_from_thi
   // Serves CHERI_JNI_ACTIVATE.
   Words activate(GuestPointer address, GuestInteger<Word> size, GuestInteger<Word> flags);
 
-  // For CHERI_JNI_ABANDONED.
-  [[nodiscard]] Fault explain_abandoned_call(Word address, std::vector<NativeFrame> frames) const;
-
   void end_loan(Word pointer);  // As in Instance.
 
   void with_guest(const std::function<void(Guest&)>& action) final;
@@ -98,7 +96,8 @@ class BinarySession : public RunningInstance, public std::enable_shared_from_thi
   void finish_dying(const std::optional<Fault>& unseen);
 
  private:
-  // Sends LOAD, FINISH or FIND with `text` in the buffer, which then gets what is there. The last has no `host`.
+  // Sends LOAD, FINISH, FIND or PIN with `text` in the buffer, which then gets what is there. The last two have no
+  // `host`.
   virtual GuestInteger<Word> run_request(cheri_jni_message request, std::string& text, Host* host) = 0;
 
   // For requests that run no library code, from inside a call or outside any. A Fault from `action` does not end the

@@ -72,32 +72,24 @@ auto enter(Session& session, GuestThread& thread, Host* host, const Exchange& ex
   return result;
 }
 
-// The runtime then knows when the call starts, and can give it up.
+// The runtime then knows when the call starts, and forgets what earlier ones wrote to standard error.
 [[gnu::noinline]] abi::Result call_through_runtime(Session& session, GuestThread& thread, Word function,
                                                    const abi::Arguments& arguments, Host& host) {
-  std::optional<std::vector<NativeFrame>> abandoned_at;
   thread.has_written_errors = false;
-  const abi::Result result = enter(session, thread, &host, [&](GuestRun& run) {
+  return enter(session, thread, &host, [&](GuestRun& run) {
     const Shared<cheri_jni_channel> channel = run.channel();
     const auto words = channel.member(&cheri_jni_channel::words);
     words.bytes().copy_from(std::as_bytes(std::span<const Word>(write_call(channel, function, arguments))));
-    if (run.serve(CHERI_JNI_CALL) == CHERI_JNI_ABANDONED) {
-      abandoned_at = take_frames(channel.member(&cheri_jni_channel::trace));
-      host.abandon();
-    }
+    run.serve(CHERI_JNI_CALL);
     return abi::Result{words[0].load().unchecked(), std::bit_cast<double>(words[1].load().unchecked())};
   });
-  if (abandoned_at) {
-    throw session.explain_abandoned_call(result.integer, std::move(*abandoned_at));
-  }
-  return result;
 }
 
 }  // namespace
 
 abi::Result Session::call_function(Word function, const abi::Arguments& arguments, Host& host) {
   GuestThread& thread = own_thread(*this);
-  if (has_predecessors_ || thread.has_written_errors) [[unlikely]] {
+  if (thread.has_written_errors) [[unlikely]] {
     return call_through_runtime(*this, thread, function, arguments, host);
   }
   return enter(*this, thread, &host, [&](GuestRun& run) { return run.call_function(function, arguments); });

@@ -70,7 +70,6 @@ Factory::Factory(std::shared_ptr<const LibraryFile> first_library, const std::st
 Session::Session(const SessionSetup& setup, Owner& owner, std::shared_ptr<Factory> factory)
     : BinarySession(setup, owner, true),
       identity_(++sessions_made),
-      has_predecessors_(region()->layout().stale_begin != region()->layout().stale_end),
       factory_(std::move(factory)),
       memory_(region()->take_file()),
       temporary_directory_(remove_at_exit(factory_->environment.temporary_root()), text(++factory_->instances_made)),

@@ -110,7 +110,6 @@ class Session final : public BinarySession, public RuntimeFiles {
   [[nodiscard]] std::uint64_t measure(std::uint64_t enough) const;
 
   const std::uint64_t identity_;
-  const bool has_predecessors_;
   const std::shared_ptr<Factory> factory_;
   const Descriptor memory_;
   mutable Window window_;

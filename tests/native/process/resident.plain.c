@@ -32,13 +32,6 @@ NATIVE(jint, valueOf, jlong handle) { return *(jint*)handle; }
 NATIVE(void, print, jlong handle) { printf("C: %d\n", *(jint*)handle); }
 NATIVE(void, close, jlong handle) { free((void*)handle); }
 
-NATIVE(void, storeIn, jintArray array, jlong handle) {
-  jint* elements = (*env)->GetIntArrayElements(env, array, NULL);
-  elements[0] = 1;
-  elements[1] = *(jint*)handle;
-  (*env)->ReleaseIntArrayElements(env, array, elements, 0);
-}
-
 NATIVE(jobject, wrap, jlong address, jint size) { return (*env)->NewDirectByteBuffer(env, (void*)address, size); }
 NATIVE(jlong, addressOf, jobject buffer) { return (jlong)(*env)->GetDirectBufferAddress(env, buffer); }
 NATIVE(void, store, jlong address, jint value) { *(jint*)address = value; }

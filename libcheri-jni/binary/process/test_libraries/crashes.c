@@ -126,33 +126,3 @@ const char* create_temporary_file(void) {
 }
 
 void release(void* block) { free(block); }
-
-static const unsigned char* address_for_once;
-static void peek_once(void) { peek(address_for_once); }
-
-word peek_with_lock(word kind, const unsigned char* address) {
-  static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-  static pthread_rwlock_t shared = PTHREAD_RWLOCK_INITIALIZER;
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  static mtx_t standard;
-  const struct timespec never = {.tv_sec = 1L << 40};
-  address_for_once = address;
-  switch (kind) {
-    case 0:
-      return pthread_mutex_lock(&mutex) + peek(address);
-    case 1:
-      return pthread_mutex_clocklock(&mutex, CLOCK_MONOTONIC, &never) + peek(address);
-    case 2:
-      return pthread_rwlock_timedwrlock(&shared, &never) + peek(address);
-    case 3:
-      mtx_init(&standard, mtx_plain);
-      return mtx_lock(&standard) + peek(address);
-    case 4:
-      flockfile(stdout);
-      return peek(address);
-    case 5:
-      return fwrite(address, 1, 10, stdout);
-    default:
-      return (word)pthread_once(&once, peek_once);
-  }
-}

@@ -71,4 +71,14 @@ final class ManagedSandbox implements SandboxMXBean {
   public long getLeakedReferences() {
     return Sandboxes.statistics(sandbox).leakedReferences();
   }
+
+  @Override
+  public long getRestarts() {
+    return Sandboxes.statistics(sandbox).restarts();
+  }
+
+  @Override
+  public SandboxStatistics.State getState() {
+    return Sandboxes.statistics(sandbox).state();
+  }
 }

@@ -58,7 +58,7 @@ public class SandboxException extends RuntimeException {
     TERMINATED,
     /** A process sandbox died of a signal, or broke the protocol. */
     CRASH,
-    /** The sandbox class or the method's function could not be loaded. */
+    /** The sandbox class or the method's function could not be loaded, or restarts are backing off. */
     UNAVAILABLE
   }
 

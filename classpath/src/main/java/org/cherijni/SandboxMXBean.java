@@ -31,4 +31,10 @@ public interface SandboxMXBean {
 
   /** {@return the global references that scans found the sandbox to have lost} */
   long getLeakedReferences();
+
+  /** {@return the Global instances that were set up in place of another} */
+  long getRestarts();
+
+  /** {@return how the Global instance is doing} */
+  SandboxStatistics.State getState();
 }

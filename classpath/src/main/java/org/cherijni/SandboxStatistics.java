@@ -13,7 +13,22 @@ public final class SandboxStatistics {
     buffers,
     scans,
     leakedBuffers,
-    leakedReferences
+    leakedReferences,
+    restarts,
+    state
+  }
+
+  /** How a sandbox class's Global instance is doing. Later releases may add states. */
+  public enum State {
+    // In the order of State in jvm/agent/reporting/statistics.h.
+    /** It is running, or will start at the next call. */
+    NORMAL,
+    /**
+       Java holds numbers from before a restart, and calls with those fail until {@link Sandboxes#resetGlobalSandbox}.
+     */
+    NEEDS_RESET,
+    /** It keeps failing with no call returning in between, so the methods that fail are refused for a while. */
+    BACKING_OFF
   }
 
   private final long[] figures;
@@ -72,11 +87,22 @@ public final class SandboxStatistics {
     return get(Figure.leakedReferences);
   }
 
+  /** {@return the Global instances that were set up in place of another} */
+  public long restarts() {
+    return get(Figure.restarts);
+  }
+
+  /** {@return how the Global instance is doing} */
+  public State state() {
+    return State.values()[(int) get(Figure.state)];
+  }
+
   @Override
   public String toString() {
     StringBuilder text = new StringBuilder("SandboxStatistics[");
     for (Figure figure : Figure.values()) {
-      text.append(figure.ordinal() == 0 ? "" : ", ").append(figure).append('=').append(get(figure));
+      text.append(figure.ordinal() == 0 ? "" : ", ").append(figure).append('=');
+      text.append(figure == Figure.state ? state() : get(figure));
     }
     return text.append(']').toString();
   }

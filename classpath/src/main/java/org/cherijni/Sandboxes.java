@@ -90,6 +90,29 @@ public final class Sandboxes {
     install(policy == null ? null : new RequestChecker(policy));
   }
 
+  /**
+   * Has a listener told of every sandbox's faults and restarts from now on. While there is one, a Global sandbox
+   * restarts as soon as it has failed, and not only at its next call.
+   *
+   * @param listener the listener
+   * @throws SecurityException without {@code RuntimePermission("monitorSandbox")}
+   */
+  public static void addListener(SandboxListener listener) {
+    require("monitorSandbox");
+    Listeners.ALL.add(Objects.requireNonNull(listener, "listener"));
+  }
+
+  /**
+   * Undoes one {@link #addListener}. The listener may still be told of an event that is being delivered.
+   *
+   * @param listener the listener; if it was not added, nothing happens
+   * @throws SecurityException without {@code RuntimePermission("monitorSandbox")}
+   */
+  public static void removeListener(SandboxListener listener) {
+    require("monitorSandbox");
+    Listeners.ALL.remove(listener);
+  }
+
   static void require(String permission) {
     RequestChecker.check(permission);
     requireAgent();

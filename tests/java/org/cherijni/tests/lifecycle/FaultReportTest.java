@@ -53,9 +53,9 @@ class FaultReportTest {
       started.await();
       for (int fault = 0; fault < FAULTS; fault++) {
         assertFault(Reason.ABORT, Tenant::abort);
+        Tenant.count();
       }
       beside.join();
-      Tenant.count();
       Sandboxes.terminate(Tenant.NAME);
     }
   }

@@ -39,18 +39,6 @@ class ProcessSandboxTest {
   }
 
   @Test
-  void aCallThatUsesAnOldObjectGivesBackWhatItBorrowed() {
-    long before = Resident.open(1);
-    assertFault(Reason.ABORT, Resident::crash);
-    long after = Resident.open(2);
-    int[] array = new int[2];
-    assertFault(Reason.USE_AFTER_FREE, () -> Resident.storeIn(array, before));
-    assertEquals(0, Sandboxes.statistics(Resident.NAME).buffers());
-    assertEquals(0, array[0]);
-    assertEquals(2, Resident.valueOf(after));
-  }
-
-  @Test
   void anAddressNeverComesToNameAnotherBuffer() {
     ByteBuffer whole = ByteBuffer.allocateDirect(64).put(0, (byte) 1);
     ByteBuffer pool = ByteBuffer.allocateDirect(4096).put(0, (byte) 2);

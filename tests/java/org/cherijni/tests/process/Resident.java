@@ -21,8 +21,6 @@ final class Resident {
 
   @Sandbox(SandboxClass = NAME) static native void close(long handle);
 
-  @Sandbox(SandboxClass = NAME) static native void storeIn(int[] array, long handle);
-
   @Sandbox(SandboxClass = NAME) static native ByteBuffer wrap(long address, int size);
 
   @Sandbox(SandboxClass = NAME) static native long addressOf(ByteBuffer buffer);

@@ -1,0 +1,3 @@
+cheri_jni_library(cheri_agent_restart cheri_agent_instance)
+
+cheri_jni_tests(agent_restart_test cheri_agent_restart)

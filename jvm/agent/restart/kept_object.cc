@@ -1,0 +1,139 @@
+#include "jvm/agent/restart/kept_object.h"
+
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <limits>
+#include <string_view>
+#include <vector>
+
+#include "jvm/agent/reporting/java_calls.h"
+#include "jvm/agent/restart/loaded_classes.h"
+#include "jvm/boundary/classes/descriptor.h"
+#include "jvm/jdk/classes.h"
+#include "jvm/jdk/direct_buffer.h"
+
+namespace cheri_jni::agent {
+namespace {
+
+constexpr int kDeepestCopy = 2;
+
+bool is_array(JNIEnv* env, jobject object) {
+  return std::ranges::any_of(jdk::classes.arrays, [&](jclass type) { return env->IsInstanceOf(object, type); });
+}
+
+// Copies arrays, and objects that have no state of the JDK's, with those that they refer to. Gives null once
+// `bytes_left` has run out.
+jobject copy_of(JNIEnv* env, jobject object, int depth, std::int64_t& bytes_left) {
+  if (object == nullptr || depth > kDeepestCopy) {
+    return env->NewLocalRef(object);
+  }
+  const bool is_an_array = is_array(env, object);
+  const ObjectLayout layout = is_an_array ? ObjectLayout() : layout_of(env, object);
+  if (layout.extends_jdk) {
+    return env->NewLocalRef(object);
+  }
+  jlong size = 0;
+  check_jvmti(jvm.jvmti->GetObjectSize(object, &size));
+  if ((bytes_left -= size) < 0) {
+    return nullptr;
+  }
+  // Beyond the argument itself, identity may matter more than state.
+  const auto copy_part = [&](jobject local) {
+    const LocalReference part(env, local);
+    const bool is_copied = local != nullptr && (is_an_array || is_array(env, local));
+    return LocalReference(env, is_copied ? copy_of(env, local, depth + 1, bytes_left) : env->NewLocalRef(local));
+  };
+  LocalReference copy(env, is_an_array ? env->CallObjectMethod(object, env->GetMethodID(jdk::classes.object, "clone",
+                                                                                        "()Ljava/lang/Object;"))
+                                       : env->AllocObject(LocalReference(env, env->GetObjectClass(object)).as_class()));
+  check_exception(env);
+  if (env->IsInstanceOf(object, jdk::classes.arrays[0])) {
+    auto* array = static_cast<jobjectArray>(copy.get());
+    for (jsize index = 0; index < env->GetArrayLength(array); ++index) {
+      env->SetObjectArrayElement(array, index, copy_part(env->GetObjectArrayElement(array, index)).get());
+    }
+  }
+  for (const auto [id, letter] : layout.fields) {
+    switch (boundary::type_of({&letter, 1})) {
+#define CHERI_JNI_CASE(Name, ...)                                             \
+  case boundary::Type::k##Name:                                               \
+    env->Set##Name##Field(copy.get(), id, env->Get##Name##Field(object, id)); \
+    break;
+      CHERI_JNI_EACH_PRIMITIVE(CHERI_JNI_CASE)
+#undef CHERI_JNI_CASE
+      default:
+        env->SetObjectField(copy.get(), id, copy_part(env->GetObjectField(object, id)).get());
+    }
+  }
+  return bytes_left < 0 ? nullptr : copy.release();
+}
+
+// Of its start, which is where a call that writes to it would. Nothing for any other object.
+std::optional<std::size_t> hash_of_buffer(JNIEnv* env, jobject object) {
+  constexpr std::size_t kMostBytes = 64 << 10;
+  const std::optional<jdk::DirectBuffer> buffer = jdk::DirectBuffer::of(env, object);
+  try {
+    const auto memory = buffer ? buffer->secure(env) : nullptr;
+    // A buffer over a file may have lost its pages, so the kernel does the reading.
+    std::string bytes(memory != nullptr ? std::min(buffer->size(), kMostBytes) : 0, '\0');
+    const iovec to{bytes.data(), bytes.size()};
+    const iovec from{reinterpret_cast<void*>(buffer ? buffer->address() : 0), bytes.size()};
+    if (!bytes.empty() && process_vm_readv(getpid(), &to, 1, &from, 1, 0) > 0) {
+      return std::hash<std::string>()(bytes);
+    }
+  } catch (const Fault&) {  // NOLINT(bugprone-empty-catch): the call itself reports a buffer that has been freed.
+  }
+  return buffer ? std::optional<std::size_t>(0) : std::nullopt;
+}
+
+}  // namespace
+
+KeptObject::KeptObject(JNIEnv* env, jobject object, jclass anchor, std::int64_t& bytes_left)
+    : buffer_hash_(hash_of_buffer(env, object)) {
+  std::int64_t left = bytes_left;
+  const LocalReference copy(env, copy_of(env, object, 0, left));
+  is_too_large_ = !copy;
+  if (copy) {
+    bytes_left = left;
+    is_copy_ = !env->IsSameObject(copy.get(), object);
+    keep(env, copy.get(), anchor);
+  }
+}
+
+void KeptObject::keep(JNIEnv* env, jobject object, jclass anchor) {
+  const bool is_text = env->IsInstanceOf(object, jdk::classes.string);
+  object_ = GlobalReference(env, object, is_text ? Strength::kStrong : Strength::kWeak);
+  // A direct buffer that Java has dropped is of no more use to C.
+  if (!is_text && !buffer_hash_ && !env->IsInstanceOf(object, jdk::classes.class_class)) {
+    static std::atomic<jclass> anchors;
+    if (anchors == nullptr) {
+      anchors = find_api_class(env, "org.cherijni.Anchors");
+    }
+    jmethodID add = env->GetStaticMethodID(anchors, "add", "(Ljava/lang/Class;Ljava/lang/Object;)V");
+    check_exception(env);
+    env->CallStaticVoidMethod(anchors, add, anchor, object);
+    check_exception(env);
+  }
+}
+
+const char* KeptObject::settle(JNIEnv* env, jobject object, jclass anchor, bool is_held_by_c) {
+  if (is_held_by_c && (is_copy_ || is_too_large_)) {
+    is_copy_ = is_too_large_ = false;
+    keep(env, object, anchor);
+  }
+  if (buffer_hash_ && (buffer_hash_ == 0 || buffer_hash_ != hash_of_buffer(env, object))) {
+    return "it could overwrite a direct buffer";
+  }
+  return is_too_large_ ? "its arguments were too large to keep" : nullptr;
+}
+
+jobject KeptObject::recall(JNIEnv* env) const {
+  LocalReference kept(env, env->NewLocalRef(object_.get()));
+  std::int64_t unlimited = std::numeric_limits<std::int64_t>::max();
+  return is_copy_ ? copy_of(env, kept.get(), 0, unlimited) : kept.release();
+}
+
+}  // namespace cheri_jni::agent

@@ -1,0 +1,351 @@
+#include "jvm/agent/restart/restarts.h"
+
+#include <algorithm>
+#include <bit>
+#include <ranges>
+
+#include "jvm/agent/instance/call_records.h"
+#include "jvm/agent/reporting/listeners.h"
+#include "jvm/agent/restart/call_trace.h"
+#include "libcheri-jni/support/text.h"
+
+namespace cheri_jni::agent {
+
+// What an instance has because it is not its sandbox's first.
+struct Successor {
+  std::unique_ptr<StaleNumbers> numbers;  // Set before `is_set_up`.
+  std::atomic<bool> is_set_up = false;
+  std::atomic<bool> has_worked = false;
+};
+
+constinit thread_local int calls_to_look_at = 0;
+
+namespace {
+
+constexpr int kCallsAfterClass = 8;
+constexpr int kMostWatchedCalls = 4;
+
+std::atomic<std::uint64_t> classes_prepared;
+
+// The class whose static initialiser is making this call, or null. A call from within another of the same sandbox's, or
+// from within JNI_OnLoad, is repeated with that one, or not at all.
+jclass initializing_class(const std::function<bool(jmethodID)>& is_own_native) {
+  constexpr int kDeepest = 1024;
+  bool is_nested = false;
+  const std::vector<jmethodID> callers = jdk::callers(kDeepest);
+  for (jmethodID caller : callers | std::views::drop(1)) {
+    const std::string name = jdk::name_of(caller).name;
+    if (name == "<clinit>") {
+      calls_to_look_at = kCallsAfterClass;
+      return is_nested ? nullptr : jdk::declaring_class(caller);
+    }
+    is_nested = is_nested || is_own_native(caller) || (name == "load" && jdk::is_native(caller));
+  }
+  calls_to_look_at = std::max(0, calls_to_look_at - 1);
+  return nullptr;
+}
+
+// That includes the C library's, which lie where Linux puts programs and their mappings.
+bool may_be_pointer(SandboxInstance& instance, Word value) {
+  constexpr int kBitsOfHighAddress = 47;
+  return is_own_pointer(instance, value) || instance.engine().classify(value) != Address::kNone ||
+         std::bit_width(value) == kBitsOfHighAddress;
+}
+
+std::uint64_t bit_of(const BoundMethod& method, const Parameter& parameter) {
+  return std::uint64_t{1} << (&parameter - method.declaration().parameters.data()) % 64;
+}
+
+// C gets a copy of a short long[] that has pointers to be mapped. What it changes in that is copied back.
+class MappedList {
+ public:
+  MappedList(JNIEnv* env, const PointerMap& pointers, jobject array)
+      : env_(env), array_(static_cast<jlongArray>(array)), mapped_(elements_of_short_list(env, array)) {
+    const std::vector<jlong> old = mapped_;
+    std::ranges::transform(old, mapped_.begin(), [&](Word value) { return pointers.find(value).value_or(value); });
+    if (mapped_ != old) {
+      copy_ = env->NewLongArray(static_cast<jsize>(old.size()));
+      check_exception(env);
+      env->SetLongArrayRegion(copy_, 0, static_cast<jsize>(old.size()), mapped_.data());
+    }
+  }
+
+  [[nodiscard]] jobject get() const { return copy_ != nullptr ? copy_ : array_; }
+
+  void copy_back() const {
+    const ExceptionSetAside set_aside(env_);
+    const std::vector<jlong> now = elements_of_short_list(env_, copy_);
+    for (std::size_t index = 0; index < now.size(); ++index) {
+      if (now[index] != mapped_[index]) {
+        env_->SetLongArrayRegion(array_, static_cast<jsize>(index), 1, &now[index]);
+      }
+    }
+  }
+
+ private:
+  JNIEnv* env_;
+  jlongArray array_;
+  jlongArray copy_ = nullptr;
+  std::vector<jlong> mapped_;
+};
+
+}  // namespace
+
+void note_class_prepared() {
+  ++classes_prepared;
+  calls_to_look_at = kCallsAfterClass;
+  if (this_threads_calls != nullptr) {
+    this_threads_calls->fast_path.version = 0;
+  }
+}
+
+// Maps what C reads back from Java, and learns where that keeps pointers.
+class Restarts::Watcher final : public boundary::CallWatcher {
+ public:
+  Watcher(JNIEnv* env, Restarts& restarts, SandboxInstance& instance, BoundMethod& method)
+      : CallWatcher(instance.context()), env_(env), restarts_(restarts), instance_(instance), method_(method) {}
+
+  void give(jlong value) override {
+    if (CallWatcher* trace = outer()) {
+      trace->give(value);
+    }
+  }
+
+  void touch(jfieldID field, bool is_write) override {
+    if (!method_.habits.are_known.load(std::memory_order_relaxed)) {
+      (is_write ? method_.habits.fields_written : method_.habits.fields_read) |= Habits::bit_of(field);
+    }
+  }
+
+  jlong take(jlong value, jobject holder, jfieldID field) override {
+    const Word current = instance_.pointers->find(value).value_or(value);
+    const Address kind = holder != nullptr ? instance_.engine().classify(current) : Address::kNone;
+    if (kind == Address::kStale ||
+        (kind == Address::kOwn && (!method_.habits.reads_pointers || !method_.habits.are_known))) {
+      method_.habits.reads_pointers = true;
+      restarts_.pointer_fields_.add(env_, holder, field);
+    }
+    return static_cast<jlong>(current);
+  }
+
+ private:
+  JNIEnv* env_;
+  Restarts& restarts_;
+  SandboxInstance& instance_;
+  BoundMethod& method_;
+};
+
+void Restarts::admit(const BoundMethod& method) const {
+  if (const auto pause = back_off_.pause_for(method.id())) {
+    fail(Reason::kUnavailable, "keeps failing with no call returning in between, so ", method.full_name(),
+         " will not restart it for another ", pause->count(),
+         " ms. Sandboxes.resetGlobalSandbox ends the wait. It last failed with: ", sandbox_.fault_log.last_ending());
+  }
+}
+
+void Restarts::start(JNIEnv* env, SandboxInstance& instance, jmethodID method, const std::function<void()>& start) {
+  instance.pointers = std::make_shared<PointerMap>();
+  if (!has_started_.exchange(true)) {
+    set_up.replay(env, instance, start);
+    return;
+  }
+  if (back_off_.note_start(method)) {
+    const std::string message =
+        text("has failed ", BackOff::kFreeStarts, " times with no call returning in between, so it is backing off");
+    log_line(text("sandbox \"", sandbox_.name, "\" ", message,
+                  ". The methods that fail now restart it less and less often, down to once in ",
+                  BackOff::kLongestPause.count() / 1000, " s."));
+    tell_listeners(Notice::kBackOff, sandbox_.name, message);
+  }
+  instance.successor = std::make_shared<Successor>();
+  sandbox_.set_pointers(instance.pointers);
+  const SetUpLog::Outcome outcome = set_up.replay(env, instance, start);
+  const auto is_stale = [&](const NumberField& field, jlong value) {
+    const auto gave_it = [&](const void* source) { return outcome.reproduced.contains({source, value}); };
+    return !(field.is_long && (may_be_pointer(instance, value) || instance.pointers->find(value))) &&
+           !(field.producers.empty() ? gave_it(field.id) : std::ranges::any_of(field.producers, gave_it));
+  };
+  instance.successor->numbers = std::make_unique<StaleNumbers>(env, number_fields(env), is_stale, is_forgiven_);
+  withholds_numbers_ = instance.successor->numbers->withholds_any();
+  is_forgiven_ = false;
+  instance.successor->is_set_up = true;
+  sandbox_.statistics.count_restart();
+  tell_listeners(Notice::kRestart, sandbox_.name, outcome.shortfall);
+}
+
+// The analysis holds until another class is prepared, or another native method runs.
+StaleNumbers::Fields Restarts::number_fields(JNIEnv* env) {
+  const std::lock_guard lock(mutex_);
+  if (const std::uint64_t classes = classes_prepared;
+      std::exchange(classes_at_analysis_, classes) != classes || number_fields_ == nullptr) {
+    number_fields_ = nullptr;
+    const LocalFrame frame(env);
+    std::vector<jclass> types;
+    std::set<jmethodID> producers;
+    for (const auto& [method, called] : called_) {
+      if (jobject type = env->NewLocalRef(called.type.get())) {
+        types.push_back(static_cast<jclass>(type));
+        if (called.gives_numbers) {
+          producers.insert(method);
+        }
+      }
+    }
+    number_fields_ = std::make_shared<std::vector<NumberField>>(find_number_fields(env, types, producers));
+  }
+  return number_fields_;
+}
+
+void Restarts::note_called(JNIEnv* env, const BoundMethod& method, bool gives_numbers) {
+  const std::lock_guard lock(mutex_);
+  if (std::has_single_bit(called_.size())) {
+    std::erase_if(called_, [&](const auto& each) { return each.second.type.is_collected(env); });
+  }
+  called_[method.id()] = {
+      GlobalReference(env, LocalReference(env, jdk::declaring_class(method.id())).get(), Strength::kWeak),
+      gives_numbers};
+  number_fields_ = nullptr;
+}
+
+abi::Result Restarts::call_and_learn(JNIEnv* env, SandboxInstance& instance, BoundMethod& method,
+                                     CallArguments& arguments) {
+  Habits& habits = method.habits;
+  const bool is_watched = habits.calls_watched < kMostWatchedCalls && !habits.are_known;
+  if (is_watched && habits.calls_watched++ == 0) {
+    note_called(env, method, false);
+  }
+  for (const Parameter& parameter :
+       is_watched ? std::span(method.declaration().parameters) : std::span<const Parameter>()) {
+    if (parameter.type == boundary::Type::kLong && static_cast<jlong>(arguments[parameter]) > UINT32_MAX &&
+        !may_be_pointer(instance, arguments[parameter])) {
+      habits.takes_large_numbers |= bit_of(method, parameter);
+    }
+  }
+  const Watcher watcher(env, *this, instance, method);
+  const Role& role = method.role();
+  LocalReference anchor;
+  if (role.is_initializer && method.may_be_recorded()) {
+    anchor = {env, jdk::declaring_class(method.id())};
+  } else if ((is_watched || calls_to_look_at != 0) && method.may_be_recorded() && !role.is_finalizer) {
+    anchor = {
+        env, initializing_class([&](jmethodID caller) { return (std::lock_guard(mutex_), called_.contains(caller)); })};
+  } else if (calls_to_look_at != 0) {
+    --calls_to_look_at;
+  }
+  // What a repeated call has Java do is repeated with it.
+  const bool is_recorded =
+      anchor && !(role.is_initializer && instance.successor != nullptr && !instance.successor->is_set_up);
+  const abi::Result result = is_recorded ? set_up.record_call(env, instance, method, arguments, anchor.as_class())
+                                         : method.call(instance, arguments.for_call(env));
+  if (const auto& parameters = method.declaration().parameters;
+      role.is_finalizer && !parameters.empty() && parameters[0].type == boundary::Type::kLong) {
+    set_up.undo(instance, arguments[parameters[0]]);
+  }
+  if (is_watched) {
+    // A null pointer does not tell what the method gives.
+    const bool is_long = method.result_type() == boundary::Type::kLong;
+    const Word value = env->ExceptionCheck() ? 0 : result.integer;
+    const ExceptionSetAside set_aside(env);
+    note_called(env, method, is_long ? !may_be_pointer(instance, value) : method.result_type() == boundary::Type::kInt);
+    if (!is_long || value != 0 || habits.calls_watched >= kMostWatchedCalls) {
+      habits.calls_watched = kMostWatchedCalls;
+      habits.are_known = !role.is_initializer && !role.is_finalizer;
+    }
+  }
+  return result;
+}
+
+abi::Result Restarts::call(JNIEnv* env, SandboxInstance& instance, BoundMethod& method, const abi::Arguments& given,
+                           bool is_early) try {
+  CallArguments arguments(method, given);
+  Successor* successor = instance.successor.get();
+  if (successor == nullptr) {
+    return call_and_learn(env, instance, method, arguments);
+  }
+  const bool is_set_up = successor->is_set_up;
+  if (owes_fault_ && is_set_up) [[unlikely]] {
+    throw_what_is_owed();
+  }
+  bool is_relative = false;
+  std::vector<MappedList> lists;
+  for (const Parameter& parameter : method.declaration().parameters) {
+    if (is_long_array(parameter) && !instance.pointers->is_empty()) {
+      arguments.set_object(parameter, lists.emplace_back(env, *instance.pointers, arguments.object(parameter)).get());
+    } else if (parameter.type == boundary::Type::kLong) {
+      Word& value = arguments[parameter];
+      if (const std::optional<Word> current = instance.pointers->find(value)) {
+        value = *current;
+      } else if (const Address kind = instance.engine().classify(value);
+                 kind == Address::kStale && (method.habits.takes_large_numbers & bit_of(method, parameter)) == 0) {
+        refuse_pointer(method, value);
+      } else {
+        is_relative = is_relative || kind == Address::kOwn;
+      }
+    }
+  }
+  if (const Word stale = pointer_fields_.find_stale(env, instance, method, arguments)) {
+    refuse_pointer(method, stale);
+  }
+  StaleNumbers* numbers = is_set_up && successor->numbers->concerns(method) ? successor->numbers.get() : nullptr;
+  if (numbers != nullptr) {
+    numbers->check_arguments(env, method, arguments, is_early, is_relative);
+  }
+
+  const abi::Result result = call_and_learn(env, instance, method, arguments);
+  std::ranges::for_each(lists, &MappedList::copy_back);
+  if (is_set_up && !successor->has_worked.load(std::memory_order_relaxed) && !successor->has_worked.exchange(true)) {
+    back_off_.clear();
+  }
+  if (numbers != nullptr && !env->ExceptionCheck()) {
+    numbers->check_result(env, method, arguments.object(CallArguments::kReceiver), method.number_in(result),
+                          is_relative);
+  }
+  return result;
+} catch (const JavaThrew&) {
+  return {};  // Java is out of memory or of stack, and that error is pending.
+}
+
+void Restarts::refuse_pointer(const BoundMethod& method, Word pointer) {
+  Fault fault(Reason::kUseAfterFree,
+              text(method.full_name(), " was given ", hexadecimal(pointer),
+                   ", a pointer from before the sandbox was restarted (", sandbox_.fault_log.last_ending(), ")"));
+  fault.spare_instance();
+  throw Fault(fault);
+}
+
+bool Restarts::allows_fast_path(const SandboxInstance& instance, const BoundMethod& method) const {
+  const Successor* successor = instance.successor.get();
+  return calls_to_look_at == 0 && method.habits.are_known &&
+         (successor == nullptr ||
+          (successor->has_worked && instance.pointers->is_empty() && successor->numbers->is_empty() && !owes_fault_));
+}
+
+void Restarts::owe(const Fault& fault) {
+  const std::lock_guard lock(mutex_);
+  owed_fault_ = fault;
+  owed_fault_->spare_instance();
+  owes_fault_ = true;
+}
+
+void Restarts::throw_what_is_owed() {
+  const std::lock_guard lock(mutex_);
+  if (!is_listeners_thread && owes_fault_.exchange(false) && owed_fault_) {
+    throw Fault(*owed_fault_);
+  }
+}
+
+void Restarts::forget_faults() {
+  back_off_.clear();
+  owes_fault_ = false;
+}
+
+void Restarts::forgive() {
+  forget_faults();
+  is_forgiven_ = has_started_.load();
+  withholds_numbers_ = false;
+}
+
+State Restarts::state() const {
+  return back_off_.is_active() ? State::kBackingOff : withholds_numbers_ ? State::kNeedsReset : State::kNormal;
+}
+
+}  // namespace cheri_jni::agent
