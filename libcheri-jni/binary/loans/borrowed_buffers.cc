@@ -369,12 +369,21 @@ std::map<Word, BorrowedBuffers::Active>::iterator BorrowedBuffers::drop(std::map
 // active this thread sleeps: a guest that is still looking has its chunk activated again.
 void BorrowedBuffers::poll() {
   pthread_setname_np(pthread_self(), "cheri-jni-poll");
+  bool has_logged_conflict = false;
   try {
     for (std::unique_lock lock(mutex_); !is_closed_;) {
       has_work_.wait(lock, [&] { return is_closed_ || !active_.empty(); });
       const std::uint64_t crossings = crossings_;
       if (has_work_.wait_for(lock, kPollingInterval, [&] { return is_closed_; }) || crossings != crossings_) {
         continue;
+      }
+      const auto has_conflict = [](const auto& each) { return each.second.chunk.has_conflict(); };
+      if (!has_logged_conflict && std::ranges::any_of(active_, has_conflict)) {
+        has_logged_conflict = true;
+        log_line(
+            "Java and a sandbox wrote the same byte of a direct buffer at once, and one write was lost. The sandbox "
+            "has a copy of that buffer, so atomic operations do not exclude each other. Pass it the whole of a buffer "
+            "from allocateDirect, of 64 KB or more.");
       }
       carry_to_host();
       carry_to_guest(kCostOfPolling);

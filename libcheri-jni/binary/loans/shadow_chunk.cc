@@ -26,6 +26,17 @@ const std::byte* read_untracked(std::span<std::byte> original, std::vector<std::
   return size == std::ssize(original) ? copy.data() : nullptr;
 }
 
+// Other threads may be writing the first two.
+[[clang::no_sanitize("thread")]] bool have_both_changed(const volatile std::byte* one, const volatile std::byte* other,
+                                                        std::span<const std::byte> agreed) {
+  for (std::size_t index = 0; index < agreed.size(); ++index) {
+    if (one[index] != agreed[index] && other[index] != agreed[index]) {
+      return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 ShadowChunk::ShadowChunk(Range pages, SharedBytes copy)
@@ -68,6 +79,18 @@ bool ShadowChunk::sync_to_guest(Range range) {
     is_complete = from != nullptr && survives_bus_error(original, std::cref(carry)) && is_complete;
   }
   return is_complete;
+}
+
+bool ShadowChunk::has_conflict() const {
+  return std::ranges::any_of(lent_.all(), [&](const auto& each) {
+    const Range part = each.range;
+    const std::span<std::byte> original = each.value.window->original(part);
+    bool is_found = false;
+    const auto look = [&] {
+      is_found = have_both_changed(copy_at(part.begin), original.data(), {agreed_at(part.begin), part.size()});
+    };
+    return each.value.writable && has_changed(part) && survives_bus_error(original, std::cref(look)) && is_found;
+  });
 }
 
 std::optional<Word> ShadowChunk::sync_to_host() {

@@ -27,6 +27,9 @@ class ShadowChunk {
   // Says no if some of the JVM's memory is gone, as when a mapped file has been truncated.
   [[nodiscard]] bool sync_to_guest(Range range);
 
+  // Whether both sides have changed one byte since they last agreed, so that one of the changes will be lost.
+  [[nodiscard]] bool has_conflict() const;
+
   // The address of a byte that the guest has changed and may not write, if any. In that case nothing is carried. Throws
   // Fault if the JVM's memory is gone.
   [[nodiscard]] std::optional<Word> sync_to_host();

@@ -122,6 +122,23 @@ TEST_F(Shadowing, BothSidesCanPollWithNoCall) {
   EXPECT_TRUE(eventually(exchange));
 }
 
+TEST(ShadowCopies, NoticeOnlyWritesThatAreLost) {
+  std::array<std::byte, 16> original{};
+  std::array<std::byte, CHERI_JNI_PAGE> copy{};
+  const Range page{CHERI_JNI_PAGE, Word{2} * CHERI_JNI_PAGE};
+  const auto window = std::make_shared<const LoanWindow>(Allocation{original, true, nullptr, nullptr}, page.begin, page,
+                                                         true, "byte", 1);
+  RangeMap<Lent> lent;
+  lent.assign(window->range(), {window, true});
+  ShadowChunk chunk(page, SharedBytes(copy.data(), copy.size()));
+  chunk.update(page, lent);
+  ASSERT_TRUE(chunk.sync_to_guest(page));
+  original[3] = copy[4] = std::byte{1};
+  EXPECT_FALSE(chunk.has_conflict());
+  copy[3] = std::byte{1};  // As if both had added one.
+  EXPECT_TRUE(chunk.has_conflict());
+}
+
 TEST_F(Shadowing, ManySmallBuffersSharePages) {
   start("memory", "memory = \"16M\"");
   std::vector<std::array<std::byte, 64>> buffers(8000);
