@@ -11,7 +11,6 @@
 #include "jvm/agent/reporting/java_calls.h"
 #include "jvm/boundary/boundary.h"
 #include "jvm/jdk/classes.h"
-#include "jvm/jdk/direct_memory.h"
 #include "jvm/jdk/introspection.h"
 #include "jvm/jdk/raw_access.h"
 #include "libcheri-jni/policy/profile.h"
@@ -99,24 +98,6 @@ Halves halves_of_callers(JNIEnv* env) {
     requester = group;
   }
   return {};
-}
-
-// There are addresses for few regions, and halves that are no longer in use may be holding them.
-JavaHalf::Region new_region(JNIEnv* env, bool is_needed) {
-  JavaHalf::Region region;
-  const auto create = [&] {
-    try {
-      forget_unloaded_halves(env);
-      region = binary::LastingRegion::create();
-      return true;
-    } catch (const SetupError&) {
-      return false;
-    }
-  };
-  if (create() || (is_needed && jdk::collect_until(create))) {
-    return region;
-  }
-  return is_needed ? binary::LastingRegion::create() : std::make_shared<binary::LastingRegion>();
 }
 
 // A pool that is another sandbox's stays so. A half with no pool may yet load a class that needs one.

@@ -7,6 +7,7 @@
 #include <shared_mutex>
 #include <unordered_map>
 
+#include "jvm/agent/half/membership.h"
 #include "jvm/boundary/resources/region_loans.h"
 #include "jvm/jdk/direct_buffer.h"
 #include "jvm/jdk/raw_access.h"
@@ -232,7 +233,9 @@ JavaHalf::Region JavaHalf::pool(JNIEnv* env) {
     return nullptr;
   }
   if (regions_.empty()) {
-    regions_.push_back(binary::LastingRegion::create());
+    // Each allocation comes here until it succeeds, so only the first waits for a collection.
+    regions_.push_back(std::exchange(has_sought_region_, true) ? binary::LastingRegion::create()
+                                                               : new_region(env, true));
     publish(env);
   }
   return regions_.front();

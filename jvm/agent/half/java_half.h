@@ -112,6 +112,7 @@ class JavaHalf {
   std::set<std::string> packages_;
   std::shared_ptr<JavaHalf> leader_;
   bool has_learned_ = false;
+  bool has_sought_region_ = false;
   bool is_unconfined_ = false;
 
   // From before it had a sandbox: the range of its loans, and the JVM's own memory whose address it got.

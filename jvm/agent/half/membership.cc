@@ -8,6 +8,7 @@
 
 #include "jvm/agent/half/class_traits.h"
 #include "jvm/jdk/classes.h"
+#include "jvm/jdk/direct_memory.h"
 #include "jvm/jdk/introspection.h"
 #include "jvm/jdk/raw_access.h"
 #include "libcheri-jni/policy/profile.h"
@@ -158,6 +159,24 @@ void forget_unloaded_halves(JNIEnv* env) {
   const std::lock_guard lock(entries_mutex);
   std::erase_if(entries,
                 [&](const auto& each) { return is_gone(env, *each.second) && gone.emplace_back(each.second); });
+}
+
+// There are addresses for few regions, and halves that are no longer in use may be holding them.
+JavaHalf::Region new_region(JNIEnv* env, bool is_needed) {
+  JavaHalf::Region region;
+  const auto create = [&] {
+    try {
+      forget_unloaded_halves(env);
+      region = binary::LastingRegion::create();
+      return true;
+    } catch (const SetupError&) {
+      return false;
+    }
+  };
+  if (create() || (is_needed && jdk::collect_until(create))) {
+    return region;
+  }
+  return is_needed ? binary::LastingRegion::create() : std::make_shared<binary::LastingRegion>();
 }
 
 std::string package_of(std::string_view class_name) {

@@ -62,6 +62,10 @@ std::shared_ptr<ClassGroup> group_of_generator(JNIEnv* env, const ClassOrigin& o
 // Lets go of the halves whose class loaders have been collected.
 void forget_unloaded_halves(JNIEnv* env);
 
+// If there are no addresses, one that is not needed has only loans. For one that is, this collects garbage, and may
+// then throw SetupError.
+JavaHalf::Region new_region(JNIEnv* env, bool is_needed);
+
 // What the policy would call the class's package.
 std::string package_of(std::string_view class_name);
 
