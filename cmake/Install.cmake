@@ -18,6 +18,7 @@ install(FILES LICENSE packaging/THIRD-PARTY.md DESTINATION share/doc/cheri-jni)
 install(DIRECTORY docs examples DESTINATION share/doc/cheri-jni PATTERN target EXCLUDE)
 install(FILES /usr/share/doc/libtomlplusplus-dev/copyright DESTINATION share/doc/cheri-jni RENAME LICENSE.tomlplusplus OPTIONAL)
 install(FILES /usr/share/doc/libasm-java/copyright DESTINATION share/doc/cheri-jni RENAME LICENSE.asm OPTIONAL)
+install(FILES /usr/share/doc/libzydis4.0/copyright DESTINATION share/doc/cheri-jni RENAME LICENSE.zydis OPTIONAL)
 install(FILES /usr/share/common-licenses/Apache-2.0 DESTINATION share/doc/cheri-jni RENAME LICENSE.jackson OPTIONAL)
 
 # Build directories have their owner's umask, and an installation is for everyone.

@@ -76,7 +76,7 @@ class InstallationTest(ScratchTest):
         without_llvm = [*private, "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', llvm, prefix / "bin/cheri-jni"]
         self.assertIn("apt install clang-19 lld-19", run(*without_llvm, "cc", "x.c", status=1).stderr)
         report = run(*without_llvm, "doctor", env=environment()).stdout
-        self.assertRegex(report, "ok +capability sandboxes.*\nok +process sandboxes.*\nMISSING +cheri-jni cc")
+        self.assertRegex(report, "ok +capability .*\nok +process .*\nok +translated .*\nMISSING +cheri-jni cc")
 
     def test_every_command_has_help_and_a_version(self) -> None:
         commands = [line.split()[0] for line in run(COMMAND, "--help").stdout.splitlines() if line.startswith("  ")]

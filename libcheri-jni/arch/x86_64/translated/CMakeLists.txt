@@ -1,7 +1,6 @@
 # The agent must load where Zydis is not installed, and Debian has no static library of it. So a copy goes beside it.
 find_library(ZYDIS_LIBRARY libZydis.so.4.0 REQUIRED)
 configure_file("${ZYDIS_LIBRARY}" "${CHERI_JNI_LIB}/libZydis.so.4.0" COPYONLY)
-install(FILES /usr/share/doc/libzydis4.0/copyright DESTINATION share/doc/cheri-jni RENAME LICENSE.zydis OPTIONAL)
 
 cheri_jni_library(translator cheri_support ${ZYDIS_LIBRARY})
 cheri_jni_assembly(translator translated_gates gates_constants.cc)
