@@ -291,6 +291,15 @@ TEST_F(Defaults, AMemoryFileNeedsAGrant) {
   EXPECT_EQ(call(SYS_write, call(SYS_memfd_create, "name", 0), "x", 1), 1);
 }
 
+TEST_F(Defaults, AMemoryFileCanBeSealedButAStandardStreamCannot) {
+  authority_.granted.system_calls = {"memfd_create"};
+  const long file = call(SYS_memfd_create, "name", MFD_ALLOW_SEALING);
+  EXPECT_EQ(call(SYS_fcntl, STDOUT_FILENO, F_ADD_SEALS, F_SEAL_WRITE), -EPERM);
+  EXPECT_EQ(call(SYS_fcntl, file, F_ADD_SEALS, F_SEAL_WRITE), 0);
+  EXPECT_EQ(call(SYS_fcntl, file, F_GET_SEALS) & F_SEAL_WRITE, F_SEAL_WRITE);
+  EXPECT_EQ(call(SYS_write, file, "x", 1), -EPERM);
+}
+
 class Supervision : public ConfinedTest {
  protected:
   // One whose only control group is the test's directory, with room for one more thread.
