@@ -93,7 +93,7 @@ void install_received_files(TableCaller& caller, msghdr& message, std::span<std:
       added.clear();
       for (int& number : descriptors_in(header)) {
         require(files.front() != nullptr, EMFILE);
-        number = added.emplace_back(caller.add(std::move(files.front()), (flags & MSG_CMSG_CLOEXEC) != 0));
+        number = added.emplace_back(caller.add(files.front(), (flags & MSG_CMSG_CLOEXEC) != 0));
         files = files.subspan(1);
       }
     });

@@ -61,13 +61,13 @@ int TableCaller::open_stream(int stream, int flags) {
   return add(std::move(opened), (flags & O_CLOEXEC) != 0);
 }
 
-int TableCaller::add(std::shared_ptr<OpenFile> file, bool close_on_exec, int lowest) {
+int TableCaller::add(const std::shared_ptr<OpenFile>& file, bool close_on_exec, int lowest) {
   const int number = table().add(file, close_on_exec, lowest);
   on_added(number, file, close_on_exec);
   return number;
 }
 
-void TableCaller::replace(GuestDescriptor number, std::shared_ptr<OpenFile> file, bool close_on_exec) {
+void TableCaller::replace(GuestDescriptor number, const std::shared_ptr<OpenFile>& file, bool close_on_exec) {
   table().replace(number, file, close_on_exec);
   on_added(number.unchecked(), file, close_on_exec);
 }

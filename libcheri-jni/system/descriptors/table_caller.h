@@ -57,8 +57,8 @@ class TableCaller : public Caller {
   std::shared_ptr<OpenFile> file_to_map(GuestDescriptor number, bool is_shared_and_writable);
 
   // As in DescriptorTable.
-  int add(std::shared_ptr<OpenFile> file, bool close_on_exec, int lowest = 0);
-  void replace(GuestDescriptor number, std::shared_ptr<OpenFile> file, bool close_on_exec);
+  int add(const std::shared_ptr<OpenFile>& file, bool close_on_exec, int lowest = 0);
+  void replace(GuestDescriptor number, const std::shared_ptr<OpenFile>& file, bool close_on_exec);
 
   // Gives the sandbox both ends of a pipe or a socket pair, or neither.
   int install_pair(std::array<int, 2> ends, int flags, GuestPointer result);
