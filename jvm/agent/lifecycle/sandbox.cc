@@ -104,6 +104,7 @@ void Sandbox::unload(JNIEnv* env) {
   }
   restarts.set_up.clear();
   retire_list.free_idle(env);
+  system_calls::release_retired_numbers(&authority);
 }
 
 void Sandbox::end(JNIEnv* env) {
