@@ -101,29 +101,41 @@ final class DomainRun {
     }
   }
 
-  /** One figure moves from the agent to the account here, so `statistics` must not run meanwhile. */
-  synchronized void terminate() {
-    if (!isRunning) {
+  // No lock is held while threads are interrupted, as one may be of a class that overrides `interrupt`.
+  void terminate() {
+    DomainLoader ending = loader;
+    if (!markTerminated()) {
       return;
     }
-    isRunning = false;
-    gates.forEach(Capability.Gate::revoke);
-    gates.clear();
-    // This also makes the fence that DomainThread relies on.
-    chargeProcessorTime(end(loader));
-    ProcessorTimeSampler.removeDomain();
-    DomainThread.evictFrom(this, new DomainLoader(name, this, shared, List.of(), List.of()));
-    try {
-      loader.close();
+    try (ending) {
+      try {
+        endSandboxes(ending);
+      } finally {
+        ProcessorTimeSampler.removeDomain();
+        DomainThread.evictFrom(this, new DomainLoader(name, this, shared, List.of(), List.of()));
+      }
     } catch (IOException e) {
       throw new DomainException(this + " has been terminated, but a jar could not be closed", e);
-    } finally {
-      loader = null;
     }
   }
 
+  private synchronized boolean markTerminated() {
+    boolean wasRunning = isRunning;
+    isRunning = false;
+    gates.forEach(Capability.Gate::revoke);
+    gates.clear();
+    return wasRunning;
+  }
+
+  // A figure moves from the agent to the account, so `statistics` must not run meanwhile. This also makes the fence that
+  // DomainThread relies on.
+  private synchronized void endSandboxes(DomainLoader ending) {
+    loader = null;
+    chargeProcessorTime(end(ending));
+  }
+
   synchronized DomainStatistics statistics() {
-    long[] sandboxes = isRunning ? measure(loader) : new long[2];
+    long[] sandboxes = loader != null ? measure(loader) : new long[2];
     return new DomainStatistics(
         account.calls.sum(), Duration.ofNanos(account.processorNanoseconds.sum() + sandboxes[0]), sandboxes[1]);
   }
