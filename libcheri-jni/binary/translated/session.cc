@@ -134,10 +134,10 @@ void Session::close_runtime_file(GuestInteger<int> number) {
   }
 }
 
-std::int64_t Session::ask_about_file(const cheri_jni_file_request& request, std::shared_ptr<const int> file) {
+std::int64_t Session::ask_about_file(const cheri_jni_file_request& request, const std::shared_ptr<const int>& file) {
   const std::lock_guard lock(files_mutex_);
   if (request.kind != CHERI_JNI_OPEN_LOAN) {
-    return shown_files_.is_full() ? -ENOMEM : -shown_files_.answer(request, std::move(file));
+    return shown_files_.is_full() ? -ENOMEM : -shown_files_.answer(request, file);
   }
   loan_file_ = share_descriptor(buffers().open_in_place(GuestPointer(request.address)));
   return *loan_file_ >= 0 ? CHERI_JNI_LOAN_FILE : -ENOENT;

@@ -73,7 +73,7 @@ class Session final : public BinarySession, public RuntimeFiles {
 
   std::shared_ptr<const int> runtime_file(GuestInteger<int> number) override;
   void close_runtime_file(GuestInteger<int> number) override;
-  std::int64_t ask_about_file(const cheri_jni_file_request& request, std::shared_ptr<const int> file);
+  std::int64_t ask_about_file(const cheri_jni_file_request& request, const std::shared_ptr<const int>& file);
 
   [[nodiscard]] Window& window() { return window_; }
   [[nodiscard]] GuestThreads& threads() { return threads_; }

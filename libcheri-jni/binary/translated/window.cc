@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <tuple>
 
 #include "libcheri-jni/binary/region/mapping_budget.h"
 #include "libcheri-jni/binary/region/range_map.h"
@@ -308,7 +309,7 @@ void Window::remap(Word address, Word size, Word target, Word new_size) {
 
 void Window::clear() {
   const auto lock = take_turn();
-  static_cast<void>(mmap(reserved_.base, CHERI_JNI_SPAN, PROT_NONE, kReserving | MAP_FIXED, -1, 0));
+  std::ignore = mmap(reserved_.base, CHERI_JNI_SPAN, PROT_NONE, kReserving | MAP_FIXED, -1, 0);
   mappings_of_sandboxes -= std::ssize(parts_) - 2;
   parts_.erase(std::next(parts_.begin()), std::prev(parts_.end()));
 }
