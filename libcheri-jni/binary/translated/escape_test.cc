@@ -242,10 +242,10 @@ TEST_F(Escapes, JavasDescriptorsDoNotLeadIntoProc) {
   const std::string log = log_of([&] {
     for (const char* path : {"/proc/self/maps", "/proc/self/cmdline", "/proc/self/auxv"}) {
       const Descriptor javas(open(path, O_RDONLY));
-      EXPECT_EQ(system_call(SYS_pread64, javas.get(), call("page"), 100, 0), -EACCES) << path;
+      EXPECT_EQ(system_call(SYS_pread64, javas.get(), call("page"), 100, 0), -EBADF) << path;
     }
   });
-  EXPECT_THAT(log, HasSubstr(text("may not read /proc/", getpid(), "/maps")));
+  EXPECT_THAT(log, HasSubstr("may not use a descriptor that belongs to the JVM"));
 }
 
 TEST_F(Escapes, ProcIsNoPlaceToKeepMemory) {

@@ -293,10 +293,7 @@ PermittedPath PathPolicy::permit_opened(Caller& caller, int descriptor, const st
   if ((flags & O_ACCMODE) == O_RDWR) {
     ask_to_read_too(caller, canonical);
   }
-  // Not even an entry of its own process: that may be the JVM's, for which it would have been given a substitute.
-  if (is_forbidden_file(descriptor, canonical, path->access)) {
-    refuse(describe_access(path->access, canonical));
-  }
+  check_file_system(descriptor, path);
   check_device(descriptor, path);
   return path;
 }
