@@ -96,7 +96,8 @@ long send_signal(pid_t thread, const siginfo_t* information, bool* was_pending) 
   }
   const uint64_t bit = SIGNAL_BIT(information->si_signo);
   HOLD_UNTIL_RETURN(lock);
-  if (was_pending != NULL && (*was_pending = is_queued(thread, information))) {
+  if (was_pending != NULL && is_queued(thread, information)) {
+    *was_pending = true;
     return 0;
   }
   if (information->si_signo < FIRST_REAL_TIME_SIGNAL && (queued_for(thread) & bit) != 0) {
@@ -108,7 +109,11 @@ long send_signal(pid_t thread, const siginfo_t* information, bool* was_pending) 
   queue[queued++] = (struct queued){thread, *information};
   struct thread* target = NULL;
   LIST_FOREACH(target, &threads, link) {
-    if (target->id == thread && ((target->pending |= bit) & bit & (~target->mask | target->awaited)) != 0) {
+    if (target->id != thread) {
+      continue;
+    }
+    target->pending |= bit;
+    if ((bit & (~target->mask | target->awaited)) != 0) {
       host_call(CHERI_JNI_INTERRUPT, (uint64_t)thread, 0);
     }
   }
