@@ -15,8 +15,6 @@ include_directories("${PROJECT_SOURCE_DIR}")
 
 set(CHERI_JNI_SANITIZERS "" CACHE STRING "What to pass to -fsanitize=")
 if(CHERI_JNI_SANITIZERS)
-  set(CMAKE_UNITY_BUILD ON)  # These builds are only ever made from scratch.
-  set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
   add_compile_options(-O1 -fsanitize=${CHERI_JNI_SANITIZERS} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${CHERI_JNI_SANITIZERS} $<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,SHARED_LIBRARY>:-shared-libsan>)
 endif()
@@ -40,10 +38,16 @@ function(cheri_jni_sources variable)
   set(${variable} ${sources} PARENT_SCOPE)
 endfunction()
 
+# Reading the standard headers is most of a file's compile time, so a target's files are compiled as one.
+function(cheri_jni_one_unit name)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endfunction()
+
 # A static library of this directory's sources. The other arguments are what it links.
 function(cheri_jni_library name)
   cheri_jni_sources(sources)
   add_library(${name} STATIC ${sources})
+  cheri_jni_one_unit(${name})
   target_link_libraries(${name} PUBLIC ${ARGN})
   if(CHERI_JNI_SANITIZERS MATCHES address)
     target_compile_options(${name} PRIVATE -fsanitize=fuzzer-no-link)
@@ -57,6 +61,7 @@ add_custom_target(test_programs)
 function(cheri_jni_tests name)
   file(GLOB sources CONFIGURE_DEPENDS *_test.cc)
   add_executable(${name} EXCLUDE_FROM_ALL ${sources})
+  cheri_jni_one_unit(${name})
   target_link_libraries(${name} PRIVATE GTest::gmock GTest::gtest_main ${ARGN})
   target_compile_options(${name} PRIVATE -O0)
   target_compile_definitions(${name} PRIVATE CHERI_JNI_TOOLS="${CHERI_JNI_TOOLS}"
