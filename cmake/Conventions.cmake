@@ -38,7 +38,8 @@ function(cheri_jni_sources variable)
   set(${variable} ${sources} PARENT_SCOPE)
 endfunction()
 
-# Reading the standard headers is most of a file's compile time, so a target's files are compiled as one.
+# Compiles a target's files as one. Reading the standard headers is most of a file's compile time, and a call's fast
+# path must inline across files.
 function(cheri_jni_one_unit name)
   set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endfunction()

@@ -1,5 +1,4 @@
 cheri_jni_tests(verifier_test cheri_compiler)
-set_target_properties(verifier_test PROPERTIES UNITY_BUILD ON)
 
 # The mutants are made from what the compiler really emits.
 set(original "${CMAKE_BINARY_DIR}/tests/compiler/mutated.sandbox")

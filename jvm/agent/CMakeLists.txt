@@ -1,7 +1,6 @@
 # Each folder uses only those before it.
 foreach(folder annotations reporting instance restart half lifecycle dispatch loading)
   add_subdirectory(${folder})
-  set_target_properties(cheri_agent_${folder} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)  # Builds much faster.
 endforeach()
 
 # The JVM's process may hold any libstdc++, or none, so the agent brings its own and exports none of it.

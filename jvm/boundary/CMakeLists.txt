@@ -7,7 +7,7 @@ list(FILTER sources EXCLUDE REGEX "_(test|fuzz)\\.cc$")
 add_library(cheri_boundary STATIC ${sources})
 target_link_libraries(cheri_boundary PUBLIC cheri_jdk cheri_loans cheri_system)
 # One unit builds several times faster, and lets a JNI function's checks be inlined into it.
-set_target_properties(cheri_boundary PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+cheri_jni_one_unit(cheri_boundary)
 
 cheri_jni_tests(boundary_test cheri_boundary)
 file(GLOB tests CONFIGURE_DEPENDS */*_test.cc)

@@ -3,13 +3,10 @@ file(GLOB subfolder_sources CONFIGURE_DEPENDS */*.cc)
 list(FILTER subfolder_sources EXCLUDE REGEX "_(test|fuzz)\\.cc$|/testing/[^/]*$")
 target_sources(cheri_capability PRIVATE ${subfolder_sources})
 cheri_jni_assembly(cheri_capability gates gates_constants.cc)
-# As one unit, so that a call's fast path inlines across files.
-set_target_properties(cheri_capability PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 cheri_jni_tests(capability_test cheri_capability)
 file(GLOB subfolder_tests CONFIGURE_DEPENDS */*_test.cc)
 target_sources(capability_test PRIVATE ${subfolder_tests})
-set_target_properties(capability_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 # Compiled alone, so that the linter finds its definitions.
 target_sources(capability_test PRIVATE testing/paths.cc)
 set_source_files_properties(testing/paths.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

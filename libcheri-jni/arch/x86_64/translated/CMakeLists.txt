@@ -4,6 +4,5 @@ configure_file("${ZYDIS_LIBRARY}" "${CHERI_JNI_LIB}/libZydis.so.4.0" COPYONLY)
 
 cheri_jni_library(translator cheri_support ${ZYDIS_LIBRARY})
 cheri_jni_assembly(translator translated_gates gates_constants.cc)
-set_target_properties(translator PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)  # Builds much faster.
 
 cheri_jni_tests(translator_test translator)
