@@ -76,7 +76,7 @@ TEST_F(InstanceTest, RecyclingForgetsEverything) {
   EXPECT_EQ(probe.call("load", {probe.global("scratch")}), 0);
   EXPECT_EQ(probe.call("load", {probe.allocate(40) + 36}), 0);
   EXPECT_GT(descriptor, 2);
-  EXPECT_EQ(system_call(probe, SYS_close, descriptor), -EBADF);
+  EXPECT_EQ(system_call(probe, SYS_fsync, descriptor), -EBADF);
   EXPECT_EQ(probe.operate(CHERI_JNI_DESCRIBE, loan, CHERI_JNI_IS_VALID), 0);
   expect_end(Reason::kUseAfterFree, "4-byte read of memory that was freed or released, or that a reset took away",
              [&] { probe.call("load", {block}); });

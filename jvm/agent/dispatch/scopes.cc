@@ -13,7 +13,7 @@ SandboxInstance& enter_or_start(JNIEnv* env, CurrentCall& call, Sandbox& sandbox
     // A predecessor may hold what the new instance needs: a file lock, or a place under the limit.
     retire_list.free_idle(env);
     const auto run_library = [&] { instance.start(env, admit_instance(env, sandbox)); };
-    &holder == &sandbox.global ? sandbox.restarts.start(env, instance, method, run_library) : run_library();
+    &holder == &sandbox.global ? sandbox.restarts.start(env, call, instance, method, run_library) : run_library();
   };
   // A set-up call that faults when it is repeated is left out of the next attempt.
   for (int attempt = 1;; ++attempt) {

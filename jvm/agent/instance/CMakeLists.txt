@@ -1,3 +1,3 @@
-cheri_jni_library(cheri_agent_instance cheri_agent_reporting)
+cheri_jni_library(cheri_agent_instance cheri_agent_reporting cheri_policy)
 
 cheri_jni_tests(agent_instance_test cheri_agent_instance)

@@ -32,8 +32,11 @@ jobject copy_of(JNIEnv* env, jobject object, int depth, std::int64_t& bytes_left
   }
   const bool is_an_array = is_array(env, object);
   const ObjectLayout layout = is_an_array ? ObjectLayout() : layout_of(env, object);
+  if (env->IsInstanceOf(object, jdk::classes.string)) {
+    bytes_left -= jlong{sizeof(jchar)} * env->GetStringLength(static_cast<jstring>(object));
+  }
   if (layout.extends_jdk) {
-    return env->NewLocalRef(object);
+    return bytes_left < 0 ? nullptr : env->NewLocalRef(object);
   }
   jlong size = 0;
   check_jvmti(jvm.jvmti->GetObjectSize(object, &size));
@@ -71,14 +74,17 @@ jobject copy_of(JNIEnv* env, jobject object, int depth, std::int64_t& bytes_left
   return bytes_left < 0 ? nullptr : copy.release();
 }
 
-// Of its start, which is where a call that writes to it would. Nothing for any other object.
+// Zero if it is too large, or cannot be read. Nothing for any other object.
 std::optional<std::size_t> hash_of_buffer(JNIEnv* env, jobject object) {
   constexpr std::size_t kMostBytes = 64 << 10;
   const std::optional<jdk::DirectBuffer> buffer = jdk::DirectBuffer::of(env, object);
+  if (buffer && buffer->size() > kMostBytes) {
+    return 0;
+  }
   try {
     const auto memory = buffer ? buffer->secure(env) : nullptr;
     // A buffer over a file may have lost its pages, so the kernel does the reading.
-    std::string bytes(memory != nullptr ? std::min(buffer->size(), kMostBytes) : 0, '\0');
+    std::string bytes(memory != nullptr ? buffer->size() : 0, '\0');
     const iovec to{bytes.data(), bytes.size()};
     const iovec from{reinterpret_cast<void*>(buffer ? buffer->address() : 0), bytes.size()};
     if (!bytes.empty() && process_vm_readv(getpid(), &to, 1, &from, 1, 0) > 0) {
@@ -128,6 +134,14 @@ const char* KeptObject::settle(JNIEnv* env, jobject object, jclass anchor, bool 
     return "it could overwrite a direct buffer";
   }
   return is_too_large_ ? "its arguments were too large to keep" : nullptr;
+}
+
+bool KeptObject::has_changed(JNIEnv* env) const {
+  if (!buffer_hash_) {
+    return false;
+  }
+  const LocalReference buffer(env, env->NewLocalRef(object_.get()));
+  return !buffer || hash_of_buffer(env, buffer.get()) != buffer_hash_;
 }
 
 jobject KeptObject::recall(JNIEnv* env) const {

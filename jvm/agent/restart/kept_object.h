@@ -21,6 +21,9 @@ class KeptObject {
   // After it. Gives why the call cannot be repeated, or null.
   const char* settle(JNIEnv* env, jobject object, jclass anchor, bool is_held_by_c);
 
+  // Whether it is a direct buffer that has been collected, or holds other bytes than it did.
+  [[nodiscard]] bool has_changed(JNIEnv* env) const;
+
   // A local reference, or null if its class has been unloaded.
   [[nodiscard]] jobject recall(JNIEnv* env) const;
 

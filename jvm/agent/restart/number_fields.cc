@@ -133,11 +133,17 @@ class Finder {
       found.producers.insert(origin->method);
     }
     found.is_opaque = !field.is(JVM_ACC_FINAL) || !found.is_static;  // Or the JIT takes it for a constant.
+    // Serialization, and any class that calls a getter, would see a changed value.
+    const LocalReference serializable(env_, env_->FindClass("java/io/Serializable"));
+    found.is_opaque &= found.is_static || field.is(JVM_ACC_TRANSIENT) ||
+                       !env_->IsAssignableFrom(field.owner->type, serializable.as_class());
     found.stays_with_holder = !found.is_static;
     const bool is_identifier = has_word(field.name, kIdentifiers);
     bool names_something = false;
     for (const Location& location : flow_.spread_from({&field})) {
-      found.is_opaque &= !flow_.observed.contains(location);
+      found.is_opaque &= !flow_.observed.contains(location) &&
+                         (location.parameter != Location::kResult || location.member->is(JVM_ACC_NATIVE) ||
+                          !location.member->is(JVM_ACC_PUBLIC | JVM_ACC_PROTECTED));
       found.zero_is_none |= flow_.compared_with_zero.contains(location);
       for (const ClassMember* native : natives_for(location.member)) {
         if (location.parameter == Location::kResult) {

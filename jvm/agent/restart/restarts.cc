@@ -143,10 +143,10 @@ void Restarts::admit(const BoundMethod& method) const {
   }
 }
 
-void Restarts::start(JNIEnv* env, SandboxInstance& instance, jmethodID method, const std::function<void()>& start) {
+void Restarts::start(JNIEnv* env, CurrentCall& call, SandboxInstance& instance, jmethodID method, const std::function<void()>& start) {
   instance.pointers = std::make_shared<PointerMap>();
   if (!has_started_.exchange(true)) {
-    set_up.replay(env, instance, start);
+    set_up.replay(env, call, instance, start);
     return;
   }
   if (back_off_.note_start(method)) {
@@ -159,7 +159,7 @@ void Restarts::start(JNIEnv* env, SandboxInstance& instance, jmethodID method, c
   }
   instance.successor = std::make_shared<Successor>();
   sandbox_.set_pointers(instance.pointers);
-  const SetUpLog::Outcome outcome = set_up.replay(env, instance, start);
+  const SetUpLog::Outcome outcome = set_up.replay(env, call, instance, start);
   const auto is_stale = [&](const NumberField& field, jlong value) {
     const auto gave_it = [&](const void* source) { return outcome.reproduced.contains({source, value}); };
     return !(field.is_long && (may_be_pointer(instance, value) || instance.pointers->find(value))) &&

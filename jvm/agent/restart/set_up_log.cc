@@ -27,9 +27,10 @@ thread_local std::string* refused_effect;
 std::string summary_of(JNIEnv* env, Type type, abi::Result result) {
   auto* object = reinterpret_cast<jobject>(result.integer);
   if (type == Type::kObject) {
-    return object == nullptr                                ? ""
-           : env->IsInstanceOf(object, jdk::classes.string) ? '"' + to_modified_utf8(env, object)
-                                                            : "{}";
+    if (object != nullptr && env->IsInstanceOf(object, jdk::classes.string)) {
+      return text(std::hash<std::string>()(to_modified_utf8(env, object)));
+    }
+    return object == nullptr ? "" : "{}";
   }
   const void* bytes = boundary::is_floating(type) ? static_cast<void*>(&result.floating) : &result.integer;
   return {static_cast<const char*>(bytes), type == Type::kLong ? 0U : boundary::facts_of(type).size};
@@ -104,7 +105,7 @@ class SetUpLog::Replay {
     }
   }
 
-  void run_call(Step& step) {
+  void run_call(CurrentCall& call, Step& step) {
     const LocalFrame frame(env_, static_cast<jint>(step.objects.size()) + 16);
     CallArguments arguments = step.arguments;
     if (env_->NewLocalRef(step.declaring.get()) == nullptr) {
@@ -114,8 +115,12 @@ class SetUpLog::Replay {
     if (obstacle.empty() && !std::ranges::all_of(step.needs, [&](Word old) { return is_available(old); })) {
       obstacle = "it uses an object that was not made again";
     }
+    if (obstacle.empty() &&
+        std::ranges::any_of(step.objects, [&](const auto& kept) { return kept.second.has_changed(env_); })) {
+      obstacle = "its direct buffer has changed or is gone";
+    }
     if (obstacle.empty() && recall_arguments(step, arguments)) {
-      obstacle = repeat(step, arguments);
+      obstacle = repeat(call, step, arguments);
     }
     if (!obstacle.empty()) {
       // What it would have changed is not as Java believes.
@@ -168,7 +173,7 @@ class SetUpLog::Replay {
   }
 
   // Gives the obstacle, if it meets one.
-  std::string repeat(Step& step, CallArguments& arguments) {
+  std::string repeat(CurrentCall& call, Step& step, CallArguments& arguments) {
     BoundMethod& method = *step.method;
     CallTrace trace(env_, instance_);
     std::string obstacle;
@@ -179,9 +184,10 @@ class SetUpLog::Replay {
     try {
       result = call_traced(env_, instance_, method, arguments, trace);
     } catch (const Fault& fault) {
-      if (fault.reason() != Reason::kTerminated) {
+      if (fault.reason() != Reason::kTerminated || call.timed_out()) {
         const std::lock_guard lock(log_.mutex_);
         step.obstacle = obstacle.empty() ? text("it failed: ", printable(fault.what())) : obstacle;
+        leave_out_later_calls(step);
         ++log_.calls_that_faulted_;
         env_->ExceptionClear();
       }
@@ -201,6 +207,17 @@ class SetUpLog::Replay {
       note(step, "gave another result than the first time");
     }
     return obstacle;
+  }
+
+  // They would most likely fail too, at the price of a restart each. With the mutex held.
+  void leave_out_later_calls(const Step& failed) {
+    bool is_later = false;
+    for (const std::shared_ptr<Step>& step : log_.steps_) {
+      if (is_later && step->method == failed.method && step->obstacle.empty() && !failed.method->role().is_initializer) {
+        step->obstacle = "an earlier call of it failed";
+      }
+      is_later |= step.get() == &failed;
+    }
   }
 
   // Maps each pointer that the step first gave to the one that it has now given in its place. Says whether all else is
@@ -305,6 +322,13 @@ abi::Result SetUpLog::record_call(JNIEnv* env, SandboxInstance& instance, BoundM
   }
   step->result = summary_of(env, method.result_type(), result);
   step->given = std::move(trace.given);
+  if (const auto size = static_cast<std::int64_t>(step->given.size() * sizeof(CallTrace::Given));
+      size > kMostBytesKept - bytes_kept_) {
+    step->given = {};
+    step->obstacle = "its results were too large to keep";
+  } else {
+    bytes_kept_ += size;
+  }
   std::ranges::for_each(trace.taken, [&](Word value) {
     // It may read back what it has stored itself.
     if (std::ranges::find(step->given, value, &CallTrace::Given::value) == step->given.end()) {
@@ -380,15 +404,16 @@ jint SetUpLog::load(JNIEnv* env, SandboxInstance& instance, const std::string& l
   return version;
 }
 
-SetUpLog::Outcome SetUpLog::replay(JNIEnv* env, SandboxInstance& instance, const std::function<void()>& start) {
+SetUpLog::Outcome SetUpLog::replay(JNIEnv* env, CurrentCall& call, SandboxInstance& instance, const std::function<void()>& start) {
   record_load("");
   std::unique_lock lock(mutex_);
   const std::vector<std::shared_ptr<Step>> steps = steps_;
   lock.unlock();
   Replay replay(*this, env, instance);
   for (const std::shared_ptr<Step>& step : steps) {
+    call.enter(instance);  // The time limit is for each step, as it was the first time.
     if (step->method != nullptr) {
-      replay.run_call(*step);
+      replay.run_call(call, *step);
     } else if (step->library.empty()) {
       replay.run_hook(*step, start);
     } else {

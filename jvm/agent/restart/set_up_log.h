@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "jvm/agent/instance/bound_method.h"
+#include "jvm/agent/instance/call_records.h"
 #include "jvm/agent/restart/call_arguments.h"
 
 namespace cheri_jni::agent {
@@ -46,7 +47,7 @@ class SetUpLog {
   };
 
   // Runs `start`, and then all that is recorded. A call that faults is left out from then on.
-  Outcome replay(JNIEnv* env, SandboxInstance& instance, const std::function<void()>& start);
+  Outcome replay(JNIEnv* env, CurrentCall& call, SandboxInstance& instance, const std::function<void()>& start);
   [[nodiscard]] std::uint64_t calls_that_faulted() const { return calls_that_faulted_; }
 
   void clear();

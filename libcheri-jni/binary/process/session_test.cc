@@ -105,12 +105,12 @@ TEST_F(Sessions, OldPointersNameNothing) {
 
 TEST_F(Sessions, APinnedBlockIsNotUsedAgain) {
   start("crashes");
-  const Word block = call("allocate", 100);
+  const Word block = call("allocate_unzeroed", 100);
   call("release", block);
-  ASSERT_EQ(call("allocate", 100), block);
+  ASSERT_EQ(call("allocate_unzeroed", 100), block);
   ASSERT_TRUE(instance->pin(block));
   call("release", block);
-  EXPECT_NE(call("allocate", 100), block);
+  EXPECT_NE(call("allocate_unzeroed", 100), block);
 }
 
 TEST_F(Sessions, AKilledForkServerIsReplaced) {

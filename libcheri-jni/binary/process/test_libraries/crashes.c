@@ -125,4 +125,5 @@ const char* create_temporary_file(void) {
   return mkstemp(path) >= 0 ? path : NULL;
 }
 
+void* allocate_unzeroed(word size) { return malloc(size); }  // Unlike calloc, it takes the block last freed.
 void release(void* block) { free(block); }
