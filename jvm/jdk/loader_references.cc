@@ -58,7 +58,8 @@ bool belongs(JNIEnv* env, jobject object, const LoaderTest& is_ending) {
 void release_thread_locals(JNIEnv* env, jobject map, const LoaderTest& is_ending) {
   constexpr const char* kSupplied = "java/lang/ThreadLocal$SuppliedThreadLocal";
   jclass supplied = unless_thrown(env, env->FindClass(kSupplied));
-  jobject table = env->GetObjectField(map, field_of(env, map, "table", "[Ljava/lang/ThreadLocal$ThreadLocalMap$Entry;"));
+  jobject table =
+      env->GetObjectField(map, field_of(env, map, "table", "[Ljava/lang/ThreadLocal$ThreadLocalMap$Entry;"));
   for_each_element(env, table, [&](jobject entry) {
     jfieldID value = field_of(env, entry, "value", "Ljava/lang/Object;");
     jobject key = call_getter(env, entry, "get", "()Ljava/lang/Object;");
@@ -92,8 +93,8 @@ void release_drivers(JNIEnv* env, const LoaderTest& is_ending) {
   jmethodID find = method_of(env, classes.platform_loader, "findLoadedClass", "(Ljava/lang/String;)Ljava/lang/Class;");
   jobject name = unless_thrown(env, env->NewStringUTF("java.sql.DriverManager"));
   if (jobject manager = unless_thrown(env, env->CallObjectMethod(classes.platform_loader, find, name))) {
-    jobject drivers =
-        read_static(env, static_cast<jclass>(manager), "registeredDrivers", "Ljava/util/concurrent/CopyOnWriteArrayList;");
+    jobject drivers = read_static(env, static_cast<jclass>(manager), "registeredDrivers",
+                                  "Ljava/util/concurrent/CopyOnWriteArrayList;");
     for_each_element(env, call_getter(env, drivers, "toArray", "()[Ljava/lang/Object;"), [&](jobject entry) {
       if (belongs(env, env->GetObjectField(entry, field_of(env, entry, "driver", "Ljava/sql/Driver;")), is_ending)) {
         env->CallBooleanMethod(drivers, method_of(env, drivers, "remove", "(Ljava/lang/Object;)Z"), entry);

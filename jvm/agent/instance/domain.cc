@@ -54,7 +54,8 @@ std::shared_ptr<Domain> domain_of_loader(JNIEnv* env, jobject loader) {
   }
   jlong tag = 0;
   check_jvmti(tags->GetTag(loader, &tag));
-  return tag != 0 ? reinterpret_cast<LoaderTag*>(tag)->domain : domain_of_loader(env, jdk::parent_of(env, loader).get());
+  return tag != 0 ? reinterpret_cast<LoaderTag*>(tag)->domain
+                  : domain_of_loader(env, jdk::parent_of(env, loader).get());
 }
 
 std::shared_ptr<Domain> domain_of_class(JNIEnv* env, jclass type) {

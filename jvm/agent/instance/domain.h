@@ -29,7 +29,7 @@ struct Domain : std::enable_shared_from_this<Domain> {
 
   const std::string name;
   const std::shared_ptr<Configuration> configuration;
-  std::atomic<bool> has_ended = false;                  // For good: nothing may be loaded or started in it any more.
+  std::atomic<bool> has_ended = false;                   // For good: nothing may be loaded or started in it any more.
   std::atomic<std::uint64_t> processor_nanoseconds = 0;  // As in Usage, up to when each instance was last measured.
   std::vector<std::shared_ptr<void>> sandboxes;          // Only lifecycle/sandbox.cc uses this.
 };

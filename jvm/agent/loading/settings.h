@@ -11,7 +11,7 @@ namespace cheri_jni::agent {
 // Set in Agent_OnLoad, and constant once Java code runs.
 struct Settings {
   std::shared_ptr<Configuration> configuration;  // The flag's. A class loader may have another: see instance/domain.h.
-  std::string directory;  // Where the agent's library is.
+  std::string directory;                         // Where the agent's library is.
 };
 
 // Like all of the agent's globals it is never destroyed: threads are still in native methods when the JVM exits.

@@ -143,7 +143,8 @@ void Restarts::admit(const BoundMethod& method) const {
   }
 }
 
-void Restarts::start(JNIEnv* env, CurrentCall& call, SandboxInstance& instance, jmethodID method, const std::function<void()>& start) {
+void Restarts::start(JNIEnv* env, CurrentCall& call, SandboxInstance& instance, jmethodID method,
+                     const std::function<void()>& start) {
   instance.pointers = std::make_shared<PointerMap>();
   if (!has_started_.exchange(true)) {
     set_up.replay(env, call, instance, start);

@@ -32,7 +32,8 @@ class Restarts {
   void admit(const BoundMethod& method) const;
 
   // Runs `start` in a new instance, and then the library's set-up. `method` is the one that is being called, or null.
-  void start(JNIEnv* env, CurrentCall& call, SandboxInstance& instance, jmethodID method, const std::function<void()>& start);
+  void start(JNIEnv* env, CurrentCall& call, SandboxInstance& instance, jmethodID method,
+             const std::function<void()>& start);
 
   // Whether a call must go through `call`. Otherwise BoundMethod::call does the same.
   [[nodiscard]] static bool is_needed(const SandboxInstance& instance, const BoundMethod& method) {

@@ -213,7 +213,8 @@ class SetUpLog::Replay {
   void leave_out_later_calls(const Step& failed) {
     bool is_later = false;
     for (const std::shared_ptr<Step>& step : log_.steps_) {
-      if (is_later && step->method == failed.method && step->obstacle.empty() && !failed.method->role().is_initializer) {
+      if (is_later && step->method == failed.method && step->obstacle.empty() &&
+          !failed.method->role().is_initializer) {
         step->obstacle = "an earlier call of it failed";
       }
       is_later |= step.get() == &failed;
@@ -404,7 +405,8 @@ jint SetUpLog::load(JNIEnv* env, SandboxInstance& instance, const std::string& l
   return version;
 }
 
-SetUpLog::Outcome SetUpLog::replay(JNIEnv* env, CurrentCall& call, SandboxInstance& instance, const std::function<void()>& start) {
+SetUpLog::Outcome SetUpLog::replay(JNIEnv* env, CurrentCall& call, SandboxInstance& instance,
+                                   const std::function<void()>& start) {
   record_load("");
   std::unique_lock lock(mutex_);
   const std::vector<std::shared_ptr<Step>> steps = steps_;

@@ -18,7 +18,7 @@ final class DomainLoader extends URLClassLoader {
   private final List<Path> libraryDirectories;
 
   DomainLoader(String name, DomainRun run, SharedClasses shared, List<Path> jars, List<Path> libraryDirectories) {
-    super(name, jars.stream().map(DomainLoader::toUrl).toArray(URL[]::new), getPlatformClassLoader());
+    super(name, jars.stream().map(DomainLoader::toUrl).toArray(URL[] ::new), getPlatformClassLoader());
     this.run = run;
     this.shared = shared;
     this.libraryDirectories = libraryDirectories;

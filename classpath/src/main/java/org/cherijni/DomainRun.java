@@ -127,8 +127,8 @@ final class DomainRun {
     return wasRunning;
   }
 
-  // A figure moves from the agent to the account, so `statistics` must not run meanwhile. This also makes the fence that
-  // DomainThread relies on.
+  // A figure moves from the agent to the account, so `statistics` must not run meanwhile. This also makes the fence
+  // that DomainThread relies on.
   private synchronized void endSandboxes(DomainLoader ending) {
     loader = null;
     chargeProcessorTime(end(ending));

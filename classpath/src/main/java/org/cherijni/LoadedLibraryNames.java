@@ -56,8 +56,8 @@ final class LoadedLibraryNames extends AbstractSet<String> {
     return StackWalker.getInstance(Option.RETAIN_CLASS_REFERENCE)
         .walk(frames
             -> frames.map(StackWalker.StackFrame::getDeclaringClass)
-                   .filter(type -> type.getClassLoader() != null && type != LoadedLibraryNames.class)
-                   .limit(1)
-                   .anyMatch(type -> DomainLoader.runOf(type.getClassLoader()) != DomainRun.HOST));
+                .filter(type -> type.getClassLoader() != null && type != LoadedLibraryNames.class)
+                .limit(1)
+                .anyMatch(type -> DomainLoader.runOf(type.getClassLoader()) != DomainRun.HOST));
   }
 }
