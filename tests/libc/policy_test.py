@@ -56,12 +56,15 @@ class PolicyTest(SandboxTest):
         wrong = self.granting(f'connect = "127.0.0.1:{other.getsockname()[1]}"')
         cure = self.cure_for(wrong, f"connect {port}", NO_ACCESS, f"connect to 127.0.0.1:{port}")
         self.assertRaises(BlockingIOError, server.accept)
-        self.assert_prints(self.probe(self.granting(cure), f"connect {port}"), "done")
+        self.assert_prints(self.probe(cure, f"connect {port}"), "done")
         server.accept()[0].close()
 
     def test_listen(self) -> None:
-        cure = self.cure_for("", "bind 0", NO_ACCESS, "listen on 127.0.0.1:0")
-        self.assert_prints(self.probe(self.granting(cure), "bind 0"), "done")
+        # Another's port, so that the kernel's refusal shows that the policy let it through.
+        port = self.listener().getsockname()[1]
+        cure = self.cure_for("", f"bind {port}", NO_ACCESS, f"listen on 127.0.0.1:{port}")
+        self.assert_prints(self.probe(cure, f"bind {port}"), f"errno {errno.EADDRINUSE}")
+        self.assert_prints(self.probe("", "bind 0"), "done")
 
     def test_system_calls(self) -> None:
         cure = self.cure_for("", "uname -", f"errno {errno.ENOSYS}", "call uname")
