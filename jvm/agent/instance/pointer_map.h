@@ -50,7 +50,11 @@ class PointerMap {
 
   [[nodiscard]] std::map<Word, Move>::const_iterator containing(Word old) const {
     auto found = moves_.upper_bound(old);
-    return found != moves_.begin() && (--found, old - found->first < found->second.size) ? found : moves_.end();
+    if (found == moves_.begin()) {
+      return moves_.end();
+    }
+    --found;
+    return old - found->first < found->second.size ? found : moves_.end();
   }
 
   mutable std::shared_mutex mutex_;

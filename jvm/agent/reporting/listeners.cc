@@ -43,7 +43,7 @@ void deliver_notices(JNIEnv* env) {
     return;
   }
   for (; !waiting_notices.empty(); waiting_notices.pop_front()) {
-    const std::string notice = waiting_notices.front();
+    const std::string notice = std::move(waiting_notices.front());
     const std::vector<jobject> queues = listeners_queues;
     lock.unlock();
     for (jobject queue : queues) {

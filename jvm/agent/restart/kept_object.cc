@@ -40,7 +40,8 @@ jobject copy_of(JNIEnv* env, jobject object, int depth, std::int64_t& bytes_left
   }
   jlong size = 0;
   check_jvmti(jvm.jvmti->GetObjectSize(object, &size));
-  if ((bytes_left -= size) < 0) {
+  bytes_left -= size;
+  if (bytes_left < 0) {
     return nullptr;
   }
   // Beyond the argument itself, identity may matter more than state.
@@ -84,7 +85,7 @@ std::optional<std::size_t> hash_of_buffer(JNIEnv* env, jobject object) {
   try {
     const auto memory = buffer ? buffer->secure(env) : nullptr;
     // A buffer over a file may have lost its pages, so the kernel does the reading.
-    std::string bytes(memory != nullptr ? buffer->size() : 0, '\0');
+    std::string bytes(buffer && memory != nullptr ? buffer->size() : 0, '\0');
     const iovec to{bytes.data(), bytes.size()};
     const iovec from{reinterpret_cast<void*>(buffer ? buffer->address() : 0), bytes.size()};
     if (!bytes.empty() && process_vm_readv(getpid(), &to, 1, &from, 1, 0) > 0) {

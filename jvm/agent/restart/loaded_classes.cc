@@ -257,7 +257,7 @@ const ClassMember& LoadedClasses::overridden(const ClassMember& method) {
       return overridden(*above);
     }
   }
-  return method;
+  return method;  // NOLINT(bugprone-return-const-ref-from-parameter): every member belongs to this object.
 }
 
 const ClassMember* LoadedClasses::resolve(const ConstantPool::Reference& reference, LoadedClass& user) {

@@ -1,6 +1,9 @@
 package mistakes;
 
-import com.sun.jna.*;
+import com.sun.jna.Library;
+import com.sun.jna.Memory;
+import com.sun.jna.Native;
+import com.sun.jna.Pointer;
 
 /** Tells a C function that its output buffer is far larger than it is. */
 public class JnaOutputBufferTooSmall {
@@ -20,8 +23,9 @@ public class JnaOutputBufferTooSmall {
     C c = Native.load("c", C.class);
     try (Memory reply = new Memory(64)) {
       c.strncpy(reply, "seven up", reply.size());
-      if (c.strlen(reply) != 8 || !reply.getString(0).equals("seven up"))
+      if (c.strlen(reply) != 8 || !reply.getString(0).equals("seven up")) {
         throw new AssertionError("copy differs");
+      }
     }
   }
 

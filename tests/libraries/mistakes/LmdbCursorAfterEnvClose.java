@@ -1,8 +1,13 @@
 package mistakes;
 
 import java.nio.ByteBuffer;
-import java.nio.file.*;
-import org.lmdbjava.*;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import org.lmdbjava.Cursor;
+import org.lmdbjava.Dbi;
+import org.lmdbjava.DbiFlags;
+import org.lmdbjava.Env;
+import org.lmdbjava.Txn;
 
 /** Moves a cursor after its environment has been closed. */
 public class LmdbCursorAfterEnvClose {
@@ -17,7 +22,9 @@ public class LmdbCursorAfterEnvClose {
 
   static Dbi<ByteBuffer> squares(Env<ByteBuffer> env) {
     Dbi<ByteBuffer> table = env.openDbi("squares", DbiFlags.MDB_CREATE);
-    for (int i = 0; i < 10; i++) table.put(number(i), number(i * i));
+    for (int i = 0; i < 10; i++) {
+      table.put(number(i), number(i * i));
+    }
     return table;
   }
 
@@ -34,8 +41,9 @@ public class LmdbCursorAfterEnvClose {
     try (Env<ByteBuffer> env = open(dir, "second")) {
       Dbi<ByteBuffer> table = squares(env);
       try (Txn<ByteBuffer> txn = env.txnRead()) {
-        if (table.get(txn, number(7)).getInt() != 49)
+        if (table.get(txn, number(7)).getInt() != 49) {
           throw new AssertionError("value differs");
+        }
       }
     }
   }

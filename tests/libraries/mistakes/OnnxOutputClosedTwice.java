@@ -1,15 +1,20 @@
 package mistakes;
 
-import ai.onnxruntime.*;
+import ai.onnxruntime.OnnxTensor;
+import ai.onnxruntime.OrtEnvironment;
+import ai.onnxruntime.OrtSession;
 import java.io.ByteArrayOutputStream;
-import java.util.*;
+import java.util.Arrays;
+import java.util.Map;
 
 /** Closes an output value, and then the result that owns it. */
 public class OnnxOutputClosedTwice {
   // A protocol buffer field of fewer than 128 bytes.
   static byte[] field(int number, byte[]... parts) {
     ByteArrayOutputStream body = new ByteArrayOutputStream(), out = new ByteArrayOutputStream();
-    for (byte[] part : parts) body.writeBytes(part);
+    for (byte[] part : parts) {
+      body.writeBytes(part);
+    }
     out.write(number << 3 | 2);
     out.write(body.size());
     out.writeBytes(body.toByteArray());
@@ -51,8 +56,9 @@ public class OnnxOutputClosedTwice {
         OrtSession session = env.createSession(model(), options);
         OnnxTensor x = OnnxTensor.createTensor(env, new float[] {1, 2, 3});
         OrtSession.Result result = session.run(Map.of("x", x))) {
-      if (!Arrays.equals((float[]) result.get(0).getValue(), new float[] {-1, -2, -3}))
+      if (!Arrays.equals((float[]) result.get(0).getValue(), new float[] {-1, -2, -3})) {
         throw new AssertionError("output differs");
+      }
     }
   }
 

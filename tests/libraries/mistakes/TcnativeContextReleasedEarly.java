@@ -1,14 +1,21 @@
 package mistakes;
 
 import io.netty.buffer.UnpooledByteBufAllocator;
-import io.netty.handler.ssl.*;
+import io.netty.handler.ssl.OpenSslContextOption;
+import io.netty.handler.ssl.SslContext;
+import io.netty.handler.ssl.SslContextBuilder;
+import io.netty.handler.ssl.SslProvider;
 import io.netty.util.ReferenceCountUtil;
-import java.io.*;
+import java.io.ByteArrayInputStream;
+import java.io.ByteArrayOutputStream;
 import java.nio.ByteBuffer;
-import java.security.*;
-import java.security.cert.*;
+import java.security.KeyPair;
+import java.security.KeyPairGenerator;
+import java.security.Signature;
+import java.security.cert.CertificateFactory;
+import java.security.cert.X509Certificate;
 import java.util.HexFormat;
-import javax.net.ssl.*;
+import javax.net.ssl.SSLEngine;
 
 /**
  * Releases a TLS context once too often while an engine of it is in its handshake. Both ends of the connection are in
@@ -17,14 +24,17 @@ import javax.net.ssl.*;
 public class TcnativeContextReleasedEarly {
   static byte[] der(int tag, byte[]... parts) {
     ByteArrayOutputStream body = new ByteArrayOutputStream(), out = new ByteArrayOutputStream();
-    for (byte[] part : parts) body.writeBytes(part);
+    for (byte[] part : parts) {
+      body.writeBytes(part);
+    }
     int n = body.size();
     out.write(tag);
     if (n > 255) {
       out.write(0x82);
       out.write(n >> 8);
-    } else if (n > 127)
+    } else if (n > 127) {
       out.write(0x81);
+    }
     out.write(n);
     out.writeBytes(body.toByteArray());
     return out.toByteArray();
@@ -44,10 +54,13 @@ public class TcnativeContextReleasedEarly {
   }
 
   static void step(SSLEngine engine, ByteBuffer in, ByteBuffer out, ByteBuffer say, ByteBuffer heard) throws Exception {
-    if (in.flip().hasRemaining())
+    if (in.flip().hasRemaining()) {
       engine.unwrap(in, heard);
+    }
     in.compact();
-    for (Runnable task; (task = engine.getDelegatedTask()) != null;) task.run();
+    for (Runnable task; (task = engine.getDelegatedTask()) != null;) {
+      task.run();
+    }
     engine.wrap(say, out);
   }
 
@@ -73,8 +86,9 @@ public class TcnativeContextReleasedEarly {
     ByteBuffer hello = ByteBuffer.wrap("hello".getBytes()), nothing = ByteBuffer.allocate(0);
     for (int i = 0; i < 20; i++) {
       step(client, down, up, hello, heard);
-      if (releaseEarly && i == 0)
+      if (releaseEarly && i == 0) {
         ReferenceCountUtil.release(context, 2); // one of the two is the engine's
+      }
       step(server, up, down, nothing, heard);
     }
     ReferenceCountUtil.release(server);
@@ -87,8 +101,9 @@ public class TcnativeContextReleasedEarly {
   }
 
   static void correctWork(String dir) throws Exception {
-    if (!talk(false).equals("hello"))
+    if (!talk(false).equals("hello")) {
       throw new AssertionError("message differs");
+    }
   }
 
   public static void main(String[] args) throws Exception {

@@ -2,19 +2,17 @@ package mistakes;
 
 import ai.djl.huggingface.tokenizers.HuggingFaceTokenizer;
 import java.io.ByteArrayInputStream;
-import java.util.*;
+import java.util.Arrays;
+import java.util.Map;
 
 /** Truncates a pair of texts so far that one keeps no more tokens than the stride. Rust panics. */
 public class TokenizerStrideTooLong {
-  static final String WORDS = "" "
-  {
-    "version" : "1.0", "added_tokens" : [], "pre_tokenizer" : {"type" : "Whitespace"}, "model" : {
-      "type" : "WordLevel", "unk_token" : "?", "vocab" : {
-        "?" : 0, "red" : 1, "green" : 2, "blue" : 3
-      }
-    }
-  }
-  "" ";
+  // clang-format off
+  static final String WORDS = """
+      {"version": "1.0", "added_tokens": [], "pre_tokenizer": {"type": "Whitespace"},
+       "model": {"type": "WordLevel", "unk_token": "?", "vocab": {"?": 0, "red": 1, "green": 2, "blue": 3}}}
+      """;
+      // clang-format on
 
       static HuggingFaceTokenizer
       open(String dir, Map<String, String> options) throws Exception {
@@ -33,8 +31,9 @@ public class TokenizerStrideTooLong {
 
   static void correctWork(String dir) throws Exception {
     try (HuggingFaceTokenizer tokenizer = open(dir, Map.of())) {
-      if (!Arrays.equals(tokenizer.encode("blue red green").getIds(), new long[] {3, 1, 2}))
+      if (!Arrays.equals(tokenizer.encode("blue red green").getIds(), new long[] {3, 1, 2})) {
         throw new AssertionError("tokens differ");
+      }
     }
   }
 

@@ -85,7 +85,7 @@ TEST_P(MachineTest, FaultHasExactRegistersAndCanBeResumed) {
   for (const Bytes& more : {access, CODE("pop rbp; pop rbx; lea rax, [r10 + r12]; ret")}) {
     code.insert(code.end(), more.begin(), more.end());
   }
-  *guest.at<std::uint64_t>(guest.data + 10) = 100;
+  *guest.at<std::uint8_t>(guest.data + 10) = 100;
   run.on_fault = [&] {
     EXPECT_EQ(run.last_fault.signal, SIGSEGV);
     EXPECT_EQ(run.last_fault.address, 34);
