@@ -6,6 +6,7 @@ Nearly all of clang-tidy's time goes into system headers, so a subsystem's C++ f
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -34,7 +35,10 @@ def recorded_flags() -> dict[Path, list[Flag]]:
                 flags.append((word, next(words)))
             elif word.startswith(KEPT_PREFIXES):
                 flags.append((word,))
-        result[Path(entry["file"])] = flags
+        file = Path(entry["file"])
+        # CMake compiles most targets as one generated file, which includes the real ones.
+        included = re.findall(r'#include "(.*)"', file.read_text()) if file.parent.name == "Unity" else [file]
+        result.update({Path(each): flags for each in included})
     return result
 
 

@@ -8,7 +8,7 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::StartsWith;
 
-struct Death {
+struct Crash {
   const char* function;
   Word argument;
   Reason reason;
@@ -16,7 +16,7 @@ struct Death {
   const char* frame;
 };
 
-class Deaths : public ProcessTest, public ::testing::WithParamInterface<Death> {};
+class Deaths : public ProcessTest, public ::testing::WithParamInterface<Crash> {};
 
 TEST_P(Deaths, AreExplained) {
   start("crashes");
@@ -31,22 +31,22 @@ TEST_P(Deaths, AreExplained) {
 INSTANTIATE_TEST_SUITE_P(
     All, Deaths,
     ::testing::Values(
-        Death{"write_to_null", 0, Reason::kNullPointer, "SIGSEGV: write at 0x0, through a null", "static_helper"},
-        Death{"call_null", 0, Reason::kNullPointer, "SIGSEGV", "call_null"},
-        Death{"peek", 0x7F00'0000'0000'0010, Reason::kInvalidPointer, "such as a JNI handle", "peek"},
-        Death{"peek", 0x7654'3210, Reason::kCrash, "SIGSEGV: read at 0x76543210", "peek"},
-        Death{"divide", 1, Reason::kArithmetic, "SIGFPE", "divide"},
-        Death{"call_abort", 0, Reason::kAbort, "SIGABRT", "call_abort"},
-        Death{"free_twice", 0, Reason::kAbort, "It wrote: double free", "free_twice"},
-        Death{"fail_assertion", 0, Reason::kAbort, "Assertion `count > 0' failed", "fail_assertion"},
-        Death{"overflow_checked_copy", 5, Reason::kAbort, "buffer overflow detected", "__chk_fail"},
-        Death{"panic", 0, Reason::kCrash, "lib.rs:2:5: | boom \\x1b[2J | stack backtrace: | aborting.", "panic"},
-        Death{"call_exit", 0, Reason::kExit, "exit(7)", "call_exit"},
-        Death{"trap", 0, Reason::kCrash, "SIGILL", "trap"},
-        Death{"recurse", 1'000'000, Reason::kStackOverflow, "stack overflow", "recurse"},
-        Death{"fill_large_frame", 10 << 20, Reason::kStackOverflow, "stack overflow", "fill_large_frame"},
-        Death{"smash_stack", 0, Reason::kNullPointer, "SIGSEGV", "smash_stack"},
-        Death{"crash_with_signals_blocked", 0, Reason::kNullPointer, "SIGSEGV", "write_to_null"}),
+        Crash{"write_to_null", 0, Reason::kNullPointer, "SIGSEGV: write at 0x0, through a null", "static_helper"},
+        Crash{"call_null", 0, Reason::kNullPointer, "SIGSEGV", "call_null"},
+        Crash{"peek", 0x7F00'0000'0000'0010, Reason::kInvalidPointer, "such as a JNI handle", "peek"},
+        Crash{"peek", 0x7654'3210, Reason::kCrash, "SIGSEGV: read at 0x76543210", "peek"},
+        Crash{"divide", 1, Reason::kArithmetic, "SIGFPE", "divide"},
+        Crash{"call_abort", 0, Reason::kAbort, "SIGABRT", "call_abort"},
+        Crash{"free_twice", 0, Reason::kAbort, "It wrote: double free", "free_twice"},
+        Crash{"fail_assertion", 0, Reason::kAbort, "Assertion `count > 0' failed", "fail_assertion"},
+        Crash{"overflow_checked_copy", 5, Reason::kAbort, "buffer overflow detected", "__chk_fail"},
+        Crash{"panic", 0, Reason::kCrash, "lib.rs:2:5: | boom \\x1b[2J | stack backtrace: | aborting.", "panic"},
+        Crash{"call_exit", 0, Reason::kExit, "exit(7)", "call_exit"},
+        Crash{"trap", 0, Reason::kCrash, "SIGILL", "trap"},
+        Crash{"recurse", 1'000'000, Reason::kStackOverflow, "stack overflow", "recurse"},
+        Crash{"fill_large_frame", 10 << 20, Reason::kStackOverflow, "stack overflow", "fill_large_frame"},
+        Crash{"smash_stack", 0, Reason::kNullPointer, "SIGSEGV", "smash_stack"},
+        Crash{"crash_with_signals_blocked", 0, Reason::kNullPointer, "SIGSEGV", "write_to_null"}),
     [](const auto& death) { return text(death.param.function, "_", death.index); });
 
 using Crashes = ProcessTest;

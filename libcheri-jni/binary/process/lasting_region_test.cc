@@ -225,7 +225,7 @@ TEST_F(OneAddressSpace, LetsGoOfFilesAndKeepsTheJvmsLocks) {
   const Word path = make_file("file", "abc");
   const Descriptor locked(open((scratch + "/file").c_str(), O_RDWR));
   const Descriptor other(open((scratch + "/file").c_str(), O_RDWR));
-  flock lock{.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = 0, .l_len = 0, .l_pid = 0};
+  struct flock lock{.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = 0, .l_len = 0, .l_pid = 0};
   ASSERT_EQ(fcntl(locked.get(), F_SETLK, &lock), 0);
   const Word pages = call("map_file", path, 4096, kReadWrite, MAP_SHARED);
   const LastingRegion::Place kept = region->locate(pages, 3, true);

@@ -56,9 +56,9 @@ int TableCaller::open(const PermittedOpening& opening, int flags) {
 }
 
 int TableCaller::open_stream(int stream, int flags) {
-  auto opened = std::make_shared<OpenFile>(stream);
+  const auto opened = std::make_shared<OpenFile>(stream);
   opened->set_stream_blocks((flags & O_NONBLOCK) == 0);
-  return add(std::move(opened), (flags & O_CLOEXEC) != 0);
+  return add(opened, (flags & O_CLOEXEC) != 0);
 }
 
 int TableCaller::add(const std::shared_ptr<OpenFile>& file, bool close_on_exec, int lowest) {

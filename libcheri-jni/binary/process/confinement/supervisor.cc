@@ -6,8 +6,11 @@
 #include <sys/syscall.h>
 
 #include <algorithm>
+#include <mutex>
+#include <shared_mutex>
 
 #include "libcheri-jni/abi/process_descriptors.h"
+#include "libcheri-jni/arch/system_calls.h"
 #include "libcheri-jni/binary/process/confinement/filter.h"
 #include "libcheri-jni/binary/process/confinement/notifications.h"
 #include "libcheri-jni/binary/process/confinement/process_caller.h"
@@ -74,9 +77,15 @@ class ProcessSupervisor final : public Supervisor {
   Answer answer(int listener, const seccomp_notif& notification) {
     std::array<Word, 6> words{};
     std::copy_n(notification.data.args, words.size(), words.begin());
+    const int number = notification.data.nr;
+    if (number == SYS_close || number == SYS_close_range || number == arch::kDup2 || number == SYS_dup3) {
+      const std::lock_guard await_others(handing_over_);
+    }
+    std::shared_lock handing_over(handing_over_, std::defer_lock);
     ProcessCaller caller(state_, *process_, listener, notification, approver_);
     try {
-      const Answer answer = serve(caller, notification.data.nr, CallArguments(words));
+      const Answer answer = serve(caller, number, CallArguments(words));
+      handing_over.lock();
       caller.hand_over(answer.result);
       return answer;
     } catch (const system_calls::CallError& error) {
@@ -168,6 +177,9 @@ class ProcessSupervisor final : public Supervisor {
     return kProceed;
   }
 
+  // A guest goes on as soon as it has a new descriptor, while the thread that handed it over still holds the file. A
+  // close waits for that thread, or else the file's locks, port and events would outlast it.
+  std::shared_mutex handing_over_;
   Authority& authority_;
   const ThreadBudget& thread_budget_;
   Approver& approver_;
