@@ -40,6 +40,7 @@ check-sanitizers: test-programs sanitize-address,undefined sanitize-thread
 
 # The unit tests again, and under AddressSanitizer a short run of each fuzzer. They use the ordinary build's compiler
 # and sandbox classes.
+sanitize-%: export TSAN_OPTIONS = suppressions=$(CURDIR)/scripts/thread-sanitizer.supp
 sanitize-%:
 	@$(CMAKE) -B build/$@ -DCHERI_JNI_RUNTIME_ONLY=ON -DCHERI_JNI_TOOLS="$(CURDIR)/build" -DCHERI_JNI_SANITIZERS=$* > /dev/null
 	ninja -C build/$@ -j $(JOBS) test_programs

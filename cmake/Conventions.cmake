@@ -103,3 +103,11 @@ function(cheri_jni_fuzzer name)
                     WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
   add_dependencies(fuzz run_${name})
 endfunction()
+
+# For a test that runs translated code. The handler that interrupts such code can run inside ThreadSanitizer's own
+# runtime, which then deadlocks.
+function(cheri_jni_without_thread_sanitizer test)
+  if(CHERI_JNI_SANITIZERS MATCHES thread)
+    set_tests_properties(${test} PROPERTIES DISABLED ON)
+  endif()
+endfunction()

@@ -20,6 +20,7 @@ set(only_for_processes
 list(JOIN only_for_processes ":" only_for_processes)
 add_test(NAME process_test_translated COMMAND process_test --gtest_brief=1 "--gtest_filter=-${only_for_processes}")
 set_tests_properties(process_test_translated PROPERTIES ENVIRONMENT TEST_TRANSLATED=1)
+cheri_jni_without_thread_sanitizer(process_test_translated)
 
 # The check of virtual tables needs a pipe, and one test uses up all descriptors.
 if(CHERI_JNI_SANITIZERS MATCHES undefined)

@@ -134,6 +134,7 @@ TEST_F(Sessions, TheThreadThatLoadedTheClassMayEnd) {
 
 TEST_F(Sessions, RestartsLeaveNothingBehind) {
   start("crashes");
+  const Word server = std::stoul(status_field(process_id(), "PPid"));
   instance.reset();
   system_calls::release_retired_numbers(&configuration->authority(sandbox_name));
   const std::size_t descriptors = count_entries("/proc/self/fd");
@@ -152,7 +153,7 @@ TEST_F(Sessions, RestartsLeaveNothingBehind) {
   std::ifstream maps("/proc/self/maps");
   EXPECT_THAT(std::string(std::istreambuf_iterator(maps), {}), ::testing::Not(HasSubstr("memfd:cheri-jni ")));
   code.reset();
-  EXPECT_EQ(waitpid(-1, nullptr, WNOHANG), -1);
+  EXPECT_EQ(status_field(server, "State"), "");
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 cheri_jni_library(cheri_translated cheri_session cheri_environment translator)
 
 cheri_jni_tests(translated_test cheri_translated cheri_process cheri_policy)
+cheri_jni_without_thread_sanitizer(translated_test)
 target_compile_definitions(translated_test PRIVATE CHERI_JNI_SANITIZERS="${CHERI_JNI_SANITIZERS}")
 if(NOT CHERI_JNI_RUNTIME_ONLY)
   foreach(name escapes linux)

@@ -53,7 +53,7 @@ class Session final : public BinarySession, public RuntimeFiles {
     kEnded = 2,    // Guest code runs only to leave a trace,
     kKilled = 4,   // and now not even for that.
   };
-  [[nodiscard]] std::uint32_t attention() const { return attention_.load(std::memory_order_relaxed); }
+  [[nodiscard]] std::uint32_t attention() const { return attention_.load(std::memory_order_acquire); }
   void rouse_watcher();
 
   // The guest has begun to report its own death. It gets a moment for that.

@@ -6,3 +6,4 @@ cheri_jni_library(translator cheri_support ${ZYDIS_LIBRARY})
 cheri_jni_assembly(translator translated_gates gates_constants.cc)
 
 cheri_jni_tests(translator_test translator)
+cheri_jni_without_thread_sanitizer(translator_test)
