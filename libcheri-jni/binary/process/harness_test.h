@@ -165,7 +165,12 @@ class ProcessTest : public ::testing::Test, public Owner, public Host {
     return loans().lend(holder, allocation, bytes.data(), bytes_terms(bytes.size(), writable), SIZE_MAX).value_or(0);
   }
 
-  void end_buffer(Word pointer) { loans().end(loans().window_at(pointer)); }
+  // The loan is gone already if the instance has just died.
+  void end_buffer(Word pointer) {
+    if (const auto window = loans().window_at(pointer)) {
+      loans().end(window);
+    }
+  }
 
   LoanTable& loans() { return instance->borrowed_buffers()->lasting().loans(); }
 
