@@ -187,9 +187,9 @@ bool GuestRun::serve_system_call() {
   if (is_handed_back(call)) {
     return send_signal(SIGSYS, CHERI_JNI_IN_SYSTEM_CALL, name_call);
   }
-  // A thread that has left its trace waits for the others, or exits.
-  if (failure_ != nullptr &&
-      (call.number == SYS_exit_group || (call.number == SYS_futex && waits(GuestInteger<int>(call.words[1]))))) {
+  // A thread that has left its trace exits, or waits for the others on a zero. Tracing itself may wait for a lock.
+  const bool waits_on_zero = call.number == SYS_futex && waits(GuestInteger<int>(call.words[1])) && call.words[2] == 0;
+  if (failure_ != nullptr && (call.number == SYS_exit_group || waits_on_zero)) {
     return false;
   }
   switch (call.number) {
