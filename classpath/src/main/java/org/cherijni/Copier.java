@@ -94,7 +94,7 @@ final class Copier {
   }
 
   private boolean passesByReference(Object value) throws IOException {
-    Class<?> type = Capability.typeOf(value);
+    Class<?> type = Stubs.typeOf(value);
     if (type != null) {
       requireSeen(type);
     }

@@ -2,7 +2,6 @@ package org.cherijni;
 
 import java.io.IOException;
 import java.lang.reflect.InvocationTargetException;
-import java.lang.reflect.Method;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -16,12 +15,10 @@ final class DomainRun {
   /** The application, as one side of a call. It is always running. */
   static final DomainRun HOST = new DomainRun();
 
-  private static final Method MAKE = findMake();
-
   private final String name;
   private final DomainAccount account;
   private final SharedClasses shared;
-  private final Set<Capability.Gate> gates = Collections.newSetFromMap(new WeakHashMap<>()); // Guarded by this.
+  private final Set<Gate> gates = Collections.newSetFromMap(new WeakHashMap<>()); // Guarded by this.
   private volatile DomainLoader loader;
   private volatile boolean isRunning = true;
 
@@ -55,8 +52,8 @@ final class DomainRun {
     return this == HOST ? DomainLoader.runOf(type.getClassLoader()) == HOST : shared.includes(type);
   }
 
-  void countCall() {
-    account.calls.increment();
+  DomainAccount.Visitor visitor() {
+    return account.visitor();
   }
 
   void chargeProcessorTime(long nanoseconds) {
@@ -64,7 +61,7 @@ final class DomainRun {
   }
 
   /** Has a capability revoked with the domain. */
-  void add(Capability.Gate gate) {
+  void add(Gate gate) {
     if (this != HOST) {
       synchronized (this) {
         if (!isRunning) {
@@ -76,26 +73,29 @@ final class DomainRun {
   }
 
   <T> Capability<T> create(Class<T> type, String className) {
-    Object[] made = new Object[1];
+    Gate.Call call = new Gate.Call(visitor(), this, loader, null);
+    T made;
     try {
-      DomainThread.current().call(this, loader, MAKE, this, new Object[] {type, className, made});
-    } catch (RevokedException e) {
-      throw e;
-    } catch (Throwable e) {
-      throw new DomainException(this + " cannot make a " + className + ": " + e, e);
+      call.enter();
+      made = make(type, className);
+    } catch (Throwable thrown) {
+      Throwable copy = call.leaveThrowing(thrown);
+      throw copy instanceof RevokedException revoked
+          ? revoked
+          : new DomainException(this + " cannot make a " + className + ": " + copy, copy);
     }
-    return new Capability<>(type, type.cast(made[0]), this);
+    call.leave();
+    return new Capability<>(type, made, this);
   }
 
-  /** Runs in the domain. The object is not returned, which would copy it. */
-  void make(Class<?> type, String className, Object[] made) throws Throwable {
+  private <T> T make(Class<T> type, String className) throws Throwable {
     Class<?> implementation = Class.forName(className, false, loader);
     if (!type.isAssignableFrom(implementation)) {
       throw new ClassCastException(
           sees(type) ? "it does not implement " + type.getName() : type.getName() + " is not shared with the domain");
     }
     try {
-      made[0] = implementation.getConstructor().newInstance();
+      return type.cast(implementation.getConstructor().newInstance());
     } catch (InvocationTargetException e) {
       throw e.getCause();
     }
@@ -122,7 +122,7 @@ final class DomainRun {
   private synchronized boolean markTerminated() {
     boolean wasRunning = isRunning;
     isRunning = false;
-    gates.forEach(Capability.Gate::revoke);
+    gates.forEach(Gate::revoke);
     gates.clear();
     return wasRunning;
   }
@@ -137,7 +137,7 @@ final class DomainRun {
   synchronized DomainStatistics statistics() {
     long[] sandboxes = loader != null ? measure(loader) : new long[2];
     return new DomainStatistics(
-        account.calls.sum(), Duration.ofNanos(account.processorNanoseconds.sum() + sandboxes[0]), sandboxes[1]);
+        account.calls(), Duration.ofNanos(account.processorNanoseconds.sum() + sandboxes[0]), sandboxes[1]);
   }
 
   RevokedException terminated(Throwable cause) {
@@ -147,14 +147,6 @@ final class DomainRun {
   @Override
   public String toString() {
     return this == HOST ? "the application" : "domain \"" + name + '"';
-  }
-
-  private static Method findMake() {
-    try {
-      return DomainRun.class.getDeclaredMethod("make", Class.class, String.class, Object[].class);
-    } catch (NoSuchMethodException e) {
-      throw new AssertionError(e);
-    }
   }
 
   /** Gives a class loader sandboxes and a policy of its own. */

@@ -1,31 +1,29 @@
 package org.cherijni;
 
 import java.lang.StackWalker.Option;
-import java.lang.invoke.MethodHandles;
-import java.lang.invoke.VarHandle;
 import java.lang.ref.WeakReference;
-import java.lang.reflect.InvocationTargetException;
-import java.lang.reflect.Method;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Set;
 import java.util.WeakHashMap;
+import java.util.concurrent.atomic.AtomicInteger;
 
 /** Which domain one thread is in, and its moves between domains. */
 final class DomainThread {
   // A thread that has ended may hold a domain's classes, so this keeps none.
   private static final Map<Thread, WeakReference<DomainThread>> ALL = Collections.synchronizedMap(new WeakHashMap<>());
   private static final ThreadLocal<DomainThread> CURRENT = ThreadLocal.withInitial(DomainThread::new);
-  private static final VarHandle DOMAIN = findDomainField();
 
   private final Thread thread = Thread.currentThread();
   private final DomainRun home = DomainLoader.runOf(thread.getContextClassLoader());
 
+  // Where it is, and where it was before. Going back and forth then stores no reference, for which G1 would fence.
+  private final DomainRun[] places = {home, home};
   // The thread stores this and then looks whether the domain is running, with no fence. Whoever terminates a domain
   // does the opposite, with a fence on every core between the two. So at least one sees the other.
-  private DomainRun domain = home;
+  private final AtomicInteger place = new AtomicInteger();
   private boolean wasInterruptedByTermination; // Guarded by this.
 
   private DomainThread() {
@@ -45,7 +43,7 @@ final class DomainThread {
     ALL.forEach((thread, reference) -> {
       DomainThread known = reference.get();
       if (known != null && thread.isAlive()) {
-        positions.put(thread, (DomainRun) DOMAIN.getOpaque(known));
+        positions.put(thread, known.position());
       }
     });
     return positions;
@@ -71,54 +69,41 @@ final class DomainThread {
   }
 
   DomainRun domain() {
+    DomainRun domain = position();
     // A thread of the JDK's that a domain happened to start goes on to serve others.
     if (!domain.isRunning() && domain == home && !isRunningCodeOf(home)) {
-      DOMAIN.setOpaque(this, DomainRun.HOST);
+      setPosition(DomainRun.HOST);
+      return DomainRun.HOST;
     }
     return domain;
   }
 
-  /** Runs a method in {@code callee}, and gives or throws a copy of its outcome. */
-  Object call(DomainRun callee, ClassLoader contextLoader, Method method, Object receiver, Object[] arguments)
-      throws Throwable {
-    DomainRun caller = domain();
-    ClassLoader outerLoader = thread.getContextClassLoader();
-    Object result = null;
-    Throwable thrown = null;
-    DOMAIN.setOpaque(this, callee);
-    try {
-      setContextLoader(thread, contextLoader);
-      if (callee.isRunning() && caller.isRunning()) {
-        callee.countCall();
-        result = Copier.copy(method.invoke(receiver, arguments), caller);
-      }
-    } catch (InvocationTargetException e) {
-      thrown = Copier.copyThrown(e.getCause(), caller);
-    } finally {
-      setContextLoader(thread, outerLoader);
-      DOMAIN.setOpaque(this, caller);
-      if (!callee.isRunning()) {
-        clearInterruptOfTermination();
-      }
+  void moveTo(DomainRun next, ClassLoader contextLoader) {
+    setPosition(next);
+    setContextLoader(thread, contextLoader);
+  }
+
+  private DomainRun position() {
+    return places[place.getAcquire()];
+  }
+
+  private void setPosition(DomainRun next) {
+    int other = 1 - place.getPlain();
+    if (places[other] != next) {
+      places[other] = next;
     }
-    if (!callee.isRunning() || !caller.isRunning()) {
-      throw(callee.isRunning() ? caller : callee).terminated(thrown);
-    }
-    if (thrown != null) {
-      throw thrown;
-    }
-    return result;
+    place.setRelease(other);
   }
 
   // A caller does not take the interrupt home.
   private synchronized void interruptIfIn(DomainRun terminated) {
-    if (DOMAIN.getOpaque(this) == terminated && !thread.isInterrupted()) {
+    if (position() == terminated && !thread.isInterrupted()) {
       wasInterruptedByTermination = home != terminated;
       thread.interrupt();
     }
   }
 
-  private synchronized void clearInterruptOfTermination() {
+  synchronized void clearInterruptOfTermination() {
     if (wasInterruptedByTermination) {
       wasInterruptedByTermination = false;
       Thread.interrupted();
@@ -147,13 +132,5 @@ final class DomainThread {
     }
     Thread[] threads = new Thread[2 * root.activeCount() + 16];
     return Arrays.copyOf(threads, root.enumerate(threads));
-  }
-
-  private static VarHandle findDomainField() {
-    try {
-      return MethodHandles.lookup().findVarHandle(DomainThread.class, "domain", DomainRun.class);
-    } catch (ReflectiveOperationException e) {
-      throw new AssertionError(e);
-    }
   }
 }

@@ -19,6 +19,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.UnaryOperator;
+import java.util.stream.Stream;
 import org.cherijni.Capability;
 import org.cherijni.Domain;
 import org.cherijni.DomainException;
@@ -37,6 +38,46 @@ class CapabilityTest {
 
   /** Shared with no domain. */
   public interface Secret extends Runnable {}
+
+  /** Has every kind of parameter, result and method. */
+  public interface Kinds extends Comparable<String>, Runnable {
+    static int unreachable() {
+      return 0;
+    }
+
+    default String describe(boolean z, long j, byte b, int[][] array, double d, char c, short s, float f, String text) {
+      return List.of(z, j, b, array[0][0], d, c, s, f, text).toString();
+    }
+
+    default double half(long value) {
+      return value / 2.0;
+    }
+
+    default long round(float value) {
+      return Math.round(value);
+    }
+
+    default float narrow(double value) {
+      return (float) value;
+    }
+
+    default boolean isUpper(char value) {
+      return Character.isUpperCase(value);
+    }
+
+    @Override
+    default int compareTo(String other) {
+      return other.length();
+    }
+
+    @Override boolean equals(Object other);
+  }
+
+  /** No stub can implement it. */
+  public sealed interface Closed {
+    /** The only one. */
+    record Only() implements Closed {}
+  }
 
   private record Private() implements java.io.Serializable {}
 
@@ -62,6 +103,49 @@ class CapabilityTest {
     ClassLoader own = Thread.currentThread().getContextClassLoader();
     assertTrue(service.hasOwnContextLoader());
     assertSame(own, Thread.currentThread().getContextClassLoader());
+  }
+
+  @Test
+  void passesEveryKindOfValue() {
+    AtomicInteger runs = new AtomicInteger();
+    Kinds target = runs::incrementAndGet;
+    Capability<Kinds> capability = Capability.of(Kinds.class, target);
+    Kinds kinds = capability.get();
+    assertEquals("[true, 1099511627776, -2, 3, 0.25, x, -5, 1.5, end]",
+        kinds.describe(true, 1L << 40, (byte) -2, new int[][] {{3}}, 0.25, 'x', (short) -5, 1.5f, "end"));
+    assertEquals(List.of(1.5, 3L, 0.5f, true, 2),
+        List.of(kinds.half(3), kinds.round(2.6f), kinds.narrow(0.5), kinds.isUpper('A'), kinds.compareTo("ab")));
+    kinds.run();
+    assertEquals(1, runs.get());
+
+    capability.revoke();
+    assertThrows(RevokedException.class, () -> kinds.half(1));
+    assertTrue(kinds.equals(capability.get()));
+    assertEquals(Kinds.class.getName() + " of the application", kinds.toString());
+    assertRefused(IllegalArgumentException.class,
+        Closed.class.getName() + " cannot be implemented outside its module or package",
+        () -> Capability.of(Closed.class, new Closed.Only()));
+  }
+
+  @Test
+  void countsTheCallsOfThreadsThatHaveEnded() throws InterruptedException {
+    long before = domain.statistics().calls();
+    for (int round = 0; round < 3; round++) {
+      List<Thread> threads = Stream
+                                 .generate(() -> new Thread(() -> {
+                                   for (int i = 0; i < 1000; i++) {
+                                     service.canLoad("java.lang.String");
+                                   }
+                                 }))
+                                 .limit(4)
+                                 .toList();
+      threads.forEach(Thread::start);
+      for (Thread thread : threads) {
+        thread.join();
+      }
+      System.gc();
+    }
+    assertEquals(12_000, domain.statistics().calls() - before);
   }
 
   @Test
