@@ -10,11 +10,13 @@ enable_testing()
 
 add_subdirectory(libcheri-jni)
 if(NOT CHERI_JNI_RUNTIME_ONLY)
+  add_subdirectory(libcheri-jni/old_glibc)
   add_subdirectory(classpath)
   add_subdirectory(compiler)
   add_subdirectory(sandbox-classes)
   add_subdirectory(jvm)
   add_subdirectory(tools)
+  include(cmake/Shipped.cmake)
   include(cmake/Install.cmake)
 elseif(CHERI_JNI_SANITIZERS MATCHES address)
   # The agent too, for scripts/sanitized-build. The ordinary build supplies what it needs at run time.

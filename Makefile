@@ -9,6 +9,7 @@ JOBS ?= $(shell nproc)
 CTEST = ctest -j $(JOBS) --output-on-failure --timeout 900
 CMAKE = cmake -S . -G Ninja --log-level=WARNING -DCMAKE_C_COMPILER=clang-19 -DCMAKE_CXX_COMPILER=clang++-19 \
   -DCHERI_JNI_JDK="$$(scripts/find-jdk 17)" -DCHERI_JNI_TEST_JDK="$$(scripts/find-jdk 25 || scripts/find-jdk 17)" \
+  -DCHERI_JNI_GLIBC="$$(scripts/find-glibc)" \
   -DCMAKE_C_COMPILER_LAUNCHER="$$(command -v ccache)" -DCMAKE_CXX_COMPILER_LAUNCHER="$$(command -v ccache)"
 
 all: configure

@@ -29,6 +29,15 @@ set(CHERI_JNI_TEST_JDK "${CHERI_JNI_JDK}" CACHE PATH "The newest JDK, whose jni.
 add_library(jni_headers INTERFACE)
 target_include_directories(jni_headers SYSTEM INTERFACE "${CHERI_JNI_JDK}/include" "${CHERI_JNI_JDK}/include/linux")
 
+set(CHERI_JNI_GLIBC "" CACHE PATH "A root with glibc 2.28, to link the shipped programs against in place of this machine's")
+if(CHERI_JNI_GLIBC)
+  # The start-up files and run-time libraries of the compiler stay this machine's.
+  execute_process(COMMAND "${CMAKE_C_COMPILER}" -print-libgcc-file-name OUTPUT_VARIABLE libgcc COMMAND_ERROR_IS_FATAL ANY)
+  cmake_path(GET libgcc PARENT_PATH gcc)
+  file(REAL_PATH "${gcc}" gcc)
+  set(CHERI_JNI_GLIBC_OPTIONS "--sysroot=${CHERI_JNI_GLIBC}" "--gcc-install-dir=${gcc}")
+endif()
+
 find_package(GTest REQUIRED)
 
 # Every source in this directory, except tests and fuzz targets.

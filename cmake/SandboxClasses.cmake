@@ -23,11 +23,16 @@ function(cheri_jni_sandbox_class output)
     VERBATIM)
 endfunction()
 
-# Builds the shared library `output` from the same arguments, with plain clang -O2.
+# Builds the shared library `output` from the same arguments, with plain clang -O2. One that is shipped gets the same
+# glibc as the programs.
 function(cheri_jni_plain_library output)
   cmake_parse_arguments(PARSE_ARGV 1 library "" "" "SOURCES;OPTIONS;DEPENDS")
   get_filename_component(directory "${output}" DIRECTORY)
   file(MAKE_DIRECTORY "${directory}")
+  file(RELATIVE_PATH place "${CMAKE_BINARY_DIR}" "${directory}")
+  if(CHERI_JNI_GLIBC AND place MATCHES "^(lib|examples)/")
+    list(APPEND library_OPTIONS ${CHERI_JNI_GLIBC_OPTIONS} -fuse-ld=lld -static-libgcc -pthread)
+  endif()
   add_custom_command(
     OUTPUT "${output}"
     COMMAND "${CMAKE_C_COMPILER}" -O2 -shared -fPIC -fvisibility=hidden "-I${PROJECT_SOURCE_DIR}"

@@ -10,7 +10,7 @@ export PREFIX DESTDIR
 export CCACHE_BASEDIR ?= $(CURDIR)
 export CCACHE_NOHASHDIR ?= true
 
-installable: all
+installable: packages-release all
 	ninja -C build maven_repository
 
 # A shell leaves the tilde of PREFIX=~/x alone unless it is bash.

@@ -1,4 +1,3 @@
 add_library(guard SHARED guard.cc)
 target_link_libraries(guard PRIVATE cheri_agent_annotations)
-target_link_options(guard PRIVATE -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL,--gc-sections,-z,defs)
 set_target_properties(guard PROPERTIES OUTPUT_NAME cheri-jni-guard LIBRARY_OUTPUT_DIRECTORY "${CHERI_JNI_LIB}")

@@ -1,7 +1,7 @@
 # Each folder includes only those before it: core, files, io, descriptors, and then this one.
 file(GLOB parts CONFIGURE_DEPENDS core/*.cc files/*.cc io/*.cc descriptors/*.cc)
-find_library(SECCOMP_LIBRARY seccomp REQUIRED)
-cheri_jni_library(cheri_system cheri_support ${SECCOMP_LIBRARY})
+find_library(SECCOMP_ARCHIVE libseccomp.a REQUIRED)
+cheri_jni_library(cheri_system cheri_support ${SECCOMP_ARCHIVE})
 target_sources(cheri_system PRIVATE ${parts})
 
 add_subdirectory(testing)

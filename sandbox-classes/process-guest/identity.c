@@ -11,20 +11,26 @@
 
 enum { LONGEST_LEAF = 48, KNOWN_THREADS = 1024 };
 
-static uint64_t libc_begin, libc_end;  // Its code.
-static uint64_t leaves[3];             // Its functions that make the call for whoever called them.
+// The C library's code, which before glibc 2.34 is in three files. Each is known by one of its functions.
+static struct code {
+  const char* function;
+  uint64_t begin, end;
+} libc[] = {{.function = "getpid"}, {.function = "pthread_cancel"}, {.function = "timer_create"}};
+
+static uint64_t leaves[3];  // Its functions that make the call for whoever called them.
 static pid_t jvm_process;
 
 // The JVM's ID in the upper half, and the kernel's in the lower, for each thread that has asked.
 static uint64_t known_threads[KNOWN_THREADS];
 
-static int find_libc(struct dl_phdr_info* object, size_t size, void* unused) {
+// Widens `code` from one address to the segment around it.
+static int find_segment(struct dl_phdr_info* object, size_t size, void* raw_code) {
   (void)size;
-  (void)unused;
+  struct code* code = raw_code;
   for (const ElfW(Phdr)* part = object->dlpi_phdr; part < object->dlpi_phdr + object->dlpi_phnum; ++part) {
-    if (part->p_type == PT_LOAD && leaves[0] - (object->dlpi_addr + part->p_vaddr) < part->p_memsz) {
-      libc_begin = object->dlpi_addr + part->p_vaddr;
-      libc_end = libc_begin + part->p_memsz;
+    if (part->p_type == PT_LOAD && code->begin - (object->dlpi_addr + part->p_vaddr) < part->p_memsz) {
+      code->begin = object->dlpi_addr + part->p_vaddr;
+      code->end = code->begin + part->p_memsz;
     }
   }
   return 0;
@@ -34,7 +40,11 @@ __attribute__((constructor)) static void find_leaves(void) {
   leaves[0] = (uint64_t)dlsym(RTLD_NEXT, "getpid");
   leaves[1] = (uint64_t)dlsym(RTLD_NEXT, "gettid");
   leaves[2] = (uint64_t)dlsym(RTLD_NEXT, "syscall");
-  dl_iterate_phdr(find_libc, NULL);
+  for (struct code* code = libc; code < libc + sizeof libc / sizeof *libc; ++code) {
+    code->begin = (uint64_t)dlsym(RTLD_NEXT, code->function);
+    dl_iterate_phdr(find_segment, code);
+  }
+  dlerror();  // glibc 2.28 has no gettid.
 }
 
 static bool is_asked_by_libc(const ucontext_t* context) {
@@ -44,7 +54,12 @@ static bool is_asked_by_libc(const ucontext_t* context) {
       caller = return_address_of_leaf(context);
     }
   }
-  return caller >= libc_begin && caller < libc_end;
+  for (size_t i = 0; i < sizeof libc / sizeof *libc; ++i) {
+    if (caller >= libc[i].begin && caller < libc[i].end) {
+      return true;
+    }
+  }
+  return false;
 }
 
 // The application may have a say on each getpid.

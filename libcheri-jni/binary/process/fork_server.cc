@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <filesystem>
 #include <map>
 #include <vector>
 
@@ -24,7 +25,7 @@ std::vector<char*> pointers_to(std::vector<std::string>& strings) {
   return pointers;
 }
 
-// The fork server inherits `socket` and nothing else: no descriptor or signal setting. In a process group of its own,
+// The fork server keeps `socket` and nothing else: no descriptor or signal setting. In a process group of its own,
 // it survives what is sent to the JVM's, and so can clean up. It stays in the JVM's session, as Linux may schedule each
 // session as one group, and a thread can yield its core only within its group. Gives 0 or an error number.
 int spawn_server(const std::string& program, std::vector<std::string> environment, int socket, pid_t& process) {
@@ -37,7 +38,6 @@ int spawn_server(const std::string& program, std::vector<std::string> environmen
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     error |= posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_RDWR, 0);
   }
-  error |= posix_spawn_file_actions_addclosefrom_np(&actions, CHERI_JNI_FORK_SERVER_SOCKET + 1);
 
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
@@ -79,7 +79,11 @@ std::shared_ptr<ForkServer> ForkServer::share(const std::string& program, const 
   // The sandbox may be able to write in those directories, and the fork server is not confined. With its C library
   // loaded by path, it takes nothing from them.
   if (authority.policy().environment.contains("LD_LIBRARY_PATH")) {
-    environment.push_back(text("LD_PRELOAD=", path_of_loaded(LIBC_SO)));
+    std::filesystem::path file = path_of_loaded(LIBC_SO);
+    environment.emplace_back("LD_PRELOAD=");
+    for (const char* part : {LIBC_SO, LIBPTHREAD_SO, LIBDL_SO, LIBRT_SO}) {
+      environment.back() += file.replace_filename(part).string() + ' ';
+    }
   }
   const std::lock_guard lock(registry.mutex);
   std::erase_if(registry.servers, [](const auto& entry) { return entry.second.expired(); });

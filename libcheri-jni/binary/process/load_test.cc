@@ -105,7 +105,8 @@ TEST_F(Loading, AnOnExitHandlerIsRemarkedOn) {
 
 // The sandbox may write in `scratch`. These files would stop a fork server that tried to load them.
 TEST_F(Loading, TheForkServerTakesNothingFromThePolicysLibraryPath) {
-  for (const char* name : {"libc.so.6", "libm.so.6", "libgcc_s.so.1", "libstdc++.so.6"}) {
+  for (const char* name :
+       {"libc.so.6", "libpthread.so.0", "libdl.so.2", "librt.so.1", "libm.so.6", "libgcc_s.so.1", "libstdc++.so.6"}) {
     std::ofstream(text(scratch, "/", name)) << "planted";
   }
   start("underlinked", text("environment = [\"LD_LIBRARY_PATH=", scratch, "\"]"));

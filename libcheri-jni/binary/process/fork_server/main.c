@@ -285,6 +285,9 @@ int main(int count, char** arguments) {
           stderr);
     return 2;
   }
+  if (close_range(CHERI_JNI_FORK_SERVER_SOCKET + 1, ~0U, 0) != 0) {  // All that the JVM had open.
+    return 1;
+  }
   leave_terminal();
   unsetenv("LD_PRELOAD");  // Only ForkServer::share can have set it, and it has done its work.
   for (int i = 1; i < count; ++i) {

@@ -1,0 +1,2 @@
+add_library(cheri_old_glibc STATIC functions.c)
+target_compile_definitions(cheri_old_glibc PRIVATE _GNU_SOURCE)
