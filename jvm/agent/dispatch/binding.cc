@@ -42,10 +42,11 @@ void set_default_properties(JNIEnv* env, const Profile& profile) {
 
 }  // namespace
 
-Binding::Binding(JNIEnv* env, jmethodID method, Sandbox& sandbox, Scope scope, Loader load, std::string library)
+Binding::Binding(JNIEnv* env, jmethodID method, Sandbox& sandbox, Scope scope, Loader load, std::string library,
+                 const Role& role)
     : sandbox_(sandbox),
       scope_(scope),
-      method_(env, method, sandbox, std::move(library)),
+      method_(env, method, sandbox, std::move(library), role),
       load_(std::move(load)),
       stub_(make_stub(this, arch::cheri_jni_native_entry)),
       domain_(sandbox.domain.shared_from_this()),
@@ -88,6 +89,13 @@ Binding& Binding::for_annotation(JNIEnv* env, jmethodID method, Sandbox& sandbox
 Binding& Binding::for_library(JNIEnv* env, jmethodID method, Sandbox& sandbox, std::string library) {
   return keep(env,
               std::unique_ptr<Binding>(new Binding(env, method, sandbox, Scope::kGlobal, nullptr, std::move(library))));
+}
+
+// Its class is the agent's, and must not become one of the library's own.
+Binding& Binding::for_runtime(JNIEnv* env, jmethodID method, Sandbox& sandbox, const Role& role) {
+  std::unique_ptr<Binding> binding(new Binding(env, method, sandbox, Scope::kGlobal, nullptr, "", role));
+  binding->is_ready_ = true;
+  return keep(env, std::move(binding));
 }
 
 Binding* Binding::find(jmethodID method) {

@@ -24,6 +24,7 @@ class Binding {
   // These run no Java code. `library` is as in BoundMethod.
   static Binding& for_annotation(JNIEnv* env, jmethodID method, Sandbox& sandbox, Scope scope, Loader load);
   static Binding& for_library(JNIEnv* env, jmethodID method, Sandbox& sandbox, std::string library = "");
+  static Binding& for_runtime(JNIEnv* env, jmethodID method, Sandbox& sandbox, const Role& role);
   static Binding* find(jmethodID method);
 
   Binding(const Binding&) = delete;
@@ -42,7 +43,8 @@ class Binding {
   abi::Result dispatch(const abi::Arguments& arguments) noexcept;
 
  private:
-  Binding(JNIEnv* env, jmethodID method, Sandbox& sandbox, Scope scope, Loader load, std::string library);
+  Binding(JNIEnv* env, jmethodID method, Sandbox& sandbox, Scope scope, Loader load, std::string library,
+          const Role& role = {});
 
   static Binding& keep(JNIEnv* env, std::unique_ptr<Binding> binding);
 

@@ -30,23 +30,24 @@ Role role_of(const std::string& class_name, const std::string& method) {
 
 }  // namespace
 
-BoundMethod::BoundMethod(JNIEnv* env, jmethodID id, SandboxBase& sandbox, std::string library)
+BoundMethod::BoundMethod(JNIEnv* env, jmethodID id, SandboxBase& sandbox, std::string library, const Role& role)
     : index_(sandbox.method_count++),
       declaration_(boundary::NativeMethod::describe(env, id)),
       id_(id),
       library_(std::move(library)),
       class_name_(jdk::declaring_class_name(env, id)),
       name_(jdk::name_of(id)),
-      role_(role_of(class_name_, name_.name)) {}
+      role_(role.runtime_function != nullptr ? role : role_of(class_name_, name_.name)) {}
 
 std::string BoundMethod::full_name() const {
-  std::string name = text(class_name_, '.', name_.name);
+  std::string name = role_.runtime_function != nullptr ? name_.name : text(class_name_, '.', name_.name);
   std::ranges::replace(name, '/', '.');
   return printable(name);
 }
 
 EntryPoint BoundMethod::look_up(SandboxInstance& instance) {
-  const JniNames names = jni_names(class_name_, name_.name, name_.descriptor);
+  const JniNames names = role_.runtime_function != nullptr ? JniNames{role_.runtime_function, role_.runtime_function}
+                                                           : jni_names(class_name_, name_.name, name_.descriptor);
   if (!library_.empty()) {
     instance.load(current_environment(), library_);  // After a restart, an earlier library's JNI_OnLoad may be calling.
   }

@@ -19,12 +19,14 @@ namespace cheri_jni::agent {
 
 using Parameter = boundary::DescribedMethod::Parameter;
 
-// What a profile says of a method.
+// What a profile says of a method, or the agent of one that it has made for the foreign-function API.
 struct Role {
   const Profile* profile = nullptr;
   bool is_initializer = false;
   bool is_finalizer = false;
   std::size_t size_parameter = 0;  // Counted from 1: the one that says how large the initialiser's result is.
+  bool is_never_set_up = false;
+  const char* runtime_function = nullptr;  // What serves it, in place of a function that is named for it.
 };
 
 // What a method's first calls have shown. See restart/restarts.h.
@@ -45,7 +47,8 @@ struct Habits {
 class BoundMethod {
  public:
   // Runs no Java code. `library` is the path of the one that exports its function, or empty for the sandbox's first.
-  BoundMethod(JNIEnv* env, jmethodID id, SandboxBase& sandbox, std::string library);
+  // `role` counts only if it has a `runtime_function`.
+  BoundMethod(JNIEnv* env, jmethodID id, SandboxBase& sandbox, std::string library, const Role& role);
 
   [[nodiscard]] jmethodID id() const { return id_; }
   [[nodiscard]] const jdk::MethodName& name() const { return name_; }
@@ -86,7 +89,7 @@ class BoundMethod {
 
  private:
   EntryPoint look_up(SandboxInstance& instance);
-  [[nodiscard]] int most_recorded() const { return role_.is_initializer ? 16384 : 4096; }
+  [[nodiscard]] int most_recorded() const { return role_.is_never_set_up ? 0 : role_.is_initializer ? 16384 : 4096; }
 
   const std::size_t index_;  // In an instance's EntryTable.
   AtomicEntry exported_;

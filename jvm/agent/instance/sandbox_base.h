@@ -28,6 +28,7 @@ struct Code {
   std::unique_ptr<SandboxClass> sandbox_class;
   std::unique_ptr<boundary::Library> library;
   std::shared_ptr<binary::LastingRegion> region;  // Under libs=: what it shares with its Java half. Set before it runs.
+  GlobalReference foreign;                        // Its Java object for the foreign-function API, once it has one.
 };
 
 // A sandbox's code, from when it is loaded until it is unloaded. Thread-safe.
