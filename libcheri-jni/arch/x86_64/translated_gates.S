@@ -62,6 +62,8 @@ cheri_jni_translated_\name:
   // Writing gs is slow, so a guest's base stays there. Any other value is a capability sandbox's, and goes back.
   mov THREAD_BASE(%rbp), %r13
   mov %r13, %fs:SLOT_BASE(%r12)
+  cmpb $0, THREAD_USES_GS(%rbp)
+  je 1f
   rdgsbase %rax
   cmp %rax, %r13
   je 1f

@@ -15,6 +15,9 @@ constexpr std::uint64_t kAllParts = 7;
 // Throws SetupError if the host lacks what the gates and translated code use.
 void check_processor();
 
+// Whether the kernel lets a thread write the base of gs. Linux before 5.9 does not, and gVisor keeps gs for itself.
+bool can_use_gs();
+
 // eax, ebx, ecx and edx, without any feature that the verifier refuses.
 std::array<std::uint32_t, 4> guest_cpuid(std::uint32_t leaf, std::uint32_t subleaf);
 

@@ -21,6 +21,7 @@ CHERI_JNI_ASSEMBLY_CONSTANTS {
   CHERI_JNI_DEFINE(SLOT_HOST_FPU_CONTROL, offsetof(Slots, host_x87_control));
 
   CHERI_JNI_DEFINE(THREAD_FS_BASE, offsetof(ThreadState, fs_base));
+  CHERI_JNI_DEFINE(THREAD_USES_GS, offsetof(ThreadState, uses_gs));
   CHERI_JNI_DEFINE(THREAD_GS_BASE, offsetof(ThreadState, gs_base));
   CHERI_JNI_DEFINE(THREAD_BASE, offsetof(ThreadState, base));
   CHERI_JNI_DEFINE(THREAD_MASK, offsetof(ThreadState, mask));

@@ -140,6 +140,7 @@ Thread::Thread(Machine& machine) : stack_(kGuardSize + 2UL * kCallStackSize + kS
   *reinterpret_cast<std::uintptr_t*>(empty_call_stack) = address_of(cheri_jni_translated_underflow);
   call_stack = empty_call_stack;
   kernel_id = gettid();
+  uses_gs = can_use_gs();
   unblock_signals();
   machine.cache_->add(*this);
 }

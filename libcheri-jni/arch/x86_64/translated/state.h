@@ -116,6 +116,7 @@ struct ThreadState {
   std::uintptr_t empty_call_stack = 0;
   std::atomic<std::uint32_t> attention = 0;  // While this is not zero, the gates enter no translated code.
   std::atomic<bool> is_in_guest = false;
+  bool uses_gs = true;
   bool wants_x87 = false;
   bool has_id_flag = false;  // Programs flip it to see whether there is cpuid.
   pid_t kernel_id = 0;
