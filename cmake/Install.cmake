@@ -19,6 +19,7 @@ install(DIRECTORY docs examples DESTINATION share/doc/cheri-jni PATTERN target E
 install(FILES /usr/share/doc/libtomlplusplus-dev/copyright DESTINATION share/doc/cheri-jni RENAME LICENSE.tomlplusplus OPTIONAL)
 install(FILES /usr/share/doc/libasm-java/copyright DESTINATION share/doc/cheri-jni RENAME LICENSE.asm OPTIONAL)
 install(FILES /usr/share/doc/libzydis4.0/copyright DESTINATION share/doc/cheri-jni RENAME LICENSE.zydis OPTIONAL)
+install(FILES /usr/share/common-licenses/LGPL-2.1 DESTINATION share/doc/cheri-jni RENAME LICENSE.libseccomp OPTIONAL)
 install(FILES /usr/share/common-licenses/Apache-2.0 DESTINATION share/doc/cheri-jni RENAME LICENSE.jackson OPTIONAL)
 
 # Build directories have their owner's umask, and an installation is for everyone.

@@ -38,7 +38,8 @@ bool has_llvm() {
 int execute(const Subcommand& subcommand, char** arguments) {
   if (subcommand.name == std::string_view("cc") && !has_llvm()) {
     std::fputs("cheri-jni: cc needs LLVM 19's clang and ld.lld in " CHERI_JNI_LLVM_BIN
-               ". On Debian: sudo apt install clang-19 lld-19\n",
+               ". On Debian 12 or later: sudo apt install clang-19 lld-19\n"
+               "Only compiling needs them. A .sandbox file from another machine runs on this one.\n",
                stderr);
     return 1;
   }

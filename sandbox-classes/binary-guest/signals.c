@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/futex.h>
+#include <pthread.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
@@ -221,6 +222,13 @@ static bool would_handle(pid_t thread, int signal, const ucontext_t* context) {
   }
   const uint64_t entry = __atomic_load_n(unblocked_by(thread), __ATOMIC_RELAXED);
   return (pid_t)(entry >> 32) == thread && (entry & SIGNAL_BIT(signal)) != 0;
+}
+
+// Before glibc 2.34, the C library's blocks every signal while it sends one, which would look like waiting for it.
+EXPORTED int raise(int signal) {
+  const int error = pthread_kill(pthread_self(), signal);
+  errno = error != 0 ? error : errno;
+  return error != 0 ? -1 : 0;
 }
 
 long emulate_tgkill(pid_t process, pid_t thread, int signal, const ucontext_t* context) {

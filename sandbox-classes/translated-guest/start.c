@@ -81,6 +81,16 @@ static void install_entries(void) {
   host_call(CHERI_JNI_INSTALL, (uint64_t)&entries, (uint64_t)&layout);
 }
 
+// Before glibc 2.34, libpthread sets its handlers for cancellation and setuid as it is initialised, when there was
+// nothing yet to keep them. With one thread, initialising it again changes nothing else.
+static void repeat_early_signal_actions(void) {
+  void (*initialise)(void) = (void (*)(void))dlsym(RTLD_NEXT, "__pthread_initialize_minimal");
+  if (initialise != NULL) {
+    initialise();
+  }
+  dlerror();
+}
+
 int main(int count, char** arguments) {
   if (getauxval(AT_SYSINFO_EHDR) != 0) {
     fputs("cheri-jni-guest runs inside translated sandboxes, where the cheri-jni agent starts it.\n", stderr);
@@ -89,6 +99,7 @@ int main(int count, char** arguments) {
   own_process = (pid_t)RAW_SYSCALL(SYS_gettid);
   program_invocation_name = program_invocation_short_name = (char*)"java";  // The C library's messages start with it.
   install_entries();
+  repeat_early_signal_actions();
   is_emulating = prepare_memory() && install_signal_handlers();
   if (!is_emulating || !prepare_threads()) {
     err(EXIT_FAILURE, "cannot prepare a translated sandbox");
