@@ -19,12 +19,15 @@ struct BufferLayout {
   jfieldID segment;
   jfieldID attachment;
   jfieldID cleaner;
-  jfieldID next_cleaner;
+  jclass cleaner_type;
+  jfieldID spent_mark;  // A cleaner that has run has itself or null here,
+  bool marks_itself;    // as this says.
   bool is_known;
 } buffer_layout;
 
 // By name alone, because the types of these fields differ between JDKs. Null if there is none.
 jfieldID field_named(JNIEnv* env, jclass type, std::string_view name) {
+  link_class(env, type);
   JvmtiArray<jfieldID> fields;
   check_jvmti(jvm.jvmti->GetClassFields(type, &fields.count, &fields.data));
   for (jfieldID field : fields.items()) {
@@ -118,6 +121,43 @@ bool ask(JNIEnv* env, jobject object, jmethodID question) {
   fail(Reason::kUnavailable, "direct buffers cannot be lent safely on this JDK, whose java.nio is not a known one");
 }
 
+// Before it frees, a cleaner links to itself (until JDK 25) or forgets its buffer (from 26). This tries one, and so
+// depends on neither its class nor a version. It leaves `spent_mark` null if the cleaner does neither.
+void find_spent_mark(JNIEnv* env, BufferLayout& layout) {
+  const LocalFrame frame(env);
+  jmethodID allocate = env->GetStaticMethodID(layout.bytes, "allocateDirect", "(I)Ljava/nio/ByteBuffer;");
+  check_exception(env);
+  jobject buffer = env->CallStaticObjectMethod(layout.bytes, allocate, 0);
+  check_exception(env);
+  jobject cleaner = env->GetObjectField(buffer, layout.cleaner);
+  jclass type = cleaner != nullptr ? env->GetObjectClass(cleaner) : nullptr;
+  jmethodID clean = type != nullptr ? find_optional_method(env, type, "clean", "()V") : nullptr;
+  if (clean == nullptr) {
+    return;
+  }
+  const auto holds = [&](jfieldID field, jobject value) {
+    return field != nullptr && env->IsSameObject(env->GetObjectField(cleaner, field), value);
+  };
+  jfieldID next = field_named(env, type, "next");
+  jfieldID referent = field_named(env, type, "referent");
+  const bool was_live = !holds(next, cleaner) && !holds(referent, nullptr);
+  env->CallVoidMethod(cleaner, clean);
+  check_exception(env);
+  layout.cleaner_type = static_cast<jclass>(env->NewGlobalRef(type));
+  layout.marks_itself = holds(next, cleaner);
+  if (was_live && (layout.marks_itself || holds(referent, nullptr))) {
+    layout.spent_mark = layout.marks_itself ? next : referent;
+  }
+}
+
+bool is_spent(JNIEnv* env, jobject cleaner) {
+  if (!env->IsInstanceOf(cleaner, buffer_layout.cleaner_type)) {
+    fail_for_unknown_layout();
+  }
+  const LocalReference mark(env, env->GetObjectField(cleaner, buffer_layout.spent_mark));
+  return env->IsSameObject(mark.get(), buffer_layout.marks_itself ? cleaner : nullptr);
+}
+
 }  // namespace
 
 void DirectBuffer::prepare(JNIEnv* env) {
@@ -129,13 +169,12 @@ void DirectBuffer::prepare(JNIEnv* env) {
   layout.capacity = find_optional_field(env, classes.buffer, "capacity", "I");
   layout.segment = field_named(env, classes.buffer, "segment");
   layout.attachment = find_optional_field(env, layout.bytes, "att", "Ljava/lang/Object;");
-  layout.cleaner = find_optional_field(env, layout.bytes, "cleaner", "Ljdk/internal/ref/Cleaner;");
+  layout.cleaner = field_named(env, layout.bytes, "cleaner");
   if (layout.cleaner != nullptr) {
-    layout.next_cleaner =
-        find_optional_field(env, find_class(env, "jdk.internal.ref.Cleaner"), "next", "Ljdk/internal/ref/Cleaner;");
+    find_spent_mark(env, layout);
   }
   layout.is_known = layout.address != nullptr && layout.capacity != nullptr && layout.segment != nullptr &&
-                    layout.attachment != nullptr && layout.next_cleaner != nullptr && DirectMemory::is_tracked();
+                    layout.attachment != nullptr && layout.spent_mark != nullptr && DirectMemory::is_tracked();
 }
 
 std::optional<DirectBuffer> DirectBuffer::of(JNIEnv* env, jobject object) {
@@ -217,8 +256,7 @@ void DirectBuffer::check_owner(JNIEnv* env, bool is_tracked) const {
   }
   if (env->IsInstanceOf(object_, buffer_layout.bytes)) {
     if (const LocalReference cleaner{env, env->GetObjectField(object_, buffer_layout.cleaner)}) {
-      const LocalReference next(env, env->GetObjectField(cleaner.get(), buffer_layout.next_cleaner));
-      is_freed = is_freed || env->IsSameObject(cleaner.get(), next.get());
+      is_freed = is_freed || is_spent(env, cleaner.get());
       can_be_freed = true;
     }
   }
