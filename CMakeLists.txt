@@ -17,6 +17,7 @@ if(NOT CHERI_JNI_RUNTIME_ONLY)
   add_subdirectory(jvm)
   add_subdirectory(tools)
   include(cmake/Shipped.cmake)
+  add_subdirectory(jvm/bundle)
   include(cmake/Install.cmake)
 elseif(CHERI_JNI_SANITIZERS MATCHES address)
   # The agent too, for scripts/sanitized-build. The ordinary build supplies what it needs at run time.

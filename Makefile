@@ -1,7 +1,7 @@
 # The front door. CMake builds the native parts and Maven the jars. Each target first installs what it lacks.
 
 .DEFAULT_GOAL := all
-.PHONY: all configure run test-programs check check-sanitizers fuzz conformance libraries lint format soak bench bench-load clean
+.PHONY: all configure run test-programs check check-jdk check-sanitizers fuzz conformance libraries lint format soak bench bench-load clean
 .NOTPARALLEL:
 
 JOBS ?= $(shell nproc)
@@ -33,7 +33,13 @@ test-programs: packages-check all
 check: test-programs
 	$(CTEST) --test-dir build
 	scripts/java-tests
+	scripts/java-tests -j 21 -k process jni.DirectBufferTest half scopes
 	$(MAKE) check-sanitizers
+
+# All the Java tests on one JDK, of which `check` runs only a few on JDK 21.
+JDK ?= 21
+check-jdk: test-programs
+	for kind in capability process translated; do scripts/java-tests -j $(JDK) -k $$kind || exit; done
 
 SANITIZED = CHERI_JNI_BUILD=$$(scripts/sanitized-build)
 check-sanitizers: test-programs sanitize-address,undefined sanitize-thread

@@ -1,10 +1,8 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.java ../annotations/src/*.java)
 set(jars "${CMAKE_BINARY_DIR}/share/java")
-set(maven "${CMAKE_COMMAND}" -E env "JAVA_HOME=${CHERI_JNI_JDK}" "MAVEN_OPTS=-XX:TieredStopAtLevel=1 -Djansi.noreset=true"
-          mvn -B -q -Dmaven.test.skip)
 add_custom_command(
   OUTPUT "${jars}/cheri-jni.jar" "${jars}/cheri-jni-annotations.jar"
-  COMMAND ${maven} package
+  COMMAND ${CHERI_JNI_MVN} package
   COMMAND "${CMAKE_COMMAND}" -E copy classpath/target/cheri-jni-${PROJECT_VERSION}.jar "${jars}/cheri-jni.jar"
   COMMAND "${CMAKE_COMMAND}" -E copy annotations/target/cheri-jni-annotations-${PROJECT_VERSION}.jar
           "${jars}/cheri-jni-annotations.jar"
@@ -25,24 +23,20 @@ add_custom_command(
   # The checks run while classes load. The usual code for + on strings would load dozens more.
   COMMAND "${CHERI_JNI_JDK}/bin/javac" -J-XX:TieredStopAtLevel=1 -Xlint:all,-options -Werror -source 17 -target 17
           -XDstringConcat=inline --add-exports=java.base/jdk.internal.misc=ALL-UNNAMED -d "${boot}" ${checks}
-  COMMAND "${CMAKE_COMMAND}" -E chdir "${boot}" "${CMAKE_COMMAND}" -E tar cf "${CHERI_JNI_LIB}/boot.jar" --format=zip org
-          java
+  # Not compressed, so that the agent can read it too.
+  COMMAND "${CHERI_JNI_JDK}/bin/jar" -J-XX:TieredStopAtLevel=1 -c -0 -M -f "${CHERI_JNI_LIB}/boot.jar" -C "${boot}" org -C "${boot}" java
   DEPENDS "${jars}/cheri-jni.jar" ${checks}
   VERBATIM)
 add_custom_target(jars ALL DEPENDS "${jars}/cheri-jni.jar" "${CHERI_JNI_LIB}/boot.jar")
 
 # An installation carries a repository of the jars, with their sources and Javadoc, for build tools to read.
-set(repository "${CMAKE_BINARY_DIR}/share/cheri-jni/maven")
-set(javadoc "${repository}/org/cherijni/cheri-jni/${PROJECT_VERSION}/cheri-jni-${PROJECT_VERSION}-javadoc.jar")
+# jvm/bundle adds the agent.
+set(javadoc "${CHERI_JNI_MAVEN}/org/cherijni/cheri-jni/${PROJECT_VERSION}/cheri-jni-${PROJECT_VERSION}-javadoc.jar")
 add_custom_command(
   OUTPUT "${javadoc}"
-  COMMAND "${CMAKE_COMMAND}" -E rm -rf "${repository}"
-  COMMAND ${maven} deploy -Dmaven.install.skip "-DaltDeploymentRepository=cheri-jni::file:${repository}"
+  COMMAND ${CHERI_JNI_MVN} deploy -Dmaven.install.skip "-DaltDeploymentRepository=cheri-jni::file:${CHERI_JNI_MAVEN}"
   DEPENDS jars "${jars}/cheri-jni.jar"
   WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
   COMMENT "Building the Maven repository, with sources and Javadoc"
   VERBATIM)
-add_custom_target(maven_repository DEPENDS "${javadoc}")
-
-add_custom_target(maven_install COMMAND ${maven} install DEPENDS jars WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
-                  COMMENT "Installing the jars in your local Maven repository" VERBATIM)
+add_custom_target(maven_jars DEPENDS "${javadoc}")

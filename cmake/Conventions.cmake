@@ -23,9 +23,12 @@ endif()
 set(CHERI_JNI_BIN "${CMAKE_BINARY_DIR}/bin")
 set(CHERI_JNI_LIB "${CMAKE_BINARY_DIR}/lib/cheri-jni")
 set(CHERI_JNI_SYSROOT "${CHERI_JNI_LIB}/sysroot")
+set(CHERI_JNI_MAVEN "${CMAKE_BINARY_DIR}/share/cheri-jni/maven")
 
 set(CHERI_JNI_JDK "" CACHE PATH "The JDK whose jni.h and jvmti.h to build with")
 set(CHERI_JNI_TEST_JDK "${CHERI_JNI_JDK}" CACHE PATH "The newest JDK, whose jni.h the tests' C uses")
+set(CHERI_JNI_MVN "${CMAKE_COMMAND}" -E env "JAVA_HOME=${CHERI_JNI_JDK}" "MAVEN_OPTS=-XX:TieredStopAtLevel=1 -Djansi.noreset=true"
+                  mvn -B -q -Dmaven.test.skip)
 add_library(jni_headers INTERFACE)
 target_include_directories(jni_headers SYSTEM INTERFACE "${CHERI_JNI_JDK}/include" "${CHERI_JNI_JDK}/include/linux")
 

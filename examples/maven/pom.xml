@@ -27,6 +27,15 @@
       <artifactId>cheri-jni</artifactId>
       <version>0.1.0</version>
     </dependency>
+    <!-- The agent as one file, which Surefire's argLine names. -->
+    <dependency>
+      <groupId>org.cherijni</groupId>
+      <artifactId>cheri-jni-agent</artifactId>
+      <version>0.1.0</version>
+      <classifier>linux-x86_64</classifier>
+      <type>so</type>
+      <scope>test</scope>
+    </dependency>
     <dependency>
       <groupId>org.junit.jupiter</groupId>
       <artifactId>junit-jupiter</artifactId>
@@ -69,7 +78,7 @@
         <artifactId>maven-surefire-plugin</artifactId>
         <version>3.5.2</version>
         <configuration>
-          <argLine>@{argLine} "-agentpath:${cheri-jni.home}/lib/cheri-jni/libcheri-jni.so=timeout=30s"</argLine>
+          <argLine>@{argLine} "-agentpath:${settings.localRepository}/org/cherijni/cheri-jni-agent/0.1.0/cheri-jni-agent-0.1.0-linux-x86_64.so=timeout=30s"</argLine>
         </configuration>
       </plugin>
 

@@ -18,6 +18,7 @@
 #include "jvm/agent/reporting/monitoring.h"
 #include "jvm/agent/restart/restarts.h"
 #include "jvm/boundary/boundary.h"
+#include "jvm/jdk/class_archives.h"
 #include "jvm/jdk/direct_memory.h"
 #include "jvm/jdk/features.h"
 #include "jvm/jdk/introspection.h"
@@ -25,6 +26,11 @@
 #include "libcheri-jni/capability/load.h"
 #include "libcheri-jni/support/fence.h"
 #include "libcheri-jni/support/text.h"
+
+// Where the agent's other files are, if they are not beside it. Only jvm/bundle sets it.
+extern "C" {
+JNIEXPORT const char* (*cheri_jni_find_file)(const char* name);
+}
 
 namespace cheri_jni::agent {
 namespace {
@@ -44,6 +50,15 @@ void or_exit(const Step& step) noexcept {
   }
 }
 
+// Before any other agent's Java code, which could load a class that needs ours.
+void JNICALL on_start(jvmtiEnv* /*jvmti*/, JNIEnv* env) {
+  or_exit([&] {
+    if (jdk::has_own_class_archive()) {
+      jdk::define_boot_classes(env, settings.file("boot.jar"));
+    }
+  });
+}
+
 void JNICALL on_initialized(jvmtiEnv* /*jvmti*/, JNIEnv* env, jthread /*thread*/) {
   or_exit([&] {
     jdk::notice_early_classes(env);
@@ -53,7 +68,7 @@ void JNICALL on_initialized(jvmtiEnv* /*jvmti*/, JNIEnv* env, jthread /*thread*/
   });
 }
 
-void JNICALL on_death(jvmtiEnv* jvmti, JNIEnv* /*env*/) {
+void JNICALL on_death(jvmtiEnv* jvmti, JNIEnv* env) {
   const auto attempt = [](const auto& step) {
     try {
       step();
@@ -67,6 +82,7 @@ void JNICALL on_death(jvmtiEnv* jvmti, JNIEnv* /*env*/) {
   }
   attempt(finish_all_at_exit);  // First, so that what the handlers use is learned too.
   attempt([] { settings.configuration->finish(); });
+  attempt([&] { jdk::write_class_archive(env); });
 }
 
 void JNICALL on_class_file(jvmtiEnv* jvmti, JNIEnv* env, jclass redefined, jobject loader, const char* name,
@@ -109,15 +125,17 @@ void listen() {
   jvmtiCapabilities capabilities{};
   capabilities.can_generate_native_method_bind_events = 1;
   jvmtiEventCallbacks callbacks{};
+  callbacks.VMStart = on_start;
   callbacks.VMInit = on_initialized;
   callbacks.VMDeath = on_death;
   callbacks.ClassFileLoadHook = on_class_file;
   callbacks.ClassPrepare = on_class_prepared;
   callbacks.NativeMethodBind = on_bind;
   callbacks.ThreadStart = [](jvmtiEnv*, JNIEnv*, jthread) { capability::unblock_signals(); };  // Also as one attaches.
-  jdk::new_jvmti_environment(capabilities, callbacks,
-                             {JVMTI_EVENT_VM_INIT, JVMTI_EVENT_VM_DEATH, JVMTI_EVENT_CLASS_FILE_LOAD_HOOK,
-                              JVMTI_EVENT_CLASS_PREPARE, JVMTI_EVENT_NATIVE_METHOD_BIND, JVMTI_EVENT_THREAD_START});
+  jdk::new_jvmti_environment(
+      capabilities, callbacks,
+      {JVMTI_EVENT_VM_START, JVMTI_EVENT_VM_INIT, JVMTI_EVENT_VM_DEATH, JVMTI_EVENT_CLASS_FILE_LOAD_HOOK,
+       JVMTI_EVENT_CLASS_PREPARE, JVMTI_EVENT_NATIVE_METHOD_BIND, JVMTI_EVENT_THREAD_START});
 }
 
 std::string own_directory() {
@@ -133,11 +151,13 @@ std::string own_directory() {
 
 // On the boot class path, every class loader sees the same API, and a security manager trusts it.
 void add_api_to_class_path() {
-  const std::string jar = settings.directory + "/boot.jar";
+  const std::string jar = settings.file("boot.jar");
   if (access(jar.c_str(), R_OK) != 0) {
     throw SetupError(text("the installation is incomplete: ", jar, ": ", error_text(errno)));
   }
-  check_jvmti(jvm.jvmti->AddToBootstrapClassLoaderSearch(jar.c_str()));
+  if (!jdk::has_own_class_archive()) {
+    check_jvmti(jvm.jvmti->AddToBootstrapClassLoaderSearch(jar.c_str()));
+  }
 }
 
 void load(JavaVM* vm, std::string_view options) {
@@ -155,7 +175,11 @@ void load(JavaVM* vm, std::string_view options) {
   jvm.machine = vm;
   listen();
   boundary::on_agent_load(vm);
-  settings.directory = own_directory();
+  if (cheri_jni_find_file != nullptr) {
+    settings.file = cheri_jni_find_file;
+  } else {
+    settings.file = [directory = own_directory()](const char* name) { return text(directory, '/', name); };
+  }
   jdk::prepare_threads();
   prepare_fences();
   // The first use waits some 15 ms in the kernel. That can pass while the JVM starts, and not in a call or at the exit.
@@ -168,7 +192,12 @@ void load(JavaVM* vm, std::string_view options) {
 }  // namespace
 }  // namespace cheri_jni::agent
 
-extern "C" JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM* vm, char* options, void* /*reserved*/) {
+extern "C" JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM* vm, char* options, void* reserved) {
+  // Two copies would each replace the other's hooks. So the one that the loader saw first takes the options of both.
+  void* first = dlopen("libcheri-jni.so", RTLD_LAZY | RTLD_NOLOAD);
+  if (first != nullptr && dlsym(first, "cheri_jni_find_file") != &cheri_jni_find_file) {
+    return reinterpret_cast<decltype(&Agent_OnLoad)>(dlsym(first, "Agent_OnLoad"))(vm, options, reserved);
+  }
   // Exits by itself: given an error, the JVM would add its own message on standard output.
   cheri_jni::agent::or_exit([&] { cheri_jni::agent::load(vm, options == nullptr ? "" : options); });
   return JNI_OK;

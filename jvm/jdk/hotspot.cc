@@ -90,6 +90,11 @@ std::optional<T> read_flag(std::string_view name) {
 
 }  // namespace
 
+std::string read_text_flag(std::string_view name) {
+  const char* value = read_flag<const char*>(name).value_or(nullptr);
+  return value != nullptr ? value : "";
+}
+
 // Where a flag cannot be read, each default is the one that makes arrays copies.
 void read_hotspot_flags() {
   constexpr int kFirstReleaseWhereG1Pins = 22;

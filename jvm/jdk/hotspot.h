@@ -6,6 +6,8 @@
 
 #include <cstdint>
 #include <limits>
+#include <string>
+#include <string_view>
 
 namespace cheri_jni::jdk {
 
@@ -19,6 +21,9 @@ inline HotSpot hotspot;
 
 // Fills in `hotspot`.
 void read_hotspot_flags();
+
+// Empty if it is not set, or this JDK has no such flag.
+std::string read_text_flag(std::string_view name);
 
 // HotSpot treats a longer array as running out of memory, however much it has.
 inline constexpr jsize kLongestArray = std::numeric_limits<jsize>::max() - 8;

@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "jvm/launcher/archives.h"
 #include "jvm/launcher/translation.h"
 #include "libcheri-jni/support/setup_error.h"
 #include "libcheri-jni/support/text.h"
@@ -60,21 +61,16 @@ bool wants_unconfined(const launcher::Words& options) {
   return wanted;
 }
 
-bool archives_classes(const std::string& option) {
-  return option.starts_with("-XX:ArchiveClassesAtExit=") || option == "-XX:+AutoCreateSharedArchive" ||
-         option == "-XX:+RecordDynamicDumpInfo";
-}
-
 // Whether to load the agent that refuses @Sandbox methods. HotSpot takes no agent while it writes an archive of
 // classes.
 bool needs_guard(const launcher::Words& options) {
   const auto runs_no_method_plainly = [](const std::string& option) {
-    return launcher::is_flag(option) || option == "-Xshare:dump" || option == "-XX:AOTMode=create";
+    return option == "-Xshare:dump" || option == "-XX:AOTMode=create";
   };
   if (wants_unconfined(options) || std::ranges::any_of(options, runs_no_method_plainly)) {
     return false;
   }
-  const auto archiving = std::ranges::find_if(options, archives_classes);
+  const auto archiving = std::ranges::find_if(options, launcher::archives_classes);
   if (archiving != options.end()) {
     log_line(text("the JVM takes no agent with ", printable(*archiving),
                   ", so @Sandbox methods are refused only in classes that were compiled with our javac plug-in."));
@@ -86,7 +82,13 @@ bool needs_guard(const launcher::Words& options) {
   const fs::path self = fs::canonical("/proc/self/exe");
   std::string java = find_java(self);
   launcher::Translation translation = launcher::translate(arguments, agent_beside(self));
-  if (needs_guard(translation.options)) {
+  if (std::ranges::any_of(translation.options, launcher::is_flag)) {
+    launcher::Replacement change = launcher::archiving_with_agent(translation.options);
+    if (!change.removed.empty()) {
+      translation = launcher::translate(arguments, agent_beside(self), change.removed);
+    }
+    translation.arguments.splice(translation.arguments.begin(), change.added);
+  } else if (needs_guard(translation.options)) {
     translation.arguments.push_front("-agentpath:" +
                                      agent_beside(self).replace_filename("libcheri-jni-guard.so").string());
   }

@@ -49,6 +49,10 @@ struct OptionFile {
 
 // Nothing if it cannot be opened, which the JDK then reports.
 std::optional<OptionFile> read_option_file(const std::string& path) {
+  static std::map<std::string, OptionFile> known;  // For a second translation.
+  if (const auto found = known.find(path); found != known.end()) {
+    return found->second;
+  }
   std::error_code error;
   const std::ifstream file(path);
   if (!file.is_open() || std::filesystem::is_directory(path, error)) {
@@ -58,7 +62,7 @@ std::optional<OptionFile> read_option_file(const std::string& path) {
   stream << file.rdbuf();
   std::string contents = std::move(stream).str();
   contents.erase(0, contents.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
-  return OptionFile{std::move(contents), std::filesystem::is_regular_file(path, error)};
+  return known[path] = {std::move(contents), std::filesystem::is_regular_file(path, error)};
 }
 
 // An @file may hold more than a command line can, and what `ps` should not show. So its translation is a file too.
@@ -74,7 +78,8 @@ std::string as_argument_file(const Words& words) {
 // One place that options come from: the command line or a variable, with the files that it names.
 class Source {
  public:
-  Source(std::string name, const std::string& agent) : name_(std::move(name)), agent_(agent) {}
+  Source(std::string name, const std::string& agent, const Words& removed)
+      : name_(std::move(name)), agent_(agent), removed_(removed) {}
 
   // Adds the translation of an option of the JVM to `out`. The source's flags become one, where the first stood.
   void add_option(const std::string& option, Words& out) {
@@ -94,7 +99,13 @@ class Source {
   [[nodiscard]] const Words& options() const { return options_; }
 
  private:
+  [[nodiscard]] bool is_removed(const std::string& option) const { return std::ranges::count(removed_, option) != 0; }
+
   void add_single_option(const std::string& option, Words& out) {
+    if (is_removed(option)) {
+      note_change();
+      return;
+    }
     options_.push_back(option);
     if (!is_flag(option)) {
       refuse_if_like_flag(option, "is not an option. Write -Xsandbox-jni, or -Xsandbox-jni:OPTIONS as one word.");
@@ -117,7 +128,8 @@ class Source {
     if (!file || !words) {
       return false;
     }
-    const bool is_replaced = !file->can_be_reread || std::ranges::any_of(*words, is_flag);
+    const auto changes = [&](const std::string& word) { return is_flag(word) || is_removed(word); };
+    const bool is_replaced = !file->can_be_reread || std::ranges::any_of(*words, changes);
     Words unchanged;
     for (const std::string& word : *words) {
       if (is_replaced && !word.starts_with('-')) {
@@ -131,6 +143,7 @@ class Source {
 
   std::string name_;
   const std::string& agent_;
+  const Words& removed_;
   std::string* agent_flag_ = nullptr;  // In a list, so it never moves.
   bool has_options_ = false;
   int changes_ = 0;
@@ -203,12 +216,12 @@ class ArgumentReader {
 
 class Translator {
  public:
-  explicit Translator(const std::string& agent) : agent_(agent) {}
+  Translator(const std::string& agent, const Words& removed) : agent_(agent), removed_(removed) {}
 
   Translation run(const Words& arguments) && {
     translate_hotspot_variable("JAVA_TOOL_OPTIONS");
     translate_launcher_variable("JDK_JAVA_OPTIONS");
-    Source source("the command line", agent_);
+    Source source("the command line", agent_, removed_);
     for (const ArgumentReader::Piece& piece : read_all(arguments, source)) {
       std::ranges::copy(piece.is_file ? Words{as_argument_file(piece.words)} : piece.words,
                         std::back_inserter(result_.arguments));
@@ -233,7 +246,7 @@ class Translator {
   }
 
   void translate_hotspot_variable(const char* variable) {
-    Source source(variable, agent_);
+    Source source(variable, agent_, removed_);
     Words words;
     for (const std::string& option : words_of(variable)) {
       source.add_option(option, words);
@@ -243,7 +256,7 @@ class Translator {
 
   // A child JVM inherits the variable but no descriptor, so a file's words go in the variable itself.
   void translate_launcher_variable(const char* variable) {
-    Source source(variable, agent_);
+    Source source(variable, agent_, removed_);
     Words words;
     for (const ArgumentReader::Piece& piece : read_all(words_of(variable), source)) {
       for (const std::string& word : piece.words) {
@@ -261,6 +274,7 @@ class Translator {
   }
 
   const std::string& agent_;
+  const Words& removed_;
   ArgumentReader reader_;
   Translation result_;
 };
@@ -269,6 +283,8 @@ class Translator {
 
 bool is_flag(const std::string& option) { return option == kFlag || option.starts_with(text(kFlag, ':')); }
 
-Translation translate(const Words& arguments, const std::string& agent) { return Translator(agent).run(arguments); }
+Translation translate(const Words& arguments, const std::string& agent, const Words& removed) {
+  return Translator(agent, removed).run(arguments);
+}
 
 }  // namespace cheri_jni::launcher

@@ -20,7 +20,7 @@ struct Translation {
 bool is_flag(const std::string& option);
 
 // Reads the environment, and the files that options name. The application's own arguments are left alone. Throws
-// SetupError for an option that looks like the flag but is not.
-Translation translate(const Words& arguments, const std::string& agent);
+// SetupError for an option that looks like the flag but is not. Options that are among `removed` are left out.
+Translation translate(const Words& arguments, const std::string& agent, const Words& removed = {});
 
 }  // namespace cheri_jni::launcher

@@ -63,6 +63,17 @@ def install(prefix: Path) -> Path:
     return prefix
 
 
+def repository_without_us(folder: Path) -> Path:
+    """Shares the user's Maven downloads, but neither finds our jars among them nor leaves them there."""
+    real = Path.home() / ".m2/repository"
+    (real / "org").mkdir(parents=True, exist_ok=True)
+    (folder / "org").mkdir()
+    for entry in [*real.iterdir(), *(real / "org").iterdir()]:
+        if entry not in (real / "org", real / "org/cherijni"):
+            (folder / entry.relative_to(real)).symlink_to(entry)
+    return folder
+
+
 def archive(entries: dict[str, bytes]) -> bytes:
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as output:

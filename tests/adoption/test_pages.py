@@ -3,21 +3,9 @@
 import re
 import shutil
 import unittest
-from pathlib import Path
 
 from pages import run_page
-from support import JDKS, SOURCE, ScratchTest, environment, install
-
-
-def repository_without_us(folder: Path) -> Path:
-    """Shares the user's Maven downloads, but neither finds our jars among them nor leaves them there."""
-    real = Path.home() / ".m2/repository"
-    (real / "org").mkdir(parents=True, exist_ok=True)
-    (folder / "org").mkdir()
-    for entry in [*real.iterdir(), *(real / "org").iterdir()]:
-        if entry not in (real / "org", real / "org/cherijni"):
-            (folder / entry.relative_to(real)).symlink_to(entry)
-    return folder
+from support import JDKS, SOURCE, ScratchTest, environment, install, repository_without_us
 
 
 class PagesTest(ScratchTest):

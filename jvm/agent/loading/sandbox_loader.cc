@@ -107,8 +107,8 @@ class ScratchFile {
 std::unique_ptr<SandboxClass> open_binary(const std::shared_ptr<const binary::LibraryFile>& file,
                                           Authority& authority) {
   return authority.policy().isolation == Isolation::kTranslated
-             ? binary::translated::load(file, settings.directory + "/cheri-jni-guest", authority)
-             : binary::process::load(file, settings.directory + "/cheri-jni-host", authority);
+             ? binary::translated::load(file, settings.file("cheri-jni-guest"), authority)
+             : binary::process::load(file, settings.file("cheri-jni-host"), authority);
 }
 
 std::unique_ptr<SandboxClass> open_sandbox_class(const std::string& path, Authority& authority) {

@@ -47,6 +47,12 @@ bool has_library_name(std::string_view path) {
          (suffix != std::string_view::npos && name.find_first_of("0123456789", suffix) == suffix + 4);
 }
 
+std::string path_in_sandbox(const std::string& path) {
+  std::error_code error;
+  const std::string target = std::filesystem::read_symlink(path, error);
+  return path.starts_with("/proc/") && target.starts_with("/memfd:") ? target : path;
+}
+
 std::vector<std::string> split_search_path(std::string_view list, std::string_view origin) {
   constexpr int kMostDirectories = 64;
   std::vector<std::string> directories;

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "libcheri-jni/binary/environment/remove_tree.h"
+#include "libcheri-jni/binary/libraries/search_path.h"
 #include "libcheri-jni/binary/session/crash_report.h"
 #include "libcheri-jni/binary/translated/guest_run.h"
 #include "libcheri-jni/binary/translated/thread_calls.h"
@@ -56,8 +57,8 @@ Factory::Factory(std::shared_ptr<const LibraryFile> first_library, const std::st
                  Authority& given_authority)
     : authority(given_authority),
       libraries(std::move(first_library)),
-      runtime(runtime_path),
-      runtime_file(open(runtime.c_str(), O_RDONLY | O_CLOEXEC)),
+      runtime(path_in_sandbox(runtime_path)),
+      runtime_file(open(runtime_path.c_str(), O_RDONLY | O_CLOEXEC)),
       environment(authority.policy()),
       thread_budget("/proc/self/cgroup", "/sys/fs/cgroup") {
   if (!runtime_file.is_open()) {
