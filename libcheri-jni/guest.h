@@ -39,6 +39,24 @@ struct LoanTerms {
   std::uint8_t element_size;
 };
 
+// A copy's memory that can be lent again and again, with no lock. The sandbox can reach it between loans too. One
+// thread at a time uses it.
+class ReusableMemory {
+ public:
+  // Once, during its first loan. Says whether the sandbox can afford to keep it. If so, it counts against the memory
+  // limit until Instance::end_loan of its first pointer, and only `take_back` checks it.
+  [[nodiscard]] virtual bool keep() = 0;
+
+  // Throws Fault if the sandbox has written outside the loan.
+  virtual void take_back() = 0;
+
+  // After `take_back`. Gives false, and changes nothing, if it does not suit the terms.
+  [[nodiscard]] virtual bool lend_again(const LoanTerms& terms, Word& pointer, SharedBytes& bytes) = 0;
+
+ protected:
+  ~ReusableMemory() = default;
+};
+
 // Memory that both sides can reach. The sandbox may change it at any moment.
 struct SharedMemory {
   Word pointer;  // For the sandbox.
@@ -46,6 +64,7 @@ struct SharedMemory {
   bool writable;
   std::shared_ptr<void> keep_alive;  // `bytes` stays mapped, and no one else's, while a copy lives: even past a reset.
   bool is_on_other_core = false;     // The sandbox uses it there, so storing to it costs far more than reading it.
+  ReusableMemory* reusable = nullptr;  // Lives as long as `keep_alive`.
 };
 
 // Makes a copy piece by piece, on any thread.
@@ -91,6 +110,12 @@ class Guest : public GuestMemory {
 
   // Opens a range of the sandbox's own memory to the host. Throws Fault for anything else, loans included.
   virtual SharedMemory share(GuestPointer pointer, std::size_t size) = 0;
+
+  // The same, but `keep_alive` may be left empty where it would point to `kept`. Counting its users is slow if they are
+  // on several cores.
+  virtual SharedMemory share_more(GuestPointer pointer, std::size_t size, const void* /*kept*/) {
+    return share(pointer, size);
+  }
 };
 
 using HostArguments = std::array<Word, 5>;
@@ -103,6 +128,9 @@ class Host {
   // Before the sandbox's first instruction, and after its last, fault or not. `end` follows even a `begin` that threw.
   virtual void begin(Guest& guest) = 0;
   virtual void end(Guest& guest) noexcept = 0;
+
+  // While this is set, those two have nothing to do, and the engine may leave them out.
+  bool is_idle = false;
 
   // Serves an operation from CHERI_JNI_FIRST_EMBEDDER_OPERATION up. Throws Fault.
   virtual Word serve(Guest& guest, Word operation, const HostArguments& arguments) = 0;

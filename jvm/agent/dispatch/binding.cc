@@ -114,7 +114,7 @@ void Binding::install(JNIEnv* env) const {
   }
 }
 
-inline abi::Result Binding::dispatch(const abi::Arguments& arguments) noexcept {
+[[gnu::always_inline]] inline abi::Result Binding::dispatch(const abi::Arguments& arguments) noexcept {
   auto* env = reinterpret_cast<JNIEnv*>(arguments.integers[0]);
   abi::Result result{};
   try {
@@ -127,7 +127,7 @@ inline abi::Result Binding::dispatch(const abi::Arguments& arguments) noexcept {
   return result;
 }
 
-abi::Result Binding::call_first_time(JNIEnv* env, const abi::Arguments& arguments) {
+[[gnu::noinline]] abi::Result Binding::call_first_time(JNIEnv* env, const abi::Arguments& arguments) {
   {
     const LocalFrame frame(env);
     jclass declaring = jdk::declaring_class(method_.id());
@@ -149,7 +149,7 @@ abi::Result Binding::call_first_time(JNIEnv* env, const abi::Arguments& argument
   return call_in_scope(env, arguments);
 }
 
-[[gnu::always_inline]] inline abi::Result Binding::call_in_scope(JNIEnv* env, const abi::Arguments& arguments) {
+[[gnu::noinline]] abi::Result Binding::call_in_own_instance(JNIEnv* env, const abi::Arguments& arguments) {
   const auto run = [&](SandboxInstance& instance) {
     note_activity(instance);
     return method_.call(instance, arguments);
@@ -159,29 +159,36 @@ abi::Result Binding::call_first_time(JNIEnv* env, const abi::Arguments& argument
   if (scope_ == Scope::kMethod) {
     return in_fresh_instance(env, call, sandbox_, run);
   }
-  if (scope_ == Scope::kObject) {
-    auto* object = reinterpret_cast<jobject>(arguments.integers[1]);
-    return in_held_instance(env, call, sandbox_, holder_of_object(env, object, sandbox_), run);
+  auto* object = reinterpret_cast<jobject>(arguments.integers[1]);
+  return in_held_instance(env, call, sandbox_, holder_of_object(env, object, sandbox_), run);
+}
+
+[[gnu::always_inline]] inline abi::Result Binding::call_in_scope(JNIEnv* env, const abi::Arguments& arguments) {
+  if (scope_ != Scope::kGlobal) {
+    return call_in_own_instance(env, arguments);
   }
-  const bool is_early = sandbox_.global.try_enter(call) == nullptr;
+  CurrentCall call(sandbox_);
+  call.count();
+  SandboxInstance* const entered = sandbox_.global.try_enter(call);
+  const bool is_early = entered == nullptr;
   if (is_early) [[unlikely]] {
     sandbox_.restarts.admit(method_);
   }
-  const auto run_global = [&](SandboxInstance& instance) {
+  const auto run_global = [&](SandboxInstance& instance) __attribute__((always_inline)) {
     note_activity(instance);
     const abi::Result result = Restarts::is_needed(instance, method_)
                                    ? sandbox_.restarts.call(env, instance, method_, arguments, is_early)
                                    : method_.call(instance, arguments);
-    if (call.is_repeat()) {
+    if (method_.exported_function() && call.is_repeat()) {
       consider_fast_path(env, call, instance);
     }
     return result;
   };
-  return in_held_instance(env, call, sandbox_, sandbox_.global, run_global, method_.id());
+  return in_held_instance(env, call, sandbox_, sandbox_.global, run_global, method_.id(), entered);
 }
 
 // A method that a fast path cannot carry opens none, as its next call would only close it again.
-void Binding::consider_fast_path(JNIEnv* env, CurrentCall& call, SandboxInstance& instance) {
+[[gnu::noinline]] void Binding::consider_fast_path(JNIEnv* env, CurrentCall& call, SandboxInstance& instance) {
   const std::optional<EntryPoint> function = method_.exported_function();
   if (function && sandbox_.restarts.allows_fast_path(instance, method_) &&
       (target_.is_published() || target_.publish(sandbox_.fast_path_version, method_.declaration(), *function))) {

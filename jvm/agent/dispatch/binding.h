@@ -50,6 +50,7 @@ class Binding {
 
   abi::Result call_first_time(JNIEnv* env, const abi::Arguments& arguments);
   abi::Result call_in_scope(JNIEnv* env, const abi::Arguments& arguments);
+  abi::Result call_in_own_instance(JNIEnv* env, const abi::Arguments& arguments);
   void consider_fast_path(JNIEnv* env, CurrentCall& call, SandboxInstance& instance);
 
   FastPathTarget target_;  // First, for native_entry.S.

@@ -23,13 +23,16 @@ namespace cheri_jni::agent {
 [[gnu::cold]] Fault end_failed_call(CurrentCall& call);
 
 // Global and Object scope. Enters the holder's instance, unless the call is in it already. Gives what
-// `action(instance)` does, or throws Fault. `method` is the one that Java is calling, if any.
+// `action(instance)` does, or throws Fault. `method` is the one that Java is calling, if any. `entered` saves looking
+// for the instance that the call is in.
 template <typename Action>
 [[gnu::always_inline]] inline auto in_held_instance(JNIEnv* env, CurrentCall& call, Sandbox& sandbox,
                                                     InstanceHolder& holder, const Action& action,
-                                                    jmethodID method = nullptr) {
+                                                    jmethodID method = nullptr, SandboxInstance* entered = nullptr) {
   try {
-    SandboxInstance* entered = call.instance() != nullptr ? call.instance() : holder.try_enter(call);
+    if (entered == nullptr) {
+      entered = call.instance() != nullptr ? call.instance() : holder.try_enter(call);
+    }
     SandboxInstance& instance = entered != nullptr ? *entered : enter_or_start(env, call, sandbox, holder, method);
     const auto result = action(instance);
     if (instance.status().is_closed()) [[unlikely]] {

@@ -79,7 +79,7 @@ class BoundMethod {
   }
 
   // For a thread that has entered `instance`. Throws SetupError if there is no such function, or Fault.
-  abi::Result call(SandboxInstance& instance, const abi::Arguments& arguments) {
+  [[gnu::always_inline]] abi::Result call(SandboxInstance& instance, const abi::Arguments& arguments) {
     std::optional<EntryPoint> function = instance.entries().find(index_);
     if (!function) {
       function = exported_.load();

@@ -18,14 +18,18 @@ using Loan = ArraysInPlace::Loan;
          !call.thread().arrays.is_full() && call.policy().arrays != ArrayMode::kCopy;
 }
 
+// Whether the array's reference is a local one of this very call's. A loan can then do without one of its own for now.
+[[gnu::always_inline]] inline bool is_named_by_call(const Call& call, const PrimitiveArray& array) {
+  return array.object.local() != nullptr && array.object.local()->frame >= call.references.first_frame();
+}
+
 // Null if the sandbox cannot have it so.
 [[gnu::always_inline]] inline Loan* lend_in_place(Call& call, const PrimitiveArray& array, Lender lender,
                                                   ArrayUse use) {
   Guest& guest = call.guest();
   const std::optional<Word> pointer = guest.reserve_in_place();
   if (pointer) {
-    const bool is_this_calls =
-        array.object.local() != nullptr && array.object.local()->frame >= call.references.first_frame();
+    const bool is_this_calls = is_named_by_call(call, array);
     GlobalReference own =
         is_this_calls ? GlobalReference() : GlobalReference(call.jni(), array.get(), Strength::kStrong);
     ArraysInPlace& arrays = call.thread().arrays;
@@ -57,7 +61,7 @@ template <typename Predicate>
 }
 
 CriticalCopies::Found find_critical_copy(Call& call, const PrimitiveArray& array) {
-  return call.thread().arrays.critical_copies().find(call.jni(), call.context(), array.get());
+  return call.thread().arrays.critical_copies().find(call.jni(), call.context(), array.get(), array.size());
 }
 
 // Makes a loan that stands for a copy into one, under the same pointer. Getting the memory may mean a wait, in which
@@ -104,7 +108,7 @@ class ArrayAccess {
       make_real_copies(call_, array);
     }
     if (const std::shared_ptr<Copy> copy = find_critical_copy(call_, array).copy) {
-      write_back_critical(call_.jni(), *copy);
+      write_back_critical(call_.jni(), *copy, array.get());
       changes_critical_copy_ = writes;
     }
   }
@@ -129,7 +133,8 @@ class ArrayAccess {
 
 [[gnu::noinline]] Word copy_elements(Call& call, const PrimitiveArray& array) {
   const ArrayAccess access(call, array, false);
-  const SharedMemory& memory = lend_copy(call, Lender::kElements, array.element, array.size())->memory;
+  const std::shared_ptr<Copy> copy = lend_copy(call, Lender::kElements, array.element, array.size());
+  const SharedMemory& memory = copy->memory;
   if (memory.is_on_other_core) {
     refresh_elements(call.jni(), array.get(), array.element, memory.bytes);
   } else if (array.size() != 0) {
@@ -218,27 +223,53 @@ class WriteBackTarget {
   }
 }
 
-// The copy is made where the sandbox touches it, if that kind of sandbox can and it pays. Otherwise it is made whole.
-[[gnu::noinline]] Word copy_critical(Call& call, const PrimitiveArray& array) {
-  const auto copy = std::make_shared<Copy>(Lender::kCritical, array.element);
-  copy->array = GlobalReference(call.jni(), array.get(), Strength::kStrong);
-  const LoanTerms terms = terms_for(Lender::kCritical, array.element, array.size());
+// Null unless that kind of sandbox can make the copy where it touches it, and that pays.
+std::shared_ptr<Copy> make_paged_copy(Call& call, const PrimitiveArray& array) {
+  std::shared_ptr<PagedArray> pager;
   const auto make_pager = [&] {
     GlobalReference reference(call.jni(), array.get(), Strength::kStrong);
-    return copy->paged = std::make_shared<PagedArray>(std::move(reference), array.element);
+    return pager = std::make_shared<PagedArray>(std::move(reference), array.element);
   };
-  std::optional<SharedMemory> paged =
-      terms.size == 0 ? std::nullopt : call.guest().lend_on_demand(terms, std::ref(make_pager));
-  copy->memory = paged ? std::move(*paged) : call.guest().lend_copy(terms);
-  if (!paged && terms.size != 0) {
-    // The memory limit has been checked before the host allocates as much again. The original is read from the array,
-    // and before another thread can release the copy and so have the two compared.
-    copy->original = std::make_unique_for_overwrite<std::byte[]>(terms.size);
-    read_elements(call.jni(), array.get(), array.element, 0, array.length, copy->original.get());
-    refresh(copy->memory.bytes, copy->original.get());
+  std::optional<SharedMemory> memory =
+      call.guest().lend_on_demand(terms_for(Lender::kCritical, array.element, array.size()), std::ref(make_pager));
+  if (!memory) {
+    return nullptr;
   }
+  auto copy = std::make_shared<Copy>();
+  copy->memory = std::move(*memory);
+  copy->lender = Lender::kCritical;
+  copy->element = array.element;
+  copy->paged = std::move(pager);
+  return copy;
+}
+
+// The memory limit has been checked before the host allocates as much again. The original is read from the array, and
+// before another thread can release the copy and so have the two compared.
+std::shared_ptr<Copy> make_whole_copy(Call& call, const PrimitiveArray& array) {
+  std::shared_ptr<Copy> copy = make_copy(call, Lender::kCritical, array.element, array.size());
+  if (array.length != 0) {
+    std::byte* original = copy->original.reserve(array.size());
+    read_elements(call.jni(), array.get(), array.element, 0, array.length, original);
+    if (copy->memory.is_on_other_core) {
+      refresh(copy->memory.bytes, original);
+    } else {
+      copy->memory.bytes.copy_from({original, array.size()});
+    }
+  }
+  return copy;
+}
+
+[[gnu::noinline]] Word copy_critical(Call& call, const PrimitiveArray& array) {
+  std::shared_ptr<Copy> copy = array.length != 0 ? make_paged_copy(call, array) : nullptr;
+  if (!copy) {
+    copy = make_whole_copy(call, array);
+  }
+  // -Xcheck:jni lets no nested call use a local reference, and a thread that detaches loses them.
+  const bool can_use_local = is_named_by_call(call, array) && call.native_owner != nullptr && !jdk::hotspot.checks_jni;
+  jobject reference = can_use_local ? array.get() : keep_array(call.jni(), *copy, array.get());
   enter_copy(call, copy);
-  call.thread().arrays.critical_copies().add(call.jni(), copy, call.context(), call.references.first_frame());
+  call.thread().arrays.critical_copies().add(call.jni(), copy, call.context(), reference,
+                                             call.references.first_frame());
   return copy->memory.pointer;
 }
 
@@ -258,21 +289,39 @@ class WriteBackTarget {
   }
   call.extras().loan_in_transit = copy;
   ++entry->sections.open;
-  read_critical_again(call.jni(), *copy);  // Another thread may have written it, after a JNI_COMMIT above all.
+  // Another thread may have written it, after a JNI_COMMIT above all.
+  read_critical_again(call.jni(), *copy, array.get());
   return copy->memory.pointer;
 }
 
-// The loan ends first, so that a copy that has been overrun is not written back.
+// In these two the loan ends first, so that a copy that has been overrun is not written back.
 void release_critical_copy(Call& call, const CriticalCopies::Found& found, GuestInteger<jint> mode) {
-  if (found.entry == nullptr || found.entry->sections.release(mode)) {
-    if (found.entry != nullptr) {
-      call.thread().arrays.critical_copies().remove(*found.entry);
+  Copy& copy = *found.copy;
+  jobject array = found.entry->array;
+  GlobalReference reference;  // A spare copy must not keep the array alive.
+  if (found.entry->sections.release(mode)) {
+    call.thread().arrays.critical_copies().remove(*found.entry);
+    end_copy(call, copy);
+    if (copy.is_reusable && copy.has_array) {
+      copy.has_array = false;
+      reference = std::move(copy.array);
     }
-    end_copy(call, *found.copy);
   } else if (found.entry->call == 0) {
     found.entry->call = call.references.first_frame();
   }
-  write_back_critical(call.jni(), *found.copy);
+  write_back_critical(call.jni(), copy, array);
+}
+
+// Only its own thread can use the local reference that it may have been taken with. This one must name the array then.
+[[gnu::noinline]] void release_other_threads_copy(Call& call, const Object& named, GuestPointer pointer) {
+  const std::shared_ptr<Copy> copy = find_copy(call, pointer, Lender::kCritical);
+  const bool has_array = copy->has_array;
+  if (!has_array && (!named || !named.is(array_of(copy->element)) ||
+                     PrimitiveArray(named).size() != copy->memory.bytes.size())) {
+    fail(Reason::kJniMisuse, "the pointer came from another array, on another thread");
+  }
+  end_copy(call, *copy);
+  write_back_critical(call.jni(), *copy, has_array ? copy->array.get() : named.get());
 }
 
 }  // namespace
@@ -326,7 +375,10 @@ void release_critical_copy(Call& call, const CriticalCopies::Found& found, Guest
     CriticalCopies::Found found = arrays.critical_copies().find(call.jni(), call.context(), array.get());
     if (!found.copy && by_pointer == nullptr) {
       found = arrays.critical_copies().find(call.context(), pointer.unchecked());
-      found.copy = found.copy ? found.copy : find_copy(call, pointer, Lender::kCritical);  // Another thread's.
+      if (!found.copy) {
+        release_other_threads_copy(call, array, pointer);
+        return;
+      }
     }
     if (found.copy) {
       release_critical_copy(call, found, mode);

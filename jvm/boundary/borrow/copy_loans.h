@@ -13,6 +13,9 @@ LoanTerms terms_for(Lender lender, Type element, std::size_t size);
 // Gives memory for the caller to fill, which is in the instance's resource table already.
 std::shared_ptr<Copy> lend_copy(Call& call, Lender lender, Type element, std::size_t size);
 
+// The same in two steps. The first gives a copy that has memory, and that no other thread can find yet.
+std::shared_ptr<Copy> make_copy(Call& call, Lender lender, Type element, std::size_t size);
+
 // Puts a copy that has its memory in that table. From then on any of the sandbox's threads can release it.
 void enter_copy(Call& call, const std::shared_ptr<Copy>& copy);
 
@@ -34,6 +37,6 @@ struct LoanFrom {
 };
 
 // Throws Fault if the copy has been revoked meanwhile, or overrun. Its memory stays readable.
-void end_copy(Call& call, const Copy& copy);
+void end_copy(Call& call, Copy& copy);
 
 }  // namespace cheri_jni::boundary

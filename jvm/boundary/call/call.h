@@ -95,11 +95,13 @@ class Call {
   // Has `make(env)` allocate an array or a string of about this size, if the sandbox can afford it, and seals that.
   template <typename Make>
   Word seal_made(std::uint64_t bytes, ObjectFacts facts, const Make& make) {
+    const bool had_exception = attachment.may_have_exception();
     JNIEnv* env = java();
     const std::uint64_t weight = Allocations::weigh(thread(), policy().limits.memory, bytes);
     const auto room = weight != 0 ? std::optional(extras().allocations.find_room(env, context_, weight)) : std::nullopt;
     facts.is_made_by_sandbox = true;
     jobject made = make(env);
+    attachment.expect_exception(had_exception || made == nullptr);
     const Word handle = seal(made, facts);
     if (room && made != nullptr) {
       extras_->allocations.add(env, made, handle, *room);

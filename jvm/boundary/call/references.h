@@ -19,7 +19,15 @@ class CallReferences {
         owner_(owner),
         epoch_(owner.quota.epoch()),
         outer_locals_(thread.locals.size()),
-        first_frame_(++thread.frame) {}
+        first_frame_(++thread.frame) {
+    thread.locals.open(arguments_);
+  }
+
+  // For the thread's outermost call, after `close`.
+  void open_again() {
+    thread_.frame = first_frame_;
+    thread_.locals.open(arguments_);
+  }
 
   [[nodiscard]] ThreadState& thread() const { return thread_; }
   [[nodiscard]] std::uint32_t first_frame() const { return first_frame_; }
@@ -29,8 +37,9 @@ class CallReferences {
   void catch_up_with_epoch() { epoch_ = owner_.quota.epoch(); }
 
   // Null unless the handle is a local reference that this very call was given, and that has not ended.
-  [[nodiscard, gnu::always_inline]] Local* find_own(Untrusted<jobject> handle) const {
-    Local* local = thread_.locals.find(handle.unchecked());
+  [[nodiscard, gnu::always_inline]] Local* find_own(Untrusted<jobject> handle) {
+    Local* local = arguments_.find(handle.unchecked());
+    local = local != nullptr ? local : thread_.locals.find_in_table(handle.unchecked());
     return local != nullptr && local->epoch == epoch_ && local->frame >= first_frame_ ? local : nullptr;
   }
 
@@ -43,7 +52,12 @@ class CallReferences {
   }
   [[nodiscard]] bool is_valid(Untrusted<jobject> handle);
 
-  [[gnu::always_inline]] Word seal_argument(jobject object, const ObjectFacts& facts) {
+  // For a reference that the JVM has passed in a register, and for one on the stack.
+  [[gnu::always_inline]] Word seal_register(Word handle, jobject object, const ObjectFacts& facts) {
+    arguments_.add(handle, object, epoch_, first_frame_, facts);
+    return handle;
+  }
+  Word seal_stack_argument(jobject object, const ObjectFacts& facts) {
     Local& local = thread_.locals.add(object, epoch_, first_frame_);
     local.is_argument = true;
     local.facts = facts;
@@ -69,6 +83,7 @@ class CallReferences {
       thread_.locals.remove(*thread_.locals.newest());
     }
     thread_.locals.trim();
+    thread_.locals.close(arguments_);
     thread_.frame = first_frame_ - 1;
   }
 
@@ -81,6 +96,7 @@ class CallReferences {
   std::uint64_t epoch_;
   const std::size_t outer_locals_;
   const std::uint32_t first_frame_;
+  ArgumentLocals arguments_;
 };
 
 }  // namespace cheri_jni::boundary

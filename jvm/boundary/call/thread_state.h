@@ -9,6 +9,7 @@
 #include "jvm/boundary/call/monitors.h"
 #include "jvm/boundary/handles/locals.h"
 #include "jvm/boundary/resources/arrays_in_place.h"
+#include "jvm/boundary/resources/spare_copies.h"
 #include "libcheri-jni/support/grace_period.h"
 
 namespace cheri_jni::boundary {
@@ -32,6 +33,7 @@ class ThreadState {
   std::uint32_t frame = 0;  // Each call and each PushLocalFrame adds one.
   Locals locals;
   ArraysInPlace arrays{number, presence.arrays};
+  SpareCopies spare_copies;
   Monitors monitors;
   std::unique_ptr<Host> fast_path_host;
   std::int64_t bytes_until_sample = 0;  // See allocations.h.

@@ -69,8 +69,8 @@ std::optional<Range> check_range(Call& call, jstring string, GuestInteger<jsize>
 }
 
 // Nothing can be reached through an empty range, so its pointer needs no check.
-SharedMemory share_memory(Call& call, GuestPointer pointer, std::size_t size) {
-  SharedMemory memory = size == 0 ? SharedMemory{0, {}, true, nullptr} : call.guest().share(pointer, size);
+SharedMemory share_memory(Call& call, GuestPointer pointer, std::size_t size, const void* kept) {
+  SharedMemory memory = size == 0 ? SharedMemory{0, {}, true, nullptr} : call.guest().share_more(pointer, size, kept);
   memory.pointer = pointer.unchecked();
   // A binary sandbox's addresses are the JVM's, and its Java half reads this one back.
   if (size == 0 && call.context().instance.borrowed_buffers() != nullptr) {

@@ -60,7 +60,7 @@ inline void report_is_copy(Call& call, GuestPointer is_copy, bool answer) {
 [[nodiscard]] std::optional<Range> check_range(Call& call, jstring string, GuestInteger<jsize> start,
                                                GuestInteger<jsize> count);
 
-// As Guest::share, for any size.
-[[nodiscard]] SharedMemory share_memory(Call& call, GuestPointer pointer, std::size_t size);
+// As Guest::share_more, for any size.
+[[nodiscard]] SharedMemory share_memory(Call& call, GuestPointer pointer, std::size_t size, const void* kept);
 
 }  // namespace cheri_jni::boundary

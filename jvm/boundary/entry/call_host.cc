@@ -7,9 +7,8 @@ namespace cheri_jni::boundary {
 
 void CallHost::begin(Guest& guest) {
   call.arrays.set_guest(guest);
-  if (call.thread().arrays.is_empty() && !call.context().has_kept_arrays()) {
-    call.arrays.hold_nothing();
-  } else {
+  begin_if_idle();
+  if (!is_idle) {
     call.arrays.hold_again(call.jni());
   }
 }

@@ -18,6 +18,15 @@ class CallHost : public Host {
 
   void begin(Guest& guest) final;
   void end(Guest& /*guest*/) noexcept final { call.arrays.let_go(call.jni()); }
+
+  // Does what `begin` would, if neither the thread nor the instance has an array on loan.
+  [[gnu::always_inline]] void begin_if_idle() {
+    is_idle = call.thread().arrays.is_empty() && !call.context().has_kept_arrays();
+    if (is_idle) [[likely]] {
+      call.arrays.hold_nothing();
+    }
+  }
+
   Word serve(Guest& guest, Word operation, const HostArguments& arguments) final;
   [[nodiscard]] bool is_settled() final {
     settled_epoch_ = call.references.epoch();
@@ -33,7 +42,7 @@ class CallHost : public Host {
   // Once the sandbox has returned. Replaces a reference's handle with what the JVM expects. Throws Fault.
   [[gnu::always_inline]] abi::Result accept_result(abi::Result result, const DeclaredType& type) {
     note_return();
-    if (type.type() == Type::kObject) {
+    if (type.type() == Type::kObject && result.integer != 0) {
       result.integer = reinterpret_cast<Word>(unseal_result(Untrusted<jobject>(result.integer), type));
     }
     return result;
@@ -63,6 +72,7 @@ class CallHost : public Host {
 
  private:
   void prepare_call() {
+    is_idle = false;
     if (has_arguments_to_enter_) {
       has_arguments_to_enter_ = false;
       enter_arguments();

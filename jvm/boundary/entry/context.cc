@@ -10,23 +10,31 @@
 namespace cheri_jni::boundary {
 namespace {
 
-// The bits of a register beyond its argument's type may be the JVM's leftovers.
-Word narrow(Type type, Word word) {
-  switch (type) {
-    case Type::kBoolean:
-      return static_cast<jboolean>(word);
-    case Type::kByte:
-      return static_cast<Word>(jlong{static_cast<jbyte>(word)});
-    case Type::kChar:
-      return static_cast<jchar>(word);
-    case Type::kShort:
-      return static_cast<Word>(jlong{static_cast<jshort>(word)});
-    case Type::kInt:
-      return static_cast<Word>(jlong{static_cast<jint>(word)});
-    case Type::kFloat:
-      return static_cast<std::uint32_t>(word);
-    default:
-      return word;
+// Only what the method declares is copied: the other registers hold the JVM's addresses. `sealed` has room for the
+// stack's words at `stack`.
+[[gnu::always_inline]] inline void seal_arguments(Call& call, const DescribedMethod& method,
+                                                  const abi::Arguments& given, abi::Arguments& sealed, Word* stack) {
+  CallReferences& references = call.references;
+  Locals& locals = call.thread().locals;
+  sealed.integers[1] = references.seal_register(locals.new_handle(), reinterpret_cast<jobject>(given.integers[1]),
+                                                CallHost::facts_of_receiver(call.native_owner, method.is_static));
+#pragma clang loop unroll(full)
+  for (std::size_t index = 2; index < abi::kIntegerRegisters; ++index) {
+    sealed.integers[index] = method.integer_registers[index](given.integers[index]);
+  }
+  for (const DescribedMethod::Parameter& parameter : method.register_references) {
+    if (auto* object = reinterpret_cast<jobject>(given.integers[parameter.index])) {
+      sealed.integers[parameter.index] =
+          references.seal_register(locals.new_handle(), object, {.kind = parameter.kind});
+    }
+  }
+  for (const auto& [parameter, narrow] : method.others) {
+    const bool is_on_stack = parameter.place == DescribedMethod::Place::kStack;
+    Word word = narrow((is_on_stack ? given.stack : given.floats)[parameter.index]);
+    if (parameter.type == Type::kObject && word != 0) {
+      word = references.seal_stack_argument(reinterpret_cast<jobject>(word), {.kind = parameter.kind});
+    }
+    (is_on_stack ? stack : sealed.floats)[parameter.index] = word;
   }
 }
 
@@ -106,32 +114,15 @@ void CheckedContext::finish(JNIEnv* env) {
 }
 
 abi::Result CheckedContext::call(const NativeMethod& method, EntryPoint function, const abi::Arguments& arguments) {
-  using Place = DescribedMethod::Place;
   const auto& described = static_cast<const DescribedMethod&>(method);
   auto* env = reinterpret_cast<JNIEnv*>(arguments.integers[0]);
   try {
-    const JavaClass& owner = described.owner(env);
-    ScopedCallHost host(state_, env, &owner);
-
-    // Only what the method declares is copied: the other registers hold the JVM's addresses.
+    ScopedCallHost host(state_, env, &described.owner(env));
+    host.begin_if_idle();
     Word stack[abi::kMaximumStackWords];
     abi::Arguments sealed{
         .integers = {symbols_.environment}, .floats = {}, .stack = stack, .stack_words = described.stack_words};
-    sealed.integers[1] = host.call.references.seal_argument(reinterpret_cast<jobject>(arguments.integers[1]),
-                                                            CallHost::facts_of_receiver(&owner, described.is_static));
-    for (const auto [type, kind, place, index] : described.parameters) {
-      const bool in_integer = place == Place::kIntegerRegister;
-      Word word = (in_integer               ? arguments.integers
-                   : place == Place::kStack ? arguments.stack
-                                            : arguments.floats)[index];
-      if (type != Type::kObject) {
-        word = narrow(type, word);
-      } else if (word != 0) {
-        word = host.call.references.seal_argument(reinterpret_cast<jobject>(word), {.kind = kind});
-      }
-      (in_integer ? sealed.integers : place == Place::kStack ? stack : sealed.floats)[index] = word;
-    }
-
+    seal_arguments(host.call, described, arguments, sealed, stack);
     return host.accept_result(state_.instance.call(function, sealed, host), described.result);
   } catch (...) {
     end_and_rethrow();

@@ -40,7 +40,6 @@ class FastPathHost final : public CallHost {
   }
 
   void await_next_call() {
-    call.thread().locals.set_fast_path_argument_count(0);
     call.arrays.hold_nothing();
     call.attachment.expect_exception(false);
     has_arguments_to_enter_ = true;
@@ -49,23 +48,15 @@ class FastPathHost final : public CallHost {
   void enter_arguments() override {
     const auto& method = described();
     const JavaClass* owner = &method.owner(call.jni());
-    ThreadState& thread = call.thread();
-    Local* const first = thread.locals.fast_path_arguments();
-    Local* next = first;
+    call.references.open_again();
     HandleBatch handles = fast_call_.handles.before(1 + method.references.size());
-    const auto add = [&, epoch = call.references.epoch()](Word handle, jobject object, const ObjectFacts& facts) {
-      new (next++)
-          Local{.handle = handle, .epoch = epoch, .object = object, .frame = 1, .is_argument = true, .facts = facts};
-    };
-    add(handles.next(), fast_call_.references[0], facts_of_receiver(owner, method.is_static));
+    call.references.seal_register(handles.next(), fast_call_.references[0], facts_of_receiver(owner, method.is_static));
     for (const DescribedMethod::Parameter& parameter : method.references) {
       const Word handle = handles.next();
       if (jobject object = fast_call_.references[parameter.index - FastCall::kReceiverIndex]) {
-        add(handle, object, {.kind = parameter.kind});
+        call.references.seal_register(handle, object, {.kind = parameter.kind});
       }
     }
-    thread.locals.set_fast_path_argument_count(next - first);
-    thread.frame = 1;
     call.native_owner = owner;
   }
 

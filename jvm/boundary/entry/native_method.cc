@@ -19,6 +19,13 @@ char signature_letter(Type type) {
   }
 }
 
+DescribedMethod::Narrowing narrowing_for(Type type) {
+  const std::size_t size = type == Type::kObject ? sizeof(Word) : facts_of(type).size;
+  const Word top_bit = Word{1} << (8 * size - 1);
+  const bool is_signed = type == Type::kByte || type == Type::kShort || type == Type::kInt;
+  return {2 * top_bit - 1, is_signed ? top_bit : 0};
+}
+
 }  // namespace
 
 std::unique_ptr<NativeMethod> NativeMethod::describe(JNIEnv* /*env*/, jmethodID method) {
@@ -47,8 +54,16 @@ DescribedMethod::DescribedMethod(jmethodID method, bool is_static_method, const 
     } else {
       parameters.push_back({type, object_kind_of(each), Place::kStack, static_cast<std::uint8_t>(stack_words++)});
     }
+    const Parameter& added = parameters.back();
     if (type == Type::kObject) {
-      references.push_back(parameters.back());
+      references.push_back(added);
+    }
+    if (added.place != Place::kIntegerRegister) {
+      others.emplace_back(added, narrowing_for(type));
+    } else if (type == Type::kObject) {
+      register_references.push_back(added);
+    } else {
+      integer_registers[added.index] = narrowing_for(type);
     }
   }
 }

@@ -1,9 +1,11 @@
 // Where a native method's arguments are, and what it must return.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "jvm/boundary/boundary.h"
@@ -22,6 +24,14 @@ class DescribedMethod final : public NativeMethod {
     std::uint8_t index;
   };
 
+  // The bits of a word beyond its argument's type may be the JVM's leftovers, and so may all of an unused register.
+  struct Narrowing {
+    [[nodiscard]] Word operator()(Word word) const { return ((word & mask) ^ sign) - sign; }
+
+    Word mask = 0;
+    Word sign = 0;
+  };
+
   DescribedMethod(jmethodID method, bool is_static_method, const MethodDescriptor& descriptor);
 
   [[nodiscard]] const std::string& signature() const override { return signature_; }
@@ -37,6 +47,11 @@ class DescribedMethod final : public NativeMethod {
   std::vector<Parameter> parameters;  // After the JNIEnv and the receiver.
   std::vector<Parameter> references;  // Those of them that are objects.
   std::size_t stack_words = 0;
+
+  // The same parameters, in the form that a call needs.
+  std::array<Narrowing, abi::kIntegerRegisters> integer_registers;
+  std::vector<Parameter> register_references;
+  std::vector<std::pair<Parameter, Narrowing>> others;  // In floating-point registers, or on the stack.
 
  private:
   const JavaClass& find_owner(JNIEnv* env) const;

@@ -2,6 +2,14 @@
 
 namespace cheri_jni::boundary {
 
+Local* Locals::find(Word handle) {
+  Local* local = find_in_table(handle);
+  for (ArgumentLocals* each = arguments_; local == nullptr && each != nullptr; each = each->outer_) {
+    local = each->find(handle);
+  }
+  return local;
+}
+
 // Handles in different slots stay in different slots when the table doubles.
 [[gnu::noinline]] void Locals::grow() {
   if (2 * storage_.size() >= slots_.size()) {

@@ -3,9 +3,9 @@
 
 #include <jni.h>
 
-#include <array>
 #include <cstdint>
 #include <deque>
+#include <utility>
 #include <vector>
 
 #include "jvm/boundary/handles/handle.h"
@@ -25,8 +25,38 @@ struct Local {
   ObjectFacts facts;
 };
 
+// The references that one call gets in registers. They are few and end together, so they stay out of the table.
+class ArgumentLocals {
+ public:
+  ArgumentLocals() {}  // NOLINT(modernize-use-equals-default): a call must not spend time on zeroing them.
+  ArgumentLocals(const ArgumentLocals&) = delete;
+
+  [[gnu::always_inline]] void add(Word handle, jobject object, std::uint64_t epoch, std::uint32_t frame,
+                                  const ObjectFacts& facts) {
+    new (&locals_[count_++])
+        Local{.handle = handle, .epoch = epoch, .object = object, .frame = frame, .is_argument = true, .facts = facts};
+  }
+
+  [[nodiscard, gnu::always_inline]] Local* find(Word handle) {
+    for (std::size_t index = 0; index < count_; ++index) {
+      if (locals_[index].handle == handle) {
+        return &locals_[index];
+      }
+    }
+    return nullptr;
+  }
+
+ private:
+  friend class Locals;
+
+  ArgumentLocals* outer_;
+  std::size_t count_;
+  union {
+    Local locals_[abi::kIntegerRegisters - 1];  // The JNIEnv has the first register.
+  };
+};
+
 // A Local never moves. Handles are picked so that each falls in a free slot, so finding one takes a single probe.
-// The arguments of a call on the fast path have their handles already, and are few, so they are kept apart.
 class Locals {
  public:
   Locals() { reset(); }
@@ -35,15 +65,20 @@ class Locals {
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] Local* newest() { return ring_.older; }  // With none left, a Local whose frame is zero.
 
-  [[nodiscard]] Local* find(Word handle) {
-    for (std::size_t index = 0; index < fast_path_argument_count_; ++index) {
-      if (fast_path_arguments_[index].handle == handle) {
-        return &fast_path_arguments_[index];
-      }
-    }
+  [[nodiscard]] Local* find_in_table(Word handle) {
     Local* local = slots_[slot_for(handle, mask_)];
     return local != nullptr && local->handle == handle ? local : nullptr;
   }
+  [[nodiscard]] Local* find(Word handle);  // Among the arguments too.
+
+  // Around each call. They nest. Closing the outermost again does nothing.
+  void open(ArgumentLocals& arguments) {
+    arguments.outer_ = std::exchange(arguments_, &arguments);
+    arguments.count_ = 0;
+  }
+  void close(const ArgumentLocals& arguments) { arguments_ = arguments.outer_; }
+
+  [[gnu::always_inline]] Word new_handle() { return source_.next(HandleKind::kLocal); }
 
   [[gnu::always_inline]] Local& add(jobject object, std::uint64_t epoch, std::uint32_t frame) {
     if (unused_ == nullptr) [[unlikely]] {
@@ -51,7 +86,7 @@ class Locals {
     }
     Word handle = 0;
     do {
-      handle = source_.next(HandleKind::kLocal);
+      handle = new_handle();
     } while (slots_[slot_for(handle, mask_)] != nullptr);
     Local* local = unused_;
     unused_ = local->older;
@@ -69,13 +104,9 @@ class Locals {
     return *local;
   }
 
-  // The caller fills in the first `count`.
-  [[nodiscard]] Local* fast_path_arguments() { return fast_path_arguments_.data(); }
-  void set_fast_path_argument_count(std::size_t count) { fast_path_argument_count_ = count; }
-
   void remove(Local& local) {
     if (local.newer == nullptr) {
-      local.epoch = 0;  // A fast path's argument. No JNI context has this epoch.
+      local.epoch = 0;  // It is not in the table. No JNI context has this epoch.
       return;
     }
     slots_[slot_for(local.handle, mask_)] = nullptr;
@@ -105,8 +136,7 @@ class Locals {
   Local* unused_ = nullptr;
   HandleSource source_;
   Local ring_;
-  std::size_t fast_path_argument_count_ = 0;
-  std::array<Local, abi::kIntegerRegisters - 1> fast_path_arguments_;
+  ArgumentLocals* arguments_ = nullptr;  // The innermost call's.
   std::deque<Local> storage_;
 };
 

@@ -48,7 +48,7 @@ void ArraysInPlace::move_to_copy(JNIEnv* env, Guest& guest, Loan& loan, std::sha
     loan.owner->instance.end_loan(loan.pointer);
   }
   if (loan.copy) [[unlikely]] {
-    loan.owner->table().end_copy(loan.copy->memory.pointer, thread_);
+    loan.owner->table().end_copy(*loan.copy, thread_);
   }
   if (&loan != &loans_.back()) {
     loan = std::move(loans_.back());
@@ -92,6 +92,7 @@ void ArraysInPlace::hold(JNIEnv* env, Guest& guest, const InstanceResources& own
 }
 
 void ArraysInPlace::before_deleting(JNIEnv* env, jobject local) {
+  critical_copies_.before_deleting(env, local);
   for (Loan& loan : loans_) {
     if (loan.array == local) {
       loan.own_reference = GlobalReference(env, local, Strength::kStrong);
@@ -101,7 +102,7 @@ void ArraysInPlace::before_deleting(JNIEnv* env, jobject local) {
 }
 
 void ArraysInPlace::leave(JNIEnv* env, std::uint32_t call) noexcept {
-  critical_copies_.leave(call);
+  critical_copies_.leave(env, call);
   for (std::size_t index = loans_.size(); index-- > 0;) {
     Loan& loan = loans_[index];
     if (loan.call < call) {

@@ -22,19 +22,47 @@ enum class Lender : std::uint8_t { kElements, kCritical, kStringChars, kStringUt
 
 class PagedArray;
 
-struct Copy {
-  Copy(Lender lent_by, Type type) : lender(lent_by), element(type) {}
+// Host memory that only grows, and is never cleared.
+class Scratch {
+ public:
+  [[nodiscard]] std::byte* data() const { return bytes_.get(); }
+  std::byte* reserve(std::size_t size) {
+    if (size > size_) {
+      bytes_ = std::make_unique_for_overwrite<std::byte[]>(size);
+      size_ = size;
+    }
+    return data();
+  }
 
+ private:
+  std::unique_ptr<std::byte[]> bytes_;
+  std::size_t size_ = 0;
+};
+
+struct Copy {
+  // Values of `state`. Any other is the pointer that the copy is on loan under.
+  static constexpr Word kSpare = 0;  // Not yet lent, or waiting for its thread to lend it again.
+  static constexpr Word kAbandoned = 1;
+  static constexpr Word kEnded = 2;
+
+  [[nodiscard]] bool is_on_loan() const { return state > kEnded; }
+
+  // Only one thread succeeds.
+  [[nodiscard]] bool change_state(Word from, Word to) { return state.compare_exchange_strong(from, to); }
+
+  // The rest is set before the loan begins, and changes only while no other thread has the copy: see SpareCopies.
+  std::atomic<Word> state = kSpare;
   SharedMemory memory{};
-  const Lender lender;
-  const Type element;
-  std::atomic<bool> has_ended = false;
+  Lender lender{};
+  Type element{};
+  bool is_reusable = false;
   bool is_idle = false;  // Not lent again since a scan listed it. Guarded by its shard's lock.
 
-  // For kCritical.
+  // For kCritical. The reference is made only once the section outlives the local one that it was opened with.
   GlobalReference array;
-  std::unique_ptr<std::byte[]> original;  // What the copy held when it last agreed with the array.
-  std::shared_ptr<PagedArray> paged;      // In place of that, if the copy is made on demand.
+  std::atomic<bool> has_array = false;
+  Scratch original;                   // What the copy held when it last agreed with the array.
+  std::shared_ptr<PagedArray> paged;  // In place of that, if the copy is made on demand.
 };
 
 // Thread-safe. Each thread adds to a shard of its own, and looks there first.
@@ -48,13 +76,23 @@ class Copies {
   void add(const std::shared_ptr<Copy>& copy, std::uint64_t thread, std::uint64_t epoch);
   [[nodiscard]] std::shared_ptr<Copy> find(Word pointer, std::uint64_t thread);
 
+  // In place of `add`, if the sandbox can afford to keep the copy between loans. Says whether it can.
+  bool add_reusable(const std::shared_ptr<Copy>& copy, std::uint64_t epoch);
+
+  // For a spare copy that its thread will not use again. Its table need not exist any more.
+  static void abandon(Copy& copy);
+
+  // Ends those that are on loan, and the spare ones. An overrun that is found only now ends the instance.
+  void end_reusable();
+
   // For a copy that `thread` added. Says whether it is still on loan, and keeps a scan in progress from ending it.
   bool lend_again(Copy& copy, std::uint64_t thread);
 
-  // Says whether it ended the loan. Throws as Instance::end_loan does.
+  // These say whether they ended the loan, and throw as Instance::end_loan does. The second is for what `list` gives.
+  bool end(Copy& copy, std::uint64_t thread);
   bool end(Word pointer, std::uint64_t thread, bool idle_only = false);
 
-  // With `idle_only`, leaves out those that a thread is using, or has yet to receive.
+  // Leaves out the reusable ones. With `idle_only`, also those that a thread is using, or has yet to receive.
   void list(std::vector<Word>& pointers, bool idle_only);
 
  private:
@@ -64,9 +102,25 @@ class Copies {
     std::atomic<std::uint64_t> size = 0;
   };
 
+  struct Reusable {
+    Quota::Place place;
+    std::shared_ptr<Copy> copy;
+    Word first_pointer;  // By which the instance knows it.
+  };
+
+  // Takes those out of the table for which `ends` has changed the state.
+  template <typename Predicate>
+  std::vector<Reusable> take_reusable(const Predicate& ends);
+
+  static inline std::atomic<std::uint64_t> abandonments_ = 0;  // In all tables.
+
   Instance& instance_;
   Quota& quota_;
   std::array<Shard, 8> shards_;
+
+  mutable std::mutex reusable_mutex_;
+  std::vector<Reusable> reusable_;
+  std::atomic<std::uint64_t> abandonments_seen_ = 0;
 };
 
 }  // namespace cheri_jni::boundary

@@ -19,56 +19,73 @@ jint identity_hash(jobject array) {
 
 std::shared_ptr<Copy> copy_on_loan(const CriticalCopies::Entry& entry) {
   std::shared_ptr<Copy> copy = entry.copy.lock();
-  return copy && !copy->has_ended ? copy : nullptr;
+  if (copy && !copy->is_on_loan()) {
+    copy.reset();
+  }
+  return copy;
 }
 
 }  // namespace
 
-void write_back_critical(JNIEnv* env, const Copy& copy) {
-  auto* array = static_cast<jarray>(copy.array.get());
+jobject keep_array(JNIEnv* env, Copy& copy, jobject array) {
+  if (!copy.has_array) {
+    copy.array = GlobalReference(env, array, Strength::kStrong);
+    copy.has_array = true;
+  }
+  return copy.array.get();
+}
+
+void write_back_critical(JNIEnv* env, Copy& copy, jobject array) {
   if (copy.paged) {
     copy.paged->write_back(env, copy.memory.bytes);
   } else {
-    write_changes(env, array, copy.element, 0, copy.memory.bytes, copy.original.get());
+    write_changes(env, static_cast<jarray>(array), copy.element, 0, copy.memory.bytes, copy.original.data());
   }
 }
 
-void read_critical_again(JNIEnv* env, const Copy& copy) {
+void read_critical_again(JNIEnv* env, Copy& copy, jobject array) {
   if (copy.paged) {
     copy.paged->read_again(env, copy.memory.bytes);
   } else {
-    read_changes(env, static_cast<jarray>(copy.array.get()), 0, copy.memory.bytes, copy.original.get());
+    read_changes(env, static_cast<jarray>(array), 0, copy.memory.bytes, copy.original.data());
   }
 }
 
-void CriticalCopies::add(JNIEnv* env, const std::shared_ptr<Copy>& copy, InstanceResources& owner, std::uint32_t call) {
+void CriticalCopies::add(JNIEnv* env, const std::shared_ptr<Copy>& copy, InstanceResources& owner, jobject array,
+                         std::uint32_t call) {
   // A library that ends every section with JNI_COMMIT may go through any number of arrays in one call.
   std::erase_if(entries_, [](const Entry& entry) { return entry.copy.expired(); });
   auto committed = entries_ | std::views::filter([&](const Entry& entry) { return entry.is_committed_by(call); });
   if (std::cmp_greater_equal(std::ranges::distance(committed), kManyEntries)) {
     for (const Entry& entry : committed) {
       if (const std::shared_ptr<Copy> ending = copy_on_loan(entry)) {
-        write_back_critical(env, *ending);
+        write_back_critical(env, *ending, entry.array);
       }
     }
     end_committed(call);
   }
-  entries_.push_back({copy, &owner, call, {}});
+  entries_.push_back({copy, &owner, array, copy->memory.bytes.size(), call, {}});
 }
 
 // A library may open every row of a large matrix, so a long list is searched by hash code.
-CriticalCopies::Found CriticalCopies::find(JNIEnv* env, const InstanceResources& owner, jobject array) {
+CriticalCopies::Found CriticalCopies::find(JNIEnv* env, const InstanceResources& owner, jobject array,
+                                           std::optional<std::size_t> size) {
+  for (Entry& entry : entries_) {
+    if (std::shared_ptr<Copy> copy = entry.array == array && entry.owner == &owner ? copy_on_loan(entry) : nullptr) {
+      return {&entry, std::move(copy)};
+    }
+  }
   const std::optional<jint> hash =
       entries_.size() >= kManyEntries && array != nullptr ? std::optional(identity_hash(array)) : std::nullopt;
   for (Entry& entry : entries_) {
-    if (entry.owner != &owner || (hash && entry.hash && hash != entry.hash)) {
+    if (entry.owner != &owner || entry.size != size.value_or(entry.size) || (hash && entry.hash && hash != entry.hash)) {
       continue;
     }
     std::shared_ptr<Copy> copy = copy_on_loan(entry);
     if (copy && hash && !entry.hash) {
-      entry.hash = identity_hash(copy->array.get());
+      entry.hash = identity_hash(entry.array);
     }
-    if (copy && env->IsSameObject(copy->array.get(), array)) {
+    if (copy && env->IsSameObject(entry.array, array)) {
       return {&entry, std::move(copy)};
     }
   }
@@ -92,7 +109,7 @@ void CriticalCopies::send_to_java(JNIEnv* env) noexcept {
     if (copy && env != nullptr && !entry.owner->instance.has_ended()) {
       try {
         const ExceptionSetAside set_aside(env);
-        write_back_critical(env, *copy);
+        write_back_critical(env, *copy, entry.array);
       } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the release sends the changes, or faults.
       }
     }
@@ -107,7 +124,7 @@ void CriticalCopies::fetch_from_java(JNIEnv* env, const InstanceResources& owner
     }
     if (const std::shared_ptr<Copy> copy = copy_on_loan(entry)) {
       const ExceptionSetAside set_aside(env);
-      read_critical_again(env, *copy);
+      read_critical_again(env, *copy, entry.array);
     }
   }
 }
@@ -119,15 +136,30 @@ void CriticalCopies::end_committed(std::uint32_t call) noexcept {
       return entry.copy.expired();
     }
     if (const std::shared_ptr<Copy> copy = copy_on_loan(entry)) {
-      entry.owner->table().end_copy(copy->memory.pointer, thread_);
+      entry.owner->table().end_copy(*copy, thread_);
     }
     return true;
   });
 }
 
-void CriticalCopies::leave(std::uint32_t call) noexcept {
+void CriticalCopies::before_deleting(JNIEnv* env, jobject local) {
+  for (Entry& entry : entries_) {
+    if (const std::shared_ptr<Copy> copy = entry.array == local ? copy_on_loan(entry) : nullptr) {
+      entry.array = keep_array(env, *copy, local);
+    }
+  }
+}
+
+void CriticalCopies::leave(JNIEnv* env, std::uint32_t call) noexcept {
   end_committed(call);
   for (Entry& entry : entries_) {
+    if (const std::shared_ptr<Copy> copy = entry.call >= call ? copy_on_loan(entry) : nullptr) {
+      try {
+        entry.array = keep_array(env, *copy, entry.array);
+      } catch (const std::exception&) {  // With no room for the reference, the loan just ends.
+        entry.owner->table().end_copy(*copy, thread_);
+      }
+    }
     entry.call = entry.call >= call ? 0 : entry.call;
     entry.is_in_use = false;
   }

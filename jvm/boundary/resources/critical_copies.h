@@ -42,6 +42,8 @@ class CriticalCopies {
   struct Entry {
     std::weak_ptr<Copy> copy;  // The JNI context may end it at any time.
     InstanceResources* owner;  // Good only in that JNI context's calls.
+    jobject array;             // The copy's own reference, or else a local one of that call's.
+    std::size_t size;          // The array's, in bytes.
     std::uint32_t call;        // The first frame of the call that is to end it if it is committed, or zero.
     Sections sections;
     std::optional<jint> hash = std::nullopt;  // The array's, once the list has been long.
@@ -54,22 +56,26 @@ class CriticalCopies {
 
   [[nodiscard]] bool is_empty() const { return entries_.empty(); }
 
-  void add(JNIEnv* env, const std::shared_ptr<Copy>& copy, InstanceResources& owner, std::uint32_t call);
+  // `array` is as in Entry.
+  void add(JNIEnv* env, const std::shared_ptr<Copy>& copy, InstanceResources& owner, jobject array, std::uint32_t call);
 
   // The entry is good until the next change to the list.
   struct Found {
     Entry* entry = nullptr;
     std::shared_ptr<Copy> copy;
   };
-  [[nodiscard]] Found find(JNIEnv* env, const InstanceResources& owner, jobject array);
+  [[nodiscard]] Found find(JNIEnv* env, const InstanceResources& owner, jobject array,
+                           std::optional<std::size_t> size = std::nullopt);
   [[nodiscard]] Found find(const InstanceResources& owner, Word pointer);
   void remove(const Entry& entry) { entries_.erase(entries_.begin() + (&entry - entries_.data())); }
 
   void send_to_java(JNIEnv* env) noexcept;
   void fetch_from_java(JNIEnv* env, const InstanceResources& owner);
 
+  void before_deleting(JNIEnv* env, jobject local);
+
   // Ends the copies whose sections this call has committed.
-  void leave(std::uint32_t call) noexcept;
+  void leave(JNIEnv* env, std::uint32_t call) noexcept;
 
  private:
   void end_committed(std::uint32_t call) noexcept;
@@ -78,8 +84,12 @@ class CriticalCopies {
   const std::uint64_t thread_;
 };
 
-// Carry what the sandbox has changed in a critical copy to its array, and what Java has changed back. Throw Fault.
-void write_back_critical(JNIEnv* env, const Copy& copy);
-void read_critical_again(JNIEnv* env, const Copy& copy);
+// Gives a critical copy a reference of its own to `array`, and gives that. Throws Fault.
+jobject keep_array(JNIEnv* env, Copy& copy, jobject array);
+
+// Carry what the sandbox has changed in a critical copy to its array, and what Java has changed back. `array` has the
+// copy's element type and size. Throw Fault.
+void write_back_critical(JNIEnv* env, Copy& copy, jobject array);
+void read_critical_again(JNIEnv* env, Copy& copy, jobject array);
 
 }  // namespace cheri_jni::boundary

@@ -56,6 +56,7 @@ std::byte nothing_exported;
 Exports::Exports(std::uint64_t limit) : identity_(++last_export_identity), limit_(limit) {}
 
 void Exports::abandon(const Instance& instance) {
+  delete lasting_.exchange(nullptr);
   const std::uint64_t ended = identity_.exchange(++last_export_identity);
   if (largest_ == 0) {
     return;
@@ -70,7 +71,7 @@ void Exports::abandon(const Instance& instance) {
   }
 }
 
-LocalReference Exports::wrap(JNIEnv* env, SharedMemory memory) {
+void Exports::note_export(JNIEnv* env, std::size_t size) {
   constexpr std::uint64_t kMuchMemory = 256 << 20;
   if (const std::uint64_t now = abandoned_bytes; now < least_abandoned_bytes) {
     least_abandoned_bytes = now;
@@ -80,18 +81,38 @@ LocalReference Exports::wrap(JNIEnv* env, SharedMemory memory) {
     collect_all(env);
     least_abandoned_bytes = abandoned_bytes.load();
   }
-  if (memory.bytes.size() > largest_) {
-    largest_ = memory.bytes.size();
+  if (size > largest_) {
+    largest_ = size;
   }
+}
+
+LocalReference Exports::wrap(JNIEnv* env, SharedMemory memory, bool is_lasting) {
+  note_export(env, memory.bytes.size());
   std::byte* address = memory.bytes.unchecked().data() != nullptr ? memory.bytes.unchecked().data() : &nothing_exported;
   const Word displacement = memory.pointer - reinterpret_cast<Word>(address);
-  const LocalReference token = memory.bytes.empty() ? make_token(env, identity_, displacement)
-                                                    : token_for(env, displacement, std::move(memory.keep_alive));
+  const Lasting* lasting = lasting_;
+  LocalReference token;
+  if (memory.bytes.empty()) {
+    token = make_token(env, identity_, displacement);
+  } else if (lasting == nullptr || memory.keep_alive || displacement != lasting->displacement) {
+    const std::shared_ptr<void>& keep_alive =
+        memory.keep_alive || lasting == nullptr ? memory.keep_alive : lasting->keep_alive;
+    token = token_for(env, displacement, keep_alive);
+    if (is_lasting && lasting == nullptr && displacement == 0) {
+      const auto* made = new Lasting{{env, token.get(), Strength::kStrong}, displacement, keep_alive};
+      if (const Lasting* none = nullptr; !lasting_.compare_exchange_strong(none, made)) {
+        delete made;
+      }
+    }
+  }
   LocalReference buffer(env, env->NewDirectByteBuffer(address, static_cast<jlong>(memory.bytes.size())));
   if (!buffer) {
     throw JavaThrew{};
   }
-  jdk::DirectBuffer::attach(env, buffer.get(), token.get());
+  jdk::DirectBuffer::attach(env, buffer.get(), token ? token.get() : lasting->token.get());
+  if (buffer_class_ == nullptr) [[unlikely]] {
+    buffer_class_ = &JavaClass::of_object(env, buffer.get());
+  }
   if (!memory.writable) {
     const LocalReference type(env, env->GetObjectClass(buffer.get()));
     jmethodID restrict = env->GetMethodID(type.as_class(), "asReadOnlyBuffer", "()Ljava/nio/ByteBuffer;");

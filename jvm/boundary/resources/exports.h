@@ -14,6 +14,7 @@
 #include <optional>
 #include <vector>
 
+#include "jvm/boundary/classes/java_class.h"
 #include "jvm/jdk/direct_buffer.h"
 #include "jvm/jdk/jni_support.h"
 #include "libcheri-jni/compartment.h"
@@ -26,7 +27,19 @@ class Exports : public std::enable_shared_from_this<Exports> {
   explicit Exports(std::uint64_t limit);
 
   // Gives a local reference. If `memory` is empty, its pointer may be any word. Runs Java code.
-  LocalReference wrap(JNIEnv* env, SharedMemory memory);
+  //
+  // Memory that `is_lasting` stays the instance's for all its life. The first such gets a token that is kept alive for
+  // as long, and that `wrap` then uses with no lock.
+  LocalReference wrap(JNIEnv* env, SharedMemory memory, bool is_lasting);
+
+  // All that `wrap` has given are instances of it.
+  static const JavaClass* buffer_class() { return buffer_class_; }
+
+  // For Guest::share_more.
+  [[nodiscard]] const void* kept_memory() const {
+    const Lasting* lasting = lasting_;
+    return lasting != nullptr ? lasting->keep_alive.get() : nullptr;
+  }
 
   struct Source {
     std::uint64_t identity;  // Of the Exports that made it.
@@ -34,7 +47,7 @@ class Exports : public std::enable_shared_from_this<Exports> {
   };
   static std::optional<Source> source_of(JNIEnv* env, const jdk::DirectBuffer& buffer);
 
-  // The instance is going, or being recycled, and its next life must not take these buffers for its own. What they keep
+  // With no call in progress. The instance is going, or being recycled, and its next life must not take these buffers for its own. What they keep
   // mapped then counts against no limit, so once there is much of it, the next export first has Java collect its
   // garbage.
   void abandon(const Instance& instance);
@@ -55,9 +68,19 @@ class Exports : public std::enable_shared_from_this<Exports> {
     std::uint64_t abandoned_bytes = 0;  // Its share of a dead instance's memory.
   };
 
+  struct Lasting {
+    GlobalReference token;
+    Word displacement;
+    std::shared_ptr<void> keep_alive;
+  };
+
+  void note_export(JNIEnv* env, std::size_t size);
   LocalReference token_for(JNIEnv* env, Word displacement, std::shared_ptr<void> keep_alive);
   void make_room(JNIEnv* env);
 
+  static inline std::atomic<const JavaClass*> buffer_class_ = nullptr;
+
+  std::atomic<const Lasting*> lasting_ = nullptr;  // Owned until `abandon`.
   std::atomic<std::uint64_t> identity_;
   const std::uint64_t limit_;
   std::atomic<std::uint64_t> size_ = 0;

@@ -15,22 +15,14 @@ ResourceTable::~ResourceTable() {
   exports->abandon(instance_);
 }
 
-bool ResourceTable::end_copy(Word pointer, std::uint64_t thread, bool idle_only) {
-  try {
-    return copies.end(pointer, thread, idle_only);
-  } catch (const Fault& fault) {
-    instance_.terminate(fault);
-    return true;
-  }
-}
-
 void ResourceTable::end_all() {
   globals.remove_all();
   std::vector<Word> pointers;
   copies.list(pointers, false);
   for (const Word pointer : pointers) {
-    end_copy(pointer);
+    end_copy(pointer, 0);
   }
+  copies.end_reusable();
   for (const KeptArrays::Entry& entry : kept_arrays.list()) {
     kept_arrays.remove(entry);
   }
@@ -80,15 +72,10 @@ Holdings ResourceTable::holdings() const {
           .exports = exports->size()};
 }
 
-[[gnu::noinline]] ResourceTable& InstanceResources::table() {
-  ResourceTable* current = table_.load();
-  if (current == nullptr) {
-    auto made = std::make_unique<ResourceTable>(instance, quota);
-    if (table_.compare_exchange_strong(current, made.get())) {
-      current = made.release();
-    }
-  }
-  return *current;
+[[gnu::noinline]] ResourceTable& InstanceResources::make_table() {
+  auto made = std::make_unique<ResourceTable>(instance, quota);
+  ResourceTable* winner = nullptr;
+  return table_.compare_exchange_strong(winner, made.get()) ? *made.release() : *winner;
 }
 
 }  // namespace cheri_jni::boundary

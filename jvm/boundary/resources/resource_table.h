@@ -26,7 +26,15 @@ class ResourceTable {
   void end_all();
 
   // As Copies::end, where there is no call to fail: an overrun that is found only now ends the instance.
-  bool end_copy(Word pointer, std::uint64_t thread = 0, bool idle_only = false);
+  template <typename... Arguments>
+  bool end_copy(Arguments&&... arguments) {
+    try {
+      return copies.end(arguments...);
+    } catch (const Fault& fault) {
+      instance_.terminate(fault);
+      return true;
+    }
+  }
 
   Leaks scan(bool sweep_references);
   [[nodiscard]] Holdings holdings() const;
@@ -49,7 +57,10 @@ class InstanceResources {
   ~InstanceResources() { delete table_.load(); }
 
   // Made at first need: many instances never hold anything, and there may be a hundred thousand.
-  ResourceTable& table();
+  ResourceTable& table() {
+    ResourceTable* held = table_if_any();
+    return held != nullptr ? *held : make_table();
+  }
   [[nodiscard]] ResourceTable* table_if_any() const { return table_.load(); }
   [[nodiscard]] bool has_kept_arrays() const {
     const ResourceTable* held = table_if_any();
@@ -60,6 +71,8 @@ class InstanceResources {
   Quota quota;
 
  private:
+  ResourceTable& make_table();
+
   std::atomic<ResourceTable*> table_ = nullptr;
 };
 

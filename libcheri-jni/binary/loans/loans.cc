@@ -26,11 +26,17 @@ std::size_t footprint_of(std::size_t size) {
 
 // The pool refuses what is larger than the heap, so the bytes and both canaries lie within the slot.
 Loan::Loan(std::shared_ptr<SlotPool> pool, const LoanTerms& terms, SlotUse use, const SlotMapper& map)
-    : pool_(std::move(pool)),
-      terms_(terms),
-      footprint_(footprint_of(terms.size)),
-      slot_(pool_->take(footprint_, use, map)),
-      offset_(slot_.bytes.size() - footprint_ + kCanary.size()) {
+    : pool_(std::move(pool)), slot_(pool_->take(footprint_of(terms.size), use, map)), is_writable_(terms.writable) {
+  begin(terms);
+}
+
+Loan::~Loan() { pool_->give_back(slot_, footprint_of(size_), is_kept_); }
+
+void Loan::begin(const LoanTerms& terms) {
+  size_.store(terms.size, std::memory_order_relaxed);
+  element_name_.store(terms.element_name, std::memory_order_relaxed);
+  element_size_.store(terms.element_size, std::memory_order_relaxed);
+  is_lent_.store(true, std::memory_order_release);
   for (const std::size_t offset : canary_offsets()) {
     // The slot's last loan may have left it there, in the sandbox's cache.
     if (find_change_in_canary(offset)) {
@@ -39,11 +45,23 @@ Loan::Loan(std::shared_ptr<SlotPool> pool, const LoanTerms& terms, SlotUse use, 
   }
 }
 
-Loan::~Loan() { pool_->give_back(slot_, footprint_); }
+bool Loan::keep() { return is_kept_ = pool_->keep(slot_, footprint_of(size_)); }
 
-std::array<std::size_t, 2> Loan::canary_offsets() const { return {offset_ + terms_.size, offset_ - kCanary.size()}; }
+bool Loan::lend_again(const LoanTerms& terms, Word& pointer, SharedBytes& bytes) {
+  if (terms.writable != is_writable_ || SlotPool::capacity_for(footprint_of(terms.size)) != slot_.bytes.size()) {
+    return false;
+  }
+  begin(terms);
+  pointer = this->pointer();
+  bytes = this->bytes();
+  return true;
+}
 
-std::optional<std::size_t> Loan::find_change_in_canary(std::size_t offset) const {
+std::size_t Loan::offset() const { return slot_.bytes.size() - footprint_of(size_) + kCanary.size(); }
+
+std::array<std::size_t, 2> Loan::canary_offsets() const { return {offset() + size_, offset() - kCanary.size()}; }
+
+[[gnu::always_inline]] inline std::optional<std::size_t> Loan::find_change_in_canary(std::size_t offset) const {
   std::array<std::byte, kCanary.size()> found;
   slot_.bytes.subspan(offset, found.size()).copy_to(found);
   if (std::memcmp(found.data(), kCanary.data(), found.size()) == 0) {
@@ -52,7 +70,8 @@ std::optional<std::size_t> Loan::find_change_in_canary(std::size_t offset) const
   return offset + static_cast<std::size_t>(std::ranges::mismatch(found, kCanary).in1 - found.begin());
 }
 
-void Loan::check_canaries() const {
+void Loan::take_back() {
+  is_lent_.store(false, std::memory_order_relaxed);
   for (const std::size_t offset : canary_offsets()) {
     if (const std::optional<std::size_t> change = find_change_in_canary(offset)) {
       throw describe(Reason::kOutOfBounds, slot_.address + *change, true);
@@ -61,14 +80,14 @@ void Loan::check_canaries() const {
 }
 
 std::optional<Fault> Loan::explain(Word address, bool is_write) const {
-  if (address - slot_.address >= slot_.bytes.size() + CHERI_JNI_LOAN_GUARD) {
+  if (!is_lent_ || address - slot_.address >= slot_.bytes.size() + CHERI_JNI_LOAN_GUARD) {
     return std::nullopt;
   }
-  return describe(address - pointer() < terms_.size ? Reason::kPermission : Reason::kOutOfBounds, address, is_write);
+  return describe(address - pointer() < size_ ? Reason::kPermission : Reason::kOutOfBounds, address, is_write);
 }
 
 Fault Loan::describe(Reason reason, Word address, bool is_write) const {
-  return describe_access(reason, static_cast<std::int64_t>(address - pointer()), terms_, is_write);
+  return describe_access(reason, static_cast<std::int64_t>(address - pointer()), terms(), is_write);
 }
 
 Loans::Loans(std::shared_ptr<SharedRegion> region, std::uint64_t memory_limit)
@@ -87,8 +106,8 @@ void Loans::end_loan(Word pointer) {
   std::unique_lock lock(mutex_);
   const auto loan = loans_.extract(pointer);
   lock.unlock();
-  if (!loan.empty()) {
-    loan.mapped()->check_canaries();
+  if (!loan.empty() && !loan.mapped()->is_kept()) {
+    loan.mapped()->take_back();
   }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <mutex>
 #include <optional>
 #include <unordered_map>
@@ -24,7 +25,7 @@ struct ActivePages {
 //
 // A write that runs off the end changes the canary, and faults at the guard before it can reach another loan. Reads of
 // a few bytes too many are harmless on plain JNI, and are here too.
-class Loan {
+class Loan final : public ReusableMemory {
  public:
   // The bytes are not cleared. Throws Fault.
   Loan(std::shared_ptr<SlotPool> pool, const LoanTerms& terms, SlotUse use, const SlotMapper& map);
@@ -32,10 +33,15 @@ class Loan {
   Loan& operator=(const Loan&) = delete;
   ~Loan();
 
-  [[nodiscard]] Word pointer() const { return slot_.address + offset_; }
-  [[nodiscard]] SharedBytes bytes() const { return slot_.bytes.subspan(offset_, terms_.size); }
+  [[nodiscard]] Word pointer() const { return slot_.address + offset(); }
+  [[nodiscard]] SharedBytes bytes() const { return slot_.bytes.subspan(offset(), size_); }
   [[nodiscard]] const Slot& slot() const { return slot_; }
-  [[nodiscard]] const LoanTerms& terms() const { return terms_; }
+  [[nodiscard]] LoanTerms terms() const { return {size_, is_writable_, element_name_, element_size_}; }
+
+  bool keep() override;
+  void take_back() override;
+  bool lend_again(const LoanTerms& terms, Word& pointer, SharedBytes& bytes) override;
+  [[nodiscard]] bool is_kept() const { return is_kept_; }
 
   // Where the sandbox has it if it is a shadow copy, and the whole pages that hold it and its canaries there.
   [[nodiscard]] Word shadow_pointer() const { return pointer() + CHERI_JNI_SHADOW_SHIFT; }
@@ -44,25 +50,29 @@ class Loan {
 
   // Any address gives an offset within the loan, or its size.
   [[nodiscard]] std::size_t offset_of_shadow(Word address) const {
-    return std::clamp(address, shadow_pointer(), shadow_pointer() + terms_.size) - shadow_pointer();
+    return std::clamp(address, shadow_pointer(), shadow_pointer() + size_) - shadow_pointer();
   }
-
-  // Throws Fault if either canary has changed.
-  void check_canaries() const;
 
   // Why an access to `address` would fault, if that is in this slot or its guard.
   [[nodiscard]] std::optional<Fault> explain(Word address, bool is_write) const;
 
  private:
+  void begin(const LoanTerms& terms);
+  [[nodiscard]] std::size_t offset() const;
   [[nodiscard]] std::array<std::size_t, 2> canary_offsets() const;
   [[nodiscard]] std::optional<std::size_t> find_change_in_canary(std::size_t offset) const;
   [[nodiscard]] Fault describe(Reason reason, Word address, bool is_write) const;
 
   const std::shared_ptr<SlotPool> pool_;
-  const LoanTerms terms_;
-  const std::size_t footprint_;
   const Slot slot_;
-  const std::size_t offset_;
+  const bool is_writable_;
+  std::atomic<bool> is_kept_ = false;
+
+  // Atomic only because `explain` may be called at any time.
+  std::atomic<bool> is_lent_;
+  std::atomic<std::size_t> size_;
+  std::atomic<const char*> element_name_;
+  std::atomic<std::uint8_t> element_size_;
 };
 
 // All that one instance has on loan. Thread-safe. It never waits for the sandbox with a lock held.

@@ -15,7 +15,9 @@ constexpr std::size_t kMostGuardedSlots = 8192;
 
 constexpr std::uint64_t kMostSpareBytes = std::uint64_t{64} << 20;
 
-std::size_t capacity_for(std::size_t size) { return std::bit_ceil(std::max<std::size_t>(size, CHERI_JNI_PAGE)); }
+// Lending more takes so long that a lock or two makes no difference.
+constexpr std::size_t kLargestKeptSlot = 256 << 10;
+constexpr std::uint64_t kMostKeptBytes = std::uint64_t{32} << 20;
 
 }  // namespace
 
@@ -62,8 +64,27 @@ Slot SlotPool::map_slot(std::size_t capacity, SlotUse use, bool guarded, const S
   return {address.unchecked(), *bytes, use};
 }
 
-void SlotPool::give_back(const Slot& slot, std::size_t size) noexcept {
+bool SlotPool::keep(const Slot& slot, std::size_t size) {
+  const std::size_t capacity = slot.bytes.size();
+  if (capacity > kLargestKeptSlot) {
+    return false;
+  }
+  const std::lock_guard lock(mutex_);
+  if (bytes_kept_ + capacity > std::min(kMostKeptBytes, memory_limit_ / 256) ||
+      capacity - size > memory_limit_ - bytes_lent_) {
+    return false;
+  }
+  bytes_kept_ += capacity;
+  bytes_lent_ += capacity - size;
+  return true;
+}
+
+void SlotPool::give_back(const Slot& slot, std::size_t size, bool was_kept) noexcept {
   std::unique_lock lock(mutex_);
+  if (was_kept) {
+    size = slot.bytes.size();
+    bytes_kept_ -= size;
+  }
   bytes_lent_ -= size;
   if (bytes_spare_ + size > std::min(kMostSpareBytes, memory_limit_ / 8)) {
     lock.unlock();

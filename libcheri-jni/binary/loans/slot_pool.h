@@ -1,7 +1,9 @@
 // Places in the sandbox's heap for what it is lent.
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -36,7 +38,14 @@ class SlotPool {
   // The caller touches only the last `size` bytes. Throws Fault.
   Slot take(std::size_t size, SlotUse use, const SlotMapper& map);
 
-  void give_back(const Slot& slot, std::size_t size) noexcept;
+  // Has all of a slot that was taken for `size` bytes count as lent, unless too much is kept in that way already.
+  [[nodiscard]] bool keep(const Slot& slot, std::size_t size);
+
+  void give_back(const Slot& slot, std::size_t size, bool was_kept) noexcept;
+
+  static std::size_t capacity_for(std::size_t size) {
+    return std::bit_ceil(std::max<std::size_t>(size, CHERI_JNI_PAGE));
+  }
 
  private:
   struct Spare {
@@ -51,6 +60,7 @@ class SlotPool {
   std::mutex mutex_;
   std::array<std::array<std::vector<Spare>, 64>, 3> spares_;
   std::uint64_t bytes_lent_ = 0;
+  std::uint64_t bytes_kept_ = 0;  // Of those.
   std::uint64_t bytes_spare_ = 0;
   std::size_t slots_mapped_ = 0;
 };

@@ -65,14 +65,24 @@ SharedRegion::States SharedRegion::states(GuestPointer address, std::size_t size
 
 void SharedRegion::discard(SharedBytes pages) { madvise(pages.unchecked().data(), pages.size(), MADV_REMOVE); }
 
+// Exporting the same addresses again writes nothing that other threads read.
 std::optional<SharedBytes> SharedRegion::export_to_java(GuestPointer address, std::size_t size) {
-  if (!find(address, size) || !java_view_->keep({address.unchecked(), address.unchecked() + size})) {
+  if (!find(address, size)) {
     return std::nullopt;
   }
-  header(&cheri_jni_shared::has_exports).store(std::uint32_t{1});
   const Word offset = address.unchecked() - layout_.heap;
+  if (offset + size > kept_for_java_) {
+    if (!java_view_->keep({address.unchecked(), address.unchecked() + size})) {
+      return std::nullopt;
+    }
+    kept_for_java_ = offset + size;
+  }
+  header(&cheri_jni_shared::has_exports).store(std::uint32_t{1});
   for (std::size_t granule = offset / kExportGranule; granule * kExportGranule < offset + size; ++granule) {
-    exported_[granule / 64].fetch_or(std::uint64_t{1} << granule % 64, std::memory_order_relaxed);
+    std::atomic<std::uint64_t>& bits = exported_[granule / 64];
+    if (const std::uint64_t bit = std::uint64_t{1} << granule % 64; (bits & bit) == 0) {
+      bits |= bit;
+    }
   }
   return SharedBytes(reinterpret_cast<std::byte*>(address.unchecked()), size);
 }

@@ -82,6 +82,7 @@ class SharedRegion {
   std::byte* heap_ = nullptr;
   std::size_t view_size_;
   std::vector<std::atomic<std::uint64_t>> exported_;  // One bit for each kExportGranule of the heap.
+  std::atomic<Word> kept_for_java_ = 0;               // Java's view keeps at least so many bytes.
   std::unique_ptr<JavaView> java_view_;
 };
 

@@ -80,7 +80,7 @@ std::shared_ptr<Loan> BinaryGuest::lend(const LoanTerms& terms, SlotUse use) {
 // A slot holds nothing but what this sandbox has had before, so it needs no clearing.
 SharedMemory BinaryGuest::lend_copy(const LoanTerms& terms) {
   const std::shared_ptr<Loan> loan = lend(terms, terms.writable ? SlotUse::kWriting : SlotUse::kReading);
-  return {loan->pointer(), loan->bytes(), terms.writable, loan, is_on_other_core()};
+  return {loan->pointer(), loan->bytes(), terms.writable, loan, is_on_other_core(), loan.get()};
 }
 
 std::optional<SharedMemory> BinaryGuest::lend_on_demand(const LoanTerms& terms, const MakePager& make_pager) {
@@ -97,7 +97,7 @@ std::optional<SharedMemory> BinaryGuest::lend_on_demand(const LoanTerms& terms, 
 }
 
 // Whatever the sandbox claims, the result lies within the region, which `keep_alive` keeps mapped.
-SharedMemory BinaryGuest::share(GuestPointer pointer, std::size_t size) {
+SharedMemory BinaryGuest::share_more(GuestPointer pointer, std::size_t size, const void* kept) {
   const std::shared_ptr<SharedRegion>& region = session_.region();
   const Word address = pointer.unchecked();
   if (size == 0) {
@@ -130,7 +130,8 @@ SharedMemory BinaryGuest::share(GuestPointer pointer, std::size_t size) {
                                           " cannot be shared: they are not all mapped, are data of the C library's, "
                                           "or map a device or one file too many"));
   }
-  return {address, *bytes, (states.all & (CHERI_JNI_PAGE_WRITABLE | CHERI_JNI_PAGE_SHOWN_WRITABLE)) != 0, region};
+  const bool is_writable = (states.all & (CHERI_JNI_PAGE_WRITABLE | CHERI_JNI_PAGE_SHOWN_WRITABLE)) != 0;
+  return {address, *bytes, is_writable, region.get() == kept ? nullptr : region};
 }
 
 }  // namespace cheri_jni::binary

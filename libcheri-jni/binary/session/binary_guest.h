@@ -21,7 +21,8 @@ class BinaryGuest : public Guest {
 
   SharedMemory lend_copy(const LoanTerms& terms) override;
   std::optional<SharedMemory> lend_on_demand(const LoanTerms& terms, const MakePager& make_pager) override;
-  SharedMemory share(GuestPointer pointer, std::size_t size) override;
+  SharedMemory share(GuestPointer pointer, std::size_t size) override { return share_more(pointer, size, nullptr); }
+  SharedMemory share_more(GuestPointer pointer, std::size_t size, const void* kept) override;
 
   // The guest cannot reach the pages of Java's heap.
   std::optional<Word> reserve_in_place() override { return std::nullopt; }

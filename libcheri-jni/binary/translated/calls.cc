@@ -50,7 +50,7 @@ auto enter(Session& session, GuestThread& thread, Host* host, const Exchange& ex
     const CountedCall call(thread);
     session.throw_if_ended();
     try {
-      if (host != nullptr) {
+      if (host != nullptr && !host->is_idle) {
         host->begin(run);
       }
       if (thread.is_approving) [[unlikely]] {
@@ -64,7 +64,7 @@ auto enter(Session& session, GuestThread& thread, Host* host, const Exchange& ex
     } catch (const std::exception&) {
       fail_call(session, run, host);
     }
-    if (host != nullptr) {
+    if (host != nullptr && !host->is_idle) {
       host->end(run);
     }
   }

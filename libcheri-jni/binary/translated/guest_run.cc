@@ -52,7 +52,7 @@ class GuestRun::Inside {
   const GuestThread::State state_;
 };
 
-abi::Result GuestRun::call_function(Word function, const abi::Arguments& arguments) {
+[[gnu::always_inline]] abi::Result GuestRun::call_function(Word function, const abi::Arguments& arguments) {
   const Inside inside(*this);
   const std::size_t size = arguments.stack_words * sizeof(Word);
   const Word stack = (thread_.stack - translator::kRedZone - size) & ~Word{15};
