@@ -1,2 +1,2 @@
-cheri_jni_library(cheri_agent_dispatch cheri_agent_lifecycle cheri_capability)
+cheri_jni_library(cheri_agent_dispatch cheri_agent_lifecycle cheri_capability cheri_translated)
 cheri_jni_assembly(cheri_agent_dispatch native_entry native_entry_constants.cc)

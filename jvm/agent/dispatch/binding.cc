@@ -55,6 +55,7 @@ Binding::Binding(JNIEnv* env, jmethodID method, Sandbox& sandbox, Scope scope, L
 #pragma clang diagnostic ignored "-Winvalid-offsetof"  // It has a reference, but nothing virtual.
   static_assert(offsetof(Binding, target_) == 0);
 #pragma clang diagnostic pop
+  target_.describe(method_);
 }
 
 Binding::~Binding() { free_stub(stub_); }
@@ -179,7 +180,7 @@ void Binding::install(JNIEnv* env) const {
     const abi::Result result = Restarts::is_needed(instance, method_)
                                    ? sandbox_.restarts.call(env, instance, method_, arguments, is_early)
                                    : method_.call(instance, arguments);
-    if (method_.exported_function() && call.is_repeat()) {
+    if (target_.can_be_carried() && call.is_repeat()) {
       consider_fast_path(env, call, instance);
     }
     return result;
@@ -190,8 +191,11 @@ void Binding::install(JNIEnv* env) const {
 // A method that a fast path cannot carry opens none, as its next call would only close it again.
 [[gnu::noinline]] void Binding::consider_fast_path(JNIEnv* env, CurrentCall& call, SandboxInstance& instance) {
   const std::optional<EntryPoint> function = method_.exported_function();
-  if (function && sandbox_.restarts.allows_fast_path(instance, method_) &&
-      (target_.is_published() || target_.publish(sandbox_.fast_path_version, method_.declaration(), *function))) {
+  if ((function || binary::translated::is_translated(instance.engine())) &&
+      sandbox_.restarts.allows_fast_path(instance, method_)) {
+    if (!target_.is_published()) {
+      target_.publish(sandbox_.fast_path_version, function);
+    }
     offer_fast_path(env, call, instance);
   }
 }

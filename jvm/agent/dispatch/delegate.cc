@@ -33,6 +33,7 @@ class SandboxDelegate final : public boundary::Delegate {
         binding->method().set_function(*instance, std::nullopt);
       }
     }
+    sandbox_.close_fast_paths();
   }
 
   bool wants_requests(JNIEnv* /*env*/) override { return application_may_refuse() || is_repeating_work(); }

@@ -23,18 +23,45 @@ bool is_exiting() {
   return has_begun;
 }
 
+// Gives the lowest stack pointer with which a call may enter.
+std::optional<std::uintptr_t> open_in_engine(FastPath& fast_path, SandboxInstance& instance, Host& host) {
+  if (binary::translated::open_fast_path(fast_path.translated, instance.engine(), host, fast_path.version)) {
+    const std::span<const AtomicEntry> functions = instance.entries().entries();
+    fast_path.functions = functions.data();
+    fast_path.function_count = functions.size();
+    return 0;
+  }
+  fast_path.translated.run = nullptr;
+  return instance.entries().is_empty() ? capability::open_fast_path(instance.engine(), host, fast_path.version)
+                                       : std::nullopt;
+}
+
+bool leave_engine() {
+  binary::translated::FastPath& translated = this_threads_calls->fast_path.translated;
+  return translated.run != nullptr ? binary::translated::leave_fast_path(translated) : capability::leave_fast_path();
+}
+
 }  // namespace
 
-bool FastPathTarget::publish(const std::atomic<std::uint64_t>& sandbox_version,
-                             const boundary::NativeMethod& declaration, EntryPoint entry) {
-  const std::optional<std::uint8_t> registers = declaration.reference_registers();
-  if (registers) {
-    function = capability::fast_path_address_of(entry);
+void FastPathTarget::describe(const BoundMethod& bound) {
+  const boundary::DescribedMethod& declaration = bound.declaration();
+  if (const std::optional<std::uint8_t> registers = declaration.reference_registers()) {
     method = &declaration;
     references = *registers;
-    version = &sandbox_version;
+    index = bound.index();
+    narrowings = declaration.integer_registers;
+    for (const Parameter& parameter : declaration.register_references) {
+      narrowings[parameter.index].mask = ~Word{0};
+    }
+    for (const auto& [parameter, narrowing] : declaration.others) {
+      float_masks[parameter.index] = narrowing.mask;
+    }
   }
-  return registers.has_value();
+}
+
+void FastPathTarget::publish(const std::atomic<std::uint64_t>& sandbox_version, std::optional<EntryPoint> entry) {
+  function = entry ? capability::fast_path_address_of(*entry) : 0;
+  version = &sandbox_version;
 }
 
 // Only for the second call in a row, so that a thread that goes from one sandbox to another does not pay for fast
@@ -46,13 +73,11 @@ void offer_fast_path(JNIEnv* env, CurrentCall& call, SandboxInstance& instance) 
   }
   // Whatever changes after this is read also changes the sandbox's version.
   const std::uint64_t version = instance.sandbox().fast_path_version;
-  if (instance.status().is_closed() || instance.activity != SandboxInstance::Activity::kActive ||
-      !instance.entries().is_empty()) {
+  if (instance.status().is_closed() || instance.activity != SandboxInstance::Activity::kActive) {
     return;
   }
   Host* host = instance.context().open_fast_path(env, fast_path.call);
-  const std::optional<std::uintptr_t> floor =
-      host != nullptr ? capability::open_fast_path(instance.engine(), *host, fast_path.version) : std::nullopt;
+  const std::optional<std::uintptr_t> floor = host != nullptr ? open_in_engine(fast_path, instance, *host) : std::nullopt;
   if (floor) {
     fast_path.lead_to(instance);
     fast_path.env = env;
@@ -77,12 +102,12 @@ extern "C" cheri_jni::abi::Result cheri_jni_finish_fast_call(cheri_jni::agent::T
     result = in_held_instance(env, call, sandbox, sandbox.global, [&](SandboxInstance& instance) {
       bool stays_open = false;
       const cheri_jni::abi::Result finished =
-          instance.context().finish_fast_call(returned, cheri_jni::capability::leave_fast_path, stays_open);
+          instance.context().finish_fast_call(returned, leave_engine, stays_open);
       if (!stays_open) {
         fast_path.version = 0;
       }
       return finished;
-    });
+    }, nullptr, fast_path.instance);
   } catch (...) {
     fast_path.version = 0;
     throw_to_java(env, sandbox.name, cheri_jni::current_fault());

@@ -1,4 +1,4 @@
-// The fast path into a Global capability sandbox.
+// The fast path into a Global sandbox that runs on the calling thread: a capability or a translated one.
 //
 // A call on the slow path leaves its thread a fast path: the results of all its look-ups and checks, and a version. The
 // sandbox changes its version whenever one of those results could change, and any call on the slow path voids the
@@ -7,9 +7,12 @@
 
 #include <jni.h>
 
+#include <array>
 #include <atomic>
 #include <cstdint>
+#include <optional>
 
+#include "jvm/agent/instance/bound_method.h"
 #include "jvm/agent/instance/call_records.h"
 #include "jvm/boundary/boundary.h"
 
@@ -19,15 +22,23 @@ namespace cheri_jni::agent {
 struct FastPathTarget {
   static inline const std::atomic<std::uint64_t> kNoVersion = ~std::uint64_t{0};
 
-  // For a function that is the same in every instance. Thread-safe. Says whether fast paths can carry the method.
-  bool publish(const std::atomic<std::uint64_t>& sandbox_version, const boundary::NativeMethod& declaration,
-               EntryPoint entry);
+  // Before the method's first call.
+  void describe(const BoundMethod& bound);
+  [[nodiscard]] bool can_be_carried() const { return method != nullptr; }
+
+  // Thread-safe. `entry` is a capability sandbox's function, which is the same in every instance.
+  void publish(const std::atomic<std::uint64_t>& sandbox_version, std::optional<EntryPoint> entry);
   [[nodiscard]] bool is_published() const { return version.load(std::memory_order_relaxed) != &kNoVersion; }
 
   std::atomic<const std::atomic<std::uint64_t>*> version = &kNoVersion;
   std::atomic<Word> function = 0;
-  std::atomic<const boundary::NativeMethod*> method = nullptr;
-  std::atomic<std::uint8_t> references = 0;  // As in NativeMethod::reference_registers.
+  const boundary::NativeMethod* method = nullptr;
+  std::uint8_t references = 0;  // As in NativeMethod::reference_registers.
+
+  // For a translated sandbox.
+  std::size_t index = 0;  // In an instance's EntryTable.
+  std::array<boundary::DescribedMethod::Narrowing, abi::kIntegerRegisters> narrowings;
+  std::array<Word, abi::kFloatRegisters> float_masks{};
 };
 
 // As the last use that a call makes of the Global instance.

@@ -51,6 +51,7 @@ class BoundMethod {
   BoundMethod(JNIEnv* env, jmethodID id, SandboxBase& sandbox, std::string library, const Role& role);
 
   [[nodiscard]] jmethodID id() const { return id_; }
+  [[nodiscard]] std::size_t index() const { return index_; }
   [[nodiscard]] const jdk::MethodName& name() const { return name_; }
   [[nodiscard]] std::string full_name() const;  // For messages.
   [[nodiscard]] const boundary::DescribedMethod& declaration() const {

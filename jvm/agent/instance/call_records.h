@@ -14,6 +14,7 @@
 
 #include "jvm/agent/instance/sandbox_instance.h"
 #include "jvm/boundary/fast_call.h"
+#include "libcheri-jni/binary/translated/fast_path.h"
 #include "libcheri-jni/support/grace_period.h"
 
 namespace cheri_jni::agent {
@@ -43,6 +44,9 @@ struct FastPath {
   std::atomic<std::uint64_t>* count = nullptr;
   boundary::FastCall call;
   CallRecord record;
+  const AtomicEntry* functions = nullptr;  // A translated instance's EntryTable.
+  std::size_t function_count = 0;
+  binary::translated::FastPath translated;
   std::shared_ptr<SandboxInstance> kept;  // Keeps `instance` alive, so the record needs no mark.
 };
 

@@ -7,13 +7,14 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "libcheri-jni/compartment.h"
 
 namespace cheri_jni::agent {
 
-// An entry point or none, in one atomic word.
+// An entry point or none, in one atomic word. native_entry.S reads it too.
 class AtomicEntry {
  public:
   [[nodiscard]] std::optional<EntryPoint> load() const {
@@ -37,6 +38,12 @@ class EntryTable {
   }
 
   [[nodiscard]] bool is_empty() const { return current_.load(std::memory_order_acquire) == nullptr; }
+
+  // They stay readable until `clear`, but `set` may go on in another block.
+  [[nodiscard]] std::span<const AtomicEntry> entries() const {
+    const Block* block = current_.load(std::memory_order_acquire);
+    return block == nullptr ? std::span<const AtomicEntry>() : *block;
+  }
 
   void set(std::size_t index, std::optional<EntryPoint> entry) {
     const std::lock_guard lock(mutex_);

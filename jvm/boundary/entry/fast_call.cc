@@ -17,6 +17,11 @@ class FastPathHost final : public CallHost {
     await_next_call();
   }
 
+  // Its epoch names its JNI context, which may be gone.
+  [[nodiscard]] bool is_for(const ContextState& context, JNIEnv* env, const FastCall& fast_call) const {
+    return call.references.epoch() == context.quota.epoch() && call.jni() == env && &fast_call_ == &fast_call;
+  }
+
   [[gnu::always_inline]] abi::Result finish(abi::Result result, bool (*leave)(), bool& stays_open) {
     struct Finisher {
       [[gnu::always_inline]] ~Finisher() {
@@ -77,7 +82,9 @@ Host* CheckedContext::open_fast_path(JNIEnv* env, FastCall& fast_path) {
     fast_path.calls_left = kCallsPerBatch;
   }
   fast_path.environment = symbols_.environment;
-  thread.fast_path_host = std::make_unique<FastPathHost>(state_, env, fast_path);
+  if (!thread.fast_path_host || !static_cast<FastPathHost&>(*thread.fast_path_host).is_for(state_, env, fast_path)) {
+    thread.fast_path_host = std::make_unique<FastPathHost>(state_, env, fast_path);
+  }
   return thread.fast_path_host.get();
 }
 

@@ -38,6 +38,42 @@
   .endr
 .endm
 
+// rax: the ThreadCalls. r10: the FastPathTarget. Leaves the batch's counter in r11.
+.macro count_call_and_seal_receiver
+  mov FAST_PATH_COUNT(%rax), %r11
+  incq (%r11)
+  mov TARGET_METHOD(%r10), %r11
+  mov %r11, FAST_PATH_METHOD(%rax)
+  mov FAST_PATH_HANDLE_COUNTER(%rax), %r11
+  seal_receiver INTEGER_REGISTERS
+.endm
+
+// An unchanged library may read any bit of any register. r10: the FastPathTarget. As DescribedMethod::Narrowing.
+.macro narrow_parameters environment, receiver, parameters:vararg
+  .set .Lnarrowing, TARGET_NARROWINGS + (RECEIVER_INDEX + 1) * NARROWING_SIZE
+  .irp register, \parameters
+  and .Lnarrowing + NARROWING_MASK(%r10), \register
+  xor .Lnarrowing + NARROWING_SIGN(%r10), \register
+  sub .Lnarrowing + NARROWING_SIGN(%r10), \register
+  .set .Lnarrowing, .Lnarrowing + NARROWING_SIZE
+  .endr
+.endm
+
+// Goes to `label` if the flag is set whose address is at this offset from `base`. Changes r11.
+.macro test_flag width, offset, base, label
+  mov \offset(\base), %r11
+  cmp\width $0, (%r11)
+  jne \label
+.endm
+
+// Says that the guest's thread is in one call, or in none, as CountedCall and GuestRun::Inside do. Changes r11.
+.macro set_guest_thread base, calls, state
+  mov TRANSLATED_THREAD(\base), %r11
+  movb $(\state), GUEST_THREAD_STATE(%r11)
+  movl $(\calls), GUEST_THREAD_DEPTH(%r11)
+  movl $(\calls), GUEST_THREAD_CALLS(%r11)
+.endm
+
 // Registers as at .Lsealed. Leaves the result in rax or xmm0, the ThreadCalls in rdi, and rdx as
 // cheri_jni_enter_fast_path does. The function's signature has been checked, so it reads no register, and no part of
 // one, that carries no argument.
@@ -69,13 +105,10 @@ function cheri_jni_native_entry, 64
   jne .Lturn_back
   decq FAST_PATH_CALLS_LEFT(%rax)
   js .Lturn_back
+  cmpq $0, TRANSLATED_RUN(%rax)
+  jne cheri_jni_translated_entry
 
-  mov FAST_PATH_COUNT(%rax), %r11
-  incq (%r11)
-  mov TARGET_METHOD(%r10), %r11
-  mov %r11, FAST_PATH_METHOD(%rax)
-  mov FAST_PATH_HANDLE_COUNTER(%rax), %r11
-  seal_receiver INTEGER_REGISTERS
+  count_call_and_seal_receiver
   cmpb $0, TARGET_REFERENCES(%r10)
   jne .Lhas_references
 .Lsealed:                                 // rax: the ThreadCalls. r10: the FastPathTarget. r11: the batch's counter.
@@ -98,6 +131,83 @@ function cheri_jni_native_entry, 64
   movq $0, FAST_PATH_PLACE(%rax)
   jmp cheri_jni_slow_entry
 end cheri_jni_native_entry
+
+// The rest of the fast path, for a translated sandbox: see binary/translated/fast_path.h. Registers as at .Lturn_back.
+function cheri_jni_translated_entry
+  mov TARGET_INDEX(%r10), %r11            // As EntryTable::find.
+  cmp FAST_PATH_FUNCTION_COUNT(%rax), %r11
+  jae .Lturn_back
+  mov FAST_PATH_FUNCTIONS(%rax), %rdi
+  mov (%rdi, %r11, 8), %rdi
+  sub $1, %rdi                            // rdi: the function.
+  jc .Lno_function
+  set_guest_thread %rax, 1, GUEST_RUNNING // Before the flags are read: whoever sets one sees this call, or is seen.
+  test_flag l, TRANSLATED_ATTENTION, %rax, .Lwithdraw
+  test_flag b, TRANSLATED_HAS_SHADOW_COPIES, %rax, .Lwithdraw
+  test_flag b, TRANSLATED_HAS_LOST_FILE, %rax, .Lwithdraw
+
+  count_call_and_seal_receiver
+  narrow_parameters INTEGER_REGISTERS
+  testb $(~RESULT_IS_REFERENCE & 0xff), TARGET_REFERENCES(%r10)
+  jnz .Lseal_for_guest
+.Lsealed_for_guest:
+  mov %r11, FAST_PATH_HANDLE_COUNTER(%rax)
+  cmpq $0, TARGET_FLOAT_MASKS(%r10)
+  jne .Lnarrow_floats
+  .irp register, FLOAT_REGISTERS
+  xorps \register, \register
+  .endr
+.Lnarrowed:
+  push %r10                               // Three words, so that rsp is aligned for a call.
+  push %rax
+  push %rax
+  .cfi_adjust_cfa_offset 24
+  mov %rdi, %r10
+  mov FAST_PATH_ENVIRONMENT(%rax), %rdi
+  mov TRANSLATED_STACK(%rax), %r11
+  mov TRANSLATED_RUN(%rax), %rax
+  call cheri_jni_translated_call_in_registers
+  pop %rdi
+  pop %rdi                                // rdi: the ThreadCalls. r10: the FastPathTarget.
+  pop %r10
+  .cfi_adjust_cfa_offset -24
+  mov %eax, %ecx
+  mov TRANSLATED_RUN(%rdi), %rdx
+  mov RUN_INTEGER_RESULT(%rdx), %rax
+  movq RUN_FLOAT_RESULT(%rdx), %xmm0
+  cmpb $0, RUN_HAS_LEFT(%rdx)             // If it has not, it has returned.
+  jne .Lguest_has_left
+  testb $(RESULT_IS_REFERENCE), TARGET_REFERENCES(%r10)
+  jnz .Lfinish
+  set_guest_thread %rdi, 0, GUEST_OUTSIDE
+  test_flag l, TRANSLATED_ATTENTION, %rdi, .Lfinish
+  test_flag b, TRANSLATED_HAS_SHADOW_COPIES, %rdi, .Lfinish
+  movq $0, FAST_PATH_PLACE(%rdi)          // As Presence::leave.
+  ret
+
+.Lguest_has_left:
+  mov %cl, TRANSLATED_HAS_RETURNED(%rdi)
+  jmp .Lfinish
+
+.Lseal_for_guest:
+  seal_parameters INTEGER_REGISTERS
+  jmp .Lsealed_for_guest
+
+.Lnarrow_floats:
+  .set .Lmask, TARGET_FLOAT_MASKS
+  .irp register, FLOAT_REGISTERS
+  movq .Lmask(%r10), %xmm8
+  andps %xmm8, \register
+  .set .Lmask, .Lmask + 8
+  .endr
+  jmp .Lnarrowed
+
+.Lwithdraw:
+  set_guest_thread %rax, 0, GUEST_OUTSIDE
+.Lno_function:
+  mov FAST_PATH_ENV(%rax), %rdi
+  jmp .Lturn_back
+end cheri_jni_translated_entry
 
 // Registers as for cheri_jni_native_entry. Leaves everything to C++.
 function cheri_jni_slow_entry

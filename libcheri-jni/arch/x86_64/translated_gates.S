@@ -32,13 +32,13 @@ cheri_jni_translated_\name:
 .endm
 
 // Its lowest word is free.
-.macro make_frame
+.macro make_frame run
   .irp register, %rbp, %rbx, %r12, %r13, %r14, %r15, %rdi
   push \register
   .cfi_adjust_cfa_offset 8
   .endr
   describe_frame
-  mov %rdi, %rbx
+  mov \run, %rbx
   mov RUN_THREAD(%rbx), %rbp
   find_slots %r12
 .endm
@@ -175,21 +175,32 @@ label begin
 
 // bool (RunState*, function, integers, floats, stack)
 function cheri_jni_translated_call
-  make_frame
+  load_words %rcx, 0, FLOAT_REGISTERS
+  mov %rdi, %rax
+  mov %rsi, %r10
+  mov %r8, %r11
+  mov %rdx, %r9
+  load_words %r9, 0, INTEGER_REGISTERS
+
+  // The same, with the RunState in rax, the function in r10, the stack in r11, and the arguments in their registers.
+label call_in_registers
+  make_frame %rax
+  // The call below has no probe, and is left behind by a Run that does not return.
+  mov THREAD_EMPTY_CALL_STACK(%rbp), %rax
+  lea -CALL_STACK_SIZE / 2(%rax), %r13
+  cmp THREAD_CALL_STACK(%rbp), %r13
+  jbe 1f
+  mov %rax, THREAD_CALL_STACK(%rbp)
+1:
+  movb $0, THREAD_WANTS_FPU(%rbp)
   enter_guest_state
   vzeroupper
-  load_words %rcx, 0, FLOAT_REGISTERS
   .irp number, 8, 9, 10, 11, 12, 13, 14, 15
   xorps %xmm\number, %xmm\number
   .endr
-  mov %rsi, %r10
-  lea -8(%r8), %r11
-  copy_to_slot 24(%rdx), HOME(1)
-  movq $0, %fs:HOME(10)(%r12)
-  movq $0, %fs:HOME(11)(%r12)
-  load_words %rdx, 0, %rdi, %rsi
-  load_words %rdx, 32, %r8, %r9
-  mov 16(%rdx), %rdx
+  sub $8, %r11
+  mov %rcx, %fs:HOME(1)(%r12)
+  movups %xmm8, %fs:HOME(10)(%r12)
   mov THREAD_RETURN_ADDRESS(%rbp), %rax
   mov THREAD_MASK(%rbp), %rcx
   and %r11, %rcx
@@ -339,7 +350,7 @@ end cheri_jni_translated_call
 
 // bool (RunState*)
 function cheri_jni_translated_resume
-  make_frame
+  make_frame %rdi
   mov $(EXIT_RESUME), %esi
   jmp .Lserve
 end cheri_jni_translated_resume

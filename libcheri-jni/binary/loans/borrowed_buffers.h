@@ -33,6 +33,8 @@ class BorrowedBuffers final : public LoanTable::Observer {
   BorrowedBuffers(std::shared_ptr<SharedRegion> region, RunningInstance& instance, std::uint64_t memory_limit);
   ~BorrowedBuffers() override { close(); }
 
+  [[nodiscard]] RunningInstance& instance() const { return instance_; }
+
   // Buffers are lent by an entry for this holder in the region's table.
   [[nodiscard]] LastingRegion& lasting() const { return *region_->lasting(); }
   [[nodiscard]] LoanTable::Holder holder() const { return holder_; }
@@ -53,6 +55,7 @@ class BorrowedBuffers final : public LoanTable::Observer {
 
   // Whether the next two have anything to do.
   [[nodiscard]] bool has_any() const { return has_any_.load(std::memory_order_acquire); }
+  [[nodiscard]] const std::atomic<bool>& has_any_flag() const { return has_any_; }
 
   // Before the turn passes to the library's code, and after it has come back.
   void sync_to_guest();

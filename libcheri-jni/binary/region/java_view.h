@@ -29,7 +29,7 @@ class JavaView {
   int restore(Range pages);
 
   // Whether Java has met the end of a truncated file, and since then sees zeros in its place.
-  [[nodiscard]] bool has_lost_file() const { return watch_->is_lost.load(std::memory_order_relaxed); }
+  [[nodiscard]] const std::atomic<bool>& has_lost_file() const { return watch_->is_lost; }
 
   // As many addresses as any buffer can have, where an access is beyond the end of a file. Throws SetupError.
   std::span<std::byte> nowhere();

@@ -125,7 +125,7 @@ void BinarySession::sync_to_guest() {
   if (buffers_->has_any()) {
     buffers_->sync_to_guest();
   }
-  if (region_->java_view().has_lost_file()) {
+  if (has_lost_file_) {
     throw Fault(Reason::kBusError, "Java has read beyond the end of a file that the library has mapped");
   }
 }

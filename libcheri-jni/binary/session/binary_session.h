@@ -62,7 +62,8 @@ class BinarySession : public RunningInstance, public std::enable_shared_from_thi
   [[nodiscard]] virtual Usage usage() const = 0;
 
   // Before the library's code runs. The second throws Fault.
-  [[nodiscard]] bool needs_syncing() const { return buffers_->has_any() || region_->java_view().has_lost_file(); }
+  [[nodiscard]] bool needs_syncing() const { return buffers_->has_any() || has_lost_file_; }
+  [[nodiscard]] const std::atomic<bool>& has_lost_file_flag() const { return has_lost_file_; }
   void sync_to_guest();
 
   // Serves CHERI_JNI_ACTIVATE.
@@ -118,6 +119,7 @@ class BinarySession : public RunningInstance, public std::enable_shared_from_thi
   const std::shared_ptr<AddressAllocator> addresses_;
   OwnerLink owner_;
   const std::shared_ptr<SharedRegion> region_;
+  const std::atomic<bool>& has_lost_file_ = region_->java_view().has_lost_file();
   Loans loans_;
   const std::shared_ptr<BorrowedBuffers> buffers_;
   PagedLoans paged_loans_;

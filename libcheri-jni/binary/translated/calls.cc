@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "libcheri-jni/binary/session/crash_report.h"
+#include "libcheri-jni/binary/translated/fast_path.h"
 #include "libcheri-jni/binary/translated/guest_run.h"
 #include "libcheri-jni/binary/translated/host_threads.h"
 
@@ -12,7 +13,7 @@ namespace {
 // Whoever ends the instance pays for the ordering. So an ending is thrown by a call, or else is kUnseen.
 class CountedCall {
  public:
-  explicit CountedCall(GuestThread& thread) : thread_(thread) { change(1); }
+  explicit CountedCall(GuestThread& thread, int uncounted = 1) : thread_(thread) { change(uncounted); }
   CountedCall(const CountedCall&) = delete;
   CountedCall& operator=(const CountedCall&) = delete;
   ~CountedCall() { change(-1); }
@@ -85,7 +86,59 @@ auto enter(Session& session, GuestThread& thread, Host* host, const Exchange& ex
   });
 }
 
+Session* session_of(Instance& instance) {
+  BorrowedBuffers* buffers = instance.borrowed_buffers();
+  return buffers != nullptr ? dynamic_cast<Session*>(&buffers->instance()) : nullptr;
+}
+
 }  // namespace
+
+bool is_translated(Instance& instance) { return session_of(instance) != nullptr; }
+
+bool open_fast_path(FastPath& path, Instance& instance, Host& host, std::uint64_t& is_open) {
+  Session* session = session_of(instance);
+  if (session == nullptr || last_thread.session != session->identity()) {
+    return false;
+  }
+  GuestThread& thread = *last_thread.thread;
+  if (thread.depth != 0 || thread.calls != 0 || thread.has_written_errors || session->needs_syncing()) {
+    return false;
+  }
+  if (path.session_identity != session->identity() || path.thread != &thread || path.host != &host) {
+    path.kept = std::make_shared<GuestRun>(*session, thread, &host);
+    path.thread = &thread;
+    path.attention = &session->attention_word();
+    path.has_shadow_copies = &session->buffers().has_any_flag();
+    path.has_lost_file = &session->has_lost_file_flag();
+    path.session = session;
+    path.session_identity = session->identity();
+    path.host = &host;
+  }
+  path.run = &path.kept->keep_for_fast_path();
+  path.thread_stack = thread.stack;
+  path.stack = GuestRun::stack_for_call(thread, 0);
+  fast_path_is_open = &is_open;
+  return true;
+}
+
+// The rest of `enter`. The call may have stopped counting itself already.
+bool leave_fast_path(FastPath& path) {
+  Session& session = *path.session;
+  GuestThread& thread = *path.thread;
+  GuestRun& run = *path.kept;
+  {
+    const CountedCall call(thread, thread.calls == 0 ? 1 : 0);
+    try {
+      run.end_fast_call(std::exchange(path.has_returned, true), path.thread_stack);
+      session.buffers().sync_to_host();
+    } catch (const std::exception&) {
+      fail_call(session, run, path.host);
+    }
+    path.host->end(run);
+  }
+  session.throw_if_ended();
+  return !thread.has_written_errors;
+}
 
 abi::Result Session::call_function(Word function, const abi::Arguments& arguments, Host& host) {
   GuestThread& thread = own_thread(*this);

@@ -30,6 +30,8 @@ class GuestRun::Inside {
     }
     ++thread_.depth;
   }
+  // Takes over from native_entry.S, which may have left already.
+  Inside(GuestRun& run, Word stack) : thread_(run.thread_), stack_(stack), state_(kOutside) { thread_.depth = 1; }
   Inside(const Inside&) = delete;
   Inside& operator=(const Inside&) = delete;
   ~Inside() {
@@ -55,7 +57,7 @@ class GuestRun::Inside {
 [[gnu::always_inline]] abi::Result GuestRun::call_function(Word function, const abi::Arguments& arguments) {
   const Inside inside(*this);
   const std::size_t size = arguments.stack_words * sizeof(Word);
-  const Word stack = (thread_.stack - translator::kRedZone - size) & ~Word{15};
+  const Word stack = stack_for_call(thread_, size);
   if (size != 0 && !session_.window().write(GuestPointer(stack), arguments.stack, size)) [[unlikely]] {
     throw Fault(Reason::kStackOverflow, text("stack overflow; the limit is ", session_.limits().stack, " bytes"));
   }
@@ -63,6 +65,23 @@ class GuestRun::Inside {
     throw_failure();
   }
   return {result_in(registers), std::bit_cast<double>(float_result())};
+}
+
+translator::RunState& GuestRun::keep_for_fast_path() {
+  escaped = &escaped_;
+  has_left = false;
+  return *this;
+}
+
+void GuestRun::end_fast_call(bool has_returned, Word stack) {
+  const Inside inside(*this, stack);
+  has_left = false;
+  if (escaped_ != nullptr) [[unlikely]] {
+    std::rethrow_exception(std::exchange(escaped_, nullptr));
+  }
+  if (!has_returned || failure_ != nullptr) [[unlikely]] {
+    throw_failure();
+  }
 }
 
 Shared<cheri_jni_channel> GuestRun::channel() {

@@ -17,6 +17,15 @@ class GuestRun final : public BinaryGuest, private translator::Run, private Gues
   // On the thread's stack, below all that is in use.
   abi::Result call_function(Word function, const abi::Arguments& arguments);
 
+  // Where a function's arguments start if they take `size` bytes.
+  static Word stack_for_call(const GuestThread& thread, std::size_t size) {
+    return (thread.stack - translator::kRedZone - size) & ~Word{15};
+  }
+
+  // For fast_path.h. The second ends a call as `call_function` does. `stack` is the thread's before the call.
+  translator::RunState& keep_for_fast_path();
+  void end_fast_call(bool has_returned, Word stack);
+
   // Has the runtime serve what is in the thread's channel, and gives the answer's message.
   GuestInteger<std::uint8_t> serve(cheri_jni_message request);
   [[nodiscard]] Shared<cheri_jni_channel> channel();
@@ -93,6 +102,7 @@ class GuestRun final : public BinaryGuest, private translator::Run, private Gues
   bool is_exact_ = false;
   bool is_tracing_ = false;
   bool has_ended_unseen_ = false;
+  std::exception_ptr escaped_;      // From a handler, on the fast path.
   std::unique_ptr<Fault> failure_;  // What it will throw. Until then, the guest runs only to leave a trace.
 };
 

@@ -14,6 +14,7 @@
 namespace cheri_jni::binary::translated {
 
 constinit thread_local LastThread last_thread;
+constinit thread_local std::uint64_t* fast_path_is_open = nullptr;
 
 namespace {
 
@@ -192,6 +193,9 @@ pid_t start_thread(Session& session, const ThreadFacts& facts, const translator:
 // The library's destructors may take any time, and may use JNI. So they get a thread of their own.
 void Counterparts::end_all() {
   last_thread = {};
+  if (fast_path_is_open != nullptr) {
+    *std::exchange(fast_path_is_open, nullptr) = 0;
+  }
   for (const auto& [identity, counterpart] : std::exchange(threads_, {})) {
     const std::shared_ptr<Session> session = counterpart.session.lock();
     if (session == nullptr) {

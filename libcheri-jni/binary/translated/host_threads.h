@@ -12,6 +12,9 @@ struct LastThread {
 };
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local LastThread last_thread;
 
+// As in `open_fast_path`, or null.
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local std::uint64_t* fast_path_is_open;
+
 // The calling thread's counterpart, which the guest starts if there is none. Throws Fault, which spares the instance
 // if the guest has no room for one more.
 GuestThread& find_own_thread(Session& session);

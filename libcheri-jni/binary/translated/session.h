@@ -54,6 +54,7 @@ class Session final : public BinarySession, public RuntimeFiles {
     kKilled = 4,   // and now not even for that.
   };
   [[nodiscard]] std::uint32_t attention() const { return attention_.load(std::memory_order_acquire); }
+  [[nodiscard]] const std::atomic<std::uint32_t>& attention_word() const { return attention_; }
   void rouse_watcher();
 
   // The guest has begun to report its own death. It gets a moment for that.

@@ -18,7 +18,7 @@ bool cheri_jni_translated_resume(RunState* run);
 bool cheri_jni_translated_copy(void* to, const void* from, std::size_t size);
 
 // Gives a Next.
-std::uintptr_t cheri_jni_translated_serve(RunState* run, Exit reason);
+std::uintptr_t cheri_jni_translated_serve(RunState* state, Exit reason);
 
 // Labels, which C++ must not call.
 extern const char cheri_jni_translated_begin[], cheri_jni_translated_end[];

@@ -28,6 +28,7 @@ CHERI_JNI_ASSEMBLY_CONSTANTS {
   CHERI_JNI_DEFINE(THREAD_TABLE, offsetof(ThreadState, table));
   CHERI_JNI_DEFINE(THREAD_RETURN_ADDRESS, offsetof(ThreadState, return_address));
   CHERI_JNI_DEFINE(THREAD_CALL_STACK, offsetof(ThreadState, call_stack));
+  CHERI_JNI_DEFINE(THREAD_EMPTY_CALL_STACK, offsetof(ThreadState, empty_call_stack));
   CHERI_JNI_DEFINE(THREAD_ATTENTION, offsetof(ThreadState, attention));
   CHERI_JNI_DEFINE(THREAD_IS_IN_GUEST, offsetof(ThreadState, is_in_guest));
   CHERI_JNI_DEFINE(THREAD_WANTS_FPU, offsetof(ThreadState, wants_x87));
@@ -51,6 +52,7 @@ CHERI_JNI_ASSEMBLY_CONSTANTS {
   CHERI_JNI_DEFINE(EXIT_FAULT, Exit::kFault);
   CHERI_JNI_DEFINE(NEXT_CLEAR_VECTORS, kLookUpWithClearVectors);
   CHERI_JNI_DEFINE(NEXT_WITH_VECTORS, kLookUpWithVectors);
+  CHERI_JNI_DEFINE(CALL_STACK_SIZE, kCallStackSize);
   CHERI_JNI_DEFINE(LOADED_FLAGS, kLoadedFlags);
 }
 

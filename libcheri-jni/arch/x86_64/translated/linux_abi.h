@@ -23,7 +23,9 @@ inline arch::SystemCall system_call_in(const Registers& registers) {
 // An operation and five words, as a function takes them.
 inline std::uint64_t operation_in(const Registers& registers) { return registers[kRdi]; }
 inline std::array<std::uint64_t, 5> host_arguments_in(const Registers& registers) {
-  return {registers[kRsi], registers[kRdx], registers[kRcx], registers[kR8], registers[kR9]};
+  // The gate has just stored them one by one, so a load of two at once would have to wait.
+  const volatile std::uint64_t* words = registers.general.data();
+  return {words[kRsi], words[kRdx], words[kRcx], words[kR8], words[kR9]};
 }
 
 inline std::uint64_t& result_in(Registers& registers) { return registers[kRax]; }

@@ -19,14 +19,18 @@ constinit thread_local Slots cheri_jni_translated_slots{};
 // What happens between an exit and the next entry.
 class Dispatcher {
  public:
-  static std::uintptr_t serve(Run& run, Exit reason) {
+  static constexpr std::uint64_t kAlwaysSet = 0x202;
+
+  static std::uintptr_t serve_host_call(Run& run) {
+    run.registers.flags = kAlwaysSet;
+    return run.host_call() ? kLookUpWithClearVectors : kGiveFalse;
+  }
+
+  [[gnu::noinline]] static std::uintptr_t serve(Run& run, Exit reason) {
     ThreadState& thread = *run.thread_state;
     Registers& registers = run.registers;
-    constexpr std::uint64_t kAlwaysSet = 0x202;
-    registers.flags = (reason == Exit::kHostCall ? 0 : registers.flags & kLoadedFlags) | kAlwaysSet;
+    registers.flags = (registers.flags & kLoadedFlags) | kAlwaysSet;
     switch (reason) {
-      case Exit::kHostCall:
-        return run.host_call() ? kLookUpWithClearVectors : kGiveFalse;
       case Exit::kSystemCall:
         thread.wants_x87 = false;
         registers[kRcx] = registers.rip;
@@ -107,8 +111,18 @@ class Dispatcher {
   }
 };
 
-std::uintptr_t cheri_jni_translated_serve(RunState* run, Exit reason) {
-  return Dispatcher::serve(static_cast<Run&>(*run), reason);
+std::uintptr_t cheri_jni_translated_serve(RunState* state, Exit reason) {
+  Run& run = static_cast<Run&>(*state);
+  run.has_left = true;
+  try {
+    return reason == Exit::kHostCall ? Dispatcher::serve_host_call(run) : Dispatcher::serve(run, reason);
+  } catch (...) {
+    if (run.escaped == nullptr) {
+      throw;
+    }
+    *run.escaped = std::current_exception();
+    return kGiveFalse;
+  }
 }
 
 Machine::Machine(std::uint64_t base, std::uint64_t size, std::size_t code_capacity) {
@@ -157,12 +171,6 @@ void Thread::interrupt() {
 
 bool Run::call(std::uint64_t function, const std::uint64_t* six_integers, const std::uint64_t* eight_floats,
                std::uint64_t stack) {
-  ThreadState& thread = *thread_state;
-  // The gate's own call has no probe, and is left behind by a Run that does not return.
-  if (thread.empty_call_stack - thread.call_stack > kCallStackSize / 2) {
-    thread.call_stack = thread.empty_call_stack;
-  }
-  thread.wants_x87 = false;
   return cheri_jni_translated_call(this, function, six_integers, eight_floats, stack);
 }
 

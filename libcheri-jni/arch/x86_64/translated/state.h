@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 
 namespace cheri_jni::translator {
 
@@ -137,6 +138,10 @@ struct RunState {
   Registers registers;
   Vectors vectors;
   ThreadState* thread_state;
+  bool has_left = false;  // Set at each exit.
+
+  // For a caller that exceptions must not reach. One from a handler is then put here, and the Run gives false.
+  std::exception_ptr* escaped = nullptr;
 };
 
 // Thread-local words that translated code reaches through fs. The gates set them at each entry.
