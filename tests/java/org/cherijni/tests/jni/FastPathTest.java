@@ -5,6 +5,7 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertSame;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import java.nio.ByteBuffer;
 import java.util.concurrent.CompletableFuture;
 import org.cherijni.Sandbox;
 import org.cherijni.SandboxException;
@@ -17,10 +18,13 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
-/** A thread that calls one sandbox again and again takes the fast path. Every rule holds there too. */
-@Tag("capability")
+/**
+ * A thread that calls one sandbox again and again takes the fast path. Every rule holds there too, and in a process
+ * sandbox, which has none.
+ */
 class FastPathTest {
   private static final String SANDBOX = "fast_path";
+  private static final int REPEATS = 8;
   private static final int WELL = 0;
   private static final int NULL_WRITE = 1;
   private static final int ENDLESS_LOOP = 2;
@@ -38,10 +42,15 @@ class FastPathTest {
   @Sandbox(SandboxClass = SANDBOX) private static native void dropLoan();
   @Sandbox(SandboxClass = SANDBOX) private static native void weighDown(int size);
   @Sandbox(SandboxClass = SANDBOX) private static native void rebindCount();
+  @Sandbox(SandboxClass = SANDBOX) private static native void unbind();
+  @Sandbox(SandboxClass = SANDBOX) private static native long leftovers(byte small, char letter, float part);
+  @Sandbox(SandboxClass = SANDBOX) private static native long leftoversOfNothing();
+  @Sandbox(SandboxClass = SANDBOX) private static native void keepBuffer(ByteBuffer buffer);
+  @Sandbox(SandboxClass = SANDBOX) private static native int addToBuffer(int amount);
 
   /** The next call of the same method will take the fast path. */
   private static void repeat(Runnable call) {
-    for (int i = 0; i < 4; i++) {
+    for (int i = 0; i < REPEATS; i++) {
       call.run();
     }
   }
@@ -87,6 +96,29 @@ class FastPathTest {
     repeat(FastPathTest::count);
     Threads.start(FastPathTest::rebindCount).join();
     repeat(() -> assertEquals(-1, count()));
+    Threads.start(FastPathTest::unbind).join();
+    assertEquals(REPEATS + 1, count());
+  }
+
+  /** A capability sandbox refuses a function that declares more parameters than its method. */
+  @Test
+  @Tag("process")
+  void registersHoldNothingButTheArguments() {
+    repeat(() -> assertEquals(0, leftovers((byte) -3, '\uFFFF', 0.5f)));
+    repeat(() -> assertEquals(0, leftoversOfNothing()));
+  }
+
+  /** An unchanged library has a slice as a shadow copy. */
+  @Test
+  void aKeptBufferIsUpToDateOnBothSidesAtEveryCall() {
+    ByteBuffer slice = ByteBuffer.allocateDirect(64).slice(8, 8);
+    keepBuffer(slice);
+    repeat(() -> assertEquals(-1, addToBuffer(0)));
+    for (byte value = 0; value < 4 * REPEATS; value++) {
+      slice.put(0, value);
+      assertEquals(value, addToBuffer(2));
+      assertEquals(value + 2, slice.get(0));
+    }
   }
 
   @Test
@@ -98,7 +130,7 @@ class FastPathTest {
       repeat(() -> assertEquals(2, Script.of(s -> s.call("GetArrayLength", new int[2])).run()));
     };
     repeat(() -> assertEquals(3, lengthAfter(nested, new int[3])));
-    assertEquals(21, count());
+    assertEquals(REPEATS + REPEATS * REPEATS + 1, count());
   }
 
   @Test
@@ -114,7 +146,7 @@ class FastPathTest {
   void anEndlessLoopIsTerminatedOrTimesOut() {
     long before = Sandboxes.statistics(SANDBOX).calls();
     CompletableFuture<Void> loop = Threads.start(() -> assertFault(Reason.TERMINATED, FastPathTest::loopForEver));
-    Await.until("the loop has begun", () -> Sandboxes.statistics(SANDBOX).calls() == before + 5);
+    Await.until("the loop has begun", () -> Sandboxes.statistics(SANDBOX).calls() == before + REPEATS + 1);
     Await.until("the loop has ended", () -> {
       Sandboxes.terminate(SANDBOX);
       return loop.isDone();
@@ -137,6 +169,15 @@ class FastPathTest {
   }
 
   @Test
+  void aLoanThatOutlivesItsCallFollowsItsArray() {
+    byte[] array = {7};
+    repeat(() -> assertEquals(-1, borrow(null)));
+    assertEquals(7, borrow(array));
+    repeat(() -> assertEquals(++array[0], borrow(null)));
+  }
+
+  @Test
+  @Tag("capability")
   void aLoanOutlivesItsCallUntilItIsSwept() {
     repeat(() -> assertEquals(-1, borrow(null)));
     assertEquals(7, borrow(new byte[] {7}));
@@ -146,6 +187,7 @@ class FastPathTest {
   }
 
   @Test
+  @Tag("capability")
   void callsThatMeetAScanWaitForIt() {
     long before = Sandboxes.statistics(SANDBOX).scans();
     weighDown(16 << 20);
@@ -159,6 +201,7 @@ class FastPathTest {
   }
 
   @Test
+  @Tag("capability")
   void aThreadThatIsShortOfStackIsRefused() {
     repeat(FastPathTest::count);
     assertEquals(Reason.STACK_OVERFLOW, descend());

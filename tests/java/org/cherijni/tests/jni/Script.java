@@ -154,7 +154,7 @@ final class Script {
    * before. scripts/java-tests covers the slow path with an agent that has no other.
    */
   private static void openFastPath(Runnable emptyCall) {
-    if (Environment.isCapability()) {
+    if (Environment.KIND != Environment.Kind.PROCESS) {
       emptyCall.run();
       emptyCall.run();
     }

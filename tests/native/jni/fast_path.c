@@ -8,6 +8,7 @@
 static jint calls;
 static jobject remembered;
 static jbyte* borrowed;
+static jbyte* buffer;
 static volatile jint* volatile nowhere;
 static void* volatile ballast;
 
@@ -63,4 +64,35 @@ static jint minus_one(JNIEnv* env, jobject self) { return -1; }
 NATIVE(void, rebindCount) {
   const JNINativeMethod method = {"count", "()I", minus_one};
   (*env)->RegisterNatives(env, self, &method, 1);
+}
+
+NATIVE(void, unbind) { (*env)->UnregisterNatives(env, self); }
+
+static jlong bits_of(double value) {
+  jlong bits = 0;
+  memcpy(&bits, &value, sizeof bits);
+  return bits;
+}
+
+#define ALL_REGISTERS \
+  jlong a, jlong b, jlong c, jlong d, double f0, double f1, double f2, double f3, double f4, double f5, double f6, double f7
+#define LATER_REGISTERS \
+  (c | d | bits_of(f1) | bits_of(f2) | bits_of(f3) | bits_of(f4) | bits_of(f5) | bits_of(f6) | bits_of(f7))
+
+// These give the bits that differ from (byte -3, char 0xFFFF, float 0.5), and from no arguments at all.
+NATIVE(jlong, leftovers, ALL_REGISTERS) {
+  return (a ^ -3) | (b ^ 0xFFFF) | (bits_of(f0) ^ 0x3F000000) | LATER_REGISTERS;
+}
+NATIVE(jlong, leftoversOfNothing, ALL_REGISTERS) { return a | b | bits_of(f0) | LATER_REGISTERS; }
+
+NATIVE(void, keepBuffer, jobject given) { buffer = (*env)->GetDirectBufferAddress(env, given); }
+
+// Gives what was there before. Adding nothing does not touch the buffer.
+NATIVE(jint, addToBuffer, jint amount) {
+  if (amount == 0) {
+    return -1;
+  }
+  const jbyte before = *buffer;
+  *buffer = (jbyte)(before + amount);
+  return before;
 }
