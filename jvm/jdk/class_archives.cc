@@ -45,6 +45,27 @@ std::vector<std::string_view> class_files_in(std::string_view jar) {
   return files;
 }
 
+// The boot loader knows only the packages of its path, and Class.getPackage would give null for any other.
+void define_boot_package(JNIEnv* env, const char* name) {
+  const LocalFrame frame(env);
+  jclass loaders = env->FindClass("jdk/internal/loader/ClassLoaders");
+  jmethodID find = loaders == nullptr
+                       ? nullptr
+                       : env->GetStaticMethodID(loaders, "bootLoader", "()Ljdk/internal/loader/BuiltinClassLoader;");
+  jobject loader = find == nullptr ? nullptr : env->CallStaticObjectMethod(loaders, find);
+  if (!env->ExceptionCheck()) {
+    constexpr const char* kText = "Ljava/lang/String;";
+    const std::string descriptor =
+        text('(', kText, kText, kText, kText, kText, kText, kText, "Ljava/net/URL;)Ljava/lang/Package;");
+    std::array<jvalue, 8> arguments;
+    arguments.fill({.l = nullptr});
+    arguments[0].l = env->NewStringUTF(name);
+    env->CallObjectMethodA(loader, env->GetMethodID(env->GetObjectClass(loader), "definePackage", descriptor.c_str()),
+                           arguments.data());
+  }
+  env->ExceptionClear();
+}
+
 // This JVM's own, which decide whether an archive fits, but none that would run code, write a log or name an archive.
 std::vector<std::string> options_for_writing(JNIEnv* env) {
   constexpr std::string_view kLeftOut[] = {"-agent",   "-javaagent", "-Xrun",      "-Xlog",          "-verbose",
@@ -104,6 +125,7 @@ void define_boot_classes(JNIEnv* env, const std::string& jar) {
   if (files.size() == all) {
     throw SetupError(text("the installation is damaged: ", jar, " has no class that can be loaded"));
   }
+  define_boot_package(env, "org.cherijni");
 }
 
 void write_class_archive(JNIEnv* env) {

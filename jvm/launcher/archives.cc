@@ -51,12 +51,16 @@ Replacement archiving_with_agent(const Words& options) {
   const auto remove_if = [&](const auto& test) {
     std::ranges::copy_if(options, std::back_inserter(change.removed), test);
   };
+  const std::optional<std::string> sharing = last_value(options, "-Xshare:");
   std::optional<std::string> archive = last_value(options, kAtExit);
-  if (last_value(options, "-Xshare:") == "dump") {
+  if (!archive && sharing != "off" && last_value(options, kAutomatic)) {
+    archive = last_value(options, kArchive);
+  }
+  if (sharing == "dump") {
     remove_if(is_flag);  // That runs none of the application.
   } else if (last_value(options, "-XX:AOTCacheOutput=") || last_value(options, "-XX:AOTMode=") == "create") {
     change.added = {"-XX:-AOTClassLinking"};
-  } else if (archive || (last_value(options, kAutomatic) && (archive = last_value(options, kArchive)))) {
+  } else if (archive) {
     // A JVM whose archive is missing would do without the JDK's own as well.
     const bool is_new = access(archive->c_str(), F_OK) != 0;
     remove_if([&](const std::string& option) {

@@ -24,7 +24,7 @@ public class Main {
         reader.applyAsLong(address);
         System.out.println("unchecked");
       } catch (RuntimeException e) {
-        System.out.println(e.getClass().getName() + " of loader " + e.getClass().getClassLoader());
+        System.out.println(e.getClass().getPackage() + " of loader " + e.getClass().getClassLoader());
       }
     }
   }
@@ -41,7 +41,7 @@ public class Half {
 WHERE = '#include <unistd.h>\nchar Java_Main_seesFile(void) { return access("Main.java", R_OK) == 0; }'
 
 PLAIN = ["unconfined", "unchecked", "unchecked"]
-CHECKED = ["confined", *["org.cherijni.SandboxException of loader null"] * 2]
+CHECKED = ["confined", *["package org.cherijni of loader null"] * 2]
 
 
 class ArchiveTest(SharedFolderTest):
@@ -90,6 +90,12 @@ class ArchiveTest(SharedFolderTest):
         (self.folder / "options").write_text("-XX:ArchiveClassesAtExit=exit.jsa")
         self.check(17, "@options", variables={"JAVA_TOOL_OPTIONS": FLAG}, is_archived=False)
         self.check(17, FLAG, "-XX:SharedArchiveFile=exit.jsa", is_archived=True)
+
+    def test_a_list_of_classes_is_archived_where_every_jvm_has_the_flag(self) -> None:
+        self.check(17, f"{AGENT}={OPTIONS}", "-XX:DumpLoadedClassList=classes", is_archived=False)
+        dump = ["-Xshare:dump", "-XX:SharedClassListFile=classes", "-XX:SharedArchiveFile=list.jsa"]
+        self.start(17, *dump, variables={"JAVA_TOOL_OPTIONS": FLAG})
+        self.check(17, FLAG, "-Xcheck:jni", "-XX:SharedArchiveFile=list.jsa", is_archived=True)
 
     def test_an_archive_that_cannot_be_written_is_reported(self) -> None:
         outcome = self.java(OURS, FLAG, "-XX:ArchiveClassesAtExit=none.jsa", "-cp", ".:Half.jar", "Main")
