@@ -4,7 +4,7 @@ import re
 import shutil
 from pathlib import Path
 
-from support import BUILD, COMMAND, SOURCE, ScratchTest, environment, jdk_home, repository_without_us, run
+from support import BUILD, COMMAND, SOURCE, ScratchTest, environment, jdk_home, repository_without_us, run, started
 from test_confinement import AGENT, QUICK, compile_library
 
 VERSION = run(COMMAND, "--version").stdout.split()[1]
@@ -60,6 +60,7 @@ TWO_LIBRARIES = """public class Two {
     System.out.print(java.nio.file.Files.readString(java.nio.file.Path.of("/proc/self/maps")));
   }
 }"""
+WAIT = 'class Wait { public static void main(String[] a) throws Exception { System.out.println("ready"); System.in.read(); } }'
 
 
 def from_manual(tag: str) -> str:
@@ -109,6 +110,16 @@ class OneFileTest(ScratchTest):
             self.assertIn("4 elements add up to 10", output)
         homes = set(self.scratch.iterdir()) - files
         self.assertEqual([], [file for home in homes for file in home.iterdir()])
+
+    def test_its_files_cannot_be_changed(self) -> None:
+        (self.scratch / "Wait.java").write_text(WAIT)
+        run(jdk_home(17) / "bin/javac", "Wait.java", cwd=self.scratch)
+        with started(jdk_home(17) / "bin/java", *QUICK, f"-agentpath:{self.copy()}", "Wait", cwd=self.scratch) as jvm:
+            self.assertEqual("ready\n", jvm.stdout.readline())
+            links = {str(link.readlink()): link for link in Path(f"/proc/{jvm.pid}/fd").iterdir()}
+            for name in ("boot.jar", "cheri-jni-host", "cheri-jni-guest", "libcheri-jni.so"):
+                with self.assertRaises(PermissionError), links[f"/memfd:{name} (deleted)"].open("r+b", 0) as file:
+                    file.write(b"changed")
 
     def test_its_options_add_to_those_of_an_installed_agent(self) -> None:
         (self.scratch / "Two.java").write_text(TWO_LIBRARIES)
