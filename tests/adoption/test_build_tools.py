@@ -60,7 +60,12 @@ TWO_LIBRARIES = """public class Two {
     System.out.print(java.nio.file.Files.readString(java.nio.file.Path.of("/proc/self/maps")));
   }
 }"""
-WAIT = 'class Wait { public static void main(String[] a) throws Exception { System.out.println("ready"); System.in.read(); } }'
+WAIT = """class Wait {
+  public static void main(String[] arguments) throws Exception {
+    System.out.println("ready");
+    System.in.read();
+  }
+}"""
 
 
 def from_manual(tag: str) -> str:

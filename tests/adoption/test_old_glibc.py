@@ -53,7 +53,11 @@ class OldGlibcTest(ScratchTest):
 
     def test_the_jvm_sees_only_our_entry_points(self) -> None:
         library = self.prefix / "lib/cheri-jni"
-        for file in [library / "libcheri-jni.so", library / "libcheri-jni-guard.so", *self.prefix.rglob("*-agent-*.so")]:
+        for file in [
+            library / "libcheri-jni.so",
+            library / "libcheri-jni-guard.so",
+            *self.prefix.rglob("*-agent-*.so"),
+        ]:
             names = run("nm", "-D", "--defined-only", "-j", file).stdout.split()
             self.assertIn("Agent_OnLoad", names)
             self.assertEqual([], [name for name in names if not re.match("Agent_On|Java_|cheri_jni_", name)], file)
@@ -78,7 +82,15 @@ class OldGlibcTest(ScratchTest):
         include = jdk_home(17) / "include"
         gcc = Path(run("clang-19", "-print-libgcc-file-name").stdout).parent
         options = [f"--sysroot={self.find_glibc()}", f"--gcc-install-dir={gcc}", "-fuse-ld=lld", "-static-libgcc"]
-        options += ["-D_GNU_SOURCE", f"-I{include}", f"-I{include}/linux", "-shared", "-fPIC", "-pthread", "-ldl", "-lrt"]
+        options += [
+            f"-I{include}",
+            f"-I{include}/linux",
+            "-shared",
+            "-fPIC",
+            "-pthread",
+            "-ldl",
+            "-lrt",
+        ]
         run("clang-19", *options, "cases.c", "-o", "libcases.so", cwd=self.scratch)
         run(jdk_home(17) / "bin/javac", "Cases.java", cwd=self.scratch)
         java = [self.prefix / "bin/java", *QUICK, "-Djava.library.path=."]

@@ -38,7 +38,9 @@ public class Main {
   }
 }"""
 FIRST = """#include <jni.h>
-jint Java_Main_first(JNIEnv* env, jclass type, jobject buffer) { return *(char*)(*env)->GetDirectBufferAddress(env, buffer); }"""
+jint Java_Main_first(JNIEnv* env, jclass type, jobject buffer) {
+  return *(char*)(*env)->GetDirectBufferAddress(env, buffer);
+}"""
 
 
 class CleanerTest(SharedFolderTest):

@@ -20,7 +20,7 @@ static void post(void* unused) { sem_post(&done); }
 static void post_for_signal(int signal) { sem_post(&done); }
 static void post_for_timer(union sigval unused) { sem_post(&done); }
 
-static int await(void) { return (int)TEMP_FAILURE_RETRY(sem_wait(&done)) == 0; }
+static int await(void) { return sem_wait(&done) == 0; }
 
 static void* sleep_for_ever(void* unused) {
   pthread_cleanup_push(post, NULL);
