@@ -119,6 +119,8 @@ LOAD_TARGETS: dict[str, tuple[str, float, float | None]] = {
     "rocksdb/8": ("RocksDB, one `get`, 8 threads", 1.8, 12),
     "lz4/8": ("lz4, 4 KB there and back, 8 threads", 1.5, 5),
     "zstd/8": ("zstd, 64 KB there and back, 8 threads", 1.35, 1.3),
+    "jdk-jpeg/8": ("`ImageIO.read` of a 1024x768 JPEG under `jdk=`, 8 threads", 1.4, None),
+    "jdk-zip/8": ("`GZIPInputStream`, 64 KB under `jdk=`, 8 threads", 1.4, None),
 }
 
 

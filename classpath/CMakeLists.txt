@@ -13,7 +13,7 @@ add_custom_command(
 
 # What the agent puts on the boot class path. The javac plug-in cannot link there, so it would break a JVM that compiles.
 set(boot "${CMAKE_CURRENT_BINARY_DIR}/boot")
-file(GLOB checks CONFIGURE_DEPENDS ../jvm/jdk/java/java/cherijni/*.java)
+file(GLOB_RECURSE checks CONFIGURE_DEPENDS ../jvm/jdk/java/*.java)
 add_custom_command(
   OUTPUT "${CHERI_JNI_LIB}/boot.jar"
   COMMAND "${CMAKE_COMMAND}" -E rm -rf "${boot}"
@@ -22,7 +22,8 @@ add_custom_command(
   COMMAND "${CMAKE_COMMAND}" -E rm -r "${boot}/org/cherijni/javac" "${boot}/module-info.class"
   # The checks run while classes load. The usual code for + on strings would load dozens more.
   COMMAND "${CHERI_JNI_JDK}/bin/javac" -J-XX:TieredStopAtLevel=1 -Xlint:all,-options -Werror -source 17 -target 17
-          -XDstringConcat=inline --add-exports=java.base/jdk.internal.misc=ALL-UNNAMED -d "${boot}" ${checks}
+          -XDstringConcat=inline --add-exports=java.base/jdk.internal.misc=ALL-UNNAMED
+          -cp "${boot}" --processor-path "${boot}/org" -d "${boot}" ${checks}
   # Not compressed, so that the agent can read it too.
   COMMAND "${CHERI_JNI_JDK}/bin/jar" -J-XX:TieredStopAtLevel=1 -c -0 -M -f "${CHERI_JNI_LIB}/boot.jar" -C "${boot}" org -C "${boot}" java
   DEPENDS "${jars}/cheri-jni.jar" ${checks}

@@ -3,6 +3,7 @@ add_subdirectory(jni)
 add_subdirectory(binary-guest)
 add_subdirectory(process-guest)
 add_subdirectory(translated-guest)
+add_subdirectory(jdk)
 
 # The examples.
 add_subdirectory(image)

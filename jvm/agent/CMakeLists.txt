@@ -9,4 +9,4 @@ target_link_libraries(agent PRIVATE cheri_agent_loading)
 target_link_options(agent PRIVATE -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL,--gc-sections,-z,defs)
 set_target_properties(agent PROPERTIES OUTPUT_NAME cheri-jni LIBRARY_OUTPUT_DIRECTORY "${CHERI_JNI_LIB}"
                                        BUILD_RPATH "$ORIGIN")
-add_dependencies(agent launcher jars cheri-jni-host cheri-jni-guest)
+add_dependencies(agent launcher jars cheri-jni-host cheri-jni-guest jdk_stand_ins)

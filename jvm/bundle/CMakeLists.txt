@@ -1,6 +1,6 @@
 # The agent as one file, which is the Maven artifact cheri-jni-agent. It holds what the agent reads or runs.
 set(zydis libZydis.so.4.0)
-set(files libcheri-jni.so ${zydis} boot.jar cheri-jni-host cheri-jni-guest)
+set(files libcheri-jni.so ${zydis} boot.jar cheri-jni-host cheri-jni-guest libcheri-jni-java.so libcheri-jni-awt.so)
 list(TRANSFORM files PREPEND "${CHERI_JNI_LIB}/")
 add_custom_command(OUTPUT contents.inc contents.s COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/pack" ${files}
                    DEPENDS pack agent ${files} VERBATIM)

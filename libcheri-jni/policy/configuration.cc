@@ -7,6 +7,7 @@
 #include <mutex>
 #include <set>
 
+#include "libcheri-jni/policy/jdk_profile.h"
 #include "libcheri-jni/policy/learned_file.h"
 #include "libcheri-jni/policy/library_name.h"
 #include "libcheri-jni/policy/mistakes.h"
@@ -51,6 +52,8 @@ void warn_of_mistakes(const Settings& settings, std::string_view where, const st
     } else if (key->name == "libs" || key->name == "libraries" || key->name == "trusted_libs") {
       if (const std::string_view mistake = pattern_mistake(value); !mistake.empty()) {
         log_line(printable(text(where, key->name, " \"", value, "\" can match no library as written: ", mistake, '.')));
+      } else if (const std::string cure = jdk_pattern_mistake(value); !cure.empty() && key->name != "trusted_libs") {
+        log_line(printable(text(where, key->name, " \"", value, "\": ", cure)));
       }
     }
   }
@@ -89,7 +92,12 @@ class MergedConfiguration final : public Configuration {
     }
   }
 
-  void match_all_libraries() { patterns_.push_back({"*", "", {}, true}); }
+  void match_all_libraries() {
+    if (!jdk_choices_.empty()) {
+      throw SetupError("jdk= is for the whole JVM, whose libraries all domains share. Give it to -Xsandbox-jni.");
+    }
+    patterns_.push_back({"*", "", {}, true});
+  }
 
   [[nodiscard]] const std::vector<std::string>& search_path() const override { return search_path_; }
 
@@ -107,6 +115,17 @@ class MergedConfiguration final : public Configuration {
       add_profile_grants(policy, profile->group);
     }
     return authorities_.try_emplace(key, std::move(policy), !learn_file_.empty(), base_, broad_).first->second;
+  }
+
+  Authority* jdk_authority(const JdkProfile& profile) override {
+    if (!jdk_choices_.contains(profile.name) && !jdk_choices_.contains(std::string(kAllOfJdk))) {
+      return nullptr;
+    }
+    const std::lock_guard lock(mutex_);
+    Policy policy = jdk_policy(profile, settings_);
+    sandboxes_.insert(policy.name);
+    const std::pair key(policy.name, profile.library);
+    return &authorities_.try_emplace(key, std::move(policy), !learn_file_.empty(), base_, broad_).first->second;
   }
 
   LibraryPlace place_for(const std::string& matched, const Profile* profile) override {
@@ -185,9 +204,10 @@ class MergedConfiguration final : public Configuration {
     }
     for (const LibraryPattern& pattern : patterns_) {
       if (!pattern.matched) {
+        const std::string cure = advice_on_jdk_libraries(pattern.glob);
         log_line(printable(text("no library matched ", pattern.sandbox.empty() ? "libs=" : "", pattern.glob,
                                 pattern.sandbox.empty() ? "" : " under " + table_header(pattern.sandbox),
-                                ", so that pattern sandboxed nothing.")));
+                                ", so that pattern sandboxed nothing.", cure.empty() ? "" : " ", cure)));
       }
     }
     warn_of_unused_tables();
@@ -214,6 +234,8 @@ class MergedConfiguration final : public Configuration {
         const bool is_sound = pattern_mistake(setting.value).empty();
         patterns_.push_back(
             {setting.value, setting.sandbox, is_sound ? LibraryNames() : patterns_meant(setting.value)});
+      } else if (setting.key->name == "jdk") {
+        jdk_choices_.insert(setting.value);
       } else if (setting.key->name == "java_half") {
         std::ranges::replace(java_halves_.emplace_back(setting.value, setting.sandbox).first, '.', '/');
       }
@@ -316,6 +338,7 @@ class MergedConfiguration final : public Configuration {
   Settings settings_;
   std::vector<std::string> search_path_;
   std::string learn_file_;
+  std::set<std::string> jdk_choices_;
   std::set<std::string> tables_;  // The sandboxes that have one.
   BroadDirectories broad_;
   std::vector<std::pair<std::string, std::string>> java_halves_;  // Each package, with slashes, and its sandbox.

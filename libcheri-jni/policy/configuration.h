@@ -14,6 +14,7 @@ namespace cheri_jni {
 // The file names by which one library is known, the one that it is loaded under first.
 using LibraryNames = std::vector<std::string>;
 
+struct JdkProfile;
 struct Profile;
 
 // Where a library runs, unless it joins another library's sandbox.
@@ -30,7 +31,7 @@ class Configuration {
   // Takes what follows "-Xsandbox-jni:". Throws SetupError.
   static std::unique_ptr<Configuration> parse(std::string_view options);
 
-  // The same, as if the options ended in libs=*, but with no warning if there was no library.
+  // The same, as if the options ended in libs=*, but with no warning if there was no library. It refuses jdk=.
   static std::unique_ptr<Configuration> parse_for_all_libraries(std::string_view options);
 
   virtual ~Configuration() = default;
@@ -42,6 +43,9 @@ class Configuration {
   // strict, its policy has the grants of each profile in that group.
   virtual Authority& authority(const std::string& sandbox, const Profile* profile) = 0;
   Authority& authority(const std::string& sandbox) { return authority(sandbox, nullptr); }
+
+  // The same for one of the JDK's own libraries. Null unless jdk= names it.
+  virtual Authority* jdk_authority(const JdkProfile& profile) = 0;
 
   // The name of the sandbox that a library belongs in, if any.
   virtual std::optional<std::string> sandbox_for_library(const LibraryNames& names) = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "libcheri-jni/policy/jdk_profile.h"
 #include "libcheri-jni/policy/mistakes.h"
 #include "libcheri-jni/policy/path.h"
 #include "libcheri-jni/support/setup_error.h"
@@ -12,8 +13,8 @@ namespace cheri_jni::policy {
 namespace {
 
 constexpr auto kOptionNames =
-    std::to_array<std::string_view>({"path", "libs", "look", "read", "write", "connect", "listen", "timeout", "memory",
-                                     "isolation", "arrays", "policy", "learn"});
+    std::to_array<std::string_view>({"path", "libs", "jdk", "look", "read", "write", "connect", "listen", "timeout",
+                                     "memory", "isolation", "arrays", "policy", "learn"});
 
 bool needs_escape(char character) { return character == ',' || character == '\\'; }
 
@@ -56,6 +57,9 @@ void add_option(Options& options, std::string_view option, const std::string& ba
   }
   if (const std::string_view mistake = name == "libs" ? pattern_mistake(value) : ""; !mistake.empty()) {
     throw SetupError(text("it can match no library: ", mistake));
+  }
+  if (const std::string mistake = name == "libs" ? jdk_pattern_mistake(value) : ""; !mistake.empty()) {
+    throw SetupError(mistake);
   }
   if (name == "policy") {
     options.policy_files.push_back(absolute_path(value, base));

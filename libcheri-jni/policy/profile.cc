@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "libcheri-jni/policy/jdk_profile.h"
 #include "libcheri-jni/policy/path.h"
 #include "libcheri-jni/policy/toml.h"
 #include "libcheri-jni/support/setup_error.h"
@@ -18,6 +19,10 @@ struct ProfileFile {
 
 constexpr auto kProfileFiles = std::to_array<ProfileFile>({
 #include "profiles.inc"
+});
+
+constexpr auto kJdkProfileFiles = std::to_array<ProfileFile>({
+#include "profiles/jdk.inc"
 });
 
 std::vector<std::string> strings_of(std::string_view key, const toml::node& node) {
@@ -105,6 +110,22 @@ std::span<const Profile> built_in_profiles() {
     all.reserve(kProfileFiles.size());
     for (const auto& [name, toml] : kProfileFiles) {
       all.push_back(parse_profile(name, toml));
+    }
+    return all;
+  }();
+  return profiles;
+}
+
+std::span<const JdkProfile> jdk_profiles() {
+  [[clang::no_destroy]] static const std::vector<JdkProfile> profiles = [] {
+    std::vector<JdkProfile> all;
+    for (const auto& [name, toml] : kJdkProfileFiles) {
+      const toml::table table = toml::parse(toml);
+      const auto list = [&](std::string_view key) {
+        return table.contains(key) ? strings_of(key, *table.get(key)) : std::vector<std::string>();
+      };
+      all.push_back({std::string(name), table["library"].value_or(""), list("confined"),
+                     table["is_also_in_jvm"].value_or(false), list("java_members"), list("environment")});
     }
     return all;
   }();

@@ -10,6 +10,7 @@
 #include <numeric>
 
 #include "libcheri-jni/policy/grantable_calls.h"
+#include "libcheri-jni/policy/jdk_profile.h"
 #include "libcheri-jni/policy/path.h"
 #include "libcheri-jni/policy/quantity.h"
 #include "libcheri-jni/support/setup_error.h"
@@ -121,6 +122,7 @@ using enum Key::Shape;
 constexpr auto kKeys = std::to_array<Key>({
     {"path", kTop, kList, true, [](Policy&, Value) {}},
     {"libs", kTop, kList, false, [](Policy&, Value value) { library_pattern(value); }},
+    {"jdk", kTop, kList, false, [](Policy&, Value value) { check_jdk_choice(value); }},
     {"refuse_unsandboxed", kTop, kBoolean, false, [](Policy&, Value value) { boolean(value); }},
     {"trusted_libs", kTop, kList, false, [](Policy&, Value value) { check_trusted_pattern(value); }},
     {"libraries", kSandbox, kList, false,

@@ -15,6 +15,7 @@
 #include "jvm/agent/dispatch/stubs.h"
 #include "jvm/agent/half/halves.h"
 #include "jvm/agent/loading/held_back_libraries.h"
+#include "jvm/agent/loading/jdk_libraries.h"
 #include "jvm/agent/loading/library_groups.h"
 #include "jvm/agent/loading/library_names.h"
 #include "jvm/agent/loading/settings.h"
@@ -81,7 +82,7 @@ void* load_library(const char* path, jboolean may_throw) noexcept {
   std::optional<std::string> name;
   try {
     if (jdk::is_loading_for_itself(env, path)) {
-      void* handle = jvm_functions.load(path, may_throw);
+      void* handle = load_jdk_library(env, path, may_throw, jvm_functions);
       jdk::watch_closes_in(path, handle);
       return handle;
     }
@@ -160,7 +161,7 @@ jint JNICALL on_library_load(JavaVM* /*vm*/, void* /*reserved*/) noexcept {
 void* find_library_entry(void* handle, const char* symbol) noexcept {
   const std::shared_ptr<SandboxedLibrary> library = library_of_handle(handle);
   if (library == nullptr) {
-    return jvm_functions.find_entry(handle, symbol);
+    return find_entry_in_jvm(handle, symbol, jvm_functions);
   }
   const Sandbox* sandbox = library->sandbox;
   const std::string_view name = symbol;

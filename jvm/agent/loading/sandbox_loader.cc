@@ -169,6 +169,20 @@ void load_annotated_sandbox(JNIEnv* env, Sandbox& sandbox, jclass user) {
   }
 }
 
+void load_jdk_sandbox(JNIEnv* env, Sandbox& sandbox, const std::string& path) {
+  if (sandbox.code.is_loaded()) {
+    return;
+  }
+  prepare_to_load(env);
+  const auto stand_in = open_library_file(env, settings.file("libcheri-jni-java.so"));
+  const std::shared_ptr<Code> code = load_code(env, sandbox, [&] { return open_binary(stand_in, sandbox.authority); });
+  for (const std::string& each : {settings.file("libcheri-jni-awt.so"), path}) {
+    code->sandbox_class->add_library(open_library_file(env, each));
+    sandbox.restarts.set_up.record_load(each);
+  }
+  sandbox.code.set(env, code, nullptr);
+}
+
 void prepare_to_load(JNIEnv* env) {
   boundary::prepare(env);
   start_scanner();

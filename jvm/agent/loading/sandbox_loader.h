@@ -21,6 +21,9 @@ std::optional<std::string> find_on_search_path(const Domain& domain, const std::
 // META-INF/cheri-jni/ among `user`'s resources.
 void load_annotated_sandbox(JNIEnv* env, Sandbox& sandbox, jclass user);
 
+// The same for one of the JDK's own libraries, after what stands in for those that it links against.
+void load_jdk_sandbox(JNIEnv* env, Sandbox& sandbox, const std::string& path);
+
 // The rest are for while the JDK is loading a library. This one comes first, with no lock held.
 void prepare_to_load(JNIEnv* env);
 

@@ -141,6 +141,10 @@ Access AccessControl::access_to(JNIEnv* env, const Declaration& member, const Ja
   if (member.name.starts_with("checked$")) {
     return Access::kNone;
   }
+  // Only the profiles of the JDK's own libraries have grants with a descriptor. No policy can spell one.
+  if (member.owner->is_in_jdk() && granted_members_.contains(text(member.full_name(), ' ', member.descriptor))) {
+    return Access::kListed;
+  }
   if (is_granted(env, member)) {
     return Access::kGranted;
   }

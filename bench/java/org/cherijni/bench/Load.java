@@ -1,6 +1,13 @@
 package org.cherijni.bench;
 
 import com.github.luben.zstd.Zstd;
+import java.awt.image.BufferedImage;
+import java.awt.image.DataBufferByte;
+import java.io.ByteArrayInputStream;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
 import java.nio.charset.StandardCharsets;
 import java.sql.Connection;
 import java.sql.DriverManager;
@@ -13,6 +20,9 @@ import java.util.Random;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.atomic.LongAdder;
+import java.util.zip.GZIPInputStream;
+import java.util.zip.GZIPOutputStream;
+import javax.imageio.ImageIO;
 import net.jpountz.lz4.LZ4Factory;
 import org.rocksdb.Options;
 import org.rocksdb.RocksDB;
@@ -28,7 +38,7 @@ public final class Load {
   private static final int MILLISECONDS = Integer.getInteger("bench.milliseconds", 1000);
 
   private interface Step {
-    void run(int turn) throws RocksDBException, SQLException;
+    void run(int turn) throws IOException, RocksDBException, SQLException;
   }
 
   private Load() {}
@@ -77,6 +87,8 @@ public final class Load {
       case "rocksdb" -> rocksdb(scratch);
       case "lz4" -> Load::lz4;
       case "zstd" -> Load::zstd;
+      case "jdk-jpeg" -> Load::jpeg;
+      case "jdk-zip" -> Load::gzip;
       default -> throw new IllegalArgumentException(name);
     };
   }
@@ -134,6 +146,37 @@ public final class Load {
     return turn -> {
       System.arraycopy(text, turn % 15 * block.length, block, 0, block.length);
       check(Arrays.equals(block, Zstd.decompress(Zstd.compress(block, 3), block.length)));
+    };
+  }
+
+  /** Reads a JPEG of 1024 by 768 pixels, with about as much detail as a photograph. */
+  private static Step jpeg() throws IOException {
+    BufferedImage picture = new BufferedImage(1024, 768, BufferedImage.TYPE_3BYTE_BGR);
+    byte[] samples = ((DataBufferByte) picture.getRaster().getDataBuffer()).getData();
+    Random random = new Random(1);
+    for (int at = 0; at < samples.length; at++) {
+      samples[at] = (byte) (at % 3072 / (16 + at % 3 * 8) + at / 3072 % 24 + random.nextInt(32));
+    }
+    ByteArrayOutputStream file = new ByteArrayOutputStream();
+    ImageIO.setUseCache(false);
+    ImageIO.write(picture, "jpeg", file);
+    byte[] bytes = file.toByteArray();
+    int corner = ImageIO.read(new ByteArrayInputStream(bytes)).getRGB(1023, 767);
+    return turn -> check(ImageIO.read(new ByteArrayInputStream(bytes)).getRGB(1023, 767) == corner);
+  }
+
+  /** Restores 64 KB through a GZIPInputStream, whose buffer has the default size. */
+  private static Step gzip() throws IOException {
+    byte[] block = Arrays.copyOf(text(), 65_536);
+    ByteArrayOutputStream file = new ByteArrayOutputStream();
+    try (OutputStream stream = new GZIPOutputStream(file)) {
+      stream.write(block);
+    }
+    byte[] packed = file.toByteArray();
+    return turn -> {
+      try (InputStream stream = new GZIPInputStream(new ByteArrayInputStream(packed))) {
+        check(Arrays.equals(block, stream.readAllBytes()));
+      }
     };
   }
 
