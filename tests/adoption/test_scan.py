@@ -13,15 +13,25 @@ from support import BUILD, COMMAND, SOURCE, ScratchTest, archive, environment, j
 
 JAVA = """package app;
 import org.cherijni.Sandbox;
-class Codec { native int pack_é(int a); native int pack_é(long a); native void absentHere(); }
+class Codec { static void register() {} native int pack_é(int a); native int pack_é(long a); native void absentHere(); }
 class Safe { @Sandbox(scope = Sandbox.Scope.Method, SandboxClass = "safe") native void decode(); }
 class Foreign { String use = "java/lang/foreign/Linker"; }
+class Lookup { Object zip = java.lang.foreign.SymbolLookup.libraryLookup("libzip.so.4", java.lang.foreign.Arena.global()); }
+class Installed { static { System.loadLibrary("installed"); } native void run(); }
+class Mapped { static { Codec.register(); } native void run(); }
 """
+PROJECT = {
+    "Loader": 'package org.example.util; class Loader { static { System.loadLibrary("example"); } }',
+    "Crc": "package org.example.io; class Crc { native void sum(); }",
+    "Zip": "package org.example.io.zip; class Zip { native void pack(); }",
+    "Kqueue": "package org.example.kqueue; class Kqueue { native void poll(); }",
+}
 LIBRARIES = {
     "codec": "void Java_app_Codec_pack_1_000e9__I(void) {} void Java_app_Codec_pack_1_000e9__J(void) {}",
     "registering": 'const char* JNI_OnLoad(void) { return "app/Codec"; }',
     "safe": "void Java_app_Safe_decode(void) {}",
     "plain": "void helper(void) {}",
+    "example": "void Java_org_example_io_Crc_sum(void) {}",
 }
 parts: dict[str, bytes] = {}
 
@@ -31,11 +41,18 @@ def setUpModule() -> None:
         folder = Path(name)
         (folder / "All.java").write_text(JAVA, encoding="utf-8")
         api = BUILD / "share/java/cheri-jni.jar"
-        run(jdk_home(25) / "bin/javac", "-encoding", "UTF-8", "-cp", api, "All.java", cwd=folder)
+        for class_name, source in PROJECT.items():
+            (folder / f"{class_name}.java").write_text(source)
+        run(jdk_home(25) / "bin/javac", "-encoding", "UTF-8", "-cp", api, *folder.glob("*.java"), cwd=folder)
         for library, source in LIBRARIES.items():
             (folder / "library.c").write_text(source)
             run("clang-19", "-shared", "-fPIC", "library.c", "-o", library, cwd=folder)
         run("clang-19", "-shared", "-fPIC", "-Wl,-soname,libnamed.so.1", "library.c", "-o", "named", cwd=folder)
+        bare = ["clang-19", "-shared", "-fPIC", "-nostdlib", "library.c"]
+        run(*bare, "-o", "bare", cwd=folder)
+        run(*bare, "-Wl,-soname,libm.so.2", "-o", "maths", cwd=folder)
+        run(*bare, "-Wl,--no-as-needed", "./maths", "-o", "solaris", cwd=folder)
+        run(*bare, "-Wl,--no-as-needed", "-lc", "-o", "linux", cwd=folder)
         parts.update({path.name: path.read_bytes() for path in folder.iterdir()})
 
 
@@ -71,7 +88,8 @@ class ReportTest(ScanCase):
         self.write("app.jar", b"#!/bin/sh\n" + archive({"bundled": war}))
         report = self.report("app.jar", status=1)
         library = "app.jar!/bundled!/WEB-INF/lib/codec.jar!/native/libcodec-linux-x86_64.so"
-        self.assertEqual([{"location": library, "status": "unsandboxed", "jni": True}], report["libraries"])
+        expected = {"location": library, "status": "unsandboxed", "jni": True, "foreign_functions": False}
+        self.assertEqual([expected], report["libraries"])
         self.assertEqual(["app.jar!/bundled!/codec.dll"], report["other_platforms"])
         self.assertEqual(
             [("pack_é", "(I)I", library), ("pack_é", "(J)I", library), ("absentHere", "()V", library)],
@@ -100,6 +118,8 @@ class ReportTest(ScanCase):
             (refusing + 'trusted_libs = ["libother*"]', "app.jar", "unsandboxed", 1),
             (refusing, "alone.jar", "guarded", 0),
             ("", "alone.jar", "unknown", 1),
+            ('libs = ["lib*"]', "alone.jar", "unknown", 1),
+            ('libs = ["*"]', "alone.jar", "sandboxed", 0),
         ]:
             with self.subTest(policy):
                 self.write("policy.toml", f"version = 1\n{policy}".encode())
@@ -125,8 +145,42 @@ class ReportTest(ScanCase):
         self.assertEqual({"my lib/a.jar!/libz.so"}, {method["library"] for method in report["methods"]})
         self.assertEqual([True, False], [library["jni"] for library in report["libraries"]])
         self.assertEqual(
-            ("-Xsandbox-jni:libs=*libz*", ["my lib/a.jar"]), (report["flag"], report["foreign_function_users"])
+            ("-Xsandbox-jni:libs=*libz*,libs=*hidden*", ["my lib/a.jar"]),
+            (report["flag"], report["foreign_function_users"]),
         )
+
+    def test_libraries_of_other_systems(self) -> None:
+        names = {"a/libx.so": "solaris", "SunOS/libx.so": "bare", "any/libx.so": "bare", "freebsd/libx.so": "linux"}
+        self.write("app.jar", archive({name: parts[part] for name, part in names.items()}))
+        report = self.report("app.jar", status=1)
+        self.assertEqual(["app.jar!/a/libx.so", "app.jar!/SunOS/libx.so"], report["other_platforms"])
+        self.assertEqual(2, len(report["libraries"]))
+
+    def test_libraries_that_are_only_named(self) -> None:
+        classes = ("Loader", "Crc", "Zip", "Installed", "Lookup")
+        self.write("app.jar", archive({f"{name}.class": parts[f"{name}.class"] for name in classes}))
+        report = self.report("app.jar", status=1)
+        names = ["libexample.so", "libinstalled.so", "libzip.so.4"]
+        self.assertEqual([{"name": name, "status": "unsandboxed"} for name in names], report["system_libraries"])
+        self.assertEqual("-Xsandbox-jni:libs=*example*,libs=*installed*,libs=*libzip*", report["flag"])
+        self.assertIn(
+            "sandboxed    org.example.io.*: 2 methods of 2 classes in libexample.so, if that is installed\n",
+            self.scan(report["flag"], "app.jar", status=0),
+        )
+
+    def test_methods_with_no_library_of_their_own(self) -> None:
+        entries = {f"{name}.class": parts[f"{name}.class"] for name in ("Kqueue", "Mapped")}
+        self.write("app.jar", archive(entries | {"libexample_kqueue.jnilib": b""}))
+        report = self.report("app.jar", status=1)
+        self.assertEqual(["unknown", "unknown"], [method["status"] for method in report["methods"]])
+        self.assertEqual(("-Xsandbox-jni:libs=*", None), (report["flag"], report["narrow_flag"]))
+        self.assertEqual({"sandboxed"}, self.statuses(report["flag"], "app.jar", status=0))
+
+        codec = {"Codec.class": parts["Codec.class"], "libcodec.so": parts["registering"]}
+        self.write("more.jar", archive(codec | {"libexample.so": parts["example"]}))
+        text = self.scan("app.jar", "more.jar", status=1)
+        self.assertIn("unused       org.example.kqueue.Kqueue: 1 method whose library is only for other", text)
+        self.assertIn("unsandboxed  app.Mapped: 1 method in libcodec.so\n", text)
 
     def test_no_native_code(self) -> None:
         self.assertIn("no JNI code", self.scan(self.write("app.jar", archive({"a.txt": b""})), status=0))
@@ -238,10 +292,10 @@ class RealLibrariesTest(ScanCase):
         class_path = run(SOURCE / "scripts/maven-class-path", *self.JARS).stdout.strip()
         report = self.report(*class_path.split(":"), status=1)
         self.assertEqual({"unsandboxed"}, {library["status"] for library in report["libraries"]})
-        self.assertEqual(len({tuple(jar.split(":")[:2]) for jar in self.JARS}), report["flag"].count("libs="))
+        self.assertEqual(len({tuple(jar.split(":")[:2]) for jar in self.JARS}), report["narrow_flag"].count("libs="))
 
         unpacked = self.folder("unpacked")
-        flags = [report["flag"], f"-Djava.io.tmpdir={unpacked}", f"-Djna.tmpdir={unpacked}"]
+        flags = [report["narrow_flag"], f"-Djava.io.tmpdir={unpacked}", f"-Djna.tmpdir={unpacked}"]
         flags += ["-XX:TieredStopAtLevel=1", "-cp", class_path]
         outcome = run(
             "java", *flags, self.write("Load.java", self.LOADER.encode()), cwd=self.scratch, env=environment()

@@ -8,6 +8,7 @@ import com.fasterxml.jackson.core.util.DefaultPrettyPrinter;
 import java.io.IOException;
 import java.io.StringWriter;
 import java.util.Collection;
+import java.util.Map;
 import java.util.Objects;
 
 /** The report for programs. Within a version, members are only ever added. */
@@ -47,12 +48,22 @@ final class JsonReport {
     json.writeNumberField("version", 1);
     json.writeBooleanField("passed", verdict.passes());
     writeText("flag", verdict.flag());
+    writeText("narrow_flag", verdict.narrowFlag());
     json.writeArrayFieldStart("libraries");
     for (Library library : verdict.inventory.libraries) {
       json.writeStartObject();
       writeText("location", library.place);
       writeText("status", verdict.libraries.get(library));
       json.writeBooleanField("jni", library.usesJni());
+      json.writeBooleanField("foreign_functions", verdict.isForeign(library));
+      json.writeEndObject();
+    }
+    json.writeEndArray();
+    json.writeArrayFieldStart("system_libraries");
+    for (Map.Entry<String, Status> library : verdict.systemLibraries.entrySet()) {
+      json.writeStartObject();
+      writeText("name", library.getKey());
+      writeText("status", library.getValue());
       json.writeEndObject();
     }
     json.writeEndArray();

@@ -18,7 +18,7 @@ public final class Main {
           "Lists an application's native libraries and native methods, and prints the flag that sandboxes them.",
           "It reads jars, wars, folders, archives within them and a jar's Class-Path, and runs none of their code.", "",
           "  -Xsandbox-jni:OPTIONS   judge the application as it would run with these options",
-          "  --methods               list every native method, not only their classes",
+          "  --methods               list every class and native method, not only their packages",
           "  --json                  write the report as JSON", "",
           "The exit status is 0 if all native code is sandboxed or trusted, 1 if some is not, and 2 on an error.");
 
@@ -67,7 +67,7 @@ public final class Main {
     for (Path input : inputs) {
       walker.walk(input);
     }
-    Verdict verdict = new Verdict(inventory, Policy.ask(String.join(",", options), inventory.libraries));
+    Verdict verdict = new Verdict(inventory, String.join(",", options));
     out.print(asJson ? JsonReport.of(verdict) : TextReport.of(verdict, withMethods));
     return verdict.passes() ? ALL_SANDBOXED : SOME_UNSANDBOXED;
   }

@@ -19,6 +19,11 @@ record Place(Place archive, String name) {
     return isPacked() ? archive.depth() + 1 : 0;
   }
 
+  /** The archive that holds it, or else itself. */
+  Place container() {
+    return isPacked() ? archive : this;
+  }
+
   String fileName() {
     return name.substring(name.lastIndexOf('/') + 1);
   }

@@ -9,8 +9,11 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 
-/** What the user's options say of each library. match.cc answers, with the agent's own reading of options and files. */
-record Policy(String options, boolean refusesOthers, Map<Library, Answer> answers) {
+/**
+ * What the user's options say of each library. match.cc answers, with the agent's own reading of options and files.
+ * {@code others} is the status of a method whose library has no known name.
+ */
+record Policy(String options, Status others, Map<Library, Answer> answers) {
   /** {@code glob} is a pattern for {@code libs=} that matches the library under any of its names. */
   record Answer(Status status, String glob) {}
 
@@ -31,12 +34,13 @@ record Policy(String options, boolean refusesOthers, Map<Library, Answer> answer
     if (match.waitFor() != 0) {
       throw new ScanException(lines.hasNext() ? lines.next() : "the options could not be checked");
     }
-    boolean refusesOthers = lines.next().equals("refuses");
+    Status others =
+        Map.of("sandboxes", Status.SANDBOXED, "refuses", Status.GUARDED).getOrDefault(lines.next(), Status.UNKNOWN);
     Map<Library, Answer> answers = new HashMap<>();
     for (Library library : libraries) {
       String[] words = lines.next().split(" ");
       answers.put(library, new Answer(Status.valueOf(words[0].toUpperCase(Locale.ROOT)), words[1]));
     }
-    return new Policy(options, refusesOthers, answers);
+    return new Policy(options, others, answers);
   }
 }

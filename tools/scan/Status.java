@@ -7,6 +7,8 @@ enum Status {
   SANDBOXED,
   /** The policy lets it load outside any sandbox. */
   TRUSTED,
+  /** A method whose library comes only for other platforms. */
+  UNUSED,
   /** A method whose library was not found, and which the policy would not let load unsandboxed. */
   GUARDED,
   /** A pattern matches the library only if its loader gives it a certain name. */

@@ -9,7 +9,7 @@ import java.util.stream.Collectors;
 /** The report for people. */
 final class TextReport {
   /** Methods that share a line. */
-  private record Group(Status status, String className, String home) {}
+  private record Group(Status status, Place archive, String owner, String home) {}
 
   private final Verdict verdict;
   private final List<String> lines = new ArrayList<>();
@@ -33,29 +33,50 @@ final class TextReport {
         + (inventory.otherPlatforms.isEmpty() ? ""
                                               : ", and " + inventory.otherPlatforms.size() + " for other platforms"));
     inventory.sandboxFiles.forEach(file -> row(Status.SANDBOXED, file.toString()));
-    verdict.libraries.forEach((library, status) -> row(status, library.place + (library.usesJni() ? "" : " (no JNI)")));
+    verdict.libraries.forEach((library, status) -> row(status, library.place + use(library)));
+    if (!verdict.systemLibraries.isEmpty()) {
+      lines.add("Libraries that it asks the system for: " + verdict.systemLibraries.size());
+      verdict.systemLibraries.forEach((name, status) -> row(status, name));
+    }
+  }
+
+  private String use(Library library) {
+    if (verdict.isForeign(library)) {
+      return library.usesJni() ? " (JNI and the foreign-function API)" : " (foreign-function API)";
+    }
+    return library.usesJni() ? "" : " (no JNI)";
   }
 
   private void listMethods(boolean withMethods) {
     lines.add("Native methods: " + verdict.methods.size());
     Map<Group, List<NativeMethod>> groups = new LinkedHashMap<>();
     for (Verdict.Method method : verdict.methods) {
-      Group group = new Group(method.status(), method.declared().className(), home(method));
-      groups.computeIfAbsent(group, unused -> new ArrayList<>()).add(method.declared());
+      NativeMethod declared = method.declared();
+      boolean standsAlone = withMethods || declared.sandboxClass() != null;
+      Group group =
+          new Group(method.status(), declared.place().archive(), standsAlone ? declared.owner() : "", method.home());
+      groups.computeIfAbsent(group, unused -> new ArrayList<>()).add(declared);
     }
     groups.forEach((group, methods) -> {
-      row(group.status, group.className + ": " + Text.count(methods.size(), "method") + " " + group.home);
+      String jar = group.status == Status.UNKNOWN && group.archive != null ? " (" + group.archive.fileName() + ")" : "";
+      row(group.status, describe(methods) + " " + group.home + jar);
       if (withMethods) {
         methods.forEach(method -> row("", "  " + method.name() + method.descriptor()));
       }
     });
   }
 
-  private static String home(Verdict.Method method) {
-    if (method.declared().sandboxClass() != null) {
-      return "in sandbox \"" + method.declared().sandboxClass() + "\", " + method.declared().scope() + " scope";
+  /** By their class, or else by the package that holds them all. */
+  private static String describe(List<NativeMethod> methods) {
+    NativeMethod first = methods.get(0);
+    String count = Text.count(methods.size(), "method");
+    long classes = methods.stream().map(NativeMethod::owner).distinct().count();
+    if (classes == 1) {
+      return first.className() + ": " + count;
     }
-    return method.library() == null ? "whose library is not here" : "in " + method.library().place.fileName();
+    int common = methods.stream().mapToInt(method -> first.closenessTo(method.owner())).min().orElseThrow();
+    return first.packageWords().stream().limit(common).map(word -> word + ".").collect(Collectors.joining())
+        + "*: " + count + " of " + classes + " classes";
   }
 
   private void explain() {
@@ -63,29 +84,37 @@ final class TextReport {
       paragraph("uncertain: a pattern matches only a name that the library may get when it is unpacked.");
     }
     if (verdict.libraries.entrySet().stream().anyMatch(
-            entry -> !entry.getKey().usesJni() && !entry.getValue().passes())) {
+            entry -> use(entry.getKey()).equals(" (no JNI)") && !entry.getValue().passes())) {
       paragraph(
-          "no JNI: only calls through JNI can be sandboxed. Another library's dependency goes into that library's",
-          "sandbox unless Java loads it too. To accept one, list it in a policy's trusted_libs.");
+          "no JNI: another library's dependency goes into that library's sandbox. One that Java loads itself needs",
+          "a pattern. To accept one unconfined, list it in a policy's trusted_libs.");
     }
     if (verdict.methods.stream().anyMatch(method -> method.status() == Status.UNKNOWN)) {
       paragraph(
-          "unknown: scan the folder that holds the library as well, or set refuse_unsandboxed = true in a policy.");
+          "unknown: these are never called, or their library is somewhere else. libs=* sandboxes it wherever it is,",
+          "and refuse_unsandboxed = true in a policy keeps it from loading.");
     }
     for (Place user : verdict.inventory.foreignFunctionUsers) {
-      paragraph(user + " uses the foreign-function API, whose calls cannot be sandboxed.",
-          "If it can use JNI instead, -Djdk.util.jar.enableMultiRelease=false often makes it do so.");
+      paragraph(user + " uses the foreign-function API.",
+          "The libraries that it looks up are sandboxed if a pattern matches them. The scan sees only constant names.");
     }
   }
 
   private void conclude() {
     if (verdict.flag() == null) {
-      paragraph(verdict.passes() ? "There is no JNI code to sandbox." : "No flag can sandbox this as it stands.");
-    } else {
-      paragraph(
-          verdict.passes() ? "All of it is sandboxed or trusted when you run:" : "To sandbox its JNI libraries, run:",
-          "  java " + Text.shellWord(verdict.flag()) + " ...");
+      paragraph("There is no JNI code to sandbox.");
+      return;
     }
+    paragraph(
+        verdict.passes() ? "All of it is sandboxed or trusted when you run:" : "To sandbox its JNI libraries, run:",
+        command(verdict.flag()));
+    if (verdict.narrowFlag() != null && !verdict.narrowFlag().equals(verdict.flag())) {
+      paragraph("To sandbox only those that the scan could name, run:", command(verdict.narrowFlag()));
+    }
+  }
+
+  private static String command(String flag) {
+    return "  java " + Text.shellWord(flag) + " ...";
   }
 
   private void row(Object status, String text) {

@@ -1,12 +1,13 @@
 // Usage: describe FILE
 // Tells `cheri-jni scan` what an ELF file is, so that such files have one reader.
 //
-// The output is a list of words that each end in a NUL. The first is "damaged", "other-platform", "no-library" or
-// "library". For a library there follow its soname, its JNI symbols, an empty word, and, if it has a JNI_OnLoad, the
-// strings that could name a class.
+// The output is a list of words that each end in a NUL. The first is "damaged", "other-platform", "no-library",
+// "library", or "any-unix" for a library that names no C library. For those two there follow its soname, its JNI
+// symbols, an empty word, and, if it has a JNI_OnLoad, the strings that could name a class.
 #include <fcntl.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <cstdio>
 #include <string>
@@ -20,15 +21,25 @@ namespace {
 
 using enum elf::BadFile::Kind;
 
-// musl's, Android's and those of other Unixes.
-bool is_another_c_library(const std::string& needed) { return needed.starts_with("libc.") && needed != "libc.so.6"; }
+// The parts of glibc, and its loader.
+constexpr auto kGlibc = std::to_array<std::string_view>(
+    {"libc.so.6", "libdl.so.2", "libm.so.6", "libpthread.so.0", "librt.so.1", "ld-linux-x86-64.so.2"});
+
+bool is_glibc(std::string_view needed) { return std::ranges::count(kGlibc, needed) != 0; }
+
+// musl, Android and other Unixes have the same names, with other versions or none.
+bool is_another_c_library(std::string_view needed) {
+  const auto stem = [](std::string_view name) { return name.substr(0, name.find('.')); };
+  return !is_glibc(needed) && std::ranges::count(kGlibc, stem(needed), stem) != 0;
+}
 
 bool may_be_in_class_name(unsigned char letter) {
   return std::isalnum(letter) != 0 || letter == '_' || letter == '/' || letter == '$';
 }
 
-std::string describe_library(const elf::ElfFile& library, const std::string& soname) {
-  std::string words = text("library", '\0', soname, '\0');
+std::string describe_library(const elf::ElfFile& library, const elf::Linkage& linkage) {
+  const char* kind = std::ranges::any_of(linkage.needed, is_glibc) ? "library" : "any-unix";
+  std::string words = text(kind, '\0', linkage.soname, '\0');
   const std::unordered_set<std::string> exports = library.exported_names();
   for (const std::string& name : exports) {
     if (name.starts_with("Java_") || name == "JNI_OnLoad") {
@@ -54,7 +65,7 @@ std::string describe(int file) {
     }
     const elf::Linkage linkage = library.linkage();
     return std::ranges::any_of(linkage.needed, is_another_c_library) ? "other-platform"
-                                                                     : describe_library(library, linkage.soname);
+                                                                     : describe_library(library, linkage);
   } catch (const elf::BadFile& error) {
     return error.kind() == kDamaged ? "damaged" : (error.kind() == kOtherPlatform ? "other-platform" : "no-library");
   }

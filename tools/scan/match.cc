@@ -3,7 +3,8 @@
 //
 // Each library has two names that end in a NUL: an absolute path or the file name of an archive's entry, and a soname,
 // which may be empty. The first line of output is "refuses" or "admits", for libraries that the policy does not
-// mention. Then each library gets a line "STATUS GLOB". On an error, the status is 1 and the only line is the cause.
+// mention, or "sandboxes" if a pattern matches every name. Then each library gets a line "STATUS GLOB". On an error,
+// the status is 1 and the only line is the cause.
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -82,7 +83,8 @@ void run(const char* options) {
   dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
   const std::vector<std::string> names = read_names();
   const bool refuses_others = !configuration->may_load_unsandboxed("\1", {});
-  std::puts(refuses_others ? "refuses" : "admits");
+  const bool matches_all = configuration->sandbox_for_library({"\1"}) && configuration->sandbox_for_library({"\2.\3"});
+  std::puts(matches_all ? "sandboxes" : (refuses_others ? "refuses" : "admits"));
   for (std::size_t i = 0; i + 1 < names.size(); i += 2) {
     std::puts(answer(*configuration, refuses_others, names[i], names[i + 1]).c_str());
   }
