@@ -1,7 +1,7 @@
 # The front door. CMake builds the native parts and Maven the jars. Each target first installs what it lacks.
 
 .DEFAULT_GOAL := all
-.PHONY: all configure run test-programs check check-jdk check-sanitizers fuzz conformance libraries lint format soak bench bench-load clean
+.PHONY: all configure run test-programs check check-jdk check-sanitizers fuzz conformance libraries integration lint format soak bench bench-load clean
 .NOTPARALLEL:
 
 JOBS ?= $(shell nproc)
@@ -86,6 +86,12 @@ conformance: packages-check packages-conformance all
 ISOLATION ?= process
 libraries: packages-check all
 	tests/libraries/run -j $(JOBS) --isolation $(ISOLATION)
+
+# Spark and Kafka from Maven Central, each losing a sandbox under load.
+integration: all
+	for example in spark kafka; do \
+	  for isolation in process translated; do examples/$$example/run $$isolation || exit; done; \
+	done
 
 # Measures everything, on both JDKs, and rewrites the figures in docs/performance.md.
 bench: packages-check packages-bench all
