@@ -47,6 +47,7 @@ struct Policy {
   bool sweep_references = false;  // Delete global references that the sandbox no longer mentions.
   bool log_sloppy_jni = false;    // Report uses of JNI that break its rules but are tolerated.
   Limits limits;
+  bool has_default_memory = true;  // Then it also gives way when the JVM's control group is nearly full.
 };
 
 }  // namespace cheri_jni

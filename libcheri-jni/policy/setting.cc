@@ -13,6 +13,7 @@
 #include "libcheri-jni/policy/jdk_profile.h"
 #include "libcheri-jni/policy/path.h"
 #include "libcheri-jni/policy/quantity.h"
+#include "libcheri-jni/support/control_groups.h"
 #include "libcheri-jni/support/setup_error.h"
 #include "libcheri-jni/support/text.h"
 
@@ -149,7 +150,10 @@ constexpr auto kKeys = std::to_array<Key>({
      [](Policy& to, Value value) { to.sweep_references = boolean(value); }},
     {"log_sloppy_jni", kAnyTable, kBoolean, false, [](Policy& to, Value value) { to.log_sloppy_jni = boolean(value); }},
     {"timeout", kAnyTable, kString, false, [](Policy& to, Value value) { to.limits.timeout = parse_duration(value); }},
-    {"memory", kAnyTable, kString, false, [](Policy& to, Value value) { to.limits.memory = parse_size(value); }},
+    {"memory", kAnyTable, kString, false, [](Policy& to, Value value) {
+       to.limits.memory = parse_size(value);
+       to.has_default_memory = false;
+     }},
     {"stack", kAnyTable, kString, false, [](Policy& to, Value value) { to.limits.stack = parse_size(value); }},
     {"references", kAnyTable, kNumber, false,
      [](Policy& to, Value value) { to.limits.references = parse_count(value); }},
@@ -194,6 +198,8 @@ Setting make_setting(std::string sandbox, const Key& key, std::string_view writt
 Policy policy_for(const std::string& sandbox, const Settings& settings) {
   Policy result;
   result.name = sandbox;
+  static const std::uint64_t container_limit = MemoryBudget().limit();
+  result.limits.memory = std::min(result.limits.memory, container_limit / 4 * 3);
   for (const std::string& table : {std::string(), sandbox}) {
     for (const Setting& setting : settings) {
       if (setting.sandbox == table) {

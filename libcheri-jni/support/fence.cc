@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include "libcheri-jni/support/kernel_calls.h"
 #include "libcheri-jni/support/setup_error.h"
 #include "libcheri-jni/support/text.h"
 
@@ -18,10 +19,9 @@ long membarrier(int command) { return syscall(SYS_membarrier, command, 0, 0); }
 }  // namespace
 
 void prepare_fences() {
-  const long commands = membarrier(MEMBARRIER_CMD_QUERY);
+  const long commands = is_offered(SYS_membarrier) ? membarrier(MEMBARRIER_CMD_QUERY) : -1;
   if (commands < 0 || (commands & MEMBARRIER_CMD_PRIVATE_EXPEDITED) == 0) {
-    throw SetupError(
-        text("sandboxes need the membarrier system call, which failed: ", error_text(commands < 0 ? errno : ENOTSUP)));
+    throw SetupError("sandboxes need the membarrier system call of Linux 4.14. A seccomp filter must allow it.");
   }
 }
 

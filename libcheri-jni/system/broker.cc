@@ -77,6 +77,7 @@ class PolicyBroker final : public Broker {
 }  // namespace
 
 std::optional<std::int64_t> serve_call(TableCaller& caller, Word number, const CallArguments& arguments) {
+  refuse_if_fatal(number);
   if (const auto result = serve_transfer_call(caller.authority(), caller.cancellation(), caller, number, arguments)) {
     return result;
   }

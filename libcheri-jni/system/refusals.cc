@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "libcheri-jni/arch/system_calls.h"
+#include "libcheri-jni/support/kernel_calls.h"
 #include "libcheri-jni/support/text.h"
 #include "libcheri-jni/system/core/call_error.h"
 
@@ -18,6 +19,13 @@ std::string system_call_name(Word number) {
       number > INT_MAX ? nullptr : seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, static_cast<int>(number)),
       std::free);
   return name != nullptr ? name.get() : text(number);
+}
+
+void refuse_if_fatal(Word number) {
+  if (is_fatal(number)) {
+    refuse(text("make system call ", system_call_name(number), ", for which the JVM's seccomp filter would kill it"),
+           ENOSYS);
+  }
 }
 
 void refuse_call(Word number) {

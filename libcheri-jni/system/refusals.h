@@ -13,4 +13,7 @@ std::string system_call_name(Word number);
 // Throws CallError, with the error that makes callers fall back if they can.
 [[noreturn]] void refuse_call(Word number);
 
+// Comes before the host makes a call for a guest. Throws CallError.
+void refuse_if_fatal(Word number);
+
 }  // namespace cheri_jni::system_calls

@@ -34,9 +34,21 @@ static uint8_t page_state(uint64_t address) { return *state_of(address); }
 static uint8_t* traits_of(uint64_t address) { return &page_traits[(address - layout.heap) / CHERI_JNI_PAGE]; }
 static bool is_overlaid(uint64_t address) { return (page_state(address) & CHERI_JNI_PAGE_OVERLAID) != 0; }
 
+// A long run of zeros is given back with `advice`, so that a huge reservation leaves nothing behind.
+static void fill_table(uint8_t* entries, uint64_t count, int value, int advice) {
+  const uint64_t head = -(uint64_t)entries % CHERI_JNI_PAGE;
+  const uint64_t middle = value == 0 && count >= 1 << 20 ? (count - head) & -(uint64_t)CHERI_JNI_PAGE : 0;
+  if (middle != 0 && RAW_SYSCALL(SYS_madvise, entries + head, middle, advice) == 0) {
+    memset(entries, 0, head);
+    memset(entries + head + middle, 0, count - head - middle);
+  } else {
+    memset(entries, value, count);
+  }
+}
+
 static void describe_pages(uint64_t address, uint64_t size, int state, int traits) {
-  memset(state_of(address), state, size / CHERI_JNI_PAGE);
-  memset(traits_of(address), traits, size / CHERI_JNI_PAGE);
+  fill_table(state_of(address), size / CHERI_JNI_PAGE, state, MADV_REMOVE);
+  fill_table(traits_of(address), size / CHERI_JNI_PAGE, traits, MADV_DONTNEED);
 }
 
 // How many of these bytes, from the first on, are mapped alike. The first is mapped.
@@ -93,9 +105,31 @@ static long map_shared_file(uint64_t address, uint64_t size, int protection, int
                   file_offset(cheri_jni_heap_address(address)));
 }
 
+// Leaves alone what is zero already, as writing would give it memory. Under the lock.
+static long write_zeros(uint64_t offset, uint64_t size) {
+  static uint8_t bytes[256 << 10];
+  static const uint8_t zeros[CHERI_JNI_PAGE];
+  for (uint64_t done = 0; done < size; done += sizeof bytes) {
+    const long count =
+        RAW_SYSCALL(SYS_pread64, memory_descriptor, bytes, MIN(size - done, sizeof bytes), offset + done);
+    long result = count;
+    for (long page = 0; result >= 0 && page < count; page += CHERI_JNI_PAGE) {
+      if (memcmp(bytes + page, zeros, sizeof zeros) != 0) {
+        result = RAW_SYSCALL(SYS_pwrite64, memory_descriptor, zeros, sizeof zeros, offset + done + (uint64_t)page);
+      }
+    }
+    if (result < 0) {
+      return result;
+    }
+  }
+  return 0;
+}
+
+// gVisor cannot take pages out of a file.
 static long punch_hole(uint64_t address, uint64_t size) {
-  return RAW_SYSCALL(SYS_fallocate, memory_descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, file_offset(address),
-                     size);
+  const long error = RAW_SYSCALL(SYS_fallocate, memory_descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                                 file_offset(address), size);
+  return error == -EOPNOTSUPP ? write_zeros(file_offset(address), size) : error;
 }
 
 // How many of these bytes, from the first on, have the same state and traits.
@@ -223,6 +257,11 @@ static long fill_pages(uint64_t address, uint64_t size, bool is_clear, int prote
   }
   const long result =
       RAW_SYSCALL(SYS_mmap, address, size, protection, (flags & ~MAP_FIXED_NOREPLACE) | MAP_FIXED, file, offset);
+  // A container's one writable volume may be mounted noexec, and jars unpack their libraries there.
+  if (result == -EPERM && is_segment) {
+    const long error = is_clear ? 0 : clear_pages(address, size);
+    return error != 0 ? error : copy_file(address, size, traits, file, offset);
+  }
   if (result < 0) {
     return result;
   }
@@ -387,7 +426,8 @@ long emulate_madvise(uint64_t address, uint64_t size, int advice) {
   }
   // On plain JNI the pool is private memory, which this makes zeros.
   if (discards(advice) && is_in_pool(address)) {
-    return RAW_SYSCALL(SYS_madvise, address, size, MADV_REMOVE);
+    const long error = RAW_SYSCALL(SYS_madvise, address, size, MADV_REMOVE);
+    return error == -ENOSYS ? (memset((void*)address, 0, whole_pages(size)), 0) : error;
   }
   long error = 0;
   if (!needs_private || !is_heap_range(address, size)) {
@@ -432,6 +472,10 @@ static long copy_used_pages(uint64_t from, uint64_t size, uint64_t to) {
   const long end = begin + (long)size;
   for (long hole = begin; hole < end;) {
     const long data = RAW_SYSCALL(SYS_lseek, memory_descriptor, hole, SEEK_DATA);
+    if (data == -EINVAL) {  // gVisor does not tell.
+      const long result = transfer(SYS_pread64, memory_descriptor, to, size, (uint64_t)begin);
+      return MIN(result, 0);
+    }
     if (data < 0 || data >= end) {
       return data < 0 && data != -ENXIO ? data : 0;
     }

@@ -1,24 +1,10 @@
 """cheri-jni doctor, on this machine and on ones that lack something."""
 
-import ctypes
 import errno
 import re
-from collections.abc import Callable
 
+from filters import FAIL, KILL, Rule, imposing
 from support import COMMAND, JDKS, ScratchTest, environment, install, run
-
-ALLOW = 0x7FFF0000
-FAIL = 0x00050000
-KILL = 0x80000000
-
-
-def without(call: str, action: int) -> Callable[[], None]:
-    """Makes a child's kernel seem to lack a system call, as a container's seccomp profile does."""
-    seccomp = ctypes.CDLL("libseccomp.so.2")
-    seccomp.seccomp_init.restype = ctypes.c_void_p
-    rules = ctypes.c_void_p(seccomp.seccomp_init(ALLOW))
-    assert seccomp.seccomp_rule_add(rules, action, seccomp.seccomp_syscall_resolve_name(call.encode()), 0) == 0
-    return lambda: seccomp.seccomp_load(rules)
 
 
 def missing(report: str) -> list[str]:
@@ -36,14 +22,16 @@ class DoctorTest(ScratchTest):
         kinds = ["capability sandboxes", "process sandboxes", "translated sandboxes"]
         for call, action, expected, remedy in [
             ("membarrier", FAIL | errno.EPERM, ["membarrier", *kinds], "must allow membarrier"),
-            ("openat2", KILL, ["openat2", *kinds], "must allow openat2"),
+            ("landlock_create_ruleset", KILL, ["Landlock", kinds[1]], "can run here with isolation=translated"),
+            ("accept4", FAIL | errno.EPERM, kinds, "it could not send on loopback"),
             ("landlock_create_ruleset", FAIL | errno.EOPNOTSUPP, ["Landlock", kinds[1]], "lsm= boot parameter"),
             ("landlock_restrict_self", FAIL | 0, ["Landlock", kinds[1]], "Linux 5.19"),  # It claims success.
             ("seccomp", FAIL | errno.EBUSY, ["seccomp notification", kinds[1]], "only one party"),
             ("pidfd_send_signal", FAIL | errno.ENOSYS, ["access to children", kinds[1]], "ptrace_scope"),
         ]:
             with self.subTest(call):
-                report = run(COMMAND, "doctor", status=1, env=environment(), preexec_fn=without(call, action)).stdout
+                restrict = imposing([Rule(call, action)])
+                report = run(COMMAND, "doctor", status=1, env=environment(), preexec_fn=restrict).stdout
                 self.assertEqual(expected, missing(report), report)
                 self.assertIn(remedy, report)
 

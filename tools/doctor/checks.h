@@ -13,10 +13,10 @@ struct Finding {
 
 // kernel.cc
 Finding check_membarrier();
-Finding check_openat2();
 Finding check_landlock();
 Finding check_seccomp_notification();
 Finding check_access_to_children();
+Finding describe_memory();
 
 // programs.cc
 Finding check_jdk();

@@ -3,7 +3,6 @@
 #include <linux/filter.h>
 #include <linux/landlock.h>
 #include <linux/membarrier.h>
-#include <linux/openat2.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -14,6 +13,7 @@
 #include <csignal>
 
 #include "libcheri-jni/binary/process/confinement/kernel_support.h"
+#include "libcheri-jni/support/control_groups.h"
 #include "libcheri-jni/support/text.h"
 #include "tools/doctor/checks.h"
 
@@ -34,9 +34,10 @@ int attempt_in_child(int (*attempt)()) {
   return WIFEXITED(status) ? WEXITSTATUS(status) : EPERM;
 }
 
-Finding finding_for(int error, const std::string& success, const char* calls) {
-  return {error == 0, error == 0 ? success : error_text(error),
-          text("Use Linux 5.19 or later. In a container, its seccomp profile must allow ", calls, '.')};
+Finding finding_for(int error, const std::string& success, const char* calls, const char* oldest = "5.19") {
+  return {
+      error == 0, error == 0 ? success : error_text(error),
+      text("Use Linux ", oldest, " or later. The seccomp filter of a container or service must allow ", calls, '.')};
 }
 
 int use_membarrier() {
@@ -44,11 +45,6 @@ int use_membarrier() {
                  syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) == 0
              ? 0
              : errno;
-}
-
-int use_openat2() {
-  open_how how = {.flags = O_PATH, .mode = 0, .resolve = RESOLVE_NO_SYMLINKS};
-  return syscall(SYS_openat2, AT_FDCWD, "/", &how, sizeof how) >= 0 ? 0 : errno;
 }
 
 int use_landlock() {
@@ -96,10 +92,8 @@ int reach_into_child() {
 }  // namespace
 
 Finding check_membarrier() {
-  return finding_for(attempt_in_child(use_membarrier), "private expedited barriers work", "membarrier");
+  return finding_for(attempt_in_child(use_membarrier), "private expedited barriers work", "membarrier", "4.14");
 }
-
-Finding check_openat2() { return finding_for(attempt_in_child(use_openat2), "paths resolve safely", "openat2"); }
 
 Finding check_landlock() {
   const int error = attempt_in_child(use_landlock);
@@ -126,6 +120,15 @@ Finding check_access_to_children() {
   Finding finding = finding_for(attempt_in_child(reach_into_child), "their memory can be read", "pidfd_send_signal");
   finding.remedy += " /proc must be mounted, and kernel.yama.ptrace_scope must be 0 or 1.";
   return finding;
+}
+
+Finding describe_memory() {
+  const std::uint64_t limit = MemoryBudget().limit();
+  return {true,
+          limit == MemoryBudget::kUnlimited
+              ? "no control group limits it"
+              : text("the JVM and its sandboxes share ", limit >> 20, " MiB, which the default memory= follows"),
+          ""};
 }
 
 }  // namespace cheri_jni::doctor

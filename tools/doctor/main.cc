@@ -35,17 +35,20 @@ int examine() {
 
   bool common = report("JDK", check_jdk());
   common &= report("membarrier", check_membarrier());
-  const bool files = report("openat2", check_openat2());
+  report("memory", describe_memory());
   bool confinement = report("Landlock", check_landlock());
   confinement &= report("seccomp notification", check_seccomp_notification());
   confinement &= report("access to children", check_access_to_children());
 
   const Finding blocked = {false, "not tried", "Mend what is missing above."};
-  const bool capability = report("capability sandboxes", common && files ? check_sandbox("capability") : blocked);
-  const bool process = report("process sandboxes", common && files && confinement ? check_sandbox("process") : blocked);
+  const bool capability = report("capability sandboxes", common ? check_sandbox("capability") : blocked);
+  const bool process = report("process sandboxes", common && confinement ? check_sandbox("process") : blocked);
   const bool translated =
-      report("translated sandboxes", common && files ? check_sandbox("process,isolation=translated") : blocked);
+      report("translated sandboxes", common ? check_sandbox("process,isolation=translated") : blocked);
   report("cheri-jni cc", check_compiler());
+  if (translated && !process) {
+    std::puts("\nUnchanged libraries can run here with isolation=translated.");
+  }
   return capability && process && translated ? 0 : 1;
 }
 

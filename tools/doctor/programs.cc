@@ -1,4 +1,4 @@
-// The JDK, both kinds of sandbox and the compiler, run as a user would run them.
+// The JDK, each kind of sandbox and the compiler, run as a user would run them.
 
 #include <cerrno>
 #include <cstdio>
@@ -60,13 +60,21 @@ Finding check_jdk() {
 }
 
 Finding check_sandbox(const std::string& options) {
-  const Outcome outcome =
-      run_shell(text(R"(cd "$prefix/lib/cheri-jni/doctor" && "$prefix/bin/java" -Xsandbox-jni:path=)", options,
-                     " -XX:TieredStopAtLevel=1 -XX:-UsePerfData -XX:+SuppressFatalErrorMessage -cp . Probe"));
-  return {
-      outcome.succeeded,
-      outcome.succeeded ? "a call, a crash and the next call all ended as they should" : outcome.first_line(),
-      "Check for a damaged installation, a limit on address space (ulimit -v), or a rule against executable memory."};
+  // The probe may write in the first of these that can be written. An option takes a comma after a backslash.
+  const Outcome outcome = run_shell(text(R"sh(
+      for parent in "${TMPDIR:-/tmp}" /tmp "$PWD"; do
+        scratch=$(mktemp -d -p "$parent" 2> /dev/null) && scratch=$(realpath "$scratch") && break
+      done
+      [ -z "$scratch" ] || trap 'rm -rf "$scratch"' EXIT
+      grant=$(printf %s "$scratch" | sed 's/[,\\]/\\&/g')
+      cd "$prefix/lib/cheri-jni/doctor" && "$prefix/bin/java" -XX:TieredStopAtLevel=1 -XX:-UsePerfData \
+        -XX:+SuppressFatalErrorMessage -cp . \
+        "-Xsandbox-jni:read=probe.c,${grant:+write=$grant,}connect=127.0.0.1:*,listen=127.0.0.1:0,path=)sh",
+                                         options, R"(" Probe "$scratch")"));
+  const std::string verdict = outcome.after("probe: ");
+  return {outcome.succeeded, verdict.empty() ? outcome.first_line() : verdict,
+          "Check for a damaged installation, a seccomp filter, a limit on address space (ulimit -v), or a rule against "
+          "executable memory."};
 }
 
 Finding check_compiler() {

@@ -61,6 +61,18 @@ std::shared_ptr<SandboxInstance> SandboxInstance::create(SandboxBase& sandbox, S
   return instance;
 }
 
+Instances SandboxInstance::all() {
+  Instances instances;
+  const std::lock_guard lock(live_instances_mutex);
+  for (const auto& [sandbox, of_sandbox] : live_instances) {
+    for (const auto& [context, known] : of_sandbox) {
+      instances.push_back(known.lock());
+    }
+  }
+  std::erase(instances, nullptr);
+  return instances;
+}
+
 Instances SandboxInstance::all_of(const SandboxBase& sandbox) {
   Instances instances;
   const std::lock_guard lock(live_instances_mutex);
@@ -140,6 +152,20 @@ void SandboxInstance::time_out(const Stay& call, const Fault& timeout) {
   lock.unlock();
   if (is_first) {
     status_.announce(timeout, FaultLog::Occasion::kInCall, was_open);
+  }
+}
+
+void SandboxInstance::fail(const Fault& fault) {
+  std::unique_lock lock(control_);
+  if (engine_ == nullptr) {
+    return;
+  }
+  const bool is_first = status_.claim_end(std::make_unique<Fault>(fault));
+  const bool was_open = status_.close();
+  engine_->terminate(fault);
+  lock.unlock();
+  if (is_first) {
+    status_.announce(fault, FaultLog::Occasion::kInCall, was_open);
   }
 }
 

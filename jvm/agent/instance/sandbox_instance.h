@@ -33,6 +33,7 @@ class SandboxInstance final : public Owner, public std::enable_shared_from_this<
   SandboxInstance(SandboxBase& sandbox, SandboxInstance* predecessor);  // For `create` alone.
 
   // Among those that have not been disposed of.
+  static Instances all();
   static Instances all_of(const SandboxBase& sandbox);
   static std::shared_ptr<SandboxInstance> of(const SandboxBase& sandbox, const boundary::JniContext& context);
 
@@ -63,6 +64,9 @@ class SandboxInstance final : public Owner, public std::enable_shared_from_this<
 
   // The same for a call that is late, which is logged as `timeout`.
   void time_out(const Stay& call, const Fault& timeout);
+
+  // Ends it for a fault that the host has found, whether or not a call is in progress.
+  void fail(const Fault& fault);
 
   // Exit handlers run once, between `begin_finish` and `end_finish`, which keep the instance from being disposed of.
   // See lifecycle/normal_end.h.

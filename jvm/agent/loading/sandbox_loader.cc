@@ -1,6 +1,7 @@
 #include "jvm/agent/loading/sandbox_loader.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,6 +13,7 @@
 #include <vector>
 
 #include "jvm/agent/dispatch/delegate.h"
+#include "jvm/agent/lifecycle/memory_guard.h"
 #include "jvm/agent/lifecycle/reclaim.h"
 #include "jvm/agent/lifecycle/scanner.h"
 #include "jvm/agent/lifecycle/watchdog.h"
@@ -20,11 +22,14 @@
 #include "jvm/agent/reporting/java_calls.h"
 #include "jvm/jdk/introspection.h"
 #include "jvm/jdk/library_loading.h"
+#include "libcheri-jni/binary/environment/temporary_directory.h"
 #include "libcheri-jni/binary/process/load.h"
 #include "libcheri-jni/binary/translated/load.h"
 #include "libcheri-jni/capability/load.h"
+#include "libcheri-jni/setup_failure.h"
 #include "libcheri-jni/support/descriptor.h"
 #include "libcheri-jni/support/text.h"
+#include "libcheri-jni/system/files/paths.h"
 
 namespace cheri_jni::agent {
 namespace {
@@ -66,46 +71,10 @@ std::optional<std::string> read_resource(JNIEnv* env, jclass user, const std::st
   return bytes;
 }
 
-// Both loaders take a path, and neither needs the file once it has returned.
-class ScratchFile {
- public:
-  explicit ScratchFile(const std::string& name)
-      : directory_(jdk::system_property("java.io.tmpdir", "/tmp") + "/cheri-jni-XXXXXX") {
-    if (mkdtemp(directory_.data()) == nullptr) {
-      throw SetupError(text("cannot make ", directory_, " to unpack ", name, " in: ", error_text(errno)));
-    }
-    path_ = text(directory_, '/', name);
-  }
-  ScratchFile(const ScratchFile&) = delete;
-  ScratchFile& operator=(const ScratchFile&) = delete;
-  ~ScratchFile() {
-    unlink(path_.c_str());
-    rmdir(directory_.c_str());
-  }
-
-  // Gives the file's path.
-  const std::string& fill(std::string_view bytes) {
-    const Descriptor file(open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0500));
-    while (file.is_open() && !bytes.empty()) {
-      const ssize_t written = write(file.get(), bytes.data(), bytes.size());
-      if (written < 0 && errno != EINTR) {
-        break;
-      }
-      bytes.remove_prefix(std::max<ssize_t>(written, 0));
-    }
-    if (!file.is_open() || !bytes.empty()) {
-      throw SetupError(text("cannot write ", path_, ": ", error_text(errno)));
-    }
-    return path_;
-  }
-
- private:
-  std::string directory_;
-  std::string path_;
-};
-
 std::unique_ptr<SandboxClass> open_binary(const std::shared_ptr<const binary::LibraryFile>& file,
                                           Authority& authority) {
+  static std::once_flag once;
+  std::call_once(once, [] { binary::TemporaryRoot::set_last_resort(jdk::system_property("java.io.tmpdir", "")); });
   return authority.policy().isolation == Isolation::kTranslated
              ? binary::translated::load(file, settings.file("cheri-jni-guest"), authority)
              : binary::process::load(file, settings.file("cheri-jni-host"), authority);
@@ -114,6 +83,20 @@ std::unique_ptr<SandboxClass> open_binary(const std::shared_ptr<const binary::Li
 std::unique_ptr<SandboxClass> open_sandbox_class(const std::string& path, Authority& authority) {
   return path.ends_with(".sandbox") ? capability::load(path, authority)
                                     : open_binary(binary::LibraryFile::open(path), authority);
+}
+
+// It is unpacked into memory, as there may be no directory that can be written and run from.
+std::unique_ptr<SandboxClass> open_resource(const std::string& name, std::string_view bytes, Authority& authority) {
+  const Descriptor file(memfd_create("cheri-jni-resource", MFD_CLOEXEC));
+  if (!file.is_open() || !std::cmp_equal(write(file.get(), bytes.data(), bytes.size()), bytes.size())) {
+    fail_setup(text("cannot unpack ", name));
+  }
+  const std::string alias = system_calls::alias_of(file.get());
+  if (name.ends_with(".sandbox")) {
+    return capability::load(alias, authority);
+  }
+  Descriptor read_only(open(alias.c_str(), O_RDONLY | O_CLOEXEC));
+  return open_binary(std::make_shared<binary::LibraryFile>('/' + name, std::move(read_only)), authority);
 }
 
 std::unique_ptr<SandboxClass> open_annotated_class(JNIEnv* env, jclass user, Sandbox& sandbox) {
@@ -125,7 +108,7 @@ std::unique_ptr<SandboxClass> open_annotated_class(JNIEnv* env, jclass user, San
   const std::array<std::string, 2> files = file_names(name);
   for (const std::string& file : files) {
     if (const std::optional<std::string> bytes = read_resource(env, user, text(kResourceFolder, file))) {
-      return open_sandbox_class(ScratchFile(file).fill(*bytes), authority);
+      return open_resource(text(kResourceFolder, file), *bytes, authority);
     }
   }
   std::string places;
@@ -140,6 +123,7 @@ std::unique_ptr<SandboxClass> open_annotated_class(JNIEnv* env, jclass user, San
 std::shared_ptr<Code> load_code(JNIEnv* env, Sandbox& sandbox,
                                 const std::function<std::unique_ptr<SandboxClass>()>& open) {
   enforce_timeout(sandbox.policy().limits.timeout);
+  guard_memory(sandbox.policy());
   auto code = std::make_shared<Code>();
   code->delegate = make_delegate(sandbox);
   code->sandbox_class = retry_after_shortage(env, open);

@@ -1,6 +1,5 @@
 #include "jvm/agent/restart/kept_object.h"
 
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -14,6 +13,7 @@
 #include "jvm/boundary/classes/descriptor.h"
 #include "jvm/jdk/classes.h"
 #include "jvm/jdk/direct_buffer.h"
+#include "libcheri-jni/support/kernel_calls.h"
 
 namespace cheri_jni::agent {
 namespace {
@@ -86,9 +86,7 @@ std::optional<std::size_t> hash_of_buffer(JNIEnv* env, jobject object) {
     const auto memory = buffer ? buffer->secure(env) : nullptr;
     // A buffer over a file may have lost its pages, so the kernel does the reading.
     std::string bytes(buffer && memory != nullptr ? buffer->size() : 0, '\0');
-    const iovec to{bytes.data(), bytes.size()};
-    const iovec from{reinterpret_cast<void*>(buffer ? buffer->address() : 0), bytes.size()};
-    if (!bytes.empty() && process_vm_readv(getpid(), &to, 1, &from, 1, 0) > 0) {
+    if (buffer && !bytes.empty() && read_own_memory(buffer->address(), std::as_writable_bytes(std::span(bytes))) > 0) {
       return std::hash<std::string>()(bytes);
     }
   } catch (const Fault&) {  // NOLINT(bugprone-empty-catch): the call itself reports a buffer that has been freed.

@@ -48,7 +48,9 @@ std::shared_ptr<TemporaryRoot> Environment::temporary_root() {
     if (fresh->path().size() > kLongestTemporaryRoot) {
       throw SetupError("TMPDIR is too long");
     }
-    libraries_.add_writable_place(fresh->path());
+    if (fresh->was_made()) {
+      libraries_.add_writable_place(fresh->path());
+    }
     temporary_root_ = std::move(fresh);
   }
   return temporary_root_;

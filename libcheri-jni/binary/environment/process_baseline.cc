@@ -84,7 +84,7 @@ ProcessBaseline::ProcessBaseline(Libraries& libraries, pid_t process, TemporaryD
 bool ProcessBaseline::allows(const std::string& path, Access access) {
   if (is_within(path, temporary_directory_.path())) {
     if (!temporary_directory_.restore()) {
-      system_calls::refuse("use its TMPDIR, which was deleted and cannot be made again", ENOENT);
+      system_calls::refuse("use its TMPDIR, which cannot be made in the JVM's TMPDIR, /tmp or java.io.tmpdir", ENOENT);
     }
     return true;
   }

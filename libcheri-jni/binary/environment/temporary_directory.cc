@@ -16,29 +16,45 @@
 namespace cheri_jni::binary {
 namespace {
 
-[[noreturn]] void fail_to_make_directory(std::string_view parent) {
-  fail_setup(text("cannot make the sandbox's temporary directory in ", parent), ". Set TMPDIR to a writable directory");
-}
+// Nothing can be made or found there.
+constexpr std::string_view kNowhere = "/dev/null/cheri-jni";
+
+[[clang::no_destroy]] std::string last_resort;
 
 }  // namespace
 
+void TemporaryRoot::set_last_resort(std::string directory) { last_resort = std::move(directory); }
+
 TemporaryRoot::TemporaryRoot() {
-  const char* chosen = std::getenv("TMPDIR");
-  const char* parent = chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
+  for (const char* parent : {static_cast<const char*>(std::getenv("TMPDIR")), "/tmp", last_resort.c_str()}) {
+    if (parent != nullptr && make_in(parent)) {
+      return;
+    }
+    if (parent != nullptr && is_shortage(errno)) {
+      fail_setup(text("cannot make the sandbox's temporary directory in ", parent));
+    }
+  }
+  path_ = kNowhere;
+}
+
+bool TemporaryRoot::was_made() const { return path_ != kNowhere; }
+
+bool TemporaryRoot::make_in(const char* parent) {
   std::array<char, PATH_MAX> canonical{};
   if (realpath(parent, canonical.data()) == nullptr) {
-    fail_to_make_directory(parent);
+    return false;
   }
   path_ = text(canonical[1] == '\0' ? "" : canonical.data(), "/cheri-jni-XXXXXX");
   if (mkdtemp(path_.data()) == nullptr) {
-    fail_to_make_directory(parent);
+    return false;
   }
   if (!open_and_lock()) {
     const int cause = errno;
     rmdir(path_.c_str());
     errno = cause;
-    fail_to_make_directory(parent);
+    return false;
   }
+  return true;
 }
 
 TemporaryRoot::~TemporaryRoot() {

@@ -9,17 +9,21 @@
 
 namespace cheri_jni::binary {
 
-// A sandbox class's, with a fresh name in $TMPDIR or /tmp. Thread-safe.
+// A sandbox class's, with a fresh name in $TMPDIR, or else in /tmp, or else in the last resort. If none can be written,
+// it has a path at which nothing can be made, since most libraries need no temporary file. Thread-safe.
 class TemporaryRoot {
  public:
-  // Throws SetupError.
-  TemporaryRoot();
+  static void set_last_resort(std::string directory);  // Before any is made.
+
+  TemporaryRoot();  // Throws ResourceShortage.
   TemporaryRoot(const TemporaryRoot&) = delete;
   TemporaryRoot& operator=(const TemporaryRoot&) = delete;
   ~TemporaryRoot();
 
   // Absolute, with no link in it.
   [[nodiscard]] const std::string& path() const { return path_; }
+
+  [[nodiscard]] bool was_made() const;
 
   // Makes the directory again if it is gone, and `child` in it. False if that fails, or another has taken the name.
   bool restore(const std::string& child = ".");
@@ -29,6 +33,7 @@ class TemporaryRoot {
 
  private:
   [[nodiscard]] bool is_at_path() const;
+  bool make_in(const char* parent);
   bool open_and_lock();
 
   std::string path_;

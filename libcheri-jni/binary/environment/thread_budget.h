@@ -4,13 +4,16 @@
 #include <string>
 #include <vector>
 
+#include "libcheri-jni/support/control_groups.h"
+
 namespace cheri_jni::binary {
 
 // The limits on threads of the JVM's control group and those above it, which RLIMIT_NPROC does not reflect.
 class ThreadBudget {
  public:
-  // `membership` is a file in the form of /proc/self/cgroup, and `mount` is where control groups are.
-  ThreadBudget(const std::string& membership, const std::string& mount);
+  // The arguments are those of ControlGroups.
+  ThreadBudget(const std::string& membership, const std::string& mount)
+      : groups_(ControlGroups{membership, mount}.having("pids", "pids.max")) {}
 
   // False once only an eighth of any limit is left.
   [[nodiscard]] bool has_room() const;

@@ -40,7 +40,10 @@ std::shared_ptr<const LibraryFile> LibraryFile::open(const std::string& path) {
 }
 
 LibraryFile::LibraryFile(const std::string& path)
-    : path_(std::filesystem::absolute(path)), file_(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+    : LibraryFile(path, Descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK))) {}
+
+LibraryFile::LibraryFile(const std::string& path, Descriptor file)
+    : path_(std::filesystem::absolute(path)), file_(std::move(file)) {
   if (!file_.is_open()) {
     fail_setup(text("cannot open ", path_));
   }

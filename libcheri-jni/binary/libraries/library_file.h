@@ -26,6 +26,7 @@ class LibraryFile {
   // Throws SetupError.
   static std::shared_ptr<const LibraryFile> open(const std::string& path);
   explicit LibraryFile(const std::string& path);
+  LibraryFile(const std::string& path, Descriptor file);  // Nothing need be at the path.
 
   [[nodiscard]] const std::string& path() const { return path_; }  // Absolute.
   [[nodiscard]] int descriptor() const { return file_.get(); }

@@ -1,6 +1,5 @@
 #include "libcheri-jni/binary/loans/shadow_chunk.h"
 
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -8,6 +7,7 @@
 
 #include "libcheri-jni/support/bus_error.h"
 #include "libcheri-jni/support/changes.h"
+#include "libcheri-jni/support/kernel_calls.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::binary {
@@ -17,9 +17,7 @@ namespace {
 // reads it, where it will. Gives null if the memory is gone.
 const std::byte* read_untracked(std::span<std::byte> original, std::vector<std::byte>& copy) {
   copy.resize(original.size());
-  const iovec to{copy.data(), copy.size()};
-  const iovec from{original.data(), original.size()};
-  const ssize_t size = process_vm_readv(getpid(), &to, 1, &from, 1, 0);
+  const ssize_t size = read_own_memory(reinterpret_cast<std::uintptr_t>(original.data()), copy);
   if (size < 0 && errno != EFAULT) {
     return original.data();
   }

@@ -9,7 +9,7 @@
 #include <csignal>
 #include <ctime>
 
-#include "libcheri-jni/fault.h"
+#include "libcheri-jni/setup_failure.h"
 
 namespace cheri_jni::binary::process {
 namespace {
@@ -27,7 +27,7 @@ class ForkedProcess final : public ChildProcess {
     Descriptor listener(received);
     if (size == sizeof status && status.kind == CHERI_JNI_NOT_STARTED) {
       errno = status.number;
-      fail_to_start(status.text);
+      fail_setup(text("cannot start a process sandbox: ", status.text), confinement::kOtherIsolation);
     }
     if (size != sizeof status || status.kind != CHERI_JNI_STARTED || !listener.is_open()) {
       throw ResourceShortage(

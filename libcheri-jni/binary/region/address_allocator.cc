@@ -15,10 +15,14 @@ constexpr std::uint64_t kHeapGranule = std::uint64_t{CHERI_JNI_PAGE} * CHERI_JNI
 // A process that waits for a dead file server cannot die. Its successor starts regardless.
 constexpr std::chrono::seconds kLongestDeath{10};
 
-// Threads and allocators reserve far more addresses than they use.
-std::uint64_t heap_size_for(std::uint64_t memory_limit) {
+// Threads and allocators reserve far more addresses than they use, and some runtimes reserve a hundred gigabytes. Only
+// a program with many instances has to be sparing, unless their addresses are set aside anyway.
+std::uint64_t heap_size_for(std::uint64_t memory_limit, bool is_windowed, bool has_own_addresses) {
+  constexpr std::uint64_t kAmple = CHERI_JNI_SPAN / 4;
   const std::uint64_t limit = std::min(memory_limit, std::uint64_t{1} << 40);
-  return (2 * limit + (std::uint64_t{32} << 30)) / kHeapGranule * kHeapGranule;
+  const std::uint64_t least = (2 * limit + 32 * CHERI_JNI_GIB) / kHeapGranule * kHeapGranule;
+  const bool is_sparing = !has_own_addresses && Reservation::total_size() > 8 * CHERI_JNI_SPAN;
+  return is_windowed ? kAmple : std::max(least, is_sparing ? 0 : kAmple);
 }
 
 }  // namespace
@@ -56,7 +60,7 @@ std::shared_ptr<Reservation> AddressAllocator::advance(Course& course, Word size
 Placement AddressAllocator::place_heap(const std::string& sandbox, const Limits& limits, bool is_windowed) {
   std::unique_lock lock(mutex_);
   died_.wait_for(lock, kLongestDeath, [&] { return dying_ == 0; });
-  const Word size = std::min(heap_size_for(limits.memory), is_windowed ? CHERI_JNI_SPAN / 4 : UINT64_MAX);
+  const Word size = heap_size_for(limits.memory, is_windowed, !own_.range.is_empty());
   const Course* course = &own_;
   std::shared_ptr<Reservation> heap =
       advance(own_, size, false, std::bind_front(&LastingRegion::reserve_heap, lasting_.get()));

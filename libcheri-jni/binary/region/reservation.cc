@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include <atomic>
 #include <cerrno>
 
 #include "libcheri-jni/support/descriptor.h"
@@ -10,6 +11,7 @@
 namespace cheri_jni::binary {
 namespace {
 
+std::atomic<Word> reserved_size = 0;
 std::mutex reserved_mutex;
 [[clang::no_destroy]] RangeMap<Word> reserved;  // Each one's begin, which keeps neighbours apart.
 
@@ -25,14 +27,14 @@ void* map_pages(Word address, Word size, int flags, int file, Word offset) {
 }
 
 // Under strict overcommit or RLIMIT_DATA, untouched anonymous pages count in full. A file's do not.
-void* map_zero_pages(Word address, Word size, int placement) {
-  void* pages = map_pages(address, size, MAP_PRIVATE | MAP_ANONYMOUS | placement, -1, 0);
+void* map_zero_pages(Word address, Word size) {
+  void* pages = map_pages(address, size, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (pages != MAP_FAILED || errno != ENOMEM) {
     return pages;
   }
   const Descriptor file(memfd_create("cheri-jni-zeros", MFD_CLOEXEC));
   return file.is_open() && ftruncate(file.get(), static_cast<off_t>(size)) == 0
-             ? map_pages(address, size, MAP_SHARED | placement, file.get(), 0)
+             ? map_pages(address, size, MAP_SHARED, file.get(), 0)
              : MAP_FAILED;
 }
 
@@ -54,7 +56,16 @@ bool move_into(Range range, void* pages) {
 
 }  // namespace
 
-bool map_zeros(Range range) { return move_into(range, map_zero_pages(0, range.size(), 0)); }
+// MAP_FIXED_NOREPLACE would do, but Linux 4.18 let it replace part of a mapping, and gVisor long ignored it.
+bool is_as_asked(void* pages, Range range) {
+  if (pages != MAP_FAILED && reinterpret_cast<Word>(pages) != range.begin) {
+    munmap(pages, range.size());
+    errno = EEXIST;
+  }
+  return reinterpret_cast<Word>(pages) == range.begin;
+}
+
+bool map_zeros(Range range) { return move_into(range, map_zero_pages(0, range.size())); }
 
 bool map_file(Range range, int sharing, int file, Word offset) {
   return move_into(range, map_pages(0, range.size(), sharing, file, offset));
@@ -64,14 +75,17 @@ bool map_file(Range range, int sharing, int file, Word offset) {
 bool map_again(Range range, void* shared_mapping) { return remap(shared_mapping, 0, range); }
 
 std::shared_ptr<Reservation> Reservation::make(Range range) {
-  if (map_zero_pages(range.begin, range.size(), MAP_FIXED_NOREPLACE) == MAP_FAILED) {
+  if (!is_as_asked(map_zero_pages(range.begin, range.size()), range)) {
     return nullptr;
   }
   auto made = std::make_shared<Reservation>(range, nullptr);
   const std::lock_guard lock(reserved_mutex);
   reserved.assign(range, range.begin);
+  reserved_size += range.size();
   return made;
 }
+
+Word Reservation::total_size() { return reserved_size; }
 
 Range Reservation::range_around(Word address) {
   const std::lock_guard lock(reserved_mutex);
@@ -99,6 +113,7 @@ void Reservation::shrink(Word size) {
     {
       const std::lock_guard lock(reserved_mutex);
       reserved.erase(rest);
+      reserved_size -= rest.size();
     }
     syscall(SYS_munmap, rest.begin, rest.size());
   } else if (map_zeros(rest)) {

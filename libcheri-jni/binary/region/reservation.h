@@ -14,6 +14,9 @@ namespace cheri_jni::binary {
 [[nodiscard]] bool map_file(Range range, int sharing, int file, Word offset);  // MAP_SHARED or MAP_PRIVATE.
 [[nodiscard]] bool map_again(Range range, void* shared_mapping);
 
+// For what mmap gave when `range` was only a hint. If it lies elsewhere, this unmaps it and sets errno to EEXIST.
+[[nodiscard]] bool is_as_asked(void* pages, Range range);
+
 // Starts as zeros. Thread-safe, except for `shrink`.
 class Reservation : public std::enable_shared_from_this<Reservation> {
  public:
@@ -25,6 +28,7 @@ class Reservation : public std::enable_shared_from_this<Reservation> {
 
   // The range of the one, not a part, that has this address. Empty if none has.
   static Range range_around(Word address);
+  static Word total_size();
 
   Reservation(Range range, std::shared_ptr<Reservation> whole) : range_(range), whole_(std::move(whole)) {}
   Reservation(const Reservation&) = delete;

@@ -77,9 +77,8 @@ bool change_watched_mapping(Range range, const std::shared_ptr<TruncationWatch>&
 
 std::shared_ptr<std::byte> map_empty_file(Word address, Word size, const std::shared_ptr<TruncationWatch>& watch) {
   const Descriptor empty(memfd_create("cheri-jni-empty", MFD_CLOEXEC));
-  void* pages = mmap(reinterpret_cast<void*>(address), size, PROT_READ | PROT_WRITE,
-                     MAP_SHARED | (address != 0 ? MAP_FIXED_NOREPLACE : 0), empty.get(), 0);
-  if (pages == MAP_FAILED) {
+  void* pages = mmap(reinterpret_cast<void*>(address), size, PROT_READ | PROT_WRITE, MAP_SHARED, empty.get(), 0);
+  if (pages == MAP_FAILED || (address != 0 && !is_as_asked(pages, {address, address + size}))) {
     return nullptr;
   }
   madvise(pages, size, MADV_DONTDUMP);

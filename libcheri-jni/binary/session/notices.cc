@@ -10,7 +10,7 @@ namespace {
 std::string_view words_for(cheri_jni_notice notice) {
   switch (notice) {
     case CHERI_JNI_NOTICE_ADDRESSES:
-      return "could not map memory, as it has only 32 GiB of addresses plus twice memory=. To allow it, raise memory=";
+      return "could not map memory, as it has used up its addresses. To give a process sandbox more, raise memory=";
     case CHERI_JNI_NOTICE_BREAK:
       return "may not move the program break by more than 1 GiB, so brk or sbrk failed";
     case CHERI_JNI_NOTICE_DISCARD:

@@ -303,9 +303,9 @@ TEST_F(Escapes, PrivatePagesCountAgainstTheLimit) {
 }
 
 TEST_F(Escapes, MorePrivateAddressesThanCanBeCountedPassTheLimit) {
-  const Word size = 300 * CHERI_JNI_GIB;
+  const Word size = 240 * CHERI_JNI_GIB;
   const Fault fault = process::fault_of([&] {
-    system_call(SYS_mmap, 80 * CHERI_JNI_GIB, size, kReadWrite, kPrivate | MAP_FIXED, -1);
+    system_call(SYS_mmap, 140 * CHERI_JNI_GIB, size, kReadWrite, kPrivate | MAP_FIXED, -1);
     eventually([&] { return instance->has_ended(); });
     call("add");
   });

@@ -124,7 +124,9 @@ Descriptor TranslatedBaseline::substitute(const std::string& path) {
   require(!guest_.is_killed(), EINTR);
   const std::string content = describe(guest_);
   const bool is_large = content.size() > kLargestInMemory;
-  require(!is_large || files_directory_.restore(), ENOENT);
+  if (is_large && !files_directory_.restore()) {
+    system_calls::refuse("read so long an entry of /proc/self while it has no TMPDIR", ENOENT);
+  }
   const Descriptor file = is_large ? system_calls::open_exactly(files_directory_.path(), O_TMPFILE | O_RDWR, S_IRUSR)
                                    : Descriptor(memfd_create("proc", MFD_CLOEXEC));
   require(std::cmp_equal(checked(write(checked(file.get()), content.data(), content.size())), content.size()), ENOSPC);

@@ -13,6 +13,7 @@
 #include "libcheri-jni/binary/translated/thread_calls.h"
 #include "libcheri-jni/setup_failure.h"
 #include "libcheri-jni/support/fence.h"
+#include "libcheri-jni/support/kernel_facts.h"
 
 namespace cheri_jni::binary::translated {
 namespace {
@@ -32,6 +33,16 @@ constexpr std::uint64_t kBytesPerThread = 64 << 10;
 constexpr std::uint64_t kBytesForTraces = 32 << 20;
 
 std::atomic<std::uint64_t> sessions_made = 0;
+
+// gVisor says that a file has no holes, and tells only how much all files in memory hold together.
+std::uint64_t bytes_in_memory_file(int file) {
+  struct stat status{};
+  fstat(file, &status);
+  const auto bytes = static_cast<std::uint64_t>(status.st_blocks) * 512;
+  return std::cmp_less(bytes, status.st_size)
+             ? bytes
+             : number_after("\nShmem:", read_facts(AT_FDCWD, "/proc/meminfo"), 10).value_or(bytes / 1024) * 1024;
+}
 
 // The JVM exits with its instances alive, and there is no other process to clean up after it.
 std::shared_ptr<TemporaryRoot> remove_at_exit(std::shared_ptr<TemporaryRoot> root) {
@@ -146,10 +157,8 @@ std::int64_t Session::ask_about_file(const cheri_jni_file_request& request, cons
 
 // A figure up to `enough` may be too high.
 std::uint64_t Session::measure(std::uint64_t enough) const {
-  struct stat status{};
-  fstat(memory_.get(), &status);
-  const std::uint64_t known = static_cast<std::uint64_t>(status.st_blocks) * 512 + window_.machine().memory_used() +
-                              threads_.count() * kBytesPerThread;
+  const std::uint64_t known =
+      bytes_in_memory_file(memory_.get()) + window_.machine().memory_used() + threads_.count() * kBytesPerThread;
   // The guest's runtime puts private mappings nowhere else. Looking through all of the window would take seconds.
   const std::uint64_t most_private = region()->layout().heap_size + CHERI_JNI_RUNTIME_END - CHERI_JNI_RUNTIME_BEGIN;
   return known + window_.private_bytes(enough - std::min(known, enough), most_private);

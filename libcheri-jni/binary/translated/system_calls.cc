@@ -8,6 +8,7 @@
 #include "libcheri-jni/binary/translated/host_threads.h"
 #include "libcheri-jni/binary/translated/thread_calls.h"
 #include "libcheri-jni/system/core/cancellation.h"
+#include "libcheri-jni/system/refusals.h"
 
 namespace cheri_jni::binary::translated {
 namespace {
@@ -163,6 +164,7 @@ std::int64_t GuestRun::make_system_call(const arch::SystemCall& call) {
   const GuestCall made{
       call.number, system_calls::CallArguments(call.words), session_.window(), session_.threads(), thread_, *this};
   try {
+    system_calls::refuse_if_fatal(call.number);
     if (call.number == SYS_clone) {
       return clone(translator::clone_arguments(call.words));
     }

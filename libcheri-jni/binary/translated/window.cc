@@ -297,9 +297,12 @@ void Window::remap(Word address, Word size, Word target, Word new_size) {
   const Change place(*this, target, new_size);
   place.require_room(true);
   std::byte* const source = find(GuestPointer(address), moved);
-  move_in(mapped(mapping.is_shared ? mremap(source, 0, moved, MREMAP_MAYMOVE)
-                                   : mremap(source, moved, moved, MREMAP_MAYMOVE | MREMAP_DONTUNMAP, nullptr)),
-          moved, place.begin, new_size);
+  void* const second = mapping.is_shared ? mremap(source, 0, moved, MREMAP_MAYMOVE)
+                                         : mremap(source, moved, moved, MREMAP_MAYMOVE | MREMAP_DONTUNMAP, nullptr);
+  if (second == MAP_FAILED && errno == EINVAL && !mapping.is_shared) {
+    refuse("move or grow a private mapping of a file, or one outside its heap, before Linux 5.13", ENOMEM);
+  }
+  move_in(mapped(second), moved, place.begin, new_size);
   mapping.upper_bits = place.upper_bits;
   mapping.source = ++last_source_;
   mapping.file_shift -= place.begin;

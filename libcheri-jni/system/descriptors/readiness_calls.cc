@@ -8,6 +8,7 @@
 #include <climits>
 
 #include "libcheri-jni/arch/system_calls.h"
+#include "libcheri-jni/support/kernel_calls.h"
 #include "libcheri-jni/system/descriptors/java_descriptors.h"
 
 namespace cheri_jni::system_calls {
@@ -64,9 +65,9 @@ class ReadinessCall {
     const int room = std::min(arguments_.integer(2).unchecked(), kMostAtOnce);
     const int count = caller_.waiting([&] {
       return caller_.cancellation().blocking_for(timeout, [&](const timespec* left) {
-        const auto found = syscall(SYS_epoll_pwait2, set->get(), events.data(), room, left, nullptr, 0);
-        return found >= 0 || errno != ENOSYS ? static_cast<int>(found)  // It is from Linux 5.11.
-                                             : epoll_wait(set->get(), events.data(), room, rounded_up(left));
+        return is_offered(SYS_epoll_pwait2)
+                   ? static_cast<int>(syscall(SYS_epoll_pwait2, set->get(), events.data(), room, left, nullptr, 0))
+                   : epoll_wait(set->get(), events.data(), room, rounded_up(left));
       });
     });
     if (count > 0) {

@@ -5,8 +5,8 @@
 #include <sys/un.h>
 #include <sys/xattr.h>
 
+#include "libcheri-jni/support/kernel_facts.h"
 #include "libcheri-jni/support/text.h"
-#include "libcheri-jni/system/core/kernel_facts.h"
 #include "libcheri-jni/system/files/forbidden.h"
 #include "libcheri-jni/system/files/link_placement.h"
 

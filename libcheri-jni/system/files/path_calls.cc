@@ -137,8 +137,7 @@ class PathCall {
     const int mode = wanted.unchecked();  // The kernel refuses unknown bits.
     const Access access = (mode & W_OK) != 0 ? Access::kWrite : ((mode & R_OK) != 0 ? Access::kRead : Access::kLook);
     return caller_.waiting([&] {
-      return checked(
-          faccessat(find(name, flags, access, Intent::kAsk)->underlying(), "", mode, AT_EMPTY_PATH | AT_EACCESS));
+      return checked(::access(alias_of(find(name, flags, access, Intent::kAsk)->underlying()).c_str(), mode));
     });
   }
 

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 
+#include "libcheri-jni/support/kernel_calls.h"
 #include "libcheri-jni/support/text.h"
 #include "libcheri-jni/system/core/call_error.h"
 
@@ -64,6 +65,35 @@ std::string read_link_at(int directory, const std::string& name) {
   return target;
 }
 
+// What openat2 does, a component at a time. Each step starts from a directory that is open, and follows no link.
+Descriptor open_in_steps(std::string_view rest, int flags, mode_t mode) {
+  if (rest.size() >= PATH_MAX) {
+    errno = ENAMETOOLONG;
+    return {};
+  }
+  Descriptor place(open("/", O_PATH | O_DIRECTORY | O_CLOEXEC));
+  for (bool is_last = false; place.is_open() && !is_last;) {
+    const std::string_view component = take_component(rest);
+    const std::string name(component.empty() ? "." : component);
+    is_last = rest.find_first_not_of('/') == std::string_view::npos;
+    const int step_flags = is_last ? flags : O_PATH | O_DIRECTORY;
+    Descriptor next(openat(place.get(), name.c_str(), step_flags | O_NOFOLLOW | O_CLOEXEC, mode));
+    int error = errno;
+    // With O_PATH a link is opened as itself, and with O_DIRECTORY it is no directory.
+    if (struct stat status{};
+        (step_flags & O_NOFOLLOW) == 0 && (next.is_open() ? is_last : error == ENOTDIR) &&
+        (next.is_open() ? fstat(next.get(), &status)
+                        : fstatat(place.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW)) == 0 &&
+        S_ISLNK(status.st_mode)) {
+      next = Descriptor();
+      error = ELOOP;
+    }
+    place = std::move(next);
+    errno = error;
+  }
+  return place;
+}
+
 }  // namespace
 
 std::string resolve(std::string_view absolute, LastLink last, const LinkReader& read_link,
@@ -98,6 +128,9 @@ std::string resolve(std::string_view absolute, LastLink last, const LinkReader& 
 }
 
 Descriptor open_exactly(const std::string& canonical, int flags, mode_t mode) {
+  if (!is_offered(SYS_openat2)) {
+    return open_in_steps(canonical, flags, mode);
+  }
   const open_how how{static_cast<unsigned>(flags | O_CLOEXEC), mode, RESOLVE_NO_SYMLINKS};
   return Descriptor(static_cast<int>(syscall(SYS_openat2, AT_FDCWD, canonical.c_str(), &how, sizeof how)));
 }

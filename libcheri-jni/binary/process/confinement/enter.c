@@ -9,6 +9,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -65,11 +66,14 @@ static bool leave_reserve(int resource) {
   return setrlimit(resource, &limit) == 0;
 }
 
-// Nothing can bring them back: that takes execve, which the filter refuses and no_new_privs disarms.
+// Nothing can bring them back: that takes execve, which the filter refuses and no_new_privs disarms. Most
+// services have none, and systemd's filter may kill those that call capset.
 static bool drop_capabilities(void) {
   struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
   struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {{0}};
-  return syscall(SYS_capset, &header, none) == 0;
+  struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3];
+  return (syscall(SYS_capget, &header, held) == 0 && memcmp(held, none, sizeof none) == 0) ||
+         syscall(SYS_capset, &header, none) == 0;
 }
 
 // The supervisor opens every file and makes every connection, so the ruleset grants nothing at all. Being in a Landlock

@@ -8,14 +8,16 @@
 #include <cerrno>
 
 #include "libcheri-jni/setup_failure.h"
+#include "libcheri-jni/support/kernel_calls.h"
 #include "libcheri-jni/support/text.h"
 #include "libcheri-jni/system/files/paths.h"
+#include "libcheri-jni/system/refusals.h"
 
 namespace cheri_jni::confinement {
 namespace {
 
 [[noreturn]] void refuse_kernel(std::string_view cause) {
-  throw SetupError(text("this kernel cannot confine a process sandbox: ", cause));
+  throw SetupError(text("this kernel cannot confine a process sandbox: ", cause, kOtherIsolation));
 }
 
 // The kernel checks the flags before it reads the program, so EFAULT means that it knows them.
@@ -27,11 +29,12 @@ bool has_seccomp_notification() {
 }  // namespace
 
 Machine Machine::inspect() {
+  if (!is_offered(SYS_landlock_create_ruleset)) {
+    refuse_kernel("it has no Landlock, or a seccomp filter hides it. That takes Linux 5.19, and systemd's @sandbox");
+  }
   const long abi = syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION);
   if (abi < 0) {
-    refuse_kernel(errno == EOPNOTSUPP
-                      ? "Landlock is switched off. Add landlock to the lsm= boot parameter"
-                      : "it has no Landlock, or a container's seccomp profile hides it. Use Linux 5.19 or later");
+    refuse_kernel("Landlock is switched off. Add landlock to the lsm= boot parameter");
   }
   return {abi};
 }
@@ -42,6 +45,11 @@ std::uint32_t require_kernel_support(const Machine& machine) {
     refuse_kernel(
         text("it has Landlock ABI ", abi, ", and ", kOldestLandlockAbi, " is needed. Use Linux 5.19 or later"));
   }
+  for (const long call : {SYS_close_range, SYS_landlock_restrict_self, SYS_pidfd_send_signal, SYS_seccomp}) {
+    if (!is_offered(call)) {
+      refuse_kernel(text("a seccomp filter does not allow ", system_calls::system_call_name(call)));
+    }
+  }
   if (!has_seccomp_notification()) {
     refuse_kernel("it has no seccomp user notification. Use Linux 5.19 or later, built with CONFIG_SECCOMP_FILTER");
   }
@@ -49,7 +57,8 @@ std::uint32_t require_kernel_support(const Machine& machine) {
     if (is_shortage(errno)) {
       fail_setup("cannot start a process sandbox");
     }
-    refuse_kernel(errno == ENOENT ? "procfs is not mounted at /proc" : text("openat2 fails: ", error_text(errno)));
+    refuse_kernel(errno == ENOENT ? "procfs is not mounted at /proc"
+                                  : text("/proc cannot be opened: ", error_text(errno)));
   }
   return abi;
 }

@@ -8,6 +8,9 @@ namespace cheri_jni::confinement {
 
 inline constexpr long kOldestLandlockAbi = 2;
 
+// Ends each message about a host that cannot confine a process.
+inline constexpr const char* kOtherIsolation = ". With isolation=translated, a sandbox needs none of that.";
+
 // What confinement depends on. Tests describe machines other than this one.
 struct Machine {
   // Throws SetupError if the kernel has no Landlock.

@@ -84,7 +84,7 @@ void fill_memory_while_waiting(word size) {
 static int ends_for_trace[2];
 static void misuse_trace(void) {
   system_call(SYS_write, ends_for_trace[1], (long)"1", 1, 0, 0);
-  system_call(SYS_mmap, 80L << 30, 300L << 30, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1);
+  system_call(SYS_mmap, 140L << 30, 240L << 30, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1);
   system_call(SYS_poll, 0, 0, 1000, 0, 0);
   system_call(SYS_write, ends_for_trace[1], (long)"2", 1, 0, 0);
   system_call(SYS_exit_group, 0, 0, 0, 0, 0);

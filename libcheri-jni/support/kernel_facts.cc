@@ -1,4 +1,4 @@
-#include "libcheri-jni/system/core/kernel_facts.h"
+#include "libcheri-jni/support/kernel_facts.h"
 
 #include <fcntl.h>
 
@@ -7,7 +7,7 @@
 
 #include "libcheri-jni/support/descriptor.h"
 
-namespace cheri_jni::system_calls {
+namespace cheri_jni {
 
 std::string read_facts(int directory, const std::string& path) {
   const Descriptor file(openat(directory, path.c_str(), O_RDONLY | O_CLOEXEC));
@@ -27,4 +27,4 @@ std::optional<unsigned long> number_after(std::string_view label, std::string_vi
   return is_number ? std::optional(number) : std::nullopt;
 }
 
-}  // namespace cheri_jni::system_calls
+}  // namespace cheri_jni
