@@ -15,13 +15,14 @@ enum {
   CHERI_JNI_PREFETCH_BITS = 6,
   CHERI_JNI_PREFETCHES = 1 << CHERI_JNI_PREFETCH_BITS,
   CHERI_JNI_MOST_ANSWERS = 3,
+  CHERI_JNI_FIRST_STACK_WORD = 6,
   CHERI_JNI_MOST_POSTPONED = 16,
 };
 
-// To a host call whose only word is one of the call's six integers.
+// To a host call whose only word is one of the call's six integers, or one of its words on the stack.
 struct cheri_jni_answer {
   uint32_t operation;
-  uint32_t integer;  // Which one.
+  uint32_t integer;  // Which one, in that order.
   uint64_t value;
 };
 

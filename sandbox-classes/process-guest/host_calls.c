@@ -8,6 +8,7 @@
 
 #include "libcheri-jni/abi/operations.h"
 #include "libcheri-jni/abi/primitive_types.h"
+#include "sandbox-classes/binary-guest/memory.h"
 #include "sandbox-classes/binary-guest/requests.h"
 #include "sandbox-classes/binary-guest/runtime.h"
 #include "sandbox-classes/process-guest/channels.h"
@@ -18,6 +19,8 @@ enum {
   // The rest of the list is for giving back prefetched strings.
   MOST_POSTPONED_BY_LIBRARY = CHERI_JNI_MOST_POSTPONED - CHERI_JNI_MOST_ANSWERS,
   STAGING_SIZE = 8 << 10,
+  // A larger loan must stop counting against the memory limit at once.
+  LARGEST_POSTPONED_LOAN = 128 << 10,
 };
 
 // An array that the thread's latest crossing made. No other thread can have seen it.
@@ -93,11 +96,20 @@ static bool take_string(unsigned answer, uint64_t characters, jboolean* is_copy)
   return true;
 }
 
+static uint64_t word_of_call(uint32_t index) {
+  if (index < CHERI_JNI_FIRST_STACK_WORD) {
+    return own.call[1 + index];
+  }
+  uint64_t word = 0;
+  memcpy(&word, &own_channel->buffer[(index - CHERI_JNI_FIRST_STACK_WORD) * sizeof word], sizeof word);
+  return word;
+}
+
 static bool is_prefetched(const uint64_t* words, uint64_t* result) {
   const struct cheri_jni_prefetch* prefetch = own.prefetch;
   for (unsigned i = 0; i < prefetch->count; ++i) {
     const struct cheri_jni_answer* answer = &prefetch->answers[i];
-    if (answer->operation == words[0] && own.call[1 + answer->integer] == words[1]) {
+    if (answer->operation == words[0] && word_of_call(answer->integer) == words[1]) {
       *result = answer->value;
       return release_for(words[0]) == 0 || take_string(i, answer->value, (jboolean*)words[2]);
     }
@@ -109,12 +121,27 @@ static bool may_postpone(void) {
   return (host_note & CHERI_JNI_MAY_POSTPONE) != 0 && own.postponed < MOST_POSTPONED_BY_LIBRARY;
 }
 
-static bool postpone_deletion(const uint64_t* words) {
-  if (!may_postpone()) {
+// For a call that may be a mistake.
+static bool may_postpone_unchecked(void) {
+  if (may_postpone() && own.prompt_calls < PROMPT_CALLS) {
+    ++own.prompt_calls;
     return false;
   }
-  if (own.prompt_calls < PROMPT_CALLS) {
-    ++own.prompt_calls;
+  return may_postpone();
+}
+
+// For the release of an array. With JNI_ABORT, the library cannot count on Java's seeing any write.
+static bool postpone_abort(const uint64_t* words) {
+  if ((jint)words[3] != JNI_ABORT || !is_in_loan_of_at_most(words[2], LARGEST_POSTPONED_LOAN) ||
+      !may_postpone_unchecked()) {
+    return false;
+  }
+  add_postponed(words);
+  return true;
+}
+
+static bool postpone_deletion(const uint64_t* words) {
+  if (!may_postpone_unchecked()) {
     return false;
   }
   host_note &= ~CHERI_JNI_PREFETCHED;  // The reference may be one that has answers.
@@ -191,6 +218,9 @@ static bool takes_shortcut(const uint64_t* words, uint64_t* result) {
     case OPERATION(ReleaseStringChars):
     case OPERATION(ReleaseStringUTFChars):
       return postpone_release(words);
+    case OPERATION(ReleaseBooleanArrayElements)... OPERATION(ReleaseDoubleArrayElements):
+    case OPERATION(ReleasePrimitiveArrayCritical):
+      return postpone_abort(words);
     default:
       if (own.new_array.handle != 0 && words[0] == own.new_array.fill_operation && words[1] == own.new_array.handle) {
         return postpone_filling(words);

@@ -111,7 +111,7 @@ LocalReference Exports::wrap(JNIEnv* env, SharedMemory memory, bool is_lasting) 
   }
   jdk::DirectBuffer::attach(env, buffer.get(), token ? token.get() : lasting->token.get());
   if (buffer_class_ == nullptr) [[unlikely]] {
-    buffer_class_ = &JavaClass::of_object(env, buffer.get());
+    buffer_class_ = &JavaClass::of(env, jdk::load_class(env, nullptr, "java.nio.ByteBuffer").as_class());
   }
   if (!memory.writable) {
     const LocalReference type(env, env->GetObjectClass(buffer.get()));

@@ -3,11 +3,28 @@
 #include <algorithm>
 
 namespace cheri_jni::binary::process {
+namespace {
+
+static_assert(CHERI_JNI_FIRST_STACK_WORD == abi::kIntegerRegisters);
+
+// Zero if the call has no such word.
+Word word_of(const abi::Arguments& arguments, std::size_t index) {
+  if (index < abi::kIntegerRegisters) {
+    return arguments.integers[index];
+  }
+  return index - abi::kIntegerRegisters < arguments.stack_words ? arguments.stack[index - abi::kIntegerRegisters] : 0;
+}
+
+}  // namespace
 
 void Prefetcher::learn(Word function, const abi::Arguments& arguments, Word operation, Word argument) {
   constexpr std::uint16_t kCallsRemembered = 1024;
-  const Word* integer = std::ranges::find(arguments.integers, argument);
-  if (argument == 0 || integer == std::end(arguments.integers)) {
+  const std::size_t words = abi::kIntegerRegisters + arguments.stack_words;
+  std::uint32_t integer = 0;
+  while (integer < words && word_of(arguments, integer) != argument) {
+    ++integer;
+  }
+  if (argument == 0 || integer == words) {
     return;
   }
   if (patterns_ == nullptr) {
@@ -17,7 +34,7 @@ void Prefetcher::learn(Word function, const abi::Arguments& arguments, Word oper
   if (pattern.function != function) {
     pattern = {.function = function, .calls_left = kCallsRemembered};
   }
-  const Query query{static_cast<std::uint32_t>(operation), static_cast<std::uint32_t>(integer - arguments.integers)};
+  const Query query{static_cast<std::uint32_t>(operation), integer};
   const auto known = std::span(pattern.queries).first(pattern.count);
   if (known.size() < pattern.queries.size() && std::ranges::find(known, query) == known.end()) {
     pattern.queries[pattern.count++] = query;
@@ -29,7 +46,7 @@ bool Prefetcher::prefetch(Pattern& pattern, const abi::Arguments& arguments, Hos
   const auto place = shared.member(&cheri_jni_shortcuts::prefetches)[cheri_jni_prefetch_index(pattern.function)];
   std::size_t count = 0;
   for (const auto& [operation, integer] : std::span(pattern.queries).first(pattern.count)) {
-    if (const std::optional<Word> value = host.prefetch(operation, arguments.integers[integer])) {
+    if (const std::optional<Word> value = host.prefetch(operation, word_of(arguments, integer))) {
       const auto answer = place.member(&cheri_jni_prefetch::answers)[count++];
       answer.member(&cheri_jni_answer::operation).store(operation);
       answer.member(&cheri_jni_answer::integer).store(integer);

@@ -14,15 +14,21 @@ constexpr Word kGetStringUtfChars = CHERI_JNI_ENV_FUNCTION + 169;
 constexpr Word kReleaseStringUtfChars = CHERI_JNI_ENV_FUNCTION + 170;
 constexpr Word kGetArrayLength = CHERI_JNI_ENV_FUNCTION + 171;
 constexpr Word kNewByteArray = CHERI_JNI_ENV_FUNCTION + 176;
+constexpr Word kGetByteArrayElements = CHERI_JNI_ENV_FUNCTION + 184;
+constexpr Word kReleaseByteArrayElements = CHERI_JNI_ENV_FUNCTION + 192;
 constexpr Word kSetByteArrayRegion = CHERI_JNI_ENV_FUNCTION + 208;
 constexpr Word kSetIntArrayRegion = CHERI_JNI_ENV_FUNCTION + 211;
+constexpr Word kReleasePrimitiveArrayCritical = CHERI_JNI_ENV_FUNCTION + 223;
 constexpr Word kExceptionCheck = CHERI_JNI_ENV_FUNCTION + 228;
 
 class Shortcuts : public ProcessTest {
  protected:
   Shortcuts() { start("shortcuts"); }
 
-  Word serve(Guest& /*guest*/, Word operation, const HostArguments& arguments) override {
+  Word serve(Guest& guest, Word operation, const HostArguments& arguments) override {
+    if (operation == kGetByteArrayElements) {
+      return guest.lend_copy({arguments[0], true, "byte", 1}).pointer;
+    }
     if (operation == kReleaseStringUtfChars) {
       released.push_back(arguments[1]);
     }
@@ -56,6 +62,30 @@ TEST_F(Shortcuts, OnlyAConstantIsPrefetched) {
 TEST_F(Shortcuts, AnAnswerIsOnlyForItsArgument) {
   count_crossings(kGetArrayLength);
   EXPECT_EQ(call("ask", kGetArrayLength, 50, 1), 102U);
+}
+
+TEST_F(Shortcuts, AnArgumentOnTheStackHasItsAnswerToo) {
+  for (Word argument = 1; argument <= 20; ++argument) {
+    const Word stack[] = {0, argument};
+    EXPECT_EQ(instance->call(entry("ask_about_eighth"), {{kGetArrayLength}, {}, stack, 2}, *this).integer,
+              2 * argument);
+  }
+  EXPECT_EQ(served.size(), 1U);
+}
+
+TEST_F(Shortcuts, OnlyAnAbortOfASmallLoanIsPostponed) {
+  constexpr Word kAbort = 2;
+  call("ask_often", kDeleteLocalRef, 1000);
+  const Word small = call("ask", kGetByteArrayElements, 64 << 10, 0);
+  const Word large = call("ask", kGetByteArrayElements, 1 << 20, 0);
+  for (const Word operation : {kReleaseByteArrayElements, kReleasePrimitiveArrayCritical}) {
+    served.clear();
+    EXPECT_EQ(call("release", operation, small, kAbort), 0U);
+    EXPECT_EQ(served.size(), 1U) << "It arrives before the result.";
+    EXPECT_EQ(call("release", operation, small, 0), 2U);
+    EXPECT_EQ(call("release", operation, large, kAbort), 2U);
+    EXPECT_EQ(call("release", operation, 0, kAbort), 2U);
+  }
 }
 
 TEST_F(Shortcuts, NeedASettledThread) {

@@ -15,7 +15,8 @@ enum {
 // again in time.
 enum {
   SPIN_WORTH = 8,
-  SPIN_COST = 32,
+  SPIN_COST = 32,  // Twice as much for each failure in a row,
+  MOST_DOUBLINGS = 4,  // up to so many.
   SLEEP_COST = 64,  // In yields, each of which costs one.
   MOST_SPIN_CREDIT = 4 * SPIN_COST,
   MOST_YIELD_CREDIT = 16 * SLEEP_COST,
@@ -56,11 +57,13 @@ static bool spin(const struct cheri_jni_channel* channel, uint32_t side, struct 
       const uint64_t now = cheri_jni_ticks();
       start = start == 0 ? now : start;
       if (now - start > LONGEST_SPIN) {
-        waiter->spin_credit -= SPIN_COST;
+        waiter->spin_credit -= SPIN_COST << waiter->failed_spins;
+        waiter->failed_spins += waiter->failed_spins < MOST_DOUBLINGS;
         return false;
       }
     }
   }
+  waiter->failed_spins = 0;
   earn(&waiter->spin_credit, SPIN_WORTH, MOST_SPIN_CREDIT);
   return true;
 }

@@ -31,12 +31,13 @@ struct cheri_jni_waiter {
   int32_t spin_credit;
   int32_t yield_credit;
   int32_t slow_yields;
+  int32_t failed_spins;  // In a row.
 };
 
 // A yield can cost a whole time slice, which only a channel with many messages wins back. So the first waits do
 // without.
 static inline struct cheri_jni_waiter cheri_jni_new_waiter(int (*yield)(void)) {
-  const struct cheri_jni_waiter waiter = {yield, 0, -64, 0};
+  const struct cheri_jni_waiter waiter = {yield, 0, -64, 0, 0};
   return waiter;
 }
 

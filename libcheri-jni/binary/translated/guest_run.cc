@@ -196,6 +196,7 @@ bool GuestRun::host_call() {
     session_.buffers().sync_to_host();
     thread_.state.store(kOutside, std::memory_order_release);
     result_in(registers) = host_->serve(*this, operation, translator::host_arguments_in(registers));
+    translator::second_result_in(registers) = Word{host_->is_settled()};
     if (session_.needs_syncing()) [[unlikely]] {
       session_.throw_if_ended();
       session_.sync_to_guest();

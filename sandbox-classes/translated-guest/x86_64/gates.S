@@ -1,4 +1,6 @@
 // All of this is declared in gates.h, but for the host call of sandbox-classes/jni.
+#include "sandbox-classes/translated-guest/x86_64/shortcuts.h"
+
         .intel_syntax noprefix
         .text
 
@@ -18,15 +20,35 @@
         mov rsi, [rsi + 8]
 .endm
 
+        // Whether the host has said, with its last answer, that no exception is pending. None is when a call starts.
+        .section .tbss, "awT", @nobits
+is_settled:
+        .zero 1
+        .text
+
         .globl __cheri_jni_host_call
         .type __cheri_jni_host_call, @function
 __cheri_jni_host_call:
+        .cfi_startproc
+        cmp rdi, CHERI_JNI_EXCEPTION_CHECK
+        je 2f
+        cmp rdi, CHERI_JNI_EXCEPTION_OCCURRED
+        je 2f
+1:      int 0x7f
+        mov fs:is_settled@tpoff, dl
+        ret
+2:      cmp byte ptr fs:is_settled@tpoff, 0
+        je 1b
+        xor eax, eax
+        ret
+        .cfi_endproc
+        .size __cheri_jni_host_call, . - __cheri_jni_host_call
+
 LABEL host_call
         .cfi_startproc
         int 0x7f
         ret
         .cfi_endproc
-        .size __cheri_jni_host_call, . - __cheri_jni_host_call
 
 LABEL untrapped_begin
 LABEL host_syscall

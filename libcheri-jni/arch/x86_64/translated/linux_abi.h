@@ -29,6 +29,7 @@ inline std::array<std::uint64_t, 5> host_arguments_in(const Registers& registers
 }
 
 inline std::uint64_t& result_in(Registers& registers) { return registers[kRax]; }
+inline std::uint64_t& second_result_in(Registers& registers) { return registers[kRdx]; }
 inline std::uint64_t& stack_in(Registers& registers) { return registers[kRsp]; }
 
 // All that a thread starts from.

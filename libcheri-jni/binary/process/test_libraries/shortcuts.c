@@ -22,3 +22,12 @@ void ask_often(word operation, word times) {
     ask(operation, i, 0);
   }
 }
+
+word ask_about_eighth(word operation, word b, word c, word d, word e, word f, word g, word argument) {
+  return ask(operation, argument + b + c + d + e + f + g, 0);
+}
+
+// Gives the answer, which is zero if the call was postponed.
+word release(word operation, word pointer, word mode) {
+  return __cheri_jni_host_call(operation, 1, pointer, mode, 0, 0);
+}
