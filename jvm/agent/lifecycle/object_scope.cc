@@ -1,8 +1,5 @@
 #include "jvm/agent/lifecycle/object_scope.h"
 
-#include <jvmti.h>
-
-#include <atomic>
 #include <forward_list>
 #include <mutex>
 #include <unordered_set>
@@ -10,7 +7,7 @@
 
 #include "jvm/agent/lifecycle/normal_end.h"
 #include "jvm/agent/lifecycle/retire_list.h"
-#include "jvm/jdk/introspection.h"
+#include "jvm/jdk/object_tags.h"
 
 namespace cheri_jni::agent {
 namespace {
@@ -19,7 +16,6 @@ namespace {
 struct ObjectHolders {
   std::mutex mutex;
   std::forward_list<InstanceHolder> holders;
-  ObjectHolders* next_collected = nullptr;
 
   // Those of one sandbox, or of all.
   Instances retire(const SandboxBase* sandbox = nullptr) {
@@ -35,50 +31,23 @@ struct ObjectHolders {
   }
 };
 
-jvmtiEnv* tags;
+jdk::ObjectTags<ObjectHolders> object_tags;
 std::mutex tagging_mutex;
 [[clang::no_destroy]] std::unordered_set<ObjectHolders*> tagged_objects;  // Under the mutex.
-std::atomic<ObjectHolders*> collected_objects;
-
-// The JVM allows neither JNI nor blocking here.
-void JNICALL on_object_collected(jvmtiEnv* /*jvmti*/, jlong tag) {
-  auto* object = reinterpret_cast<ObjectHolders*>(tag);
-  object->next_collected = collected_objects;
-  while (!collected_objects.compare_exchange_weak(object->next_collected, object)) {
-  }
-}
-
-ObjectHolders* find_holders(jobject owner) {
-  jlong tag = 0;
-  check_jvmti(tags->GetTag(owner, &tag));
-  return reinterpret_cast<ObjectHolders*>(tag);
-}
 
 ObjectHolders& add_holders(jobject owner) {
   const std::lock_guard lock(tagging_mutex);
-  if (ObjectHolders* raced = find_holders(owner)) {
-    return *raced;
-  }
-  auto object = std::make_unique<ObjectHolders>();
-  check_jvmti(tags->SetTag(owner, reinterpret_cast<jlong>(object.get())));
-  tagged_objects.insert(object.get());
-  return *object.release();
+  ObjectHolders* raced = object_tags.find(owner);
+  return raced != nullptr ? *raced : **tagged_objects.insert(&object_tags.add(owner)).first;
 }
 
 }  // namespace
 
-void prepare_object_scope() {
-  jvmtiCapabilities capabilities{};
-  capabilities.can_tag_objects = 1;
-  capabilities.can_generate_object_free_events = 1;
-  jvmtiEventCallbacks callbacks{};
-  callbacks.ObjectFree = on_object_collected;
-  tags = jdk::new_jvmti_environment(capabilities, callbacks, {JVMTI_EVENT_OBJECT_FREE});
-}
+void prepare_object_scope() { object_tags.prepare(); }
 
 InstanceHolder& holder_of_object(JNIEnv* env, jobject owner, SandboxBase& sandbox) {
   env->NewLocalRef(owner);  // Keeps the object, and so the holder, even if the sandbox deletes its own reference.
-  ObjectHolders* found = find_holders(owner);
+  ObjectHolders* found = object_tags.find(owner);
   ObjectHolders& object = found != nullptr ? *found : add_holders(owner);
   const std::lock_guard lock(object.mutex);
   for (InstanceHolder& holder : object.holders) {
@@ -90,7 +59,7 @@ InstanceHolder& holder_of_object(JNIEnv* env, jobject owner, SandboxBase& sandbo
 }
 
 void close_object(JNIEnv* env, jobject owner) {
-  if (ObjectHolders* object = find_holders(owner)) {
+  if (ObjectHolders* object = object_tags.find(owner)) {
     for (const std::shared_ptr<SandboxInstance>& instance : object->retire()) {
       finish_if_idle(env, *instance);
     }
@@ -99,15 +68,13 @@ void close_object(JNIEnv* env, jobject owner) {
 }
 
 void close_collected_objects() {
-  for (ObjectHolders* next = collected_objects.exchange(nullptr); next != nullptr;) {
-    const std::unique_ptr<ObjectHolders> object(next);
-    next = object->next_collected;
-    for (const std::shared_ptr<SandboxInstance>& instance : object->retire()) {
+  object_tags.free_collected([](ObjectHolders& object) {
+    for (const std::shared_ptr<SandboxInstance>& instance : object.retire()) {
       allow_for_threads(*instance);
     }
     const std::lock_guard lock(tagging_mutex);
-    tagged_objects.erase(object.get());
-  }
+    tagged_objects.erase(&object);
+  });
 }
 
 void retire_objects_of(const SandboxBase& sandbox) {
