@@ -2,12 +2,15 @@
 
 #include <utility>
 
+#include "libcheri-jni/system/descriptors/retired_numbers.h"
+
 namespace cheri_jni::agent {
 
 void LoadedCode::set(JNIEnv* env, std::shared_ptr<Code> code, jclass loaded_by) {
   const std::lock_guard lock(mutex_);
   if (code_ == nullptr && !domain_.has_ended) {
     loaded_by_ = loaded_by == nullptr ? GlobalReference() : GlobalReference(env, loaded_by, Strength::kWeak);
+    code->retired_numbers = {&authority_, system_calls::release_retired_numbers};
     code_ = std::move(code);
   }
 }

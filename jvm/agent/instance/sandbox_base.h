@@ -24,6 +24,8 @@ namespace cheri_jni::agent {
 
 // A loaded sandbox class. Its instances keep it alive.
 struct Code {
+  // The descriptor numbers that those instances leave to Java. With the code goes all that could use them.
+  std::shared_ptr<const Authority> retired_numbers;
   std::unique_ptr<boundary::Delegate> delegate;
   std::unique_ptr<SandboxClass> sandbox_class;
   std::unique_ptr<boundary::Library> library;
@@ -34,7 +36,7 @@ struct Code {
 // A sandbox's code, from when it is loaded until it is unloaded. Thread-safe.
 class LoadedCode {
  public:
-  explicit LoadedCode(const Domain& domain) : domain_(domain) {}
+  LoadedCode(const Domain& domain, const Authority& authority) : domain_(domain), authority_(authority) {}
 
   // Does nothing if another thread was first, or the domain has ended. `loaded_by` is the class that the JDK loads a
   // library for, or null.
@@ -47,6 +49,7 @@ class LoadedCode {
 
  private:
   const Domain& domain_;
+  const Authority& authority_;
   std::mutex mutex_;
   std::shared_ptr<Code> code_;
   GlobalReference loaded_by_;
@@ -104,7 +107,7 @@ struct SandboxBase {
   const Origin origin;
   const std::size_t index;  // Among all sandboxes that exist.
   ObservedAuthority authority;
-  LoadedCode code{domain};
+  LoadedCode code{domain, authority};
   InstanceLimit instance_limit;
   FaultLog fault_log;
   Statistics statistics;

@@ -8,7 +8,6 @@
 #include "jvm/agent/instance/call_records.h"
 #include "jvm/agent/lifecycle/normal_end.h"
 #include "jvm/jdk/jni_support.h"
-#include "libcheri-jni/system/descriptors/retired_numbers.h"
 
 namespace cheri_jni::agent {
 
@@ -32,10 +31,6 @@ void RetireList::free_idle(JNIEnv* env) {
       add(std::move(instance));
     } else {
       ++freed_since_trim_;
-      // No instance will follow, and the classes that could hold its numbers are gone.
-      if (SandboxBase& sandbox = instance->sandbox(); !sandbox.code.is_loaded()) {
-        system_calls::release_retired_numbers(&sandbox.authority);
-      }
     }
   }
 }

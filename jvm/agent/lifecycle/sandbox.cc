@@ -6,7 +6,6 @@
 #include "jvm/agent/lifecycle/normal_end.h"
 #include "jvm/agent/lifecycle/object_scope.h"
 #include "jvm/agent/lifecycle/retire_list.h"
-#include "libcheri-jni/system/descriptors/retired_numbers.h"
 
 namespace cheri_jni::agent {
 namespace {
@@ -104,7 +103,6 @@ void Sandbox::unload(JNIEnv* env) {
   }
   restarts.set_up.clear();
   retire_list.free_idle(env);
-  system_calls::release_retired_numbers(&authority);
 }
 
 void Sandbox::end(JNIEnv* env) {
@@ -118,7 +116,6 @@ void Sandbox::end(JNIEnv* env) {
   retire_objects_of(*this);
   restarts.set_up.clear();
   retire_list.free_idle(env);
-  system_calls::release_retired_numbers(&authority);
   fault_log.flush();
 }
 

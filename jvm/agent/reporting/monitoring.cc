@@ -9,7 +9,6 @@
 #include "jvm/jdk/features.h"
 #include "jvm/jdk/jni_support.h"
 #include "libcheri-jni/support/text.h"
-#include "libcheri-jni/system/descriptors/retired_numbers.h"
 
 namespace cheri_jni::agent {
 namespace {
@@ -71,9 +70,6 @@ void register_management_bean(JNIEnv* env, const std::string& sandbox) {
   const LocalFrame frame(env);
   call_monitoring(env, "register", "([B)V", to_bytes(env, sandbox));
 }
-
-// The sandbox is gone for good, and with it all Java code that could hold one of its descriptors' numbers.
-ObservedAuthority::~ObservedAuthority() { system_calls::release_retired_numbers(this); }
 
 bool ObservedAuthority::learn_or_deny(const Request& request) {
   return observe(request, observed_.learn_or_deny(request));

@@ -46,7 +46,6 @@ void register_management_bean(JNIEnv* env, const std::string& sandbox);
 class ObservedAuthority final : public Authority {
  public:
   explicit ObservedAuthority(Authority& observed) : observed_(observed) {}
-  ~ObservedAuthority() override;
 
   [[nodiscard]] const Policy& policy() const override { return observed_.policy(); }
   [[nodiscard]] bool is_learning() const override { return observed_.is_learning(); }
