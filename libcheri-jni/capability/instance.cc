@@ -108,7 +108,10 @@ EntryPoint CapabilityInstance::check_function(GuestPointer function, std::string
 
 Address CapabilityInstance::classify(Word value) const {
   const Capability object = is_thread_pointer(value) ? Capability() : read_slot(table_[index_of(value)]);
-  return object.length != 0 && value - object.start <= object.length ? Address::kOwn : Address::kNone;
+  if (object.length != 0 && value - object.start <= object.length) {
+    return Address::kOwn;
+  }
+  return heap_.is_lost(value) ? Address::kStale : Address::kNone;
 }
 
 std::optional<Word> CapabilityInstance::find_data(std::string_view name) { return image_.find_data(name); }

@@ -105,6 +105,23 @@ TEST_F(InstanceTest, APredecessorsPointersNameNothingEvenIfItGoesOn) {
   EXPECT_EQ(fault_of([&] { successor.call("load", {old[1]}); }).reason(), Reason::kUseAfterFree);
 }
 
+TEST_F(InstanceTest, ABlockThatAPredecessorLeftIsKnownAndItsSlotIsNotUsedAgain) {
+  const Word left = probe.allocate(8);
+  const Word freed = probe.allocate(8);
+  probe.free(freed);
+  replace();
+  replace();
+  for (std::uint32_t count = 0; count < 2 * abi::kLastGeneration; ++count) {
+    const Word pointer = probe.allocate(8);
+    ASSERT_NE(pointer, left);
+    probe.free(pointer);
+  }
+  EXPECT_EQ(probe->classify(left), Address::kStale);
+  EXPECT_EQ(probe->classify(left + 4), Address::kStale);
+  EXPECT_EQ(probe->classify(freed), Address::kNone);
+  EXPECT_EQ(probe->classify(probe.allocate(8)), Address::kOwn);
+}
+
 TEST_F(InstanceTest, ThreadLocalsBelongToOneThreadAndDoNotPileUp) {
   EXPECT_EQ(probe.call("count_per_thread"), 101);
   EXPECT_EQ(Probe(*code).call("count_per_thread"), 101);

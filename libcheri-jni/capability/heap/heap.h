@@ -27,6 +27,7 @@ class Heap {
   // Before any other use. Throws Shortage if the globals alone pass the limit.
   void charge_globals(std::uint64_t size);
   void inherit(Heap& predecessor, bool is_running);
+  [[nodiscard]] bool is_lost(Word pointer) const { return table_.is_lost(pointer); }
 
   [[nodiscard]] abi::Slot* slots() const { return table_.slots(); }
 

@@ -1,5 +1,7 @@
 #include "libcheri-jni/capability/heap/instance_table.h"
 
+#include <algorithm>
+
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::capability {
@@ -7,6 +9,10 @@ namespace {
 
 // Not half a cycle, or two resets in a row would come back to the start.
 constexpr std::uint32_t kGenerationLeap = 1500;
+
+// A quarter of the table may be lost with one instance. What earlier ones lost is kept only while the total is small.
+constexpr std::ptrdiff_t kMostLost = abi::kSlotsPerTable / 4;
+constexpr std::ptrdiff_t kMostLostInAll = 1 << 15;
 
 std::uint16_t advance_generation(std::uint32_t generation, std::uint32_t steps) {
   return static_cast<std::uint16_t>((generation + steps - 1) % abi::kLastGeneration + abi::kFirstGeneration);
@@ -23,11 +29,22 @@ void InstanceTable::inherit(const InstanceTable& predecessor, bool is_running) {
   const std::uint32_t leap = is_running ? kGenerationLeap : 0;
   first_generation_ = advance_generation(predecessor.first_generation_, leap);
   entries_.resize(predecessor.entries_.size());
+  const auto is_block = [](const Entry& entry) { return entry.state == State::kLive && entry.kind == Kind::kAllocation; };
+  const std::ptrdiff_t earlier = std::ssize(predecessor.lost_) - std::ranges::count(predecessor.lost_, 0);
+  if (earlier + std::ranges::count_if(predecessor.entries_, is_block) <= kMostLostInAll) {
+    lost_ = predecessor.lost_;
+  }
+  lost_.resize(entries_.size());
+  std::ptrdiff_t newly_lost = 0;
   for (std::uint32_t index = end_index(); index-- > first_index_;) {
     const Entry& old = predecessor.entries_[index - first_index_];
     (*this)[index].generation = advance_generation(old.generation, leap);
     (*this)[index].uses = old.uses;
-    vacate(index);
+    if (is_block(old) && newly_lost++ < kMostLost) {
+      lost_[index - first_index_] = old.generation;
+    } else if (lost_[index - first_index_] == 0) {
+      vacate(index);
+    }
   }
 }
 

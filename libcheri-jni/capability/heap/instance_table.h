@@ -34,7 +34,7 @@ class Shortage : public Fault {
   explicit Shortage(const std::string& message) : Fault(Reason::kLimitExceeded, message) {}
 };
 
-// Not thread-safe, except for `slots`.
+// Not thread-safe, except for `slots` and `is_lost`.
 //
 //   kVacant -> kLive <-> kCached      A slot keeps its block while it goes round here, so a thread that has stale or
 //                |          |         torn bounds still lands in that block.
@@ -74,8 +74,15 @@ class InstanceTable {
   // Slots below `first_index` are the caller's.
   explicit InstanceTable(std::uint32_t first_index);
 
-  // Goes on from a predecessor's generations: from well beyond them, if it may still issue more.
+  // Goes on from a predecessor's generations: from well beyond them, if it may still issue more. The slots of its live
+  // heap blocks are never issued, up to a limit, as the embedder may still hold pointers to those.
   void inherit(const InstanceTable& predecessor, bool is_running);
+
+  // Whether it points to such a block, of any predecessor.
+  [[nodiscard]] bool is_lost(Word pointer) const {
+    const std::uint32_t entry = abi::slot_of(pointer) - first_index_;
+    return entry < lost_.size() && lost_[entry] != 0 && lost_[entry] == abi::generation_of(pointer);
+  }
 
   [[nodiscard]] abi::Slot* slots() const { return reinterpret_cast<abi::Slot*>(region_.bytes().data()); }
   [[nodiscard]] std::uint32_t first_index() const { return first_index_; }
@@ -125,6 +132,7 @@ class InstanceTable {
   std::uint32_t quarantined_ = 0;
   std::uint16_t first_generation_;
   std::vector<Entry> entries_;
+  std::vector<std::uint16_t> lost_;  // For each inherited entry: that block's generation, or 0.
 };
 
 }  // namespace cheri_jni::capability
