@@ -1,5 +1,6 @@
 package java.cherijni;
 
+import java.lang.StackWalker.StackFrame;
 import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
@@ -16,6 +17,8 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Function;
+import java.util.stream.Stream;
 
 /** Applies the steps of {@link Site} to calls through method handles and through reflection. */
 final class Indirect {
@@ -27,6 +30,10 @@ final class Indirect {
   /** Gives the arguments to call with. A check's exception comes wrapped, as the method's own would. */
   static Object[] before(int half, Executable method, Object receiver, Object[] arguments)
       throws ReflectiveOperationException {
+    if (receiver instanceof StackWalker && method.getName().equals("walk") && arguments != null
+        && arguments.length == 1 && arguments[0] instanceof Function<?, ?> walk) {
+      return new Object[] {withoutAddedMethods(walk)};
+    }
     Site site = siteOf(method);
     List<Object> values = site == null ? null : valuesOf(method, receiver, arguments);
     if (values == null) {
@@ -38,6 +45,14 @@ final class Indirect {
       }
     }
     return values.subList(hasReceiver(method) ? 1 : 0, values.size()).toArray();
+  }
+
+  // A class that counts frames to find its caller does not expect the method that makes this call for it.
+  @SuppressWarnings("unchecked")
+  private static Function<Stream<StackFrame>, ?> withoutAddedMethods(Function<?, ?> walk) {
+    return frames
+        -> ((Function<Stream<StackFrame>, ?>) walk)
+               .apply(frames.filter(frame -> !frame.getMethodName().startsWith("checked$")));
   }
 
   static Object after(int half, Executable method, Object receiver, Object[] arguments, Object result)

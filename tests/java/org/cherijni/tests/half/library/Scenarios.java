@@ -15,7 +15,9 @@ import java.lang.invoke.MethodHandles;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.Arrays;
+import java.util.function.Function;
 import java.util.function.LongToIntFunction;
+import java.util.stream.Stream;
 import org.cherijni.SandboxException;
 import org.cherijni.SandboxException.Reason;
 import org.cherijni.tests.half.client.Registered;
@@ -202,6 +204,10 @@ public final class Scenarios {
     Generated.class.getDeclaredMethod("checked$getInt$0", Unsafe.class, long.class);
     refused(Reason.ACCESS_DENIED, () -> Pointers.callCheckedMethod(Generated.class, UNSAFE, Pointers.allocate(4)));
     assertShared(Pointers.allocate(4));
+
+    Function<Stream<StackWalker.StackFrame>, String> top = frames -> frames.findFirst().orElseThrow().getMethodName();
+    Object name = StackWalker.class.getMethod("walk", Function.class).invoke(StackWalker.getInstance(), top);
+    equal(0, "addedMethods".compareTo((String) name));
   }
 
   static void registeredNatives() throws Throwable {
