@@ -58,10 +58,6 @@ class BoundMethod {
     return static_cast<const boundary::DescribedMethod&>(*declaration_);
   }
   [[nodiscard]] boundary::Type result_type() const { return declaration().result.type(); }
-  [[nodiscard]] jlong number_in(abi::Result result) const {
-    return result_type() == boundary::Type::kLong ? static_cast<jlong>(result.integer)
-                                                  : static_cast<jint>(result.integer);
-  }
   [[nodiscard]] const Role& role() const { return role_; }
 
   // Only so many of its calls can be set-up. Counting says no to the last, which stands for all that follow.

@@ -5,16 +5,10 @@
 
 #include <vector>
 
-#include "jvm/agent/instance/bound_method.h"
+#include "jvm/agent/restart/call_arguments.h"
 #include "jvm/boundary/call_watcher.h"
-#include "libcheri-jni/abi/pointer.h"
 
 namespace cheri_jni::agent {
-
-// Libraries keep global references in longs too.
-inline bool is_own_pointer(SandboxInstance& instance, Word value) {
-  return value >> abi::kTagShift == abi::kHandleTag || instance.engine().classify(value) == Address::kOwn;
-}
 
 // For a call that is, or repeats, set-up.
 class CallTrace final : public boundary::CallWatcher {

@@ -13,6 +13,7 @@
 #include "jvm/boundary/classes/descriptor.h"
 #include "jvm/jdk/classes.h"
 #include "jvm/jdk/direct_buffer.h"
+#include "jvm/jdk/loader_references.h"
 #include "libcheri-jni/support/kernel_calls.h"
 
 namespace cheri_jni::agent {
@@ -94,7 +95,75 @@ std::optional<std::size_t> hash_of_buffer(JNIEnv* env, jobject object) {
   return buffer ? std::optional<std::size_t>(0) : std::nullopt;
 }
 
+// Looks for a class whose loader is neither a given class's nor a parent of that.
+class ForeignClassSearch {
+ public:
+  ForeignClassSearch(JNIEnv* env, jclass own) : env_(env), own_(own) {}
+
+  void look_in(jobject object, int depth) {
+    constexpr int kDeepest = kDeepestCopy + 2;
+    if (object == nullptr || found || env_->IsInstanceOf(object, jdk::classes.string)) {
+      return;
+    }
+    if (env_->IsInstanceOf(object, jdk::classes.class_class)) {
+      return look_at({env_, env_->NewLocalRef(object)});
+    }
+    look_at({env_, env_->GetObjectClass(object)});
+    if (depth == kDeepest || --objects_left_ < 0) {
+      is_unsure = true;
+    } else if (env_->IsInstanceOf(object, jdk::classes.arrays[0])) {
+      auto* array = static_cast<jobjectArray>(object);
+      for (jsize index = 0; index < env_->GetArrayLength(array) && objects_left_ >= 0; ++index) {
+        look_in(LocalReference(env_, env_->GetObjectArrayElement(array, index)).get(), depth + 1);
+      }
+    } else if (!is_array(env_, object)) {
+      const ObjectLayout layout = layout_of(env_, object);
+      is_unsure |= layout.extends_jdk;
+      for (const auto [id, letter] : layout.fields) {
+        if (letter == 'L' || letter == '[') {
+          look_in(LocalReference(env_, env_->GetObjectField(object, id)).get(), depth + 1);
+        }
+      }
+    }
+  }
+
+  void look_at(LocalReference type) {
+    const LocalReference loader = jdk::loader_of(env_, type.as_class());
+    LocalReference kept = jdk::loader_of(env_, own_);
+    while (kept && !env_->IsSameObject(kept.get(), loader.get())) {
+      kept = jdk::parent_of(env_, kept.get());
+    }
+    if (!found && loader && !kept && !env_->IsSameObject(loader.get(), jdk::classes.platform_loader) &&
+        !env_->IsSameObject(loader.get(), jdk::classes.system_loader)) {
+      found = std::move(type);
+    }
+  }
+
+  LocalReference found;
+  bool is_unsure = false;  // It has met an object that it could not look into.
+
+ private:
+  JNIEnv* env_;
+  jclass own_;
+  int objects_left_ = 256;
+};
+
 }  // namespace
+
+// What one of the JDK's objects refers to, as a Method or a Map does, is taken to be the caller's.
+LocalReference anchor_for(JNIEnv* env, const BoundMethod& method, CallArguments& arguments) {
+  constexpr int kDeepestCaller = 64;
+  LocalReference own(env, jdk::declaring_class(method.id()));
+  ForeignClassSearch search(env, own.as_class());
+  search.look_in(arguments.object(CallArguments::kReceiver), 0);
+  for (const Parameter& parameter : method.declaration().references) {
+    search.look_in(arguments.object(parameter), 0);
+  }
+  for (jmethodID caller : search.is_unsure ? jdk::callers(kDeepestCaller) : std::vector<jmethodID>()) {
+    search.look_at({env, jdk::declaring_class(caller)});
+  }
+  return std::move(search.found ? search.found : own);
+}
 
 KeptObject::KeptObject(JNIEnv* env, jobject object, jclass anchor, std::int64_t& bytes_left)
     : buffer_hash_(hash_of_buffer(env, object)) {

@@ -6,9 +6,14 @@
 #include <cstdint>
 #include <optional>
 
+#include "jvm/agent/restart/call_arguments.h"
 #include "jvm/jdk/jni_support.h"
 
 namespace cheri_jni::agent {
+
+// The class that is to keep the arguments of a call of a profile's initialiser. That is the method's own, unless they
+// lead to a class loader which that class should not keep alive, such as a web application's.
+LocalReference anchor_for(JNIEnv* env, const BoundMethod& method, CallArguments& arguments);
 
 // Java goes on changing its arrays and objects, and a repeated call must not write to them. So the call gets a copy of
 // what they were before its first time. Only if C held on to the object itself does it get that. Nothing here keeps a

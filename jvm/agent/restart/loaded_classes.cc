@@ -175,10 +175,13 @@ LoadedClasses::LoadedClasses(JNIEnv* env, std::span<const jclass> libraries) : e
   std::vector<std::pair<LocalReference, bool>> loaders;
   TextHashes before = std::exchange(texts_by_tag, {});  // What is left in it is of unloaded classes.
   for (jclass type : all.items()) {
+    if ((jdk::status_of(type) & (JVMTI_CLASS_STATUS_PREPARED | JVMTI_CLASS_STATUS_ERROR)) !=
+        JVMTI_CLASS_STATUS_PREPARED) {
+      continue;
+    }
     LocalReference loader = jdk::loader_of(env, type);
-    if (is_jdk_loader(env, loader.get()) ||
-        (jdk::status_of(type) & (JVMTI_CLASS_STATUS_PREPARED | JVMTI_CLASS_STATUS_ERROR)) !=
-            JVMTI_CLASS_STATUS_PREPARED) {
+    if (is_jdk_loader(env, loader.get())) {
+      others_.insert(jdk::class_name(type));
       continue;
     }
     const jlong tag = tag_of_class(type);
@@ -190,6 +193,7 @@ LoadedClasses::LoadedClasses(JNIEnv* env, std::span<const jclass> libraries) : e
       known = loaders.emplace(known, std::move(loader), is_wanted);
     }
     if (!known->second) {
+      others_.insert(jdk::class_name(type));
       continue;
     }
     std::vector<std::uint32_t>& hashes = texts_by_tag[tag];
@@ -338,6 +342,50 @@ std::vector<ReachableObject> reachable_objects(JNIEnv* env, std::span<const jcla
     found.push_back({object, tag != HeapWalk::kFound && walk.on_stack(tag).is_being_made()});
   }
   return found;
+}
+
+std::set<CodePlace> places_of_threads(JNIEnv* env) {
+  constexpr jint kDeepest = 1 << 14;
+  constexpr int kFirstWithVirtualThreads = 21;
+  const LocalFrame frame(env);
+  JvmtiArray<jthread> platform_threads;
+  check_jvmti(jvm.jvmti->GetAllThreads(&platform_threads.count, &platform_threads.data));
+  std::vector<jthread> threads(platform_threads.items().begin(), platform_threads.items().end());
+  if (jdk::release() >= kFirstWithVirtualThreads) {
+    jclass type = static_cast<jclass>(jdk::load_class(env, nullptr, "java.lang.VirtualThread").release());
+    if ((jdk::status_of(type) & JVMTI_CLASS_STATUS_INITIALIZED) != 0) {
+      std::ranges::transform(reachable_objects(env, {&type, 1}), std::back_inserter(threads), &ReachableObject::object);
+    }
+  }
+  std::set<CodePlace> places;
+  std::vector<jvmtiFrameInfo> frames(kDeepest);
+  for (jthread thread : threads) {
+    jint count = 0;
+    const jvmtiError error = jvm.jvmti->GetStackTrace(thread, 0, kDeepest, frames.data(), &count);
+    check_jvmti(error == JVMTI_ERROR_THREAD_NOT_ALIVE ? JVMTI_ERROR_NONE : error);
+    for (const jvmtiFrameInfo& each : std::span(frames).first(error == JVMTI_ERROR_NONE ? count : 0)) {
+      places.emplace(each.method, each.location);
+    }
+  }
+  return places;
+}
+
+bool is_of_jdk(JNIEnv* env, jmethodID method) {
+  return is_jdk_loader(env, jdk::loader_of(env, LocalReference(env, jdk::declaring_class(method)).as_class()).get());
+}
+
+jlong read_integer(JNIEnv* env, jobject holder, jfieldID id, char letter, bool is_static) {
+  auto* owner = static_cast<jclass>(holder);
+  switch (letter) {
+    case 'J':
+      return is_static ? env->GetStaticLongField(owner, id) : env->GetLongField(holder, id);
+    case 'I':
+      return is_static ? env->GetStaticIntField(owner, id) : env->GetIntField(holder, id);
+    case 'S':
+      return is_static ? env->GetStaticShortField(owner, id) : env->GetShortField(holder, id);
+    default:
+      return is_static ? env->GetStaticByteField(owner, id) : env->GetByteField(holder, id);
+  }
 }
 
 ObjectLayout layout_of(JNIEnv* env, jobject object) {

@@ -1,4 +1,4 @@
-// The application's loaded classes, for finding where it keeps a library's numbers. None of this runs Java code.
+// The application's loaded classes, for finding where it keeps a library's numbers. It runs no code of theirs.
 #pragma once
 
 #include <jni.h>
@@ -8,6 +8,7 @@
 #include <deque>
 #include <map>
 #include <mutex>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -74,6 +75,9 @@ class LoadedClasses {
 
   LoadedClass* find(jclass type);
 
+  // Whether a class of this name can have run, in any loader.
+  [[nodiscard]] bool is_linked(std::string_view name) const { return by_name_.contains(name) || others_.contains(name); }
+
   // The first declaration in the class or above it, or null. For a virtual method, the one that it overrides.
   const ClassMember* resolve(const ConstantPool::Reference& reference, LoadedClass& user);
   const ClassMember& overridden(const ClassMember& method);
@@ -92,6 +96,7 @@ class LoadedClasses {
   std::unique_lock<std::mutex> lock_;
   std::deque<LoadedClass> classes_;
   std::map<std::string_view, LoadedClass*> by_name_;
+  std::set<std::string, std::less<>> others_;
 };
 
 struct ReachableObject {
@@ -101,6 +106,20 @@ struct ReachableObject {
 
 // Those of these classes and their subclasses. Stops the JVM's threads.
 std::vector<ReachableObject> reachable_objects(JNIEnv* env, std::span<const jclass> types);
+
+// A method, and an index in its bytecode.
+using CodePlace = std::pair<jmethodID, jlocation>;
+
+// Where the frames of all threads are. Stops the JVM's threads. Throws Fault or JavaThrew.
+std::set<CodePlace> places_of_threads(JNIEnv* env);
+
+bool is_of_jdk(JNIEnv* env, jmethodID method);
+
+// Of a descriptor. A char is taken for text.
+inline bool is_integer(std::string_view type) { return type == "I" || type == "J" || type == "S" || type == "B"; }
+
+// From a field with such a descriptor. A static field's holder is its class.
+jlong read_integer(JNIEnv* env, jobject holder, jfieldID id, char letter, bool is_static);
 
 // The fields that an object of this class has, and whether any class but Object that it extends is the JDK's.
 struct ObjectLayout {

@@ -3,47 +3,12 @@
 #include <classfile_constants.h>
 
 #include <algorithm>
-#include <cctype>
 
+#include "jvm/agent/restart/number_names.h"
 #include "jvm/agent/restart/value_flow.h"
-#include "jvm/boundary/classes/descriptor.h"
 
 namespace cheri_jni::agent {
 namespace {
-
-// A length and an index take the same paths, so names have to tell them apart.
-constexpr std::string_view kIdentifiers = " cookie descriptor fd handle id ident idx index key peer ref slot token ";
-constexpr std::string_view kMeasures =
-    " adler bound bytes capacity checksum code count crc err errno error flags hash height len length level limit max "
-    "millis min nanos offset pos position rc result seed size status sum time total version width ";
-constexpr std::string_view kFailures = " err errno error strerror ";
-
-// Words end at a capital, or at anything but a letter.
-bool has_word(std::string_view name, std::string_view words) {
-  std::string word = " ";
-  for (std::size_t at = 0; at <= name.size(); ++at) {
-    const unsigned char letter = at < name.size() ? name[at] : '_';
-    if (!std::isalpha(letter) ||
-        (std::isupper(letter) && at != 0 && std::islower(static_cast<unsigned char>(name[at - 1])))) {
-      if (words.find(word + ' ') != std::string_view::npos) {
-        return true;
-      }
-      word = " ";
-    }
-    if (std::isalpha(letter)) {
-      word += static_cast<char>(std::tolower(letter));
-    }
-  }
-  return false;
-}
-
-// What follows an array or a buffer is an offset or a length in it.
-bool follows_data(const ClassMember& method, int parameter) {
-  const std::vector<std::string_view> types = boundary::parse_method_descriptor(method.descriptor).parameters;
-  return std::any_of(types.begin(), types.begin() + parameter, [](std::string_view type) {
-    return type.starts_with('[') || type.ends_with("Buffer;") || type == "Ljava/lang/Object;";
-  });
-}
 
 class Finder {
  public:
@@ -65,12 +30,12 @@ class Finder {
         }
         if (producers.contains(member.method)) {
           for (const Location& location : flow_.spread_from({&classes_.overridden(member)})) {
-            if (location.member->field != nullptr) {
+            if (location.member != nullptr && location.member->field != nullptr) {
               sources[location.member].push_back(&member);
             }
           }
-        } else if (is_kept_by_c(member)) {
-          fields.push_back(describe_own(member));
+        } else if (is_set_by_c(member)) {
+          add_own(member, fields);
         }
       }
     }
@@ -89,31 +54,36 @@ class Finder {
     return {.type = GlobalReference(env_, field.owner->type, Strength::kWeak),
             .id = field.field,
             .name = printable(name),
-            .is_long = field.descriptor == "J",
+            .letter = field.descriptor[0],
             .is_static = field.is(JVM_ACC_STATIC),
             .producers = {},
             .consumers = {}};
   }
 
-  bool is_kept_by_c(const ClassMember& field) {
-    if (field.is(JVM_ACC_STATIC) || (field.descriptor != "I" && field.descriptor != "J") ||
-        !has_word(field.name, kIdentifiers)) {
+  bool is_set_by_c(const ClassMember& field) {
+    if (field.is(JVM_ACC_STATIC) || !is_integer(field.descriptor) || !names_identifier(field.name)) {
       return false;
     }
     flow_.spread_from({&field});
-    return !flow_.used.contains({&field});
+    return !flow_.stored.contains({&field});
   }
 
-  NumberField describe_own(const ClassMember& field) {
-    NumberField found = describe(field);
-    found.zero_is_none = found.is_long;
-    found.stays_with_holder = true;
+  // If Java reads it, it counts only if Java also passes it back.
+  void add_own(const ClassMember& field, std::vector<NumberField>& fields) {
+    const bool is_read = flow_.read.contains({&field});
+    std::optional<NumberField> own = is_read ? follow(field, {}) : describe(field);
+    if (!own) {
+      return;
+    }
+    NumberField& found = fields.emplace_back(*std::move(own));
+    found.zero_is_none |= found.letter == 'J';
+    found.is_opaque = false;  // C may read it too.
+    found.stays_with_holder |= !is_read;
     for (const ClassMember& member : field.owner->members) {
       if (member.method != nullptr && member.is(JVM_ACC_NATIVE) && !member.is(JVM_ACC_STATIC)) {
         found.consumers.emplace(member.method, NumberField::kThroughReceiver);
       }
     }
-    return found;
   }
 
   std::vector<const ClassMember*> natives_for(const ClassMember* method) const {
@@ -133,14 +103,18 @@ class Finder {
       found.producers.insert(origin->method);
     }
     found.is_opaque = !field.is(JVM_ACC_FINAL) || !found.is_static;  // Or the JIT takes it for a constant.
+    found.is_opaque &= found.letter == 'I' || found.letter == 'J';   // Or it has no room for a mark.
     // Serialization, and any class that calls a getter, would see a changed value.
     const LocalReference serializable(env_, env_->FindClass("java/io/Serializable"));
     found.is_opaque &= found.is_static || field.is(JVM_ACC_TRANSIENT) ||
                        !env_->IsAssignableFrom(field.owner->type, serializable.as_class());
     found.stays_with_holder = !found.is_static;
-    const bool is_identifier = has_word(field.name, kIdentifiers);
+    const bool is_identifier = names_identifier(field.name);
     bool names_something = false;
     for (const Location& location : flow_.spread_from({&field})) {
+      if (location.member == nullptr) {
+        continue;
+      }
       found.is_opaque &= !flow_.observed.contains(location) &&
                          (location.parameter != Location::kResult || location.member->is(JVM_ACC_NATIVE) ||
                           !location.member->is(JVM_ACC_PUBLIC | JVM_ACC_PROTECTED));
@@ -156,10 +130,10 @@ class Finder {
         // A value that goes back to where it came from is a running total, such as a checksum.
         names_something |=
             is_identifier || (!found.producers.contains(native->method) && !follows_data(*native, location.parameter) &&
-                              !has_word(native->name, kFailures));
+                              !explains_failure(*native));
       }
     }
-    const auto measures = [](const ClassMember* member) { return has_word(member->name, kMeasures); };
+    const auto measures = [](const ClassMember* member) { return names_measure(member->name); };
     const bool is_measure = !is_identifier && (measures(&field) || std::ranges::all_of(origins, measures));
     return names_something && !is_measure ? std::optional(std::move(found)) : std::nullopt;
   }
@@ -173,18 +147,12 @@ class Finder {
 
 }  // namespace
 
-jlong NumberField::get(JNIEnv* env, jobject holder) const {
-  auto* owner = static_cast<jclass>(holder);
-  if (is_long) {
-    return is_static ? env->GetStaticLongField(owner, id) : env->GetLongField(holder, id);
-  }
-  return is_static ? env->GetStaticIntField(owner, id) : env->GetIntField(holder, id);
-}
+jlong NumberField::get(JNIEnv* env, jobject holder) const { return read_integer(env, holder, id, letter, is_static); }
 
 void NumberField::set(JNIEnv* env, jobject holder, jlong value) const {
   auto* owner = static_cast<jclass>(holder);
   const auto narrow = static_cast<jint>(value);
-  if (is_long) {
+  if (letter == 'J') {
     is_static ? env->SetStaticLongField(owner, id, value) : env->SetLongField(holder, id, value);
   } else {
     is_static ? env->SetStaticIntField(owner, id, narrow) : env->SetIntField(holder, id, narrow);

@@ -17,12 +17,12 @@ struct NumberField {
   static constexpr int kThroughReceiver = -1;  // In place of a parameter: C reads the field itself.
 
   [[nodiscard]] jlong get(JNIEnv* env, jobject holder) const;  // A static field's holder is its class.
-  void set(JNIEnv* env, jobject holder, jlong value) const;
+  void set(JNIEnv* env, jobject holder, jlong value) const;  // For an int or a long.
 
   GlobalReference type;  // Weak.
   jfieldID id;
   std::string name;
-  bool is_long;
+  char letter;  // Its descriptor.
   bool is_static;
   bool zero_is_none = false;
   bool is_opaque = false;          // Java would not notice if it held another positive number.

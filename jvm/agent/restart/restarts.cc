@@ -6,14 +6,18 @@
 
 #include "jvm/agent/instance/call_records.h"
 #include "jvm/agent/reporting/listeners.h"
-#include "jvm/agent/restart/call_trace.h"
+#include "jvm/agent/restart/kept_object.h"
+#include "jvm/agent/restart/loose_numbers.h"
+#include "jvm/boundary/call_watcher.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::agent {
 
 // What an instance has because it is not its sandbox's first.
 struct Successor {
-  std::unique_ptr<StaleNumbers> numbers;  // Set before `is_set_up`.
+  // Set before `is_set_up`. After a reset there are no loose numbers.
+  std::unique_ptr<StaleNumbers> numbers;
+  std::unique_ptr<LooseNumbers> loose_numbers;
   std::atomic<bool> is_set_up = false;
   std::atomic<bool> has_worked = false;
 };
@@ -23,9 +27,6 @@ constinit thread_local int calls_to_look_at = 0;
 namespace {
 
 constexpr int kCallsAfterClass = 8;
-constexpr int kMostWatchedCalls = 4;
-
-std::atomic<std::uint64_t> classes_prepared;
 
 // The class whose static initialiser is making this call, or null. A call from within another of the same sandbox's, or
 // from within JNI_OnLoad, is repeated with that one, or not at all.
@@ -43,13 +44,6 @@ jclass initializing_class(const std::function<bool(jmethodID)>& is_own_native) {
   }
   calls_to_look_at = std::max(0, calls_to_look_at - 1);
   return nullptr;
-}
-
-// That includes the C library's, which lie where Linux puts programs and their mappings.
-bool may_be_pointer(SandboxInstance& instance, Word value) {
-  constexpr int kBitsOfHighAddress = 47;
-  return is_own_pointer(instance, value) || instance.engine().classify(value) != Address::kNone ||
-         std::bit_width(value) == kBitsOfHighAddress;
 }
 
 std::uint64_t bit_of(const BoundMethod& method, const Parameter& parameter) {
@@ -105,7 +99,26 @@ class Restarts::Watcher final : public boundary::CallWatcher {
   Watcher(JNIEnv* env, Restarts& restarts, SandboxInstance& instance, BoundMethod& method)
       : CallWatcher(instance.context()), env_(env), restarts_(restarts), instance_(instance), method_(method) {}
 
+  // For a method's first calls.
+  void watch_arguments(CallArguments& arguments) {
+    is_watched_ = true;
+    const auto& parameters = method_.declaration().parameters;
+    for (const Parameter& parameter : parameters) {
+      const jlong value = arguments.integer(parameter).value_or(0);
+      if (value > UINT32_MAX && !may_be_pointer(instance_, value)) {
+        method_.habits.takes_large_numbers |= bit_of(method_, parameter);
+      } else if (instance_.engine().classify(value) == Address::kOwn) {
+        note_pointer(value);
+      } else if (&parameter == parameters.data() && is_descriptor(value)) {
+        objects.push_back(value);
+      }
+    }
+  }
+
   void give(jlong value) override {
+    if (is_watched_ && instance_.engine().classify(value) == Address::kOwn) {
+      restarts_.has_given_pointers_ = true;
+    }
     if (CallWatcher* trace = outer()) {
       trace->give(value);
     }
@@ -125,10 +138,24 @@ class Restarts::Watcher final : public boundary::CallWatcher {
       method_.habits.reads_pointers = true;
       restarts_.pointer_fields_.add(env_, holder, field);
     }
+    if (is_watched_ && kind == Address::kOwn) {
+      note_pointer(current);
+    }
     return static_cast<jlong>(current);
   }
 
+  std::vector<Word> objects;  // As in CalledMethods::Result.
+
  private:
+  void note_pointer(Word pointer) {
+    constexpr std::size_t kMostObjects = 8;
+    restarts_.has_given_pointers_ = true;
+    if (objects.size() < kMostObjects) {
+      objects.push_back(pointer);
+    }
+  }
+
+  bool is_watched_ = false;
   JNIEnv* env_;
   Restarts& restarts_;
   SandboxInstance& instance_;
@@ -163,10 +190,16 @@ void Restarts::start(JNIEnv* env, CurrentCall& call, SandboxInstance& instance, 
   const SetUpLog::Outcome outcome = set_up.replay(env, call, instance, start);
   const auto is_stale = [&](const NumberField& field, jlong value) {
     const auto gave_it = [&](const void* source) { return outcome.reproduced.contains({source, value}); };
-    return !(field.is_long && (may_be_pointer(instance, value) || instance.pointers->find(value))) &&
+    return !(field.letter == 'J' && (may_be_pointer(instance, value) || instance.pointers->find(value))) &&
            !(field.producers.empty() ? gave_it(field.id) : std::ranges::any_of(field.producers, gave_it));
   };
-  instance.successor->numbers = std::make_unique<StaleNumbers>(env, number_fields(env), is_stale, is_forgiven_);
+  // Frames first, as a number may be on its way from one to a field.
+  if (is_forgiven_) {
+    called_.forget_results();
+  } else {
+    instance.successor->loose_numbers = std::make_unique<LooseNumbers>(env, instance, called_, outcome.reproduced);
+  }
+  instance.successor->numbers = std::make_unique<StaleNumbers>(env, called_.number_fields(env), is_stale, is_forgiven_);
   withholds_numbers_ = instance.successor->numbers->withholds_any();
   is_forgiven_ = false;
   instance.successor->is_set_up = true;
@@ -174,83 +207,64 @@ void Restarts::start(JNIEnv* env, CurrentCall& call, SandboxInstance& instance, 
   tell_listeners(Notice::kRestart, sandbox_.name, outcome.shortfall);
 }
 
-// The analysis holds until another class is prepared, or another native method runs.
-StaleNumbers::Fields Restarts::number_fields(JNIEnv* env) {
-  const std::lock_guard lock(mutex_);
-  if (const std::uint64_t classes = classes_prepared;
-      std::exchange(classes_at_analysis_, classes) != classes || number_fields_ == nullptr) {
-    number_fields_ = nullptr;
-    const LocalFrame frame(env);
-    std::vector<jclass> types;
-    std::set<jmethodID> producers;
-    for (const auto& [method, called] : called_) {
-      if (jobject type = env->NewLocalRef(called.type.get())) {
-        types.push_back(static_cast<jclass>(type));
-        if (called.gives_numbers) {
-          producers.insert(method);
-        }
-      }
-    }
-    number_fields_ = std::make_shared<std::vector<NumberField>>(find_number_fields(env, types, producers));
+// A pointer or a descriptor tells what the method gives. A number does not tell whether it counts, so a few are seen.
+void Restarts::learn_from_result(SandboxInstance& instance, BoundMethod& method, std::optional<jlong> number,
+                                 std::vector<Word> objects) {
+  Habits& habits = method.habits;
+  const bool is_pointer = number && may_be_pointer(instance, *number);
+  const bool gives_numbers = number && !is_pointer && (!is_descriptor(*number) || called_.has_results(method.id()));
+  const bool is_last = !gives_numbers || habits.calls_watched >= kMostWatchedCalls;
+  std::optional<CalledMethods::Result> seen;
+  if (gives_numbers) {
+    seen = {*number, std::move(objects)};
   }
-  return number_fields_;
-}
-
-void Restarts::note_called(JNIEnv* env, const BoundMethod& method, bool gives_numbers) {
-  const std::lock_guard lock(mutex_);
-  if (std::has_single_bit(called_.size())) {
-    std::erase_if(called_, [&](const auto& each) { return each.second.type.is_collected(env); });
+  called_.note_result(method, std::move(seen), gives_numbers, is_last);
+  if (is_pointer) {
+    has_given_pointers_ = true;
   }
-  called_[method.id()] = {
-      GlobalReference(env, LocalReference(env, jdk::declaring_class(method.id())).get(), Strength::kWeak),
-      gives_numbers};
-  number_fields_ = nullptr;
+  if (is_last) {
+    habits.calls_watched = kMostWatchedCalls;
+    habits.are_known = !method.role().is_initializer && !method.role().is_finalizer;
+  }
 }
 
 abi::Result Restarts::call_and_learn(JNIEnv* env, SandboxInstance& instance, BoundMethod& method,
                                      CallArguments& arguments) {
   Habits& habits = method.habits;
   const bool is_watched = habits.calls_watched < kMostWatchedCalls && !habits.are_known;
-  if (is_watched && habits.calls_watched++ == 0) {
-    note_called(env, method, false);
+  Watcher watcher(env, *this, instance, method);
+  if (is_watched) {
+    ++habits.calls_watched;
+    called_.note_call(env, method);
+    watcher.watch_arguments(arguments);
   }
-  for (const Parameter& parameter :
-       is_watched ? std::span(method.declaration().parameters) : std::span<const Parameter>()) {
-    if (parameter.type == boundary::Type::kLong && static_cast<jlong>(arguments[parameter]) > UINT32_MAX &&
-        !may_be_pointer(instance, arguments[parameter])) {
-      habits.takes_large_numbers |= bit_of(method, parameter);
-    }
-  }
-  const Watcher watcher(env, *this, instance, method);
   const Role& role = method.role();
   LocalReference anchor;
   if (role.is_initializer && method.may_be_recorded()) {
-    anchor = {env, jdk::declaring_class(method.id())};
+    anchor = anchor_for(env, method, arguments);
   } else if ((is_watched || calls_to_look_at != 0) && method.may_be_recorded() && !role.is_finalizer) {
-    anchor = {
-        env, initializing_class([&](jmethodID caller) { return (std::lock_guard(mutex_), called_.contains(caller)); })};
+    anchor = {env, initializing_class([&](jmethodID caller) { return called_.contains(caller); })};
   } else if (calls_to_look_at != 0) {
     --calls_to_look_at;
   }
   // What a repeated call has Java do is repeated with it.
   const bool is_recorded =
       anchor && !(role.is_initializer && instance.successor != nullptr && !instance.successor->is_set_up);
-  const abi::Result result = is_recorded ? set_up.record_call(env, instance, method, arguments, anchor.as_class())
-                                         : method.call(instance, arguments.for_call(env));
+  abi::Result result{};
+  try {
+    result = is_recorded ? set_up.record_call(env, instance, method, arguments, anchor.as_class())
+                         : method.call(instance, arguments.for_call(env));
+  } catch (...) {
+    habits.calls_watched -= is_watched ? 1 : 0;  // It has shown nothing.
+    throw;
+  }
   if (const auto& parameters = method.declaration().parameters;
       role.is_finalizer && !parameters.empty() && parameters[0].type == boundary::Type::kLong) {
     set_up.undo(instance, arguments[parameters[0]]);
   }
   if (is_watched) {
-    // A null pointer does not tell what the method gives.
-    const bool is_long = method.result_type() == boundary::Type::kLong;
-    const Word value = env->ExceptionCheck() ? 0 : result.integer;
-    const ExceptionSetAside set_aside(env);
-    note_called(env, method, is_long ? !may_be_pointer(instance, value) : method.result_type() == boundary::Type::kInt);
-    if (!is_long || value != 0 || habits.calls_watched >= kMostWatchedCalls) {
-      habits.calls_watched = kMostWatchedCalls;
-      habits.are_known = !role.is_initializer && !role.is_finalizer;
-    }
+    const std::optional<jlong> number = env->ExceptionCheck() ? -1 : number_given(env, method, arguments, result);
+    learn_from_result(instance, method, number, std::move(watcher.objects));
   }
   return result;
 }
@@ -267,6 +281,7 @@ abi::Result Restarts::call(JNIEnv* env, SandboxInstance& instance, BoundMethod& 
     throw_what_is_owed();
   }
   bool is_relative = false;
+  Word set_up_pointers = 0;
   std::vector<MappedList> lists;
   for (const Parameter& parameter : method.declaration().parameters) {
     if (is_long_array(parameter) && !instance.pointers->is_empty()) {
@@ -275,6 +290,7 @@ abi::Result Restarts::call(JNIEnv* env, SandboxInstance& instance, BoundMethod& 
       Word& value = arguments[parameter];
       if (const std::optional<Word> current = instance.pointers->find(value)) {
         value = *current;
+        set_up_pointers = std::rotl(set_up_pointers, 1) + value;
       } else if (const Address kind = instance.engine().classify(value);
                  kind == Address::kStale && (method.habits.takes_large_numbers & bit_of(method, parameter)) == 0) {
         refuse_pointer(method, value);
@@ -290,15 +306,26 @@ abi::Result Restarts::call(JNIEnv* env, SandboxInstance& instance, BoundMethod& 
   if (numbers != nullptr) {
     numbers->check_arguments(env, method, arguments, is_early, is_relative);
   }
+  const LooseNumbers::Call facts{method, arguments, set_up_pointers, is_relative || method.habits.reads_pointers,
+                                 calls_to_look_at != 0 || !method.habits.are_known};
+  LooseNumbers* loose = is_set_up ? successor->loose_numbers.get() : nullptr;
+  loose = loose != nullptr && loose->concerns(facts) ? loose : nullptr;
+  if (const auto refusal = loose != nullptr ? loose->check_arguments(env, facts) : std::nullopt) {
+    withholds_numbers_ = withholds_numbers_ || refusal->needs_reset;
+    refuse_call(refusal->message);
+  }
 
   const abi::Result result = call_and_learn(env, instance, method, arguments);
   std::ranges::for_each(lists, &MappedList::copy_back);
   if (is_set_up && !successor->has_worked.load(std::memory_order_relaxed) && !successor->has_worked.exchange(true)) {
     back_off_.clear();
   }
-  if (numbers != nullptr && !env->ExceptionCheck()) {
-    numbers->check_result(env, method, arguments.object(CallArguments::kReceiver), method.number_in(result),
-                          is_relative);
+  const std::optional<jlong> number = integer_in(method.result_type(), result.integer);
+  if (number && numbers != nullptr && !env->ExceptionCheck()) {
+    numbers->check_result(env, method, arguments.object(CallArguments::kReceiver), *number, is_relative);
+  }
+  if (loose != nullptr && !env->ExceptionCheck()) {
+    loose->note_result(env, facts, number_given(env, method, arguments, result).value_or(-1));
   }
   return result;
 } catch (const JavaThrew&) {
@@ -306,18 +333,16 @@ abi::Result Restarts::call(JNIEnv* env, SandboxInstance& instance, BoundMethod& 
 }
 
 void Restarts::refuse_pointer(const BoundMethod& method, Word pointer) {
-  Fault fault(Reason::kUseAfterFree,
-              text(method.full_name(), " was given ", hexadecimal(pointer),
+  refuse_call(text(method.full_name(), " was given ", hexadecimal(pointer),
                    ", a pointer from before the sandbox was restarted (", sandbox_.fault_log.last_ending(), ")"));
-  fault.spare_instance();
-  throw Fault(fault);
 }
 
 bool Restarts::allows_fast_path(const SandboxInstance& instance, const BoundMethod& method) const {
   const Successor* successor = instance.successor.get();
   return calls_to_look_at == 0 && method.habits.are_known &&
          (successor == nullptr ||
-          (successor->has_worked && instance.pointers->is_empty() && successor->numbers->is_empty() && !owes_fault_));
+          (successor->has_worked && instance.pointers->is_empty() && !has_given_pointers_ && !owes_fault_ &&
+           successor->numbers->is_empty() && (successor->loose_numbers == nullptr || !successor->loose_numbers->refuses_any())));
 }
 
 void Restarts::owe(const Fault& fault) {

@@ -6,14 +6,13 @@
 
 #include <atomic>
 #include <functional>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
 
 #include "jvm/agent/restart/back_off.h"
+#include "jvm/agent/restart/called_methods.h"
 #include "jvm/agent/restart/set_up_log.h"
-#include "jvm/agent/restart/stale_numbers.h"
 #include "jvm/agent/restart/stale_pointers.h"
 
 namespace cheri_jni::agent {
@@ -62,13 +61,9 @@ class Restarts {
 
  private:
   class Watcher;
-  struct Called {
-    GlobalReference type;  // Weak.
-    bool gives_numbers = false;
-  };
 
-  StaleNumbers::Fields number_fields(JNIEnv* env);
-  void note_called(JNIEnv* env, const BoundMethod& method, bool gives_numbers);
+  void learn_from_result(SandboxInstance& instance, BoundMethod& method, std::optional<jlong> number,
+ std::vector<Word> objects);
   abi::Result call_and_learn(JNIEnv* env, SandboxInstance& instance, BoundMethod& method, CallArguments& arguments);
   void throw_what_is_owed();
   [[noreturn]] void refuse_pointer(const BoundMethod& method, Word pointer);
@@ -76,6 +71,8 @@ class Restarts {
   SandboxBase& sandbox_;
   BackOff back_off_;
   PointerFields pointer_fields_;
+  CalledMethods called_;
+  std::atomic<bool> has_given_pointers_ = false;  // To Java, as far as first calls show.
   std::atomic<bool> has_started_ = false;
   std::atomic<bool> is_forgiven_ = false;
   std::atomic<bool> withholds_numbers_ = false;
@@ -83,9 +80,6 @@ class Restarts {
 
   std::mutex mutex_;
   std::optional<Fault> owed_fault_;
-  std::map<jmethodID, Called> called_;
-  StaleNumbers::Fields number_fields_;  // Null if `called_` has changed since.
-  std::uint64_t classes_at_analysis_ = 0;
 };
 
 }  // namespace cheri_jni::agent

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <bit>
 #include <optional>
 
 #include "jvm/agent/restart/call_trace.h"
@@ -19,6 +18,7 @@ using boundary::Type;
 
 constexpr std::int64_t kMostBytesKept = 16 << 20;
 constexpr std::size_t kMostLaterValues = 16;
+constexpr std::size_t kMostStepsBetweenSweeps = 512;
 
 // While this thread repeats work: where to say what that was refused.
 thread_local std::string* refused_effect;
@@ -79,6 +79,8 @@ struct SetUpLog::Step {
 
   BoundMethod* method = nullptr;
   GlobalReference declaring;  // Weak. The method lives at least as long.
+  GlobalReference anchor;     // Weak. The class whose set-up it is.
+  std::int64_t bytes = 0;     // That it keeps.
   CallArguments arguments;
   std::vector<std::pair<Parameter, KeptObject>> objects;
   std::vector<Word> needs;  // The pointers that it was passed, or read.
@@ -108,7 +110,7 @@ class SetUpLog::Replay {
   void run_call(CurrentCall& call, Step& step) {
     const LocalFrame frame(env_, static_cast<jint>(step.objects.size()) + 16);
     CallArguments arguments = step.arguments;
-    if (env_->NewLocalRef(step.declaring.get()) == nullptr) {
+    if (env_->NewLocalRef(step.declaring.get()) == nullptr || env_->NewLocalRef(step.anchor.get()) == nullptr) {
       return;
     }
     std::string obstacle = (std::lock_guard(log_.mutex_), step.obstacle);
@@ -250,12 +252,12 @@ class SetUpLog::Replay {
   }
 
   void note_numbers(const BoundMethod& method, CallArguments& arguments, abi::Result result) {
-    outcome_.reproduced.emplace(method.id(), method.number_in(result));
+    outcome_.reproduced.emplace(method.id(), integer_in(method.result_type(), result.integer).value_or(-1));
+    outcome_.reproduced.emplace(method.id(), number_given(env_, method, arguments, result).value_or(-1));
     jobject receiver = arguments.object(CallArguments::kReceiver);
     for (const auto [id, type] : layout_of(env_, receiver).fields) {
-      if (type == 'I' || type == 'J') {
-        outcome_.reproduced.emplace(id,
-                                    type == 'I' ? env_->GetIntField(receiver, id) : env_->GetLongField(receiver, id));
+      if (is_integer({&type, 1})) {
+        outcome_.reproduced.emplace(id, read_integer(env_, receiver, id, type, false));
       }
     }
   }
@@ -283,6 +285,7 @@ abi::Result SetUpLog::record_call(JNIEnv* env, SandboxInstance& instance, BoundM
   const auto step = std::make_shared<Step>();
   step->method = &method;
   step->declaring = GlobalReference(env, LocalReference(env, jdk::declaring_class(method.id())).get(), Strength::kWeak);
+  step->anchor = GlobalReference(env, anchor, Strength::kWeak);
   step->arguments = arguments;
   if (!method.count_recording()) {
     step->obstacle = "there were too many such calls to keep";
@@ -312,7 +315,8 @@ abi::Result SetUpLog::record_call(JNIEnv* env, SandboxInstance& instance, BoundM
       trace.arguments.emplace_back(object, false);
     }
   }
-  bytes_kept_ += allowance - bytes_left;
+  step->bytes = allowance - bytes_left;
+  bytes_kept_ += step->bytes;
   if (const std::size_t position = method.role().size_parameter; position != 0 && position < parameters.size()) {
     step->size = std::max<Word>(1, static_cast<std::uint32_t>(arguments[parameters[position - 1]]));
   }
@@ -328,6 +332,7 @@ abi::Result SetUpLog::record_call(JNIEnv* env, SandboxInstance& instance, BoundM
     step->given = {};
     step->obstacle = "its results were too large to keep";
   } else {
+    step->bytes += size;
     bytes_kept_ += size;
   }
   std::ranges::for_each(trace.taken, [&](Word value) {
@@ -343,11 +348,25 @@ abi::Result SetUpLog::record_call(JNIEnv* env, SandboxInstance& instance, BoundM
     }
   }
   const std::lock_guard lock(mutex_);
-  if (std::has_single_bit(steps_.size())) {
-    std::erase_if(steps_, [&](const auto& old) { return old->method != nullptr && old->declaring.is_collected(env); });
+  if (steps_.size() >= next_sweep_) {
+    std::erase_if(steps_, [&](const auto& old) {
+      const bool is_gone = old->method != nullptr && (old->declaring.is_collected(env) || old->anchor.is_collected(env));
+      if (is_gone) {
+        uncount(*old);
+        bytes_kept_ -= old->bytes;
+      }
+      return is_gone;
+    });
+    next_sweep_ = std::min(steps_.size(), kMostStepsBetweenSweeps) + steps_.size();
   }
   steps_.push_back(step);
   return result;
+}
+
+void SetUpLog::uncount(const Step& step) {
+  if (JNIEnv* env = current_environment(); LocalReference(env, env->NewLocalRef(step.declaring.get()))) {
+    step.method->uncount_recording();
+  }
 }
 
 void SetUpLog::undo(SandboxInstance& instance, Word pointer) {
@@ -361,9 +380,7 @@ void SetUpLog::undo(SandboxInstance& instance, Word pointer) {
     return;
   }
   const auto forget = [&](const std::shared_ptr<Step>& step) {
-    if (JNIEnv* env = current_environment(); LocalReference(env, env->NewLocalRef(step->declaring.get()))) {
-      step->method->uncount_recording();
-    }
+    uncount(*step);
     return true;
   };
   forget(*latest);

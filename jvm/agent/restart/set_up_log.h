@@ -41,9 +41,10 @@ class SetUpLog {
   void forget_load(const std::string& library);
   jint load(JNIEnv* env, SandboxInstance& instance, const std::string& library);
 
+  using Reproduced = std::set<std::pair<const void*, jlong>>;  // What a method gave, or a field got, as before.
   struct Outcome {
-    std::set<std::pair<const void*, jlong>> reproduced;  // The numbers that a method gave, or a field got, as before.
-    std::string shortfall;                               // What was not as before, or nothing.
+    Reproduced reproduced;
+    std::string shortfall;  // What was not as before, or nothing.
   };
 
   // Runs `start`, and then all that is recorded. A call that faults is left out from then on.
@@ -57,6 +58,7 @@ class SetUpLog {
   class Replay;
 
   std::shared_ptr<Step> find_load(const std::string& library);
+  static void uncount(const Step& step);
 
   const SandboxBase& sandbox_;
   std::atomic<std::uint64_t> calls_that_faulted_ = 0;
@@ -64,6 +66,7 @@ class SetUpLog {
 
   std::mutex mutex_;  // Also for what changes in a step.
   std::vector<std::shared_ptr<Step>> steps_;
+  std::size_t next_sweep_ = 0;  // With so many steps, those of unloaded classes are dropped.
 };
 
 }  // namespace cheri_jni::agent

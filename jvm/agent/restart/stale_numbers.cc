@@ -30,12 +30,6 @@ void forget_holder(JNIEnv* env, std::unordered_multimap<jlong, GlobalReference>&
   }
 }
 
-[[noreturn]] void refuse_number(const std::string& message) {
-  Fault fault(Reason::kUseAfterFree, message);
-  fault.spare_instance();
-  throw Fault(fault);
-}
-
 }  // namespace
 
 StaleNumbers::StaleNumbers(JNIEnv* env, Fields fields, const Test& is_stale, bool is_forgiven)
@@ -87,12 +81,9 @@ void StaleNumbers::check_arguments(JNIEnv* env, const BoundMethod& method, CallA
   jobject receiver = arguments.object(CallArguments::kReceiver);
   for (OldValues* old : std::views::values(all_with(by_method_, method.id()))) {
     for (const int position : std::views::values(all_with(old->field->consumers, method.id()))) {
-      const auto passed = [&](const Parameter& parameter) -> jlong {
-        const auto word = static_cast<jlong>(arguments[parameter]);
-        return parameter.type == boundary::Type::kLong ? word : static_cast<jint>(word);
-      };
-      const jlong value = position == NumberField::kThroughReceiver ? old->field->get(env, receiver)
-                                                                    : passed(method.declaration().parameters[position]);
+      const jlong value = position == NumberField::kThroughReceiver
+                              ? old->field->get(env, receiver)
+                              : arguments.integer(method.declaration().parameters[position]).value_or(-1);
       const auto is_receiver = [&](const auto& each) { return env->IsSameObject(each.second.get(), receiver); };
       const std::lock_guard lock(mutex_);
       if (position == NumberField::kThroughReceiver && method.habits.only_writes(old->field->id)) {
@@ -101,7 +92,7 @@ void StaleNumbers::check_arguments(JNIEnv* env, const BoundMethod& method, CallA
       if ((is_marked(value) && !old->marked.empty()) ||
           std::ranges::any_of(all_with(old->holders, value), is_receiver) ||
           (!is_relative && (old->withheld.contains(value) || (is_early && old->marked.contains(value))))) {
-        refuse_number(text(method.full_name(), " was passed the number in ", old->field->name,
+        refuse_call(text(method.full_name(), " was passed the number in ", old->field->name,
                            ", which is from before the sandbox was restarted"));
       }
     }
@@ -115,7 +106,7 @@ void StaleNumbers::check_result(JNIEnv* env, const BoundMethod& method, jobject 
       continue;
     }
     if (!is_relative && old->withheld.contains(result)) {
-      refuse_number(
+      refuse_call(
           text(method.full_name(), " gave ", result, ", which ", old->field->name,
                " holds from before the sandbox was restarted, so the old and the new could not be told apart. "
                "Stop using the objects from before, and call Sandboxes.resetGlobalSandbox"));

@@ -6,6 +6,7 @@
 #include <optional>
 #include <ranges>
 
+#include "jvm/agent/restart/number_names.h"
 #include "jvm/boundary/classes/descriptor.h"
 
 namespace cheri_jni::agent {
@@ -28,11 +29,23 @@ constexpr std::string_view kLeft =
 constexpr unsigned char kLengths[] = JVM_OPCODE_LENGTH_INITIALIZER;
 
 std::size_t words_of(std::string_view type) { return type == "V" ? 0 : type == "J" || type == "D" ? 2 : 1; }
-bool is_integer(std::string_view type) { return type == "I" || type == "J"; }
 bool is_within(int opcode, int first, int last) { return opcode >= first && opcode <= last; }
 
+// Whether a method that cannot be followed may keep a number that it is passed, or return one that was kept.
+bool may_keep_numbers(const ConstantPool::Reference& method) {
+  constexpr std::string_view kForgetful[] = {"java/io/Print", "java/lang/Math", "java/lang/String", "java/lang/System"};
+  const bool makes_text = method.descriptor.ends_with(")Ljava/lang/String;");
+  return !makes_text && !names_measure(method.name) && method.name != "ordinal" && method.name != "remaining" &&
+         std::ranges::none_of(kForgetful, [&](std::string_view owner) { return method.owner.starts_with(owner); });
+}
+
+// As in java.util.function.
+bool is_functional(std::string_view name) {
+  return name == "accept" || name == "test" || name.starts_with("apply") || name.starts_with("getAs");
+}
+
 struct Frame {
-  // Says whether that added anything.
+  // Says whether that added anything. A local variable that is not set on every way here cannot be read.
   bool merge(const Frame& other) {
     bool has_grown = false;
     const auto add = [&](Origins& to, const Origins& from) {
@@ -41,7 +54,9 @@ struct Frame {
       has_grown |= to.size() != before;
     };
     for (const auto& [index, origins] : other.locals) {
-      add(locals[index], origins);
+      if (const auto own = locals.find(index); own != locals.end()) {
+        add(own->second, origins);
+      }
     }
     for (std::size_t index = 0; index < std::min(stack.size(), other.stack.size()); ++index) {
       add(stack[index], other.stack[index]);
@@ -65,7 +80,11 @@ class ValueFlow::Interpreter {
         pool_(pool),
         depth_(depth),
         code_(flow.classes_.bytecodes(method)),
-        is_visited_(code_.size()) {}
+        is_visited_(code_.size()) {
+    const auto first = flow.places_.lower_bound({method.method, 0});
+    is_running_ = first != flow.places_.end() && first->first == method.method;
+    is_called_by_jdk_ = flow.called_by_jdk_.contains(method.method) || is_functional(method.name);
+  }
 
   std::set<int> run() {
     Frame entry;
@@ -74,15 +93,16 @@ class ValueFlow::Interpreter {
     for (const std::string_view type : boundary::parse_method_descriptor(method_.descriptor).parameters) {
       if (is_integer(type)) {
         entry.locals[local] = {{&self_, parameter}};
+        copy(is_called_by_jdk_ ? Origins{kEscaped} : Origins(), {&self_, parameter});
       }
       local += words_of(type);
       ++parameter;
     }
+    stored_ = entry;
     // JVMTI does not tell where the handlers are, but they are what nothing else reaches.
     for (std::size_t at = 0; at < code_.size(); at += length_at(at)) {
       if (!is_visited_[at]) {
         jump(at, at == 0 ? entry : Frame{stored_.locals, {{}}});
-        stored_.merge(entry);
         run_pending();
       }
     }
@@ -126,7 +146,7 @@ class ValueFlow::Interpreter {
       frame_ = frames_.at(at);
       while (at < code_.size() && (is_visited_[at] = true, step(at))) {
         at += length_at(at);
-        if (frames_.contains(at)) {
+        if (frames_.contains(at) || is_running_) {
           jump(at, frame_);
           break;
         }
@@ -154,6 +174,38 @@ class ValueFlow::Interpreter {
   void copy(const Origins& origins, Location target) {
     for (const Location& origin : origins) {
       flow_.copies_[origin].insert(target);
+      flow_.sources_[target].insert(origin);
+    }
+  }
+
+  // For a member that cannot be resolved.
+  [[nodiscard]] Location beyond(const ConstantPool::Reference& member) const {
+    return member.owner.empty() || flow_.classes_.is_linked(member.owner) ? kEscaped : kUnlinked;
+  }
+
+  void escape(const Origins& origins, Location target) {
+    observe(origins);
+    copy(origins, target);
+  }
+
+  // Gives each word that a thread holds here a location of its own, which then shows what can still become of it.
+  void note_frame(std::size_t at) {
+    const auto note = [&](Origins& origins, std::ptrdiff_t word) {
+      const int number = words_in_frames_.try_emplace({at, word}, words_in_frames_.size()).first->second;
+      const Location held{&method_, Location::kResult - 1 - number};
+      copy(origins, held);
+      origins.insert(held);
+      return held;
+    };
+    for (auto& [index, origins] : frame_.locals) {
+      if (!origins.empty()) {
+        stored_.locals[index].insert(note(origins, static_cast<std::ptrdiff_t>(index)));
+      }
+    }
+    for (std::ptrdiff_t index = 0; index < std::ssize(frame_.stack); ++index) {
+      if (!frame_.stack[index].empty()) {
+        note(frame_.stack[index], -1 - index);
+      }
     }
   }
 
@@ -178,21 +230,31 @@ class ValueFlow::Interpreter {
     const Origins value = pop(is_read ? 0 : words_of(reference.descriptor));
     pop(opcode >= JVM_OPC_getfield ? 1 : 0);
     if (field != nullptr && value != Origins{kZero} && value != Origins{kNegative}) {
-      flow_.used.insert({field});
+      (is_read ? flow_.read : flow_.stored).insert({field});
     }
     if (is_read) {
-      push(field != nullptr ? Origins{{field}} : Origins(), words_of(reference.descriptor));
+      push(is_integer(reference.descriptor) ? Origins{field != nullptr ? Location{field} : beyond(reference)} : Origins(),
+           words_of(reference.descriptor));
     } else if (field != nullptr) {
       copy(value, {field});
     } else {
-      observe(value);
+      escape(value, beyond(reference));
     }
   }
 
-  // For an argument of a method that cannot be followed, unless `descriptor` is that of a lambda's making.
+  // For an argument of a lambda's making. Its class may not be there yet, but its body is: a method of this class,
+  // whose first parameters are what it captures.
   void capture(const Origins& argument, std::string_view descriptor, int index) {
-    if (descriptor.empty() || argument.empty()) {
-      return observe(argument);
+    const std::vector<std::string_view> captured = boundary::parse_method_descriptor(descriptor).parameters;
+    for (const ClassMember& body : method_.owner->members) {
+      const int receivers = body.is(JVM_ACC_STATIC) ? 0 : 1;
+      if (body.method == nullptr || body.name.find("lambda$") == std::string::npos || index < receivers) {
+        continue;
+      }
+      const std::vector<std::string_view> own = boundary::parse_method_descriptor(body.descriptor).parameters;
+      if (std::mismatch(captured.begin() + receivers, captured.end(), own.begin(), own.end()).first == captured.end()) {
+        copy(argument, {&body, index - receivers});
+      }
     }
     for (const ClassMember* constructor : flow_.classes_.lambdas(*method_.owner, descriptor)) {
       copy(argument, {constructor, index});
@@ -205,15 +267,22 @@ class ValueFlow::Interpreter {
     const auto [parameters, result] = boundary::parse_method_descriptor(reference.descriptor);
     const bool matters = is_integer(result) || std::ranges::any_of(parameters, is_integer);
     const ClassMember* callee = matters ? flow_.classes_.resolve(reference, *method_.owner) : nullptr;
-    Origins returned = callee != nullptr && is_integer(result) ? Origins{{callee}} : Origins();
+    const bool may_keep = matters && callee == nullptr && may_keep_numbers(reference);
+    Origins returned;
+    if (is_integer(result) && (callee != nullptr || may_keep)) {
+      returned = {callee != nullptr ? Location{callee} : beyond(reference)};
+    }
     for (int index = static_cast<int>(parameters.size()) - 1; index >= 0; --index) {
       Origins argument = pop(words_of(parameters[index]));
       if (reference.owner == "java/lang/Math" && reference.name == "toIntExact") {
         returned = argument;
+      } else if (argument.empty()) {
+        continue;
+      } else if (opcode == JVM_OPC_invokedynamic && result != "Ljava/lang/String;") {
+        capture(argument, reference.descriptor, index);
       } else if (callee == nullptr) {
-        capture(argument, opcode == JVM_OPC_invokedynamic && result != "Ljava/lang/String;" ? reference.descriptor : "",
-                index);
-      } else if (!argument.empty()) {
+        may_keep ? escape(argument, beyond(reference)) : observe(argument);
+      } else {
         copy(argument, {callee, index});
         if (is_integer(result) && depth_ < kDeepestHelper && flow_.analyse(*callee, depth_ + 1).contains(index)) {
           returned.merge(argument);
@@ -225,8 +294,9 @@ class ValueFlow::Interpreter {
   }
 
   void give_back(const Origins& value) {
+    copy(is_called_by_jdk_ ? value : Origins(), kEscaped);
     for (const Location& origin : value) {
-      if (origin.member == &self_ && origin.parameter != Location::kResult && &self_ == &method_) {
+      if (origin.member == &self_ && origin.parameter >= 0 && &self_ == &method_) {
         returned_.insert(origin.parameter);
       } else {
         copy({origin}, {&self_});
@@ -265,6 +335,9 @@ class ValueFlow::Interpreter {
              : is_wide                  ? index_at(at + 2)
                                         : code_.at(at + 1);
     };
+    if (is_running_ && flow_.places_.contains({method_.method, static_cast<jlocation>(at)})) {
+      note_frame(at);
+    }
     if (opcode == JVM_OPC_iconst_0 || opcode == JVM_OPC_lconst_0) {
       push({kZero}, left);
     } else if (opcode == JVM_OPC_iconst_m1 ||
@@ -281,6 +354,16 @@ class ValueFlow::Interpreter {
       observe(std::exchange(frame_.locals[local(JVM_OPC_MAX)], {}));
     } else if (opcode == JVM_OPC_pop || opcode == JVM_OPC_pop2 || opcode == JVM_OPC_i2l || opcode == JVM_OPC_l2i) {
       push(pop(taken), left);
+    } else if (opcode == JVM_OPC_i2b || opcode == JVM_OPC_i2s || opcode == JVM_OPC_iand || opcode == JVM_OPC_land) {
+      const Origins value = pop(taken);
+      observe(value);
+      push(value, left);
+    } else if (is_within(opcode, JVM_OPC_iaload, JVM_OPC_saload)) {
+      observe(pop(taken));
+      push(opcode <= JVM_OPC_laload || opcode >= JVM_OPC_baload ? Origins{kEscaped} : Origins(), left);
+    } else if (is_within(opcode, JVM_OPC_iastore, JVM_OPC_sastore)) {
+      escape(pop(taken - 2), kEscaped);
+      observe(pop(2));
     } else if (is_within(opcode, JVM_OPC_dup, JVM_OPC_swap)) {
       shuffle(opcode);
     } else if (is_within(opcode, JVM_OPC_ifeq, JVM_OPC_ifle)) {
@@ -315,7 +398,10 @@ class ValueFlow::Interpreter {
   const int depth_;
   const std::vector<std::uint8_t> code_;
   std::vector<bool> is_visited_;
-  std::map<std::size_t, Frame> frames_;  // At the targets of jumps.
+  bool is_running_;  // A thread is in it.
+  bool is_called_by_jdk_;
+  std::map<std::pair<std::size_t, std::ptrdiff_t>, int> words_in_frames_;
+  std::map<std::size_t, Frame> frames_;  // At the targets of jumps, or everywhere if it is running.
   std::set<std::size_t> pending_;
   Frame frame_;
   Frame stored_;  // All that each local variable has held.
@@ -335,25 +421,45 @@ const std::set<int>& ValueFlow::analyse(const ClassMember& method, int depth) {
   return known->second;
 }
 
+// All copies to and from a member are in the classes that mention it.
+void ValueFlow::analyse_users(const ClassMember& member) {
+  if (reached_.insert(&member).second) {
+    for (const LoadedClass* user : classes_.mentioning(member)) {
+      for (const ClassMember& method : user->members) {
+        analyse(method, 0);
+      }
+    }
+  }
+}
+
 std::set<Location> ValueFlow::spread_from(Location start) {
   std::set<Location> found{start};
   for (std::vector<Location> pending{start}; !pending.empty();) {
     const Location location = pending.back();
     pending.pop_back();
-    if (reached_.insert(location.member).second) {
-      for (const LoadedClass* user : classes_.mentioning(*location.member)) {
-        for (const ClassMember& member : user->members) {
-          analyse(member, 0);
-        }
-      }
-    }
+    analyse_users(*location.member);
     for (const Location& next : copies_[location]) {
-      if (found.insert(next).second) {
+      if (found.insert(next).second && next.member != nullptr) {
         pending.push_back(next);
       }
     }
   }
   return found;
+}
+
+bool ValueFlow::can_get_escaped(Location end, const std::function<bool(const Location&)>& is_barred) {
+  std::set<Location> found{end};
+  for (std::vector<Location> pending{end}; !pending.empty() && !found.contains(kEscaped);) {
+    const Location location = pending.back();
+    pending.pop_back();
+    analyse_users(*location.member);
+    for (const Location& source : sources_[location]) {
+      if (found.insert(source).second && source.member != nullptr && !is_barred(source)) {
+        pending.push_back(source);
+      }
+    }
+  }
+  return found.contains(kEscaped);
 }
 
 }  // namespace cheri_jni::agent

@@ -290,6 +290,8 @@ std::shared_ptr<OpenFile> DescriptorTable::lock_holder(const OpenFile& file, con
       .first->second;
 }
 
+bool is_sandbox_number(int number) { return holder_of(number) != nullptr; }
+
 bool note_close_by_java(int number) {
   const auto table = holder_of(number);
   return table != nullptr ? table->forget(number) : !keep_retired_number_for_java(number);

@@ -83,6 +83,9 @@ class DescriptorTable : public std::enable_shared_from_this<DescriptorTable> {
   std::vector<DescriptorShare> in_transit_;
 };
 
+// Whether a sandbox has a file open at this number.
+bool is_sandbox_number(int number);
+
 // Java is about to close `number`. If that is a sandbox's, the sandbox loses it too, as on plain JNI. Says whether
 // Java is to go ahead: a number that the sandbox has put in another FileDescriptor too is retired instead.
 bool note_close_by_java(int number);

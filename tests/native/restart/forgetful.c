@@ -43,6 +43,16 @@ NATIVE(void, crashIf, jboolean wanted) { wanted ? abort() : (void)0; }
 NATIVE(void, crashUnlessSet) { setting == 0 ? abort() : (void)0; }
 NATIVE(void, set, jint value) { setting = value; }
 NATIVE(jint, setting) { return setting; }
+NATIVE(void, setFrom, jobject direct) { setting = *(jbyte*)(*env)->GetDirectBufferAddress(env, direct); }
+NATIVE(void, pauseUnlessSet, jint milliseconds) { setting == 0 ? (void)usleep(1000 * milliseconds) : (void)0; }
+NATIVE(void, ignore, jstring text) {}
+NATIVE(void, empty) { table_size = 0; }
+
+NATIVE(void, hangIfSetTo, jint value) {
+  while (setting == value) {
+    usleep(100000);
+  }
+}
 
 NATIVE(jlong, make, jint value) { return make(value); }
 NATIVE(jint, read, jlong pointer) { return read_locked(pointer); }
@@ -94,11 +104,73 @@ NATIVE(jint, read) { return read_locked((*env)->GetLongField(env, self, field_of
 NATIVE(void, close) { free((void*)(intptr_t)(*env)->GetLongField(env, self, field_of(env, self, "pointer", "J"))); }
 
 #undef CLASS
-#define CLASS restart_Forgetful_00024Printed
-NATIVE(jint, add, jint value) { return add(value); }
-NATIVE(jint, get, jint index) { return table[index]; }
-
-#undef CLASS
 #define CLASS restart_Forgetful_00024Hidden
 NATIVE(void, add, jint value) { (*env)->SetIntField(env, self, field_of(env, self, "slot", "I"), add(value)); }
 NATIVE(jint, get) { return table[(*env)->GetIntField(env, self, field_of(env, self, "slot", "I"))]; }
+
+#define TABLE(class)                                                                         \
+  JNIEXPORT jint NATIVE_NAME(restart_##class, add)(JNIEnv * env, jobject self, jint value) { \
+    return add(value);                                                                       \
+  }                                                                                          \
+  JNIEXPORT jint NATIVE_NAME(restart_##class, get)(JNIEnv * env, jobject self, jint index) { return table[index]; }
+
+TABLE(Forgetful_00024Printed)
+TABLE(Scenarios_00024Shown)
+TABLE(Scenarios_00024Stored)
+TABLE(LooseNumbers_00024Local)
+TABLE(LooseNumbers_00024BriefLocal)
+TABLE(LooseNumbers_00024OtherThread)
+TABLE(LooseNumbers_00024OnToField)
+TABLE(LooseNumbers_00024InArray)
+TABLE(LooseNumbers_00024InList)
+TABLE(LooseNumbers_00024Hot)
+TABLE(LooseNumbers_00024Later)
+TABLE(LooseNumbers_00024PassedOn)
+TABLE(LooseNumbers_00024Reflected)
+TABLE(LooseNumbers_00024Streamed)
+TABLE(LooseNumbers_00024Narrow)
+
+#undef CLASS
+#define CLASS restart_LooseNumbers_00024Filled
+NATIVE(void, create, jint value, jintArray index) { (*env)->SetIntArrayRegion(env, index, 0, 1, &(jint){add(value)}); }
+NATIVE(jint, get, jint index) { return table[index]; }
+
+#undef CLASS
+#define CLASS restart_LooseNumbers_00024SetByC
+NATIVE(void, add, jint value) { (*env)->SetIntField(env, self, field_of(env, self, "slot", "I"), add(value)); }
+NATIVE(jint, get, jint index) { return table[index]; }
+
+#undef CLASS
+#define CLASS restart_LooseNumbers_00024Harmless
+NATIVE(jint, open, jstring path) {
+  const char* name = (*env)->GetStringUTFChars(env, path, NULL);
+  const int file = open(name, O_RDONLY);
+  (*env)->ReleaseStringUTFChars(env, path, name);
+  return file;
+}
+NATIVE(jint, close, jint descriptor) { return close(descriptor); }
+NATIVE(jint, columns, jlong statement) { return read_locked(statement); }
+NATIVE(jint, column, jlong statement, jint which) { return read_locked(statement) + which; }
+NATIVE(jint, pack, jbyteArray data) { return (*env)->GetArrayLength(env, data); }
+NATIVE(jint, unpack, jbyteArray data, jint length) { return length; }
+NATIVE(jint, square, jint value) { return value * value; }
+NATIVE(jint, lastError) { return 4; }
+NATIVE(jint, explain, jint status) { return -status; }
+
+// A function is a pointer to the first letter of its name.
+#undef CLASS
+#define CLASS restart_com_sun_jna_Native
+NATIVE(jlong, registerMethod, jobject argument) { return make('c'); }
+
+NATIVE(jlong, findSymbol, jstring name) {
+  jchar letter = 0;
+  (*env)->GetStringRegion(env, name, 0, 1, &letter);
+  return make(letter);
+}
+
+NATIVE(jint, invokeInt, jlong function, jint flags, jobjectArray arguments) {
+  jobject box = (*env)->GetObjectArrayElement(env, arguments, 0);
+  const jint value = (*env)->GetIntField(env, box, field_of(env, box, "value", "I"));
+  const jint letter = read_locked(function);
+  return letter == 'a' ? add(value) : letter == 'g' ? table[value] : 0;
+}

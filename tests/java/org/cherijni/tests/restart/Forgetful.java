@@ -1,5 +1,6 @@
 package org.cherijni.tests.restart;
 
+import java.nio.ByteBuffer;
 import org.cherijni.Sandbox;
 
 /** The Java half of tests/native/restart/forgetful.c. */
@@ -63,6 +64,11 @@ final class Forgetful {
   @Sandbox(SandboxClass = NAME) static native void crashUnlessSet();
   @Sandbox(SandboxClass = NAME) static native void set(int value);
   @Sandbox(SandboxClass = NAME) static native int setting();
+  @Sandbox(SandboxClass = NAME) static native void setFrom(ByteBuffer direct);
+  @Sandbox(SandboxClass = NAME) static native void pauseUnlessSet(int milliseconds);
+  @Sandbox(SandboxClass = NAME) static native void hangIfSetTo(int value);
+  @Sandbox(SandboxClass = NAME) static native void ignore(String text);
+  @Sandbox(SandboxClass = NAME) static native void empty();
   @Sandbox(SandboxClass = NAME) static native long make(int value);
   @Sandbox(SandboxClass = NAME) static native int read(long pointer);
   @Sandbox(SandboxClass = NAME) static native int readDisguised(long inverted);

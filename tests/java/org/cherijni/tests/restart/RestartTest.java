@@ -13,7 +13,11 @@ class RestartTest {
   @TempDir Path scratch;
 
   private String logOf(String scenario) {
-    Jvm.Outcome outcome = Jvm.sandboxed("write=" + scratch).run(Scenarios.class, scenario, scratch.toString());
+    return logOf(scenario, "write=" + scratch);
+  }
+
+  private String logOf(String scenario, String option) {
+    Jvm.Outcome outcome = Jvm.sandboxed(option).run(Scenarios.class, scenario, scratch.toString());
     assertEquals("done", outcome.success());
     return outcome.err();
   }
@@ -39,6 +43,26 @@ class RestartTest {
   @Test
   void oldPointersAndNumbersNameNothing() {
     logOf("stale");
+  }
+
+  @Test
+  void numbersOutsideFieldsNameNothing() {
+    logOf("loose", "read=/dev/null");
+  }
+
+  @Test
+  void whatSetUpKeepsIsBoundedAndHoldsNoClassLoader() {
+    String log = logOf("keep");
+    assertOnce("Forgetful.setFrom was not repeated, as its direct buffer has changed or is gone", log);
+    assertOnce("Forgetful.setFrom was not repeated, as it could overwrite a direct buffer", log);
+    assertOnce("Forgetful.crashUnlessSet was not repeated, as it failed", log);
+    assertOnce("Forgetful.ignore was not repeated, as its arguments were too large to keep", log);
+    assertOnce("Forgetful.makeIn was not repeated, as its results were too large to keep", log);
+  }
+
+  @Test
+  void eachRepeatedCallHasItsOwnTimeLimit() {
+    assertOnce("Forgetful.hangIfSetTo was not repeated, as it failed", logOf("time", "timeout=2s"));
   }
 
   @Test

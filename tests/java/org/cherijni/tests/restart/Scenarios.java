@@ -7,17 +7,21 @@ import static org.junit.jupiter.api.Assertions.assertSame;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import java.io.Serializable;
+import java.lang.ref.Cleaner;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.function.IntSupplier;
+import org.cherijni.Sandbox;
 import org.cherijni.SandboxException;
 import org.cherijni.SandboxException.Reason;
 import org.cherijni.SandboxListener;
 import org.cherijni.SandboxStatistics.State;
 import org.cherijni.Sandboxes;
-import org.cherijni.tests.support.Environment;
+import org.cherijni.tests.support.Await;
 import org.junit.jupiter.api.function.Executable;
 
 /** Takes the name of one of its methods, and a folder that the sandbox may write. */
@@ -32,11 +36,11 @@ final class Scenarios {
     System.out.println("done");
   }
 
-  private static void crash() {
+  static void crash() {
     assertFault(Reason.ABORT, Forgetful::crash);
   }
 
-  private static void assertRefused(String message, Executable call) {
+  static void assertRefused(String message, Executable call) {
     long faults = Sandboxes.statistics(NAME).faults();
     assertFault(Reason.USE_AFTER_FREE, message, call);
     assertEquals(faults, Sandboxes.statistics(NAME).faults());
@@ -160,10 +164,10 @@ final class Scenarios {
     return () -> Forgetful.get(index);
   }
 
-  static void stale() {
-    if (!Environment.isCapability()) {
-      stalePointers();
-    }
+  static void stale() throws ReflectiveOperationException {
+    stalePointers();
+    oldPointerInCleaner();
+    shownFields();
     Sandboxes.resetGlobalSandbox(NAME);
     Wrapped wrapped = Wrapped.of(1);
     Forgetful.Printed printed = new Forgetful.Printed(1);
@@ -210,15 +214,92 @@ final class Scenarios {
     assertEquals(1, box.read());
     crash();
     long fresh = Forgetful.make(2);
-    assertRefused("a pointer from before the sandbox was restarted (SIGABRT", () -> Forgetful.read(pointer));
+    assertRefused("a pointer from before the sandbox was restarted (", () -> Forgetful.read(pointer));
     assertRefused("a pointer from before", box::read);
     assertRefused("a pointer from before", box::close);
     assertEquals(2, Forgetful.read(fresh));
     box.open();
     assertEquals(1, box.read());
 
-    assertFault(Reason.USE_AFTER_FREE, "before the sandbox was restarted", () -> Forgetful.readDisguised(~pointer));
+    assertFault(Reason.USE_AFTER_FREE, () -> Forgetful.readDisguised(~pointer));
     assertEquals(3, Forgetful.read(Forgetful.make(3))); // The lock is free.
+  }
+
+  private static void oldPointerInCleaner() {
+    Sandboxes.resetGlobalSandbox(NAME);
+    for (int call = 0; call < 100; call++) {
+      Forgetful.free(Forgetful.make(0)); // Opens a fast path, where there is one.
+    }
+    long pointer = Forgetful.make(1);
+    Object[] owner = {new Object()};
+    CompletableFuture<Void> cleaned = new CompletableFuture<>();
+    Cleaner.create().register(owner[0], () -> cleaned.completeAsync(() -> {
+      for (int call = 0; call < 100; call++) {
+        Forgetful.free(Forgetful.make(0));
+      }
+      assertRefused("a pointer from before", () -> Forgetful.free(pointer));
+      return null;
+    }, Runnable::run));
+    crash();
+    crash();
+    long fresh = Forgetful.make(2);
+    owner[0] = null;
+    Await.collectingUntil("the cleaner has run", cleaned::isDone);
+    cleaned.join();
+    assertEquals(2, Forgetful.read(fresh));
+  }
+
+  static final class Shown {
+    private final int index = add(1);
+
+    public int index() {
+      return index;
+    }
+
+    int read() {
+      return get(index);
+    }
+
+    @Sandbox(SandboxClass = NAME) private native int add(int value);
+    @Sandbox(SandboxClass = NAME) private native int get(int index);
+  }
+
+  @SuppressWarnings("serial")
+  static final class Stored implements Serializable {
+    private final int index = add(1);
+
+    int read() {
+      return get(index);
+    }
+
+    @Sandbox(SandboxClass = NAME) private native int add(int value);
+    @Sandbox(SandboxClass = NAME) private native int get(int index);
+  }
+
+  /** Code that is not loaded yet could see these fields, so they keep their values. */
+  private static void shownFields() throws ReflectiveOperationException {
+    Sandboxes.resetGlobalSandbox(NAME);
+    Shown shown = new Shown();
+    Stored stored = new Stored();
+    crash();
+    assertEquals(1, new Shown().read());
+    assertEquals(1, new Stored().read());
+    assertRefused("Shown.index", shown::read);
+    assertRefused("Stored.index", stored::read);
+    assertEquals(0, Shown.class.getDeclaredField("index").getInt(shown));
+    assertEquals(1, Stored.class.getDeclaredField("index").getInt(stored));
+  }
+
+  static void loose() throws Throwable {
+    LooseNumbers.run();
+  }
+
+  static void keep() throws Exception {
+    Limits.keep();
+  }
+
+  static void time() {
+    Limits.time();
   }
 
   static void loop() throws InterruptedException {
