@@ -96,13 +96,10 @@ integration: all
 # Measures everything, on both JDKs, and rewrites the figures in docs/performance.md.
 bench: packages-check packages-bench all
 	$(MAKE) -f bench/Makefile -j $(JOBS)
-	bench/run
-	bench/load
-	bench/report.py
+	bench/report.py $(PARTS)
 
 bench-load: all
 	$(MAKE) -f bench/Makefile build/bench/class-path
-	bench/load
 	bench/report.py load
 
 clean:

@@ -20,6 +20,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BinaryOperator;
+import java.util.function.Function;
 import java.util.regex.Pattern;
 import org.openjdk.jmh.annotations.Mode;
 import org.openjdk.jmh.results.RunResult;
@@ -35,7 +36,7 @@ import org.openjdk.jmh.util.Statistics;
 public final class Main {
   private static final int MILLISECONDS = Integer.getInteger("bench.milliseconds", 100);
   private static final int ROUNDS = Integer.getInteger("bench.rounds", 3);
-  private static final int STARTS = 21;
+  private static final int STARTS = Integer.getInteger("bench.starts", 21);
 
   private static final List<Variant> JNI = List.of(PLAIN, XCHECK, CAPABILITY, TRANSLATED, PROCESS);
   private static final List<Variant> PAPER = List.of(PLAIN, COPY, XCHECK, CAPABILITY, TRANSLATED, PROCESS);
@@ -106,7 +107,10 @@ public final class Main {
       });
     }
     if (wanted.matcher("start").find()) {
-      measureStarts(jdk, arguments[2], flags);
+      measureStarts(jdk, arguments[2], "start", ALL_KINDS, variant -> oneCall(variant, flags));
+    }
+    if (wanted.matcher("start RocksDB").find()) {
+      measureStarts(jdk, arguments[2], "start RocksDB", BINARY, variant -> rocksDb(variant, flags));
     }
   }
 
@@ -152,31 +156,49 @@ public final class Main {
         .runSingle();
   }
 
-  // The whole life of a JVM that makes one call, through the launcher. The variants take turns.
-  private static void measureStarts(String jdk, String home, List<String> common)
-      throws IOException, InterruptedException {
-    double[][] times = new double[ALL_KINDS.size()][STARTS];
+  private static List<String> oneCall(Variant variant, List<String> common) {
+    List<String> command = new ArrayList<>(List.of("-cp", "build/bench/classes"));
+    command.addAll(common);
+    command.addAll(variant.flags());
+    command.add(Calls.class.getName());
+    if (variant == PLAIN) {
+      command.add(Path.of("build/bench/plain/libcalls.so").toAbsolutePath().toString());
+    }
+    return command;
+  }
+
+  private static List<String> rocksDb(Variant variant, List<String> common) {
+    Path data = Path.of("build/bench/data").toAbsolutePath();
+    List<String> command = new ArrayList<>(List.of("-cp", System.getProperty("java.class.path")));
+    command.addAll(common);
+    command.addAll(variant.flags());
+    if (variant != PLAIN) {
+      command.add("-Xsandbox-jni:libs=*rocksdb*,write=" + data);
+    }
+    command.addAll(List.of(RocksStart.class.getName(), data.resolve("rocksdb-" + System.nanoTime()).toString()));
+    return command;
+  }
+
+  // The whole life of a JVM, through the launcher. The variants take turns.
+  private static void measureStarts(String jdk, String home, String name, List<Variant> variants,
+      Function<Variant, List<String>> arguments) throws IOException, InterruptedException {
+    double[][] times = new double[variants.size()][STARTS];
     for (int start = 0; start < STARTS; start++) {
-      for (Variant variant : ALL_KINDS) {
-        List<String> command = new ArrayList<>(List.of("build/bin/java", "-cp", "build/bench/classes"));
-        command.addAll(common);
-        command.addAll(variant.flags());
-        command.add(Calls.class.getName());
-        if (variant == PLAIN) {
-          command.add(Path.of("build/bench/plain/libcalls.so").toAbsolutePath().toString());
-        }
+      for (Variant variant : variants) {
+        List<String> command = new ArrayList<>(List.of("build/bin/java"));
+        command.addAll(arguments.apply(variant));
         ProcessBuilder builder = new ProcessBuilder(command).inheritIO();
         builder.environment().put("JAVA_HOME", home);
         long before = System.nanoTime();
         if (builder.start().waitFor() != 0) {
           throw new IllegalStateException(command + " failed");
         }
-        times[ALL_KINDS.indexOf(variant)][start] = System.nanoTime() - before;
+        times[variants.indexOf(variant)][start] = System.nanoTime() - before;
       }
     }
-    for (Variant variant : ALL_KINDS) {
-      Statistics all = new ListStatistics(times[ALL_KINDS.indexOf(variant)]);
-      print(jdk, "start", variant, all.getPercentile(50), all.getStandardDeviation() / all.getMean(), Double.NaN);
+    for (Variant variant : variants) {
+      Statistics all = new ListStatistics(times[variants.indexOf(variant)]);
+      print(jdk, name, variant, all.getPercentile(50), all.getStandardDeviation() / all.getMean(), Double.NaN);
     }
   }
 
