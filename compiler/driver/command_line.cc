@@ -15,7 +15,7 @@ constexpr StringLiteral kClangOptionsWithValue[] = {
 
 // A sandbox is always one position-independent file, optimised as a whole.
 constexpr StringLiteral kIgnoredOptions[] = {
-    "-export-dynamic", "-no-pie", "-nodefaultlibs", "-nostartfiles", "-nostdlib", "-pie", "-rdynamic", "-s", "-static",
+    "-no-pie", "-nodefaultlibs", "-nostartfiles", "-nostdlib", "-pie", "-s", "-static",
     "-static-libgcc", "-static-pie"};
 constexpr StringLiteral kIgnoredPrefixes[] = {"-flto", "-fuse-ld="};
 
@@ -63,6 +63,8 @@ class Parser {
       aim_for(Goal::kHelp);
     } else if (option == "-shared") {
       line_.is_shared = true;
+    } else if (option == "-rdynamic" || option == "-export-dynamic") {
+      line_.exports_all = true;
     } else if (option == "-save-temps") {
       line_.saves_temporaries = true;
     } else if (has_prefix("-o")) {

@@ -25,6 +25,7 @@ struct CommandLine {
   std::vector<std::string> library_directories;
   std::vector<std::string> clang_options;
   bool is_shared = false;
+  bool exports_all = false;
   bool has_debug_option = false;
   bool saves_temporaries = false;
 };

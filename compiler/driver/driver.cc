@@ -125,9 +125,9 @@ int link(const CommandLine& line) {
       linking.add_file(path, input.is_whole_archive);
     }
   }
-  Program program = linking.finish(installation() + "/sysroot/lib");
+  Program program = linking.finish(installation() + "/sysroot/lib", line);
   if (program.exports.empty() && !line.is_shared) {
-    fail("there is nothing to call: no main, Java_* or JNI_OnLoad function is defined");
+    fail("there is nothing to call: no main or other external function is defined");
   }
   const std::string output = line.output.empty() ? "a.out" : line.output;
   optimize(program);

@@ -17,6 +17,24 @@ namespace {
 
 constexpr StringLiteral kJniTables[] = {"cheri_jni_environment", "cheri_jni_virtual_machine"};
 constexpr StringLiteral kStartFunction = "cheri_jni_start";
+constexpr StringLiteral kForeignEntries[] = {"cheri_jni_foreign_call",   "cheri_jni_foreign_find",  "cheri_jni_foreign_int_3",
+                                             "cheri_jni_foreign_int_6",  "cheri_jni_foreign_lend",  "cheri_jni_foreign_long_3",
+                                             "cheri_jni_foreign_long_6", "cheri_jni_foreign_show",  "cheri_jni_foreign_stubs"};
+
+// What a shared library would export. Nothing if that has no function, or if the module is a program.
+std::vector<std::string> visible_symbols(const Module& module) {
+  std::vector<std::string> names;
+  bool has_function = false;
+  for (const GlobalValue& global : module.global_values()) {
+    if (!global.isDeclarationForLinker() && !global.hasLocalLinkage() && !global.hasAppendingLinkage() &&
+        !global.hasHiddenVisibility() && !global.isThreadLocal()) {
+      names.push_back(global.getName().str());
+      has_function |= global.getValueType()->isFunctionTy();
+    }
+  }
+  const Function* start = module.getFunction("main");
+  return has_function && (start == nullptr || start->isDeclaration()) ? names : std::vector<std::string>();
+}
 
 bool is_jni_entry(const GlobalValue& global) {
   return global.getValueType()->isFunctionTy() &&
@@ -153,7 +171,7 @@ void Linking::link_what_is_needed(Index& index, bool is_library) {
   }
 }
 
-Program Linking::finish(const std::string& library_directory) {
+Program Linking::finish(const std::string& library_directory, const CommandLine& line) {
   link_what_is_needed(own_archives_, false);
   Program program;
   const auto export_from_library = [&](StringRef name) {
@@ -171,14 +189,20 @@ Program Linking::finish(const std::string& library_directory) {
       collect_strings(variable->getInitializer(), program.own_strings);
     }
   }
+  // It would only slow a JNI library down, so that has to ask.
+  const bool may_be_foreign = line.exports_all || program.exports.empty() || (line.is_shared && !uses_jni);
+  const std::vector<std::string> symbols = may_be_foreign ? visible_symbols(*module_) : std::vector<std::string>();
 
   Index library;
   for (const char* name : {"/libjni.a", "/libc.a"}) {
     index(library, members_of(library_directory + name, keep(library_directory + name)));
   }
   simplify_own_code(*module_, [&](StringRef name) { return library.contains(name) || is_builtin(name); });
-  if (uses_jni) {
+  if (uses_jni || !symbols.empty()) {
     for_each(kJniTables, export_from_library);
+  }
+  if (!symbols.empty()) {
+    for_each(kForeignEntries, export_from_library);
   }
   if (const Function* start = module_->getFunction("main");
       start != nullptr && !start->isDeclaration() && !is_contained(program.exports, kStartFunction)) {
@@ -189,6 +213,9 @@ Program Linking::finish(const std::string& library_directory) {
     if (module_->getNamedValue(name)->isDeclaration()) {
       fail("the libraries in " + Twine(library_directory) + " lack " + name + ". Reinstall cheri-jni.");
     }
+  }
+  if (!symbols.empty()) {
+    add_foreign_interface(*module_, symbols);
   }
   module_->getContext().setDiagnosticHandler(std::make_unique<DiagnosticHandler>());
   program.module = std::move(module_);

@@ -4,6 +4,7 @@
 #include <llvm/Linker/Linker.h>
 #include <llvm/Support/MemoryBuffer.h>
 
+#include "compiler/driver/command_line.h"
 #include "compiler/ir/program.h"
 
 namespace cheri_jni::compiler {
@@ -16,7 +17,7 @@ class Linking {
   void add_file(const std::string& path, bool is_whole_archive);
 
   // Adds the JNI tables and the C library, from this directory.
-  Program finish(const std::string& library_directory);
+  Program finish(const std::string& library_directory, const CommandLine& line);
 
  private:
   struct Member {

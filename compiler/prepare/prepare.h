@@ -32,6 +32,10 @@ void deny_that_variables_are_constant(Function& function);
 // computed_goto.cc: turns labels' addresses into small numbers, and jumps to them into switches.
 void lower_computed_gotos(Function& function);
 
+// foreign.cc: lets the foreign-function API find these symbols, call any function whose address is taken, and be called
+// through any function pointer.
+void add_foreign_interface(Module& module, const std::vector<std::string>& symbols);
+
 // long_jumps.cc: turns longjmp into returns, and setjmp into a branch target. Says whether the program can jump, in
 // which case whatever the host calls must end with stop_long_jumps.
 bool is_jump_routine(StringRef name);

@@ -1,5 +1,5 @@
 # Each folder uses only those before it.
-foreach(folder annotations reporting instance restart half lifecycle dispatch loading)
+foreach(folder annotations reporting instance restart half lifecycle dispatch foreign loading)
   add_subdirectory(${folder})
 endforeach()
 

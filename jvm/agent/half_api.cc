@@ -1,14 +1,19 @@
-// The native methods of java.cherijni.Agent, which are the slow paths of a Java half's checks.
+// The native methods of java.cherijni.Agent, which are the slow paths of a Java half's checks and of the
+// foreign-function API.
 #include <dlfcn.h>
 #include <jni.h>
 
 #include <cstdlib>
 
+#include "jvm/agent/foreign/foreign_sandboxes.h"
+#include "jvm/agent/foreign/jvm_symbols.h"
 #include "jvm/agent/half/class_traits.h"
+#include "jvm/agent/half/halves.h"
 #include "jvm/agent/half/java_half.h"
 #include "jvm/agent/half/learning.h"
 #include "jvm/agent/reporting/exceptions.h"
 #include "jvm/agent/reporting/java_calls.h"
+#include "jvm/jdk/raw_access.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::agent {
@@ -56,6 +61,19 @@ void refuse_if_checked(JNIEnv* env, jint number, Reason reason, const Pieces&...
     }
     return 0;
   });
+}
+
+// For what concerns no half.
+template <typename Action>
+auto or_throw(JNIEnv* env, const Action& action) noexcept -> decltype(action()) {
+  try {
+    return action();
+  } catch (const JavaThrew&) {
+    return {};
+  } catch (...) {
+    refuse(env, nullptr, current_fault(), 0);
+    return {};
+  }
 }
 
 }  // namespace
@@ -130,6 +148,53 @@ JNIEXPORT jstring JNICALL Java_java_cherijni_Agent_allocatorAt(JNIEnv* env, jcla
     }
   }
   return nullptr;
+}
+
+JNIEXPORT jint JNICALL Java_java_cherijni_Agent_callingHalf(JNIEnv* env, jclass /*type*/) {
+  return or_throw(env, [&] { return calling_half(env); });
+}
+
+JNIEXPORT jobject JNICALL Java_java_cherijni_Agent_sandboxAt(JNIEnv* env, jclass /*type*/, jlong origin) {
+  return or_throw(env, [&] { return foreign_sandbox_at(env, origin).release(); });
+}
+
+JNIEXPORT jobject JNICALL Java_java_cherijni_Agent_sandboxOf(JNIEnv* env, jclass /*type*/, jint number) {
+  return or_throw(env, [&] {
+    SandboxBase* sandbox = JavaHalf::numbered(number)->sandbox();
+    return sandbox != nullptr && sandbox->code.is_loaded() ? foreign_sandbox(env, *sandbox).release() : nullptr;
+  });
+}
+
+JNIEXPORT jobject JNICALL Java_java_cherijni_Agent_symbolAt(JNIEnv* env, jclass /*type*/, jlong address) {
+  return or_throw(env, [&] {
+    const std::optional<std::string> name = jvm_symbol_at(address);
+    return name ? to_string(env, *name) : nullptr;
+  });
+}
+
+JNIEXPORT void JNICALL Java_java_cherijni_Agent_bind(JNIEnv* env, jclass /*type*/, jint number, jclass declaring,
+                                                     jstring function, jint repeated) {
+  in_half(env, number, 0, [&](const JavaHalf& half) {
+    bind_to_runtime(env, static_cast<Sandbox&>(*half.sandbox()), declaring, to_modified_utf8(env, function),
+                    static_cast<Repeated>(repeated));
+    return 0;
+  });
+}
+
+JNIEXPORT jlong JNICALL Java_java_cherijni_Agent_allocate(JNIEnv* env, jclass /*type*/, jint number, jlong size) {
+  return or_throw(env, [&] {
+    const JavaHalf::Region region = number == jdk::kNoHalf ? nullptr : JavaHalf::numbered(number)->existing_region();
+    const jlong address = jdk::allocate_direct(env, region && !region->pool().is_empty() ? region.get() : nullptr, size);
+    if (address == 0 && !env->ExceptionCheck()) {
+      throw_java(env, "java/lang/OutOfMemoryError", text("no room for a sandbox's copy of ", size, " bytes"));
+    }
+    return address;
+  });
+}
+
+JNIEXPORT void JNICALL Java_java_cherijni_Agent_refuse(JNIEnv* env, jclass /*type*/, jint number, jint reason,
+                                                       jstring message) {
+  refuse_if_checked(env, number, static_cast<Reason>(reason), to_modified_utf8(env, message));
 }
 
 JNIEXPORT jboolean JNICALL Java_java_cherijni_Agent_hasTrait(JNIEnv* env, jclass /*type*/, jbyteArray class_file,

@@ -345,6 +345,11 @@ void share_direct_buffers() { shares_buffers.store(true, std::memory_order_relax
 
 void set_pool_chooser(std::shared_ptr<binary::LastingRegion> (*choose)(JNIEnv*)) { pool_chooser = choose; }
 
+jlong allocate_direct(JNIEnv* env, binary::LastingRegion* region, jlong size) {
+  return region != nullptr ? allocate_in(*region, size)
+                           : record_memory(jdk_allocate.load()(env, nullptr, size), size, false);
+}
+
 bool collect_until(const std::function<bool()>& has_room) {
   jvm.jvmti->ForceGarbageCollection();
   for (std::chrono::milliseconds pause{1}; pause.count() <= 256; pause *= 2) {

@@ -80,6 +80,9 @@ void share_direct_buffers();
 // then needs to know nothing of that.
 void set_pool_chooser(std::shared_ptr<binary::LastingRegion> (*choose)(JNIEnv* env));
 
+// As Unsafe.allocateMemory, but from this region's pool, or if that is null from the JDK. Gives 0 if there is no room.
+jlong allocate_direct(JNIEnv* env, binary::LastingRegion* region, jlong size);
+
 // Has Java collect its garbage, and gives its cleaners half a second to make `has_room` true.
 bool collect_until(const std::function<bool()>& has_room);
 

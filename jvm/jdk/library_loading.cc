@@ -92,6 +92,9 @@ bool is_foreign_function_load(JNIEnv* env) {
 }
 
 jclass library_owner(JNIEnv* env) {
+  if (is_foreign_function_load(env)) {
+    return library_requester(env);
+  }
   jclass libraries = env->FindClass("jdk/internal/loader/NativeLibraries");
   jmethodID method =
       libraries == nullptr ? nullptr : env->GetStaticMethodID(libraries, "getFromClass", "()Ljava/lang/Class;");

@@ -27,7 +27,8 @@ bool is_loading_for_itself(JNIEnv* env, const std::string& path);
 
 bool is_foreign_function_load(JNIEnv* env);
 
-// The class whose loader will own the library, or null if the JDK does not say.
+// The class whose loader will own the library, or null if the JDK does not say. For the foreign-function API, it is
+// the requester.
 jclass library_owner(JNIEnv* env);
 
 // The class that called System.load: the nearest one that is not the boot loader's, or null.

@@ -1,10 +1,12 @@
 #include "jvm/jdk/raw_access.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <initializer_list>
 
 #include "jvm/jdk/classes.h"
+#include "jvm/jdk/foreign.h"
 
 namespace cheri_jni::jdk {
 namespace {
@@ -12,6 +14,11 @@ namespace {
 bool is_among(std::string_view text, std::initializer_list<std::string_view> choices) {
   return std::ranges::find(choices, text) != choices.end();
 }
+
+std::atomic<jclass> bounds_class;
+std::atomic<jmethodID> set_bounds;
+
+}  // namespace
 
 jclass check_class(JNIEnv* env, const char* name) {
   prepare_raw_checks(env);
@@ -24,10 +31,13 @@ jmethodID check_method(JNIEnv* env, jclass type, const char* name, const char* d
   return method;
 }
 
-std::atomic<jclass> bounds_class;
-std::atomic<jmethodID> set_bounds;
-
-}  // namespace
+jbyteArray new_bytes(JNIEnv* env, std::string_view bytes) {
+  const auto size = static_cast<jsize>(bytes.size());
+  jbyteArray array = env->NewByteArray(size);
+  check_exception(env);
+  env->SetByteArrayRegion(array, 0, size, reinterpret_cast<const jbyte*>(bytes.data()));
+  return array;
+}
 
 RawAccess raw_access_in(std::span<const std::string_view> texts) {
   bool names_unsafe = false;
@@ -38,6 +48,8 @@ RawAccess raw_access_in(std::span<const std::string_view> texts) {
   bool has_address_call = false;
   bool has_reflection = false;
   bool defines_hidden_classes = false;
+  bool names_lookups = false;
+  bool opens_library = false;
   for (const std::string_view text : texts) {
     if (text.starts_with("sun") || text.starts_with("jdk") || text.starts_with("java")) {
       names_unsafe |= is_among(
@@ -46,6 +58,7 @@ RawAccess raw_access_in(std::span<const std::string_view> texts) {
           is_among(text, {"sun/nio/ch/DirectBuffer", "sun.nio.ch.DirectBuffer", "java.nio.DirectByteBuffer"});
       names_address_type |= is_among(text, {"java/lang/foreign/MemorySegment", "java.lang.foreign.MemorySegment",
                                             "java/lang/foreign/Linker", "jdk/internal/access/JavaNioAccess"});
+      names_lookups |= is_among(text, {"java/lang/foreign/SymbolLookup", "java.lang.foreign.SymbolLookup"});
       names_buffers |= (text.starts_with("java/nio/") || text.starts_with("java.nio.")) && text.ends_with("Buffer");
       has_reflection |= is_among(text, {"java/lang/reflect/Field", "java/lang/reflect/Method",
                                         "java/lang/reflect/Constructor", "java/lang/invoke/VarHandle"});
@@ -59,13 +72,17 @@ RawAccess raw_access_in(std::span<const std::string_view> texts) {
       has_reflection |= text.starts_with("unreflect") ||
                         is_among(text, {"findVirtual", "findSpecial", "findConstructor", "findGetter", "findSetter",
                                         "findVarHandle", "getDeclaredField"});
+      opens_library |= is_among(text, {"libraryLookup", "loaderLookup"});
+      // A call through a VarHandle may name a segment only in its descriptor.
+      names_address_type |= text.starts_with("(Ljava/lang/foreign/MemorySegment;");
       defines_hidden_classes |= text.starts_with("defineHiddenClass");
     }
   }
-  const bool uses_addresses = names_address_type || (names_unsafe && (has_address_call || names_address_member)) ||
+  const bool looks_up_symbols = names_lookups && opens_library;
+  const bool uses_addresses = names_address_type || looks_up_symbols || (names_unsafe && (has_address_call || names_address_member)) ||
                               (names_address_member && (names_direct_buffer || (names_buffers && has_reflection)));
   return {uses_addresses || names_unsafe || names_direct_buffer || defines_hidden_classes, uses_addresses,
-          has_reflection};
+          has_reflection, looks_up_symbols};
 }
 
 bool relays_allocations(std::string_view class_name) {
@@ -84,7 +101,10 @@ void prepare_raw_checks(JNIEnv* env) {
   }
   const LocalFrame frame(env);
   jclass bounds = find_class(env, "java.cherijni.Bounds");
-  check_jvmti(jvm.jvmti->AddModuleExports(env->GetModule(classes.object), "jdk.internal.misc", env->GetModule(bounds)));
+  constexpr auto kPackages = std::to_array({"jdk.internal.misc", "jdk.internal.foreign", "jdk.internal.foreign.abi"});
+  for (const char* package : std::span(kPackages).first(has_foreign_api() ? kPackages.size() : 1)) {
+    check_jvmti(jvm.jvmti->AddModuleExports(env->GetModule(classes.object), package, env->GetModule(bounds)));
+  }
   bounds_class = bounds;
   set_bounds = check_method(env, bounds, "set", "(IJJJJJ)V");
 }
@@ -96,15 +116,12 @@ void set_half_bounds(JNIEnv* env, int half, const HalfBounds& bounds) {
   check_exception(env);
 }
 
-std::string add_raw_checks(JNIEnv* env, std::string_view class_file, int half) {
+std::string rewrite_with(JNIEnv* env, const char* method, std::string_view class_file, int number) {
   const LocalFrame frame(env);
   jclass rewriter = check_class(env, "Rewriter");
-  jmethodID rewrite = check_method(env, rewriter, "rewrite", "([BI)[B");
-  const auto size = static_cast<jsize>(class_file.size());
-  jbyteArray original = env->NewByteArray(size);
-  check_exception(env);
-  env->SetByteArrayRegion(original, 0, size, reinterpret_cast<const jbyte*>(class_file.data()));
-  auto* changed = static_cast<jbyteArray>(env->CallStaticObjectMethod(rewriter, rewrite, original, half));
+  jmethodID rewrite = check_method(env, rewriter, method, "([BI)[B");
+  auto* changed =
+      static_cast<jbyteArray>(env->CallStaticObjectMethod(rewriter, rewrite, new_bytes(env, class_file), number));
   check_exception(env);
   std::string result(changed == nullptr ? 0 : env->GetArrayLength(changed), '\0');
   if (changed != nullptr) {

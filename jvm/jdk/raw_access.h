@@ -18,6 +18,7 @@ struct RawAccess {
   bool is_possible = false;     // It names one of the ways.
   bool uses_addresses = false;  // And does more than to reach the fields of objects.
   bool is_indirect = false;     // It could run a method or a handle that another class has looked up.
+  bool looks_up_symbols = false;  // In a library of its choice, with the foreign-function API.
 };
 RawAccess raw_access_in(std::span<const std::string_view> texts);
 
@@ -39,8 +40,19 @@ void set_half_bounds(JNIEnv* env, int half, const HalfBounds& bounds);
 // Loads the Java code, so that `set_half_bounds` then takes no lock of Java's.
 void prepare_raw_checks(JNIEnv* env);
 
-// Empty if the class needs no change.
-std::string add_raw_checks(JNIEnv* env, std::string_view class_file, int half);
+// A local reference to a class in java/, and one of its static methods.
+jclass check_class(JNIEnv* env, const char* name);
+jmethodID check_method(JNIEnv* env, jclass type, const char* name, const char* descriptor);
+
+jbyteArray new_bytes(JNIEnv* env, std::string_view bytes);
+
+// Gives what that method of Rewriter.java does, which is empty if the class needs no change.
+std::string rewrite_with(JNIEnv* env, const char* method, std::string_view class_file, int number);
+
+inline constexpr int kNoHalf = -1;  // As in Site.java.
+inline std::string add_raw_checks(JNIEnv* env, std::string_view class_file, int half) {
+  return rewrite_with(env, "rewrite", class_file, half);
+}
 
 // As Keepers.java describes.
 LocalReference keeper_of_view(JNIEnv* env, jobject view, bool was_view);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "libcheri-jni/abi/foreign.h"
 #include "libcheri-jni/abi/operations.h"
 #include "libcheri-jni/capability/diagnosis.h"
 #include "libcheri-jni/capability/image/stack_trace.h"
@@ -177,6 +178,9 @@ Word environment(CapabilityGuest& guest, GuestPointer buffer, Word size) {
     case CHERI_JNI_UNSUPPORTED:
       log_unsupported(space.instance.policy().name,
                       guest.read_string(GuestPointer(words[0]), kLongestAction).value_or("do something"));
+      return 0;
+    case CHERI_JNI_HOLD_POINTERS:
+      space.instance.heap().let_hold_pointers(words[0]);
       return 0;
     case CHERI_JNI_LOCALE:
       return space.instance.locales().serve(guest, words);

@@ -1,7 +1,7 @@
 # The runtime that runs beside an unchanged library in either binary engine. Nothing in it is trusted.
 file(GLOB sources CONFIGURE_DEPENDS *.c x86_64/*.S)
-add_library(binary_guest OBJECT ${sources} ../jni/tables.c)
-set_source_files_properties(../jni/tables.c PROPERTIES COMPILE_OPTIONS -Wno-unused-parameter)
+add_library(binary_guest OBJECT ${sources} ../jni/tables.c ../jni/foreign.c)
+set_source_files_properties(../jni/tables.c ../jni/foreign.c foreign_binary.c PROPERTIES COMPILE_OPTIONS -Wno-unused-parameter)
 target_compile_definitions(binary_guest PUBLIC $<$<COMPILE_LANGUAGE:C>:_GNU_SOURCE>)
 target_compile_options(binary_guest PUBLIC -fvisibility=hidden -ftls-model=initial-exec)
 # The unwinder and the demangler are linked in, so that a library gets its own copies in the shared heap.

@@ -70,7 +70,8 @@ bool load_library(char* buffer) {
 }
 
 uint64_t find_symbol_address(const char* name) {
-  if (strcmp(name, "cheri_jni_environment") == 0 || strcmp(name, "cheri_jni_virtual_machine") == 0) {
+  if (strcmp(name, "cheri_jni_environment") == 0 || strcmp(name, "cheri_jni_virtual_machine") == 0 ||
+      strstr(name, "cheri_jni_foreign_") == name) {
     return (uint64_t)dlsym(RTLD_DEFAULT, name);
   }
   const char* symbol = basename(name);

@@ -1,6 +1,7 @@
 # The C halves of the Java tests. AREA/NAME.c becomes the sandbox class NAME, in build/tests/capability as NAME.sandbox
 # and in build/tests/plain as libNAME.so. NAME.capability.c and NAME.plain.c are built one way only.
 # A line "// Needs libOTHER.so" links a plain library against another, and does not say where that is.
+# A line "// Link with OPTION" adds an option.
 # The target native_AREA builds one area.
 file(GLOB sources CONFIGURE_DEPENDS */*.c)
 foreach(source IN LISTS sources)
@@ -10,6 +11,9 @@ foreach(source IN LISTS sources)
   file(GLOB headers CONFIGURE_DEPENDS "${directory}/*.h")
   set(recipe SOURCES "${source}" DEPENDS ${headers} OPTIONS ${CHERI_JNI_WARNINGS} -Wno-unused-parameter
              "-I${CHERI_JNI_TEST_JDK}/include" "-I${CHERI_JNI_TEST_JDK}/include/linux")
+  file(STRINGS "${source}" options REGEX "^// Link with -")
+  list(TRANSFORM options REPLACE "^// Link with " "")
+  list(APPEND recipe ${options})
   set(outputs "")
   if(NOT source MATCHES "\\.plain\\.c$")
     cheri_jni_sandbox_class("${CMAKE_BINARY_DIR}/tests/capability/${name}.sandbox" ${recipe})

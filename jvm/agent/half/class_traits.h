@@ -12,6 +12,8 @@ enum ClassTrait : unsigned {
   kHasRawAccess = 2,
   kUsesAddresses = 4,
   kHasReflection = 8,
+  kLooksUpSymbols = 16,
+  kMakesHalf = kDeclaresNatives | kLooksUpSymbols,
 };
 
 unsigned traits_of(const ClassOutline& outline, std::string_view class_file);

@@ -11,6 +11,7 @@
 #include "jvm/agent/reporting/java_calls.h"
 #include "jvm/boundary/boundary.h"
 #include "jvm/jdk/classes.h"
+#include "jvm/jdk/foreign.h"
 #include "jvm/jdk/introspection.h"
 #include "jvm/jdk/raw_access.h"
 #include "libcheri-jni/policy/profile.h"
@@ -37,7 +38,8 @@ auto in_java(JNIEnv* env, const Action& action) {
 }
 
 // Whether to rewrite a class of this group.
-bool needs_checks(JNIEnv* env, ClassGroup& group, const ClassOutline& outline, unsigned traits) {
+bool needs_checks(JNIEnv* env, ClassGroup& group, const ClassOutline& outline, unsigned traits,
+                  std::string_view class_file) {
   if ((group.traits & kHasRawAccess) == 0) {
     return false;
   }
@@ -48,7 +50,7 @@ bool needs_checks(JNIEnv* env, ClassGroup& group, const ClassOutline& outline, u
     }
     return (traits & (kHasRawAccess | kHasReflection)) != 0;
   }
-  if ((traits & kUsesAddresses) != 0) {
+  if ((traits & kUsesAddresses) != 0 && (configuration.is_learning() || !jdk::has_only_known_segments(class_file))) {
     note_unchecked_class(group.half, outline);
   }
   if (configuration.is_learning()) {
@@ -72,10 +74,14 @@ std::string rewrite(JNIEnv* env, const ClassOrigin& origin, const ClassOutline& 
   if (is_raw) {
     has_any_raw_access = true;
   }
-  if (!needs_checks(env, *group, outline, traits)) {
-    return "";
+  const bool has_segments = is_raw && jdk::mentions_foreign_api(class_file);
+  if (has_segments && !group->is_half()) {
+    group->looks_up_symbols(env);
   }
-  if ((group->traits & kUsesAddresses) != 0) {
+  if (!needs_checks(env, *group, outline, traits, class_file)) {
+    return has_segments ? jdk::add_raw_checks(env, class_file, jdk::kNoHalf) : "";
+  }
+  if ((group->traits & kUsesAddresses) != 0 && group->half->domain().configuration->has_library_patterns()) {
     direct_allocations();
   }
   return jdk::add_raw_checks(env, class_file, group->half->add_class(env, package_of(outline.name)));
@@ -110,14 +116,44 @@ JavaHalf::Region region_for(JNIEnv* env, const Halves& halves) {
   return new_region(env, std::ranges::any_of(halves, [](const auto& group) { return group->half->has_classes(); }));
 }
 
+// Without the hooks, the API is refused every sandboxed library.
+std::string hook_linker(JNIEnv* env, const std::string& name, std::string_view class_file) noexcept {
+  try {
+    return jdk::phase() != JVMTI_PHASE_LIVE ? ""
+                                            : in_java(env, [&] { return jdk::add_linker_hooks(env, name, class_file); });
+  } catch (...) {
+    log_line(printable(text("cannot sandbox the foreign-function API on this JDK: ", current_fault().what())));
+    return "";
+  }
+}
+
+// Null if there are only the JDK's classes.
+std::shared_ptr<ClassGroup> group_of_caller(JNIEnv* env) {
+  for (jmethodID caller : jdk::callers(kMostLoadingFrames)) {
+    if (std::shared_ptr<ClassGroup> group = group_of(env, jdk::declaring_class(caller), true)) {
+      return group;
+    }
+  }
+  return nullptr;
+}
+
+int number_of(const std::shared_ptr<ClassGroup>& group) {
+  return group != nullptr && group->half->has_classes() ? group->half->number() : jdk::kNoHalf;
+}
+
 }  // namespace
 
 std::string add_checks(JNIEnv* env, const ClassOrigin& origin, std::string_view class_file) noexcept {
+  if (origin.loader == nullptr && jdk::needs_linker_hooks(origin.name)) {
+    return hook_linker(env, origin.name, class_file);
+  }
   unsigned traits = 0;
   ClassOutline outline;
   try {
     const std::shared_ptr<Configuration> configuration = domain_of_loader(env, origin.loader)->configuration;
-    if (!configuration->has_library_patterns() || (origin.loader == nullptr && !half_named_for(env, origin)) ||
+    // The foreign-function API opens a .sandbox file without any pattern.
+    if (!(configuration->has_library_patterns() || jdk::mentions_foreign_api(class_file)) ||
+        (origin.loader == nullptr && !half_named_for(env, origin)) ||
         jdk::relays_allocations(origin.name)) {
       return "";
     }
@@ -208,6 +244,41 @@ void attach_half_of(JNIEnv* env, jmethodID method, SandboxBase& sandbox) {
       }
     });
   }
+}
+
+int calling_half(JNIEnv* env) {
+  return in_java(env, [&] { return number_of(group_of_caller(env)); });
+}
+
+bool caller_looks_up_symbols(JNIEnv* env) {
+  return in_java(env, [&] {
+    const std::shared_ptr<ClassGroup> group = jdk::has_foreign_api() ? group_of_caller(env) : nullptr;
+    return group != nullptr && !group->is_named && (group->traits & kLooksUpSymbols) != 0;
+  });
+}
+
+int attach_calling_half(JNIEnv* env, SandboxBase& sandbox) {
+  return in_java(env, [&] {
+    const std::shared_ptr<ClassGroup> group = group_of_caller(env);
+    if (group == nullptr || !group->is_half() || &group->half->domain() != &sandbox.domain) {
+      return jdk::kNoHalf;
+    }
+    if (const JavaHalf::Region region = sandbox.code.get()->region) {
+      group->half->attach(env, sandbox, region);
+    }
+    return number_of(group);
+  });
+}
+
+bool is_in_half_of(JNIEnv* env, jmethodID method, const SandboxBase& sandbox) {
+  return in_java(env, [&] {
+    const std::shared_ptr<ClassGroup> group = group_of(env, jdk::declaring_class(method), false);
+    return group != nullptr && group->half->sandbox() == &sandbox;
+  });
+}
+
+bool is_outside_jdk(JNIEnv* env, jclass type) {
+  return in_java(env, [&] { return group_of(env, type, true) != nullptr; });
 }
 
 bool uses_addresses_unchecked(JNIEnv* env, jclass type, const SandboxBase& sandbox) {

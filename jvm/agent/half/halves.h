@@ -35,6 +35,14 @@ void attach_halves(JNIEnv* env, jobject loader, Halves halves, SandboxBase& sand
 // A library may serve natives in any class, whose jar is then part of its half. Only once the policy has let it.
 void attach_half_of(JNIEnv* env, jmethodID method, SandboxBase& sandbox);
 
+// These three are about the nearest caller outside the JDK. The first two give its half's number, or jdk::kNoHalf.
+int calling_half(JNIEnv* env);
+int attach_calling_half(JNIEnv* env, SandboxBase& sandbox);
+bool caller_looks_up_symbols(JNIEnv* env);
+
+bool is_in_half_of(JNIEnv* env, jmethodID method, const SandboxBase& sandbox);
+bool is_outside_jdk(JNIEnv* env, jclass type);
+
 // As Delegate::has_unchecked_addresses.
 bool uses_addresses_unchecked(JNIEnv* env, jclass type, const SandboxBase& sandbox);
 

@@ -95,7 +95,7 @@ int JavaHalf::add_class(JNIEnv* env, const std::string& package) {
     lock.unlock();
     return leader->add_class(env, package);
   }
-  if (packages_.insert(package).second) {
+  if (!package.empty() && packages_.insert(package).second) {
     learn();
   }
   if (!has_classes_) {
@@ -294,7 +294,8 @@ Word JavaHalf::wrap(JNIEnv* env, jobject object, Word own_address, std::size_t s
     return address;
   }
   const std::optional<Place> early = find_early(address, size);
-  Place place = early ? *early : locate(address, size, false);
+  SandboxBase* sandbox = sandbox_;
+  Place place = early ? *early : locate(sandbox != nullptr ? sandbox->map_pointer(address) : address, size, false);
   bool is_copy = !early && !cheri_jni_is_shadow(address);  // Unless it is at its own address.
   if (!place.writable && !is_read_only) {
     auto copy = std::make_shared<Bytes>(place.address, place.address + size);

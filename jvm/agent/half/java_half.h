@@ -43,7 +43,7 @@ class JavaHalf {
 
   // Those of these that take `env` run Java code, and throw JavaThrew or Fault.
 
-  // Gives the number to rewrite a class with. `package` is what the policy would call it.
+  // Gives the number to rewrite a class with. `package` is what the policy would call it, or empty.
   int add_class(JNIEnv* env, const std::string& package);
   [[nodiscard]] bool has_classes() const { return has_classes_; }
 

@@ -104,7 +104,7 @@ std::optional<std::string> half_named_for(JNIEnv* env, const ClassOrigin& origin
   return known ? known->half : domain_of_loader(env, origin.loader)->configuration->sandbox_of_class(origin.name);
 }
 
-bool ClassGroup::is_half() const { return is_named || (traits & kDeclaresNatives) != 0; }
+bool ClassGroup::is_half() const { return is_named || (traits & kMakesHalf) != 0; }
 
 bool ClassGroup::proves_to_be_half(JNIEnv* env) {
   if (!is_half() && !is_scanned) {
@@ -115,6 +115,15 @@ bool ClassGroup::proves_to_be_half(JNIEnv* env) {
     is_scanned = true;
   }
   return is_half();
+}
+
+bool ClassGroup::looks_up_symbols(JNIEnv* env) {
+  if ((traits & kLooksUpSymbols) == 0 && !is_scanned_for_lookups) {
+    const LocalReference own(env, env->NewLocalRef(domain.get()));
+    traits |= own && jdk::source_has_trait(env, own.get(), kLooksUpSymbols) == true ? kLooksUpSymbols : 0U;
+    is_scanned_for_lookups = true;
+  }
+  return (traits & kLooksUpSymbols) != 0;
 }
 
 std::shared_ptr<ClassGroup> group_of(JNIEnv* env, const ClassOrigin& origin, bool may_create) {

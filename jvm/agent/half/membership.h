@@ -1,7 +1,7 @@
 // Decides which Java half each class belongs to.
 //
 // A class is in the half that a profile or the policy names for its package. Otherwise it is in that of its jar or
-// folder, if that declares native methods, or in that of the class that generated it.
+// folder, if that declares native methods or looks up symbols, or in that of the class that generated it.
 #pragma once
 
 #include <jni.h>
@@ -23,6 +23,9 @@ struct ClassGroup {
   // The same, after reading its whole jar if need be. One that cannot be read becomes `is_unreadable`.
   bool proves_to_be_half(JNIEnv* env);
 
+  // Whether one of its classes opens libraries for the foreign-function API. This too may read its whole jar.
+  bool looks_up_symbols(JNIEnv* env);
+
   std::string key;  // A half's name, or the URL of a jar or folder.
   bool is_named = false;
   std::string first_package;
@@ -32,6 +35,7 @@ struct ClassGroup {
   std::atomic<unsigned> traits = 0;  // Of the classes that have loaded, and natives that a scan has found.
   std::atomic<bool> is_scanned = false;
   std::atomic<bool> is_unreadable = false;
+  std::atomic<bool> is_scanned_for_lookups = false;
   std::atomic<bool> is_scanned_for_addresses = false;
   std::atomic<bool> may_use_addresses = false;  // In a class that need not have loaded.
 };

@@ -3,6 +3,7 @@
 #include "jvm/agent/loading/libraries.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -13,15 +14,22 @@
 #include "jvm/agent/dispatch/binding.h"
 #include "jvm/agent/dispatch/scopes.h"
 #include "jvm/agent/dispatch/stubs.h"
+#include "jvm/agent/foreign/foreign_sandboxes.h"
+#include "jvm/agent/foreign/jvm_symbols.h"
 #include "jvm/agent/half/halves.h"
+#include "jvm/agent/loading/foreign_lookups.h"
 #include "jvm/agent/loading/held_back_libraries.h"
 #include "jvm/agent/loading/jdk_libraries.h"
 #include "jvm/agent/loading/library_groups.h"
 #include "jvm/agent/loading/library_names.h"
+#include "jvm/agent/loading/sandbox_loader.h"
 #include "jvm/agent/loading/settings.h"
 #include "jvm/agent/loading/unconfined_libraries.h"
 #include "jvm/agent/reporting/exceptions.h"
+#include "jvm/jdk/classes.h"
 #include "jvm/jdk/closing.h"
+#include "jvm/jdk/foreign.h"
+#include "jvm/jdk/introspection.h"
 #include "jvm/jdk/library_loading.h"
 #include "libcheri-jni/support/text.h"
 #include "libcheri-jni/system/descriptors/descriptor_table.h"
@@ -33,90 +41,85 @@ constexpr const char* kLinkError = "java/lang/UnsatisfiedLinkError";
 
 jdk::LibraryFunctions jvm_functions;
 
+// One opening of a sandboxed library.
+struct Opening {
+  std::shared_ptr<SandboxedLibrary> library;
+  std::string path;
+  GlobalReference loader;  // Weak. None for the system's.
+  bool is_foreign;         // By libraryLookup, and not System.load.
+  bool is_closed = false;  // Then it stays, so that the next opening has the same sandbox and region.
+  ForeignSymbols symbols;
+};
+
 // One address serves as a library's handle, and as the address of each of its native methods' functions.
 std::mutex handles_mutex;
-[[clang::no_destroy]] std::unordered_map<void*, std::shared_ptr<SandboxedLibrary>> library_handles;
+[[clang::no_destroy]] std::unordered_map<void*, std::shared_ptr<Opening>> library_handles;
+
+std::recursive_mutex foreign_opening_mutex;  // The JDK has a lock of its own only for System.load.
 
 // JNI_OnLoad is not told which library it is for, but the JDK calls it as soon as it has found it.
 thread_local const SandboxedLibrary* last_looked_up;
 
-std::shared_ptr<SandboxedLibrary> library_of_handle(void* handle) {
+std::shared_ptr<Opening> opening_of(void* handle) {
   const std::lock_guard lock(handles_mutex);
   const auto found = library_handles.find(handle);
   return found == library_handles.end() ? nullptr : found->second;
 }
 
-// The JVM never calls this, as library_stub replaces it. Only a foreign-function call to a Java_ symbol gets here.
-void refuse_direct_call() {
-  log_line("a sandboxed library's JNI function was called through the foreign-function API, and did not run.");
-}
-
-std::string foreign_function_error(const std::string& sandbox, std::string_view what) {
-  return text(
-      "sandbox \"", sandbox, "\": Java asked for ", printable(what),
-      " through the foreign-function API. Only calls through JNI can be sandboxed. Use a release or a setting of "
-      "the library that uses JNI (often -Djdk.util.jar.enableMultiRelease=false), or leave it out of libs=.");
-}
+// The JVM never calls this: library_stub replaces it, and so does Linking.java.
+void refuse_direct_call() { log_line("a sandboxed library's function was called from outside, and did not run."); }
 
 // Libraries catch UnsatisfiedLinkError to try their next candidate. It is also logged, as they often swallow it.
-void fail_to_link(JNIEnv* env, const std::string& message) {
+void fail_to_link(JNIEnv* env, const std::string& message, const char* type = kLinkError) {
   log_line(printable(message));
-  throw_to_java(env, kLinkError, message);
+  throw_to_java(env, type, message);
 }
 
-void* load_into_sandbox(JNIEnv* env, Domain& domain, const std::string& name, const std::string& path,
+// As dlopen does, this finds a library that is open already, whichever of the two ways it was opened in.
+std::shared_ptr<SandboxedLibrary> find_opened(JNIEnv* env, const Domain& domain, const Opening& wanted) {
+  const std::lock_guard lock(handles_mutex);
+  std::shared_ptr<SandboxedLibrary> found;
+  std::erase_if(library_handles, [&](const auto& each) {
+    const Opening& other = *each.second;
+    const bool is_loaded = other.library->sandbox.load()->code.is_loaded();
+    const auto file = other.library->file.lock();
+    std::error_code error;
+    const bool is_it = is_loaded && (wanted.is_foreign || other.is_foreign) && other.library->domain.get() == &domain &&
+                       (!other.loader || (wanted.loader && env->IsSameObject(other.loader.get(), wanted.loader.get()))) &&
+                       (std::filesystem::equivalent(other.path, wanted.path, error) ||
+                        (file != nullptr && binary::link_name(file->path(), file->linkage()) == wanted.path));
+    found = is_it ? other.library : found;
+    const bool is_done_with = other.is_closed && (is_it || !is_loaded);
+    if (is_done_with) {
+      free_stub(each.first);
+    }
+    return is_done_with;
+  });
+  return found;
+}
+
+void* load_into_sandbox(JNIEnv* env, Domain& domain, jclass owner, const std::string& name, const std::string& path,
                         bool is_matched) {
-  std::shared_ptr<SandboxedLibrary> library = place_library(env, domain, name, path);
-  library->is_held_back = !is_matched;
-  if (!is_matched) {
-    note_held_back(library->file.lock());
+  const auto opening = std::make_shared<Opening>();
+  opening->path = path;
+  opening->is_foreign = jdk::is_foreign_function_load(env);
+  prepare_to_load(env);
+  if (const LocalReference loader = owner == nullptr ? LocalReference() : jdk::loader_of(env, owner);
+      loader && !env->IsSameObject(loader.get(), jdk::classes.system_loader)) {
+    opening->loader = {env, loader.get(), Strength::kWeak};
+  }
+  opening->library = find_opened(env, domain, *opening);
+  if (opening->library == nullptr) {
+    opening->library = place_library(env, domain, name, path);
+    opening->library->is_held_back = !is_matched;
+    if (!is_matched) {
+      note_held_back(opening->library->file.lock());
+    }
   }
   void* handle = make_stub(nullptr, refuse_direct_call);
   const std::lock_guard lock(handles_mutex);
-  library_handles[handle] = std::move(library);
+  library_handles[handle] = opening;
   return handle;
-}
-
-void* load_library(const char* path, jboolean may_throw) noexcept {
-  JNIEnv* env = current_environment();
-  std::optional<std::string> name;
-  try {
-    if (jdk::is_loading_for_itself(env, path)) {
-      void* handle = load_jdk_library(env, path, may_throw, jvm_functions);
-      jdk::watch_closes_in(path, handle);
-      return handle;
-    }
-    // A library that the foreign-function API opens has no owner.
-    const LocalReference owner(
-        env, jdk::is_foreign_function_load(env) ? jdk::library_requester(env) : jdk::library_owner(env));
-    const std::shared_ptr<Domain> domain = domain_of_class(env, owner.as_class());
-    Configuration& configuration = *domain->configuration;
-    LibraryNames names = names_on_disk(path);
-    const auto [packed, neighbours] = configuration.needs_other_names(names) ? names_in_jars(env, path) : PackedNames();
-    names.insert(names.end(), packed.begin(), packed.end());
-    name = configuration.sandbox_for_library(names);
-    const bool is_matched = name.has_value();
-    if (!is_matched && !jdk::is_foreign_function_load(env)) {
-      name = sandbox_of_dependent(path, neighbours);
-    }
-    if (!name && configuration.may_load_unsandboxed(path, packed)) {
-      if (configuration.has_library_patterns()) {
-        leave_halves_unconfined(env);
-      }
-      prepare_unconfined_load(path, names);
-      return jvm_functions.load(path, may_throw);
-    }
-    if (!name) {
-      throw_to_java(env, kLinkError, text(path, " is neither sandboxed nor in trusted_libs, so the policy refuses it"));
-    } else if (jdk::is_foreign_function_load(env)) {
-      fail_to_link(env, foreign_function_error(*name, path));
-    } else {
-      return load_into_sandbox(env, *domain, *name, path, is_matched);
-    }
-  } catch (...) {
-    fail_to_link(env, text(name ? text("sandbox \"", *name, '"') : path, ": ", current_fault().what()));
-  }
-  return nullptr;
 }
 
 // Runs the library's constructors and JNI_OnLoad, and has each later instance do so too.
@@ -141,6 +144,114 @@ jint start_library(JNIEnv* env, Sandbox& sandbox, const SandboxedLibrary& librar
   }
 }
 
+// Segments over the sandbox's memory may outlive the opening. So its last closing only ends the instance.
+void close_for_foreign_api(JNIEnv* env, Opening& opening) {
+  const std::lock_guard exclusive(foreign_opening_mutex);
+  Sandbox& sandbox = *opening.library->sandbox;
+  std::unique_lock lock(handles_mutex);
+  opening.is_closed = true;
+  if (std::ranges::all_of(library_handles, [&](const auto& each) {
+        return each.second->is_closed || each.second->library->sandbox != &sandbox;
+      })) {
+    lock.unlock();
+    sandbox.restarts.set_up.clear();
+    sandbox.reset(env);
+  }
+}
+
+void unload_library(void* handle) noexcept {
+  const std::shared_ptr<Opening> opening = opening_of(handle);
+  if (opening == nullptr) {
+    jvm_functions.unload(handle);
+    return;
+  }
+  try {
+    if (opening->is_foreign) {
+      close_for_foreign_api(current_environment(), *opening);
+      return;
+    }
+    {
+      const std::lock_guard lock(handles_mutex);
+      library_handles.erase(handle);
+    }
+    free_stub(handle);
+    remove_library(current_environment(), *opening->library);
+  } catch (...) {
+    opening->library->sandbox.load()->fault_log.write(FaultLog::Occasion::kNormalEnd, current_fault());
+  }
+}
+
+// The JDK calls no JNI_OnLoad here, so this starts the library.
+void* open_for_foreign_api(JNIEnv* env, Domain& domain, jclass owner, const std::string& name, const std::string& path) {
+  if (!jdk::has_linker_hooks(env)) {
+    throw SetupError(kNeedsNewerJdk);
+  }
+  const std::lock_guard lock(foreign_opening_mutex);
+  void* handle = load_into_sandbox(env, domain, owner, name, path, true);
+  try {
+    const SandboxedLibrary& library = *opening_of(handle)->library;
+    if (library.file.expired() && !library.exports(kForeignRuntime)) {
+      throw SetupError(text(path, " exports nothing to the foreign-function API. Link it again, with -rdynamic."));
+    }
+    attach_foreign_caller(env, *library.sandbox);
+    start_library(env, *library.sandbox, library);
+    return handle;
+  } catch (...) {
+    const ExceptionSetAside set_aside(env);
+    unload_library(handle);
+    throw;
+  }
+}
+
+void* load_library(const char* path, jboolean may_throw) noexcept {
+  JNIEnv* env = current_environment();
+  std::optional<std::string> name;
+  bool is_foreign = false;
+  try {
+    if (jdk::is_loading_for_itself(env, path)) {
+      void* handle = load_jdk_library(env, path, may_throw, jvm_functions);
+      jdk::watch_closes_in(path, handle);
+      return handle;
+    }
+    is_foreign = jdk::is_foreign_function_load(env);
+    const LocalReference owner(env, jdk::library_owner(env));
+    const std::shared_ptr<Domain> domain = domain_of_class(env, owner.as_class());
+    Configuration& configuration = *domain->configuration;
+    const std::string file = is_foreign ? find_library_file(*domain, path) : path;
+    LibraryNames names = names_on_disk(file);
+    const auto [packed, neighbours] = configuration.needs_other_names(names) ? names_in_jars(env, file) : PackedNames();
+    names.insert(names.end(), packed.begin(), packed.end());
+    name = configuration.sandbox_for_library(names);
+    if (!name && is_foreign && file.ends_with(".sandbox")) {
+      name = std::filesystem::path(file).stem();
+    }
+    const bool is_matched = name.has_value();
+    if (!is_matched && !is_foreign) {
+      name = sandbox_of_dependent(path, neighbours);
+    }
+    if (!name && configuration.may_load_unsandboxed(file, packed)) {
+      if (configuration.has_library_patterns()) {
+        leave_halves_unconfined(env);
+      }
+      prepare_unconfined_load(path, names);
+      return jvm_functions.load(path, may_throw);
+    }
+    if (!name) {
+      throw_to_java(env, kLinkError, text(path, " is neither sandboxed nor in trusted_libs, so the policy refuses it"));
+    } else if (is_foreign) {
+      return open_for_foreign_api(env, *domain, owner.as_class(), *name, file);
+    } else {
+      return load_into_sandbox(env, *domain, owner.as_class(), *name, path, is_matched);
+    }
+  } catch (const JavaThrew&) {
+    return nullptr;
+  } catch (...) {
+    const std::string message = text(name ? text("sandbox \"", *name, '"') : path, ": ", current_fault().what());
+    fail_to_link(env, message, is_foreign ? "java/lang/IllegalArgumentException" : kLinkError);
+  }
+  return nullptr;
+}
+
 jint JNICALL on_library_load(JavaVM* /*vm*/, void* /*reserved*/) noexcept {
   const SandboxedLibrary& library = *last_looked_up;
   Sandbox& sandbox = *library.sandbox;
@@ -158,55 +269,56 @@ jint JNICALL on_library_load(JavaVM* /*vm*/, void* /*reserved*/) noexcept {
   }
 }
 
+void* find_for_foreign_api(JNIEnv* env, jmethodID caller, void* handle, Opening* opening, const char* symbol) {
+  if (std::string_view(symbol) == "dlopen") {
+    guard_dlopen();
+  }
+  if (opening == nullptr) {
+    return admit_jvm_symbol(env, caller, symbol, find_entry_in_jvm(handle, symbol, jvm_functions));
+  }
+  const SandboxedLibrary& library = *opening->library;
+  if (const auto file = library.file.lock(); file != nullptr && library.is_held_back && library.exports(symbol)) {
+    if (void* in_jvm = open_held_back(binary::link_name(file->path(), file->linkage()))) {
+      return admit_jvm_symbol(env, caller, symbol, jvm_functions.find_entry(in_jvm, symbol));
+    }
+  }
+  if (!opening->is_foreign && !may_have_symbol(env, caller, library, symbol)) {
+    return admit_jvm_symbol(env, caller, symbol, find_in_c_library(symbol));
+  }
+  return opening->symbols.find(env, library, symbol) ? handle : nullptr;
+}
+
 void* find_library_entry(void* handle, const char* symbol) noexcept {
-  const std::shared_ptr<SandboxedLibrary> library = library_of_handle(handle);
-  if (library == nullptr) {
-    return find_entry_in_jvm(handle, symbol, jvm_functions);
-  }
-  const Sandbox* sandbox = library->sandbox;
+  const std::shared_ptr<Opening> opening = opening_of(handle);
   const std::string_view name = symbol;
-  if (name == "JNI_OnLoad") {
-    last_looked_up = library.get();
-    return reinterpret_cast<void*>(on_library_load);
-  }
-  if (name == "JNI_OnUnload") {
-    return nullptr;  // Sandbox::unload runs it.
-  }
+  JNIEnv* env = current_environment();
   try {
-    if (!library->exports(name)) {
-      return nullptr;
+    // The JDK binds its own native methods before the agent can look at a stack.
+    const bool may_be_foreign = opening != nullptr || !(name.starts_with("Java_") || name.starts_with("JNI_"));
+    if (jmethodID caller = may_be_foreign && jdk::phase() == JVMTI_PHASE_LIVE ? jdk::foreign_lookup_caller(env) : nullptr) {
+      return find_for_foreign_api(env, caller, handle, opening.get(), symbol);
+    }
+    if (opening == nullptr) {
+      return find_entry_in_jvm(handle, symbol, jvm_functions);
+    }
+    if (name == "JNI_OnLoad") {
+      last_looked_up = opening->library.get();
+      return reinterpret_cast<void*>(on_library_load);
+    }
+    if (name == "JNI_OnUnload" || !opening->library->exports(name)) {
+      return nullptr;  // Sandbox::unload runs that.
     }
     if (name.starts_with("Java_")) {
       return handle;
     }
-    if (const auto file = library->file.lock(); file != nullptr && library->is_held_back) {
-      if (void* in_jvm = open_held_back(binary::link_name(file->path(), file->linkage()))) {
-        return jvm_functions.find_entry(in_jvm, symbol);
-      }
-    }
-    fail_to_link(current_environment(), foreign_function_error(sandbox->name, name));
+    throw SetupError(kNeedsNewerJdk);
+  } catch (const JavaThrew&) {
+    return nullptr;
   } catch (const std::exception& error) {
-    fail_to_link(current_environment(), text("sandbox \"", sandbox->name, "\": ", error.what()));
+    const std::string& sandbox = opening != nullptr ? opening->library->sandbox.load()->name : "";
+    fail_to_link(env, text(sandbox.empty() ? printable(name) : text("sandbox \"", sandbox, '"'), ": ", error.what()));
   }
   return nullptr;
-}
-
-void unload_library(void* handle) noexcept {
-  const std::shared_ptr<SandboxedLibrary> library = library_of_handle(handle);
-  if (library == nullptr) {
-    jvm_functions.unload(handle);
-    return;
-  }
-  {
-    const std::lock_guard lock(handles_mutex);
-    library_handles.erase(handle);
-  }
-  free_stub(handle);
-  try {
-    remove_library(current_environment(), *library);
-  } catch (...) {
-    library->sandbox.load()->fault_log.write(FaultLog::Occasion::kNormalEnd, current_fault());
-  }
 }
 
 }  // namespace
@@ -217,10 +329,11 @@ void intercept_library_loading() {
 }
 
 void* library_stub(JNIEnv* env, jmethodID method, void* address) {
-  const std::shared_ptr<SandboxedLibrary> library = library_of_handle(address);
-  if (library == nullptr) {
+  const std::shared_ptr<Opening> opening = opening_of(address);
+  if (opening == nullptr) {
     return nullptr;
   }
+  const SandboxedLibrary* library = opening->library.get();
   Sandbox* sandbox = library->sandbox;
   const Binding* known = Binding::find(method);
   return known != nullptr && &known->sandbox() == sandbox

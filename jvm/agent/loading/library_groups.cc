@@ -243,7 +243,6 @@ bool SandboxedLibrary::exports(std::string_view symbol) const {
 
 std::shared_ptr<SandboxedLibrary> place_library(JNIEnv* env, Domain& domain, const std::string& matched,
                                                 const std::string& path) {
-  prepare_to_load(env);
   auto library = std::make_shared<SandboxedLibrary>();
   library->domain = domain.shared_from_this();
   const std::string rebuilt = domain.configuration->place_for(matched, nullptr).sandbox_file;

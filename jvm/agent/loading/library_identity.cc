@@ -64,7 +64,8 @@ LibraryIdentity identify_library(JNIEnv* env, Configuration& configuration, cons
                                  const binary::LibraryFile& file) {
   const LocalFrame frame(env, 128);
   LibraryIdentity identity;
-  identity.has_jni_functions = binary::has_jni_functions(file.exported_names());
+  identity.has_jni_functions = binary::has_jni_functions(file.exported_names()) || jdk::is_foreign_function_load(env) ||
+                               caller_looks_up_symbols(env);
   jclass owner = jdk::library_owner(env);
   const LocalReference loader = owner == nullptr ? LocalReference() : jdk::loader_of(env, owner);
   if (loader) {

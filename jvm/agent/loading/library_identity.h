@@ -22,7 +22,7 @@ struct LibraryIdentity {
   bool is_named_as_profile = false;
   bool is_loaded_by_profile = false;
 
-  bool has_jni_functions = true;
+  bool has_jni_functions = true;  // Or Java may call it through the foreign-function API.
   GlobalReference loader;  // Weak. None for the boot loader.
   Halves halves;           // The classes that may hold its addresses.
   std::string half;        // Within a loader, the same for libraries that share a Java half. Empty if it has none.

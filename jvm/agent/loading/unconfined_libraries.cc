@@ -219,6 +219,14 @@ void warn_of_unconfined_copies() {
 
 }  // namespace
 
+void guard_dlopen() {
+  static std::once_flag redirected;
+  if (settings.configuration->has_library_patterns()) {
+    std::call_once(redirected, elf::redirect_export, dlsym(RTLD_DEFAULT, "dlopen"),
+                   reinterpret_cast<void*>(checked_dlopen));
+  }
+}
+
 void check_unconfined_load(const std::string& path) {
   if (settings.configuration->has_library_patterns() && !is_mapped(path)) {
     for (const elf::Linkage linkage = elf::read_linkage(path).value_or(elf::Linkage());
@@ -226,9 +234,7 @@ void check_unconfined_load(const std::string& path) {
       open_held_back(needed);
     }
     check_dependencies(path);
-    static std::once_flag redirected;
-    std::call_once(redirected, elf::redirect_export, dlsym(RTLD_DEFAULT, "dlopen"),
-                   reinterpret_cast<void*>(checked_dlopen));
+    guard_dlopen();
   }
 }
 

@@ -10,8 +10,11 @@
 
 namespace cheri_jni::agent {
 
-// Comes before the JVM loads such a library. Throws SetupError if it depends on a matched one, however indirectly. From
-// then on, dlopen fails for a matched one, in this library and in all that are loaded later.
+// From now on, dlopen fails for a matched library, for all who look it up.
+void guard_dlopen();
+
+// Comes before the JVM loads such a library. Throws SetupError if it depends on a matched one, however indirectly.
+// Otherwise guards dlopen.
 void check_unconfined_load(const std::string& path);
 
 // The same for one that Java loads, which is also remembered.

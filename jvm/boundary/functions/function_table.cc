@@ -15,6 +15,7 @@ FunctionTable::FunctionTable() {
   add_method_functions(*this);
   add_reference_functions(*this);
   add_string_functions(*this);
+  add_upcall_function(*this);
 }
 
 const FunctionTable function_table;

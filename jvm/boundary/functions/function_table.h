@@ -137,5 +137,6 @@ void add_machine_functions(FunctionTable& table);
 void add_method_functions(FunctionTable& table);
 void add_reference_functions(FunctionTable& table);
 void add_string_functions(FunctionTable& table);
+void add_upcall_function(FunctionTable& table);
 
 }  // namespace cheri_jni::boundary

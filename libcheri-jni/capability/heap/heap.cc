@@ -194,6 +194,18 @@ void Heap::end_loan(Word pointer) {
   }
 }
 
+void Heap::let_hold_pointers(Word pointer) {
+  const Lock lock(mutex_);
+  if (const Entry* entry = table_.find_live(pointer); entry != nullptr && entry->kind == Kind::kFixedLoan) {
+    abi::Slot& slot = slots()[abi::slot_of(pointer)];
+    const Capability loan = read_slot(slot);
+    const bool is_writable = (loan.permissions & only(abi::Permission::kStore)) != 0;
+    set_lengths(slot, loan.length,
+                loan.permissions | only(abi::Permission::kLoadPointer) |
+                    (is_writable ? only(abi::Permission::kStorePointer) : 0));
+  }
+}
+
 std::optional<Word> Heap::narrow(Word pointer, std::size_t length, Permissions permissions) {
   const Lock lock(mutex_);
   // Slots change only under the lock, so the parent is live until the part is on its list.

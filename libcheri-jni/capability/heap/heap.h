@@ -43,6 +43,9 @@ class Heap {
   Word lend_fixed(std::byte* address, const LoanTerms& terms, const std::shared_ptr<void>& keep_alive);
   void end_loan(Word pointer);
 
+  // For a loan from `lend_fixed`; does nothing for any other pointer. No scan sees the pointers that are kept there.
+  void let_hold_pointers(Word pointer);
+
   // A pointer to `length` bytes at `pointer` that ends with its object. Nothing if that range is not live.
   std::optional<Word> narrow(Word pointer, std::size_t length, Permissions permissions);
 

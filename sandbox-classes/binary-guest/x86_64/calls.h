@@ -1,4 +1,4 @@
-// The two kinds of call that C cannot make.
+// The kinds of call that C cannot make.
 #pragma once
 
 #include <stdint.h>
@@ -10,7 +10,10 @@ long raw_syscall(long number, long first, long second, long third, long fourth, 
   raw_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 #define RAW_SYSCALL(...) RAW_SYSCALL_(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 
-// Calls `function` with these registers and stack words, and stores the integer and the floating result in `result`.
+// Calls `function` with these registers and stack words, and stores the results as in abi/foreign.h.
 void invoke(uint64_t function, const uint64_t integers[6], const uint64_t floats[8], const void* stack,
-            uint64_t stack_words, uint64_t result[2]);
+            uint64_t stack_words, uint64_t result[4]);
 extern const char invoke_return[];
+
+// Each calls __cheri_jni_upcall with its number.
+extern const char upcall_stubs[];

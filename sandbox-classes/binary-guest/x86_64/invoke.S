@@ -42,6 +42,8 @@ invoke_return:                          // Traces end here.
         mov rcx, [rbp - 8]
         mov [rcx], rax
         movq [rcx + 8], xmm0
+        mov [rcx + 16], rdx
+        movq [rcx + 24], xmm1
         leave
         .cfi_def_cfa rsp, 8
         ret

@@ -23,5 +23,3 @@ JNIEXPORT void JNICALL JNI_OnUnload(JavaVM* vm, void* reserved) { write(STDOUT_F
 NATIVE(void, initIDs) { count += 10; }
 NATIVE(jint, named) { return ++count; }
 NATIVE(void, abort) { abort(); }
-
-JNIEXPORT int cheri_jni_plain_function(void) { return 1; }

@@ -27,6 +27,28 @@ final class Agent {
   /** The name of the C library's allocation function that is at this address, if the half's pool is to replace it. */
   static native String allocatorAt(int half, long address);
 
+  /** The number of the half that the nearest caller outside the JDK is in, or {@link Site#NO_HALF}. */
+  static native int callingHalf();
+
+  /** These two give a {@link ForeignSandbox}, or null. {@code origin} is a region's. */
+  static native Object sandboxAt(long origin);
+
+  static native Object sandboxOf(int half);
+
+  /**
+   * For an address that the JVM has given to a look-up: the name if it is the C library's, and otherwise an empty
+   * string. Null for any other address.
+   */
+  static native String symbolAt(long address);
+
+  /** Has this function of the runtime in the half's sandbox serve the class's one method. */
+  static native void bind(int half, Class<?> declaring, String function, int repeated);
+
+  /** As Unsafe's, from the half's pool if it has one. */
+  static native long allocate(int half, long size);
+
+  static native void refuse(int half, int reason, String message);
+
   /** See jvm/agent/half/class_traits.h. */
   static native boolean hasTrait(byte[] classFile, int trait);
 }

@@ -37,6 +37,14 @@ record Bounds(long begin, long end, long heap, long sharedBegin, long sharedEnd)
     return holds(own.sharedBegin, own.sharedEnd, address, 1) || own.heapHolds(address, 1);
   }
 
+  static boolean areChecked(int half) {
+    return all[half].end != Long.MAX_VALUE;
+  }
+
+  static boolean isInOwnPool(int half, long address) {
+    return holds(all[half].sharedBegin, all[half].sharedEnd, address, 1);
+  }
+
   /** How many bytes are allowed from this address on. */
   static long room(int half, long address) {
     Bounds own = all[half];

@@ -10,6 +10,7 @@ import java.nio.CharBuffer;
 import java.nio.DoubleBuffer;
 import java.nio.LongBuffer;
 import java.nio.ShortBuffer;
+import java.util.Optional;
 import java.util.function.Consumer;
 import jdk.internal.misc.Unsafe;
 
@@ -170,7 +171,7 @@ public final class Checks {
   }
 
   private static void cover(int half, Buffer buffer, int count) {
-    long address = UNSAFE.getLong(buffer, ADDRESS);
+    long address = addressIn(buffer);
     long size = sizeOf(buffer, count);
     if (!Bounds.allow(half, address, size)) {
       UNSAFE.putLong(buffer, ADDRESS, Agent.wrap(half, buffer, address, size, buffer.isReadOnly()));
@@ -242,24 +243,65 @@ public final class Checks {
     return rewritten == null ? file : rewritten;
   }
 
+  static long addressIn(Buffer buffer) {
+    return UNSAFE.getLong(buffer, ADDRESS);
+  }
+
   public static long segmentAddress(int half, long address, Object segment) throws Throwable {
+    if (Site.HAS_LINKER) {
+      return Pointers.address(half, address, segment);
+    }
     return Bounds.share(half, address) ? address : Segments.lend(half, segment, address);
   }
 
-  public static Object segment(int half, Object segment) {
-    return Segments.confine(half, segment, false);
+  public static Object segment(int half, Object segment, Object original) throws Throwable {
+    return Site.HAS_LINKER ? Pointers.reinterpreted(half, segment, original) : Segments.confine(half, segment, false);
   }
 
   // The JDK gives it a segment of its own making, even if the check on the result has failed.
-  public static Object cleanup(int half, Object cleanup) {
+  public static Object cleanup(int half, Object cleanup, Object original) throws Throwable {
+    if (Site.HAS_LINKER) {
+      return Pointers.cleanup(half, cleanup, original);
+    }
     return cleanup == null ? null : new Segments.Cleanup(half, (Consumer<?>) cleanup);
   }
 
-  public static Object pointer(int half, Object segment) {
-    return Segments.confine(half, segment, true);
+  public static Object pointer(int half, Object segment, Object memory) throws Throwable {
+    return Site.HAS_LINKER ? Pointers.loaded(half, segment, memory) : Segments.confine(half, segment, true);
+  }
+
+  public static Object storedPointer(int half, Object segment, Object memory) throws Throwable {
+    return Pointers.stored(half, segment, memory);
+  }
+
+  public static Object storedPointer(int half, Object segment) throws Throwable {
+    return Pointers.stored(half, segment, null);
   }
 
   public static Object downcall(int half, Object handle, Object function) throws Throwable {
     return Segments.replaceAllocator(half, (MethodHandle) handle, function);
+  }
+
+  public static Object upcallTarget(int half, Object target) {
+    return target == null ? null : Linking.trustingArguments((MethodHandle) target);
+  }
+
+  // The rest are hooks in the JDK's own classes.
+
+  public static Object found(Object segment) throws Throwable {
+    return Linking.found((Optional<?>) segment);
+  }
+
+  public static Object linked(Object handle, Object function, Object descriptor, Object options) throws Throwable {
+    return Linking.bound((MethodHandle) handle, function, descriptor, options);
+  }
+
+  public static Object linked(Object handle, Object descriptor, Object options) {
+    return Linking.unbound((MethodHandle) handle, descriptor, options);
+  }
+
+  public static Object madeStub(Object stub, Object target, Object descriptor) throws Throwable {
+    Upcalls.note(stub, (MethodHandle) target, descriptor);
+    return stub;
   }
 }

@@ -25,15 +25,18 @@ final class Rewriter {
   private static final int METHOD_HANDLE = 15;
   private static final String CONSTANT_SIZES = "030559933555500435533"; // By tag. A string's bytes come on top.
 
+  private static final int NOP = 0;
   private static final int BIPUSH = 16;
   private static final int LDC_W = 19;
   private static final int ILOAD = 21;
+  private static final int ALOAD = 25;
   private static final int ISTORE = 54;
   private static final int IINC = 132;
   private static final int I2L = 133;
   private static final int TABLESWITCH = 170;
   private static final int LOOKUPSWITCH = 171;
   private static final int IRETURN = 172;
+  private static final int ARETURN = 176;
   private static final int RETURN = 177;
   private static final int INVOKEVIRTUAL = 182;
   private static final int INVOKESTATIC = 184;
@@ -66,6 +69,11 @@ final class Rewriter {
 
     Output u4(int value) {
       return u2(value >> 16).u2(value);
+    }
+
+    Output copy(byte[] from, int start, int end) {
+      write(from, start, end - start);
+      return this;
     }
   }
 
@@ -100,31 +108,129 @@ final class Rewriter {
     return new Rewriter(original, half).rewrite();
   }
 
-  private byte[] rewrite() {
+  /** For one of the JDK's classes. Throws a RuntimeException unless it has this many of {@link Site#hookOf}'s methods. */
+  static byte[] hook(byte[] original, int count) {
+    return new Rewriter(original, Site.NO_HALF).hook(count);
+  }
+
+  private boolean isRewritten() {
     for (int at : constants) {
       if (at != 0 && file[at] == CLASS && text(u2(at + 1)).equals(CHECKS)) {
-        return null; // Another agent redefines the class with what it has read back.
+        return true; // Another agent redefines the class with what it has read back.
       }
     }
+    return false;
+  }
+
+  private byte[] rewrite() {
+    if (isRewritten()) {
+      return null;
+    }
     redirectHandles();
-    int fields = constantsEnd + 8 + 2 * u2(constantsEnd + 6);
-    int methods = redirectMembers(fields);
-    int end = redirectMembers(methods);
+    int methods = endOfMembers(fields());
+    int end = methods + 2;
+    for (int count = u2(methods); count > 0; count--, end = endOfMember(end)) {
+      int code = codeOf(end);
+      if (code != 0) {
+        redirectCode(code + 14, u4(code + 10));
+      }
+    }
     if (newMethodCount == 0) {
       return null;
     }
     if (constantCount > 0xffff || u2(methods) + newMethodCount > 0xffff || isInterface() && u2(6) < JAVA_8) {
       throw new IllegalArgumentException("no methods can be added to it");
     }
-    Output out = new Output();
-    out.write(file, 0, 8);
-    out.u2(constantCount).write(file, 10, constantsEnd - 10);
+    Output all = new Output().u2(u2(methods) + newMethodCount).copy(file, methods + 2, end);
+    all.writeBytes(newMethods.toByteArray());
+    return withMethods(all);
+  }
+
+  private byte[] hook(int expected) {
+    if (isRewritten()) {
+      return null;
+    }
+    int methods = endOfMembers(fields());
+    Output all = new Output().u2(u2(methods));
+    int hooked = 0;
+    for (int count = u2(methods), at = methods + 2; count > 0; count--, at = endOfMember(at)) {
+      Site.Hook hook = Site.hookOf(text(u2(at + 2)), text(u2(at + 4)));
+      if (hook == null) {
+        all.copy(file, at, endOfMember(at));
+      } else {
+        addHooked(all, at, hook);
+        hooked++;
+      }
+    }
+    if (hooked != expected) {
+      throw new IllegalArgumentException("its methods are not the known ones");
+    }
+    return withMethods(all);
+  }
+
+  // The call goes before the method's last instruction, so no offset changes. A look-up may also return early, with
+  // nothing.
+  private void addHooked(Output out, int method, Site.Hook hook) {
+    int code = codeOf(method);
+    int start = code + 14;
+    int last = start + u4(code + 10) - 1;
+    int at = start;
+    while (at < last && (hook.arguments() == 0 || (file[at] & 0xff) != ARETURN)) {
+      at += sizeOfInstruction(start, at);
+    }
+    if (at != last || (file[at] & 0xff) != ARETURN) {
+      throw new IllegalArgumentException("a method does not return only at its end");
+    }
+    Output call = new Output().u1(NOP); // The tables of variables need an instruction to end where the code did.
+    for (int slot = 1; slot <= hook.arguments(); slot++) {
+      call.u1(ALOAD).u1(slot);
+    }
+    String type = "(" + Site.OBJECT.repeat(hook.arguments() + 1) + ")" + Site.OBJECT;
+    call.u1(INVOKESTATIC).u2(addMethod(METHOD, addClass(CHECKS), hook.check(), type));
+    String descriptor = text(u2(method + 4));
+    call.u1(CHECKCAST).u2(addClass(descriptor.substring(descriptor.indexOf(')') + 2, descriptor.length() - 1)));
+    out.copy(file, method, code + 2).u4(u4(code + 2) + call.size()).u2(u2(code + 6) + hook.arguments());
+    out.u2(u2(code + 8)).u4(u4(code + 10) + call.size()).copy(file, start, last).writeBytes(call.toByteArray());
+    out.copy(file, last, endOfMember(method));
+  }
+
+  private byte[] withMethods(Output all) {
+    int methods = endOfMembers(fields());
+    Output out = new Output().copy(file, 0, 8).u2(constantCount).copy(file, 10, constantsEnd);
     out.writeBytes(newConstants.toByteArray());
-    out.write(file, constantsEnd, methods - constantsEnd);
-    out.u2(u2(methods) + newMethodCount).write(file, methods + 2, end - methods - 2);
-    out.writeBytes(newMethods.toByteArray());
-    out.write(file, end, file.length - end);
-    return out.toByteArray();
+    out.copy(file, constantsEnd, methods).writeBytes(all.toByteArray());
+    return out.copy(file, endOfMembers(methods), file.length).toByteArray();
+  }
+
+  private int fields() {
+    return constantsEnd + 8 + 2 * u2(constantsEnd + 6);
+  }
+
+  // Of the fields, or of the methods.
+  private int endOfMembers(int start) {
+    int at = start + 2;
+    for (int count = u2(start); count > 0; count--) {
+      at = endOfMember(at);
+    }
+    return at;
+  }
+
+  private int endOfMember(int member) {
+    int at = member + 8;
+    for (int attributes = u2(member + 6); attributes > 0; attributes--) {
+      at += 6 + u4(at + 2);
+    }
+    return at;
+  }
+
+  // Where a method's Code attribute starts, or 0.
+  private int codeOf(int method) {
+    for (int attributes = u2(method + 6), at = method + 8; attributes > 0; attributes--, at += 6 + u4(at + 2)) {
+      if (text(u2(at)).equals("Code")) {
+        return at;
+      }
+    }
+    return 0;
   }
 
   // As for unsafe::getInt. No static method has steps.
@@ -137,33 +243,25 @@ final class Rewriter {
     }
   }
 
-  // Gives where the fields or methods end.
-  private int redirectMembers(int start) {
-    int at = start + 2;
-    for (int members = u2(start); members > 0; members--) {
-      int attributes = u2(at + 6);
-      for (at += 8; attributes > 0; attributes--, at += 6 + u4(at + 2)) {
-        if (text(u2(at)).equals("Code")) {
-          redirectCode(at + 14, u4(at + 10));
-        }
-      }
+  private int sizeOfInstruction(int start, int at) {
+    int opcode = file[at] & 0xff;
+    int table = start + (at - start + 4 & ~3);
+    int size = switch (opcode) {
+      case TABLESWITCH -> table - at + 12 + 4 * (u4(table + 8) - u4(table + 4) + 1);
+      case LOOKUPSWITCH -> table - at + 8 + 8 * u4(table + 4);
+      case WIDE -> (file[at + 1] & 0xff) == IINC ? 6 : 4;
+      default -> INSTRUCTION_SIZES.charAt(opcode) - '0';
+    };
+    if (size <= 0) {
+      throw new IllegalArgumentException("its code is malformed");
     }
-    return at;
+    return size;
   }
 
   private void redirectCode(int start, int length) {
     for (int at = start, size; at < start + length; at += size) {
       int opcode = file[at] & 0xff;
-      int table = start + (at - start + 4 & ~3);
-      size = switch (opcode) {
-        case TABLESWITCH -> table - at + 12 + 4 * (u4(table + 8) - u4(table + 4) + 1);
-        case LOOKUPSWITCH -> table - at + 8 + 8 * u4(table + 4);
-        case WIDE -> (file[at + 1] & 0xff) == IINC ? 6 : 4;
-        default -> INSTRUCTION_SIZES.charAt(opcode) - '0';
-      };
-      if (size <= 0) {
-        throw new IllegalArgumentException("its code is malformed");
-      }
+      size = sizeOfInstruction(start, at);
       if ((opcode == INVOKEVIRTUAL || opcode == INVOKEINTERFACE) && redirect(at, INVOKESTATIC) && size == 5) {
         file[at + 3] = 0; // That makes two nops.
       }
@@ -195,7 +293,7 @@ final class Rewriter {
     String called = text(u2(nameAndType + 1));
     String descriptor = "(L" + owner + ";" + text(u2(nameAndType + 3)).substring(1);
     Site site = new Site(owner, called, descriptor);
-    if (site.steps.isEmpty()) {
+    if (site.steps.isEmpty() || half == Site.NO_HALF && !site.isForAnyClass()) {
       return 0;
     }
     String name = "checked$" + called + "$" + newMethodCount++;

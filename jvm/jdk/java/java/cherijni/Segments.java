@@ -6,13 +6,18 @@ import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
 import java.nio.ByteBuffer;
+import java.util.Objects;
 import java.util.function.Consumer;
 
 /** The checks on memory segments. It reaches them through handles, because it is compiled for a JDK that has none. */
 final class Segments {
+  /** A segment is lent as a buffer. */
+  static final long LARGEST_LOAN = Integer.MAX_VALUE - 8;
+
   private static final int PAGE = 4096;
 
   private static final Class<?> NATIVE_SEGMENT;
+  private static final Class<?> ANY_SEGMENT;
   private static final long START;
   private static final long SIZE;
   private static final long IS_READ_ONLY;
@@ -26,10 +31,11 @@ final class Segments {
     try {
       Class<?> segment = Class.forName("java.lang.foreign.MemorySegment");
       NATIVE_SEGMENT = Class.forName("jdk.internal.foreign.NativeMemorySegmentImpl");
+      ANY_SEGMENT = NATIVE_SEGMENT.getSuperclass();
       START = Checks.UNSAFE.objectFieldOffset(NATIVE_SEGMENT, "min");
-      SIZE = Checks.UNSAFE.objectFieldOffset(NATIVE_SEGMENT.getSuperclass(), "length");
-      IS_READ_ONLY = Checks.UNSAFE.objectFieldOffset(NATIVE_SEGMENT.getSuperclass(), "readOnly");
-      SCOPE = Checks.UNSAFE.objectFieldOffset(NATIVE_SEGMENT.getSuperclass(), "scope");
+      SIZE = Checks.UNSAFE.objectFieldOffset(ANY_SEGMENT, "length");
+      IS_READ_ONLY = Checks.UNSAFE.objectFieldOffset(ANY_SEGMENT, "readOnly");
+      SCOPE = Checks.UNSAFE.objectFieldOffset(ANY_SEGMENT, "scope");
       GLOBAL_SCOPE = Checks.UNSAFE.getReference(segment.getField("NULL").get(null), SCOPE).getClass();
       MethodHandles.Lookup lookup = MethodHandles.publicLookup();
       Class<?> arena = Class.forName("java.lang.foreign.Arena");
@@ -56,24 +62,73 @@ final class Segments {
 
   /** The global scope is never collected, so a segment gets an automatic one in its place, which is never closed. */
   static Object mortalScopeOf(Object segment) throws Throwable {
-    if (Checks.UNSAFE.getReference(segment, SCOPE).getClass() == GLOBAL_SCOPE) {
-      Checks.UNSAFE.putReference(segment, SCOPE, NEW_SCOPE.invoke());
+    if (isGlobal(scopeOf(segment))) {
+      setScope(segment, NEW_SCOPE.invoke());
     }
-    return Checks.UNSAFE.getReference(segment, SCOPE);
+    return scopeOf(segment);
   }
 
-  // An empty segment is only a pointer, and lends nothing.
-  private static long sizeOf(Object segment) {
-    return NATIVE_SEGMENT.isInstance(segment) ? Checks.UNSAFE.getLong(segment, SIZE) : 0;
+  static boolean isNative(Object segment) {
+    return NATIVE_SEGMENT.isInstance(segment);
   }
 
-  private static long addressOf(Object segment) {
-    return NATIVE_SEGMENT.isInstance(segment) ? Checks.UNSAFE.getLong(segment, START) : 0;
+  /** These two give 0 for anything but a native segment. An empty one is only a pointer, and lends nothing. */
+  static long sizeOf(Object segment) {
+    return isNative(segment) ? lengthOf(segment) : 0;
+  }
+
+  static long addressOf(Object segment) {
+    return isNative(segment) ? Checks.UNSAFE.getLong(segment, START) : 0;
+  }
+
+  /** These three take any segment. */
+  static long lengthOf(Object segment) {
+    return Checks.UNSAFE.getLong(checked(segment), SIZE);
+  }
+
+  static boolean isReadOnly(Object segment) {
+    return Checks.UNSAFE.getBoolean(checked(segment), IS_READ_ONLY);
+  }
+
+  static Object scopeOf(Object segment) {
+    return Checks.UNSAFE.getReference(checked(segment), SCOPE);
+  }
+
+  private static Object checked(Object segment) {
+    return ANY_SEGMENT.cast(Objects.requireNonNull(segment));
+  }
+
+  static boolean isGlobal(Object scope) {
+    return scope.getClass() == GLOBAL_SCOPE;
+  }
+
+  /** By custom, these sizes mean that the size is not known. */
+  static boolean isUnknown(long size) {
+    return size == Long.MAX_VALUE || size == Integer.MAX_VALUE;
+  }
+
+  /** These four change a native segment that was just made, and that no one else has seen. */
+  static void setAddress(Object segment, long address) {
+    Checks.UNSAFE.putLong(NATIVE_SEGMENT.cast(segment), START, address);
+  }
+
+  static void setSize(Object segment, long size) {
+    Checks.UNSAFE.putLong(NATIVE_SEGMENT.cast(segment), SIZE, size);
+  }
+
+  static void setScope(Object segment, Object scope) {
+    Checks.UNSAFE.putReference(NATIVE_SEGMENT.cast(segment), SCOPE, scope);
+  }
+
+  static void show(Object segment, long address, long size, boolean isReadOnly) {
+    setAddress(segment, address);
+    setSize(segment, size);
+    Checks.UNSAFE.putBoolean(segment, IS_READ_ONLY, isReadOnly || isReadOnly(segment));
   }
 
   static long lend(int half, Object segment, long address) throws Throwable {
     long size = sizeOf(segment);
-    if (size == 0 || size > Integer.MAX_VALUE - 8) {
+    if (size == 0 || size > LARGEST_LOAN) {
       return address;
     }
     return Agent.lend(half, (ByteBuffer) AS_BUFFER.invokeExact(segment), address);
@@ -92,8 +147,7 @@ final class Segments {
     if (size == 0 || Bounds.allow(half, address, size)) {
       return segment;
     }
-    // By custom, these sizes mean that the size is not known.
-    if (size == Long.MAX_VALUE || size == Integer.MAX_VALUE) {
+    if (isUnknown(size)) {
       size = Math.min(size, roomAt(half, segment, address, size));
       Checks.UNSAFE.putLong(segment, SIZE, size);
       if (Bounds.room(half, address) >= size) {
@@ -143,7 +197,17 @@ final class Segments {
     if (!type.returnType().isPrimitive()) {
       handle = MethodHandles.filterReturnValue(handle, OF_ADDRESS);
     }
-    return handle.asType(type);
+    if (!Site.HAS_LINKER || type.parameterType(0).isPrimitive()) {
+      return handle.asType(type);
+    }
+    MethodHandle test = lookup.findStatic(Segments.class, "isInSandboxHeap", methodType(boolean.class, Object.class));
+    return MethodHandles.guardWithTest(
+        test.asType(methodType(boolean.class, type.parameterType(0))), downcall, handle.asType(type));
+  }
+
+  // The downcall passes such a pointer on to the sandbox's own allocator.
+  private static boolean isInSandboxHeap(Object segment) {
+    return Linking.isSandboxes(segment) && !Regions.isInPool(addressOf(segment));
   }
 
   // The agent finds the half on the stack, as for any other allocation.

@@ -11,6 +11,12 @@ final class Site {
   /** Where a step takes an argument's index, this stands for the call's result. */
   static final int RESULT = -1;
 
+  /** In place of a half's number, for a class that is in none. Only {@link #isForAnyClass} sites apply there. */
+  static final int NO_HALF = -1;
+
+  /** Whether the JDK has the final form of the foreign-function API. */
+  static final boolean HAS_LINKER = Runtime.version().feature() >= 22;
+
   static final String OBJECT = "Ljava/lang/Object;";
   private static final String SEGMENT = "Ljava/lang/foreign/MemorySegment;";
 
@@ -23,6 +29,9 @@ final class Site {
       return inputs[0];
     }
   }
+
+  /** The method {@code check} of {@link Checks} gets the result and this many of the arguments, and gives the result. */
+  record Hook(String check, int arguments) {}
 
   /** The descriptors of the arguments, the receiver first. */
   final List<String> arguments = new ArrayList<>();
@@ -73,6 +82,26 @@ final class Site {
         || owner.startsWith("java/nio/Buffer$") || owner.startsWith("java/lang/reflect/")
         || owner.startsWith("java/lang/invoke/") || owner.startsWith("java/lang/foreign/")
         || owner.startsWith("jdk/internal/foreign/");
+  }
+
+  /** For a method of the JDK's SymbolLookup or AbstractLinker. Null if it needs none. */
+  static Hook hookOf(String name, String descriptor) {
+    if (name.startsWith("lambda$loaderLookup$") || name.startsWith("lambda$libraryLookup$")) {
+      return descriptor.endsWith(")Ljava/util/Optional;") ? new Hook("found", 0) : null;
+    }
+    return switch (name) {
+      case "downcallHandle" -> new Hook("linked", descriptor.startsWith("(" + SEGMENT) ? 3 : 2);
+      case "upcallStub" -> new Hook("madeStub", 2);
+      default -> null;
+    };
+  }
+
+  /** Whether its steps go by a segment's origin. */
+  boolean isForAnyClass() {
+    return switch (lastStep().check) {
+      case "segment", "pointer", "storedPointer" -> true;
+      default -> false;
+    };
   }
 
   /** Only this one can be for the result. */
@@ -146,8 +175,15 @@ final class Site {
   private void addForVarHandle() {
     if (shape.length() < 2 || !typeOf(1).equals(SEGMENT)) {
       addForBufferField(1);
-    } else if (result.equals(SEGMENT) || result.equals(OBJECT)) {
-      add("pointer", RESULT);
+      return;
+    }
+    for (int index = 2; HAS_LINKER && index < arguments.size(); index++) {
+      if (typeOf(index).equals(SEGMENT)) {
+        add("storedPointer", index, 1);
+      }
+    }
+    if (result.equals(SEGMENT) || result.equals(OBJECT)) {
+      add("pointer", RESULT, 1);
     }
   }
 
@@ -202,17 +238,23 @@ final class Site {
   }
 
   private void addForForeign(String owner) {
+    int last = arguments.size() - 1;
+    boolean hasPointer = arguments.contains("Ljava/lang/foreign/AddressLayout;");
     if (is("address", "L") && result.equals("J") && owner.contains("Segment")) {
       add("segmentAddress", RESULT, 0);
     } else if (name.equals("reinterpret")) {
-      if (typeOf(arguments.size() - 1).equals("Ljava/util/function/Consumer;")) {
-        add("cleanup", arguments.size() - 1);
+      if (typeOf(last).equals("Ljava/util/function/Consumer;")) {
+        add("cleanup", last, 0);
       }
-      add("segment", RESULT);
-    } else if (name.startsWith("get") && arguments.contains("Ljava/lang/foreign/AddressLayout;")) {
-      add("pointer", RESULT);
+      add("segment", RESULT, 0);
+    } else if (name.startsWith("get") && hasPointer) {
+      add("pointer", RESULT, 0);
     } else if (is("downcallHandle", "LLLL")) {
       add("downcall", RESULT, 1);
+    } else if (HAS_LINKER && hasPointer && typeOf(last).equals(SEGMENT)) {
+      add("storedPointer", name.startsWith("set") ? new int[] {last, 0} : new int[] {last});
+    } else if (HAS_LINKER && is("upcallStub", "LLLLL")) {
+      add("upcallTarget", 1);
     }
   }
 }

@@ -164,8 +164,8 @@ class DomainTest {
   @Test
   @EnabledForJreRange(min = JRE.JAVA_22)
   void theForeignFunctionApiLoadsNothingUnconfined() {
-    String thrown = service.openAsForeign(Environment.plainLibrary("plug_in").toString());
-    assertTrue(String.valueOf(thrown).contains("through the foreign-function API"), thrown);
+    assertEquals(null, service.openAsForeign(Environment.plainLibrary("plug_in").toString()));
+    assertEquals(1, Sandboxes.statistics("first/plug_in").instances());
     assertEquals(1, service.callLoaded(Action.COUNT));
   }
 

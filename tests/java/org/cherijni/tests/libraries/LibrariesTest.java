@@ -7,12 +7,10 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.io.IOException;
-import java.lang.reflect.InvocationTargetException;
 import java.net.URL;
 import java.net.URLClassLoader;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.Optional;
 import java.util.function.IntSupplier;
 import org.cherijni.SandboxException.Reason;
 import org.cherijni.Sandboxes;
@@ -21,8 +19,6 @@ import org.cherijni.tests.support.Environment;
 import org.cherijni.tests.support.Jvm;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.condition.EnabledForJreRange;
-import org.junit.jupiter.api.condition.JRE;
 import org.junit.jupiter.api.io.TempDir;
 
 /** A library that an unannotated class loads: as its own binary in a process, or rebuilt as a capability sandbox. */
@@ -126,33 +122,5 @@ class LibrariesTest {
     Jvm.Outcome outcome = Jvm.sandboxed("libs=*nonesuch*").flags("-version").run("");
     outcome.success();
     assertTrue(outcome.err().contains("*nonesuch*"), outcome.err());
-  }
-
-  @Test
-  @EnabledForJreRange(min = JRE.JAVA_22)
-  void foreignFunctionApiIsRefused() throws IOException {
-    assertEquals("refused", sandboxed().run(Foreign.class).success());
-  }
-
-  static final class Foreign {
-    public static void main(String[] arguments) throws ReflectiveOperationException {
-      Unannotated.named();
-      Class<?> lookups = Class.forName("java.lang.foreign.SymbolLookup");
-      Class<?> arenas = Class.forName("java.lang.foreign.Arena");
-      Object loaded = lookups.getMethod("loaderLookup").invoke(null);
-      assertEquals(Optional.empty(), lookups.getMethod("find", String.class).invoke(loaded, "someone_elses"));
-      assertRefused(() -> lookups.getMethod("find", String.class).invoke(loaded, "cheri_jni_plain_function"));
-      assertRefused(
-          ()
-              -> lookups.getMethod("libraryLookup", Path.class, arenas)
-                  .invoke(null, Environment.plainLibrary("unannotated"), arenas.getMethod("global").invoke(null)));
-      System.out.println("refused");
-    }
-
-    private static void assertRefused(org.junit.jupiter.api.function.Executable call) {
-      Throwable error = assertThrows(InvocationTargetException.class, call).getCause();
-      assertTrue(error instanceof UnsatisfiedLinkError && error.getMessage().contains("foreign-function API"),
-          error::toString);
-    }
   }
 }

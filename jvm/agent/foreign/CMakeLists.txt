@@ -1,0 +1,1 @@
+cheri_jni_library(cheri_agent_foreign cheri_agent_dispatch cheri_agent_half)

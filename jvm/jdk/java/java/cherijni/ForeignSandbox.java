@@ -1,0 +1,204 @@
+package java.cherijni;
+
+import java.lang.ref.Reference;
+import java.lang.ref.WeakReference;
+import java.nio.ByteBuffer;
+import org.cherijni.SandboxException.Reason;
+
+/**
+ * A sandbox, as the foreign-function API sees it. This is where a segment becomes a pointer of the sandbox's, and where
+ * a pointer becomes a segment. See docs/foreign-functions.md.
+ */
+final class ForeignSandbox {
+  /** Below this, a number is no address of anyone's. */
+  private static final long LEAST_ADDRESS = 64 << 10;
+
+  /** The number of a Java half that has no classes, and is attached to this sandbox alone. */
+  final int half;
+
+  /** Whether it is a capability sandbox. It then has no region, and its pointers are not addresses. */
+  final boolean isCapability;
+
+  final GuestRuntime runtime = new GuestRuntime(this);
+  final Upcalls upcalls = new Upcalls(this);
+  final Loans loans = new Loans(this);
+
+  /** For pointers that are as the sandbox gave them. */
+  final Origin origin = new Origin(this, null, null);
+
+  private volatile WeakReference<Object> lastHolder = new WeakReference<>(null);
+
+  /** Called by the agent. */
+  ForeignSandbox(int half, boolean isCapability) {
+    this.half = half;
+    this.isCapability = isCapability;
+  }
+
+  /** Called by the agent. */
+  boolean upcall(int number, long[] frame) throws Throwable {
+    return upcalls.run(number, frame);
+  }
+
+  /** Throws SandboxException, and logs it. The sandbox carries on. */
+  void refuse(Reason reason, String message) {
+    Agent.refuse(half, reason.ordinal(), message);
+  }
+
+  /** The pointer that this sandbox is to have for a native segment. Lends it if need be. */
+  long pointerTo(Object segment) throws Throwable {
+    Origin source = Origin.of(segment);
+    if (source != null && source.sandbox == this) {
+      return Segments.addressOf(segment) + source.displacement;
+    }
+    if (!Segments.isNative(segment)) {
+      throw new IllegalArgumentException("Heap segment not allowed: " + segment);
+    }
+    long address = Segments.addressOf(segment);
+    return address == 0 || !isCapability && Regions.at(address) == this ? address : pointerToOthers(segment, source);
+  }
+
+  private long pointerToOthers(Object segment, Origin source) throws Throwable {
+    long address = Segments.addressOf(segment);
+    if (Segments.sizeOf(segment) != 0) {
+      long pointer = lend(segment);
+      loans.add(segment, pointer);
+      return pointer;
+    }
+    // Another sandbox must not get at what Java has by guessing its address.
+    if (source != null && source.sandbox != null) {
+      return address + source.displacement;
+    }
+    if (address < LEAST_ADDRESS) {
+      return address;
+    }
+    long pointer = upcalls.give(address);
+    if (pointer != 0) {
+      return pointer;
+    }
+    Loans.Loan loan = loans.atAddress(address, 0);
+    if (loan != null && loan.pointer() != 0) {
+      return loan.pointer() + (address - loan.address());
+    }
+    pointer = runtime.counterpartOf(address);
+    return pointer != 0 ? pointer : address;
+  }
+
+  /** The loan has the segment's bounds and its read-only flag, and ends when the memory is freed. */
+  long lend(Object segment) throws Throwable {
+    if (Segments.sizeOf(segment) > Segments.LARGEST_LOAN) {
+      refuse(Reason.LIMIT_EXCEEDED,
+          "cannot be lent a segment of " + Segments.sizeOf(segment) + " bytes. Pass a slice of under 2 GiB");
+    }
+    ByteBuffer buffer = Foreign.asBuffer(segment);
+    return isCapability ? runtime.lend(buffer) : Agent.lend(half, buffer, Segments.addressOf(segment));
+  }
+
+  /** For a pointer that the sandbox gives with a layout whose target has this size. */
+  Object segmentAt(long pointer, long size) throws Throwable {
+    return confine(Foreign.segment(pointer, size), pointer, true);
+  }
+
+  /**
+   * Takes a segment that was just made, and that no one else has seen. Makes it show what {@code pointer} points to, or
+   * throws. A pointer that was only read may never be followed, so a bad one gives an empty segment.
+   */
+  Object confine(Object segment, long pointer, boolean isOnlyRead) throws Throwable {
+    return confine(segment, pointer, isOnlyRead, null);
+  }
+
+  Object confine(Object segment, long pointer, boolean isOnlyRead, String name) throws Throwable {
+    Origin inherited = Origin.of(segment);
+    Object scope = Segments.scopeOf(segment);
+    Object life = inherited != null ? inherited.life : Segments.isGlobal(scope) ? null : scope;
+    if (isOnlyRead && pointer < LEAST_ADDRESS && (pointer >= 0 || !isCapability)) {
+      Segments.setSize(segment, 0);
+    }
+    long size = Segments.sizeOf(segment);
+    boolean isPlain = !isCapability && Bounds.allow(half, pointer, 1);
+    Loans.Loan loan = isPlain ? null : loans.atPointer(pointer);
+    Segments.setAddress(segment, pointer);
+    if (size == 0 && loan == null && life == null && name == null) {
+      Segments.setScope(segment, origin.scope);
+      return segment;
+    }
+    Origin own = new Origin(this, life, name);
+    Segments.setScope(segment, own.scope);
+    if (loan != null && (size == 0 || Segments.isUnknown(size))) {
+      Segments.setSize(segment, Math.min(size, loan.pointer() + loan.size() - pointer));
+    }
+    if (Segments.sizeOf(segment) == 0) {
+      Segments.setAddress(segment, loan == null ? pointer : loan.address() + (pointer - loan.pointer()));
+    } else if (!isCapability) {
+      Segments.confine(half, segment, isOnlyRead);
+    } else if (loan == null) {
+      showOwnMemory(segment, own, isOnlyRead);
+    } else {
+      return showLoan(segment, loan, isOnlyRead);
+    }
+    own.displacement = pointer - Segments.addressOf(segment);
+    if (life != null) {
+      tie(segment, own);
+    }
+    return segment;
+  }
+
+  private void showOwnMemory(Object segment, Origin own, boolean isOnlyRead) throws Throwable {
+    long size = Segments.sizeOf(segment);
+    ByteBuffer buffer = runtime.show(Segments.addressOf(segment), size);
+    if (buffer == null || buffer.capacity() < size && !Segments.isUnknown(size)) {
+      refuseOrEmpty(segment, buffer == null ? -1 : buffer.capacity(), isOnlyRead);
+    } else if (buffer.capacity() == 0) {
+      Segments.setSize(segment, 0);
+    } else {
+      own.keeper = buffer;
+      Segments.show(segment, Checks.addressIn(buffer), buffer.capacity(), buffer.isReadOnly());
+    }
+  }
+
+  // It is Java's memory, so only the scope that came with it can say how long it lasts.
+  private Object showLoan(Object segment, Loans.Loan loan, boolean isOnlyRead) throws Throwable {
+    long offset = Segments.addressOf(segment) - loan.pointer();
+    Object scope = loan.scope();
+    if (scope == null || Segments.sizeOf(segment) > loan.size() - offset) {
+      refuseOrEmpty(segment, scope == null ? -1 : loan.size() - offset, isOnlyRead);
+    } else {
+      Segments.show(segment, loan.address() + offset, Segments.sizeOf(segment), loan.isReadOnly());
+      Segments.setScope(segment, scope);
+    }
+    return segment;
+  }
+
+  // `room` is negative if the pointer is not valid.
+  private void refuseOrEmpty(Object segment, long room, boolean isOnlyRead) {
+    long pointer = Segments.addressOf(segment);
+    if (!isOnlyRead) {
+      refuse(room >= 0 ? Reason.OUT_OF_BOUNDS : pointer == 0 ? Reason.NULL_POINTER : Reason.INVALID_POINTER,
+          "Java's " + Segments.sizeOf(segment) + "-byte segment at 0x" + Long.toHexString(pointer)
+              + (room >= 0 ? " overruns an object that has " + room + " bytes from there on"
+                           : " is at no object that the sandbox has now"));
+    }
+    Segments.setSize(segment, 0);
+  }
+
+  // A segment can have the arena's own scope if its address says whose it is.
+  private void tie(Object segment, Origin own) throws Throwable {
+    if (isCapability || own.displacement != 0 || own.name != null || Segments.sizeOf(segment) == 0
+        || Regions.at(Segments.addressOf(segment)) != this) {
+      WeakReference<Object> scope = new WeakReference<>(own.scope);
+      Foreign.onClose(own.life, () -> {
+        Object known = scope.get();
+        if (known != null) {
+          Foreign.markClosed(known);
+        }
+      });
+      return;
+    }
+    if (Foreign.heldBy(own.life) == null) {
+      Segments.setScope(segment, own.life);
+      if (lastHolder.get() != own.life) {
+        Foreign.onClose(own.life, () -> Reference.reachabilityFence(this)); // It keeps the region mapped.
+        lastHolder = new WeakReference<>(own.life);
+      }
+    }
+  }
+}

@@ -1,0 +1,136 @@
+package java.cherijni;
+
+import java.util.function.Consumer;
+
+/**
+ * The checks on segments from JDK 22 on. They go by a segment's {@link Origin}, so they hold in any class. In a Java
+ * half, an address of no known origin is taken to be its sandbox's.
+ */
+final class Pointers {
+  private record Cleanup(int half, Origin source, Consumer<Object> action) implements Consumer<Object> {
+    @Override
+    public void accept(Object segment) {
+      try {
+        confine(half, source, segment, true);
+      } catch (Throwable failure) {
+        throw failure instanceof RuntimeException thrown ? thrown : new IllegalStateException(failure);
+      }
+      action.accept(segment);
+    }
+  }
+
+  private Pointers() {}
+
+  /** {@code segment} is what {@code original.reinterpret} has made. */
+  static Object reinterpreted(int half, Object segment, Object original) throws Throwable {
+    long size = Segments.sizeOf(original);
+    Origin origin = Origin.of(original);
+    if (origin == null && size != 0 && Segments.sizeOf(segment) <= size) {
+      return segment;
+    }
+    return confine(half, sourceOf(half, original), segment, false);
+  }
+
+  @SuppressWarnings("unchecked")
+  static Object cleanup(int half, Object action, Object original) throws Throwable {
+    if (action == null || !Segments.isNative(original)) {
+      return action;
+    }
+    Origin source = sourceOf(half, original);
+    return new Cleanup(half, source == null || source.sandbox == null ? source : displaced(source.sandbox, source.displacement),
+        (Consumer<Object>) action);
+  }
+
+  // Null if nothing is known of it.
+  private static Origin sourceOf(int half, Object segment) throws Throwable {
+    Origin origin = Origin.of(segment);
+    if (origin != null) {
+      return origin;
+    }
+    long address = Segments.addressOf(segment);
+    ForeignSandbox sandbox = sandboxAt(half, address);
+    if (sandbox != null) {
+      return sandbox.origin;
+    }
+    Loans loans = Segments.sizeOf(segment) == 0 ? null : Loans.having(address);
+    Loans.Loan loan = loans == null ? null : loans.atAddress(address, 1);
+    if (loan != null && loan.pointer() != 0) {
+      return displaced(loans.sandbox, loan.pointer() - loan.address());
+    }
+    sandbox = Regions.ofHalf(half);
+    if (sandbox != null && Agent.symbolAt(address) != null) {
+      return Origin.JVM;
+    }
+    return sandbox != null && sandbox.isCapability && Segments.sizeOf(segment) == 0 ? sandbox.origin : null;
+  }
+
+  private static Origin displaced(ForeignSandbox sandbox, long displacement) {
+    Origin origin = new Origin(sandbox, null, null);
+    origin.displacement = displacement;
+    return origin;
+  }
+
+  // A half may have a pool that no sandbox sees.
+  private static ForeignSandbox sandboxAt(int half, long address) {
+    return half != Site.NO_HALF && !Bounds.areChecked(half) && Bounds.isInOwnPool(half, address) ? null
+                                                                                                 : Regions.at(address);
+  }
+
+  private static Object confine(int half, Origin source, Object segment, boolean isOnlyRead) throws Throwable {
+    if (source == null) {
+      return half == Site.NO_HALF ? segment : Segments.confine(half, segment, isOnlyRead);
+    }
+    return source.sandbox == null
+        ? Origin.trust(segment)
+        : source.sandbox.confine(segment, Segments.addressOf(segment) + source.displacement, isOnlyRead);
+  }
+
+  // Whose the pointers are that this memory holds. Null if nothing is known of it.
+  private static Origin writerOf(int half, Object memory) throws Throwable {
+    Origin origin = Origin.of(memory);
+    if (origin != null) {
+      return origin.sandbox == null ? origin : origin.sandbox.origin;
+    }
+    long address = Segments.addressOf(memory);
+    ForeignSandbox own = Regions.ofHalf(half);
+    Loans loans = address == 0 ? null : Loans.having(address);
+    if (loans != null) {
+      return loans.sandbox.origin;
+    }
+    ForeignSandbox sandbox = own != null && own.isCapability && Regions.isInPool(address) ? own : sandboxAt(half, address);
+    sandbox = sandbox != null ? sandbox : own;
+    return sandbox == null ? null : sandbox.origin;
+  }
+
+  /** {@code value} has just been read from {@code memory}. */
+  static Object loaded(int half, Object value, Object memory) throws Throwable {
+    return Segments.isNative(value) ? confine(half, writerOf(half, memory), value, true) : value;
+  }
+
+  /** Gives what to store in its place. {@code memory} is null if it is about to be allocated. */
+  static Object stored(int half, Object value, Object memory) throws Throwable {
+    if (Segments.addressOf(value) == 0) {
+      return value;
+    }
+    Origin reader = memory != null ? writerOf(half, memory) : null;
+    ForeignSandbox sandbox = reader != null ? reader.sandbox : Regions.ofHalf(half);
+    if (reader == null && sandbox == null) {
+      Origin origin = Origin.of(value);
+      sandbox = origin == null ? null : origin.sandbox;
+    }
+    return sandbox == null ? value : Foreign.segment(sandbox.pointerTo(value), 0);
+  }
+
+  /** The address that a half is to have for a segment whose own is {@code address}. */
+  static long address(int half, long address, Object segment) throws Throwable {
+    Origin origin = Origin.of(segment);
+    if (origin != null && origin.sandbox != null) {
+      return address + origin.displacement;
+    }
+    ForeignSandbox sandbox = Regions.ofHalf(half);
+    if (sandbox == null || !Segments.isNative(segment) || Segments.sizeOf(segment) > Segments.LARGEST_LOAN) {
+      return Bounds.share(half, address) ? address : Segments.lend(half, segment, address);
+    }
+    return sandbox.pointerTo(segment);
+  }
+}
