@@ -60,6 +60,16 @@ TWO_LIBRARIES = """public class Two {
     System.out.print(java.nio.file.Files.readString(java.nio.file.Path.of("/proc/self/maps")));
   }
 }"""
+ZIP = """class Zip {
+  public static void main(String[] arguments) throws Exception {
+    var deflater = new java.util.zip.Deflater();
+    deflater.setInput(new byte[1000]);
+    deflater.finish();
+    deflater.deflate(new byte[100]);
+    var all = (java.util.Collection<?>) Class.forName("org.cherijni.Sandboxes").getMethod("statistics").invoke(null);
+    System.out.println(deflater.getBytesRead() + " bytes, " + all.size() + " sandbox");
+  }
+}"""
 WAIT = """class Wait {
   public static void main(String[] arguments) throws Exception {
     System.out.println("ready");
@@ -115,6 +125,14 @@ class OneFileTest(ScratchTest):
             self.assertIn("4 elements add up to 10", output)
         homes = set(self.scratch.iterdir()) - files
         self.assertEqual([], [file for home in homes for file in home.iterdir()])
+
+    def test_it_sandboxes_the_jdks_own_libraries(self) -> None:
+        (self.scratch / "Zip.java").write_text(ZIP)
+        run(jdk_home(17) / "bin/javac", "Zip.java", cwd=self.scratch)
+        for isolation in ENGINES[1:]:
+            agent = f"-agentpath:{self.copy()}=jdk=zip,isolation={isolation}"
+            outcome = run(jdk_home(17) / "bin/java", *QUICK, agent, "Zip", cwd=self.scratch)
+            self.assertEqual(("1000 bytes, 1 sandbox\n", ""), (outcome.stdout, outcome.stderr))
 
     def test_its_files_cannot_be_changed(self) -> None:
         (self.scratch / "Wait.java").write_text(WAIT)

@@ -101,5 +101,6 @@ class OldGlibcTest(ScratchTest):
         for isolation, flag in [("process", "-Xsandbox-jni:"), ("translated", f"-agentpath:{one_file}=")]:
             with self.subTest(isolation):
                 options = f"libs=cases,write=data,timeout=60s,isolation={isolation}"
-                output = self.on_old_glibc(*java, flag + options, "Cases", "crash").stdout
-                self.assertRegex(output, re.escape(plain) + r".*SIGSEGV.* in Java_Cases_crash\n2\.28 sleeps: yes\n")
+                outcome = self.on_old_glibc(*java, flag + options, "Cases", "crash")
+                self.assertNotIn("may not make system call", outcome.stderr)
+                self.assertRegex(outcome.stdout, re.escape(plain) + r".*SIGSEGV.* in Java_Cases_crash\n2\.28 sleeps: yes\n")

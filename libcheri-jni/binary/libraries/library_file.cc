@@ -40,7 +40,7 @@ std::shared_ptr<const LibraryFile> LibraryFile::open(const std::string& path) {
 }
 
 LibraryFile::LibraryFile(const std::string& path)
-    : LibraryFile(path, Descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK))) {}
+    : LibraryFile(path_in_sandbox(path), Descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK))) {}
 
 LibraryFile::LibraryFile(const std::string& path, Descriptor file)
     : path_(std::filesystem::absolute(path)), file_(std::move(file)) {

@@ -165,6 +165,10 @@ std::int64_t GuestRun::make_system_call(const arch::SystemCall& call) {
       call.number, system_calls::CallArguments(call.words), session_.window(), session_.threads(), thread_, *this};
   try {
     system_calls::refuse_if_fatal(call.number);
+    // An old C library makes these before the runtime starts, which repeats them. So they are not worth a log line.
+    if (session_.entries() == nullptr && (call.number == SYS_rt_sigaction || call.number == SYS_rt_sigprocmask)) {
+      return -ENOSYS;
+    }
     if (call.number == SYS_clone) {
       return clone(translator::clone_arguments(call.words));
     }
