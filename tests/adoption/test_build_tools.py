@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from support import BUILD, COMMAND, SOURCE, ScratchTest, environment, jdk_home, repository_without_us, run, started
-from test_confinement import AGENT, QUICK, compile_library
+from test_confinement import AGENT, API, QUICK, compile_library
 
 VERSION = run(COMMAND, "--version").stdout.split()[1]
 REPOSITORY = BUILD / "share/cheri-jni/maven"
@@ -66,8 +66,7 @@ ZIP = """class Zip {
     deflater.setInput(new byte[1000]);
     deflater.finish();
     deflater.deflate(new byte[100]);
-    var all = (java.util.Collection<?>) Class.forName("org.cherijni.Sandboxes").getMethod("statistics").invoke(null);
-    System.out.println(deflater.getBytesRead() + " bytes, " + all.size() + " sandbox");
+    System.out.println(deflater.getBytesRead() + " " + (org.cherijni.Sandboxes.statistics("jdk-zip").calls() > 0));
   }
 }"""
 WAIT = """class Wait {
@@ -128,11 +127,11 @@ class OneFileTest(ScratchTest):
 
     def test_it_sandboxes_the_jdks_own_libraries(self) -> None:
         (self.scratch / "Zip.java").write_text(ZIP)
-        run(jdk_home(17) / "bin/javac", "Zip.java", cwd=self.scratch)
+        run(jdk_home(17) / "bin/javac", "-cp", API, "Zip.java", cwd=self.scratch)
         for isolation in ENGINES[1:]:
             agent = f"-agentpath:{self.copy()}=jdk=zip,isolation={isolation}"
             outcome = run(jdk_home(17) / "bin/java", *QUICK, agent, "Zip", cwd=self.scratch)
-            self.assertEqual(("1000 bytes, 1 sandbox\n", ""), (outcome.stdout, outcome.stderr))
+            self.assertEqual(("1000 true\n", ""), (outcome.stdout, outcome.stderr))
 
     def test_its_files_cannot_be_changed(self) -> None:
         (self.scratch / "Wait.java").write_text(WAIT)

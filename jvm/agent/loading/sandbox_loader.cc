@@ -161,8 +161,9 @@ void load_jdk_sandbox(JNIEnv* env, Sandbox& sandbox, const std::string& path) {
   const auto stand_in = open_library_file(env, settings.file("libcheri-jni-java.so"));
   const std::shared_ptr<Code> code = load_code(env, sandbox, [&] { return open_binary(stand_in, sandbox.authority); });
   for (const std::string& each : {settings.file("libcheri-jni-awt.so"), path}) {
-    code->sandbox_class->add_library(open_library_file(env, each));
-    sandbox.restarts.set_up.record_load(each);
+    const auto file = open_library_file(env, each);
+    code->sandbox_class->add_library(file);
+    sandbox.restarts.set_up.record_load(file->path());
   }
   sandbox.code.set(env, code, nullptr);
 }
