@@ -54,6 +54,7 @@ struct FastPath {
 struct ThreadCalls {
   FastPath fast_path;
   std::size_t last_sandbox = 0;  // Of its last outermost call on the slow path.
+  std::shared_ptr<void> last_object;  // For Object scope: see lifecycle/object_scope.cc.
   CallRecord* first = nullptr;
   CallRecord* next = nullptr;  // For the thread's next call.
   std::deque<CallRecord> records;

@@ -12,10 +12,17 @@
 namespace cheri_jni::agent {
 namespace {
 
+// What a thread keeps of the last object that it called, since finding a tag takes a lock of the JVM's.
+struct FirstHolder {
+  GlobalReference object;  // Weak.
+  InstanceHolder* holder;  // Good while that is alive.
+};
+
 // What an object's tag points to: a holder for each sandbox that it has called.
 struct ObjectHolders {
   std::mutex mutex;
   std::forward_list<InstanceHolder> holders;
+  std::shared_ptr<FirstHolder> first;
 
   // Those of one sandbox, or of all.
   Instances retire(const SandboxBase* sandbox = nullptr) {
@@ -45,11 +52,21 @@ ObjectHolders& add_holders(jobject owner) {
 
 void prepare_object_scope() { object_tags.prepare(); }
 
+// `owner` is the call's receiver, so the object, and with it the holder, lives until the call returns.
 InstanceHolder& holder_of_object(JNIEnv* env, jobject owner, SandboxBase& sandbox) {
-  env->NewLocalRef(owner);  // Keeps the object, and so the holder, even if the sandbox deletes its own reference.
+  std::shared_ptr<void>& last_object = this_threads_calls->last_object;
+  if (const auto* last = static_cast<const FirstHolder*>(last_object.get());
+      last != nullptr && env->IsSameObject(last->object.get(), owner) && &last->holder->sandbox() == &sandbox) {
+    return *last->holder;
+  }
   ObjectHolders* found = object_tags.find(owner);
   ObjectHolders& object = found != nullptr ? *found : add_holders(owner);
   const std::lock_guard lock(object.mutex);
+  if (object.first == nullptr) {
+    GlobalReference reference(env, owner, Strength::kWeak);
+    object.first = std::make_shared<FirstHolder>(std::move(reference), &object.holders.emplace_front(sandbox));
+  }
+  last_object = object.first;
   for (InstanceHolder& holder : object.holders) {
     if (&holder.sandbox() == &sandbox) {
       return holder;
