@@ -23,6 +23,7 @@ struct JdkFunction {
   BoundMethod method;
   void* in_jvm;
   GlobalReference java;
+  bool is_short = false;
 };
 
 namespace {
@@ -31,6 +32,12 @@ using boundary::Type;
 
 // With the receiver. The JDK's longest list has 27.
 constexpr std::size_t kMostArguments = 32;
+
+// A short call has at most so many arguments of each kind, and gives no reference. Its references and then its numbers
+// cross as arguments, since arrays would cost a dozen JNI calls for each 512 bytes that zlib reads.
+constexpr std::size_t kShortReferences = 3;
+constexpr std::size_t kShortNumbers = 7;
+using ShortArguments = std::array<jvalue, kShortReferences + kShortNumbers>;
 
 template <typename T>
 T unless_thrown(JNIEnv* env, T result) {
@@ -73,21 +80,52 @@ jsize count_of(const JdkFunction& function) {
   return static_cast<jsize>(function.method.declaration().parameters.size() + 1);
 }
 
-// Gives the arrays of a Call to `run` as C's arguments. A reference that it returns takes the receiver's place.
-template <typename Run>
-jlong run_call(JNIEnv* env, const JdkFunction& function, jobjectArray objects, jlongArray numbers, const Run& run) {
-  std::array<jlong, kMostArguments> values{};
-  std::array<Word, kMostArguments> stack{};
-  abi::Arguments arguments{
-      .integers = {reinterpret_cast<Word>(env)}, .floats = {}, .stack = stack.data(), .stack_words = 0};
-  env->GetLongArrayRegion(numbers, 0, count_of(function), values.data());
-  check_exception(env);
+// Calls `visit` with each argument's index, and its place in a short call.
+template <typename Visit>
+void for_each_short(const JdkFunction& function, const Visit& visit) {
+  std::size_t reference = 0;
+  std::size_t number = kShortReferences;
   for (jsize index = 0; index < count_of(function); ++index) {
-    word_at(function, arguments, stack.data(), index) =
-        type_at(function, index) == Type::kObject ? reinterpret_cast<Word>(env->GetObjectArrayElement(objects, index))
-                                                  : values[index];
+    visit(index, type_at(function, index) == Type::kObject ? reference++ : number++);
   }
-  const abi::Result result = run(arguments);
+}
+
+// C's arguments, as an adapter has given them.
+class AdaptedArguments {
+ public:
+  AdaptedArguments(JNIEnv* env, const JdkFunction& function, const ShortArguments& given) : AdaptedArguments(env) {
+    for_each_short(function, [&](jsize index, std::size_t place) {
+      word_at(function, arguments_, stack_.data(), index) = std::bit_cast<Word>(given.at(place));
+    });
+  }
+
+  AdaptedArguments(JNIEnv* env, const JdkFunction& function, jobjectArray objects, jlongArray numbers)
+      : AdaptedArguments(env) {
+    std::array<jlong, kMostArguments> values{};
+    env->GetLongArrayRegion(numbers, 0, count_of(function), values.data());
+    check_exception(env);
+    for (jsize index = 0; index < count_of(function); ++index) {
+      word_at(function, arguments_, stack_.data(), index) =
+          type_at(function, index) == Type::kObject ? reinterpret_cast<Word>(env->GetObjectArrayElement(objects, index))
+                                                    : values[index];
+    }
+  }
+  AdaptedArguments(const AdaptedArguments&) = delete;
+
+  [[nodiscard]] const abi::Arguments& get() const { return arguments_; }
+
+ private:
+  explicit AdaptedArguments(JNIEnv* env) {
+    arguments_.integers[0] = reinterpret_cast<Word>(env);
+    arguments_.stack = stack_.data();
+  }
+
+  abi::Arguments arguments_{};
+  std::array<Word, kMostArguments> stack_{};
+};
+
+// A reference takes the receiver's place in `objects`.
+jlong result_for_adapter(JNIEnv* env, const JdkFunction& function, abi::Result result, jobjectArray objects) {
   const Type type = function.method.result_type();
   if (type == Type::kObject && !env->ExceptionCheck()) {
     env->SetObjectArrayElement(objects, 0, reinterpret_cast<jobject>(result.integer));
@@ -120,6 +158,13 @@ abi::Result in_numbered_instance(JNIEnv* env, JdkLibrary& library, jlong number,
   return in_held_instance(env, call, library.sandbox, library.sandbox.global, action);
 }
 
+abi::Result call_in_sandbox(JNIEnv* env, JdkFunction& function, jlong number, const AdaptedArguments& arguments) {
+  return in_numbered_instance(env, function.library, number, [&](SandboxInstance& instance) {
+    note_activity(instance);
+    return function.method.call(instance, arguments.get());
+  });
+}
+
 jobject describe_function(JNIEnv* env, JdkFunction& function);
 
 JdkFunction& new_function(JNIEnv* env, JdkLibrary& library, jmethodID id) {
@@ -134,6 +179,9 @@ JdkFunction& new_function(JNIEnv* env, JdkLibrary& library, jmethodID id) {
   if (function->method.declaration().parameters.size() >= kMostArguments) {
     throw SetupError(text(function->method.full_name(), " has too many parameters"));
   }
+  const boundary::DescribedMethod& declared = function->method.declaration();
+  function->is_short = declared.result.type() != Type::kObject && declared.references.size() < kShortReferences &&
+                       declared.parameters.size() - declared.references.size() <= kShortNumbers;
   function->java = GlobalReference(env, describe_function(env, *function), Strength::kStrong);
   return *function.release();
 }
@@ -171,15 +219,19 @@ jobject JNICALL find_function(JNIEnv* env, jclass /*type*/, JdkLibrary* library,
   });
 }
 
-jlong JNICALL call_confined(JNIEnv* env, jclass /*type*/, JdkFunction* function, jlong instance_number,
-                            jobjectArray objects, jlongArray numbers) {
+jlong JNICALL call_confined(JNIEnv* env, jclass /*type*/, JdkFunction* function, jlong instance, jobjectArray objects,
+                            jlongArray numbers) {
   return for_adapter(env, function->library, [&] {
-    return run_call(env, *function, objects, numbers, [&](const abi::Arguments& arguments) {
-      return in_numbered_instance(env, function->library, instance_number, [&](SandboxInstance& instance) {
-        note_activity(instance);
-        return function->method.call(instance, arguments);
-      });
-    });
+    const abi::Result result = call_in_sandbox(env, *function, instance, {env, *function, objects, numbers});
+    return result_for_adapter(env, *function, result, objects);
+  });
+}
+
+template <typename... Words>
+jlong JNICALL call_short(JNIEnv* env, jclass /*type*/, JdkFunction* function, jlong instance, Words... words) {
+  return for_adapter(env, function->library, [&] {
+    const ShortArguments given{std::bit_cast<jvalue>(words)...};
+    return result_for_adapter(env, *function, call_in_sandbox(env, *function, instance, {env, *function, given}), nullptr);
   });
 }
 
@@ -189,8 +241,8 @@ jlong JNICALL call_unconfined(JNIEnv* env, jclass /*type*/, JdkFunction* functio
     if (function->in_jvm == nullptr) {
       throw SetupError(text("the JVM has no function for ", function->method.full_name()));
     }
-    return run_call(env, *function, objects, numbers,
-                    [&](const abi::Arguments& arguments) { return call_in_jvm(function->in_jvm, arguments); });
+    const AdaptedArguments arguments(env, *function, objects, numbers);
+    return result_for_adapter(env, *function, call_in_jvm(function->in_jvm, arguments.get()), objects);
   });
 }
 
@@ -237,6 +289,7 @@ struct AdapterClasses {
   jclass function;
   jmethodID make;
   jmethodID enter;
+  jmethodID enter_short;
 };
 
 // Threads may do this side by side. A lock here could be held while Java waits for a class that another is loading.
@@ -252,6 +305,8 @@ const AdapterClasses& adapter_classes(JNIEnv* env) {
       native("start", "(J)J", start_instance),
       native("find", "(JLjava/lang/Class;Ljava/lang/String;)Ljava/cherijni/jdk/Function;", find_function),
       native("call", "(JJ[Ljava/lang/Object;[J)J", call_confined),
+      native("callShort", "(JJLjava/lang/Object;Ljava/lang/Object;Ljava/lang/Object;JJJJJJJ)J",
+             call_short<jobject, jobject, jobject, jlong, jlong, jlong, jlong, jlong, jlong, jlong>),
       native("callUnconfined", "(J[Ljava/lang/Object;[J)J", call_unconfined),
       native("end", "(JJLjava/lang/String;)V", end_instance),
       native("throwLost", "(JLjava/lang/String;)V", throw_lost),
@@ -266,8 +321,9 @@ const AdapterClasses& adapter_classes(JNIEnv* env) {
       jdk::find_class(env, "java.lang.Object"), function,
       unless_thrown(env,
                     env->GetMethodID(function, "<init>",
-                                     "(Ljava/lang/String;JJLjava/lang/Class;Ljava/lang/String;Ljava/lang/String;)V")),
-      unless_thrown(env, env->GetMethodID(function, "enter", "([Ljava/lang/Object;[J)J"))};
+                                     "(Ljava/lang/String;JJLjava/lang/Class;Ljava/lang/String;Ljava/lang/String;Z)V")),
+      unless_thrown(env, env->GetMethodID(function, "enter", "([Ljava/lang/Object;[J)J")),
+      unless_thrown(env, env->GetMethodID(function, "enterShort", "(Ljava/lang/Object;Ljava/lang/Object;Ljava/lang/Object;JJJJJJJ)J"))};
   return *known;
 }
 
@@ -280,34 +336,42 @@ jobject describe_function(JNIEnv* env, JdkFunction& function) {
   }
   return unless_thrown(env, env->NewObject(classes.function, classes.make, string(function.library.profile.name),
                                            &function.library, &function, jdk::declaring_class(function.method.id()),
-                                           string(function.method.name().name), string(types)));
+                                           string(function.method.name().name), string(types), function.is_short));
 }
+
+// The JVM sets only as many of a register's bits as the type has.
+Word argument_at(const JdkFunction& function, const abi::Arguments& arguments, jsize index) {
+  const std::size_t unused_bits = 64 - 8 * boundary::facts_of(type_at(function, index)).size;
+  return word_at(function, arguments, arguments.stack, index) << unused_bits >> unused_bits;
+}
+
+abi::Result result_for_jvm(jlong result) { return {static_cast<Word>(result), std::bit_cast<double>(result)}; }
 
 abi::Result call_adapter(JNIEnv* env, JdkFunction& function, const abi::Arguments& arguments) {
   const AdapterClasses& classes = adapter_classes(env);
-  const jsize count = count_of(function);
-  jobjectArray objects = env->NewObjectArray(count, classes.object, nullptr);
-  jlongArray numbers = objects == nullptr ? nullptr : env->NewLongArray(count);
-  if (numbers == nullptr) {
-    return {};
+  if (function.is_short) {
+    ShortArguments values{};
+    for_each_short(function, [&](jsize index, std::size_t place) {
+      values[place] = std::bit_cast<jvalue>(argument_at(function, arguments, index));
+    });
+    return result_for_jvm(env->CallLongMethodA(function.java.get(), classes.enter_short, values.data()));
   }
+  const jsize count = count_of(function);
+  jobjectArray objects = unless_thrown(env, env->NewObjectArray(count, classes.object, nullptr));
+  jlongArray numbers = unless_thrown(env, env->NewLongArray(count));
   std::array<jlong, kMostArguments> values{};
   for (jsize index = 0; index < count; ++index) {
-    const Word word = word_at(function, arguments, arguments.stack, index);
+    const Word word = argument_at(function, arguments, index);
     if (type_at(function, index) == Type::kObject) {
       env->SetObjectArrayElement(objects, index, reinterpret_cast<jobject>(word));
     } else {
-      // The JVM sets only as many of a register's bits as the type has.
-      const std::size_t unused_bits = 64 - 8 * boundary::facts_of(type_at(function, index)).size;
-      values[index] = static_cast<jlong>(word << unused_bits >> unused_bits);
+      values[index] = static_cast<jlong>(word);
     }
   }
   env->SetLongArrayRegion(numbers, 0, count, values.data());
-  const jlong result = env->CallLongMethod(function.java.get(), classes.enter, objects, numbers);
-  if (!env->ExceptionCheck() && function.method.result_type() == Type::kObject) {
-    return {reinterpret_cast<Word>(env->GetObjectArrayElement(objects, 0)), 0};
-  }
-  return {static_cast<Word>(result), std::bit_cast<double>(result)};
+  const jlong result = unless_thrown(env, env->CallLongMethod(function.java.get(), classes.enter, objects, numbers));
+  return result_for_jvm(
+      function.method.result_type() == Type::kObject ? reinterpret_cast<jlong>(env->GetObjectArrayElement(objects, 0)) : result);
 }
 
 }  // namespace

@@ -15,6 +15,10 @@ final class Agent {
   /** Takes the arrays of a {@link Call}. Throws {@link Replaced} if that instance has ended. */
   static native long call(long function, long instance, Object[] objects, long[] numbers);
 
+  /** The same, for a short call: see {@link Function}. */
+  static native long callShort(long function, long instance, Object r0, Object r1, Object r2, long n0, long n1, long n2,
+      long n3, long n4, long n5, long n6);
+
   static native long callUnconfined(long function, Object[] objects, long[] numbers);
 
   /** Ends the instance with a fault, and throws that or {@link Replaced}. */

@@ -10,12 +10,30 @@ final class Function {
   /** A descriptor's letter for each argument of a {@link Call}, with L for any reference. */
   final String types;
 
-  Function(String library, long libraryAddress, long address, Class<?> owner, String name, String types) {
+  /** Whether its calls are quicker for crossing as three references and seven numbers, with no arrays. */
+  private final boolean isShort;
+
+  // Which argument each of those is. Spare ones are the receiver.
+  private final int[] referenceAt;
+  private final int[] numberAt;
+
+  Function(
+      String library, long libraryAddress, long address, Class<?> owner, String name, String types, boolean isShort) {
     this.adapter = Adapter.of(library, libraryAddress);
     this.address = address;
     this.owner = owner;
     this.name = name;
     this.types = types;
+    this.isShort = isShort;
+    referenceAt = new int[3];
+    numberAt = new int[7];
+    for (int index = 0, references = 0; isShort && index < types.length(); index++) {
+      if (types.charAt(index) == 'L') {
+        referenceAt[references++] = index;
+      } else {
+        numberAt[index - references] = index;
+      }
+    }
   }
 
   /** Where the JDK's call arrives. A reference is returned in the receiver's place. */
@@ -28,6 +46,30 @@ final class Function {
         continue;
       }
     }
+  }
+
+  long enterShort(Object r0, Object r1, Object r2, long n0, long n1, long n2, long n3, long n4, long n5, long n6)
+      throws Exception {
+    Object[] objects = new Object[types.length()];
+    objects[referenceAt[2]] = r2;
+    objects[referenceAt[1]] = r1;
+    objects[0] = r0;
+    long[] given = {n0, n1, n2, n3, n4, n5, n6};
+    long[] numbers = new long[types.length()];
+    for (int place = 0; place < given.length; place++) {
+      numbers[numberAt[place]] = given[place];
+    }
+    return enter(objects, numbers);
+  }
+
+  /** See {@link Agent#call}. */
+  long callIn(long instance, Object[] objects, long[] numbers) {
+    if (!isShort) {
+      return Agent.call(address, instance, objects, numbers);
+    }
+    int[] at = numberAt;
+    return Agent.callShort(address, instance, objects[0], objects[referenceAt[1]], objects[referenceAt[2]],
+        numbers[at[0]], numbers[at[1]], numbers[at[2]], numbers[at[3]], numbers[at[4]], numbers[at[5]], numbers[at[6]]);
   }
 
   /** Another native method of the same class. */

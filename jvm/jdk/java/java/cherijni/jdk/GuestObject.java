@@ -39,25 +39,26 @@ abstract class GuestObject {
 
   /** The same for a call that leaves state in the object. From then until {@link #rest}, it cannot be made again. */
   final long use(Instance instance, Call call, int index) {
-    Call actual = call.withNumber(index, pointerIn(instance, call.function.adapter));
-    boolean wasInUse = setInUse(true);
+    Call actual;
+    boolean wasInUse;
+    synchronized (this) {
+      actual = call.withNumber(index, pointerIn(instance, call.function.adapter));
+      wasInUse = isInUse;
+      isInUse = true;
+    }
     try {
       return instance.run(actual);
     } catch (Replaced replaced) {
-      setInUse(wasInUse);
+      if (!wasInUse) {
+        rest();
+      }
       throw replaced;
     }
   }
 
   /** Its state no longer matters. */
-  final void rest() {
-    setInUse(false);
-  }
-
-  private synchronized boolean setInUse(boolean value) {
-    boolean before = isInUse;
-    isInUse = value;
-    return before;
+  final synchronized void rest() {
+    isInUse = false;
   }
 
   /** Makes a call that only gives up state, unless the object has not been made or has gone with its instance. */

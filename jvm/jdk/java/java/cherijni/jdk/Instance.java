@@ -17,7 +17,7 @@ final class Instance {
   /** Throws {@link Replaced}, {@link SandboxException} or what the library throws. */
   long run(Call call) {
     try {
-      return Agent.call(call.function.address, number, call.objects, call.numbers);
+      return call.function.callIn(number, call.objects, call.numbers);
     } catch (Replaced replaced) {
       hasEnded = true;
       throw replaced;

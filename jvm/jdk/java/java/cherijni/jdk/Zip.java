@@ -1,8 +1,7 @@
 package java.cherijni.jdk;
 
 import java.nio.ByteBuffer;
-import java.util.Deque;
-import java.util.concurrent.ConcurrentLinkedDeque;
+import java.util.concurrent.atomic.AtomicReferenceArray;
 import java.util.zip.CRC32;
 import java.util.zip.DataFormatException;
 import java.util.zip.Inflater;
@@ -14,6 +13,7 @@ import java.util.zip.Inflater;
 final class Zip extends Adapter {
   private static final int WINDOW = 32 << 10; // zlib's.
   private static final int STANDARD_SIZE = 16 * WINDOW;
+  private static final int SPARES = 128;
   private static final long COUNT = 0x7fff_ffffL; // A result holds two of these, and above them two flags.
   private static final long FLAGS = 3L << 62;
   private static final int NO_FLUSH = 0;
@@ -85,7 +85,7 @@ final class Zip extends Adapter {
     }
   }
 
-  private final Deque<Transfer> transfers = new ConcurrentLinkedDeque<>();
+  private final AtomicReferenceArray<Transfer> spares = new AtomicReferenceArray<>(SPARES);
 
   Zip(long library) {
     super(library);
@@ -140,8 +140,10 @@ final class Zip extends Adapter {
 
   private Transfer take(long size) {
     Instance instance = instance();
-    for (Transfer spare; size <= STANDARD_SIZE && (spare = transfers.pollFirst()) != null;) {
-      if (spare.instance == instance) {
+    for (int turn = 0; size <= STANDARD_SIZE && turn < SPARES; turn++) {
+      int slot = slotFor(turn);
+      Transfer spare = spares.get(slot) == null ? null : spares.getAndSet(slot, null);
+      if (spare != null && spare.instance == instance) {
         return spare;
       }
     }
@@ -159,11 +161,17 @@ final class Zip extends Adapter {
   }
 
   private void giveBack(Transfer transfer) {
-    if (transfer.bytes.capacity() == STANDARD_SIZE) {
-      transfers.addFirst(transfer);
-    } else {
-      transfer.instance.runIfAlive(helper("free").with(transfer.pointer));
+    for (int turn = 0; transfer.bytes.capacity() == STANDARD_SIZE && turn < SPARES; turn++) {
+      if (spares.compareAndSet(slotFor(turn), null, transfer)) {
+        return;
+      }
     }
+    transfer.instance.runIfAlive(helper("free").with(transfer.pointer));
+  }
+
+  // A thread tends to get the same one again, which is in its processor's cache.
+  private static int slotFor(int turn) {
+    return (System.identityHashCode(Thread.currentThread()) + turn) & SPARES - 1;
   }
 
   // Copies out what a step has written. Gives the step's counts as a result holds them.
