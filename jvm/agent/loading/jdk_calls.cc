@@ -231,7 +231,8 @@ template <typename... Words>
 jlong JNICALL call_short(JNIEnv* env, jclass /*type*/, JdkFunction* function, jlong instance, Words... words) {
   return for_adapter(env, function->library, [&] {
     const ShortArguments given{std::bit_cast<jvalue>(words)...};
-    return result_for_adapter(env, *function, call_in_sandbox(env, *function, instance, {env, *function, given}), nullptr);
+    return result_for_adapter(env, *function, call_in_sandbox(env, *function, instance, {env, *function, given}),
+                              nullptr);
   });
 }
 
@@ -323,7 +324,8 @@ const AdapterClasses& adapter_classes(JNIEnv* env) {
                     env->GetMethodID(function, "<init>",
                                      "(Ljava/lang/String;JJLjava/lang/Class;Ljava/lang/String;Ljava/lang/String;Z)V")),
       unless_thrown(env, env->GetMethodID(function, "enter", "([Ljava/lang/Object;[J)J")),
-      unless_thrown(env, env->GetMethodID(function, "enterShort", "(Ljava/lang/Object;Ljava/lang/Object;Ljava/lang/Object;JJJJJJJ)J"))};
+      unless_thrown(env, env->GetMethodID(function, "enterShort",
+                                          "(Ljava/lang/Object;Ljava/lang/Object;Ljava/lang/Object;JJJJJJJ)J"))};
   return *known;
 }
 
@@ -370,8 +372,9 @@ abi::Result call_adapter(JNIEnv* env, JdkFunction& function, const abi::Argument
   }
   env->SetLongArrayRegion(numbers, 0, count, values.data());
   const jlong result = unless_thrown(env, env->CallLongMethod(function.java.get(), classes.enter, objects, numbers));
-  return result_for_jvm(
-      function.method.result_type() == Type::kObject ? reinterpret_cast<jlong>(env->GetObjectArrayElement(objects, 0)) : result);
+  return result_for_jvm(function.method.result_type() == Type::kObject
+                            ? reinterpret_cast<jlong>(env->GetObjectArrayElement(objects, 0))
+                            : result);
 }
 
 }  // namespace

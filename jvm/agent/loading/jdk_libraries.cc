@@ -46,14 +46,24 @@ void* load_jdk_library(JNIEnv* env, const char* path, jboolean may_throw, const 
 }
 
 void* find_entry_in_jvm(void* handle, const char* symbol, const jdk::LibraryFunctions& jvm_functions) noexcept try {
+  const std::string_view name = symbol;
+  const auto confines = [&](const JdkProfile& profile) {
+    return std::ranges::any_of(profile.confined, [&](const std::string& start) { return name.starts_with(start); });
+  };
   JdkLibrary* library = jdk_library_of(handle);
   if (library == nullptr) {
-    return jvm_functions.find_entry(handle, symbol);
+    // A class on the boot class path may have loaded the library, or a copy, before the JDK did.
+    void* function = jvm_functions.find_entry(handle, symbol);
+    const auto profile = function == nullptr ? jdk_profiles().end() : std::ranges::find_if(jdk_profiles(), confines);
+    if (profile != jdk_profiles().end() && settings.configuration->jdk_authority(*profile) != nullptr) {
+      throw SetupError(text("the application has loaded ", profile->library, " itself, so jdk=", profile->name,
+                            " cannot confine it, and ", printable(name),
+                            " will not run. Leave loading it to the JDK."));
+    }
+    return function;
   }
-  const std::string_view name = symbol;
   void* in_jvm = library->in_jvm == nullptr ? nullptr : jvm_functions.find_entry(handle, symbol);
-  if (std::ranges::none_of(library->profile.confined,
-                           [&](const std::string& start) { return name.starts_with(start); })) {
+  if (!confines(library->profile)) {
     // The foreign-function API could get at the parsers by their other functions.
     return name.starts_with("Java_") || name.starts_with("JNI_On") ? in_jvm : nullptr;
   }

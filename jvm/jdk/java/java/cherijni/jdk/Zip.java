@@ -4,6 +4,7 @@ import java.nio.ByteBuffer;
 import java.util.concurrent.atomic.AtomicReferenceArray;
 import java.util.zip.CRC32;
 import java.util.zip.DataFormatException;
+import java.util.zip.Deflater;
 import java.util.zip.Inflater;
 
 /**
@@ -16,7 +17,6 @@ final class Zip extends Adapter {
   private static final int SPARES = 128;
   private static final long COUNT = 0x7fff_ffffL; // A result holds two of these, and above them two flags.
   private static final long FLAGS = 3L << 62;
-  private static final int NO_FLUSH = 0;
 
   /** The fields of an Inflater that the library sets before it throws. */
   static final class Progress {
@@ -29,7 +29,7 @@ final class Zip extends Adapter {
 
   private final class Stream extends GuestObject {
     private Call opening;
-    private long consumed; // By a Deflater, since it was reset.
+    private long consumed; // By a Deflater, since its window was last empty.
 
     // An Inflater's copy in the JVM, or 0. It is null until the first use since a reset, which decides.
     private long inJvm;
@@ -282,7 +282,7 @@ final class Zip extends Adapter {
       try {
         transfer.bytes.put(0, input, readOf(total), inputSize);
         long at = transfer.pointer;
-        int flushNow = inputSize == inputLeft ? flush : NO_FLUSH;
+        int flushNow = inputSize == inputLeft ? flush : Deflater.NO_FLUSH;
         step = stream.use(transfer.instance,
             function.on(call.objects[0], 0, at, inputSize, at + inputSize, outputSize, flushNow, settings), 1);
         total += accept(transfer, readOf(step), writtenOf(step), inputSize, outputSize, output, writtenOf(total));
@@ -293,6 +293,9 @@ final class Zip extends Adapter {
       if (settings != 0) {
         stream.opening = stream.opening.withNumber(1, settings >> 3).withNumber(2, settings >> 1 & 3);
       }
+      if (flush == Deflater.FULL_FLUSH && readOf(step) == inputLeft && writtenOf(step) < outputLeft) {
+        stream.consumed = 0;
+      }
       if (inputSize == inputLeft || readOf(step) < inputSize || writtenOf(step) == outputLeft) {
         return total | step & FLAGS;
       }
@@ -302,6 +305,9 @@ final class Zip extends Adapter {
   // To copy all of a large input for each small output would take quadratic time. These steps end where zlib's own
   // reads do, so its output stays the same. At level 0 it cuts blocks by how much it has, so it must never run out.
   private static long mostInput(Stream stream, int outputLeft) {
-    return stream.opening.intAt(1) == 0 ? outputLeft + 5L * WINDOW : WINDOW - stream.consumed % WINDOW;
+    if (stream.opening.intAt(1) == 0) {
+      return outputLeft + 5L * WINDOW;
+    }
+    return (stream.consumed < WINDOW ? 2 * WINDOW : WINDOW) - stream.consumed % WINDOW;
   }
 }

@@ -85,7 +85,7 @@ class JdkLibrariesTest {
   void aFaultIsAnExceptionAndTheNextUseWorks(String isolation) {
     Jvm.Outcome outcome = headless(Jvm.sandboxed("jdk=all", "isolation=" + isolation))
                               .environment("JAVA_HOME", folder.resolve("jdk").toString())
-                              .flags("--add-exports=java.desktop/sun.java2d=ALL-UNNAMED")
+                              .flags("--add-exports=java.desktop/sun.java2d=ALL-UNNAMED", "-Dsun.font.layout.ffm=true")
                               .run(Faulting.class, folder.resolve(isolation + ".jar").toString());
     assertEquals(List.of("jdk-jpeg 2", "jdk-lcms 2", "jdk-fonts 6", "jdk-zip 5", "done"),
         outcome.success().lines().toList(), outcome::err);
@@ -110,5 +110,22 @@ class JdkLibrariesTest {
     Path policy = Files.writeString(folder.resolve("policy.toml"),
         "version = 1\njdk = [\"jpeg\", \"zip\"]\n[sandbox.jdk-zip]\nenvironment = [\"LD_PRELOAD=refused\"]\n");
     headless(Jvm.sandboxed("policy=" + policy, "libs=*")).run(Partial.class).success();
+  }
+
+  /** Is on the boot class path, where what it loads serves the JDK's classes too. */
+  static final class Preloading {
+    public static void main(String[] arguments) {
+      System.loadLibrary("javajpeg");
+      ImageIO.getImageReadersByFormatName("jpeg").next();
+    }
+  }
+
+  @Test
+  void aLibraryThatTheApplicationHasLoadedDoesNotRunUnconfined() {
+    Jvm.Outcome outcome = headless(Jvm.sandboxed("jdk=jpeg"))
+                              .flags("-Xbootclasspath/a:" + Environment.BUILD.resolve("tests/classes"))
+                              .run(Preloading.class);
+    assertTrue(outcome.err().contains("has loaded libjavajpeg.so itself, so jdk=jpeg cannot confine it"), outcome::err);
+    assertTrue(outcome.err().contains("UnsatisfiedLinkError"), outcome::err);
   }
 }
