@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <climits>
 #include <cstring>
 
@@ -42,7 +43,21 @@ void check_range(std::uint64_t offset, std::uint64_t size, std::uint64_t file_si
   }
 }
 
-bool is_control_character(char byte) { return static_cast<unsigned char>(byte) < ' '; }
+// One bit for each of 64 bytes. Machine code is full of short strings, which a loop over bytes would mispredict.
+constexpr std::size_t kMarkedBytes = 64;
+struct Marks {
+  std::uint64_t nuls;
+  std::uint64_t control_characters;
+};
+
+Marks marks_of(const char* bytes) {
+  using Bytes __attribute__((ext_vector_type(kMarkedBytes))) = unsigned char;
+  using Bits __attribute__((ext_vector_type(kMarkedBytes))) = bool;
+  Bytes vector;
+  std::memcpy(&vector, bytes, sizeof vector);
+  return {std::bit_cast<std::uint64_t>(__builtin_convertvector(vector == 0, Bits)),
+          std::bit_cast<std::uint64_t>(__builtin_convertvector(vector < ' ', Bits))};
+}
 
 }  // namespace
 
@@ -185,21 +200,26 @@ std::unordered_set<std::string> ElfFile::exported_names() const {
 
 void ElfFile::for_each_string(const std::function<void(std::string_view)>& take) const {
   constexpr std::uint64_t kPiece = 64 << 10;
+  static_assert(kLongestString % kMarkedBytes == 0);
   for (const Elf64_Phdr& segment : segments_) {
     for (std::uint64_t done = 0; done < segment.p_filesz; done += kPiece) {
       // Each piece is read with the end of the one before, for strings that span both.
       const std::size_t overlap = done == 0 ? 0 : kLongestString;
-      const auto bytes =
-          read<char>(segment.p_offset + done - overlap, overlap + std::min(kPiece, segment.p_filesz - done));
-      for (std::size_t end = std::max<std::size_t>(overlap, 1); end < bytes.size(); ++end) {
-        if (bytes[end] != '\0' || is_control_character(bytes[end - 1])) {
-          continue;
+      auto bytes = read<char>(segment.p_offset + done - overlap, overlap + std::min(kPiece, segment.p_filesz - done));
+      bytes.resize((bytes.size() + kMarkedBytes - 1) / kMarkedBytes * kMarkedBytes, '\n');
+      std::size_t run_start = 0;  // After the last control character before `first`.
+      for (std::size_t first = 0; first < bytes.size(); first += kMarkedBytes) {
+        const auto [nuls, controls] = marks_of(&bytes[first]);
+        const auto after_last = [&](std::uint64_t bits) {
+          return bits != 0 ? first + std::bit_width(bits) : run_start;
+        };
+        const std::uint64_t after_text = ~controls << 1 | (run_start != first ? 1 : 0);
+        for (std::uint64_t ends = first < overlap ? 0 : nuls & after_text; ends != 0; ends &= ends - 1) {
+          const std::size_t end = first + std::countr_zero(ends);
+          const std::size_t size = std::min(end - after_last(controls & (ends - 1) & ~ends), kLongestString);
+          take({&bytes[end - size], size});
         }
-        std::size_t begin = end - 1;
-        while (begin != 0 && end - begin < kLongestString && !is_control_character(bytes[begin - 1])) {
-          --begin;
-        }
-        take({&bytes[begin], end - begin});
+        run_start = after_last(controls);
       }
     }
   }

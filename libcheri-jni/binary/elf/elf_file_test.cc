@@ -72,6 +72,22 @@ TEST(ElfFileTest, FindsStringsThatSpanTwoReads) {
   EXPECT_THAT(found, ElementsAre("imported", "across", std::string(ElfFile::kLongestString, 'x'), "end"));
 }
 
+TEST(ElfFileTest, FindsStringsAtEveryPlace) {
+  ForgedLibrary forged;
+  forged.add_string("first");
+  std::vector<std::string> added = {"first"};
+  for (std::size_t count = 0; count < 2000; ++count) {
+    const std::string before(count % 3, count % 2 == 0 ? '\0' : '\t');
+    added.emplace_back(1 + count * count % 131, static_cast<char>(' ' + count % 224));
+    forged.add_string(before + added.back());
+  }
+  forged.image.segments[0].p_filesz = forged.bytes().size();
+  std::vector<std::string> found;
+  ElfFile(file_of(forged.bytes()).get()).for_each_string([&](std::string_view string) { found.emplace_back(string); });
+  found.erase(found.begin(), std::ranges::find(found, "first"));
+  EXPECT_EQ(found, added);
+}
+
 TEST(ElfFileTest, OnlyRustAndGoHavePackedText) {
   const auto packed_text_with = [](const std::string& mark) {
     ForgedLibrary forged;
