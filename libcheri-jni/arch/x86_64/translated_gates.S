@@ -204,11 +204,12 @@ label call_in_registers
   mov THREAD_RETURN_ADDRESS(%rbp), %rax
   mov THREAD_MASK(%rbp), %rcx
   and %r11, %rcx
+  add THREAD_BASE(%rbp), %rcx
   .irp register, %ebx, %ebp, %r12d, %r13d, %r14d, %r15d
   xor \register, \register
   .endr
 label first_push                          // If this faults, the guest has.
-  mov %rax, %gs:(%rcx)
+  mov %rax, (%rcx)
   mov $8, %eax                            // As many vector arguments as a variadic function can have.
   call cheri_jni_translated_look_up
 

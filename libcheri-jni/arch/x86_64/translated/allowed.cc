@@ -145,6 +145,8 @@ const char* add_memory(Shape& shape, const ZydisDecodedInstruction& instruction,
   } else if (memory.segment == ZYDIS_REGISTER_FS && !is_narrow && !has_base && !has_index &&
              instruction.meta.category != ZYDIS_CATEGORY_BITBYTE) {
     shape.access = Access::kSlot;
+  } else if (memory.segment != ZYDIS_REGISTER_FS && !is_narrow && has_base && !has_index) {
+    shape.access = Access::kInside;
   } else {
     return "has an address that is not confined";
   }
@@ -169,10 +171,12 @@ Operation operation_of(const ZydisDecodedInstruction& instruction, DecodedOperan
     case ZYDIS_MNEMONIC_AND:
     case ZYDIS_MNEMONIC_PEXT:
       return to_64 ? Operation::kMask : Operation::kOther;
+    case ZYDIS_MNEMONIC_ADD:
+      return to_64 ? Operation::kAdd : Operation::kOther;
     case ZYDIS_MNEMONIC_LEA: {
       const ZydisDecodedOperandMem& sum = operands[1].mem;
       const bool is_plain = instruction.address_width == 64 && sum.base != ZYDIS_REGISTER_NONE &&
-                            sum.index != ZYDIS_REGISTER_NONE && sum.scale == 1 && !sum.disp.has_displacement;
+                            sum.index != ZYDIS_REGISTER_NONE && sum.scale == 1;
       return to_64 && is_plain ? Operation::kSum : Operation::kOther;
     }
     default:

@@ -12,6 +12,7 @@ enum class Access : std::uint8_t {
   kNone,
   kNarrow,  // gs:[any 32-bit address]
   kMasked,  // gs:[base + displacement]
+  kInside,  // [base + displacement]
   kSlot,    // fs:[displacement]
   kString,  // [rsi], [rdi] or both
 };
@@ -23,7 +24,8 @@ enum class Operation : std::uint8_t {
   kMove32,      // mov r32, r32
   kMask,        // and r64, [memory], or pext r64, r64, [memory]
   kLoad,        // mov r64, [memory]
-  kSum,         // lea r64, [base + index]
+  kAdd,         // add r64, [memory]
+  kSum,         // lea r64, [base + index + displacement]
 };
 
 // All that matters of an instruction but the value of its displacement.

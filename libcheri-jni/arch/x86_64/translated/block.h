@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "libcheri-jni/arch/x86_64/translated/branch_counts.h"
 #include "libcheri-jni/arch/x86_64/translated/guest_memory.h"
 #include "libcheri-jni/arch/x86_64/translated/places.h"
 
@@ -23,6 +24,8 @@ struct Module {
 
 struct Request {
   GuestMemory memory;
+  bool has_gs;  // The gates put the guest's base in gs. If not, the guest is wide.
+  BranchCounts& branches;
   const Module& module;
   std::uint64_t address;
   std::uint32_t origin;   // Where in the cache the block will be.

@@ -18,6 +18,7 @@ constexpr std::uint32_t kAlignment = 16;
 constexpr std::uint32_t kStubSize = 16;
 constexpr std::uint32_t kFirstBlock = kGateCount * kGateSize;
 constexpr std::uint32_t kRoomForBlock = 128 << 10;  // With its stubs.
+constexpr std::size_t kPopulatedPart = 64 << 10;
 constexpr std::size_t kPointsForBlock = 1 << 16;
 constexpr std::size_t kPlacesForBlock = 1 << 10;
 
@@ -53,9 +54,10 @@ std::uint32_t& place_of(Module& module, std::uint64_t address) {
 
 }  // namespace
 
-CodeCache::CodeCache(std::uint64_t base, std::uint64_t size, std::size_t capacity)
+CodeCache::CodeCache(std::uint64_t base, std::uint64_t size, std::size_t capacity, bool has_gs)
     : base_(base),
       size_(size),
+      has_gs_(has_gs),
       writable_(
           std::clamp<std::size_t>(capacity, 2UL * kRoomForBlock, 1 << 30) / GuestMemory::kPage * GuestMemory::kPage,
           PROT_READ | PROT_WRITE, MAP_SHARED),
@@ -109,7 +111,7 @@ std::optional<std::uintptr_t> CodeCache::find(std::uint64_t address, bool needs_
 // The translator has no list of what is allowed. An instruction whose translation fails is left to the emulator, which
 // refuses what it does not know.
 bool CodeCache::translate(Module& module, std::uint64_t address, bool is_table_entry) {
-  Request request = {memory(), module, address, code_end_, is_table_entry, 0};
+  Request request = {memory(), has_gs_, branches_, module, address, code_end_, is_table_entry, 0};
   for (int tries = 8;;) {  // Two are enough, unless the guest is changing its code.
     const Block& block = translator_.translate(request);
     if (block.code.empty()) {
@@ -141,6 +143,9 @@ void CodeCache::install(Module& module, const Block& block, const Verdict& verdi
   if (block.code.size() > kRoomForBlock / 2 || block.points.size() > kPointsForBlock ||
       block.entries.size() + block.exits.size() > kPlacesForBlock) {
     reject("is too large");
+  }
+  if (const std::size_t part = (origin + block.code.size()) / kPopulatedPart; part != origin / kPopulatedPart) {
+    writable_.populate(part * kPopulatedPart, kPopulatedPart);
   }
   std::ranges::copy(block.code, writable_.bytes() + origin);
   std::ranges::transform(block.points, points() + point_count_, [&](Point point) {
@@ -333,6 +338,18 @@ void CodeCache::widen() {
   }
 }
 
+void CodeCache::count_branches(std::uint64_t counters, std::size_t size) {
+  const std::scoped_lock lock(mutex_);
+  branches_.start(counters, size);
+  start_afresh();
+}
+
+void CodeCache::lay_out() {
+  const std::scoped_lock lock(mutex_);
+  start_afresh();
+  branches_.stop(memory());
+}
+
 void CodeCache::set_return_address(std::uint64_t address) {
   const std::scoped_lock lock(mutex_);
   return_address_ = address;
@@ -345,6 +362,7 @@ void CodeCache::add(ThreadState& thread) {
   const std::scoped_lock lock(mutex_);
   thread.cache = this;
   thread.base = base_;
+  thread.uses_gs = has_gs_;
   thread.mask = size_ - 1;
   thread.table = reinterpret_cast<std::uintptr_t>(table_) / sizeof(std::uintptr_t);
   thread.return_address = return_address_;
@@ -361,7 +379,8 @@ std::size_t CodeCache::memory_used() {
   constexpr std::size_t kMapNode = 48;
   const std::scoped_lock lock(mutex_);
   return sizeof *this + kTableSize + code_end_ + (code_.size() - stubs_begin_) + point_count_ * sizeof(Point) +
-         pool_.memory_used() + waiting_.size() * sizeof(Waiting) + modules_.size() * (sizeof(Module) + kMapNode);
+         pool_.memory_used() + branches_.memory_used() + waiting_.size() * sizeof(Waiting) +
+         modules_.size() * (sizeof(Module) + kMapNode);
 }
 
 }  // namespace cheri_jni::translator

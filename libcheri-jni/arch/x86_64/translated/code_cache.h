@@ -20,7 +20,7 @@ namespace cheri_jni::translator {
 // All methods may be called from any thread that is not in the guest.
 class CodeCache {
  public:
-  CodeCache(std::uint64_t base, std::uint64_t size, std::size_t capacity);
+  CodeCache(std::uint64_t base, std::uint64_t size, std::size_t capacity, bool has_gs);
 
   // Translated code for `address`, which is good until the thread's attention says otherwise. Nothing if the address
   // is not executable.
@@ -31,6 +31,8 @@ class CodeCache {
   // For a thread that has cleared kCodeForgotten. Whoever set that may have yet to empty the table and the cache.
   void await_forgetting() { const std::scoped_lock lock(mutex_); }
   void widen();
+  void count_branches(std::uint64_t counters, std::size_t size);
+  void lay_out();
   void set_return_address(std::uint64_t address);
   void add(ThreadState& thread);
   void remove(ThreadState& thread);
@@ -38,6 +40,7 @@ class CodeCache {
   [[nodiscard]] GuestMemory memory() const { return {base_, mask_}; }
   [[nodiscard]] bool is_executable(std::uint64_t address);
   [[nodiscard]] std::size_t memory_used();
+  [[nodiscard]] std::size_t code_size() const { return code_end_; }
 
   // These two are for a signal handler whose thread is in the guest. No Point means code that leads straight to a gate.
   [[nodiscard]] bool holds(std::uintptr_t instruction) const { return instruction - code_.address() < code_.size(); }
@@ -71,7 +74,8 @@ class CodeCache {
 
   const std::uint64_t base_;
   const std::uint64_t size_;
-  std::atomic<std::uint64_t> mask_ = kNarrowSize - 1;
+  const bool has_gs_;
+  std::atomic<std::uint64_t> mask_ = (has_gs_ ? kNarrowSize : size_) - 1;
 
   // | gates | blocks, up to code_end_ | free | stubs, from stubs_begin_ |
   Mapping writable_;
@@ -90,8 +94,9 @@ class CodeCache {
   std::map<std::uint64_t, Module> modules_;
   std::vector<Waiting> waiting_;
   std::vector<ThreadState*> threads_;
+  BranchCounts branches_;
   Translator translator_;
-  Verifier verifier_{offset_of_slots()};
+  Verifier verifier_{offset_of_slots(), has_gs_};
 };
 
 }  // namespace cheri_jni::translator

@@ -16,10 +16,12 @@ class ComparisonTest : public testing::TestWithParam<Width> {
 
   ComparisonTest() { space.protect(guest.code - space.address(), kSpan, PROT_READ | PROT_WRITE | PROT_EXEC); }
 
-  void prepare(unsigned seed, Code kind) {
+  void count_branches() { guest.machine.count_branches(guest.data + TestGuest::kPart, TestGuest::kPart); }
+
+  void prepare(unsigned seed, Code kind, unsigned other_data = 0) {
     Generator generator(seed, guest.code, guest.data);
     program = generator.program();
-    input = generator.data();
+    input = other_data != 0 ? Generator(other_data, guest.code, guest.data).data() : generator.data();
     auto* native = reinterpret_cast<std::uint8_t*>(guest.code);
     std::ranges::copy(program, native);
     std::ranges::copy(input, native + TestGuest::kPart);
@@ -63,6 +65,18 @@ TEST_P(ComparisonTest, GeneratedProgramsAgree) {
   }
 }
 
+TEST_P(ComparisonTest, GeneratedProgramsAgreeWhileCountedAndOnceLaidOut) {
+  for (unsigned seed = first_seed(); seed < first_seed() + 50; ++seed) {
+    prepare(seed, Code::kFixed);
+    count_branches();
+    ASSERT_TRUE(agrees()) << "seed " << seed << ", while it is counted";
+    guest.machine.lay_out();
+    ASSERT_TRUE(agrees()) << "seed " << seed << ", once it is laid out";
+    prepare(seed, Code::kFixed, seed + 1);
+    ASSERT_TRUE(agrees()) << "seed " << seed << ", with branches that go other ways";
+  }
+}
+
 TEST_P(ComparisonTest, InterruptsAtAnyInstructionChangeNothing) {
   int interrupts = 0;
   guest.run.on_interrupt = [&] {
@@ -72,6 +86,14 @@ TEST_P(ComparisonTest, InterruptsAtAnyInstructionChangeNothing) {
   };
   for (unsigned seed = first_seed(); seed < first_seed() + 20; ++seed) {
     prepare(seed, seed % 4 == 0 ? Code::kChanging : Code::kFixed);
+    guest.machine.lay_out();
+    if (seed % 2 == 1) {
+      count_branches();
+      ASSERT_TRUE(agrees()) << "seed " << seed;
+    }
+    if (seed % 4 == 3) {
+      guest.machine.lay_out();
+    }
     const Interrupter interrupter(guest.thread);  // Not before: the native stack is in the data.
     for (interrupts = 0; interrupts < 200;) {
       ASSERT_TRUE(agrees()) << "seed " << seed;

@@ -63,7 +63,7 @@ class EscapeTest : public EachWidth {
                                                 guest.base + TestGuest::kSize + kGuardSize, far.address()};
 };
 
-INSTANTIATE_TEST_SUITE_P(, EscapeTest, testing::Values(Width::kNarrow, Width::kWide));
+INSTANTIATE_TEST_SUITE_P(, EscapeTest, testing::Values(Width::kNarrow, Width::kWide, Width::kWithoutGs));
 
 TEST_P(EscapeTest, AccessesStayInside) {
   for (const Bytes& code : {
@@ -181,7 +181,7 @@ TEST_P(EscapeTest, NoThreadGetsBackIntoACacheThatIsBeingEmptied) {
   EXPECT_EQ(narrow.call(CODE("mov eax, 1; ret")), 1);
   Thread slow(narrow.machine);
   slow.is_in_guest = true;
-  std::thread emptier([&] { narrow.machine.widen(); });
+  std::thread emptier([&] { narrow.machine.lay_out(); });
   while (slow.attention == 0) {
     std::this_thread::yield();
   }
@@ -347,7 +347,18 @@ TEST_P(EscapeTest, NoInstructionShowsWhereTranslatedCodeIs) {
   EXPECT_EQ(guest.call(CODE("stosb; mov rax, rdi; ret"), {guest.data}), guest.data + 1);
 }
 
+TEST_P(EscapeTest, CountersAreTheGuestsOwnMemory) {
+  for (const std::uint64_t secret : secrets) {
+    guest.machine.count_branches(secret, kPage);
+    EXPECT_EQ(guest.call(CODE("mov ecx, 9; xor eax, eax; 2: inc eax; dec ecx; jnz 2b; ret")), 9);
+    guest.machine.lay_out();
+  }
+}
+
 TEST_P(EscapeTest, AnotherUserOfGsGetsItBack) {
+  if (!can_use_gs()) {
+    GTEST_SKIP() << "the kernel keeps gs to itself";
+  }
   const auto gs = [] {
     std::uint64_t value = 0;
     asm volatile("rdgsbase %0" : "=r"(value));

@@ -43,8 +43,8 @@ Leaf masked(std::uint32_t leaf, std::uint32_t subleaf, Leaf mask) {
 bool can_use_gs() { return (getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE) != 0; }
 
 void check_processor() {
-  if (arch::processor_level() < 3 || !can_use_gs()) {
-    throw SetupError("translated sandboxes need an x86-64-v3 processor (AVX2) and Linux 5.9. Use isolation=process.");
+  if (arch::processor_level() < 3) {
+    throw SetupError("translated sandboxes need an x86-64-v3 processor (AVX2). Use isolation=process.");
   }
 }
 

@@ -35,7 +35,7 @@ namespace cheri_jni::translator {
 using Bytes = std::vector<std::uint8_t>;
 using Words = std::array<std::uint64_t, 6>;
 
-enum class Width : std::uint8_t { kNarrow, kWide, kWideAndHigh };
+enum class Width : std::uint8_t { kNarrow, kWide, kWideAndHigh, kWithoutGs };
 
 class TestRun final : public Run {
  public:
@@ -67,7 +67,7 @@ class TestGuest {
   // Code, data and stack lie in this order from `address`.
   explicit TestGuest(Width width, std::uint64_t address = 0, std::size_t capacity = 16 << 20)
       : code(address != 0 ? address : kUpperBits + (width == Width::kWideAndHigh ? 0x2'8000'0000 : 0x8000'0000)),
-        machine(base, kSize, capacity) {
+        machine(base, kSize, capacity, width != Width::kWithoutGs && can_use_gs()) {
     protect(code, stack - code, PROT_READ | PROT_WRITE);
     machine.set_return_address(kReturnAddress);
     if (width != Width::kNarrow) {
@@ -158,6 +158,8 @@ inline unsigned first_seed() {
   return GTEST_FLAG_GET(shuffle) ? 1000 * testing::UnitTest::GetInstance()->random_seed() : 0;
 }
 
-inline auto all_widths() { return testing::Values(Width::kNarrow, Width::kWide, Width::kWideAndHigh); }
+inline auto all_widths() {
+  return testing::Values(Width::kNarrow, Width::kWide, Width::kWideAndHigh, Width::kWithoutGs);
+}
 
 }  // namespace cheri_jni::translator

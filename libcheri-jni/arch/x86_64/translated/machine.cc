@@ -125,14 +125,14 @@ std::uintptr_t cheri_jni_translated_serve(RunState* state, Exit reason) {
   }
 }
 
-Machine::Machine(std::uint64_t base, std::uint64_t size, std::size_t code_capacity) {
+Machine::Machine(std::uint64_t base, std::uint64_t size, std::size_t code_capacity, bool uses_gs) {
   if (!std::has_single_bit(size) || size < kNarrowSize || base % size != 0 || base == 0) {
     throw SetupError(text("cannot translate code for ", hexadecimal(size), " bytes at ", hexadecimal(base)));
   }
   check_processor();
   prepare_fences();
   install_signal_handlers();
-  cache_ = std::make_unique<CodeCache>(base, size, code_capacity);
+  cache_ = std::make_unique<CodeCache>(base, size, code_capacity, uses_gs);
 }
 
 Machine::~Machine() = default;
@@ -144,6 +144,9 @@ void Machine::set_code(std::uint64_t address, std::uint64_t size, Code code) {
 }
 
 void Machine::widen() { cache_->widen(); }
+void Machine::count_branches(std::uint64_t counters, std::size_t size) { cache_->count_branches(counters, size); }
+void Machine::lay_out() { cache_->lay_out(); }
+std::size_t Machine::code_size() const { return cache_->code_size(); }
 void Machine::set_return_address(std::uint64_t address) { cache_->set_return_address(address); }
 std::size_t Machine::memory_used() const { return cache_->memory_used(); }
 
@@ -154,7 +157,6 @@ Thread::Thread(Machine& machine) : stack_(kGuardSize + 2UL * kCallStackSize + kS
   *reinterpret_cast<std::uintptr_t*>(empty_call_stack) = address_of(cheri_jni_translated_underflow);
   call_stack = empty_call_stack;
   kernel_id = gettid();
-  uses_gs = can_use_gs();
   unblock_signals();
   machine.cache_->add(*this);
 }

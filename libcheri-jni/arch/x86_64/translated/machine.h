@@ -7,6 +7,7 @@
 #include <memory>
 #include <string>
 
+#include "libcheri-jni/arch/x86_64/translated/features.h"
 #include "libcheri-jni/arch/x86_64/translated/mapping.h"
 #include "libcheri-jni/arch/x86_64/translated/state.h"
 
@@ -27,7 +28,8 @@ class Machine {
   // nothing of the host's, and have kGuardSize inaccessible bytes on either side. A guest's address may have any upper
   // bits, and means the base plus its low bits. The cache starts afresh when `code_capacity` bytes are full. Throws
   // SetupError.
-  Machine(std::uint64_t base, std::uint64_t size, std::size_t code_capacity = std::size_t{64} << 20);
+  Machine(std::uint64_t base, std::uint64_t size, std::size_t code_capacity = std::size_t{64} << 20,
+          bool uses_gs = can_use_gs());
   ~Machine();  // After all its Threads.
 
   // Says what these addresses now are, and forgets what was translated from them. Cheap if they were and stay kNone.
@@ -35,6 +37,12 @@ class Machine {
 
   // Until this has returned, the guest reaches only the first kNarrowSize bytes, with faster code.
   void widen();
+
+  // Each of these forgets all code. After the first, code counts which way its branches go, in `size` writable bytes of
+  // the guest's. After the second it no longer does, and has the usual path of each in a straight line.
+  void count_branches(std::uint64_t counters, std::size_t size);
+  void lay_out();
+  [[nodiscard]] std::size_t code_size() const;
 
   // Where Run::call makes functions return to. It is never run, but unwinders look it up.
   void set_return_address(std::uint64_t address);

@@ -207,6 +207,28 @@ TEST_P(MachineTest, IndirectTargetsWithTheSameLowBitsStayApart) {
   }
 }
 
+TEST_P(MachineTest, FlagsPassThroughALinkageTable) {
+  EXPECT_EQ(guest.call(CODE("lea rax, [rip + 5f]; mov [rip + 4f], rax; call 2f; call 3f; ret\n"
+                            "2: stc; ret\n"
+                            "3: jmp [rip + 4f]\n"
+                            "5: setc al; movzx eax, al; ret\n"
+                            ".balign 8; 4: .quad 0")),
+            1);
+}
+
+TEST_P(MachineTest, CodeThatIsJumpedOverIsLeftOutOnceBranchesAreCounted) {
+  guest.load(CODE("mov eax, 7; test edi, edi; jz 2f\n.rept 100\nadd rax, [rsi]\n.endr\n2: ret"));
+  EXPECT_EQ(guest.call(), 7);
+  const std::size_t before = guest.machine.code_size();
+  guest.machine.count_branches(guest.data + 4096, 4096);
+  EXPECT_EQ(guest.call(), 7);
+  guest.machine.lay_out();
+  EXPECT_EQ(guest.call(), 7);
+  EXPECT_LT(guest.machine.code_size(), before * 2 / 3);
+  *guest.at(guest.data) = 2;
+  EXPECT_EQ(guest.call(Words{1, guest.data}), 207);
+}
+
 TEST_P(MachineTest, RecursionMayBeDeeperThanTheCallStack) {
   EXPECT_EQ(guest.call(CODE("2: xor eax, eax; dec edi; js 3f; call 2b; inc eax; 3: ret"), {100'000}), 100'000);
 }

@@ -36,6 +36,12 @@ class Mapping {
     madvise(bytes_ + kSmallPart, size_ - kSmallPart, MADV_HUGEPAGE);
   }
 
+  // Cheaper than a fault for each page. An old kernel refuses, and the pages then come as they are written.
+  void populate(std::size_t offset, std::size_t size) const {
+    constexpr int kPopulateForWriting = 23;
+    madvise(bytes_ + offset, size, kPopulateForWriting);
+  }
+
   // Gives the memory back, and leaves zeros.
   void discard() const {
     if (madvise(bytes_, size_, MADV_REMOVE) != 0) {

@@ -15,6 +15,7 @@ constexpr std::int32_t kLargestMaskedDisplacement = kGuardSize / 2;
 
 void Operands::start_block(const Request& request) {
   memory_ = request.memory;
+  has_gs_ = request.has_gs;
   std::iota(hosts_.begin(), hosts_.end(), 0);
   hosts_[kRsp] = kR11;
   borrowed_ = 0;
@@ -124,11 +125,14 @@ void Operands::begin(const Instruction& instruction) {
   if ((needed & kHomeless) == 0) {
     return;
   }
-  // r10 goes to the one that it holds already, or else to the one that is written.
+  // A result is written last, so it can go to r10 whatever else the instruction has there.
+  const std::uint16_t written = instruction.written & kHomeless;
+  const std::uint16_t result = written == kHomeless ? 0 : written & ~read;
+  // Otherwise r10 goes to the one that it holds already, or else to the one that is written.
   const bool r11_is_first =
       scratch_holds_ == kR11 || (scratch_holds_ != kR10 && (instruction.written & bit(kR11)) != 0);
   for (const Register name : {r11_is_first ? kR11 : kR10, r11_is_first ? kR10 : kR11}) {
-    if ((needed & bit(name)) == 0) {
+    if ((needed & ~result & bit(name)) == 0) {
       continue;
     }
     if ((busy_ & bit(kR10)) == 0 && ((read & bit(name)) != 0 || (unsaved_ & bit(name)) != 0)) {
@@ -141,6 +145,12 @@ void Operands::begin(const Instruction& instruction) {
         out_.emit(kLoad, hosts_[name], home(name));
       }
     }
+  }
+  if (result != 0) {
+    if (unsaved_ != result) {
+      save_scratch();
+    }
+    hosts_[std::countr_zero(result)] = kR10;
   }
 }
 
@@ -234,6 +244,21 @@ void Operands::mask(std::uint64_t guest_address, std::uint8_t to, std::uint8_t f
   out_.emit({0x23, Opcode::kWide}, to, bits);  // and
 }
 
+Operand Operands::in_range(std::uint64_t guest_address, std::uint8_t masked, std::int32_t displacement) {
+  const Operand base = slot(offsetof(Slots, base));
+  if (!has_gs_ && !trace_.needs_flags(guest_address)) {
+    out_.emit({0x03, Opcode::kWide}, masked, base);  // add
+  } else if (!has_gs_) {
+    const std::uint16_t others = borrowed_;
+    borrow(kR15);  // `take` never chooses it.
+    out_.emit(kLoad, kR15, base);
+    out_.emit(kLea, masked, {.base = masked, .index = kR15});
+    give_back(others);
+    mark(marked_);
+  }
+  return {.base = masked, .segment = segment(), .displacement = displacement};
+}
+
 void Operands::split_pointers(const Instruction& instruction) {
   const auto low_bits = [&](std::uint8_t to, std::uint8_t from) {
     is_wide() ? mask(instruction.address, to, from) : out_.emit(kLoad32, to, in_register(from));
@@ -269,7 +294,7 @@ void Operands::join_pointers(const Instruction& instruction) {
 
 Operand Operands::confined(std::uint64_t guest_address, Operand sum, bool must_be_legacy) {
   const bool needs_rex = ((sum.base | sum.index) & 8) != 0;
-  if (!is_wide() || sum.is_narrow) {
+  if (has_gs_ && (!is_wide() || sum.is_narrow)) {
     if (must_be_legacy && needs_rex) {
       const std::uint8_t legacy = take(true);
       out_.emit(kLea32, legacy, sum);
@@ -280,14 +305,14 @@ Operand Operands::confined(std::uint64_t guest_address, Operand sum, bool must_b
     return sum;
   }
   const std::uint8_t masked = take(must_be_legacy);
-  if (sum.base != kNoRegister && sum.index == kNoRegister &&
+  if (sum.base != kNoRegister && sum.index == kNoRegister && !sum.is_narrow &&
       std::abs(std::int64_t{sum.displacement}) <= kLargestMaskedDisplacement) {
     mask(guest_address, masked, sum.base);
-    return {.base = masked, .segment = Segment::kGs, .displacement = sum.displacement};
+    return in_range(guest_address, masked, sum.displacement);
   }
   out_.emit(kLea, masked, sum);
   mask(guest_address, masked, masked);
-  return {.base = masked, .segment = Segment::kGs};
+  return in_range(guest_address, masked);
 }
 
 Operand Operands::confined(const Instruction& instruction, const Operand& operand) {
@@ -302,11 +327,11 @@ Operand Operands::confined(const Instruction& instruction, const Operand& operan
   if (can_share && scratch_holds_ == kMasked + operand.base) {
     rely_on(scratch_since_);
     busy_ |= bit(kR10);
-    return {.base = kR10, .segment = Segment::kGs, .displacement = sum.displacement};
+    return {.base = kR10, .segment = segment(), .displacement = sum.displacement};
   }
   const bool scratch_is_only_in_address = (sum.base == kR10 || sum.index == kR10) && !sum.is_narrow &&
-                                          ((instruction.used & bit(kR10)) == 0 || hosts_[kR10] != kR10) &&
-                                          ((instruction.used & bit(kR11)) == 0 || hosts_[kR11] != kR10);
+                                          ((instruction.read & bit(kR10)) == 0 || hosts_[kR10] != kR10) &&
+                                          ((instruction.read & bit(kR11)) == 0 || hosts_[kR11] != kR10);
   if (scratch_is_only_in_address) {
     busy_ &= ~bit(kR10);
   }
@@ -319,13 +344,13 @@ Operand Operands::confined(const Instruction& instruction, const Operand& operan
 
 Operand Operands::constant(const Instruction& instruction, std::uint64_t address) {
   const std::uint64_t offset = address & memory_.mask;
-  if (offset <= UINT32_MAX) {
+  if (has_gs_ && offset <= UINT32_MAX) {
     return {.segment = Segment::kGs, .is_narrow = true, .displacement = static_cast<std::int32_t>(offset)};
   }
   const std::uint8_t masked = take(instruction.has_high_byte);
   out_.move(masked, offset);
   mask(instruction.address, masked, masked);
-  return {.base = masked, .segment = Segment::kGs};
+  return in_range(instruction.address, masked);
 }
 
 Operand Operands::confined(const Instruction& instruction) {

@@ -80,11 +80,15 @@ class Operands {
   void hold(std::uint8_t what);
   void rely_on(std::uint32_t since);
   void mask(std::uint64_t guest_address, std::uint8_t to, std::uint8_t from);
+  // Follows `mask`, and gives what to write for an access at `displacement` from that register.
+  Operand in_range(std::uint64_t guest_address, std::uint8_t masked, std::int32_t displacement = 0);
+  [[nodiscard]] Segment segment() const { return has_gs_ ? Segment::kGs : Segment::kNone; }
 
   Assembler& out_;
   Block& block_;
   Trace& trace_;
   GuestMemory memory_{};
+  bool has_gs_ = false;
   std::int32_t slots_ = offset_of_slots();
 
   std::uint64_t marked_ = 0;

@@ -66,6 +66,11 @@ void Trace::read_steps() {
       step.kind = Kind::kNothing;
       address = step.target;
       runs_.push_back(steps_.size());
+    } else if (step.kind == Kind::kBranch && !is_copy && request_->branches.is_mostly_taken(step.address) &&
+               !module.is_changing && index_of(step.target) == Step::kOutside) {
+      step.opcode.byte ^= 1;  // The opposite condition.
+      std::swap(address, step.target);
+      runs_.push_back(steps_.size());
     } else if (!step.falls_through()) {
       return;
     } else if (is_copy) {
@@ -135,8 +140,13 @@ void Trace::find_labels() {
 
 bool Trace::needs_flags(std::uint64_t address) {
   std::uint16_t kept = 0x8d5;
-  Instruction instruction;
-  for (int count = 0; count < kMostLookAhead && decode(address, instruction, aside_); ++count) {
+  Instruction decoded;
+  std::size_t index = index_of(address);  // For as long as the path is that of the steps.
+  for (int count = 0; count < kMostLookAhead; ++count, ++index) {
+    if (index >= steps_.size() && !decode(address, decoded, aside_)) {
+      return true;
+    }
+    const Instruction& instruction = index < steps_.size() ? steps_[index] : decoded;
     if ((instruction.flags_read & kept) != 0) {
       return true;
     }
@@ -151,12 +161,11 @@ bool Trace::needs_flags(std::uint64_t address) {
           return true;
         }
         address = instruction.target;
+        index = Step::kOutside;
         break;
-      case Kind::kIndirectJump:
-        // The loader's lazy binding loses the flags on a jump through the procedure linkage table.
-        return instruction.base != Form::Base::kRip || request_->module.is_changing;
       case Kind::kBranch:
       case Kind::kCountedBranch:
+      case Kind::kIndirectJump:
       case Kind::kIndirectCall:
       case Kind::kReturn:
         return true;

@@ -1,4 +1,5 @@
-// Chooses the guest instructions that make one block: the path that takes each jump and no branch.
+// Chooses the guest instructions that make one block: the path that takes each jump, and only those branches that
+// have been counted as mostly taken.
 #pragma once
 
 #include <array>

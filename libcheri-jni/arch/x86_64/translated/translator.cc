@@ -11,6 +11,8 @@ constexpr std::uint8_t kJump = 0xe9;
 constexpr std::uint8_t kCall = 0xe8;
 constexpr std::uint8_t kIfNotEqual = 5;
 
+bool is_conditional(std::uint8_t kind) { return kind != kJump && kind != kCall; }
+
 // A branch over so few instructions is tried with a displacement of one byte.
 constexpr std::size_t kShortSteps = 9;
 
@@ -156,13 +158,16 @@ void Translator::finish_block() {
   }
 }
 
-// Gives the offset of its displacement, which can be changed in one store while other threads run it.
-std::uint16_t Translator::branch_opcode(std::uint8_t kind) {
-  const bool is_conditional = kind != kJump && kind != kCall;
-  while ((request_->origin + out_.size() + (is_conditional ? 2 : 1)) % 16 > 12) {
+// For a branch that the cache will aim, with one store, while other threads run it.
+void Translator::align_branch(std::uint8_t kind) {
+  while ((request_->origin + out_.size() + (is_conditional(kind) ? 2 : 1)) % 16 > 12) {
     out_.bytes({0x2e});
   }
-  if (is_conditional) {
+}
+
+// Gives the offset of its displacement.
+std::uint16_t Translator::branch_opcode(std::uint8_t kind) {
+  if (is_conditional(kind)) {
     out_.bytes({0x0f, static_cast<std::uint8_t>(0x80 | kind)});
   } else {
     out_.bytes({kind});
@@ -181,6 +186,7 @@ void Translator::to_gate(std::uint8_t kind, Exit exit) {
 
 void Translator::to_guest(std::uint8_t kind, std::uint64_t address) {
   if (request_->module.holds(address)) {
+    align_branch(kind);
     to_gate(kind, Exit::kResume);
     block_.exits.push_back({address, out_.size() - 4U});
   } else {
@@ -193,8 +199,28 @@ void Translator::leave(std::uint64_t address, Exit exit) {
   to_gate(kJump, exit);
 }
 
+// Leaves the flags alone.
+void Translator::count(std::uint64_t guest_address, std::uint64_t counter) {
+  const Instruction increment = {{}, guest_address, 0, 0, {}};
+  operands_.mark(guest_address);
+  operands_.begin(increment);
+  const std::uint8_t value = operands_.take();
+  const Operand place = operands_.constant(increment, counter);
+  out_.emit(kLoad32, value, place);
+  out_.emit(kLea32, value, at(value, 1));
+  out_.emit({kStore.byte}, value, place);
+  operands_.give_back();
+  operands_.mark(guest_address);
+}
+
 void Translator::branch(const Step& step, std::size_t index) {
   operands_.settle(step.address);
+  const std::optional<std::uint64_t> counters = step.kind == Kind::kBranch && !request_->module.is_changing
+                                                    ? request_->branches.counters_of(step.address, request_->memory)
+                                                    : std::nullopt;
+  if (counters) {
+    count(step.address, *counters + offsetof(BranchCounts::Counters, reached));
+  }
   const Label* label = step.goes_to <= index ? &labels_[step.goes_to] : nullptr;
   if (label != nullptr && label->preloaded != kNoRegister) {
     operands_.preload(label->preloaded);
@@ -227,6 +253,9 @@ void Translator::branch(const Step& step, std::size_t index) {
   }
   if (skip != 0) {
     out_.change(skip - 1, out_.size() - skip, 1);
+  }
+  if (counters) {
+    count(step.next(), *counters + offsetof(BranchCounts::Counters, not_taken));
   }
 }
 
@@ -315,13 +344,16 @@ std::uint16_t Translator::check_target(std::uint64_t address, bool check_all_bit
   }
   out_.bytes({0xe3, 0});  // jrcxz
   const std::uint16_t skip = out_.size();
+  align_branch(kJump);
   to_gate(kJump, Exit::kMiss);
   out_.change(skip - 1, out_.size() - skip, 1);
   out_.emit(kLoad, kRcx, operands_.home(kRcx));
   return skip + out_.code()[skip - 1] - 4;
 }
 
-// After longjmp or an exception, the real stack has calls that the guest has left.
+// After longjmp or an exception, the real stack has calls that the guest has left. A return that comes here in error
+// loses its flags to the comparison. The ABI keeps none across a return, and a function that passes its caller a flag
+// all the same does return there. To see the loss, it would also have to rewrite its return address or switch stacks.
 void Translator::check_return(const Step& step) {
   operands_.forget_scratch();
   operands_.forget_x87();

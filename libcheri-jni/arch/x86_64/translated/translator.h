@@ -43,11 +43,13 @@ class Translator {
   void translate_step(std::size_t index);
   void finish_block();
   std::uint16_t branch_opcode(std::uint8_t kind);
+  void align_branch(std::uint8_t kind);
   void aim(std::uint16_t displacement, std::int64_t offset);
   void to_gate(std::uint8_t kind, Exit exit);
   void to_guest(std::uint8_t kind, std::uint64_t address);
   void leave(std::uint64_t address, Exit exit);
   void branch(const Step& step, std::size_t index);
+  void count(std::uint64_t guest_address, std::uint64_t counter);
   void call(const Step& step);
   void indirect_branch(const Step& step);
   void return_to_caller(const Step& step, bool is_jump);

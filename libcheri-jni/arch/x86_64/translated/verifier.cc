@@ -1,8 +1,8 @@
 // Why translated code is safe, whatever the translator wrote.
 //
-// It runs with the guest's base in gs, and with rsp on the call stack (state.h). The guest's range is at least 4 GiB,
-// and has kGuardSize inaccessible bytes on either side. All other registers may hold anything. By induction on the
-// instructions run:
+// It runs with the guest's base in gs if the kernel allows, and with rsp on the call stack (state.h). The guest's range
+// is at least 4 GiB, and has kGuardSize inaccessible bytes on either side. All other registers may hold anything. By
+// induction on the instructions run:
 //
 // 1. Only checked instructions run. A block is decoded from its first byte to its last, and cannot run off its end. A
 //    direct branch goes to a target in its block, or to a gate. The code cache points branches, and entries of the
@@ -14,6 +14,8 @@
 // 3. Memory is touched only in these ways:
 //    - gs with a 32-bit address, which the processor wraps, also for each element of a gather;
 //    - gs with a masked register and a displacement of at most half a guard;
+//    - a masked register to which the base was just added, and such a displacement. Where the kernel offers no gs, the
+//      first two are refused, and this takes their place;
 //    - a string instruction whose pointers were just made by adding the base to a masked register. It moves by small
 //      steps, so it meets a guard before it leaves;
 //    - a slot, at a fixed offset from fs. Only the homes of guest registers can be written.
@@ -80,7 +82,7 @@ std::int64_t signed_value(ByteSpan bytes, unsigned size) {
 
 class Verifier::Checker {
  public:
-  explicit Checker(std::int32_t slots) : slots_(slots) {
+  Checker(std::int32_t slots, bool has_gs) : slots_(slots), has_gs_(has_gs) {
     // mov rcx, fs:[table]; mov cx, r10w; jmp or call [rcx * 8]
     table_jump_.bytes({0x64, 0x48, 0x8b, 0x0c, 0x25})
         .word(slot(offsetof(Slots, table)))
@@ -228,17 +230,25 @@ class Verifier::Checker {
 
   const char* check_access(const Shape& shape, std::int64_t displacement) {
     constexpr std::int64_t kReach = kGuardSize / 2;
+    if (!has_gs_ && (shape.access == Access::kNarrow || shape.access == Access::kMasked)) {
+      return "uses gs, which does not hold its base";
+    }
     switch (shape.access) {
       case Access::kNone:
       case Access::kNarrow:
         return nullptr;
       case Access::kMasked:
+      case Access::kInside:
         if (displacement < -kReach || displacement > kReach) {
           return "has a displacement that passes the guard";
         }
+        if (shape.access == Access::kInside) {
+          return rely_on(registers_[shape.base], Is::kInside) ? nullptr : "has an address that is not confined";
+        }
         return rely_on(registers_[shape.base], Is::kMasked) ? nullptr : "has an address that is not masked";
       case Access::kSlot: {
-        const bool only_reads = shape.operation == Operation::kLoad || shape.operation == Operation::kMask;
+        const bool only_reads = shape.operation == Operation::kLoad || shape.operation == Operation::kMask ||
+                                shape.operation == Operation::kAdd;
         const std::int64_t end = slot(only_reads ? offsetof(Slots, table) : offsetof(Slots, fs_base));
         return displacement >= slots_ && displacement + shape.access_size <= end ? nullptr : "reaches past its slots";
       }
@@ -267,9 +277,13 @@ class Verifier::Checker {
         return reads(offsetof(Slots, mask)) ? Is::kMasked : Is::kAnything;
       case Operation::kLoad:
         return reads(offsetof(Slots, base)) ? Is::kBase : Is::kAnything;
+      case Operation::kAdd:
+        return reads(offsetof(Slots, base)) && rely_on(registers_[std::countr_zero(shape.written)], Is::kMasked)
+                   ? Is::kInside
+                   : Is::kAnything;
       case Operation::kSum:
-        return registers_[shape.index].is == Is::kBase && rely_on(registers_[shape.base], Is::kMasked) &&
-                       rely_on(registers_[shape.index], Is::kBase)
+        return displacement == 0 && registers_[shape.index].is == Is::kBase &&
+                       rely_on(registers_[shape.base], Is::kMasked) && rely_on(registers_[shape.index], Is::kBase)
                    ? Is::kInside
                    : Is::kAnything;
       case Operation::kOther:
@@ -279,6 +293,7 @@ class Verifier::Checker {
   }
 
   std::int32_t slots_;
+  bool has_gs_;
   Sequence table_jump_;
   Sequence table_call_;
   Sequence x87_call_;
@@ -296,7 +311,7 @@ class Verifier::Checker {
   bool falls_through_ = true;
 };
 
-Verifier::Verifier(std::int32_t slots) : checker_(std::make_unique<Checker>(slots)) {}
+Verifier::Verifier(std::int32_t slots, bool has_gs) : checker_(std::make_unique<Checker>(slots, has_gs)) {}
 Verifier::~Verifier() = default;
 
 Verdict Verifier::check(std::span<const std::uint8_t> block, std::uint32_t origin) {

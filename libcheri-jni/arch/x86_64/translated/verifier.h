@@ -21,8 +21,8 @@ struct Verdict {
 
 class Verifier {
  public:
-  // `slots` is the offset of Slots from the base of fs.
-  explicit Verifier(std::int32_t slots);
+  // `slots` is the offset of Slots from the base of fs. `has_gs` says that the gates put the guest's base in gs.
+  Verifier(std::int32_t slots, bool has_gs);
   ~Verifier();
 
   // `origin` is where in its cache the block will be.

@@ -13,6 +13,7 @@ namespace {
 // and the x87 gate at -856.
 static_assert(offsetof(Slots, base) == 144 && offsetof(Slots, x87_gate) == 168 && kProbeDistance == 0x50800);
 #define MASK "and r10, fs:[-872]; "
+#define ADD_BASE "add r10, fs:[-880]; "
 #define PROBE "mov r10d, [rsp - 0x50800]; "
 #define LOOK_UP "mov rcx, fs:[-864]; mov cx, r10w; "
 #define INSIDE "mov r10, fs:[-880]; mov edi, edi; lea rdi, [rdi + r10]; "
@@ -21,7 +22,7 @@ static_assert(offsetof(Slots, base) == 144 && offsetof(Slots, x87_gate) == 168 &
 constexpr std::uint32_t kOrigin = 4096;
 
 std::string objection_to(const Bytes& code) {
-  static Verifier verifier(-1024);
+  static Verifier verifier(-1024, true);
   const char* objection = verifier.check(code, kOrigin).objection;
   return objection == nullptr ? "" : objection;
 }
@@ -76,6 +77,7 @@ TEST(VerifierTest, ConfinesEachAddress) {
   EXPECT_OBJECTION("mov r10, fs:[-888]; mov edi, edi; lea rdi, [rdi + r10]; stosb; ret", outside);
   EXPECT_OBJECTION("mov r10, fs:[-880]; mov edi, edi; lea rdi, [rdi + 2 * r10]; stosb; ret", outside);
   EXPECT_OBJECTION("mov r10, fs:[-880]; mov edi, edi; lea edi, [rdi + r10]; stosb; ret", outside);
+  EXPECT_OBJECTION("mov r10, fs:[-880]; mov edi, edi; lea rdi, [rdi + r10 + 1]; stosb; ret", outside);
   EXPECT_OBJECTION("vmaskmovdqu xmm0, xmm1; ret", outside);
 
   EXPECT_OBJECTION("bt gs:[eax], rcx; ret", "has a bit number of any size");
@@ -84,6 +86,30 @@ TEST(VerifierTest, ConfinesEachAddress) {
   EXPECT_OBJECTION("mov fs:[-903], rax; ret", "reaches past its slots");
   EXPECT_OBJECTION("xchg fs:[-872], rax; ret", "reaches past its slots");
   EXPECT_OBJECTION("mov rax, fs:[-871]; ret", "reaches past its slots");
+}
+
+TEST(VerifierTest, ConfinesEachAddressWithoutGs) {
+  const char* const unconfined = "has an address that is not confined";
+  EXPECT_OBJECTION(MASK ADD_BASE "mov [r10 - 0x8000], rax; mov rax, [r10 + 0x8000]; ret", "");
+  EXPECT_OBJECTION(INSIDE "mov al, [rdi]; ret", "");
+  EXPECT_OBJECTION(MASK ADD_BASE "mov al, [r10 + 0x8001]; ret", "has a displacement that passes the guard");
+  EXPECT_OBJECTION(MASK "mov al, [r10]; ret", unconfined);
+  EXPECT_OBJECTION(ADD_BASE "mov al, [r10]; ret", unconfined);
+  EXPECT_OBJECTION(MASK ADD_BASE ADD_BASE "mov al, [r10]; ret", unconfined);
+  EXPECT_OBJECTION(MASK "add r10, fs:[-888]; mov al, [r10]; ret", unconfined);
+  EXPECT_OBJECTION(MASK ADD_BASE "mov al, [r10d]; ret", unconfined);
+  EXPECT_OBJECTION(MASK ADD_BASE "mov al, fs:[r10]; ret", unconfined);
+  EXPECT_OBJECTION(MASK ADD_BASE "mov al, [r10 + rax]; ret", unconfined);
+  EXPECT_OBJECTION(MASK ADD_BASE "mov r10, [r10]; mov al, [r10]; ret", unconfined);
+  EXPECT_OBJECTION(MASK ADD_BASE "mov al, gs:[r10]; ret", "has an address that is not masked");
+  EXPECT_OBJECTION(MASK ADD_BASE "bts [r10], rcx; ret", "has a bit number of any size");
+  EXPECT_OBJECTION(MASK "add fs:[-880], r10; ret", "reaches past its slots");
+  EXPECT_OBJECTION(MASK "2: " ADD_BASE "mov al, [r10]; jmp 2b", "branches to what is no target");
+
+  Verifier without_gs(-1024, false);
+  for (const Bytes& code : {CODE("mov al, gs:[eax]; ret"), CODE(MASK "mov al, gs:[r10]; ret")}) {
+    EXPECT_STREQ(without_gs.check(code, kOrigin).objection, "uses gs, which does not hold its base");
+  }
 }
 
 TEST(VerifierTest, KeepsTheHostsRegisters) {
@@ -149,15 +175,18 @@ TEST(VerifierTest, RejectsEveryMutantOfTranslatedPrograms) {
   Places::Pool pool(1 << 20);
   const Module module = {guest.data, guest.data, false, Places(pool, guest.code, guest.data), {}};
   const auto translator = std::make_unique<Translator>();
-  Verifier verifier(offset_of_slots());
+  BranchCounts branches;
   std::map<std::string, int> counts;
   for (unsigned seed = 0; seed < 30; ++seed) {
+    const bool has_gs = seed % 3 != 2;
+    Verifier verifier(offset_of_slots(), has_gs);
+    branches.start(guest.data, seed % 2 * TestGuest::kPart);
     guest.load(Generator(seed, guest.code, guest.data).program());
     for (std::uint64_t address = guest.code; address != 0;) {
-      const GuestMemory memory = {guest.base, (seed % 2 == 0 ? kNarrowSize : TestGuest::kSize) - 1};
-      const Block& block = translator->translate({memory, module, address, kOrigin, false, 0});
+      const GuestMemory memory = {guest.base, (seed % 3 == 0 ? kNarrowSize : TestGuest::kSize) - 1};
+      const Block& block = translator->translate({memory, has_gs, branches, module, address, kOrigin, false, 0});
       const Bytes code(block.code.begin(), block.code.end());
-      ASSERT_EQ(verifier.check(code, kOrigin).objection, nullptr) << listing(code);
+      ASSERT_STREQ(verifier.check(code, kOrigin).objection, nullptr) << listing(code);
       const auto mutate = [&](const char* kind, std::size_t offset, std::size_t size, std::uint8_t byte) {
         Bytes mutant = code;
         std::fill_n(&mutant[offset], size, byte);
@@ -177,7 +206,9 @@ TEST(VerifierTest, RejectsEveryMutantOfTranslatedPrograms) {
         } else if (code[offset] == 0x64 && slot == offsetof(Slots, x87_gate)) {
           mutate("no x87 gate", offset, length, 0x90);
         } else if (code[offset] == 0x64 && decoded.mnemonic == ZYDIS_MNEMONIC_AND && slot == offsetof(Slots, mask) &&
-                   code[offset + length] == 0x65) {
+                   code[offset + length] == (has_gs ? 0x65 : 0x64) &&
+                   decoded.operands[0].reg.value != ZYDIS_REGISTER_RSI &&
+                   decoded.operands[0].reg.value != ZYDIS_REGISTER_RDI) {
           mutate("no mask", offset, length, 0x90);
         } else if (decoded.raw.disp.value == -kProbeDistance) {
           mutate("no probe", offset, length, 0x90);
