@@ -37,7 +37,9 @@ enum cheri_jni_runtime_file {
 enum {
   // The loader, the C library and what else is mapped outside the heap have these very addresses.
   CHERI_JNI_RUNTIME_BEGIN = 1024 << 20,
-  CHERI_JNI_RUNTIME_END = 1536 << 20,
+  CHERI_JNI_RUNTIME_END = 1535 << 20,
+
+  CHERI_JNI_COUNTERS_SIZE = 512 << 10,
 
   // A system call by which a thread of the library gets to make the embedder's host calls. Gives 0 or -errno.
   CHERI_JNI_ADOPT_THREAD = 0x10000,
@@ -66,6 +68,8 @@ struct cheri_jni_entries {
   // Of the pointers to the start and the end of what C's stdout has yet to write.
   uint64_t output_begin;
   uint64_t output_end;
+
+  uint64_t counters;  // CHERI_JNI_COUNTERS_SIZE bytes, in which translated code may count its branches.
 };
 
 // Where the stack pointer is when `on_signal` starts. It begins as Linux's frame does, so that unwinders know it.

@@ -4,11 +4,10 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "sandbox-classes/binary-guest/engine.h"
 #include "sandbox-classes/binary-guest/memory.h"
 #include "sandbox-classes/binary-guest/pins.h"
 #include "sandbox-classes/binary-guest/runtime.h"
-
-enum { MOST_ARENAS = 32 };
 
 // The C library exports its own under second names.
 __typeof__(free) libc_free __asm__("__libc_free");
@@ -42,8 +41,7 @@ void move_malloc_to_heap(void) {
   // Shared pages cost more than private ones to give back and take again.
   mallopt(M_MMAP_THRESHOLD, 4 << 20);
   mallopt(M_TRIM_THRESHOLD, 8 << 20);
-  // Each arena reserves 64 MiB of the heap, and by default there are eight to a core.
-  mallopt(M_ARENA_MAX, MOST_ARENAS);
+  mallopt(M_ARENA_MAX, most_arenas);  // By default there are eight to a core.
   // Each size that malloc keeps a cache for, after the large ones.
   for (size_t size = 64 << 10; size != 0; size = size > 1024 ? size / 2 : size - 16) {
     void* volatile block = NULL;

@@ -20,6 +20,12 @@ extern const uint64_t stream_flag;
 // other.
 extern const bool has_shadow_of_heap;
 
+// Whether the host maps the pool's low part.
+extern const bool has_pool_from_host;
+
+// For malloc. Each reserves 64 MiB of the heap.
+extern const int most_arenas;
+
 // One of CHERI_JNI_EVENT_*, or the number of a library thread's new channel.
 void send_event(uint32_t event);
 

@@ -670,9 +670,10 @@ long map_shadow_copy(uint64_t address, uint64_t size, int protection) {
 static long map_pool(void) {
   const long file = receive_pool_file();
   const uint64_t low = MIN(layout.pool_size, CHERI_JNI_LOW_POOL_SIZE);
-  long error = file < 0 ? file
-                        : map_part(layout.origin + CHERI_JNI_LOW_POOL, low, PROT_READ | PROT_WRITE, MAP_FIXED_NOREPLACE,
-                                   file, 0);
+  long error = MIN(file, 0);
+  if (error == 0 && !has_pool_from_host) {
+    error = map_part(layout.origin + CHERI_JNI_LOW_POOL, low, PROT_READ | PROT_WRITE, MAP_FIXED_NOREPLACE, file, 0);
+  }
   if (error == 0 && layout.pool_size > low) {
     error = map_part(layout.origin - CHERI_JNI_HIGH_POOL_BELOW, layout.pool_size - low, PROT_READ | PROT_WRITE,
                      MAP_FIXED_NOREPLACE, file, low);

@@ -21,6 +21,8 @@ const int memory_descriptor = CHERI_JNI_MEMORY_DESCRIPTOR;
 const int library_descriptor = CHERI_JNI_LIBRARY_DESCRIPTOR;
 const uint64_t stream_flag = CHERI_JNI_FOR_SUPERVISOR;
 const bool has_shadow_of_heap = true;
+const bool has_pool_from_host = false;
+const int most_arenas = 32;
 
 static uint8_t serve_with_shortcuts(uint8_t message, uint8_t* note, uint64_t* words) {
   if (message != CHERI_JNI_CALL && message != CHERI_JNI_LOAD && message != CHERI_JNI_FINISH) {

@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "sandbox-classes/binary-guest/engine.h"
@@ -16,18 +18,42 @@ const int memory_descriptor = CHERI_JNI_MEMORY_FILE;
 const int library_descriptor = CHERI_JNI_LIBRARY_FILE;
 const uint64_t stream_flag = 0;
 const bool has_shadow_of_heap = false;
+const bool has_pool_from_host = true;
+const int most_arenas = 16;  // Code is slower once the heap has passed 4 GiB.
+
+// There are 200 MB of channels, in which a wild pointer could land. The host gives out the lowest numbers first.
+enum { FIRST_CHANNELS = 16 };
+static uint64_t open_channels = FIRST_CHANNELS;
+
+static long protect_channels(uint64_t begin, uint64_t end, int protection) {
+  return RAW_SYSCALL(SYS_mprotect, &shared->channels[begin], (end - begin) * sizeof *shared->channels, protection);
+}
+
+void close_spare_channels(void) { protect_channels(FIRST_CHANNELS, CHERI_JNI_CHANNELS, PROT_NONE); }
+
+// If there is no room for another mapping, all of them are opened, which takes none.
+static void use_channel(uint64_t number) {
+  if (number >= __atomic_load_n(&open_channels, __ATOMIC_ACQUIRE)) {
+    const uint64_t end = MIN(2 * number, CHERI_JNI_CHANNELS);
+    if (protect_channels(0, end, PROT_READ | PROT_WRITE) != 0) {
+      RAW_SYSCALL(SYS_mprotect, shared, cheri_jni_heap_offset(&layout), PROT_READ | PROT_WRITE);
+    }
+    __atomic_store_n(&open_channels, end, __ATOMIC_RELEASE);
+  }
+  own_channel = &shared->channels[number];
+}
 
 bool find_own_channel(void) {
   const long number = own_channel == NULL ? host_call(CHERI_JNI_OWN_CHANNEL, 0, 0) : 0;
   if (number != 0) {
-    own_channel = &shared->channels[number];
+    use_channel((uint64_t)number);
   }
   return own_channel != NULL;
 }
 
 // A request that is nested in this one uses the same words.
 uint64_t serve_host(uint64_t message, uint64_t channel) {
-  own_channel = &shared->channels[channel];
+  use_channel(channel);
   uint64_t words[CHERI_JNI_WORDS];
   memcpy(words, own_channel->words, sizeof words);
   const uint8_t answer = serve_request((uint8_t)message, words);

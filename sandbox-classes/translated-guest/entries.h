@@ -13,3 +13,6 @@ uint64_t call_without_host(uint64_t operation, uint64_t first, uint64_t second, 
 
 // Sets `own_channel`, if a channel can be had, and says whether it can.
 bool find_own_channel(void);
+
+// Once the shared file is mapped. They are opened again as threads need them.
+void close_spare_channels(void);

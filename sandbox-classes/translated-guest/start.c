@@ -63,6 +63,7 @@ static long serve_trapped_call(int number, ucontext_t* context) {
 }
 
 static void install_entries(void) {
+  static uint64_t counters[CHERI_JNI_COUNTERS_SIZE / sizeof(uint64_t)];
   struct cheri_jni_entries entries = {.serve = (uint64_t)serve_host,
                                       .start_thread = (uint64_t)start_thread_for_host,
                                       .unadopted = (uint64_t)call_without_host,
@@ -72,7 +73,8 @@ static void install_entries(void) {
                                       .untrapped_begin = (uint64_t)untrapped_begin,
                                       .untrapped_end = (uint64_t)untrapped_end,
                                       .output_begin = (uint64_t)&stdout->_IO_write_base,
-                                      .output_end = (uint64_t)&stdout->_IO_write_ptr};
+                                      .output_end = (uint64_t)&stdout->_IO_write_ptr,
+                                      .counters = (uint64_t)counters};
   mark_kernel_calls(entries.trapped);
   for (size_t i = 0; i < sizeof emulated_calls / sizeof *emulated_calls; ++i) {
     entries.trapped[emulated_calls[i] / 64] |= UINT64_C(1) << emulated_calls[i] % 64;
@@ -104,6 +106,7 @@ int main(int count, char** arguments) {
   if (!is_emulating || !prepare_threads()) {
     err(EXIT_FAILURE, "cannot prepare a translated sandbox");
   }
+  close_spare_channels();
   move_malloc_to_heap();
   for (int i = 1; i < count; ++i) {
     dlopen(arguments[i], RTLD_LAZY | RTLD_GLOBAL);

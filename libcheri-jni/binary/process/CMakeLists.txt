@@ -12,8 +12,10 @@ if(NOT CHERI_JNI_RUNTIME_ONLY)
 endif()
 
 # The same tests hold for translated sandboxes, but for those about processes, channels and exact places.
+# translated/escape_test.cc has the hostile uses of loans in place.
 set(only_for_processes
-    HostilePeer.* InPlace.* Loading.* Locales.* OutsideSignals.* Shortcuts.* Calls.AnIdle* Calls.AThreadsChannel*
+    HostilePeer.* InPlace.AFreed* InPlace.AReadOnlyOneCannot* InPlace.ASlice* InPlace.ATruncated* InPlace.Revoking*
+    Loading.* Locales.* OutsideSignals.* Shortcuts.* Calls.AnIdle* Calls.AThreadsChannel*
     Calls.LibraryThreadsBeyond* Libraries.AreNeverMapped* OneAddressSpace.KeepsTheJavaHalfs* OneAddressSpace.LetsGoOf*
     OneAddressSpace.LimitsTheJvms* OneAddressSpace.MapsOnly* Sessions.AKill* Sessions.AStopped* Sessions.RestartsLeave*
     Shadowing.ABlockedRead* Shadowing.AddressesComeRound* Shadowing.OnlyWhatIsInUse*)

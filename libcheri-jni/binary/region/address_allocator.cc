@@ -3,6 +3,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <random>
 
 #include "libcheri-jni/setup_failure.h"
@@ -25,13 +27,23 @@ std::uint64_t heap_size_for(std::uint64_t memory_limit, bool is_windowed, bool h
   return is_windowed ? kAmple : std::max(least, is_sparing ? 0 : kAmple);
 }
 
+// Translated code goes by an address's low 32 bits, so a heap starts where those of a wrong pointer seldom are. Text
+// gives 0x20 to 0x7e in the top byte. malloc's mangled pointers are near multiples of 128 MiB. And each of a program's
+// first sandboxes has a place of its own.
+Word next_start() {
+  constexpr std::array<Word, 4> kStarts = {0x8400'0000, 0xac00'0000, 0x9400'0000, 0x7400'0000};
+  static std::atomic<std::size_t> turn = 0;
+  return kStarts[turn++ % kStarts.size()];
+}
+
 }  // namespace
 
 AddressAllocator::AddressAllocator(std::shared_ptr<LastingRegion> lasting)
-    : lasting_(lasting != nullptr ? std::move(lasting) : std::make_shared<LastingRegion>()),
-      own_{lasting_->heaps(), lasting_->heaps().begin, lasting_->heaps().begin} {
+    : lasting_(lasting != nullptr ? std::move(lasting) : std::make_shared<LastingRegion>()) {
+  const Word start = next_start();
+  own_ = {lasting_->heaps(), lasting_->origin() + start, lasting_->origin() + start};
   const Word spans = (CHERI_JNI_SHADOWS - CHERI_JNI_HEAPS) / CHERI_JNI_SPAN / 4;
-  const Word first = CHERI_JNI_HEAPS + std::random_device()() % spans * CHERI_JNI_SPAN + CHERI_JNI_FIRST_HEAP;
+  const Word first = CHERI_JNI_HEAPS + std::random_device()() % spans * CHERI_JNI_SPAN + start;
   anywhere_ = {{CHERI_JNI_HEAPS + CHERI_JNI_FIRST_HEAP, CHERI_JNI_SHADOWS}, first, first};
 }
 

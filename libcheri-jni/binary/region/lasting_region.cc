@@ -1,5 +1,6 @@
 #include "libcheri-jni/binary/region/lasting_region.h"
 
+#include <bit>
 #include <cstring>
 #include <random>
 
@@ -58,6 +59,8 @@ std::shared_ptr<std::byte> LastingRegion::allocate(std::size_t size) {
   }
   if (address < origin_) {
     widen();
+  } else if (const Word used = address + std::max<Word>(size, 1) - origin_ - CHERI_JNI_LOW_POOL; used > pool_reached_) {
+    reach_pool(std::bit_ceil(std::max(used, CHERI_JNI_MIB)));
   }
   return {reinterpret_cast<std::byte*>(address),
           [region = shared_from_this()](std::byte* block) { region->pool_->free(reinterpret_cast<Word>(block)); }};
@@ -120,6 +123,18 @@ void LastingRegion::widen() {
   }
 }
 
+void LastingRegion::reach_pool(Word size) {
+  std::unique_lock lock(mutex_);
+  pool_wanted_ = std::max(pool_wanted_, size);
+  size = pool_wanted_;
+  const std::shared_ptr<RunningInstance> instance = instance_.lock();
+  lock.unlock();
+  if (instance) {
+    instance->reach_pool(size);
+  }
+  pool_reached_ = size;
+}
+
 void LastingRegion::empty_bounds() {
   heap_bounds_[1] = 0;
   is_exposed_ = false;
@@ -134,6 +149,7 @@ void LastingRegion::attach(const std::shared_ptr<RunningInstance>& instance, Ran
     heap_ = heap;
     empty_bounds();
   }
+  reach_pool(0);
   if (is_wide_) {
     instance->widen();
   }

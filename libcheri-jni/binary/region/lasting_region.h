@@ -90,6 +90,7 @@ class LastingRegion : public std::enable_shared_from_this<LastingRegion> {
   void expose_heap(RunningInstance& instance);
   void empty_bounds();
   void widen();
+  void reach_pool(Word size);
 
   const Word origin_;
   const std::shared_ptr<Reservation> addresses_;
@@ -97,6 +98,7 @@ class LastingRegion : public std::enable_shared_from_this<LastingRegion> {
   LoanTable loans_;
   std::array<std::atomic<Word>, 2> heap_bounds_{};
   std::atomic<bool> is_wide_ = false;
+  std::atomic<Word> pool_reached_ = 0;  // What the running instance has been told of `pool_wanted_`.
   std::once_flag is_guarded_;
   std::shared_ptr<std::byte> loan_guard_;
 
@@ -104,6 +106,7 @@ class LastingRegion : public std::enable_shared_from_this<LastingRegion> {
   std::weak_ptr<RunningInstance> instance_;
   const RunningInstance* attached_ = nullptr;  // The same, to compare.
   Range heap_;
+  Word pool_wanted_ = 0;
   bool is_exposed_ = false;
   std::uint64_t exposure_changes_ = 0;
   std::string full_pool_message_;

@@ -9,7 +9,8 @@
 
 namespace cheri_jni::binary {
 
-// Any thread may use it, in a call or not. All but the last two ask the guest, and throw Fault. None runs library code.
+// Any thread may use it, in a call or not. All but the last three ask the guest, and throw Fault. None runs library
+// code.
 class RunningInstance {
  public:
   virtual ~RunningInstance() = default;
@@ -29,6 +30,9 @@ class RunningInstance {
 
   // The guest may from now on be given addresses in the high parts of the pool and the loans.
   virtual void widen() {}
+
+  // And in this many bytes of the pool's low part.
+  virtual void reach_pool(Word /*size*/) {}
 };
 
 }  // namespace cheri_jni::binary

@@ -10,7 +10,9 @@
 
 #include <csignal>
 #include <future>
+#include <latch>
 
+#include "libcheri-jni/abi/region_files.h"
 #include "libcheri-jni/abi/translated.h"
 #include "libcheri-jni/binary/process/harness_test.h"
 #include "libcheri-jni/binary/region/address_allocator.h"
@@ -96,10 +98,7 @@ TEST_F(Escapes, NoPointerReachesTheJvm) {
                                system_call(SYS_pread64, CHERI_JNI_MEMORY_FILE, address, 8, 0),
                                system_call(SYS_pwrite64, CHERI_JNI_MEMORY_FILE, address, 8, 0),
                                system_call(SYS_fstat, CHERI_JNI_MEMORY_FILE, address)};
-  // Otherwise the address happens to have the low bits of one of the guest's own.
-  if (address % CHERI_JNI_SPAN > translator::kNarrowSize) {
-    EXPECT_THAT(results, Each(-EFAULT));
-  }
+  EXPECT_THAT(results, Each(-EFAULT));
 }
 
 TEST_F(Escapes, ARangeCannotRunOutOfTheWindow) {
@@ -433,6 +432,191 @@ TEST_F(Escapes, BreakingTheRuntimesRulesEndsTheInstance) {
   expect(fault_in("system_call", SYS_exit), Reason::kExit, "ended a thread of the JVM");
   expect(fault_in("system_call", SYS_exit_group, 7), Reason::kExit, "exit(7)");
   EXPECT_TRUE(fault_in("system_call", SYS_rt_sigreturn).ends_instance());
+  expect_recovery();
+}
+
+// Translated code goes by the low bits of these, where a process would fault on them all.
+class WrongPointers : public Escapes {
+ protected:
+  void SetUp() override {
+    region = LastingRegion::create();
+    Escapes::SetUp();
+  }
+};
+
+TEST_F(WrongPointers, FewLowBitsNameAnything) {
+  const std::shared_ptr<std::byte> block = region->allocate(100);
+  Word readable = 0;
+  for (Word offset = CHERI_JNI_MIB / 2; offset < translator::kNarrowSize; offset += CHERI_JNI_MIB) {
+    readable += call("is_readable", 0x7f00'0000'0000 + offset);
+  }
+  EXPECT_THAT(readable, ::testing::AllOf(::testing::Gt(0), ::testing::Lt(4096 / 40)));
+}
+
+TEST_F(WrongPointers, TextNumbersAndPoisonFault) {
+  for (const Word byte :
+       {0x10, 0x20, 0x30, 0x41, 0x55, 0x61, 0x65, 0x6f, 0xa5, 0xaa, 0xab, 0xcc, 0xcd, 0xdd, 0xfe, 0xff}) {
+    EXPECT_EQ(call("is_readable", byte * 0x0101'0101'0101'0101), 0U) << byte;
+  }
+  for (const Word number : {0x3f80'0000U, 0x4000'0000U, 0x4048'f5c3U, 0x7fff'ffffU, 0x8000'0000U, 0xdead'beefU}) {
+    EXPECT_EQ(call("is_readable", number), 0U) << number;
+  }
+}
+
+TEST_F(WrongPointers, ThoseOfAnotherSandboxFault) {
+  const std::shared_ptr<std::byte> block = region->allocate(100);
+  const std::array pointers = {call("allocate", 100), call("page"), reinterpret_cast<Word>(block.get())};
+  for (const Word pointer : pointers) {
+    EXPECT_EQ(call("is_readable", pointer), 1U);
+  }
+  instance.reset();
+  region = LastingRegion::create();
+  start("escapes");
+  call("allocate", 100);
+  call("page");
+  for (const Word pointer : pointers) {
+    EXPECT_EQ(call("is_readable", pointer), 0U) << pointer;
+  }
+}
+
+TEST_F(WrongPointers, TheHostGoesByTheUpperBitsToo) {
+  const Word ends = call("full_pipe");
+  const Word own = call("page");
+  for (const Word alias : {own % translator::kNarrowSize, own % CHERI_JNI_SPAN + 0x7f00'0000'0000}) {
+    EXPECT_EQ(system_call(SYS_write, call("load_int", ends, 1), alias, 1), -EFAULT);
+    std::array<std::byte, 1> byte{};
+    with_guest([&](Guest& guest) {
+      EXPECT_THAT(process::fault_of([&] { guest.read(GuestPointer(alias), byte); }),
+                  IsFault(Reason::kOutOfBounds, "not accessible"));
+    });
+  }
+}
+
+TEST_F(WrongPointers, ThePoolAndTheChannelsOpenAsTheyAreNeeded) {
+  const std::shared_ptr<std::byte> block = region->allocate(5 << 20);
+  const Word last = reinterpret_cast<Word>(block.get()) + (5 << 20) - 1;
+  call("poke", last, 7);
+  instance->terminate({Reason::kTerminated, "enough"});
+  expect_recovery();
+  EXPECT_EQ(call("peek", last), 7U);
+
+  std::latch all_have_asked(40);
+  std::vector<std::jthread> threads(40);
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&] {
+      EXPECT_EQ(call("add", 2, 3), 5U);
+      all_have_asked.arrive_and_wait();
+    });
+  }
+}
+
+// Buffers whose own pages are mapped in the window.
+class LoansInPlace : public Escapes {
+ protected:
+  static constexpr Word kSize = 1 << 16;
+
+  void SetUp() override {
+    Escapes::SetUp();
+    std::ranges::fill(bytes, std::byte{3});
+  }
+
+  Word lend_slice(std::span<std::byte> slice, bool writable) {
+    const Word pointer = lend_part({bytes, true, nullptr, memory}, slice, writable);
+    EXPECT_EQ(call("peek", pointer), 3U);
+    return pointer;
+  }
+
+  // What the runtime gets for a moment, a hostile library can keep.
+  std::int64_t take_file(Word pointer) {
+    const cheri_jni_file_request request{CHERI_JNI_OPEN_LOAN, round_down(pointer, CHERI_JNI_PAGE), 0, 0, 0, 0};
+    const SharedMemory loan = lend(process::bytes_terms(sizeof request));
+    loan.bytes.copy_from(std::as_bytes(std::span(&request, 1)));
+    return static_cast<std::int64_t>(call("runtime_call", CHERI_JNI_ASK_ABOUT_FILE, loan.pointer));
+  }
+
+  std::int64_t map_again(Word pointer, Word size) {
+    return system_call(SYS_mremap, pointer, 0, size, MREMAP_MAYMOVE | MREMAP_FIXED, CHERI_JNI_RUNTIME_BEGIN);
+  }
+
+  std::shared_ptr<ShareableMemory> memory = ShareableMemory::allocate(kSize);
+  const std::span<std::byte> bytes = memory->bytes();
+};
+
+TEST_F(LoansInPlace, AReadOnlyOneCannotBeWrittenInAnyWay) {
+  const Word pointer = lend_slice(bytes, false);
+  const std::int64_t file = take_file(pointer);
+  ASSERT_EQ(file, CHERI_JNI_LOAN_FILE);
+  EXPECT_EQ(system_call(SYS_mprotect, pointer, kSize, kReadWrite), -EACCES);
+  EXPECT_EQ(system_call(SYS_mprotect, map_again(pointer, kSize), kSize, kReadWrite), -EACCES);
+  EXPECT_EQ(system_call(SYS_mmap, 0, kSize, kReadWrite, MAP_SHARED, file), -EACCES);
+  EXPECT_EQ(system_call(SYS_madvise, pointer, kSize, MADV_REMOVE), -EACCES);
+  EXPECT_EQ(system_call(SYS_pwrite64, file, call("page"), 1, 0), -EBADF);
+  EXPECT_EQ(system_call(SYS_fallocate, file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, kSize), -EBADF);
+  EXPECT_EQ(system_call(SYS_ftruncate, file, 0), -EBADF);
+  EXPECT_EQ(system_call(SYS_getrandom, pointer, 8), -EFAULT);
+  call("poke", system_call(SYS_mmap, 0, kSize, kReadWrite, MAP_PRIVATE, file), 1);
+  EXPECT_THAT(fault_in("poke", pointer, 1), IsFault(Reason::kPermission, "read-only byte[65536]"));
+  EXPECT_THAT(bytes, Each(std::byte{3}));
+  expect_recovery();
+}
+
+TEST_F(LoansInPlace, ASliceGivesAwayNothingElse) {
+  const Word pointer = lend_slice(bytes.subspan(100, 20'000), true);
+  EXPECT_EQ(take_file(pointer), -ENOENT);
+  EXPECT_NE(call("peek", pointer - 1), 3U);
+  EXPECT_NE(call("peek", pointer + 20'000), 3U);
+  const std::int64_t longer = map_again(round_down(pointer, CHERI_JNI_PAGE), kSize);
+  ASSERT_GT(longer, 0);
+  EXPECT_NE(call("peek", longer + 40'000), 3U);
+  EXPECT_THAT(fault_in("poke", longer + 40'000, 1), IsFault(Reason::kOutOfBounds, "offset 39900 of byte[20000]"));
+  EXPECT_THAT(bytes, Each(std::byte{3}));
+  expect_recovery();
+}
+
+TEST_F(LoansInPlace, ALongerMappingReachesNoOtherBuffer) {
+  const std::shared_ptr<ShareableMemory> neighbour = ShareableMemory::allocate(kSize);
+  std::ranges::fill(neighbour->bytes(), std::byte{4});
+  const std::int64_t longer = map_again(lend_slice(bytes, true), 2 * kSize);
+  EXPECT_EQ(call("peek", longer + kSize - 1), 3U);
+  EXPECT_THAT(fault_in("poke", longer + 2 * kSize - 1, 1), IsFault(Reason::kBusError, "SIGBUS"));
+  EXPECT_THAT(neighbour->bytes(), Each(std::byte{4}));
+  expect_recovery();
+}
+
+TEST_F(LoansInPlace, ReplacingItsPagesLeavesJavasAlone) {
+  const Word pointer = lend_slice(bytes, true);
+  EXPECT_EQ(system_call(SYS_mprotect, pointer, kSize, PROT_NONE), 0);
+  EXPECT_EQ(system_call(SYS_mmap, pointer, kSize, kReadWrite, kPrivate | MAP_FIXED, -1), pointer);
+  call("poke", pointer, 1);
+  EXPECT_EQ(system_call(SYS_munmap, pointer, kSize), 0);
+  EXPECT_EQ(system_call(SYS_ftruncate, take_file(pointer), 0), -EBADF);
+  EXPECT_THAT(bytes, Each(std::byte{3}));
+}
+
+TEST_F(LoansInPlace, AFreedOneIsGoneFromEveryMapping) {
+  const std::int64_t kept = map_again(lend_slice(bytes, true), kSize);
+  EXPECT_EQ(call("peek", kept), 3U);
+  loans().end(bytes.data());
+  memory.reset();
+  const std::shared_ptr<ShareableMemory> next = ShareableMemory::allocate(kSize);
+  EXPECT_THAT(fault_in("poke", kept, 1), IsFault(Reason::kBusError, "SIGBUS"));
+  EXPECT_THAT(next->bytes(), Each(std::byte{0}));
+  expect_recovery();
+}
+
+TEST_F(LoansInPlace, RevokingSparesOnlyASandboxThatLetsGo) {
+  Word pointer = lend_slice(bytes, true);
+  instance->borrowed_buffers()->revoke();
+  EXPECT_EQ(call("add", 2, 3), 5U);
+  EXPECT_THAT(fault_in("poke", pointer, 2), IsFault(Reason::kUseAfterFree, "no longer on loan"));
+  for (const bool keeps_file : {true, false}) {
+    expect_recovery();
+    pointer = lend_slice(bytes, true);
+    EXPECT_GT(keeps_file ? take_file(pointer) : map_again(pointer, kSize), 0);
+    instance->borrowed_buffers()->revoke();
+    EXPECT_THAT(fault_in("add", 2, 3), IsFault(Reason::kTerminated, "still has a direct buffer mapped"));
+  }
+  EXPECT_THAT(bytes, Each(std::byte{3}));
   expect_recovery();
 }
 

@@ -88,8 +88,8 @@ std::int64_t map(const GuestCall& call, RuntimeFiles& files) {
 
 std::int64_t unmap(const GuestCall& call) {
   const Word address = address_of(call);
-  require(address % CHERI_JNI_PAGE == 0 && call.arguments.size(1) != 0 &&
-              call.window.find(GuestPointer(address), call.arguments.size(1).unchecked()) != nullptr,
+  require(address % CHERI_JNI_PAGE == 0 && address < translator::kAddressLimit &&
+              call.arguments.size(1).between(1, CHERI_JNI_SPAN - address % CHERI_JNI_SPAN).has_value(),
           EINVAL);
   if (Window::can_map(address, pages_of(call, 1))) {
     call.window.unmap(address, pages_of(call, 1));
@@ -110,6 +110,20 @@ std::int64_t protect(const GuestCall& call) {
   return 0;
 }
 
+Word grow_elsewhere(Window& window, Word address, Word size, Word new_size) {
+  const Word target = window.map(0, new_size, Window::Placement::kAnywhere, PROT_NONE, {});
+  try {
+    window.remap(address, size, target, new_size);
+  } catch (const system_calls::CallError&) {
+    window.unmap(target, new_size);
+    throw;
+  }
+  if (size != 0) {
+    window.unmap(address, size);
+  }
+  return target;
+}
+
 std::int64_t remap(const GuestCall& call) {
   const int flags = require_flags(call.arguments.integer(3), MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP);
   const Word address = address_of(call);
@@ -123,6 +137,8 @@ std::int64_t remap(const GuestCall& call) {
     if (new_size != size) {
       call.window.unmap(address + new_size, size - new_size);
     }
+  } else if (!is_fixed && (flags & MREMAP_MAYMOVE) != 0) {
+    return static_cast<std::int64_t>(grow_elsewhere(call.window, address, size, new_size));
   } else {
     require(!is_fixed || target >= address + size || address >= target + new_size, EINVAL);
     call.window.remap(address, size, target, new_size);

@@ -11,6 +11,7 @@
 #include "libcheri-jni/binary/session/crash_report.h"
 #include "libcheri-jni/binary/translated/guest_run.h"
 #include "libcheri-jni/binary/translated/thread_calls.h"
+#include "libcheri-jni/binary/translated/tuner.h"
 #include "libcheri-jni/setup_failure.h"
 #include "libcheri-jni/support/fence.h"
 #include "libcheri-jni/support/kernel_facts.h"
@@ -119,6 +120,25 @@ void Session::install(const cheri_jni_entries& entries) {
   entries_ = entries;
   window_.machine().set_return_address(entries.call_return);
   installed_ = &entries_;
+}
+
+// A wild pointer's low bits could name any page of the pool's low part, so that is mapped only as it comes into use.
+void Session::reach_pool(Word size) {
+  const cheri_jni_layout& layout = region()->layout();
+  size = std::min({size, layout.pool_size, CHERI_JNI_LOW_POOL_SIZE});
+  try {
+    const std::lock_guard lock(files_mutex_);
+    if (size > pool_reached_ && !has_ended()) {
+      window_.map(layout.origin + CHERI_JNI_LOW_POOL + pool_reached_, size - pool_reached_,
+                  Window::Placement::kReplacing, PROT_READ | PROT_WRITE,
+                  {region()->lasting()->pool_file(), pool_reached_, true});
+      pool_reached_ = size;
+    }
+  } catch (const system_calls::CallError& error) {
+    fail({Reason::kLimitExceeded, text("it cannot map what its Java code has allocated: ", error_text(error.number))});
+  } catch (const Fault& fault) {
+    fail(fault);
+  }
 }
 
 std::shared_ptr<const int> Session::runtime_file(GuestInteger<int> number) {
@@ -242,8 +262,14 @@ Session::Survey Session::survey() {
 // Memory is measured as often as it takes to catch the guest soon after its limit, and not at all while it is idle.
 void Session::watch_while_alive() {
   const std::uint64_t growth = kBytesPerMillisecond * std::max(1U, std::thread::hardware_concurrency());
-  for (Clock::time_point next_measure; !has_ended();) {
+  Tuner tuner(window_.machine());
+  for (Clock::time_point next_measure, next_sample; !has_ended();) {
     Survey found = survey();
+    if (Clock::now() >= next_sample) {
+      const cheri_jni_entries* known = entries();
+      tuner.sample(known != nullptr && found.is_any_running, known != nullptr ? known->counters : 0);
+      next_sample = Clock::now() + tuner.period();
+    }
     if (Clock::now() >= next_measure) {
       if (!found.is_any_running) {
         attention_ |= kDormant;
@@ -268,8 +294,9 @@ void Session::watch_while_alive() {
       continue;
     }
     const bool is_idle = (attention_ & kDormant) != 0 && !death_deadline_;
-    const Clock::time_point until =
-        found.is_any_to_wake ? Clock::now() + 1ms : (is_idle ? Clock::now() + 24h : next_measure);
+    const Clock::time_point until = found.is_any_to_wake
+                                        ? Clock::now() + 1ms
+                                        : (is_idle ? Clock::now() + 24h : std::min(next_measure, next_sample));
     roused_.wait_until(lock, until, [&] { return is_roused_; });
     is_roused_ = false;
   }

@@ -42,6 +42,7 @@ class Session final : public BinarySession, public RuntimeFiles {
   void visit_guest(const std::function<void(BinaryGuest&)>& action) override;
 
   void widen() override { window_.machine().widen(); }
+  void reach_pool(Word size) override;
   [[nodiscard]] Usage usage() const override {
     return {.memory = measure(0), .processor_nanoseconds = threads_.processor_nanoseconds()};
   }
@@ -125,6 +126,7 @@ class Session final : public BinarySession, public RuntimeFiles {
   std::mutex files_mutex_;
   ShownFiles shown_files_;
   std::shared_ptr<const int> loan_file_;
+  Word pool_reached_ = 0;
 
   std::mutex mutex_;
   std::condition_variable roused_;

@@ -164,12 +164,14 @@ std::optional<int> Window::protection_at(GuestPointer address) {
 }
 
 // The guest's runtime places all that the library maps. This is for what comes before: the loader and the C library.
+// It goes down from the top, as the low bits of the addresses there are those of few texts and common numbers.
 Word Window::find_room(Word size) const {
-  for (auto part = parts_.begin(); part->first < CHERI_JNI_RUNTIME_END; ++part) {
-    const Word begin = std::max<Word>(part->first, CHERI_JNI_RUNTIME_BEGIN);
-    const Word end = std::min<Word>(std::next(part)->first, CHERI_JNI_RUNTIME_END);
-    if (part->second.source == 0 && begin < end && size <= end - begin) {
-      return begin;
+  for (auto next = parts_.lower_bound(CHERI_JNI_RUNTIME_END); next->first > CHERI_JNI_RUNTIME_BEGIN; --next) {
+    const auto& [offset, mapping] = *std::prev(next);
+    const Word begin = std::max<Word>(offset, CHERI_JNI_RUNTIME_BEGIN);
+    const Word end = std::min<Word>(next->first, CHERI_JNI_RUNTIME_END);
+    if (mapping.source == 0 && size <= end - begin) {
+      return end - size;
     }
   }
   refuse("map so much memory outside its heap", ENOMEM);
@@ -195,6 +197,12 @@ void Window::move_in(void* mapping, Word size, Word begin, Word new_size) {
     size = new_size;
   }
   require_replaced(move(MREMAP_MAYMOVE | MREMAP_FIXED));
+}
+
+void Window::note_use(Word address, Word size) {
+  for (Word part = address / CHERI_JNI_GIB; part * CHERI_JNI_GIB < address + size; ++part) {
+    used_[part / 64] |= Word{1} << part % 64;
+  }
 }
 
 void Window::tell_translator(Word begin, Word end, const Mapping& mapping) {
@@ -232,6 +240,7 @@ Word Window::map(Word address, Word size, Placement placement, int protection, c
     madvise(made, size, MADV_DONTDUMP);  // A core dump of the JVM would fill in every hole.
     move_in(made, size, change.begin, size);
   }
+  note_use(change.upper_bits + change.begin, size);
   change.become(mapping);
   tell_translator(change.begin, change.end, mapping);
   return change.upper_bits + change.begin;
@@ -306,6 +315,7 @@ void Window::remap(Word address, Word size, Word target, Word new_size) {
   mapping.upper_bits = place.upper_bits;
   mapping.source = ++last_source_;
   mapping.file_shift -= place.begin;
+  note_use(target, new_size);
   place.become(mapping);
   tell_translator(place.begin, place.end, mapping);
 }

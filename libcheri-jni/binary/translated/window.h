@@ -3,6 +3,7 @@
 
 #include <sys/mman.h>
 
+#include <array>
 #include <atomic>
 #include <condition_variable>
 #include <functional>
@@ -61,10 +62,13 @@ class Window {
   [[nodiscard]] translator::Machine& machine() { return machine_; }
 
   // Where a range is for the host, or null. Its pages may be inaccessible, so only the kernel and `try_copy` touch it.
+  // An address in a gigabyte where the guest has never mapped anything is a wrong one, whatever its low bits.
   [[nodiscard]] std::byte* find(GuestPointer address, std::size_t size) const {
     const Word offset = address.unchecked() % CHERI_JNI_SPAN;
-    return size <= CHERI_JNI_SPAN - offset && address.unchecked() >> kAddressBits == 0 ? reserved_.base + offset
-                                                                                       : nullptr;
+    const Word part = address.unchecked() / CHERI_JNI_GIB;
+    const bool is_known =
+        part / 64 < used_.size() && (used_[part / 64].load(std::memory_order_relaxed) >> part % 64 & 1) != 0;
+    return size <= CHERI_JNI_SPAN - offset && (is_known || size == 0) ? reserved_.base + offset : nullptr;
   }
   [[nodiscard]] bool read(GuestPointer from, void* to, std::size_t size) const;
   [[nodiscard]] bool write(GuestPointer to, const void* from, std::size_t size) const;
@@ -126,6 +130,7 @@ class Window {
   Word find_room(Word size) const;
   void move_in(void* mapping, Word size, Word begin, Word new_size);
   void reserve_again(Word begin, Word end);
+  void note_use(Word address, Word size);
   void tell_translator(Word begin, Word end, const Mapping& mapping);
 
   Addresses reserved_;
@@ -135,6 +140,7 @@ class Window {
   std::condition_variable counted_;
   std::map<Word, Mapping> parts_;  // By offset. Each reaches to the next, and is at most one mapping to the kernel.
   Word last_source_ = kRegion;
+  std::array<std::atomic<Word>, (Word{1} << kAddressBits) / CHERI_JNI_GIB / 64> used_{};  // A bit for each gigabyte.
 };
 
 }  // namespace cheri_jni::binary::translated

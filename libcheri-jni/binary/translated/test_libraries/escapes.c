@@ -2,6 +2,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <link.h>
+#include <setjmp.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -11,8 +13,10 @@
 #include "libcheri-jni/binary/process/test_libraries/common.h"
 
 // The runtime's own gate comes right after `int $0x7f; ret`.
+static char* system_call_gate(void) { return (char*)memmem((void*)__cheri_jni_host_call, 256, "\xcd\x7f\xc3", 3) + 3; }
+
 static long untrapped(long number, const long* arguments) {
-  return ((long (*)(long, const long*))((const char*)__cheri_jni_host_call + 3))(number, arguments);
+  return ((long (*)(long, const long*))system_call_gate())(number, arguments);
 }
 
 long system_call(long number, long first, long second, long third, long fourth, long fifth) {
@@ -109,7 +113,7 @@ static int replace_runtime(struct dl_phdr_info* program, size_t size, void* unus
       system_call(SYS_mprotect, (long)code - offset, (long)part->p_memsz + offset, PROT_READ | PROT_WRITE | PROT_EXEC,
                   0, 0);
       lead_to_misuse(code, gates);
-      lead_to_misuse(gates + 48, code + part->p_memsz);
+      lead_to_misuse(system_call_gate() + 45, code + part->p_memsz);
     }
   }
   return 1;
@@ -161,6 +165,14 @@ void block_in(long number) {
     : number == SYS_read ? system_call(number, ends[0], (long)&byte, 1, 0, 0)
                          : sleep(1000);
   }
+}
+
+static sigjmp_buf after_fault;
+static void leave_fault(int signal) { siglongjmp(after_fault, signal); }
+
+word is_readable(const volatile unsigned char* address) {
+  (void)signal(SIGSEGV, leave_fault);
+  return sigsetjmp(after_fault, 1) == 0 && peek(address) < 256;
 }
 
 void use_transaction(void) { __asm__ volatile("xend"); }
