@@ -25,6 +25,7 @@ import org.cherijni.tests.groups.three.Third;
 import org.cherijni.tests.groups.two.Second;
 import org.cherijni.tests.support.Await;
 import org.cherijni.tests.support.Environment;
+import org.cherijni.tests.support.Footprint;
 import org.cherijni.tests.support.Jvm;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -44,7 +45,7 @@ class GroupsTest {
   }
 
   private static boolean isInJvm(String library) throws IOException {
-    return Files.readString(Path.of("/proc/self/maps")).contains(library);
+    return Footprint.hasCodeOf(library, Path.of("/proc/self/maps"));
   }
 
   @Test

@@ -16,6 +16,7 @@ import org.cherijni.SandboxException.Reason;
 import org.cherijni.Sandboxes;
 import org.cherijni.tests.support.Await;
 import org.cherijni.tests.support.Environment;
+import org.cherijni.tests.support.Footprint;
 import org.cherijni.tests.support.Jvm;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -49,7 +50,7 @@ class LibrariesTest {
       assertEquals(111, Unannotated.registered());
       Sandboxes.resetGlobalSandbox("theirs");
       assertEquals(111, Unannotated.named());
-      assertFalse(Files.readString(Path.of("/proc/self/maps")).contains("libunannotated"));
+      assertFalse(Footprint.hasCodeOf("libunannotated", Path.of("/proc/self/maps")));
       System.out.println("recovered");
     }
   }

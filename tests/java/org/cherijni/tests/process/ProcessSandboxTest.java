@@ -159,6 +159,7 @@ class ProcessSandboxTest {
   }
 
   @Test
+  @Tag("child-process")
   void nothingOutlivesAJvmThatIsKilled() throws Exception {
     Process jvm = Jvm.sandboxed().command(Victim.class.getName()).start();
     try (BufferedReader out = jvm.inputReader()) {
@@ -225,6 +226,7 @@ class ProcessSandboxTest {
   }
 
   @Test
+  @Tag("child-process")
   void theDemonstrationShowsACrashAndARecovery() {
     ProcessBuilder demonstration = new ProcessBuilder(Environment.SOURCE.resolve("scripts/run-crash-demo").toString());
     demonstration.environment().put("JAVA_HOME", System.getProperty("java.home"));

@@ -12,6 +12,7 @@ import java.util.ArrayList;
 import java.util.List;
 import javax.tools.ToolProvider;
 import org.cherijni.tests.support.Environment;
+import org.cherijni.tests.support.Footprint;
 import org.cherijni.tests.support.Jvm;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -41,11 +42,11 @@ class RealLibrariesTest {
     Path plainData = Files.createDirectory(scratch.resolve("plain"));
     String expected =
         prepare(Jvm.plain(), classPath).run("workloads.Workloads", program, plainData.toString()).success();
-    assertTrue(Files.readString(plainData.resolve("maps")).contains(library));
+    assertTrue(Footprint.hasCodeOf(library, plainData.resolve("maps")));
 
     Jvm.Outcome outcome = sandboxed(library, classPath).run("workloads.Workloads", program, data().toString());
     assertEquals(expected, outcome.success());
-    assertFalse(Files.readString(data().resolve("maps")).contains(library));
+    assertFalse(Footprint.hasCodeOf(library, data().resolve("maps")));
     assertFalse(outcome.err().contains("cheri-jni:"), outcome.err());
   }
 
@@ -77,6 +78,7 @@ class RealLibrariesTest {
   }
 
   @Test
+  @Tag("child-process")
   void sqliteKeepsWhatWasCommittedThroughAHundredKills() throws IOException {
     Jvm jvm = sandboxed("libsqlitejdbc", compile("workloads.KilledSqlite", SQLITE));
     assertEquals("100 kills, integrity [[ok]]", jvm.run("workloads.KilledSqlite", data().toString()).success());

@@ -11,6 +11,11 @@ public record Footprint(long kibibytes, int descriptors, int mappings) {
   /** Makes the Java heap's share constant. */
   public static final String[] FLAGS = {"-Xms128m", "-Xmx128m", "-XX:+AlwaysPreTouch", "-XX:+UseG1GC"};
 
+  /** Whether a process could run this library's code. A translated sandbox maps it too, but only to read it. */
+  public static boolean hasCodeOf(String library, Path maps) throws IOException {
+    return Files.readAllLines(maps).stream().anyMatch(line -> line.contains(library) && line.contains(" r-xp "));
+  }
+
   public static Footprint now() {
     try {
       long kibibytes = Files.readAllLines(Path.of("/proc/self/status"))
