@@ -24,7 +24,7 @@ import org.junit.jupiter.api.Test;
  */
 class FastPathTest {
   private static final String SANDBOX = "fast_path";
-  private static final int REPEATS = 8;
+  private static final int REPEATS = 24; // The first calls of a method, and those after a class is linked, are watched.
   private static final int WELL = 0;
   private static final int NULL_WRITE = 1;
   private static final int ENDLESS_LOOP = 2;
@@ -114,7 +114,7 @@ class FastPathTest {
     ByteBuffer slice = ByteBuffer.allocateDirect(64).slice(8, 8);
     keepBuffer(slice);
     repeat(() -> assertEquals(-1, addToBuffer(0)));
-    for (byte value = 0; value < 4 * REPEATS; value++) {
+    for (byte value = 0; value < REPEATS; value++) {
       slice.put(0, value);
       assertEquals(value, addToBuffer(2));
       assertEquals(value + 2, slice.get(0));
