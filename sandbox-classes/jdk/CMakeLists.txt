@@ -1,6 +1,6 @@
 # What stands in for libjava and libawt in the sandbox of one of the JDK's own libraries. Nothing in it is trusted. Each
 # has its original's soname, so the loader takes that to be loaded already.
-add_library(jdk_java SHARED helpers.c imports.c)
+add_library(jdk_java SHARED helpers.c imports.c jpeg_rows.c)
 add_library(jdk_awt SHARED awt.c)
 foreach(name java awt)
   target_link_libraries(jdk_${name} PRIVATE jni_headers ${CMAKE_DL_LIBS})

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "sandbox-classes/jdk/jpeg_rows.h"
 #include "sandbox-classes/jdk/unused.h"
 
 JNIEXPORT void JNU_ThrowByName(JNIEnv* env, const char* name, const char* message) {
@@ -26,8 +27,10 @@ THROWS(NullPointerException)
 THROWS(OutOfMemoryError)
 
 JNIEXPORT void* JNU_GetEnv(JavaVM* machine, jint version) {
-  void* env = NULL;
-  (*machine)->GetEnv(machine, &env, version);
+  void* env = environment_for_rows();
+  if (env == NULL) {
+    (*machine)->GetEnv(machine, &env, version);
+  }
   return env;
 }
 

@@ -41,6 +41,18 @@ final class Call {
     return copy;
   }
 
+  /** The same call of a static method that takes the receiver as its first argument. */
+  Call through(Function helper) {
+    if (!helper.types.equals('L' + function.types)) {
+      throw function.unknown();
+    }
+    Call shifted = new Call(helper, new Object[objects.length + 1], new long[numbers.length + 1]);
+    shifted.objects[0] = helper.owner;
+    System.arraycopy(objects, 0, shifted.objects, 1, objects.length);
+    System.arraycopy(numbers, 0, shifted.numbers, 1, numbers.length);
+    return shifted;
+  }
+
   /** Once it has run, if the function gives a reference. */
   Object result() {
     return objects[0];

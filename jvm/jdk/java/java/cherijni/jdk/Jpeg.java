@@ -79,8 +79,11 @@ final class Jpeg extends Adapter {
           "writeImage", "writeTables" -> {
         Instance instance = instance();
         codec.prepare(instance, call.objects[0]);
-        boolean beginsPicture = call.function.name.equals("readImageHeader");
-        return beginsPicture ? codec.use(instance, call, index) : codec.run(instance, withOwnTables(call), index);
+        return switch (call.function.name) {
+          case "readImageHeader" -> codec.use(instance, call, index);
+          case "readImage" -> codec.run(instance, withOwnTables(call).through(helper("readImage")), index + 1);
+          default -> codec.run(instance, withOwnTables(call), index);
+        };
       }
       default -> throw call.function.unknown();
     }

@@ -144,6 +144,21 @@ final class Work {
         });
       }
     }
+    byte[] file = encode(writer, picture(900, BufferedImage.TYPE_INT_RGB), ImageWriteParam.MODE_DISABLED);
+    byte[] twice = ByteBuffer.allocate(2 * file.length).put(file).put(file).array();
+    show("one after another", () -> digest(on(reader, twice).read(0)) + digest(reader.read(1)));
+    InputStream nesting = new ByteArrayInputStream(file) {
+      @Override
+      public int read(byte[] bytes, int offset, int size) {
+        show("within another", () -> digest(ImageIO.read(new ByteArrayInputStream(file))));
+        if (available() < 4000) {
+          throw new IllegalStateException("the stream failed");
+        }
+        return super.read(bytes, offset, size);
+      }
+    };
+    reader.setInput(new MemoryCacheImageInputStream(nesting));
+    show("around others", () -> digest(reader.read(0)));
     reader.dispose();
     show("disposed of", () -> on(reader, new byte[1]));
   }
