@@ -66,6 +66,8 @@ void read_key(Profile& profile, std::string_view key, const toml::node& node) {
     profile.initializers = strings_of(key, node);
   } else if (key == "finalizers") {
     profile.finalizers = strings_of(key, node);
+  } else if (key == "caches") {
+    profile.caches = strings_of(key, node);
   } else if (key == "properties") {
     profile.properties = strings_of(key, node);
   } else if (key == "packages") {

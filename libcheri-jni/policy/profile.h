@@ -24,6 +24,7 @@ struct Profile {
   std::vector<std::string> packages;      // Its Java half, as "com/example/". Each includes those below it.
   std::vector<std::string> initializers;  // Native methods, as "com.example.Codec.init", perhaps with ":N" after it.
   std::vector<std::string> finalizers;    // Those that free what one of them gave.
+  std::vector<std::string> caches;        // Static maps that hold pointers, as "com.example.Codec.known".
   std::vector<std::string> properties;    // Java's, as "NAME=VALUE".
 
   // Any file can imitate a library, so these are only what any sandbox could safely be given.

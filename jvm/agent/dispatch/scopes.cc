@@ -47,6 +47,7 @@ Fault end_failed_call(CurrentCall& call) {
     const bool never_started = fault.reason() == Reason::kUnavailable && instance->status().is_closed();
     if (!never_started && instance->engine().has_ended()) {
       instance->status().fail_in_call(fault);
+      static_cast<Sandbox&>(instance->sandbox()).restarts.caches.clear_for(current_environment(), instance);
     } else {
       instance->sandbox().fault_log.write(FaultLog::Occasion::kCallAlone, fault);
     }

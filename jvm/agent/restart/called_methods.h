@@ -36,7 +36,7 @@ class CalledMethods {
   struct Called {
     GlobalReference type;  // Weak.
     bool is_generic = false;
-    bool is_nameless = false;  // A downcall.
+    bool is_nameless = false;    // A downcall.
     bool gives_numbers = false;  // Its results are integers, and are not pointers or descriptors.
     bool gives_more = false;     // Than `results` has.
     std::vector<Result> results;

@@ -76,7 +76,9 @@ class LoadedClasses {
   LoadedClass* find(jclass type);
 
   // Whether a class of this name can have run, in any loader.
-  [[nodiscard]] bool is_linked(std::string_view name) const { return by_name_.contains(name) || others_.contains(name); }
+  [[nodiscard]] bool is_linked(std::string_view name) const {
+    return by_name_.contains(name) || others_.contains(name);
+  }
 
   // The first declaration in the class or above it, or null. For a virtual method, the one that it overrides.
   const ClassMember* resolve(const ConstantPool::Reference& reference, LoadedClass& user);

@@ -125,7 +125,7 @@ std::optional<LooseNumbers::Refusal> LooseNumbers::check_arguments(JNIEnv* env, 
   const auto is_old = [&](const std::pair<const jmethodID, Giver>& giver, std::optional<jlong> value) {
     return value && giver.second.old.contains(*value) && !reproduced_.contains({giver.first, *value}) &&
            !may_be_pointer(instance_, *value) &&
- !(giver.second.is_relative && (call.is_relative || is_descriptor(values[0].value_or(0))));
+           !(giver.second.is_relative && (call.is_relative || is_descriptor(values[0].value_or(0))));
   };
   const std::lock_guard lock(mutex_);
   if (std::ranges::none_of(givers_, [&](const auto& giver) {
@@ -155,7 +155,8 @@ std::optional<LooseNumbers::Refusal> LooseNumbers::check_arguments(JNIEnv* env, 
   for (const auto& each : givers_) {
     const auto& [method, giver] = each;
     for (int parameter = 0; parameter < std::ssize(values); ++parameter) {
-      if (is_old(each, values[parameter]) && can_reach(method, giver, {taker, parameter}, giver.old.has_counted(values[parameter].value_or(-1)))) {
+      if (is_old(each, values[parameter]) &&
+          can_reach(method, giver, {taker, parameter}, giver.old.has_counted(values[parameter].value_or(-1)))) {
         const bool needs_reset = giver.has_given_anew || !giver.held.from_stacks.contains({taker, parameter});
         return Refusal{text(name_for_messages(env, taker), " was passed ", values[parameter].value_or(0),
                             ", which Java may have had from ", giver.name, " since before the sandbox was restarted",

@@ -128,9 +128,8 @@ class Finder {
             !native->is(JVM_ACC_STATIC) && (env_->IsAssignableFrom(native->owner->type, field.owner->type) ||
                                             env_->IsAssignableFrom(field.owner->type, native->owner->type));
         // A value that goes back to where it came from is a running total, such as a checksum.
-        names_something |=
-            is_identifier || (!found.producers.contains(native->method) && !follows_data(*native, location.parameter) &&
-                              !explains_failure(*native));
+        names_something |= is_identifier || (!found.producers.contains(native->method) &&
+                                             !follows_data(*native, location.parameter) && !explains_failure(*native));
       }
     }
     const auto measures = [](const ClassMember* member) { return names_measure(member->name); };

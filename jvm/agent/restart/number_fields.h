@@ -17,7 +17,7 @@ struct NumberField {
   static constexpr int kThroughReceiver = -1;  // In place of a parameter: C reads the field itself.
 
   [[nodiscard]] jlong get(JNIEnv* env, jobject holder) const;  // A static field's holder is its class.
-  void set(JNIEnv* env, jobject holder, jlong value) const;  // For an int or a long.
+  void set(JNIEnv* env, jobject holder, jlong value) const;    // For an int or a long.
 
   GlobalReference type;  // Weak.
   jfieldID id;

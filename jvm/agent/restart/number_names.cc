@@ -16,6 +16,7 @@ constexpr std::string_view kMeasures =
     "millis min nanos offset pos position rc result seed size status sum time total version width "
     "getegid geteuid getgid getpid getppid gettid getuid gid pid sizeof strlen sysconf uid ";
 constexpr std::string_view kMakers = " add alloc allocate create intern make new register ";
+constexpr std::string_view kDestroyers = " dealloc deallocate destroy dispose finalize free ";
 constexpr std::string_view kReaders = " get has is peek read ";
 constexpr std::string_view kFailures = " err errno error strerror ";
 
@@ -55,6 +56,9 @@ bool may_fill_array(std::string_view name, std::string_view descriptor) {
          !parameters.ends_with("[[J") && names_maker(name, descriptor);
 }
 
+// Not "delete" or "release", which may also remove a record or let go of a lock.
+bool names_destroyer(std::string_view name) { return has_word(name, kDestroyers); }
+
 bool names_reader(std::string_view name) { return has_word(name, kReaders); }
 
 bool explains_failure(const ClassMember& method) { return has_word(method.name, kFailures); }
@@ -62,7 +66,8 @@ bool explains_failure(const ClassMember& method) { return has_word(method.name, 
 bool follows_data(const ClassMember& method, int parameter) {
   const std::vector<std::string_view> types = boundary::parse_method_descriptor(method.descriptor).parameters;
   return std::any_of(types.begin(), types.begin() + parameter, [](std::string_view type) {
-    return type.starts_with('[') || type.ends_with("Buffer;") || type.ends_with("Pointer;") || type == "Ljava/lang/Object;";
+    return type.starts_with('[') || type.ends_with("Buffer;") || type.ends_with("Pointer;") ||
+           type == "Ljava/lang/Object;";
   });
 }
 

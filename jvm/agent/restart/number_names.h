@@ -10,6 +10,7 @@ namespace cheri_jni::agent {
 
 bool names_identifier(std::string_view name);  // Such as "nextId".
 bool names_measure(std::string_view name);     // Such as "maxLength", "status" or "getpid".
+bool names_destroyer(std::string_view name);   // Such as "freeState".
 bool names_reader(std::string_view name);      // Such as "getOption".
 
 // Such as "addEntry", or any identifier.

@@ -27,7 +27,8 @@ class PathFinder {
 
   NumberPaths find() {
     for (const auto& [root, method] : methods_) {
-      if (ends_.givers.contains(method->method) && (names_maker(method->name, method->descriptor) || !names_measure(method->name))) {
+      if (ends_.givers.contains(method->method) &&
+          (names_maker(method->name, method->descriptor) || !names_measure(method->name))) {
         follow(*method, flow_.spread_from({root}));
       }
     }
@@ -72,7 +73,8 @@ class PathFinder {
   void follow(const ClassMember& giver, const std::set<Location>& reached) {
     NumberPaths::Held held;
     held.is_maker = names_maker(giver.name, giver.descriptor);
-    held.has_escaped = (reached.contains(kEscaped) || ends_.called_by_jdk.contains(giver.method) || may_fill_array(giver.name, giver.descriptor)) &&
+    held.has_escaped = (reached.contains(kEscaped) || ends_.called_by_jdk.contains(giver.method) ||
+                        may_fill_array(giver.name, giver.descriptor)) &&
                        (held.is_maker || !names_reader(giver.name));
     // StaleNumbers sees to the fields that hold what a native method gave.
     if (!giver.is(JVM_ACC_NATIVE)) {
@@ -96,8 +98,8 @@ class PathFinder {
   std::set<NumberPaths::Taker> takers_from_fields(const std::set<Location>& locations, const ClassMember& giver) {
     std::set<NumberPaths::Taker> takers;
     for (const Location& location : locations) {
-      if (const ClassMember* field = location.member;
-          field != nullptr && field->field != nullptr && (names_identifier(field->name) || !names_measure(field->name))) {
+      if (const ClassMember* field = location.member; field != nullptr && field->field != nullptr &&
+                                                      (names_identifier(field->name) || !names_measure(field->name))) {
         takers.merge(takers_among(flow_.spread_from(location), giver));
       }
     }
@@ -113,8 +115,8 @@ class PathFinder {
     for (const auto& [root, method] : methods_) {
       const std::vector<std::string_view> types = boundary::parse_method_descriptor(method->descriptor).parameters;
       for (int parameter = 0; parameter < std::ssize(types) && !explains_failure(*method); ++parameter) {
-        if (is_integer(types[parameter]) && (ends_.called_by_jdk.contains(method->method) ||
-                                             flow_.can_get_escaped({root, parameter}, is_from_c))) {
+        if (is_integer(types[parameter]) &&
+            (ends_.called_by_jdk.contains(method->method) || flow_.can_get_escaped({root, parameter}, is_from_c))) {
           paths_.take_escaped[{method->method, parameter}] = follows_data(*method, parameter);
         }
       }

@@ -22,14 +22,16 @@ struct NumberPaths {
 
   // What Java may hold, just now, of what one method has given.
   struct Held {
-    [[nodiscard]] bool is_any() const { return has_escaped || goes_to_unlinked || !from_stacks.empty() || !for_good.empty(); }
+    [[nodiscard]] bool is_any() const {
+      return has_escaped || goes_to_unlinked || !from_stacks.empty() || !for_good.empty();
+    }
 
-    bool has_escaped = false;  // To where it cannot be followed.
-    bool is_maker = false;     // By its name.
+    bool has_escaped = false;       // To where it cannot be followed.
+    bool is_maker = false;          // By its name.
     bool goes_to_unlinked = false;  // From a frame to a class that has yet to run.
-    std::set<Taker> takers;  // All that its results are seen to reach.
-    std::set<Taker> from_stacks;  // These can get it from a frame that a thread is in.
-    std::set<Taker> for_good;     // These can get it from a field, even when those frames are gone.
+    std::set<Taker> takers;         // All that its results are seen to reach.
+    std::set<Taker> from_stacks;    // These can get it from a frame that a thread is in.
+    std::set<Taker> for_good;       // These can get it from a field, even when those frames are gone.
   };
 
   std::map<jmethodID, Held> held;

@@ -64,8 +64,8 @@ class OldNumbers {
   std::unordered_set<jlong> known_;
   bool gave_more_;
   bool may_count_ = false;
-  jlong start_ = 0;  // It has counted from here,
-  jlong end_ = 0;    // to just below here.
+  jlong start_ = 0;            // It has counted from here,
+  jlong end_ = 0;              // to just below here.
   jlong all_from_ = kLargest;  // All from here up are old.
   jlong highest_ = -1;
   std::size_t records_ = 0;  // How many were the highest so far.

@@ -10,6 +10,7 @@
 #include "jvm/agent/restart/loose_numbers.h"
 #include "jvm/boundary/call_watcher.h"
 #include "libcheri-jni/support/text.h"
+#include "libcheri-jni/system/core/call_error.h"
 
 namespace cheri_jni::agent {
 
@@ -44,6 +45,14 @@ jclass initializing_class(const std::function<bool(jmethodID)>& is_own_native) {
   }
   calls_to_look_at = std::max(0, calls_to_look_at - 1);
   return nullptr;
+}
+
+bool is_daemon_thread(JNIEnv* env) {
+  const LocalFrame frame(env);
+  jvmtiThreadInfo thread{};
+  check_jvmti(jvm.jvmti->GetThreadInfo(nullptr, &thread));
+  take_jvmti_string(thread.name);
+  return thread.is_daemon;
 }
 
 std::uint64_t bit_of(const BoundMethod& method, const Parameter& parameter) {
@@ -173,6 +182,7 @@ void Restarts::admit(const BoundMethod& method) const {
 void Restarts::start(JNIEnv* env, CurrentCall& call, SandboxInstance& instance, jmethodID method,
                      const std::function<void()>& start) {
   instance.pointers = std::make_shared<PointerMap>();
+  caches.hand_over_to(env, instance);
   if (!has_started_.exchange(true)) {
     set_up.replay(env, call, instance, start);
     return;
@@ -236,6 +246,7 @@ abi::Result Restarts::call_and_learn(JNIEnv* env, SandboxInstance& instance, Bou
   if (is_watched) {
     ++habits.calls_watched;
     called_.note_call(env, method);
+    caches.note_call(env, method);
     watcher.watch_arguments(arguments);
   }
   const Role& role = method.role();
@@ -293,14 +304,14 @@ abi::Result Restarts::call(JNIEnv* env, SandboxInstance& instance, BoundMethod& 
         set_up_pointers = std::rotl(set_up_pointers, 1) + value;
       } else if (const Address kind = instance.engine().classify(value);
                  kind == Address::kStale && (method.habits.takes_large_numbers & bit_of(method, parameter)) == 0) {
-        refuse_pointer(method, value);
+        return refuse_pointer(env, method, value);
       } else {
         is_relative = is_relative || kind == Address::kOwn;
       }
     }
   }
   if (const Word stale = pointer_fields_.find_stale(env, instance, method, arguments)) {
-    refuse_pointer(method, stale);
+    return refuse_pointer(env, method, stale);
   }
   StaleNumbers* numbers = is_set_up && successor->numbers->concerns(method) ? successor->numbers.get() : nullptr;
   if (numbers != nullptr) {
@@ -332,7 +343,13 @@ abi::Result Restarts::call(JNIEnv* env, SandboxInstance& instance, BoundMethod& 
   return {};  // Java is out of memory or of stack, and that error is pending.
 }
 
-void Restarts::refuse_pointer(const BoundMethod& method, Word pointer) {
+// A cleaner wants the object gone, and it is. An exception would end many a library's only cleaning thread.
+abi::Result Restarts::refuse_pointer(JNIEnv* env, const BoundMethod& method, Word pointer) {
+  if (method.result_type() == boundary::Type::kVoid && names_destroyer(method.name().name) && is_daemon_thread(env)) {
+    system_calls::log_once(sandbox_.name,
+                           "has passed over a cleaner's call to free an object from before it was restarted.");
+    return {};
+  }
   refuse_call(text(method.full_name(), " was given ", hexadecimal(pointer),
                    ", a pointer from before the sandbox was restarted (", sandbox_.fault_log.last_ending(), ")"));
 }
@@ -340,9 +357,9 @@ void Restarts::refuse_pointer(const BoundMethod& method, Word pointer) {
 bool Restarts::allows_fast_path(const SandboxInstance& instance, const BoundMethod& method) const {
   const Successor* successor = instance.successor.get();
   return calls_to_look_at == 0 && method.habits.are_known &&
-         (successor == nullptr ||
-          (successor->has_worked && instance.pointers->is_empty() && !has_given_pointers_ && !owes_fault_ &&
-           successor->numbers->is_empty() && (successor->loose_numbers == nullptr || !successor->loose_numbers->refuses_any())));
+         (successor == nullptr || (successor->has_worked && instance.pointers->is_empty() && !has_given_pointers_ &&
+                                   !owes_fault_ && successor->numbers->is_empty() &&
+                                   (successor->loose_numbers == nullptr || !successor->loose_numbers->refuses_any())));
 }
 
 void Restarts::owe(const Fault& fault) {

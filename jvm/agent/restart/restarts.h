@@ -11,6 +11,7 @@
 #include <optional>
 
 #include "jvm/agent/restart/back_off.h"
+#include "jvm/agent/restart/caches.h"
 #include "jvm/agent/restart/called_methods.h"
 #include "jvm/agent/restart/set_up_log.h"
 #include "jvm/agent/restart/stale_pointers.h"
@@ -58,15 +59,16 @@ class Restarts {
   [[nodiscard]] State state() const;
 
   SetUpLog set_up;
+  Caches caches;
 
  private:
   class Watcher;
 
   void learn_from_result(SandboxInstance& instance, BoundMethod& method, std::optional<jlong> number,
- std::vector<Word> objects);
+                         std::vector<Word> objects);
   abi::Result call_and_learn(JNIEnv* env, SandboxInstance& instance, BoundMethod& method, CallArguments& arguments);
   void throw_what_is_owed();
-  [[noreturn]] void refuse_pointer(const BoundMethod& method, Word pointer);
+  abi::Result refuse_pointer(JNIEnv* env, const BoundMethod& method, Word pointer);
 
   SandboxBase& sandbox_;
   BackOff back_off_;

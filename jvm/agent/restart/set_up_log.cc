@@ -350,7 +350,8 @@ abi::Result SetUpLog::record_call(JNIEnv* env, SandboxInstance& instance, BoundM
   const std::lock_guard lock(mutex_);
   if (steps_.size() >= next_sweep_) {
     std::erase_if(steps_, [&](const auto& old) {
-      const bool is_gone = old->method != nullptr && (old->declaring.is_collected(env) || old->anchor.is_collected(env));
+      const bool is_gone =
+          old->method != nullptr && (old->declaring.is_collected(env) || old->anchor.is_collected(env));
       if (is_gone) {
         uncount(*old);
         bytes_kept_ -= old->bytes;

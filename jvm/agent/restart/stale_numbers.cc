@@ -93,7 +93,7 @@ void StaleNumbers::check_arguments(JNIEnv* env, const BoundMethod& method, CallA
           std::ranges::any_of(all_with(old->holders, value), is_receiver) ||
           (!is_relative && (old->withheld.contains(value) || (is_early && old->marked.contains(value))))) {
         refuse_call(text(method.full_name(), " was passed the number in ", old->field->name,
-                           ", which is from before the sandbox was restarted"));
+                         ", which is from before the sandbox was restarted"));
       }
     }
   }
@@ -106,10 +106,9 @@ void StaleNumbers::check_result(JNIEnv* env, const BoundMethod& method, jobject 
       continue;
     }
     if (!is_relative && old->withheld.contains(result)) {
-      refuse_call(
-          text(method.full_name(), " gave ", result, ", which ", old->field->name,
-               " holds from before the sandbox was restarted, so the old and the new could not be told apart. "
-               "Stop using the objects from before, and call Sandboxes.resetGlobalSandbox"));
+      refuse_call(text(method.full_name(), " gave ", result, ", which ", old->field->name,
+                       " holds from before the sandbox was restarted, so the old and the new could not be told apart. "
+                       "Stop using the objects from before, and call Sandboxes.resetGlobalSandbox"));
     }
     const std::lock_guard lock(mutex_);
     forget_holder(env, old->holders, result, receiver);

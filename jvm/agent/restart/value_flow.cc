@@ -233,7 +233,8 @@ class ValueFlow::Interpreter {
       (is_read ? flow_.read : flow_.stored).insert({field});
     }
     if (is_read) {
-      push(is_integer(reference.descriptor) ? Origins{field != nullptr ? Location{field} : beyond(reference)} : Origins(),
+      push(is_integer(reference.descriptor) ? Origins{field != nullptr ? Location{field} : beyond(reference)}
+                                            : Origins(),
            words_of(reference.descriptor));
     } else if (field != nullptr) {
       copy(value, {field});

@@ -29,7 +29,9 @@ void InstanceTable::inherit(const InstanceTable& predecessor, bool is_running) {
   const std::uint32_t leap = is_running ? kGenerationLeap : 0;
   first_generation_ = advance_generation(predecessor.first_generation_, leap);
   entries_.resize(predecessor.entries_.size());
-  const auto is_block = [](const Entry& entry) { return entry.state == State::kLive && entry.kind == Kind::kAllocation; };
+  const auto is_block = [](const Entry& entry) {
+    return entry.state == State::kLive && entry.kind == Kind::kAllocation;
+  };
   const std::ptrdiff_t earlier = std::ssize(predecessor.lost_) - std::ranges::count(predecessor.lost_, 0);
   if (earlier + std::ranges::count_if(predecessor.entries_, is_block) <= kMostLostInAll) {
     lost_ = predecessor.lost_;

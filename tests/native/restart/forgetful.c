@@ -43,7 +43,7 @@ NATIVE(void, crashIf, jboolean wanted) { wanted ? abort() : (void)0; }
 NATIVE(void, crashUnlessSet) { setting == 0 ? abort() : (void)0; }
 NATIVE(void, set, jint value) { setting = value; }
 NATIVE(jint, setting) { return setting; }
-NATIVE(void, setFrom, jobject direct) { setting = *(jbyte*)(*env)->GetDirectBufferAddress(env, direct); }
+NATIVE(void, setFrom, jobject direct) { setting = *(uint8_t*)(*env)->GetDirectBufferAddress(env, direct); }
 NATIVE(void, pauseUnlessSet, jint milliseconds) { setting == 0 ? (void)usleep(1000 * milliseconds) : (void)0; }
 NATIVE(void, ignore, jstring text) {}
 NATIVE(void, empty) { table_size = 0; }
@@ -108,10 +108,8 @@ NATIVE(void, close) { free((void*)(intptr_t)(*env)->GetLongField(env, self, fiel
 NATIVE(void, add, jint value) { (*env)->SetIntField(env, self, field_of(env, self, "slot", "I"), add(value)); }
 NATIVE(jint, get) { return table[(*env)->GetIntField(env, self, field_of(env, self, "slot", "I"))]; }
 
-#define TABLE(class)                                                                         \
-  JNIEXPORT jint NATIVE_NAME(restart_##class, add)(JNIEnv * env, jobject self, jint value) { \
-    return add(value);                                                                       \
-  }                                                                                          \
+#define TABLE(class)                                                                                              \
+  JNIEXPORT jint NATIVE_NAME(restart_##class, add)(JNIEnv * env, jobject self, jint value) { return add(value); } \
   JNIEXPORT jint NATIVE_NAME(restart_##class, get)(JNIEnv * env, jobject self, jint index) { return table[index]; }
 
 TABLE(Forgetful_00024Printed)

@@ -14,7 +14,9 @@ import org.cherijni.Sandboxes;
 import org.cherijni.tests.restart.com.sun.jna.Native;
 import org.cherijni.tests.support.Await;
 
-/** What set-up may keep, and how long it may take. The log names one call for each restart, so each case has its own. */
+/**
+ * What set-up may keep, and how long it may take. The log names one call for each restart, so each case has its own.
+ */
 public final class Limits {
   private Limits() {}
 

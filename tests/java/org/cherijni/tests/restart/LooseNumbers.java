@@ -31,7 +31,8 @@ final class LooseNumbers {
   static void run() throws Throwable {
     // The last two stay suspect, as their later calls are not seen.
     List<Executable> cases = List.of(Harmless::run, Local::run, BriefLocal::run, OtherThread::run, OnToField::run,
-        InArray::run, InList::run, Later::run, PassedOn::run, Reflected::run, Narrow::run, Filled::run, SetByC::run, Wrapped::run, Hot::run, Streamed::run);
+        InArray::run, InList::run, Later::run, PassedOn::run, Reflected::run, Narrow::run, Filled::run, SetByC::run,
+        Wrapped::run, Hot::run, Streamed::run);
     for (Executable each : cases) {
       Sandboxes.resetGlobalSandbox(NAME);
       each.execute();

@@ -42,7 +42,7 @@ class RestartTest {
 
   @Test
   void oldPointersAndNumbersNameNothing() {
-    logOf("stale");
+    assertOnce("has passed over a cleaner's call to free an object", logOf("stale"));
   }
 
   @Test

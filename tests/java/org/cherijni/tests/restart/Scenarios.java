@@ -11,6 +11,7 @@ import java.io.Serializable;
 import java.lang.ref.Cleaner;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Map;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.LinkedBlockingQueue;
@@ -21,6 +22,8 @@ import org.cherijni.SandboxException.Reason;
 import org.cherijni.SandboxListener;
 import org.cherijni.SandboxStatistics.State;
 import org.cherijni.Sandboxes;
+import org.cherijni.tests.restart.com.sun.jna.CallbackReference;
+import org.cherijni.tests.restart.com.sun.jna.Native;
 import org.cherijni.tests.support.Await;
 import org.junit.jupiter.api.function.Executable;
 
@@ -168,6 +171,7 @@ final class Scenarios {
     stalePointers();
     oldPointerInCleaner();
     shownFields();
+    cachedPointers();
     Sandboxes.resetGlobalSandbox(NAME);
     Wrapped wrapped = Wrapped.of(1);
     Forgetful.Printed printed = new Forgetful.Printed(1);
@@ -237,7 +241,8 @@ final class Scenarios {
       for (int call = 0; call < 100; call++) {
         Forgetful.free(Forgetful.make(0));
       }
-      assertRefused("a pointer from before", () -> Forgetful.free(pointer));
+      Forgetful.free(pointer);
+      assertRefused("a pointer from before", () -> Forgetful.write(pointer, 0));
       return null;
     }, Runnable::run));
     crash();
@@ -246,7 +251,20 @@ final class Scenarios {
     owner[0] = null;
     Await.collectingUntil("the cleaner has run", cleaned::isDone);
     cleaned.join();
+    assertRefused("a pointer from before", () -> Forgetful.free(pointer));
     assertEquals(2, Forgetful.read(fresh));
+  }
+
+  private static void cachedPointers() {
+    CallbackReference.callbackMap.put("first", Native.findSymbol("check"));
+    crash();
+    assertEquals(Map.of(), CallbackReference.callbackMap);
+    CallbackReference.callbackMap.put("second", Native.findSymbol("check"));
+    Forgetful.set(0);
+    assertEquals(1, CallbackReference.callbackMap.size());
+    Sandboxes.resetGlobalSandbox(NAME);
+    Forgetful.set(0);
+    assertEquals(Map.of(), CallbackReference.callbackMap);
   }
 
   static final class Shown {

@@ -19,7 +19,7 @@ public final class Native {
   public static <T> T load(Class<T> type) {
     Map<String, Long> functions = new HashMap<>();
     return type.cast(Proxy.newProxyInstance(type.getClassLoader(), new Class<?>[] {type},
-        (proxy, method, arguments)
-            -> invokeInt(functions.computeIfAbsent(method.getName(), Native::findSymbol), 0, arguments)));
+        (proxy, method,
+            arguments) -> invokeInt(functions.computeIfAbsent(method.getName(), Native::findSymbol), 0, arguments)));
   }
 }
