@@ -1,6 +1,9 @@
 package mistakes;
 
 import java.io.File;
+import java.lang.ref.PhantomReference;
+import java.lang.ref.Reference;
+import java.lang.ref.ReferenceQueue;
 import java.sql.Connection;
 import java.sql.DriverManager;
 import java.sql.ResultSet;
@@ -24,6 +27,29 @@ final class Mistakes {
     }
     correctWork.run(directory);
     System.out.println("recovered");
+  }
+
+  /** For a use of an object from before the restart. */
+  static void expectFailure(Runnable use) {
+    try {
+      use.run();
+    } catch (RuntimeException expected) {
+      return;
+    }
+    throw new AssertionError("an old object still works");
+  }
+
+  /** Lets finalizers, and the threads that libraries have for the same job, see what has been dropped. */
+  @SuppressWarnings("removal")
+  static void runCleaners() throws InterruptedException {
+    for (int round = 0; round < 3; round++) {
+      ReferenceQueue<Object> collected = new ReferenceQueue<>();
+      PhantomReference<Object> marker = new PhantomReference<>(new Object(), collected);
+      System.gc();
+      collected.remove();
+      Reference.reachabilityFence(marker);
+      System.runFinalization();
+    }
   }
 
   static Step<Exception> useFreshDatabase(String driver) {
