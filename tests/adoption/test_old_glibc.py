@@ -102,7 +102,7 @@ class OldGlibcTest(ScratchTest):
             with self.subTest(isolation):
                 options = f"libs=cases,write=data,timeout=60s,isolation={isolation}"
                 outcome = self.on_old_glibc(*java, flag + options, "Cases", "crash")
-                self.assertNotIn("may not make system call", outcome.stderr)
+                self.assertNotRegex(outcome.stderr, "may not (make|read)")
                 self.assertRegex(
                     outcome.stdout, re.escape(plain) + r".*SIGSEGV.* in Java_Cases_crash\n2\.28 sleeps: yes\n"
                 )

@@ -34,6 +34,10 @@ Environment::Environment(const Policy& policy) : libraries_(policy.strict) {
     inherited_library_path_ = inherited;
     libraries_.add_search_path(inherited, "");
   }
+  // A JDK may bring its own, outside the system's directories.
+  for (const std::string& path : global_system_libraries()) {
+    libraries_.add_need(path);
+  }
   for (const std::string& path : policy.write) {
     libraries_.add_writable_place(path);
   }

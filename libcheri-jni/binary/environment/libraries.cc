@@ -110,11 +110,15 @@ void Libraries::note_needs(const std::string& path, const elf::Linkage& object) 
   for (const std::string& directories : object.search_paths) {
     add_search_path(directories, system_calls::parent_of(path));
   }
-  const std::lock_guard lock(mutex_);
   for (const std::string& needed : object.needed) {
-    if (!name_of(needed).empty()) {  // That would match every object that has no SONAME.
-      needed_names_.emplace(name_of(needed));
-    }
+    add_need(needed);
+  }
+}
+
+void Libraries::add_need(const std::string& name) {
+  if (!name_of(name).empty()) {  // That would match every object that has no SONAME.
+    const std::lock_guard lock(mutex_);
+    needed_names_.emplace(name_of(name));
   }
 }
 

@@ -29,6 +29,9 @@ class Libraries {
   // Borrows `file`.
   void add(const std::string& path, int file);
 
+  // A library that is needed, as by one of its own.
+  void add_need(const std::string& name);
+
   // Directories, separated by colons, that the loader will search. $ORIGIN stands for `origin`.
   void add_search_path(std::string_view directories, std::string_view origin);
 

@@ -83,10 +83,13 @@ class JdkLibrariesTest {
   @ParameterizedTest
   @ValueSource(strings = {"process", "translated"})
   void aFaultIsAnExceptionAndTheNextUseWorks(String isolation) {
-    Jvm.Outcome outcome = headless(Jvm.sandboxed("jdk=all", "isolation=" + isolation))
-                              .environment("JAVA_HOME", folder.resolve("jdk").toString())
-                              .flags("--add-exports=java.desktop/sun.java2d=ALL-UNNAMED", "-Dsun.font.layout.ffm=true")
-                              .run(Faulting.class, folder.resolve(isolation + ".jar").toString());
+    Jvm.Outcome outcome =
+        headless(Jvm.sandboxed("jdk=all", "isolation=" + isolation))
+            .environment("JAVA_HOME", folder.resolve("jdk").toString())
+            // Some JDKs keep the libraries that they need just outside their home.
+            .environment("LD_LIBRARY_PATH", Path.of(System.getProperty("java.home")).getParent().toString())
+            .flags("--add-exports=java.desktop/sun.java2d=ALL-UNNAMED", "-Dsun.font.layout.ffm=true")
+            .run(Faulting.class, folder.resolve(isolation + ".jar").toString());
     assertEquals(List.of("jdk-jpeg 2", "jdk-lcms 2", "jdk-fonts 6", "jdk-zip 5", "done"),
         outcome.success().lines().toList(), outcome::err);
     assertFalse(outcome.err().contains("Exception"), outcome::err);
