@@ -81,6 +81,10 @@ conformance: packages-check packages-conformance all
 	tests/conformance/torture.py -j $(JOBS) --translated
 	tests/conformance/csmith.py -j $(JOBS) --translated
 	tests/conformance/libraries.py -j $(JOBS) --translated
+	ninja -C build native_foreign
+	build/bin/cheri-jni cc -O2 -w -DSQLITE_OMIT_LOAD_EXTENSION -DSQLITE_MAX_WORKER_THREADS=0 \
+	  "$$(scripts/fetch-source sqlite3)/sqlite3.c" -o build/tests/sqlite3.sandbox
+	SQLITE_SANDBOX=$(CURDIR)/build/tests/sqlite3.sandbox scripts/java-tests -j 25 -k capability foreign
 
 # Real libraries from Maven Central, of which `check` runs a few. Rewrites the table in docs/libraries.md.
 ISOLATION ?= process

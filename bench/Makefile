@@ -30,15 +30,16 @@ GLUE = -DMETHOD=Java_org_cherijni_bench_Compute_$* bench/native/compute.c
 TOOLCHAIN := build/lib/cheri-jni/cheri-jni-cc $(wildcard build/lib/cheri-jni/sysroot/lib/*)
 
 all: $(OUT)/class-path $(OUT)/capability/calls.sandbox $(OUT)/plain/libcalls.so $(OUT)/plain/libraw_access.so \
+  $(OUT)/capability/downcalls.sandbox $(OUT)/plain/libdowncalls.so \
   $(foreach name,$(WORKLOADS),$(OUT)/capability/compute_$(name).sandbox \
     $(foreach variant,plain asan wasm2c,$(OUT)/$(variant)/libcompute_$(name).so))
 
 $(shell mkdir -p $(addprefix $(OUT)/,capability plain asan wasm2c))
 
-$(OUT)/capability/calls.sandbox: bench/native/calls.c $(TOOLCHAIN)
+$(OUT)/capability/calls.sandbox $(OUT)/capability/downcalls.sandbox: $(OUT)/capability/%.sandbox: bench/native/%.c $(TOOLCHAIN)
 	build/bin/cheri-jni cc $(FLAGS) $< -o $@
 
-$(OUT)/plain/libcalls.so $(OUT)/plain/libraw_access.so: $(OUT)/plain/lib%.so: bench/native/%.c
+$(OUT)/plain/libcalls.so $(OUT)/plain/libraw_access.so $(OUT)/plain/libdowncalls.so: $(OUT)/plain/lib%.so: bench/native/%.c
 	$(SHARED) $(FLAGS) $< -o $@
 
 $(OUT)/capability/compute_%.sandbox: bench/native/%_workload.c $(TOOLCHAIN)

@@ -52,6 +52,8 @@ def ratio(jdk: str, case: str, variant: str) -> float:
 
 
 def times(value: float) -> str:
+    if math.isnan(value):
+        return ""
     return f"{value:,.0f}x" if value >= 100 else f"{value:#.3g}x"
 
 
@@ -105,6 +107,7 @@ CAPABILITY_TARGETS: list[Target] = [
 ]
 TRANSLATED_TARGETS: list[Target] = [
     ("Empty call", 6, of("Calls.empty 1", "TRANSLATED")),
+    ("Empty downcall", 10, lambda jdk: ratio(jdk, "Downcalls.empty 1", "TRANSLATED") if jdk == JDKS[0] else math.nan),
     ("zlib", 1.25, of("Compute.run zlib", "TRANSLATED")),
     ("lz4", 1.25, of("Compute.run lz4", "TRANSLATED")),
     ("stb_image", 1.25, of("Compute.run image", "TRANSLATED")),
@@ -264,7 +267,7 @@ def plots(pattern: str) -> str:
 # Each part but `load` has a pattern for the whole names of its cases, and a way to show them.
 PARTS: dict[str, tuple[str, Callable[[str], str]]] = {
     "calls": (
-        r"Calls\.(empty\w*|threeReferences|oneJniCall|getAndRelease|systemCall) 1|start.*",
+        r"Calls\.(empty\w*|threeReferences|oneJniCall|getAndRelease|systemCall) 1|Downcalls\..*|start.*",
         lambda pattern: comparison(pattern, absolute),
     ),
     "java": (r"(Echo|RawAccess|Domains)\..*", lambda pattern: comparison(pattern, absolute)),
@@ -278,7 +281,9 @@ PARTS: dict[str, tuple[str, Callable[[str], str]]] = {
 }
 
 # The older JDK runs only the cases that have a target.
-WITH_TARGET = r"(empty|Scope|systemCall) 1$|multiply (4|50)$|262144$|Scope 65536|Compute|threads=64|^Lib.*\d$|start"
+WITH_TARGET = (
+    r"(Calls.empty|Scope|systemCall) 1$|multiply (4|50)$|262144$|Scope 65536|Compute|threads=64|^Lib.*\d$|start"
+)
 
 SUMMARIES: list[tuple[Path, str, Callable[[], str]]] = [
     (PAGE, "capability", lambda: targets("Capability sandbox", CAPABILITY_TARGETS)),

@@ -52,7 +52,7 @@ int run_clang(const CommandLine& line, ArrayRef<Input> sources, std::vector<std:
   std::vector<std::string> arguments = {std::string("--target=") + kTriple,
                                         "-nostdlibinc",
                                         "-D__CHERI_JNI__=1",
-                                        "-fvisibility=hidden",
+                                        "-fvisibility=protected",  // So that the linker can tell which are marked.
                                         "-idirafter",
                                         installation() + "/include",
                                         "-idirafter",

@@ -17,9 +17,10 @@ namespace {
 
 constexpr StringLiteral kJniTables[] = {"cheri_jni_environment", "cheri_jni_virtual_machine"};
 constexpr StringLiteral kStartFunction = "cheri_jni_start";
-constexpr StringLiteral kForeignEntries[] = {"cheri_jni_foreign_call",   "cheri_jni_foreign_find",  "cheri_jni_foreign_int_3",
-                                             "cheri_jni_foreign_int_6",  "cheri_jni_foreign_lend",  "cheri_jni_foreign_long_3",
-                                             "cheri_jni_foreign_long_6", "cheri_jni_foreign_show",  "cheri_jni_foreign_stubs"};
+constexpr StringLiteral kForeignEntries[] = {
+    "cheri_jni_foreign_call",   "cheri_jni_foreign_find", "cheri_jni_foreign_int_3",
+    "cheri_jni_foreign_int_6",  "cheri_jni_foreign_lend", "cheri_jni_foreign_long_3",
+    "cheri_jni_foreign_long_6", "cheri_jni_foreign_show", "cheri_jni_foreign_stubs"};
 
 // What a shared library would export. Nothing if that has no function, or if the module is a program.
 std::vector<std::string> visible_symbols(const Module& module) {

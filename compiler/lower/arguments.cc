@@ -2,6 +2,7 @@
 // They go in a local of the caller instead, so the callee gets an ordinary pointer with exact bounds.
 #include "compiler/ir/editing.h"
 #include "compiler/lower/lower.h"
+#include "compiler/prepare/prepare.h"
 
 namespace cheri_jni::compiler {
 namespace {

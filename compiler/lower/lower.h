@@ -22,7 +22,6 @@ void lower_thread_locals(Module& module);
 // arguments.cc: passes structures and variadic arguments in the caller's locals, and results in at least 32 bits.
 void lower_arguments(Module& module);
 void widen_results(Module& module);
-inline constexpr StringLiteral kVariadicMark = "cheri.variadic";  // On functions and calls that were variadic.
 
 // calls.cc: makes every call match its callee's type, turns functions' addresses into numbers, and fills in the
 // program's entries.

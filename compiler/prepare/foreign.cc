@@ -4,7 +4,7 @@
 #include "libcheri-jni/abi/foreign.h"
 
 #include "compiler/ir/editing.h"
-#include "compiler/lower/lower.h"
+#include "compiler/ir/program.h"
 #include "compiler/prepare/prepare.h"
 #include "libcheri-jni/abi/pointer.h"
 
@@ -40,8 +40,8 @@ struct Shape {
     for (const auto [index, parameter] : enumerate(type->params())) {
       for (const Attribute::AttrKind kind : {Attribute::ByVal, Attribute::SExt, Attribute::ZExt}) {
         if (given.hasParamAttr(index, kind)) {
-          shape.attributes =
-              shape.attributes.addParamAttribute(type->getContext(), static_cast<unsigned>(index), given.getParamAttr(index, kind));
+          shape.attributes = shape.attributes.addParamAttribute(type->getContext(), static_cast<unsigned>(index),
+                                                                given.getParamAttr(index, kind));
         }
       }
       if (!goes_in_integer(parameter) && !goes_in_float(parameter)) {
@@ -168,7 +168,8 @@ class Thunks {
   Value* at(Value* base, std::uint64_t offset) { return builder_.CreatePtrAdd(base, builder_.getInt64(offset)); }
 
   Value* load(Value* address, Type* type) {
-    return convert_bits(builder_, builder_.CreateLoad(type->isPointerTy() ? type : builder_.getInt64Ty(), address), type);
+    return convert_bits(builder_, builder_.CreateLoad(type->isPointerTy() ? type : builder_.getInt64Ty(), address),
+                        type);
   }
 
   void store(Value* address, Value* value) {

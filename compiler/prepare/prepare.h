@@ -15,6 +15,7 @@ void conceal_evident_overruns(Function& function);
 
 // variadics.cc: makes va_arg agree with lower_arguments about what could have gone in registers.
 void drop_variadic_padding(Function& function);
+inline constexpr StringLiteral kVariadicMark = "cheri.variadic";  // On functions and calls that were variadic.
 
 // destructors.cc: registers each destructor with the C library, which runs them after the handlers of atexit.
 void register_destructors(Module& module);

@@ -117,6 +117,11 @@ JNIEXPORT jlong JNICALL Java_java_cherijni_Agent_tryWrap(JNIEnv* env, jclass /*t
   });
 }
 
+JNIEXPORT jboolean JNICALL Java_java_cherijni_Agent_hold(JNIEnv* env, jclass /*type*/, jint number, jobject segment,
+                                                         jlong address, jlong size) {
+  return in_half(env, number, 0, [&](JavaHalf& half) { return half.hold(env, segment, address, size); }) != 0;
+}
+
 JNIEXPORT void JNICALL Java_java_cherijni_Agent_refuseOverrun(JNIEnv* env, jclass /*type*/, jint number, jlong start,
                                                               jlong size, jlong length) {
   refuse_if_checked(env, number, Reason::kOutOfBounds, "Java's ", size, "-byte access at offset ", start,
@@ -184,7 +189,8 @@ JNIEXPORT void JNICALL Java_java_cherijni_Agent_bind(JNIEnv* env, jclass /*type*
 JNIEXPORT jlong JNICALL Java_java_cherijni_Agent_allocate(JNIEnv* env, jclass /*type*/, jint number, jlong size) {
   return or_throw(env, [&] {
     const JavaHalf::Region region = number == jdk::kNoHalf ? nullptr : JavaHalf::numbered(number)->existing_region();
-    const jlong address = jdk::allocate_direct(env, region && !region->pool().is_empty() ? region.get() : nullptr, size);
+    const jlong address =
+        jdk::allocate_direct(env, region && !region->pool().is_empty() ? region.get() : nullptr, size);
     if (address == 0 && !env->ExceptionCheck()) {
       throw_java(env, "java/lang/OutOfMemoryError", text("no room for a sandbox's copy of ", size, " bytes"));
     }
@@ -195,6 +201,13 @@ JNIEXPORT jlong JNICALL Java_java_cherijni_Agent_allocate(JNIEnv* env, jclass /*
 JNIEXPORT void JNICALL Java_java_cherijni_Agent_refuse(JNIEnv* env, jclass /*type*/, jint number, jint reason,
                                                        jstring message) {
   refuse_if_checked(env, number, static_cast<Reason>(reason), to_modified_utf8(env, message));
+}
+
+JNIEXPORT void JNICALL Java_java_cherijni_Agent_log(JNIEnv* env, jclass /*type*/, jint number, jstring message) {
+  in_half(env, number, 0, [&](const JavaHalf& half) {
+    log_line(printable(text("sandbox \"", half.sandbox()->name, "\" ", to_modified_utf8(env, message))));
+    return 0;
+  });
 }
 
 JNIEXPORT jboolean JNICALL Java_java_cherijni_Agent_hasTrait(JNIEnv* env, jclass /*type*/, jbyteArray class_file,

@@ -19,8 +19,9 @@ struct HookedClass {
   jint methods;
   std::atomic<bool> is_hooked = false;
 };
-std::array<HookedClass, 2> hooked_classes{
-    {{"java/lang/foreign/SymbolLookup", 2}, {"jdk/internal/foreign/abi/AbstractLinker", 3}}};
+std::array<HookedClass, 3> hooked_classes{{{"java/lang/foreign/SymbolLookup", 2},
+                                           {"jdk/internal/foreign/abi/AbstractLinker", 3},
+                                           {"jdk/internal/foreign/LayoutPath", 1}}};
 
 std::atomic<jmethodID> upcall_method;
 
@@ -45,9 +46,9 @@ bool needs_linker_hooks(std::string_view class_name) {
 }
 
 jmethodID foreign_lookup_caller(JNIEnv* env) {
-  constexpr auto kRelays =
-      std::to_array<std::string_view>({"jdk/internal/loader/", "java/lang/ClassLoader", "java/lang/System",
-                                       "java/util/Optional", "java/lang/invoke/", "java/lang/reflect/", "jdk/internal/reflect/"});
+  constexpr auto kRelays = std::to_array<std::string_view>(
+      {"jdk/internal/loader/", "java/lang/ClassLoader", "java/lang/System", "java/util/Optional", "java/lang/invoke/",
+       "java/lang/reflect/", "jdk/internal/reflect/"});
   bool is_foreign = false;
   const std::vector<jmethodID> stack = callers(kLookupDepth);
   for (jmethodID method : stack) {
@@ -101,13 +102,21 @@ void attach_foreign_sandbox(JNIEnv* env, jobject sandbox, int half) {
   check_exception(env);
 }
 
-std::uint64_t find_foreign_symbol(JNIEnv* env, jobject sandbox, std::string_view name, std::uint64_t known) {
+std::uint64_t find_foreign_symbol(JNIEnv* env, jobject sandbox, std::string_view name) {
   const LocalFrame frame(env);
   jclass type = check_class(env, "Linking");
-  jmethodID find = check_method(env, type, "find", "(Ljava/cherijni/ForeignSandbox;[BJ)J");
-  const jlong pointer = env->CallStaticLongMethod(type, find, sandbox, new_bytes(env, name), known);
+  jmethodID find = check_method(env, type, "find", "(Ljava/cherijni/ForeignSandbox;[B)J");
+  const jlong pointer = env->CallStaticLongMethod(type, find, sandbox, new_bytes(env, name));
   check_exception(env);
   return pointer;
+}
+
+void expect_foreign_symbol(JNIEnv* env, jobject sandbox, std::string_view name, std::uint64_t pointer) {
+  const LocalFrame frame(env);
+  jclass type = check_class(env, "Linking");
+  jmethodID expect = check_method(env, type, "expect", "(Ljava/cherijni/ForeignSandbox;[BJ)V");
+  env->CallStaticVoidMethod(type, expect, sandbox, new_bytes(env, name), pointer);
+  check_exception(env);
 }
 
 bool run_upcall(JNIEnv* env, jobject sandbox, jint number, std::span<jlong> frame) {

@@ -41,9 +41,10 @@ bool has_linker_hooks(JNIEnv* env);
 
 LocalReference new_foreign_sandbox(JNIEnv* env, int half, bool is_capability);
 
-// These take such an object, and are as Regions.attach and Linking.find.
+// These take such an object, and are as Regions.attach, Linking.find and Linking.expect.
 void attach_foreign_sandbox(JNIEnv* env, jobject sandbox, int half);
-std::uint64_t find_foreign_symbol(JNIEnv* env, jobject sandbox, std::string_view name, std::uint64_t known);
+std::uint64_t find_foreign_symbol(JNIEnv* env, jobject sandbox, std::string_view name);
+void expect_foreign_symbol(JNIEnv* env, jobject sandbox, std::string_view name, std::uint64_t pointer);
 
 // As Upcalls.run. Gives false too if Java throws, and leaves that pending.
 bool run_upcall(JNIEnv* env, jobject sandbox, jint number, std::span<jlong> frame);

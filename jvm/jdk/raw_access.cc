@@ -79,7 +79,8 @@ RawAccess raw_access_in(std::span<const std::string_view> texts) {
     }
   }
   const bool looks_up_symbols = names_lookups && opens_library;
-  const bool uses_addresses = names_address_type || looks_up_symbols || (names_unsafe && (has_address_call || names_address_member)) ||
+  const bool uses_addresses = names_address_type || looks_up_symbols ||
+                              (names_unsafe && (has_address_call || names_address_member)) ||
                               (names_address_member && (names_direct_buffer || (names_buffers && has_reflection)));
   return {uses_addresses || names_unsafe || names_direct_buffer || defines_hidden_classes, uses_addresses,
           has_reflection, looks_up_symbols};

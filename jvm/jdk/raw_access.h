@@ -15,9 +15,9 @@ namespace cheri_jni::jdk {
 
 // What a class's names, descriptors and strings show.
 struct RawAccess {
-  bool is_possible = false;     // It names one of the ways.
-  bool uses_addresses = false;  // And does more than to reach the fields of objects.
-  bool is_indirect = false;     // It could run a method or a handle that another class has looked up.
+  bool is_possible = false;       // It names one of the ways.
+  bool uses_addresses = false;    // And does more than to reach the fields of objects.
+  bool is_indirect = false;       // It could run a method or a handle that another class has looked up.
   bool looks_up_symbols = false;  // In a library of its choice, with the foreign-function API.
 };
 RawAccess raw_access_in(std::span<const std::string_view> texts);

@@ -10,8 +10,8 @@
 // Each is a static native method, so it first takes a JNIEnv and a class.
 #define FOREIGN(result, name, ...) JNIEXPORT result cheri_jni_foreign_##name(JNIEnv* env, jclass type, ##__VA_ARGS__)
 
-// The results of cheri_jni_foreign_call are the frame's, errno, and then a structure that is returned in memory. Each of
-// the first five has a bit in `wanted`, and is otherwise 0.
+// The results of cheri_jni_foreign_call are the frame's, errno, and then a structure that is returned in memory. Each
+// of the first five has a bit in `wanted`, and is otherwise 0.
 enum { ERRNO_RESULT = 4, STRUCTURE_RESULT = 5, HAS_32_BITS = 1 << 5 };
 
 uint64_t __cheri_jni_host_call(uint64_t operation, uint64_t first, uint64_t second, uint64_t third, uint64_t fourth,

@@ -26,9 +26,9 @@ extern const struct callee {
 } __cheri_jni_callees[];
 
 // Java commonly calls these on a library's pointers.
-static const struct symbol c_library[] = {{"calloc", (const void*)calloc},   {"free", (const void*)free},
-                                          {"malloc", (const void*)malloc},   {"realloc", (const void*)realloc},
-                                          {"strlen", (const void*)strlen},   {NULL, NULL}};
+static const struct symbol c_library[] = {{"calloc", (const void*)calloc}, {"free", (const void*)free},
+                                          {"malloc", (const void*)malloc}, {"realloc", (const void*)realloc},
+                                          {"strlen", (const void*)strlen}, {NULL, NULL}};
 
 // A hash table that is at most half full. Function pointers are numbered in steps of 16.
 static struct callee* callees;

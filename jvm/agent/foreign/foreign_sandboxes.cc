@@ -42,8 +42,9 @@ jobject find_upcalls(JNIEnv* env, const boundary::Delegate& delegate) {
 void forget_collected(JNIEnv* env) {
   std::vector<std::shared_ptr<JavaHalf>> gone;  // Freed after the lock is released.
   const std::lock_guard lock(foreign_mutex);
-  std::erase_if(foreign_entries,
-                [&](const ForeignEntry& each) { return each.object.is_collected(env) && gone.emplace_back(each.half); });
+  std::erase_if(foreign_entries, [&](const ForeignEntry& each) {
+    return each.object.is_collected(env) && gone.emplace_back(each.half);
+  });
 }
 
 }  // namespace
@@ -85,17 +86,19 @@ void attach_foreign_caller(JNIEnv* env, Sandbox& sandbox) {
 
 Word find_foreign_symbol(JNIEnv* env, Sandbox& sandbox, const std::string& name, Word known) {
   const LocalReference object = foreign_sandbox(env, sandbox);
-  const Word pointer = jdk::find_foreign_symbol(env, object.get(), name, known);
+  const Word pointer = known != 0 ? known : jdk::find_foreign_symbol(env, object.get(), name);
   if (pointer != 0) {
     attach_foreign_caller(env, sandbox);
+    jdk::expect_foreign_symbol(env, object.get(), name, pointer);
   }
   return pointer;
 }
 
 void bind_to_runtime(JNIEnv* env, Sandbox& sandbox, jclass declaring, const std::string& function, Repeated repeated) {
-  const Role role{.is_initializer = repeated == Repeated::kAlways,
-                  .is_never_set_up = repeated == Repeated::kNever,
-                  .runtime_function = (std::lock_guard(foreign_mutex), runtime_functions.insert(function).first->c_str())};
+  const Role role{
+      .is_initializer = repeated == Repeated::kAlways,
+      .is_never_set_up = repeated == Repeated::kNever,
+      .runtime_function = (std::lock_guard(foreign_mutex), runtime_functions.insert(function).first->c_str())};
   Binding::for_runtime(env, jdk::methods_of(declaring).at(0), sandbox, role).install(env);
 }
 

@@ -119,8 +119,9 @@ JavaHalf::Region region_for(JNIEnv* env, const Halves& halves) {
 // Without the hooks, the API is refused every sandboxed library.
 std::string hook_linker(JNIEnv* env, const std::string& name, std::string_view class_file) noexcept {
   try {
-    return jdk::phase() != JVMTI_PHASE_LIVE ? ""
-                                            : in_java(env, [&] { return jdk::add_linker_hooks(env, name, class_file); });
+    return jdk::phase() != JVMTI_PHASE_LIVE
+               ? ""
+               : in_java(env, [&] { return jdk::add_linker_hooks(env, name, class_file); });
   } catch (...) {
     log_line(printable(text("cannot sandbox the foreign-function API on this JDK: ", current_fault().what())));
     return "";
@@ -153,8 +154,7 @@ std::string add_checks(JNIEnv* env, const ClassOrigin& origin, std::string_view 
     const std::shared_ptr<Configuration> configuration = domain_of_loader(env, origin.loader)->configuration;
     // The foreign-function API opens a .sandbox file without any pattern.
     if (!(configuration->has_library_patterns() || jdk::mentions_foreign_api(class_file)) ||
-        (origin.loader == nullptr && !half_named_for(env, origin)) ||
-        jdk::relays_allocations(origin.name)) {
+        (origin.loader == nullptr && !half_named_for(env, origin)) || jdk::relays_allocations(origin.name)) {
       return "";
     }
     outline = read_outline(class_file);

@@ -309,6 +309,14 @@ Word JavaHalf::wrap(JNIEnv* env, jobject object, Word own_address, std::size_t s
   return target;
 }
 
+bool JavaHalf::hold(JNIEnv* env, jobject object, Word address, std::size_t size) {
+  const std::shared_ptr<jdk::DirectMemory> memory = jdk::DirectMemory::containing(address, size);
+  if (memory != nullptr) {
+    views_.add(env, object, address, address, memory, 0);
+  }
+  return memory != nullptr;
+}
+
 Word JavaHalf::lend(JNIEnv* env, jobject buffer, Word address) {
   if (const Word shown = views_.address_of(env, buffer, address); shown != address) {
     return shown;

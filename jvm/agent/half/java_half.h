@@ -79,6 +79,8 @@ class JavaHalf {
   Word resolve(Word address, std::size_t size, bool is_write);
   // The same for as long as `object` lives. It is a buffer or a segment.
   Word wrap(JNIEnv* env, jobject object, Word own_address, std::size_t size, bool is_read_only);
+  // The same for memory that the JDK allocated, at its own address. False if there is none.
+  bool hold(JNIEnv* env, jobject object, Word address, std::size_t size);
   // The address that the half is to have for a buffer, whose own is `address`.
   Word lend(JNIEnv* env, jobject buffer, Word address);
   // Gives the address back if the half may free it.

@@ -8,6 +8,7 @@
 #include "jvm/agent/foreign/jvm_symbols.h"
 #include "jvm/agent/half/halves.h"
 #include "jvm/agent/loading/sandbox_loader.h"
+#include "jvm/jdk/foreign.h"
 #include "jvm/jdk/introspection.h"
 #include "libcheri-jni/binary/libraries/search_path.h"
 
@@ -59,7 +60,8 @@ bool may_have_symbol(JNIEnv* env, jmethodID caller, const SandboxedLibrary& libr
   if (library.file.expired()) {
     return library.exports(kForeignRuntime);
   }
-  return library.exports(name) || (find_in_c_library(name) == nullptr && is_in_half_of(env, caller, *library.sandbox));
+  return library.exports(name) ||
+         (jdk::has_foreign_api() && find_in_c_library(name) == nullptr && is_in_half_of(env, caller, *library.sandbox));
 }
 
 }  // namespace cheri_jni::agent

@@ -14,7 +14,8 @@ namespace cheri_jni::agent {
 // The file that dlopen would find for this name, or the name itself.
 std::string find_library_file(const Domain& domain, const std::string& name);
 
-// The rest may run Java code, and throw JavaThrew, SetupError or Fault. `caller` is as jdk::foreign_lookup_caller gives.
+// The rest may run Java code, and throw JavaThrew, SetupError or Fault. `caller` is as jdk::foreign_lookup_caller
+// gives.
 
 // Gives the address back, unless it is the C library's and the policy refuses that to the caller.
 void* admit_jvm_symbol(JNIEnv* env, jmethodID caller, const char* name, void* address);

@@ -5,15 +5,12 @@
 #include <algorithm>
 #include <filesystem>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "jvm/agent/dispatch/binding.h"
 #include "jvm/agent/dispatch/scopes.h"
-#include "jvm/agent/dispatch/stubs.h"
 #include "jvm/agent/foreign/foreign_sandboxes.h"
 #include "jvm/agent/foreign/jvm_symbols.h"
 #include "jvm/agent/half/halves.h"
@@ -22,11 +19,10 @@
 #include "jvm/agent/loading/jdk_libraries.h"
 #include "jvm/agent/loading/library_groups.h"
 #include "jvm/agent/loading/library_names.h"
-#include "jvm/agent/loading/sandbox_loader.h"
+#include "jvm/agent/loading/openings.h"
 #include "jvm/agent/loading/settings.h"
 #include "jvm/agent/loading/unconfined_libraries.h"
 #include "jvm/agent/reporting/exceptions.h"
-#include "jvm/jdk/classes.h"
 #include "jvm/jdk/closing.h"
 #include "jvm/jdk/foreign.h"
 #include "jvm/jdk/introspection.h"
@@ -41,85 +37,13 @@ constexpr const char* kLinkError = "java/lang/UnsatisfiedLinkError";
 
 jdk::LibraryFunctions jvm_functions;
 
-// One opening of a sandboxed library.
-struct Opening {
-  std::shared_ptr<SandboxedLibrary> library;
-  std::string path;
-  GlobalReference loader;  // Weak. None for the system's.
-  bool is_foreign;         // By libraryLookup, and not System.load.
-  bool is_closed = false;  // Then it stays, so that the next opening has the same sandbox and region.
-  ForeignSymbols symbols;
-};
-
-// One address serves as a library's handle, and as the address of each of its native methods' functions.
-std::mutex handles_mutex;
-[[clang::no_destroy]] std::unordered_map<void*, std::shared_ptr<Opening>> library_handles;
-
-std::recursive_mutex foreign_opening_mutex;  // The JDK has a lock of its own only for System.load.
-
 // JNI_OnLoad is not told which library it is for, but the JDK calls it as soon as it has found it.
 thread_local const SandboxedLibrary* last_looked_up;
-
-std::shared_ptr<Opening> opening_of(void* handle) {
-  const std::lock_guard lock(handles_mutex);
-  const auto found = library_handles.find(handle);
-  return found == library_handles.end() ? nullptr : found->second;
-}
-
-// The JVM never calls this: library_stub replaces it, and so does Linking.java.
-void refuse_direct_call() { log_line("a sandboxed library's function was called from outside, and did not run."); }
 
 // Libraries catch UnsatisfiedLinkError to try their next candidate. It is also logged, as they often swallow it.
 void fail_to_link(JNIEnv* env, const std::string& message, const char* type = kLinkError) {
   log_line(printable(message));
   throw_to_java(env, type, message);
-}
-
-// As dlopen does, this finds a library that is open already, whichever of the two ways it was opened in.
-std::shared_ptr<SandboxedLibrary> find_opened(JNIEnv* env, const Domain& domain, const Opening& wanted) {
-  const std::lock_guard lock(handles_mutex);
-  std::shared_ptr<SandboxedLibrary> found;
-  std::erase_if(library_handles, [&](const auto& each) {
-    const Opening& other = *each.second;
-    const bool is_loaded = other.library->sandbox.load()->code.is_loaded();
-    const auto file = other.library->file.lock();
-    std::error_code error;
-    const bool is_it = is_loaded && (wanted.is_foreign || other.is_foreign) && other.library->domain.get() == &domain &&
-                       (!other.loader || (wanted.loader && env->IsSameObject(other.loader.get(), wanted.loader.get()))) &&
-                       (std::filesystem::equivalent(other.path, wanted.path, error) ||
-                        (file != nullptr && binary::link_name(file->path(), file->linkage()) == wanted.path));
-    found = is_it ? other.library : found;
-    const bool is_done_with = other.is_closed && (is_it || !is_loaded);
-    if (is_done_with) {
-      free_stub(each.first);
-    }
-    return is_done_with;
-  });
-  return found;
-}
-
-void* load_into_sandbox(JNIEnv* env, Domain& domain, jclass owner, const std::string& name, const std::string& path,
-                        bool is_matched) {
-  const auto opening = std::make_shared<Opening>();
-  opening->path = path;
-  opening->is_foreign = jdk::is_foreign_function_load(env);
-  prepare_to_load(env);
-  if (const LocalReference loader = owner == nullptr ? LocalReference() : jdk::loader_of(env, owner);
-      loader && !env->IsSameObject(loader.get(), jdk::classes.system_loader)) {
-    opening->loader = {env, loader.get(), Strength::kWeak};
-  }
-  opening->library = find_opened(env, domain, *opening);
-  if (opening->library == nullptr) {
-    opening->library = place_library(env, domain, name, path);
-    opening->library->is_held_back = !is_matched;
-    if (!is_matched) {
-      note_held_back(opening->library->file.lock());
-    }
-  }
-  void* handle = make_stub(nullptr, refuse_direct_call);
-  const std::lock_guard lock(handles_mutex);
-  library_handles[handle] = opening;
-  return handle;
 }
 
 // Runs the library's constructors and JNI_OnLoad, and has each later instance do so too.
@@ -144,50 +68,21 @@ jint start_library(JNIEnv* env, Sandbox& sandbox, const SandboxedLibrary& librar
   }
 }
 
-// Segments over the sandbox's memory may outlive the opening. So its last closing only ends the instance.
-void close_for_foreign_api(JNIEnv* env, Opening& opening) {
-  const std::lock_guard exclusive(foreign_opening_mutex);
-  Sandbox& sandbox = *opening.library->sandbox;
-  std::unique_lock lock(handles_mutex);
-  opening.is_closed = true;
-  if (std::ranges::all_of(library_handles, [&](const auto& each) {
-        return each.second->is_closed || each.second->library->sandbox != &sandbox;
-      })) {
-    lock.unlock();
-    sandbox.restarts.set_up.clear();
-    sandbox.reset(env);
-  }
-}
-
 void unload_library(void* handle) noexcept {
-  const std::shared_ptr<Opening> opening = opening_of(handle);
-  if (opening == nullptr) {
+  if (opening_of(handle) == nullptr) {
     jvm_functions.unload(handle);
-    return;
-  }
-  try {
-    if (opening->is_foreign) {
-      close_for_foreign_api(current_environment(), *opening);
-      return;
-    }
-    {
-      const std::lock_guard lock(handles_mutex);
-      library_handles.erase(handle);
-    }
-    free_stub(handle);
-    remove_library(current_environment(), *opening->library);
-  } catch (...) {
-    opening->library->sandbox.load()->fault_log.write(FaultLog::Occasion::kNormalEnd, current_fault());
+  } else {
+    close_opening(current_environment(), handle);
   }
 }
 
 // The JDK calls no JNI_OnLoad here, so this starts the library.
-void* open_for_foreign_api(JNIEnv* env, Domain& domain, jclass owner, const std::string& name, const std::string& path) {
+void* open_for_foreign_api(JNIEnv* env, Domain& domain, jclass owner, const std::string& name,
+                           const std::string& path) {
   if (!jdk::has_linker_hooks(env)) {
     throw SetupError(kNeedsNewerJdk);
   }
-  const std::lock_guard lock(foreign_opening_mutex);
-  void* handle = load_into_sandbox(env, domain, owner, name, path, true);
+  void* handle = open_in_sandbox(env, domain, owner, name, path, true);
   try {
     const SandboxedLibrary& library = *opening_of(handle)->library;
     if (library.file.expired() && !library.exports(kForeignRuntime)) {
@@ -241,7 +136,7 @@ void* load_library(const char* path, jboolean may_throw) noexcept {
     } else if (is_foreign) {
       return open_for_foreign_api(env, *domain, owner.as_class(), *name, file);
     } else {
-      return load_into_sandbox(env, *domain, owner.as_class(), *name, path, is_matched);
+      return open_in_sandbox(env, *domain, owner.as_class(), *name, path, is_matched);
     }
   } catch (const JavaThrew&) {
     return nullptr;
@@ -295,7 +190,8 @@ void* find_library_entry(void* handle, const char* symbol) noexcept {
   try {
     // The JDK binds its own native methods before the agent can look at a stack.
     const bool may_be_foreign = opening != nullptr || !(name.starts_with("Java_") || name.starts_with("JNI_"));
-    if (jmethodID caller = may_be_foreign && jdk::phase() == JVMTI_PHASE_LIVE ? jdk::foreign_lookup_caller(env) : nullptr) {
+    if (jmethodID caller =
+            may_be_foreign && jdk::phase() == JVMTI_PHASE_LIVE ? jdk::foreign_lookup_caller(env) : nullptr) {
       return find_for_foreign_api(env, caller, handle, opening.get(), symbol);
     }
     if (opening == nullptr) {

@@ -23,9 +23,9 @@ struct LibraryIdentity {
   bool is_loaded_by_profile = false;
 
   bool has_jni_functions = true;  // Or Java may call it through the foreign-function API.
-  GlobalReference loader;  // Weak. None for the boot loader.
-  Halves halves;           // The classes that may hold its addresses.
-  std::string half;        // Within a loader, the same for libraries that share a Java half. Empty if it has none.
+  GlobalReference loader;         // Weak. None for the boot loader.
+  Halves halves;                  // The classes that may hold its addresses.
+  std::string half;  // Within a loader, the same for libraries that share a Java half. Empty if it has none.
 
   // The named packages of the classes that it has functions for. Any file can claim these.
   std::set<std::string> packages;

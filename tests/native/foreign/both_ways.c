@@ -7,7 +7,6 @@ static int shared;
 
 NATIVE(jint, nextByJni) { return ++shared; }
 
-JNIEXPORT int next_by_downcall(void);
-int next_by_downcall(void) { return ++shared; }
+JNIEXPORT int next_by_downcall(void) { return ++shared; }
 
 NATIVE(jlong, functionByJni) { return (jlong)next_by_downcall; }

@@ -7,12 +7,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#ifndef __CHERI_JNI__
 #pragma GCC visibility push(default)
-#pragma clang diagnostic ignored "-Wmissing-prototypes"
-#pragma clang diagnostic ignored "-Wmissing-variable-declarations"
+#endif
 
 int counter = 41;
 
+__attribute__((visibility("hidden"))) void absent(void) {}
 void nothing(void) {}
 int count(void) { return ++counter; }
 bool is_odd(int8_t value) { return (value & 1) != 0; }
@@ -122,8 +123,8 @@ void sort(int* values, size_t count, int (*compare)(const void*, const void*)) {
   qsort(values, count, sizeof *values, compare);
 }
 
-double call_many(double (*function)(int, double, long, float, int, int, int, int, int8_t, double, double, double, double,
-                                    double, double, float, long)) {
+double call_many(double (*function)(int, double, long, float, int, int, int, int, int8_t, double, double, double,
+                                    double, double, double, float, long)) {
   return function(1, 2, 3, 4, 5, 6, 7, 8, -9, 10, 11, 12, 13, 14, 15, 16, 17);
 }
 

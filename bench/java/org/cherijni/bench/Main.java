@@ -55,6 +55,7 @@ public final class Main {
     for (String call : List.of("empty", "emptyInMethodScope", "threeReferences", "oneJniCall", "systemCall")) {
       add("Calls." + call, JNI, 1);
     }
+    add("Downcalls.empty", ALL_KINDS, 1);
     add("Calls.getAndRelease", JNI, 1, 262_144, 2_621_440);
     add("Matrices.multiply", PAPER, 2, 4, 8, 16, 32, 50);
     for (String direction : List.of("compress", "expandInMethodScope")) {
@@ -129,6 +130,9 @@ public final class Main {
     }
     if (one.benchmark().startsWith("RawAccess") && variant != PLAIN) {
       flags.add("-Xsandbox-jni:libs=raw_access");
+    }
+    if (one.benchmark().startsWith("Downcalls") && variant != PLAIN) {
+      flags.add("-Xsandbox-jni:libs=downcalls");
     }
     boolean isServer = one.benchmark().startsWith("Echo");
     if (isServer && variant != PLAIN) {

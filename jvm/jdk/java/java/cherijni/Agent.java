@@ -17,6 +17,11 @@ final class Agent {
   /** Gives {@link #REFUSED} where {@link #wrap} would throw. */
   static native long tryWrap(int half, Object owner, long address, long size, boolean isReadOnly);
 
+  /**
+   * Keeps that memory for as long as the segment's scope lives. False if the JDK did not allocate it, or has freed it.
+   */
+  static native boolean hold(int half, Object segment, long address, long size);
+
   /** These two throw, unless the half has no sandbox. */
   static native void refuseOverrun(int half, long start, long size, long length);
 
@@ -47,7 +52,10 @@ final class Agent {
   /** As Unsafe's, from the half's pool if it has one. */
   static native long allocate(int half, long size);
 
+  /** The first throws SandboxException. Both write to the log. */
   static native void refuse(int half, int reason, String message);
+
+  static native void log(int half, String message);
 
   /** See jvm/agent/half/class_traits.h. */
   static native boolean hasTrait(byte[] classFile, int trait);

@@ -278,8 +278,12 @@ public final class Checks {
     return Pointers.stored(half, segment, null);
   }
 
-  public static Object downcall(int half, Object handle, Object function) throws Throwable {
-    return Segments.replaceAllocator(half, (MethodHandle) handle, function);
+  public static Object pointerHandle(int half, Object handle) throws Exception {
+    return Indirect.guardAccess(half, (MethodHandle) handle);
+  }
+
+  public static Object downcall(int half, Object handle, Object function, Object descriptor) throws Throwable {
+    return Segments.replaceAllocator(half, (MethodHandle) handle, function, descriptor);
   }
 
   public static Object upcallTarget(int half, Object target) {
@@ -298,6 +302,12 @@ public final class Checks {
 
   public static Object linked(Object handle, Object descriptor, Object options) {
     return Linking.unbound((MethodHandle) handle, descriptor, options);
+  }
+
+  // A layout's path follows a pointer. The JDK takes it to have no bounds.
+  public static Object resized(Object segment, Object original) {
+    Origin origin = Origin.of(original);
+    return origin != null && origin.sandbox != null ? original : segment;
   }
 
   public static Object madeStub(Object stub, Object target, Object descriptor) throws Throwable {

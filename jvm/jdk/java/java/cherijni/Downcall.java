@@ -97,7 +97,8 @@ final class Downcall {
   // Takes what was thrown, any result, and the arguments. Releases the one at `index`, and gives the result.
   private static MethodHandle releaser(MethodHandle target, int index) {
     Class<?> result = target.type().returnType();
-    MethodHandle rest = result == void.class ? MethodHandles.empty(methodType(void.class)) : MethodHandles.identity(result);
+    MethodHandle rest =
+        result == void.class ? MethodHandles.empty(methodType(void.class)) : MethodHandles.identity(result);
     int first = rest.type().parameterCount();
     rest = MethodHandles.dropArguments(rest, first, target.type().parameterList());
     return MethodHandles.dropArguments(MethodHandles.foldArguments(rest, first + index, RELEASE), 0, Throwable.class);

@@ -3,6 +3,7 @@ package java.cherijni;
 import java.lang.ref.Reference;
 import java.lang.ref.WeakReference;
 import java.nio.ByteBuffer;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.cherijni.SandboxException.Reason;
 
 /**
@@ -10,6 +11,8 @@ import org.cherijni.SandboxException.Reason;
  * a pointer becomes a segment. See docs/foreign-functions.md.
  */
 final class ForeignSandbox {
+  private record Recent(WeakReference<Object> segment, WeakReference<ByteBuffer> buffer, long pointer) {}
+
   /** Below this, a number is no address of anyone's. */
   private static final long LEAST_ADDRESS = 64 << 10;
 
@@ -26,6 +29,8 @@ final class ForeignSandbox {
   /** For pointers that are as the sandbox gave them. */
   final Origin origin = new Origin(this, null, null);
 
+  private final AtomicBoolean hasEmptied = new AtomicBoolean();
+  private final Recent[] recent = new Recent[64];
   private volatile WeakReference<Object> lastHolder = new WeakReference<>(null);
 
   /** Called by the agent. */
@@ -60,9 +65,7 @@ final class ForeignSandbox {
   private long pointerToOthers(Object segment, Origin source) throws Throwable {
     long address = Segments.addressOf(segment);
     if (Segments.sizeOf(segment) != 0) {
-      long pointer = lend(segment);
-      loans.add(segment, pointer);
-      return pointer;
+      return lendAndNote(segment);
     }
     // Another sandbox must not get at what Java has by guessing its address.
     if (source != null && source.sandbox != null) {
@@ -83,14 +86,31 @@ final class ForeignSandbox {
     return pointer != 0 ? pointer : address;
   }
 
-  /** The loan has the segment's bounds and its read-only flag, and ends when the memory is freed. */
-  long lend(Object segment) throws Throwable {
+  // The boundary knows a buffer that it has seen before, and then asks Java nothing.
+  private long lendAndNote(Object segment) throws Throwable {
+    int place = (int) (Segments.addressOf(segment) >>> 4) & recent.length - 1;
+    Recent last = recent[place];
+    ByteBuffer known = last != null && last.segment.get() == segment ? last.buffer.get() : null;
+    ByteBuffer buffer = known != null ? known : bufferOf(segment);
+    long pointer = lend(buffer);
+    if (known == null || pointer != last.pointer) {
+      loans.add(segment, pointer);
+      recent[place] = new Recent(new WeakReference<>(segment), new WeakReference<>(buffer), pointer);
+    }
+    return pointer;
+  }
+
+  /** The loan has the buffer's bounds and its read-only flag, and ends when the memory is freed. */
+  long lend(ByteBuffer buffer) throws Throwable {
+    return isCapability ? runtime.lend(buffer) : Agent.lend(half, buffer, Checks.addressIn(buffer));
+  }
+
+  ByteBuffer bufferOf(Object segment) throws Throwable {
     if (Segments.sizeOf(segment) > Segments.LARGEST_LOAN) {
       refuse(Reason.LIMIT_EXCEEDED,
           "cannot be lent a segment of " + Segments.sizeOf(segment) + " bytes. Pass a slice of under 2 GiB");
     }
-    ByteBuffer buffer = Foreign.asBuffer(segment);
-    return isCapability ? runtime.lend(buffer) : Agent.lend(half, buffer, Segments.addressOf(segment));
+    return Foreign.asBuffer(segment);
   }
 
   /** For a pointer that the sandbox gives with a layout whose target has this size. */
@@ -133,13 +153,26 @@ final class ForeignSandbox {
     } else if (loan == null) {
       showOwnMemory(segment, own, isOnlyRead);
     } else {
-      return showLoan(segment, loan, isOnlyRead);
+      showLoan(segment, loan, isOnlyRead);
+    }
+    if (size != 0 && Segments.sizeOf(segment) == 0 && loan == null) {
+      noteEmptied(pointer);
     }
     own.displacement = pointer - Segments.addressOf(segment);
     if (life != null) {
       tie(segment, own);
     }
     return segment;
+  }
+
+  // Libraries also use pointers for functions and for numbers, so this is only about what looks like an address.
+  private void noteEmptied(long pointer) {
+    if (pointer >>> 32 != 0 && pointer >>> 47 == 0 && !hasEmptied.getAndSet(true)) {
+      Agent.log(half,
+          "gave Java the pointer 0x" + Long.toHexString(pointer) + ", or could have, and has no such memory. So its "
+              + ("segment is empty. If code in the JVM stored it, have that write to memory which the sandbox never "
+                 + "sees."));
+    }
   }
 
   private void showOwnMemory(Object segment, Origin own, boolean isOnlyRead) throws Throwable {
@@ -155,24 +188,26 @@ final class ForeignSandbox {
     }
   }
 
-  // It is Java's memory, so only the scope that came with it can say how long it lasts.
-  private Object showLoan(Object segment, Loans.Loan loan, boolean isOnlyRead) throws Throwable {
+  // The order matters. If the loan is alive afterwards, what is held is its memory, and not a later allocation.
+  private void showLoan(Object segment, Loans.Loan loan, boolean isOnlyRead) throws Throwable {
     long offset = Segments.addressOf(segment) - loan.pointer();
-    Object scope = loan.scope();
-    if (scope == null || Segments.sizeOf(segment) > loan.size() - offset) {
-      refuseOrEmpty(segment, scope == null ? -1 : loan.size() - offset, isOnlyRead);
+    long size = Segments.sizeOf(segment);
+    if (size > loan.size() - offset) {
+      refuseOrEmpty(segment, loan.size() - offset, isOnlyRead);
+    } else if (!Agent.hold(half, segment, loan.address() + offset, size) || !loan.isAlive()) {
+      refuseOrEmpty(segment, -1, isOnlyRead);
     } else {
-      Segments.show(segment, loan.address() + offset, Segments.sizeOf(segment), loan.isReadOnly());
-      Segments.setScope(segment, scope);
+      Segments.show(segment, loan.address() + offset, size, loan.isReadOnly());
     }
-    return segment;
   }
 
   // `room` is negative if the pointer is not valid.
   private void refuseOrEmpty(Object segment, long room, boolean isOnlyRead) {
     long pointer = Segments.addressOf(segment);
     if (!isOnlyRead) {
-      refuse(room >= 0 ? Reason.OUT_OF_BOUNDS : pointer == 0 ? Reason.NULL_POINTER : Reason.INVALID_POINTER,
+      refuse(room >= 0       ? Reason.OUT_OF_BOUNDS
+              : pointer == 0 ? Reason.NULL_POINTER
+                             : Reason.INVALID_POINTER,
           "Java's " + Segments.sizeOf(segment) + "-byte segment at 0x" + Long.toHexString(pointer)
               + (room >= 0 ? " overruns an object that has " + room + " bytes from there on"
                            : " is at no object that the sandbox has now"));

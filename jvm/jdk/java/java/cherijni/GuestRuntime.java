@@ -84,7 +84,9 @@ final class GuestRuntime {
       show = method("show", "show", methodType(ByteBuffer.class, long.class, long.class), Repeated.NEVER);
     }
     ByteBuffer buffer = (ByteBuffer) show.invokeExact(pointer, size);
-    return buffer != null && buffer.isDirect() && buffer.capacity() <= size ? buffer : null;
+    // Only a buffer over a sandbox's own memory keeps that mapped for as long as it lives.
+    return buffer != null && buffer.capacity() <= size && (buffer.capacity() == 0 || Keepers.isExport(buffer)) ? buffer
+                                                                                                               : null;
   }
 
   /**

@@ -69,7 +69,7 @@ final class HeapCopies {
       if (sandbox.isCapability || !Regions.isInPool(pointer)) {
         Object segment = Foreign.segment(0, 0);
         Segments.show(segment, copy.address, size, copy.isReadOnly);
-        pointer = sandbox.lend(segment);
+        pointer = sandbox.lend(sandbox.bufferOf(segment));
       }
       for (Argument argument : copy.arguments) {
         words[argument.place] = pointer + (argument.offset - copy.offset);
@@ -86,7 +86,8 @@ final class HeapCopies {
         }
       }
       for (Argument argument : copy.arguments) {
-        hasWrittenReadOnly |= argument.isReadOnly && copyChanges(copy, argument.offset - copy.offset, argument.size, false);
+        hasWrittenReadOnly |=
+            argument.isReadOnly && copyChanges(copy, argument.offset - copy.offset, argument.size, false);
       }
     }
     if (hasWrittenReadOnly) {

@@ -106,6 +106,13 @@ final class Indirect {
                                 : guard(half, unbound, site).bindTo(receiver).withVarargs(handle.isVarargsCollector());
   }
 
+  /** For one that VarHandle.toMethodHandle has made. */
+  static MethodHandle guardAccess(int half, MethodHandle handle) throws ReflectiveOperationException {
+    MethodHandle withReceiver = MethodHandles.dropArguments(handle, 0, Object.class);
+    Site site = new Site("java/lang/invoke/VarHandle", "access", withReceiver.type().descriptorString());
+    return site.steps.isEmpty() ? handle : guard(half, withReceiver, site).bindTo(null);
+  }
+
   private static MethodHandle guard(int half, MethodHandle original, Site site) throws ReflectiveOperationException {
     MethodType type = original.type();
     MethodHandle guarded = original.asFixedArity();

@@ -19,8 +19,7 @@ final class Keepers {
     if (!(view instanceof Buffer buffer)) {
       return Segments.mortalScopeOf(view);
     }
-    Class<?> type = buffer.isReadOnly() ? buffer.getClass().getSuperclass() : buffer.getClass();
-    long field = Checks.UNSAFE.objectFieldOffset(type, "att");
+    long field = attachmentField(buffer);
     Object old = Checks.UNSAFE.getReference(buffer, field);
     if (old == null && !wasView) {
       return buffer;
@@ -28,5 +27,15 @@ final class Keepers {
     Object keeper = new Attachment(buffer, old instanceof Attachment own && own.buffer == buffer ? own.original : old);
     Checks.UNSAFE.putReferenceVolatile(buffer, field, keeper);
     return keeper;
+  }
+
+  /** Whether NewDirectByteBuffer made it, in a sandbox. Its keeper is then a token: see resources/exports.h. */
+  static boolean isExport(Buffer buffer) {
+    return buffer.isDirect() && Checks.UNSAFE.getReference(buffer, attachmentField(buffer)) instanceof long[];
+  }
+
+  private static long attachmentField(Buffer buffer) {
+    Class<?> type = buffer.isReadOnly() ? buffer.getClass().getSuperclass() : buffer.getClass();
+    return Checks.UNSAFE.objectFieldOffset(type, "att");
   }
 }

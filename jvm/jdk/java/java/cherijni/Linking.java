@@ -39,14 +39,14 @@ final class Linking {
     this.options = ((Object[]) options).clone();
   }
 
-  /** Called by the agent, for the JDK. {@code known} is what an earlier look-up gave, or 0. */
-  static long find(ForeignSandbox sandbox, byte[] path, long known) throws Throwable {
-    long pointer = known != 0 ? known : sandbox.runtime.find(path);
-    if (pointer != 0) {
-      String name = new String(path, StandardCharsets.UTF_8);
-      FOUND.set(new Symbol(sandbox, pointer, name.substring(name.lastIndexOf('/') + 1)));
-    }
-    return pointer;
+  /** These two are called by the agent, for the JDK. {@code path} is as for Instance::find_data. */
+  static long find(ForeignSandbox sandbox, byte[] path) throws Throwable {
+    return sandbox.runtime.find(path);
+  }
+
+  static void expect(ForeignSandbox sandbox, byte[] path, long pointer) {
+    String name = new String(path, StandardCharsets.UTF_8);
+    FOUND.set(new Symbol(sandbox, pointer, name.substring(name.lastIndexOf('/') + 1)));
   }
 
   static Object found(Optional<?> segment) throws Throwable {
@@ -73,10 +73,13 @@ final class Linking {
     MethodType test = MethodType.methodType(boolean.class, Foreign.SEGMENT);
     MethodHandle sandboxed = MethodHandles.foldArguments(MethodHandles.exactInvoker(plain.type()),
         SELECT.bindTo(linking).asType(test.changeReturnType(MethodHandle.class)));
-    return MethodHandles.guardWithTest(IS_SANDBOXED.bindTo(linking).asType(test), sandboxed, linking.guard(plain, null));
+    return MethodHandles.guardWithTest(
+        IS_SANDBOXED.bindTo(linking).asType(test), sandboxed, linking.guard(plain, null));
   }
 
-  /** For an upcall's target in a Java half. A sandbox's pointers come with their origin, and the others are the JVM's. */
+  /**
+   * For an upcall's target in a Java half. A sandbox's pointers come with their origin, and the others are the JVM's.
+   */
   static MethodHandle trustingArguments(MethodHandle target) {
     MethodHandle filtered = target;
     for (int index = 0; index < target.type().parameterCount(); index++) {
@@ -148,8 +151,9 @@ final class Linking {
     MethodHandle diverted = null;
     for (int index = function == null ? 1 : 0; index < own.parameterCount(); index++) {
       if (own.parameterType(index) == Foreign.SEGMENT) {
-        diverted = diverted != null ? diverted
-                                    : Foreign.spread(MethodHandles.insertArguments(DIVERT, 0, this, plain, function), own);
+        diverted = diverted != null
+            ? diverted
+            : Foreign.spread(MethodHandles.insertArguments(DIVERT, 0, this, plain, function), own);
         MethodHandle test = IS_SANDBOXES.asType(MethodType.methodType(boolean.class, Foreign.SEGMENT));
         guarded = MethodHandles.guardWithTest(
             MethodHandles.dropArguments(test, 0, own.parameterList().subList(0, index)), diverted, guarded);

@@ -14,13 +14,9 @@ import java.util.concurrent.CopyOnWriteArrayList;
 final class Loans {
   /** {@code owner} is the segment's scope, or the buffer that it was made from. */
   record Loan(long address, long pointer, long size, boolean isReadOnly, WeakReference<Object> owner) {
-    /** A scope that keeps the memory valid, or null if it has gone. */
-    Object scope() throws Throwable {
+    boolean isAlive() throws Throwable {
       Object known = owner.get();
-      if (Foreign.isScope(known)) {
-        return Foreign.isAlive(known) ? known : null;
-      }
-      return known == null ? null : Foreign.scopeHolding(known);
+      return Foreign.isScope(known) ? Foreign.isAlive(known) : known != null;
     }
   }
 
@@ -30,10 +26,10 @@ final class Loans {
     private int untilSweep = 64;
 
     Loan find(long start, long size) throws Throwable {
-      Map.Entry<Long, Loan> entry = loans.floorEntry(start);
+      Map.Entry<Long, Loan> entry = loans.isEmpty() ? null : loans.floorEntry(start);
       Loan loan = entry == null ? null : entry.getValue();
       return loan != null && Long.compareUnsigned(start - entry.getKey(), loan.size) <= 0
-              && size <= loan.size - (start - entry.getKey()) && loan.scope() != null
+              && size <= loan.size - (start - entry.getKey()) && loan.isAlive()
           ? loan
           : null;
     }
@@ -41,7 +37,7 @@ final class Loans {
     synchronized void add(long start, Loan loan) throws Throwable {
       if (--untilSweep == 0) {
         for (Iterator<Loan> each = loans.values().iterator(); each.hasNext();) {
-          if (each.next().scope() == null) {
+          if (!each.next().isAlive()) {
             each.remove();
           }
         }
@@ -56,7 +52,7 @@ final class Loans {
 
   private static final List<WeakReference<Loans>> ALL = new CopyOnWriteArrayList<>();
 
-  final ForeignSandbox sandbox;
+  private final ForeignSandbox sandbox;
   private final Table byAddress = new Table();
   private final Table byPointer = new Table();
 
@@ -66,13 +62,13 @@ final class Loans {
     ALL.add(new WeakReference<>(this));
   }
 
-  /** Those that have the byte at this address of Java's, or null. */
-  static Loans having(long address) throws Throwable {
+  /** A sandbox that has the byte at this address of Java's, or null. */
+  static ForeignSandbox borrowerOf(long address) throws Throwable {
     if (!ALL.isEmpty()) {
       for (WeakReference<Loans> each : ALL) {
         Loans loans = each.get();
         if (loans != null && loans.atAddress(address, 1) != null) {
-          return loans;
+          return loans.sandbox;
         }
       }
     }

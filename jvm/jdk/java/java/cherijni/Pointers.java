@@ -37,8 +37,12 @@ final class Pointers {
       return action;
     }
     Origin source = sourceOf(half, original);
-    return new Cleanup(half, source == null || source.sandbox == null ? source : displaced(source.sandbox, source.displacement),
-        (Consumer<Object>) action);
+    if (source != null && source.life != null) { // The action must not keep an automatic arena alive.
+      long displacement = source.displacement;
+      source = new Origin(source.sandbox, null, null);
+      source.displacement = displacement;
+    }
+    return new Cleanup(half, source, (Consumer<Object>) action);
   }
 
   // Null if nothing is known of it.
@@ -52,22 +56,11 @@ final class Pointers {
     if (sandbox != null) {
       return sandbox.origin;
     }
-    Loans loans = Segments.sizeOf(segment) == 0 ? null : Loans.having(address);
-    Loans.Loan loan = loans == null ? null : loans.atAddress(address, 1);
-    if (loan != null && loan.pointer() != 0) {
-      return displaced(loans.sandbox, loan.pointer() - loan.address());
-    }
     sandbox = Regions.ofHalf(half);
     if (sandbox != null && Agent.symbolAt(address) != null) {
       return Origin.JVM;
     }
     return sandbox != null && sandbox.isCapability && Segments.sizeOf(segment) == 0 ? sandbox.origin : null;
-  }
-
-  private static Origin displaced(ForeignSandbox sandbox, long displacement) {
-    Origin origin = new Origin(sandbox, null, null);
-    origin.displacement = displacement;
-    return origin;
   }
 
   // A half may have a pool that no sandbox sees.
@@ -88,18 +81,19 @@ final class Pointers {
   // Whose the pointers are that this memory holds. Null if nothing is known of it.
   private static Origin writerOf(int half, Object memory) throws Throwable {
     Origin origin = Origin.of(memory);
-    if (origin != null) {
-      return origin.sandbox == null ? origin : origin.sandbox.origin;
+    if (origin != null && origin.sandbox != null) {
+      return origin.sandbox.origin;
     }
     long address = Segments.addressOf(memory);
     ForeignSandbox own = Regions.ofHalf(half);
-    Loans loans = address == 0 ? null : Loans.having(address);
-    if (loans != null) {
-      return loans.sandbox.origin;
+    ForeignSandbox sandbox = Loans.borrowerOf(address);
+    if (sandbox == null) {
+      sandbox = own != null && own.isCapability && Regions.isInPool(address) ? own : sandboxAt(half, address);
     }
-    ForeignSandbox sandbox = own != null && own.isCapability && Regions.isInPool(address) ? own : sandboxAt(half, address);
-    sandbox = sandbox != null ? sandbox : own;
-    return sandbox == null ? null : sandbox.origin;
+    if (sandbox == null && origin == null) {
+      sandbox = own;
+    }
+    return sandbox != null ? sandbox.origin : origin;
   }
 
   /** {@code value} has just been read from {@code memory}. */

@@ -9,6 +9,7 @@ import java.util.Map;
  * Redirects each call that {@link Site} has steps for to a new private method of the same class, which makes the
  * checks and the call. So the JDK sees the same caller. An instruction keeps its length and its effect on the stack,
  * and the new methods have no branches, so no offset or stack map changes. The JVM then parses and verifies the result.
+ * A few methods of the JDK's get a {@link Site.Hook} too.
  * The layout is in chapter 4 of the Java Virtual Machine Specification.
  */
 final class Rewriter {
@@ -54,6 +55,7 @@ final class Rewriter {
   private static final int INVOKE_STATIC_HANDLE = 6;
   private static final int INVOKE_INTERFACE_HANDLE = 9;
   private static final int PRIVATE_STATIC_SYNTHETIC = 0x100a;
+  private static final int ACC_STATIC = 8;
   private static final int ACC_INTERFACE = 0x200;
   private static final int JAVA_8 = 52;
 
@@ -74,6 +76,10 @@ final class Rewriter {
     Output copy(byte[] from, int start, int end) {
       write(from, start, end - start);
       return this;
+    }
+
+    Output add(Output other) {
+      return copy(other.buf, 0, other.count);
     }
   }
 
@@ -105,67 +111,56 @@ final class Rewriter {
 
   /** Gives null if there is nothing to change. Throws a RuntimeException if the class cannot be changed. */
   static byte[] rewrite(byte[] original, int half) {
-    return new Rewriter(original, half).rewrite();
+    return new Rewriter(original, half).rewrite(0);
   }
 
-  /** For one of the JDK's classes. Throws a RuntimeException unless it has this many of {@link Site#hookOf}'s methods. */
+  /**
+   * For one of the JDK's classes. Throws a RuntimeException unless it has this many of {@link Site#hookOf}'s methods.
+   */
   static byte[] hook(byte[] original, int count) {
-    return new Rewriter(original, Site.NO_HALF).hook(count);
+    return new Rewriter(original, Site.NO_HALF).rewrite(count);
   }
 
-  private boolean isRewritten() {
+  private byte[] rewrite(int expectedHooks) {
     for (int at : constants) {
       if (at != 0 && file[at] == CLASS && text(u2(at + 1)).equals(CHECKS)) {
-        return true; // Another agent redefines the class with what it has read back.
+        return null; // Another agent redefines the class with what it has read back.
       }
     }
-    return false;
-  }
-
-  private byte[] rewrite() {
-    if (isRewritten()) {
-      return null;
-    }
     redirectHandles();
-    int methods = endOfMembers(fields());
+    int fields = constantsEnd + 8 + 2 * u2(constantsEnd + 6);
+    int methods = fields + 2;
+    for (int count = u2(fields); count > 0; count--) {
+      methods = endOfMember(methods);
+    }
+    Output oldMethods = new Output();
+    int hooks = 0;
     int end = methods + 2;
     for (int count = u2(methods); count > 0; count--, end = endOfMember(end)) {
       int code = codeOf(end);
       if (code != 0) {
         redirectCode(code + 14, u4(code + 10));
       }
+      Site.Hook hook = expectedHooks == 0 ? null : Site.hookOf(text(u2(end + 2)), text(u2(end + 4)));
+      if (hook == null) {
+        oldMethods.copy(file, end, endOfMember(end));
+      } else {
+        addHooked(oldMethods, end, hook);
+        hooks++;
+      }
     }
-    if (newMethodCount == 0) {
+    if (hooks != expectedHooks) {
+      throw new IllegalArgumentException("its methods are not the known ones");
+    }
+    if (newMethodCount + hooks == 0) {
       return null;
     }
     if (constantCount > 0xffff || u2(methods) + newMethodCount > 0xffff || isInterface() && u2(6) < JAVA_8) {
       throw new IllegalArgumentException("no methods can be added to it");
     }
-    Output all = new Output().u2(u2(methods) + newMethodCount).copy(file, methods + 2, end);
-    all.writeBytes(newMethods.toByteArray());
-    return withMethods(all);
-  }
-
-  private byte[] hook(int expected) {
-    if (isRewritten()) {
-      return null;
-    }
-    int methods = endOfMembers(fields());
-    Output all = new Output().u2(u2(methods));
-    int hooked = 0;
-    for (int count = u2(methods), at = methods + 2; count > 0; count--, at = endOfMember(at)) {
-      Site.Hook hook = Site.hookOf(text(u2(at + 2)), text(u2(at + 4)));
-      if (hook == null) {
-        all.copy(file, at, endOfMember(at));
-      } else {
-        addHooked(all, at, hook);
-        hooked++;
-      }
-    }
-    if (hooked != expected) {
-      throw new IllegalArgumentException("its methods are not the known ones");
-    }
-    return withMethods(all);
+    Output out = new Output().copy(file, 0, 8).u2(constantCount).copy(file, 10, constantsEnd).add(newConstants);
+    out.copy(file, constantsEnd, methods).u2(u2(methods) + newMethodCount).add(oldMethods).add(newMethods);
+    return out.copy(file, end, file.length).toByteArray();
   }
 
   // The call goes before the method's last instruction, so no offset changes. A look-up may also return early, with
@@ -182,37 +177,16 @@ final class Rewriter {
       throw new IllegalArgumentException("a method does not return only at its end");
     }
     Output call = new Output().u1(NOP); // The tables of variables need an instruction to end where the code did.
-    for (int slot = 1; slot <= hook.arguments(); slot++) {
-      call.u1(ALOAD).u1(slot);
+    for (int argument = 0; argument < hook.arguments(); argument++) {
+      call.u1(ALOAD).u1(argument + ((u2(method) & ACC_STATIC) != 0 ? 0 : 1));
     }
     String type = "(" + Site.OBJECT.repeat(hook.arguments() + 1) + ")" + Site.OBJECT;
     call.u1(INVOKESTATIC).u2(addMethod(METHOD, addClass(CHECKS), hook.check(), type));
     String descriptor = text(u2(method + 4));
     call.u1(CHECKCAST).u2(addClass(descriptor.substring(descriptor.indexOf(')') + 2, descriptor.length() - 1)));
     out.copy(file, method, code + 2).u4(u4(code + 2) + call.size()).u2(u2(code + 6) + hook.arguments());
-    out.u2(u2(code + 8)).u4(u4(code + 10) + call.size()).copy(file, start, last).writeBytes(call.toByteArray());
+    out.u2(u2(code + 8)).u4(u4(code + 10) + call.size()).copy(file, start, last).add(call);
     out.copy(file, last, endOfMember(method));
-  }
-
-  private byte[] withMethods(Output all) {
-    int methods = endOfMembers(fields());
-    Output out = new Output().copy(file, 0, 8).u2(constantCount).copy(file, 10, constantsEnd);
-    out.writeBytes(newConstants.toByteArray());
-    out.copy(file, constantsEnd, methods).writeBytes(all.toByteArray());
-    return out.copy(file, endOfMembers(methods), file.length).toByteArray();
-  }
-
-  private int fields() {
-    return constantsEnd + 8 + 2 * u2(constantsEnd + 6);
-  }
-
-  // Of the fields, or of the methods.
-  private int endOfMembers(int start) {
-    int at = start + 2;
-    for (int count = u2(start); count > 0; count--) {
-      at = endOfMember(at);
-    }
-    return at;
   }
 
   private int endOfMember(int member) {
@@ -301,8 +275,7 @@ final class Rewriter {
     int locals = slotOf(site, Site.RESULT) + 2;
     newMethods.u2(PRIVATE_STATIC_SYNTHETIC).u2(addText(name)).u2(addText(descriptor)).u2(1);
     newMethods.u2(addText("Code")).u4(12 + code.size()).u2(locals + 3).u2(locals).u4(code.size());
-    newMethods.writeBytes(code.toByteArray());
-    newMethods.u2(0).u2(0); // No handlers, and no attributes.
+    newMethods.add(code).u2(0).u2(0); // No handlers, and no attributes.
     return addMethod(isInterface() ? INTERFACE_METHOD : METHOD, u2(constantsEnd + 2), name, descriptor);
   }
 

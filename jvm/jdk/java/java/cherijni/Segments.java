@@ -174,8 +174,8 @@ final class Segments {
   }
 
   /** A half that calls the JVM's own malloc gets memory from its pool. Pointers may be longs or segments. */
-  static MethodHandle replaceAllocator(int half, MethodHandle downcall, Object function)
-      throws ReflectiveOperationException {
+  static MethodHandle replaceAllocator(int half, MethodHandle downcall, Object function, Object descriptor)
+      throws Throwable {
     String name = Agent.allocatorAt(half, addressOf(function));
     MethodType type = downcall.type();
     if (name == null) {
@@ -195,7 +195,10 @@ final class Segments {
       handle = MethodHandles.filterArguments(handle, 0, address);
     }
     if (!type.returnType().isPrimitive()) {
-      handle = MethodHandles.filterReturnValue(handle, OF_ADDRESS);
+      long size = Site.HAS_LINKER ? new Convention(descriptor, Integer.MAX_VALUE).result.targetSize : 0;
+      MethodHandle block =
+          lookup.findStatic(Segments.class, "block", methodType(Object.class, int.class, long.class, long.class));
+      handle = MethodHandles.filterReturnValue(handle, MethodHandles.insertArguments(block, 0, half, size));
     }
     if (!Site.HAS_LINKER || type.parameterType(0).isPrimitive()) {
       return handle.asType(type);
@@ -203,6 +206,12 @@ final class Segments {
     MethodHandle test = lookup.findStatic(Segments.class, "isInSandboxHeap", methodType(boolean.class, Object.class));
     return MethodHandles.guardWithTest(
         test.asType(methodType(boolean.class, type.parameterType(0))), downcall, handle.asType(type));
+  }
+
+  private static Object block(int half, long size, long address) throws Throwable {
+    Object segment = OF_ADDRESS.invoke(address);
+    setSize(segment, address == 0 ? 0 : size);
+    return confine(half, segment, true);
   }
 
   // The downcall passes such a pointer on to the sandbox's own allocator.

@@ -30,7 +30,9 @@ final class Site {
     }
   }
 
-  /** The method {@code check} of {@link Checks} gets the result and this many of the arguments, and gives the result. */
+  /**
+   * The method {@code check} of {@link Checks} gets the result and this many of the arguments, and gives the result.
+   */
   record Hook(String check, int arguments) {}
 
   /** The descriptors of the arguments, the receiver first. */
@@ -84,7 +86,7 @@ final class Site {
         || owner.startsWith("jdk/internal/foreign/");
   }
 
-  /** For a method of the JDK's SymbolLookup or AbstractLinker. Null if it needs none. */
+  /** For a method of the JDK's SymbolLookup, AbstractLinker or LayoutPath. Null if it needs none. */
   static Hook hookOf(String name, String descriptor) {
     if (name.startsWith("lambda$loaderLookup$") || name.startsWith("lambda$libraryLookup$")) {
       return descriptor.endsWith(")Ljava/util/Optional;") ? new Hook("found", 0) : null;
@@ -92,6 +94,7 @@ final class Site {
     return switch (name) {
       case "downcallHandle" -> new Hook("linked", descriptor.startsWith("(" + SEGMENT) ? 3 : 2);
       case "upcallStub" -> new Hook("madeStub", 2);
+      case "resizeSegment" -> new Hook("resized", 1);
       default -> null;
     };
   }
@@ -99,7 +102,7 @@ final class Site {
   /** Whether its steps go by a segment's origin. */
   boolean isForAnyClass() {
     return switch (lastStep().check) {
-      case "segment", "pointer", "storedPointer" -> true;
+      case "segment", "pointer", "storedPointer", "pointerHandle" -> true;
       default -> false;
     };
   }
@@ -173,6 +176,10 @@ final class Site {
 
   // A layout's handle reads a pointer as MemorySegment.get does.
   private void addForVarHandle() {
+    if (HAS_LINKER && is("toMethodHandle", "LL")) {
+      add("pointerHandle", RESULT);
+      return;
+    }
     if (shape.length() < 2 || !typeOf(1).equals(SEGMENT)) {
       addForBufferField(1);
       return;
@@ -250,7 +257,7 @@ final class Site {
     } else if (name.startsWith("get") && hasPointer) {
       add("pointer", RESULT, 0);
     } else if (is("downcallHandle", "LLLL")) {
-      add("downcall", RESULT, 1);
+      add("downcall", RESULT, 1, 2);
     } else if (HAS_LINKER && hasPointer && typeOf(last).equals(SEGMENT)) {
       add("storedPointer", name.startsWith("set") ? new int[] {last, 0} : new int[] {last});
     } else if (HAS_LINKER && is("upcallStub", "LLLLL")) {

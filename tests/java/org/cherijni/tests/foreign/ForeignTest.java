@@ -77,8 +77,8 @@ class ForeignTest {
 
   @Test
   void theExpectedResultsAreThoseOfAPlainJvm() {
-    run(Jvm.plain().flags("-Dfunctions=" + library(Kind.PROCESS, "functions"),
-            "-Dboth=" + library(Kind.PROCESS, "both_ways")),
+    run(Jvm.plain().flags(
+            "-Dfunctions=" + library(Kind.PROCESS, "functions"), "-Dboth=" + library(Kind.PROCESS, "both_ways")),
         SCENARIOS, "correctPrograms");
   }
 
@@ -99,7 +99,7 @@ class ForeignTest {
     Jvm jvm = sandboxed(kind, "policy=" + policy + (kind == Kind.CAPABILITY ? "" : ",libs=functions"))
                   .flags("-Dfunctions=" + functions, "-Dother=" + other, "-Dboth=" + library(kind, "both_ways"));
     String log = run(jvm, SCENARIOS, "correctPrograms", "mistakes").err();
-    assertTrue(log.contains("to a function that is not sandboxed"), log);
+    assertTrue(log.contains("to a function that is not sandboxed") && log.contains("So its segment is empty"), log);
   }
 
   @Test
@@ -113,8 +113,8 @@ class ForeignTest {
     String refusing = "version = 1\nrefuse_unsandboxed = true\n";
     Path policy = Files.writeString(scratch.resolve("refusing.toml"), refusing);
     String library = library(Kind.PROCESS, "functions").toString();
-    String log = run(sandboxed(Kind.PROCESS, "policy=" + policy), PACKAGE + "application.Refusals", library, "refused")
-                     .err();
+    String log =
+        run(sandboxed(Kind.PROCESS, "policy=" + policy), PACKAGE + "application.Refusals", library, "refused").err();
     assertTrue(log.contains("trusted_libs = [\"libc.so.6\"]") && log.contains("libfunctions.so outside"), log);
 
     Files.writeString(policy, refusing + "trusted_libs = [\"libc.so.6\", \"libfunctions.so\"]\n");
