@@ -2,8 +2,11 @@
 
 #include <classfile_constants.h>
 
+#include <algorithm>
 #include <atomic>
+#include <iterator>
 #include <string_view>
+#include <vector>
 
 #include "jvm/jdk/classes.h"
 
@@ -16,6 +19,7 @@ struct BufferLayout {
   jclass read_only_bytes;
   jfieldID address;
   jfieldID capacity;
+  jfieldID limit;
   jfieldID segment;
   jfieldID attachment;
   jfieldID cleaner;
@@ -25,22 +29,39 @@ struct BufferLayout {
   bool is_known;
 } buffer_layout;
 
-// By name alone, because the types of these fields differ between JDKs. Null if there is none.
-jfieldID field_named(JNIEnv* env, jclass type, std::string_view name) {
+struct Field {
+  jfieldID id;
+  std::string name;
+  char type;  // The first letter of its descriptor.
+};
+
+// Those of an instance, starting with the class's own.
+std::vector<Field> fields_of(JNIEnv* env, jclass type) {
   link_class(env, type);
-  JvmtiArray<jfieldID> fields;
-  check_jvmti(jvm.jvmti->GetClassFields(type, &fields.count, &fields.data));
-  for (jfieldID field : fields.items()) {
-    char* each = nullptr;
+  JvmtiArray<jfieldID> declared;
+  check_jvmti(jvm.jvmti->GetClassFields(type, &declared.count, &declared.data));
+  std::vector<Field> fields;
+  for (jfieldID field : declared.items()) {
+    char* name = nullptr;
+    char* descriptor = nullptr;
     jint modifiers = 0;
     check_jvmti(jvm.jvmti->GetFieldModifiers(type, field, &modifiers));
-    check_jvmti(jvm.jvmti->GetFieldName(type, field, &each, nullptr, nullptr));
-    if (take_jvmti_string(each) == name && (modifiers & JVM_ACC_STATIC) == 0) {
-      return field;
+    if ((modifiers & JVM_ACC_STATIC) == 0) {
+      check_jvmti(jvm.jvmti->GetFieldName(type, field, &name, &descriptor, nullptr));
+      fields.push_back({field, take_jvmti_string(name), take_jvmti_string(descriptor).front()});
     }
   }
-  const LocalReference parent(env, env->GetSuperclass(type));
-  return parent ? field_named(env, parent.as_class(), name) : nullptr;
+  if (const LocalReference parent{env, env->GetSuperclass(type)}) {
+    std::ranges::move(fields_of(env, parent.as_class()), std::back_inserter(fields));
+  }
+  return fields;
+}
+
+// By name alone, because the types of these fields differ between JDKs. Null if there is none.
+jfieldID field_named(JNIEnv* env, jclass type, std::string_view name) {
+  const std::vector<Field> fields = fields_of(env, type);
+  const auto found = std::ranges::find(fields, name, &Field::name);
+  return found != fields.end() ? found->id : nullptr;
 }
 
 // A view of a direct buffer, such as DirectIntBufferRU: R for read-only, then U or S for the byte order.
@@ -121,6 +142,31 @@ bool ask(JNIEnv* env, jobject object, jmethodID question) {
   fail(Reason::kUnavailable, "direct buffers cannot be lent safely on this JDK, whose java.nio is not a known one");
 }
 
+// A field that NewDirectByteBuffer sets whatever its arguments are, such as the mark and the byte order.
+struct Preset {
+  jfieldID field;
+  bool is_boolean;
+  jint value;
+};
+
+std::vector<Preset> find_presets(JNIEnv* env) {
+  const LocalReference model(env, env->NewDirectByteBuffer(nullptr, 0));
+  check_exception(env);
+  std::vector<Preset> presets;
+  for (const auto& [field, name, type] : fields_of(env, buffer_layout.bytes)) {
+    if (type == 'Z' || type == 'I') {
+      const jint value = type == 'Z' ? env->GetBooleanField(model.get(), field) : env->GetIntField(model.get(), field);
+      if (value != 0) {
+        presets.push_back({field, type == 'Z', value});
+      }
+    } else if (type == 'J' ? env->GetLongField(model.get(), field) != 0
+                           : (type != 'L' && type != '[') || read_optional_field(env, model.get(), field)) {
+      fail_for_unknown_layout();
+    }
+  }
+  return presets;
+}
+
 // Before it frees, a cleaner links to itself (until JDK 25) or forgets its buffer (from 26). This tries one, and so
 // depends on neither its class nor a version. It leaves `spent_mark` null if the cleaner does neither.
 void find_spent_mark(JNIEnv* env, BufferLayout& layout) {
@@ -167,13 +213,14 @@ void DirectBuffer::prepare(JNIEnv* env) {
   layout.read_only_bytes = find_class(env, "java.nio.DirectByteBufferR");
   layout.address = find_optional_field(env, classes.buffer, "address", "J");
   layout.capacity = find_optional_field(env, classes.buffer, "capacity", "I");
+  layout.limit = find_optional_field(env, classes.buffer, "limit", "I");
   layout.segment = field_named(env, classes.buffer, "segment");
   layout.attachment = find_optional_field(env, layout.bytes, "att", "Ljava/lang/Object;");
   layout.cleaner = field_named(env, layout.bytes, "cleaner");
   if (layout.cleaner != nullptr) {
     find_spent_mark(env, layout);
   }
-  layout.is_known = layout.address != nullptr && layout.capacity != nullptr && layout.segment != nullptr &&
+  layout.is_known = layout.address != nullptr && layout.capacity != nullptr && layout.limit != nullptr && layout.segment != nullptr &&
                     layout.attachment != nullptr && layout.spent_mark != nullptr && DirectMemory::is_tracked();
 }
 
@@ -204,11 +251,25 @@ LocalReference DirectBuffer::attachment(JNIEnv* env) const {
   return {env, env->GetObjectField(object_, attachment_field_)};
 }
 
-void DirectBuffer::attach(JNIEnv* env, jobject byte_buffer, jobject attachment) {
-  if (!buffer_layout.is_known) {
+// The constructor only sets fields, and the JVM takes longer to call it.
+LocalReference DirectBuffer::make(JNIEnv* env, void* address, jint capacity, jobject attachment) {
+  const BufferLayout& layout = buffer_layout;
+  if (!layout.is_known) {
     fail_for_unknown_layout();
   }
-  env->SetObjectField(byte_buffer, buffer_layout.attachment, attachment);
+  [[clang::no_destroy]] static const std::vector<Preset> presets = find_presets(env);
+  LocalReference buffer(env, env->AllocObject(layout.bytes));
+  if (!buffer) {
+    throw JavaThrew{};
+  }
+  env->SetLongField(buffer.get(), layout.address, reinterpret_cast<jlong>(address));
+  env->SetIntField(buffer.get(), layout.capacity, capacity);
+  env->SetIntField(buffer.get(), layout.limit, capacity);
+  for (const auto& [field, is_boolean, value] : presets) {
+    is_boolean ? env->SetBooleanField(buffer.get(), field, JNI_TRUE) : env->SetIntField(buffer.get(), field, value);
+  }
+  env->SetObjectField(buffer.get(), layout.attachment, attachment);
+  return buffer;
 }
 
 std::optional<std::size_t> DirectBuffer::owners_size(JNIEnv* env, std::uintptr_t start) const {

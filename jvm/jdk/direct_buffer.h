@@ -33,7 +33,9 @@ class DirectBuffer {
 
   // What the buffer and all its slices and views keep alive: the buffer that they came from, or an export's token.
   [[nodiscard]] LocalReference attachment(JNIEnv* env) const;
-  static void attach(JNIEnv* env, jobject byte_buffer, jobject attachment);
+
+  // As NewDirectByteBuffer, with an attachment. Throws JavaThrew.
+  static LocalReference make(JNIEnv* env, void* address, jint capacity, jobject attachment);
 
   // The capacity of the buffer whose cleaner frees this one's memory, if that starts at `start`.
   [[nodiscard]] std::optional<std::size_t> owners_size(JNIEnv* env, std::uintptr_t start) const;

@@ -6,6 +6,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "libcheri-jni/abi/translated_shortcuts.h"
 #include "sandbox-classes/binary-guest/engine.h"
 #include "sandbox-classes/binary-guest/requests.h"
 #include "sandbox-classes/binary-guest/runtime.h"
@@ -13,6 +14,9 @@
 
 uint64_t __cheri_jni_host_call(uint64_t operation, uint64_t first, uint64_t second, uint64_t third, uint64_t fourth,
                                uint64_t fifth);
+
+_Static_assert(CHERI_JNI_EXCEPTION_OCCURRED == OPERATION(ExceptionOccurred), "as in jni.h");
+_Static_assert(CHERI_JNI_EXCEPTION_CHECK == OPERATION(ExceptionCheck), "as in jni.h");
 
 const int memory_descriptor = CHERI_JNI_MEMORY_FILE;
 const int library_descriptor = CHERI_JNI_LIBRARY_FILE;

@@ -248,7 +248,7 @@ std::shared_ptr<Copy> make_paged_copy(Call& call, const PrimitiveArray& array) {
 std::shared_ptr<Copy> make_whole_copy(Call& call, const PrimitiveArray& array) {
   std::shared_ptr<Copy> copy = make_copy(call, Lender::kCritical, array.element, array.size());
   if (array.length != 0) {
-    std::byte* original = copy->original.reserve(array.size());
+    std::byte* original = copy->original.reserve(copy->memory.bytes);
     read_elements(call.jni(), array.get(), array.element, 0, array.length, original);
     if (copy->memory.is_on_other_core) {
       refresh(copy->memory.bytes, original);
@@ -260,7 +260,8 @@ std::shared_ptr<Copy> make_whole_copy(Call& call, const PrimitiveArray& array) {
 }
 
 [[gnu::noinline]] Word copy_critical(Call& call, const PrimitiveArray& array) {
-  std::shared_ptr<Copy> copy = array.length != 0 ? make_paged_copy(call, array) : nullptr;
+  constexpr std::size_t kTooSmallToPage = 16 << 10;
+  std::shared_ptr<Copy> copy = array.size() > kTooSmallToPage ? make_paged_copy(call, array) : nullptr;
   if (!copy) {
     copy = make_whole_copy(call, array);
   }

@@ -22,6 +22,17 @@ void write_booleans(JNIEnv* env, jbooleanArray array, jsize start, jsize count, 
   }
 }
 
+// As carry_changes, with the same care.
+[[gnu::noinline]] void carry_booleans(const std::byte* from, std::byte* agreed, std::byte* to, std::size_t size) {
+  std::byte block[kBlockSize];
+  for (std::size_t offset = 0; offset < size; offset += kBlockSize) {
+    const std::size_t step = std::min(size - offset, kBlockSize);
+    std::transform(from + offset, from + offset + step, block,
+                   [](std::byte each) { return std::byte{each != std::byte{0}}; });
+    carry_changes(block, agreed + offset, to + offset, step);
+  }
+}
+
 std::byte* hold_elements(JNIEnv* env, jarray array) {
   void* elements = env->GetPrimitiveArrayCritical(array, nullptr);
   if (elements == nullptr) {
@@ -84,26 +95,23 @@ void refresh_elements(JNIEnv* env, jarray array, Type element, SharedBytes to) {
 
 void write_changes(JNIEnv* env, jarray array, Type element, std::size_t start, SharedBytes current,
                    std::byte* original) {
-  std::byte* elements = nullptr;  // Held from the first change on.
-  std::byte block[kBlockSize];
-  for (std::size_t offset = 0; offset < current.size(); offset += kBlockSize) {
-    const std::size_t size = std::min(current.size() - offset, kBlockSize);
-    if (std::memcmp(&current.unchecked()[offset], original + offset, size) == 0) {
-      continue;
-    }
-    if (elements == nullptr) {
-      elements = hold_elements(env, array);
-    }
-    const std::byte* from = &current.unchecked()[offset];
-    if (element == Type::kBoolean) {
-      std::transform(from, from + size, block, [](std::byte each) { return std::byte{each != std::byte{0}}; });
-      from = block;
-    }
-    carry_changes(from, original + offset, elements + start + offset, size);
+  constexpr std::size_t kStep = 8 * kBlockSize;
+  const std::byte* from = current.unchecked().data();
+  const std::size_t size = current.size();
+  std::size_t offset = 0;
+  while (offset < size && std::memcmp(from + offset, original + offset, std::min(size - offset, kStep)) == 0) {
+    offset += kStep;
   }
-  if (elements != nullptr) {
-    env->ReleasePrimitiveArrayCritical(array, elements, 0);
+  if (offset >= size) {
+    return;
   }
+  std::byte* elements = hold_elements(env, array);
+  if (element == Type::kBoolean) {
+    carry_booleans(from + offset, original + offset, elements + start + offset, size - offset);
+  } else {
+    carry_changes(from + offset, original + offset, elements + start + offset, size - offset);
+  }
+  env->ReleasePrimitiveArrayCritical(array, elements, 0);
 }
 
 void read_changes(JNIEnv* env, jarray array, std::size_t start, SharedBytes current, std::byte* original) {

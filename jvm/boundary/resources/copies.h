@@ -25,18 +25,23 @@ class PagedArray;
 // Host memory that only grows, and is never cleared.
 class Scratch {
  public:
-  [[nodiscard]] std::byte* data() const { return bytes_.get(); }
-  std::byte* reserve(std::size_t size) {
-    if (size > size_) {
-      bytes_ = std::make_unique_for_overwrite<std::byte[]>(size);
-      size_ = size;
+  [[nodiscard]] std::byte* data() const { return start_; }
+
+  // Gives as much as `like` has, at the same place in a cache line. The two are then quicker to copy and compare.
+  std::byte* reserve(SharedBytes like) {
+    constexpr std::size_t kLine = 64;
+    if (like.size() > size_) {
+      bytes_ = std::make_unique_for_overwrite<std::byte[]>(like.size() + kLine);
+      size_ = like.size();
     }
-    return data();
+    const Word distance = reinterpret_cast<Word>(like.unchecked().data()) - reinterpret_cast<Word>(bytes_.get());
+    return start_ = bytes_.get() + distance % kLine;
   }
 
  private:
   std::unique_ptr<std::byte[]> bytes_;
   std::size_t size_ = 0;
+  std::byte* start_ = nullptr;
 };
 
 struct Copy {

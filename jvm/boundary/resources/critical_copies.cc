@@ -51,9 +51,8 @@ void read_critical_again(JNIEnv* env, Copy& copy, jobject array) {
   }
 }
 
-void CriticalCopies::add(JNIEnv* env, const std::shared_ptr<Copy>& copy, InstanceResources& owner, jobject array,
-                         std::uint32_t call) {
-  // A library that ends every section with JNI_COMMIT may go through any number of arrays in one call.
+// A library that ends every section with JNI_COMMIT may go through any number of arrays in one call.
+[[gnu::noinline]] void CriticalCopies::make_room(JNIEnv* env, std::uint32_t call) {
   std::erase_if(entries_, [](const Entry& entry) { return entry.copy.expired(); });
   auto committed = entries_ | std::views::filter([&](const Entry& entry) { return entry.is_committed_by(call); });
   if (std::cmp_greater_equal(std::ranges::distance(committed), kManyEntries)) {
@@ -64,7 +63,14 @@ void CriticalCopies::add(JNIEnv* env, const std::shared_ptr<Copy>& copy, Instanc
     }
     end_committed(call);
   }
-  entries_.push_back({copy, &owner, array, copy->memory.bytes.size(), call, {}});
+}
+
+void CriticalCopies::add(JNIEnv* env, const std::shared_ptr<Copy>& copy, InstanceResources& owner, jobject array,
+                         std::uint32_t call) {
+  if (entries_.size() >= kManyEntries) {
+    make_room(env, call);
+  }
+  entries_.emplace_back(copy, &owner, array, copy->memory.bytes.size(), call);
 }
 
 // A library may open every row of a large matrix, so a long list is searched by hash code.

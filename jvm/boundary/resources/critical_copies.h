@@ -45,7 +45,7 @@ class CriticalCopies {
     jobject array;             // The copy's own reference, or else a local one of that call's.
     std::size_t size;          // The array's, in bytes.
     std::uint32_t call;        // The first frame of the call that is to end it if it is committed, or zero.
-    Sections sections;
+    Sections sections{};
     std::optional<jint> hash = std::nullopt;  // The array's, once the list has been long.
     bool is_in_use = true;                    // The sandbox has run since the array and the copy last agreed.
 
@@ -78,6 +78,7 @@ class CriticalCopies {
   void leave(JNIEnv* env, std::uint32_t call) noexcept;
 
  private:
+  void make_room(JNIEnv* env, std::uint32_t call);
   void end_committed(std::uint32_t call) noexcept;
 
   std::vector<Entry> entries_;

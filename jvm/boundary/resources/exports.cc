@@ -105,11 +105,8 @@ LocalReference Exports::wrap(JNIEnv* env, SharedMemory memory, bool is_lasting) 
       }
     }
   }
-  LocalReference buffer(env, env->NewDirectByteBuffer(address, static_cast<jlong>(memory.bytes.size())));
-  if (!buffer) {
-    throw JavaThrew{};
-  }
-  jdk::DirectBuffer::attach(env, buffer.get(), token ? token.get() : lasting->token.get());
+  LocalReference buffer = jdk::DirectBuffer::make(env, address, static_cast<jint>(memory.bytes.size()),
+                                                  token ? token.get() : lasting->token.get());
   if (buffer_class_ == nullptr) [[unlikely]] {
     buffer_class_ = &JavaClass::of(env, jdk::load_class(env, nullptr, "java.nio.ByteBuffer").as_class());
   }

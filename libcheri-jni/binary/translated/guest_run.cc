@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "libcheri-jni/abi/operations.h"
+#include "libcheri-jni/abi/translated_shortcuts.h"
 #include "libcheri-jni/binary/session/crash_report.h"
 #include "libcheri-jni/support/text.h"
 
@@ -196,7 +197,10 @@ bool GuestRun::host_call() {
     session_.buffers().sync_to_host();
     thread_.state.store(kOutside, std::memory_order_release);
     result_in(registers) = host_->serve(*this, operation, translator::host_arguments_in(registers));
-    translator::second_result_in(registers) = Word{host_->is_settled()};
+    if (operation == CHERI_JNI_EXCEPTION_CHECK || operation == CHERI_JNI_EXCEPTION_OCCURRED) [[unlikely]] {
+      thread_.checks_for_exceptions = true;
+    }
+    translator::second_result_in(registers) = Word{thread_.checks_for_exceptions && host_->is_settled()};
     if (session_.needs_syncing()) [[unlikely]] {
       session_.throw_if_ended();
       session_.sync_to_guest();

@@ -56,6 +56,7 @@ struct alignas(64) GuestThread {
   Word stack = 0;                                  // The guest uses nothing below this.
   bool has_written_errors = false;                 // To standard error, since its last call began.
   bool is_approving = false;
+  bool checks_for_exceptions = false;  // See abi/translated_shortcuts.h.
 
   const bool is_librarys;  // Otherwise the host's thread is the JVM's, which the guest may not change.
   const pid_t host_id;

@@ -1,5 +1,5 @@
 // All of this is declared in gates.h, but for the host call of sandbox-classes/jni.
-#include "sandbox-classes/translated-guest/x86_64/shortcuts.h"
+#include "libcheri-jni/abi/translated_shortcuts.h"
 
         .intel_syntax noprefix
         .text

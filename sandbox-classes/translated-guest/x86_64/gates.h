@@ -5,7 +5,6 @@
 #include <stdint.h>
 
 #include "libcheri-jni/abi/translated.h"
-#include "sandbox-classes/translated-guest/x86_64/shortcuts.h"
 
 // For the operations of abi/translated.h.
 long host_call(enum cheri_jni_runtime_operation operation, uint64_t first, uint64_t second);

@@ -13,6 +13,7 @@ import java.io.UncheckedIOException;
 import java.lang.ref.WeakReference;
 import java.nio.ByteBuffer;
 import java.nio.IntBuffer;
+import java.nio.InvalidMarkException;
 import java.nio.ReadOnlyBufferException;
 import java.nio.channels.FileChannel;
 import java.nio.charset.StandardCharsets;
@@ -195,6 +196,21 @@ class DirectBufferTest {
     assertEquals(5, buffer.get(7));
     assertEquals(memory.get() + 6, addressOf(buffer.slice(2, 2)));
     assertEquals(5, Script.of(s -> s.call("load", s.call("GetDirectBufferAddress", buffer))).runApart());
+  }
+
+  @Test
+  void aWrappedRangeStartsAsAnyNewBufferDoes() {
+    for (int size : new int[] {8, 24, 0}) {
+      ByteBuffer buffer =
+          (ByteBuffer) Script.of(s -> s.call("NewDirectByteBuffer", s.call("malloc", 24), size)).runForObject();
+      ByteBuffer usual = ByteBuffer.allocateDirect(size);
+      assertEquals(usual.toString(), buffer.toString());
+      assertEquals(List.of(usual.order(), false, false), List.of(buffer.order(), buffer.isReadOnly(), buffer.hasArray()));
+      assertThrows(InvalidMarkException.class, buffer::reset);
+      if (size != 0) {
+        assertEquals(4, buffer.putInt(0, 0x01020304).get(3));
+      }
+    }
   }
 
   @Test
