@@ -220,8 +220,9 @@ void DirectBuffer::prepare(JNIEnv* env) {
   if (layout.cleaner != nullptr) {
     find_spent_mark(env, layout);
   }
-  layout.is_known = layout.address != nullptr && layout.capacity != nullptr && layout.limit != nullptr && layout.segment != nullptr &&
-                    layout.attachment != nullptr && layout.spent_mark != nullptr && DirectMemory::is_tracked();
+  layout.is_known = layout.address != nullptr && layout.capacity != nullptr && layout.limit != nullptr &&
+                    layout.segment != nullptr && layout.attachment != nullptr && layout.spent_mark != nullptr &&
+                    DirectMemory::is_tracked();
 }
 
 std::optional<DirectBuffer> DirectBuffer::of(JNIEnv* env, jobject object) {

@@ -77,7 +77,8 @@ void offer_fast_path(JNIEnv* env, CurrentCall& call, SandboxInstance& instance) 
     return;
   }
   Host* host = instance.context().open_fast_path(env, fast_path.call);
-  const std::optional<std::uintptr_t> floor = host != nullptr ? open_in_engine(fast_path, instance, *host) : std::nullopt;
+  const std::optional<std::uintptr_t> floor =
+      host != nullptr ? open_in_engine(fast_path, instance, *host) : std::nullopt;
   if (floor) {
     fast_path.lead_to(instance);
     fast_path.env = env;
@@ -99,15 +100,18 @@ extern "C" cheri_jni::abi::Result cheri_jni_finish_fast_call(cheri_jni::agent::T
   cheri_jni::abi::Result result{};
   try {
     CurrentCall call(thread);
-    result = in_held_instance(env, call, sandbox, sandbox.global, [&](SandboxInstance& instance) {
-      bool stays_open = false;
-      const cheri_jni::abi::Result finished =
-          instance.context().finish_fast_call(returned, leave_engine, stays_open);
-      if (!stays_open) {
-        fast_path.version = 0;
-      }
-      return finished;
-    }, nullptr, fast_path.instance);
+    result = in_held_instance(
+        env, call, sandbox, sandbox.global,
+        [&](SandboxInstance& instance) {
+          bool stays_open = false;
+          const cheri_jni::abi::Result finished =
+              instance.context().finish_fast_call(returned, leave_engine, stays_open);
+          if (!stays_open) {
+            fast_path.version = 0;
+          }
+          return finished;
+        },
+        nullptr, fast_path.instance);
   } catch (...) {
     fast_path.version = 0;
     throw_to_java(env, sandbox.name, cheri_jni::current_fault());

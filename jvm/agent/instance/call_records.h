@@ -53,7 +53,7 @@ struct FastPath {
 // A thread's records. When it exits, they pass to the next new thread.
 struct ThreadCalls {
   FastPath fast_path;
-  std::size_t last_sandbox = 0;  // Of its last outermost call on the slow path.
+  std::size_t last_sandbox = 0;       // Of its last outermost call on the slow path.
   std::shared_ptr<void> last_object;  // For Object scope: see lifecycle/object_scope.cc.
   CallRecord* first = nullptr;
   CallRecord* next = nullptr;  // For the thread's next call.

@@ -317,8 +317,8 @@ void release_critical_copy(Call& call, const CriticalCopies::Found& found, Guest
 [[gnu::noinline]] void release_other_threads_copy(Call& call, const Object& named, GuestPointer pointer) {
   const std::shared_ptr<Copy> copy = find_copy(call, pointer, Lender::kCritical);
   const bool has_array = copy->has_array;
-  if (!has_array && (!named || !named.is(array_of(copy->element)) ||
-                     PrimitiveArray(named).size() != copy->memory.bytes.size())) {
+  if (!has_array &&
+      (!named || !named.is(array_of(copy->element)) || PrimitiveArray(named).size() != copy->memory.bytes.size())) {
     fail(Reason::kJniMisuse, "the pointer came from another array, on another thread");
   }
   end_copy(call, *copy);

@@ -84,7 +84,8 @@ CriticalCopies::Found CriticalCopies::find(JNIEnv* env, const InstanceResources&
   const std::optional<jint> hash =
       entries_.size() >= kManyEntries && array != nullptr ? std::optional(identity_hash(array)) : std::nullopt;
   for (Entry& entry : entries_) {
-    if (entry.owner != &owner || entry.size != size.value_or(entry.size) || (hash && entry.hash && hash != entry.hash)) {
+    if (entry.owner != &owner || entry.size != size.value_or(entry.size) ||
+        (hash && entry.hash && hash != entry.hash)) {
       continue;
     }
     std::shared_ptr<Copy> copy = copy_on_loan(entry);

@@ -47,9 +47,9 @@ class Exports : public std::enable_shared_from_this<Exports> {
   };
   static std::optional<Source> source_of(JNIEnv* env, const jdk::DirectBuffer& buffer);
 
-  // With no call in progress. The instance is going, or being recycled, and its next life must not take these buffers for its own. What they keep
-  // mapped then counts against no limit, so once there is much of it, the next export first has Java collect its
-  // garbage.
+  // With no call in progress. The instance is going, or being recycled, and its next life must not take these buffers
+  // for its own. What they keep mapped then counts against no limit, so once there is much of it, the next export first
+  // has Java collect its garbage.
   void abandon(const Instance& instance);
 
   [[nodiscard]] std::uint64_t identity() const { return identity_; }

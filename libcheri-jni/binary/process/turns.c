@@ -15,9 +15,9 @@ enum {
 // again in time.
 enum {
   SPIN_WORTH = 8,
-  SPIN_COST = 32,  // Twice as much for each failure in a row,
+  SPIN_COST = 32,      // Twice as much for each failure in a row,
   MOST_DOUBLINGS = 4,  // up to so many.
-  SLEEP_COST = 64,  // In yields, each of which costs one.
+  SLEEP_COST = 64,     // In yields, each of which costs one.
   MOST_SPIN_CREDIT = 4 * SPIN_COST,
   MOST_YIELD_CREDIT = 16 * SLEEP_COST,
 };

@@ -74,8 +74,9 @@ static jlong bits_of(double value) {
   return bits;
 }
 
-#define ALL_REGISTERS \
-  jlong a, jlong b, jlong c, jlong d, double f0, double f1, double f2, double f3, double f4, double f5, double f6, double f7
+#define ALL_REGISTERS                                                                                              \
+  jlong a, jlong b, jlong c, jlong d, double f0, double f1, double f2, double f3, double f4, double f5, double f6, \
+      double f7
 #define LATER_REGISTERS \
   (c | d | bits_of(f1) | bits_of(f2) | bits_of(f3) | bits_of(f4) | bits_of(f5) | bits_of(f6) | bits_of(f7))
 

@@ -205,7 +205,8 @@ class DirectBufferTest {
           (ByteBuffer) Script.of(s -> s.call("NewDirectByteBuffer", s.call("malloc", 24), size)).runForObject();
       ByteBuffer usual = ByteBuffer.allocateDirect(size);
       assertEquals(usual.toString(), buffer.toString());
-      assertEquals(List.of(usual.order(), false, false), List.of(buffer.order(), buffer.isReadOnly(), buffer.hasArray()));
+      assertEquals(
+          List.of(usual.order(), false, false), List.of(buffer.order(), buffer.isReadOnly(), buffer.hasArray()));
       assertThrows(InvalidMarkException.class, buffer::reset);
       if (size != 0) {
         assertEquals(4, buffer.putInt(0, 0x01020304).get(3));
