@@ -13,6 +13,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.concurrent.Phaser;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
 import org.cherijni.SandboxException;
 import org.cherijni.SandboxException.Reason;
@@ -84,6 +85,7 @@ class ThreadTest {
         EnumSet.of(Faults.BESIDE_ABORT, Reason.TERMINATED, Reason.INVALID_HANDLE, Reason.USE_AFTER_FREE);
     private static final int ANSWERS = Environment.isCapability() ? 2000 : 100;
     private static final AtomicBoolean DONE = new AtomicBoolean();
+    private static final AtomicInteger ANSWERED = new AtomicInteger();
     private static volatile Object garbage;
 
     public static void main(String[] arguments) {
@@ -107,6 +109,7 @@ class ThreadTest {
         try {
           assertEquals(expected, Tenant.sum(array));
           answers++;
+          ANSWERED.incrementAndGet();
         } catch (SandboxException fault) {
           boolean releasedTooLate = fault.reason() == Reason.JNI_MISUSE && fault.getMessage().contains("revoked");
           assertTrue(DISTURBED.contains(fault.reason()) || releasedTooLate, fault::toString);
@@ -119,7 +122,11 @@ class ThreadTest {
       return Threads.start(() -> {
         do {
           action.run();
-          LockSupport.parkNanos(nanoseconds);
+          // On a loaded machine a restart outlasts any pause, and no reader would ever get an answer.
+          int answered = ANSWERED.get();
+          do {
+            LockSupport.parkNanos(nanoseconds);
+          } while (pause != 0 && ANSWERED.get() == answered && !DONE.get());
         } while (!DONE.get());
       });
     }
