@@ -27,7 +27,11 @@ constexpr Word kNullAddresses = 64 << 10;
 
 std::shared_ptr<LastingRegion> LastingRegion::create() {
   constexpr Word kOrigins = CHERI_JNI_SHADOWS / CHERI_JNI_SPAN - 2;
-  const Word first = std::random_device()();
+  // malloc leaves a block's address, shifted right by 12 bits, in the block when it is freed. A use after free follows
+  // that pointer, whose low 32 bits are about 128 MiB times the origin's number. From 7 to 14, modulo 32, nothing is
+  // there.
+  const Word chance = std::random_device()();
+  const Word first = 5 + chance % 4 + chance / 4 % 3 * 32;
   for (Word tried = 0; tried < kOrigins; ++tried) {
     const Word origin = (2 + (first + tried) % kOrigins) * CHERI_JNI_SPAN;
     const Range range{origin - CHERI_JNI_HIGH_POOL_BELOW, origin + CHERI_JNI_HIGH_LOANS + CHERI_JNI_HIGH_LOANS_SIZE};

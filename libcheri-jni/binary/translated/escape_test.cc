@@ -463,6 +463,13 @@ TEST_F(WrongPointers, TextNumbersAndPoisonFault) {
   }
 }
 
+TEST_F(WrongPointers, WhatFreeLeavesInABlockFaults) {
+  call("allocate", 3 << 20);
+  const Word block = call("allocate", 100);
+  EXPECT_EQ(call("is_readable", block >> 12), 0U);
+  EXPECT_EQ(call("is_readable", block >> 12 ^ block), 0U);
+}
+
 TEST_F(WrongPointers, ThoseOfAnotherSandboxFault) {
   const std::shared_ptr<std::byte> block = region->allocate(100);
   const std::array pointers = {call("allocate", 100), call("page"), reinterpret_cast<Word>(block.get())};
