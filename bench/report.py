@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures parts of docs/performance.md, by default all, and rewrites their figures. Run `make -f bench/Makefile` first.
+"""Measures parts of docs/performance.md, by default all, and rewrites their figures. Needs `make -f bench/Makefile`.
 
 A table that draws on several parts, as the README's does, is rewritten once all of them have been measured."""
 

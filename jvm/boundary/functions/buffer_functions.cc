@@ -22,10 +22,10 @@ Word new_direct_byte_buffer(Call& call, GuestPointer pointer, GuestInteger<jlong
     fail(Reason::kNullPointer, "the address is null");
   }
   Exports& exports = *call.context().table().exports;
-  SharedMemory memory = share_memory(call, pointer, size, exports.kept_memory());
+  const SharedMemory memory = share_memory(call, pointer, size, exports.kept_memory());
   const bool is_in_region = call.context().instance.borrowed_buffers() != nullptr;
   const bool had_exception = call.attachment.may_have_exception();
-  jobject buffer = exports.wrap(call.java(), std::move(memory), is_in_region).release();
+  jobject buffer = exports.wrap(call.java(), memory, is_in_region).release();
   call.attachment.expect_exception(had_exception);
   return call.seal(buffer, {.instance_of = Exports::buffer_class()});
 }

@@ -86,7 +86,7 @@ void Exports::note_export(JNIEnv* env, std::size_t size) {
   }
 }
 
-LocalReference Exports::wrap(JNIEnv* env, SharedMemory memory, bool is_lasting) {
+LocalReference Exports::wrap(JNIEnv* env, const SharedMemory& memory, bool is_lasting) {
   note_export(env, memory.bytes.size());
   std::byte* address = memory.bytes.unchecked().data() != nullptr ? memory.bytes.unchecked().data() : &nothing_exported;
   const Word displacement = memory.pointer - reinterpret_cast<Word>(address);

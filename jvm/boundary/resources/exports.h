@@ -30,7 +30,7 @@ class Exports : public std::enable_shared_from_this<Exports> {
   //
   // Memory that `is_lasting` stays the instance's for all its life. The first such gets a token that is kept alive for
   // as long, and that `wrap` then uses with no lock.
-  LocalReference wrap(JNIEnv* env, SharedMemory memory, bool is_lasting);
+  LocalReference wrap(JNIEnv* env, const SharedMemory& memory, bool is_lasting);
 
   // All that `wrap` has given are instances of it.
   static const JavaClass* buffer_class() { return buffer_class_; }

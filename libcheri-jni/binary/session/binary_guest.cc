@@ -109,7 +109,10 @@ SharedMemory BinaryGuest::share_more(GuestPointer pointer, std::size_t size, con
             region};
   }
   if (region->lasting()->is_in_pool(address, size)) {
-    return {address, {reinterpret_cast<std::byte*>(address), size}, true, region->lasting()};
+    return {address,
+            {reinterpret_cast<std::byte*>(address), size},
+            true,
+            region->lasting().get() == kept ? nullptr : region->lasting()};
   }
   SharedRegion::States states = region->states(pointer, size);
   if ((states.any & CHERI_JNI_PAGE_LOAN) != 0 || cheri_jni_is_shadow(address)) {
