@@ -269,9 +269,10 @@ std::shared_ptr<Copy> make_whole_copy(Call& call, const PrimitiveArray& array) {
   const bool can_use_local = is_named_by_call(call, array) && call.native_owner != nullptr && !jdk::hotspot.checks_jni;
   jobject reference = can_use_local ? array.get() : keep_array(call.jni(), *copy, array.get());
   enter_copy(call, copy);
-  call.thread().arrays.critical_copies().add(call.jni(), copy, call.context(), reference,
+  const Word pointer = copy->memory.pointer;
+  call.thread().arrays.critical_copies().add(call.jni(), std::move(copy), call.context(), reference,
                                              call.references.first_frame());
-  return copy->memory.pointer;
+  return pointer;
 }
 
 // Zero unless the thread has the array open already.
@@ -295,7 +296,7 @@ std::shared_ptr<Copy> make_whole_copy(Call& call, const PrimitiveArray& array) {
   return copy->memory.pointer;
 }
 
-// In these two the loan ends first, so that a copy that has been overrun is not written back.
+// In these three the loan ends first, so that a copy that has been overrun is not written back.
 void release_critical_copy(Call& call, const CriticalCopies::Found& found, GuestInteger<jint> mode) {
   Copy& copy = *found.copy;
   jobject array = found.entry->array;
@@ -311,6 +312,16 @@ void release_critical_copy(Call& call, const CriticalCopies::Found& found, Guest
     found.entry->call = call.references.first_frame();
   }
   write_back_critical(call.jni(), copy, array);
+}
+
+[[gnu::noinline]] bool release_if_just_opened(Call& call, const Object& array) {
+  const std::shared_ptr<Copy> copy =
+      call.thread().arrays.critical_copies().take_if_just_opened(call.context(), array.get());
+  if (copy) {
+    end_copy(call, *copy);
+    write_back_critical(call.jni(), *copy, array.get());
+  }
+  return copy != nullptr;
 }
 
 // Only its own thread can use the local reference that it may have been taken with. This one must name the array then.
@@ -353,7 +364,7 @@ void release_critical_copy(Call& call, const CriticalCopies::Found& found, Guest
 }
 
 [[gnu::always_inline]] Word lend_critical(Call& call, const PrimitiveArray& array) {
-  Word pointer = call.thread().arrays.is_empty() ? 0 : open_again(call, array);
+  Word pointer = call.thread().arrays.has_any_of_size(array.size()) ? open_again(call, array) : 0;
   if (pointer == 0 && can_lend_in_place(call, array)) {
     const Loan* loan = lend_in_place(call, array, Lender::kCritical, ArrayUse::kUnknown);
     pointer = loan != nullptr ? loan->pointer : 0;
@@ -367,6 +378,9 @@ void release_critical_copy(Call& call, const CriticalCopies::Found& found, Guest
                                              GuestInteger<jint> mode) {
   Guest& guest = call.guest();
   ArraysInPlace& arrays = call.thread().arrays;
+  if (!arrays.critical_copies().is_empty() && mode != JNI_COMMIT && release_if_just_opened(call, array)) {
+    return;
+  }
   Loan* const by_pointer = arrays.find(call.context(), pointer.unchecked());
   const auto is_named = [&](const Loan& each) {
     return each.lender == Lender::kCritical && each.is_of(call.jni(), array.get());

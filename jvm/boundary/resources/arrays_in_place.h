@@ -7,6 +7,7 @@
 
 #include <jni.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -60,6 +61,12 @@ class ArraysInPlace {
   static Place place_of(std::uint64_t epoch) { return epoch << 1; }
 
   [[nodiscard]] bool is_empty() const { return loans_.empty() && critical_copies_.is_empty(); }
+
+  // If not, none can be of an array of this size.
+  [[nodiscard]] bool has_any_of_size(std::size_t size) const {
+    return std::ranges::any_of(loans_, [&](const Loan& loan) { return loan.terms.size == size; }) ||
+           critical_copies_.has_any_of_size(size);
+  }
 
   // Critical sections that cannot be in place. They are brought up to date whenever these are let go and held.
   [[nodiscard]] CriticalCopies& critical_copies() { return critical_copies_; }

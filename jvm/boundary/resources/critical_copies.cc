@@ -18,11 +18,17 @@ jint identity_hash(jobject array) {
 }
 
 std::shared_ptr<Copy> copy_on_loan(const CriticalCopies::Entry& entry) {
-  std::shared_ptr<Copy> copy = entry.copy.lock();
+  std::shared_ptr<Copy> copy = entry.held ? entry.held : entry.copy.lock();
   if (copy && !copy->is_on_loan()) {
     copy.reset();
   }
   return copy;
+}
+
+void stop_holding(CriticalCopies::Entry& entry) {
+  if (entry.held) {
+    entry.copy = std::exchange(entry.held, nullptr);
+  }
 }
 
 }  // namespace
@@ -53,7 +59,7 @@ void read_critical_again(JNIEnv* env, Copy& copy, jobject array) {
 
 // A library that ends every section with JNI_COMMIT may go through any number of arrays in one call.
 [[gnu::noinline]] void CriticalCopies::make_room(JNIEnv* env, std::uint32_t call) {
-  std::erase_if(entries_, [](const Entry& entry) { return entry.copy.expired(); });
+  std::erase_if(entries_, [](const Entry& entry) { return entry.is_gone(); });
   auto committed = entries_ | std::views::filter([&](const Entry& entry) { return entry.is_committed_by(call); });
   if (std::cmp_greater_equal(std::ranges::distance(committed), kManyEntries)) {
     for (const Entry& entry : committed) {
@@ -65,12 +71,29 @@ void read_critical_again(JNIEnv* env, Copy& copy, jobject array) {
   }
 }
 
-void CriticalCopies::add(JNIEnv* env, const std::shared_ptr<Copy>& copy, InstanceResources& owner, jobject array,
+void CriticalCopies::add(JNIEnv* env, std::shared_ptr<Copy> copy, InstanceResources& owner, jobject array,
                          std::uint32_t call) {
   if (entries_.size() >= kManyEntries) {
     make_room(env, call);
   }
-  entries_.emplace_back(copy, &owner, array, copy->memory.bytes.size(), call);
+  Entry& entry = entries_.emplace_back(std::weak_ptr<Copy>(), &owner, array, copy->memory.bytes.size(), call);
+  if (copy->is_reusable) {
+    entry.held = std::move(copy);
+  } else {
+    entry.copy = copy;
+  }
+}
+
+std::shared_ptr<Copy> CriticalCopies::take_if_just_opened(const InstanceResources& owner, jobject array) {
+  for (Entry& entry : entries_) {
+    if (entry.array == array && entry.owner == &owner && entry.held && entry.sections.open == 1 &&
+        entry.held->is_on_loan() && !entry.held->has_array) {
+      std::shared_ptr<Copy> copy = std::move(entry.held);
+      remove(entry);
+      return copy;
+    }
+  }
+  return nullptr;
 }
 
 // A library may open every row of a large matrix, so a long list is searched by hash code.
@@ -112,6 +135,7 @@ CriticalCopies::Found CriticalCopies::find(const InstanceResources& owner, Word 
 // `env` is null on a thread of the sandbox's that has detached.
 void CriticalCopies::send_to_java(JNIEnv* env) noexcept {
   for (Entry& entry : entries_) {
+    stop_holding(entry);
     const std::shared_ptr<Copy> copy = std::exchange(entry.is_in_use, false) ? copy_on_loan(entry) : nullptr;
     if (copy && env != nullptr && !entry.owner->instance.has_ended()) {
       try {
@@ -140,7 +164,7 @@ void CriticalCopies::fetch_from_java(JNIEnv* env, const InstanceResources& owner
 void CriticalCopies::end_committed(std::uint32_t call) noexcept {
   std::erase_if(entries_, [&](const Entry& entry) {
     if (!entry.is_committed_by(call)) {
-      return entry.copy.expired();
+      return entry.is_gone();
     }
     if (const std::shared_ptr<Copy> copy = copy_on_loan(entry)) {
       entry.owner->table().end_copy(*copy, thread_);
@@ -160,6 +184,7 @@ void CriticalCopies::before_deleting(JNIEnv* env, jobject local) {
 void CriticalCopies::leave(JNIEnv* env, std::uint32_t call) noexcept {
   end_committed(call);
   for (Entry& entry : entries_) {
+    stop_holding(entry);
     if (const std::shared_ptr<Copy> copy = entry.call >= call ? copy_on_loan(entry) : nullptr) {
       try {
         entry.array = keep_array(env, *copy, entry.array);

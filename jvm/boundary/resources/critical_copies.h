@@ -49,15 +49,26 @@ class CriticalCopies {
     std::optional<jint> hash = std::nullopt;  // The array's, once the list has been long.
     bool is_in_use = true;                    // The sandbox has run since the array and the copy last agreed.
 
+    // In place of `copy`, which is slower, for a reusable one. Only until the thread next lets go of its arrays.
+    std::shared_ptr<Copy> held = nullptr;
+
+    [[nodiscard]] bool is_gone() const { return !held && copy.expired(); }
     [[nodiscard]] bool is_committed_by(std::uint32_t frame) const { return call >= frame && sections.ends_with_call(); }
   };
 
   explicit CriticalCopies(std::uint64_t thread) : thread_(thread) {}
 
   [[nodiscard]] bool is_empty() const { return entries_.empty(); }
+  [[nodiscard]] bool has_any_of_size(std::size_t size) const {
+    return std::ranges::any_of(entries_, [&](const Entry& entry) { return entry.size == size; });
+  }
 
   // `array` is as in Entry.
-  void add(JNIEnv* env, const std::shared_ptr<Copy>& copy, InstanceResources& owner, jobject array, std::uint32_t call);
+  void add(JNIEnv* env, std::shared_ptr<Copy> copy, InstanceResources& owner, jobject array, std::uint32_t call);
+
+  // The usual release: of a section that is open once, through the very reference that has just opened it. Removes its
+  // entry, and gives its copy, which has no reference of its own. Gives null in any other case.
+  [[nodiscard]] std::shared_ptr<Copy> take_if_just_opened(const InstanceResources& owner, jobject array);
 
   // The entry is good until the next change to the list.
   struct Found {
