@@ -723,11 +723,3 @@ bool prepare_memory(void) {
   errno = (int)-error;
   return error == 0;
 }
-
-bool is_in_loan_of_at_most(uint64_t address, uint64_t size) {
-  uint64_t end = address;
-  while (end - address <= size && is_in_heap(end, 1) && (page_state(end) & CHERI_JNI_PAGE_LOAN) != 0) {
-    end += CHERI_JNI_PAGE;
-  }
-  return end != address && end - address <= size;
-}

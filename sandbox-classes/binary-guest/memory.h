@@ -44,6 +44,3 @@ long map_shadow_copy(uint64_t address, uint64_t size, int protection);
 
 // As CHERI_JNI_MAP_LOAN.
 uint64_t map_loan(uint64_t size, int protection, bool guarded);
-
-// Whether the address is in such a mapping, which ends within `size` bytes.
-bool is_in_loan_of_at_most(uint64_t address, uint64_t size);

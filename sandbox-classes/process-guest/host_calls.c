@@ -8,7 +8,6 @@
 
 #include "libcheri-jni/abi/operations.h"
 #include "libcheri-jni/abi/primitive_types.h"
-#include "sandbox-classes/binary-guest/memory.h"
 #include "sandbox-classes/binary-guest/requests.h"
 #include "sandbox-classes/binary-guest/runtime.h"
 #include "sandbox-classes/process-guest/channels.h"
@@ -19,8 +18,6 @@ enum {
   // The rest of the list is for giving back prefetched strings.
   MOST_POSTPONED_BY_LIBRARY = CHERI_JNI_MOST_POSTPONED - CHERI_JNI_MOST_ANSWERS,
   STAGING_SIZE = 8 << 10,
-  // A larger loan must stop counting against the memory limit at once.
-  LARGEST_POSTPONED_LOAN = 128 << 10,
 };
 
 // An array that the thread's latest crossing made. No other thread can have seen it.
@@ -121,27 +118,12 @@ static bool may_postpone(void) {
   return (host_note & CHERI_JNI_MAY_POSTPONE) != 0 && own.postponed < MOST_POSTPONED_BY_LIBRARY;
 }
 
-// For a call that may be a mistake.
-static bool may_postpone_unchecked(void) {
-  if (may_postpone() && own.prompt_calls < PROMPT_CALLS) {
-    ++own.prompt_calls;
-    return false;
-  }
-  return may_postpone();
-}
-
-// For the release of an array. With JNI_ABORT, the library cannot count on Java's seeing any write.
-static bool postpone_abort(const uint64_t* words) {
-  if ((jint)words[3] != JNI_ABORT || !is_in_loan_of_at_most(words[2], LARGEST_POSTPONED_LOAN) ||
-      !may_postpone_unchecked()) {
-    return false;
-  }
-  add_postponed(words);
-  return true;
-}
-
 static bool postpone_deletion(const uint64_t* words) {
-  if (!may_postpone_unchecked()) {
+  if (!may_postpone()) {
+    return false;
+  }
+  if (own.prompt_calls < PROMPT_CALLS) {
+    ++own.prompt_calls;
     return false;
   }
   host_note &= ~CHERI_JNI_PREFETCHED;  // The reference may be one that has answers.
@@ -218,9 +200,6 @@ static bool takes_shortcut(const uint64_t* words, uint64_t* result) {
     case OPERATION(ReleaseStringChars):
     case OPERATION(ReleaseStringUTFChars):
       return postpone_release(words);
-    case OPERATION(ReleaseBooleanArrayElements)... OPERATION(ReleaseDoubleArrayElements):
-    case OPERATION(ReleasePrimitiveArrayCritical):
-      return postpone_abort(words);
     default:
       if (own.new_array.handle != 0 && words[0] == own.new_array.fill_operation && words[1] == own.new_array.handle) {
         return postpone_filling(words);

@@ -73,19 +73,14 @@ TEST_F(Shortcuts, AnArgumentOnTheStackHasItsAnswerToo) {
   EXPECT_EQ(served.size(), 1U);
 }
 
-TEST_F(Shortcuts, OnlyAnAbortOfASmallLoanIsPostponed) {
+// A critical section keeps its writes in any mode. And once the library has released an array, another of its threads
+// may delete the global reference that named it.
+TEST_F(Shortcuts, TheReleaseOfAnArrayIsNeverPostponed) {
   constexpr Word kAbort = 2;
   call("ask_often", kDeleteLocalRef, 1000);
-  const Word small = call("ask", kGetByteArrayElements, 64 << 10, 0);
-  const Word large = call("ask", kGetByteArrayElements, 1 << 20, 0);
-  for (const Word operation : {kReleaseByteArrayElements, kReleasePrimitiveArrayCritical}) {
-    served.clear();
-    EXPECT_EQ(call("release", operation, small, kAbort), 0U);
-    EXPECT_EQ(served.size(), 1U) << "It arrives before the result.";
-    EXPECT_EQ(call("release", operation, small, 0), 2U);
-    EXPECT_EQ(call("release", operation, large, kAbort), 2U);
-    EXPECT_EQ(call("release", operation, 0, kAbort), 2U);
-  }
+  const Word loan = call("ask", kGetByteArrayElements, 16, 0);
+  EXPECT_EQ(call("release", kReleaseByteArrayElements, loan, kAbort), 2U);
+  EXPECT_EQ(call("release", kReleasePrimitiveArrayCritical, loan, kAbort), 2U);
 }
 
 TEST_F(Shortcuts, NeedASettledThread) {
