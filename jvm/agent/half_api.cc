@@ -122,6 +122,11 @@ JNIEXPORT jboolean JNICALL Java_java_cherijni_Agent_hold(JNIEnv* env, jclass /*t
   return in_half(env, number, 0, [&](JavaHalf& half) { return half.hold(env, segment, address, size); }) != 0;
 }
 
+JNIEXPORT jboolean JNICALL Java_java_cherijni_Agent_isTracked(JNIEnv* /*env*/, jclass /*type*/, jlong address,
+                                                              jlong size) {
+  return jdk::DirectMemory::containing(address, size) != nullptr;
+}
+
 JNIEXPORT void JNICALL Java_java_cherijni_Agent_refuseOverrun(JNIEnv* env, jclass /*type*/, jint number, jlong start,
                                                               jlong size, jlong length) {
   refuse_if_checked(env, number, Reason::kOutOfBounds, "Java's ", size, "-byte access at offset ", start,
@@ -188,7 +193,7 @@ JNIEXPORT void JNICALL Java_java_cherijni_Agent_bind(JNIEnv* env, jclass /*type*
 
 JNIEXPORT jlong JNICALL Java_java_cherijni_Agent_allocate(JNIEnv* env, jclass /*type*/, jint number, jlong size) {
   return or_throw(env, [&] {
-    const JavaHalf::Region region = number == jdk::kNoHalf ? nullptr : JavaHalf::numbered(number)->existing_region();
+    const JavaHalf::Region region = number == jdk::kNoHalf ? nullptr : JavaHalf::numbered(number)->pool(env);
     const jlong address =
         jdk::allocate_direct(env, region && !region->pool().is_empty() ? region.get() : nullptr, size);
     if (address == 0 && !env->ExceptionCheck()) {

@@ -19,6 +19,9 @@ SIMPLE_CALLS(INVOKE_SIMPLE)
 
 // The runtime replaces some of the C library's functions, and a search from a library's handle would miss that.
 uint64_t __cheri_jni_find(const char* name) {
+  if (strrchr(name, '/') == name) {  // Java wants the C library's, which a library need not link against.
+    return (uint64_t)dlsym(RTLD_DEFAULT, name + 1);
+  }
   const uint64_t address = find_symbol_address(name);
   return address == 0 || is_in_heap(address, 1) ? address : (uint64_t)dlsym(RTLD_DEFAULT, basename(name));
 }

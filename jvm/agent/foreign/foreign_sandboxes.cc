@@ -16,9 +16,8 @@ namespace cheri_jni::agent {
 namespace {
 
 // Regions.java has these numbers.
-static_assert(CHERI_JNI_SPAN == 512 * CHERI_JNI_GIB && CHERI_JNI_HEAPS == CHERI_JNI_SPAN &&
-              CHERI_JNI_SHADOWS == 80 * CHERI_JNI_SPAN && CHERI_JNI_HIGH_POOL_BELOW == 64 * CHERI_JNI_GIB &&
-              CHERI_JNI_FIRST_HEAP == 1536 * CHERI_JNI_MIB);
+static_assert(CHERI_JNI_HEAPS >> 30 == 512 && CHERI_JNI_SHADOWS / CHERI_JNI_HEAPS == 80 &&
+              CHERI_JNI_HIGH_POOL_BELOW >> 30 == 64 && CHERI_JNI_FIRST_HEAP >> 20 == 1536);
 
 // The sandbox's code keeps the object alive, and so does each segment over its memory. The half keeps that mapped.
 struct ForeignEntry {

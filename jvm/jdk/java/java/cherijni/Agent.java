@@ -22,6 +22,9 @@ final class Agent {
    */
   static native boolean hold(int half, Object segment, long address, long size);
 
+  /** Whether the JDK has allocated or mapped all of that memory, and not freed it. */
+  static native boolean isTracked(long address, long size);
+
   /** These two throw, unless the half has no sandbox. */
   static native void refuseOverrun(int half, long start, long size, long length);
 

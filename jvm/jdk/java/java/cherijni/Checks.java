@@ -266,8 +266,20 @@ public final class Checks {
     return cleanup == null ? null : new Segments.Cleanup(half, (Consumer<?>) cleanup);
   }
 
+  public static Object pointer(int half, Object segment, Object memory, long offset) throws Throwable {
+    return Site.HAS_LINKER ? Pointers.loaded(half, segment, memory, offset) : Segments.confine(half, segment, true);
+  }
+
   public static Object pointer(int half, Object segment, Object memory) throws Throwable {
-    return Site.HAS_LINKER ? Pointers.loaded(half, segment, memory) : Segments.confine(half, segment, true);
+    return pointer(half, segment, memory, -1);
+  }
+
+  public static Object pointerAtIndex(int half, Object segment, Object memory, long index) throws Throwable {
+    return pointer(half, segment, memory, Long.BYTES * index);
+  }
+
+  public static Object holder(int half, Object memory, Object segment) throws Throwable {
+    return Pointers.noteStored(memory, segment);
   }
 
   public static Object storedPointer(int half, Object segment, Object memory) throws Throwable {

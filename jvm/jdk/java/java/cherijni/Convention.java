@@ -92,8 +92,8 @@ final class Convention {
       for (int word = 0; word < places.length; word++) {
         Foreign.write(segment, 8L * word, words, places[word], Math.min(8, size - 8L * word));
       }
-      if (Segments.sizeOf(segment) != 0 && Regions.at(Segments.addressOf(segment)) != sandbox) {
-        sandbox.loans.add(segment, 0);
+      if (Regions.at(Segments.addressOf(segment)) != sandbox) {
+        Marks.WRITTEN.add(segment, sandbox);
       }
       return segment;
     }

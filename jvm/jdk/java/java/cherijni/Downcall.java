@@ -5,8 +5,11 @@ import static java.lang.invoke.MethodType.methodType;
 import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
+import java.util.Comparator;
+import java.util.List;
 import java.util.Objects;
 
 /** A downcall into a sandbox. It checks its arguments as the JDK's own does, and keeps their arenas open. */
@@ -24,6 +27,24 @@ final class Downcall {
     }
   }
 
+  private record Pointer(Object segment, int place) {
+    long size() {
+      return Segments.sizeOf(segment);
+    }
+
+    long offsetIn(Pointer outer) {
+      return Segments.addressOf(segment) - Segments.addressOf(outer.segment);
+    }
+
+    // A sandbox's own pointer stays as it is.
+    boolean isWithin(Pointer outer) {
+      return offsetIn(outer) >= 0 && offsetIn(outer) <= outer.size() - size() && !Linking.isSandboxes(segment)
+          && (size() == 0 || Segments.isReadOnly(segment) == Segments.isReadOnly(outer.segment));
+    }
+  }
+
+  private static final Comparator<Pointer> LARGEST_FIRST = Comparator.comparingLong(Pointer::size).reversed();
+
   // As in sandbox-classes/jni/foreign.h. The results are the registers, errno, and then a structure.
   private static final int ERRNO = Convention.RESULT_REGISTERS;
   private static final int STRUCTURE = ERRNO + 1;
@@ -38,6 +59,8 @@ final class Downcall {
   private static final MethodHandle CALL = Foreign.own(LOOKUP, "call");
   private static final MethodHandle POINTER_TO = Foreign.own(LOOKUP, "pointerTo");
   private static final MethodHandle SEGMENT_AT = Foreign.own(LOOKUP, "segmentAt");
+  private static final MethodHandle MUST_BORROW = Foreign.own(LOOKUP, "mustBorrow");
+  private static final MethodHandle IS_TRUE = Foreign.own(LOOKUP, "isTrue");
   private static final MethodHandle ACQUIRE = Foreign.own(LOOKUP, "acquire");
   private static final MethodHandle RELEASE = Foreign.own(LOOKUP, "release");
 
@@ -59,9 +82,28 @@ final class Downcall {
     Convention convention =
         new Convention(request.descriptor, sandbox.isCapability ? request.firstVariadic : Integer.MAX_VALUE);
     boolean mayCopy = request.allowsHeap && convention.parameters.stream().anyMatch(Convention.Value::isPointer);
-    if (convention.isSimple() && !request.capturesErrno && !mayCopy) {
-      return linkSimple(sandbox, request.type, convention, name);
+    if (!convention.isSimple() || request.capturesErrno || mayCopy) {
+      return linkGeneral(sandbox, request, convention, name);
     }
+    MethodHandle handle = linkSimple(sandbox, request.type, convention, name);
+    if (convention.parameters.stream().filter(Convention.Value::isPointer).count() < 2) {
+      return handle;
+    }
+    // One argument may point into another's loan.
+    MethodHandle general = linkGeneral(sandbox, request, convention, name);
+    List<Class<?>> types = request.type.parameterList();
+    for (int index = 1; index < types.size(); index++) {
+      if (types.get(index) == Foreign.SEGMENT) {
+        MethodHandle test = MUST_BORROW.bindTo(sandbox).asType(methodType(boolean.class, Foreign.SEGMENT));
+        handle =
+            MethodHandles.guardWithTest(MethodHandles.dropArguments(test, 0, types.subList(0, index)), general, handle);
+      }
+    }
+    return handle;
+  }
+
+  private static MethodHandle linkGeneral(ForeignSandbox sandbox, Request request, Convention convention, String name)
+      throws Throwable {
     return Foreign.spread(CALL.bindTo(new Downcall(sandbox, request, convention, name)), request.type);
   }
 
@@ -76,7 +118,9 @@ final class Downcall {
     MethodHandle handle = sandbox.runtime.method((returned == int.class ? "int_" : "long_") + (words - 1), name,
         methodType(returned, Collections.nCopies(words, long.class)), GuestRuntime.Repeated.UNDER_INITIALIZER);
     handle = MethodHandles.insertArguments(handle, count, Collections.nCopies(words - count, 0L).toArray());
-    if (result != null && result.isPointer()) {
+    if (result != null && result.carrier == boolean.class) {
+      handle = MethodHandles.filterReturnValue(handle, IS_TRUE);
+    } else if (result != null && result.isPointer()) {
       handle = MethodHandles.filterReturnValue(
           handle, MethodHandles.insertArguments(SEGMENT_AT, 0, sandbox, result.targetSize));
     }
@@ -110,6 +154,14 @@ final class Downcall {
 
   private static Object segmentAt(ForeignSandbox sandbox, long size, long pointer) throws Throwable {
     return sandbox.segmentAt(pointer, size);
+  }
+
+  private static boolean mustBorrow(ForeignSandbox sandbox, Object segment) {
+    return sandbox.mustBorrow(segment);
+  }
+
+  private static boolean isTrue(int bits) {
+    return (byte) bits != 0;
   }
 
   private static void acquire(Object segment) throws Throwable {
@@ -150,16 +202,20 @@ final class Downcall {
   private long[] exchange(Object[] values) throws Throwable {
     long[] words = new long[Convention.REGISTERS + convention.stackWords()];
     HeapCopies copies = null;
+    List<Pointer> pointers = new ArrayList<>(0);
     int next = values.length - convention.parameters.size();
     for (Convention.Value parameter : convention.parameters) {
       Object value = values[next++];
       if (request.allowsHeap && parameter.isPointer() && !Segments.isNative(value)) {
         copies = copies != null ? copies : new HeapCopies(sandbox);
         copies.add(value, parameter.places[0]);
+      } else if (parameter.isPointer() && Segments.isNative(value)) {
+        pointers.add(new Pointer(value, parameter.places[0]));
       } else {
         parameter.store(sandbox, value, words);
       }
     }
+    store(pointers, words);
     if (copies == null) {
       return cross(sandbox.pointerTo(values[0]), words);
     }
@@ -170,6 +226,22 @@ final class Downcall {
       return results;
     } finally {
       copies.free();
+    }
+  }
+
+  // C may compare or subtract two pointers into one segment. So the largest is lent first, and one within it shares
+  // that.
+  private void store(List<Pointer> pointers, long[] words) throws Throwable {
+    pointers.sort(LARGEST_FIRST);
+    for (int index = 0; index < pointers.size(); index++) {
+      Pointer pointer = pointers.get(index);
+      int outer = 0;
+      while (outer < index
+          && !(pointer.isWithin(pointers.get(outer)) && sandbox.mustBorrow(pointers.get(outer).segment))) {
+        outer++;
+      }
+      words[pointer.place] = outer == index ? sandbox.pointerTo(pointer.segment)
+                                            : words[pointers.get(outer).place] + pointer.offsetIn(pointers.get(outer));
     }
   }
 

@@ -24,6 +24,7 @@ final class Foreign {
   private static final MethodHandle ACQUIRE = handle(SESSION, "acquire0");
   private static final MethodHandle RELEASE = handle(SESSION, "release0");
   private static final MethodHandle IS_ALIVE = handle(SESSION, "isAlive");
+  private static final MethodHandle IS_CLOSEABLE = handle(SESSION, "isCloseable");
   private static final MethodHandle ON_CLOSE = handle(SESSION, "addCloseAction", Runnable.class);
   private static final MethodHandle BASE = handle(ANY_SEGMENT, "unsafeGetBase");
   private static final MethodHandle OFFSET = handle(ANY_SEGMENT, "unsafeGetOffset");
@@ -106,6 +107,10 @@ final class Foreign {
 
   static boolean isAlive(Object scope) throws Throwable {
     return (boolean) IS_ALIVE.invokeExact(scope);
+  }
+
+  static boolean isCloseable(Object scope) throws Throwable {
+    return (boolean) IS_CLOSEABLE.invokeExact(scope);
   }
 
   static void onClose(Object scope, Runnable action) throws Throwable {

@@ -1,8 +1,12 @@
 package java.cherijni;
 
-import java.lang.ref.Reference;
 import java.lang.ref.WeakReference;
+import java.nio.Buffer;
 import java.nio.ByteBuffer;
+import java.util.Collections;
+import java.util.Map;
+import java.util.Set;
+import java.util.WeakHashMap;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.cherijni.SandboxException.Reason;
 
@@ -24,14 +28,14 @@ final class ForeignSandbox {
 
   final GuestRuntime runtime = new GuestRuntime(this);
   final Upcalls upcalls = new Upcalls(this);
-  final Loans loans = new Loans(this);
+  final Loans loans = new Loans();
 
   /** For pointers that are as the sandbox gave them. */
   final Origin origin = new Origin(this, null, null);
 
   private final AtomicBoolean hasEmptied = new AtomicBoolean();
   private final Recent[] recent = new Recent[64];
-  private volatile WeakReference<Object> lastHolder = new WeakReference<>(null);
+  private final Map<Object, Set<Object>> tied = new WeakHashMap<>(); // By an arena's scope.
 
   /** Called by the agent. */
   ForeignSandbox(int half, boolean isCapability) {
@@ -78,8 +82,8 @@ final class ForeignSandbox {
     if (pointer != 0) {
       return pointer;
     }
-    Loans.Loan loan = loans.atAddress(address, 0);
-    if (loan != null && loan.pointer() != 0) {
+    Loans.Loan loan = loans.atAddress(address);
+    if (loan != null) {
       return loan.pointer() + (address - loan.address());
     }
     pointer = runtime.counterpartOf(address);
@@ -95,6 +99,7 @@ final class ForeignSandbox {
     long pointer = lend(buffer);
     if (known == null || pointer != last.pointer) {
       loans.add(segment, pointer);
+      Marks.WRITTEN.add(segment, this);
       recent[place] = new Recent(new WeakReference<>(segment), new WeakReference<>(buffer), pointer);
     }
     return pointer;
@@ -110,7 +115,28 @@ final class ForeignSandbox {
       refuse(Reason.LIMIT_EXCEEDED,
           "cannot be lent a segment of " + Segments.sizeOf(segment) + " bytes. Pass a slice of under 2 GiB");
     }
+    if (!isLendable(segment)) {
+      refuse(Reason.ACCESS_DENIED,
+          "cannot be lent memory that the JDK did not allocate, as that could be freed unseen. Copy it into an arena");
+    }
     return Foreign.asBuffer(segment);
+  }
+
+  /** Whether its end will be noticed. A buffer or another sandbox's segment keeps its own memory. */
+  static boolean isLendable(Object segment) {
+    Object held = Foreign.heldBy(Segments.scopeOf(segment));
+    return held instanceof Buffer || held instanceof Origin origin && origin.sandbox != null
+        || Agent.isTracked(Segments.addressOf(segment), Segments.sizeOf(segment));
+  }
+
+  /** Whether {@link #pointerTo} would lend it. */
+  boolean mustBorrow(Object segment) {
+    if (Segments.sizeOf(segment) == 0) {
+      return false;
+    }
+    Origin source = Origin.of(segment);
+    return (source == null || source.sandbox != this)
+        && (isCapability || Regions.at(Segments.addressOf(segment)) != this);
   }
 
   /** For a pointer that the sandbox gives with a layout whose target has this size. */
@@ -168,10 +194,8 @@ final class ForeignSandbox {
   // Libraries also use pointers for functions and for numbers, so this is only about what looks like an address.
   private void noteEmptied(long pointer) {
     if (pointer >>> 32 != 0 && pointer >>> 47 == 0 && !hasEmptied.getAndSet(true)) {
-      Agent.log(half,
-          "gave Java the pointer 0x" + Long.toHexString(pointer) + ", or could have, and has no such memory. So its "
-              + ("segment is empty. If code in the JVM stored it, have that write to memory which the sandbox never "
-                 + "sees."));
+      String advice = "If code in the JVM stored that pointer, have it write to memory that the sandbox never sees.";
+      Agent.log(half, "has no memory at 0x" + Long.toHexString(pointer) + ". So its segment is empty. " + advice);
     }
   }
 
@@ -194,7 +218,7 @@ final class ForeignSandbox {
     long size = Segments.sizeOf(segment);
     if (size > loan.size() - offset) {
       refuseOrEmpty(segment, loan.size() - offset, isOnlyRead);
-    } else if (!Agent.hold(half, segment, loan.address() + offset, size) || !loan.isAlive()) {
+    } else if (!Agent.hold(half, segment, loan.address() + offset, size) || !loan.owner().isAlive()) {
       refuseOrEmpty(segment, -1, isOnlyRead);
     } else {
       Segments.show(segment, loan.address() + offset, size, loan.isReadOnly());
@@ -215,25 +239,30 @@ final class ForeignSandbox {
     Segments.setSize(segment, 0);
   }
 
-  // A segment can have the arena's own scope if its address says whose it is.
+  // A segment can have the arena's own scope if its address says whose it is. Otherwise its scope closes with that.
   private void tie(Object segment, Origin own) throws Throwable {
-    if (isCapability || own.displacement != 0 || own.name != null || Segments.sizeOf(segment) == 0
-        || Regions.at(Segments.addressOf(segment)) != this) {
-      WeakReference<Object> scope = new WeakReference<>(own.scope);
-      Foreign.onClose(own.life, () -> {
-        Object known = scope.get();
-        if (known != null) {
-          Foreign.markClosed(known);
-        }
-      });
+    if (!Foreign.isCloseable(own.life)) {
       return;
     }
-    if (Foreign.heldBy(own.life) == null) {
-      Segments.setScope(segment, own.life);
-      if (lastHolder.get() != own.life) {
-        Foreign.onClose(own.life, () -> Reference.reachabilityFence(this)); // It keeps the region mapped.
-        lastHolder = new WeakReference<>(own.life);
+    boolean isEvident = !isCapability && own.displacement == 0 && own.name == null && Segments.sizeOf(segment) != 0
+        && Regions.at(Segments.addressOf(segment)) == this;
+    synchronized (tied) {
+      Set<Object> scopes = tied.get(own.life);
+      if (scopes == null) {
+        Set<Object> all = Collections.newSetFromMap(new WeakHashMap<>());
+        Foreign.onClose(own.life, () -> { // Until then, this also keeps the region mapped.
+          synchronized (tied) {
+            all.forEach(Foreign::markClosed);
       }
-    }
+    });
+    tied.put(own.life, all);
+    scopes = all;
   }
+  if (isEvident) {
+    Segments.setScope(segment, own.life);
+  } else {
+    scopes.add(own.scope);
+  }
+}
+}
 }

@@ -60,7 +60,7 @@ final class GuestRuntime {
       return 0;
     }
     if (!counterparts.containsKey(name)) {
-      counterparts.putIfAbsent(name, find(name.getBytes(StandardCharsets.UTF_8)));
+      counterparts.putIfAbsent(name, find((sandbox.isCapability ? name : "/" + name).getBytes(StandardCharsets.UTF_8)));
     }
     return counterparts.get(name);
   }

@@ -81,8 +81,8 @@ final class HeapCopies {
     boolean hasWrittenReadOnly = false;
     for (Copy copy : copies) {
       for (Argument argument : copy.arguments) {
-        if (!argument.isReadOnly) {
-          copyChanges(copy, argument.offset - copy.offset, argument.size, true);
+        if (!argument.isReadOnly && copyChanges(copy, argument.offset - copy.offset, argument.size, true)) {
+          Marks.WRITTEN.addArray(copy.array, sandbox);
         }
       }
       for (Argument argument : copy.arguments) {

@@ -22,7 +22,7 @@ final class Linking {
   private static final MethodHandles.Lookup LOOKUP = MethodHandles.lookup();
   private static final MethodHandle IS_SANDBOXED = Foreign.own(LOOKUP, "isSandboxed");
   private static final MethodHandle SELECT = Foreign.own(LOOKUP, "select");
-  private static final MethodHandle IS_SANDBOXES = Foreign.own(LOOKUP, "isSandboxes");
+  private static final MethodHandle IS_UNFIT = Foreign.own(LOOKUP, "isUnfitForJvm");
   private static final MethodHandle DIVERT = Foreign.own(LOOKUP, "divert");
   private static final MethodHandle TRUST = Foreign.own(LOOKUP, "trust");
 
@@ -52,7 +52,8 @@ final class Linking {
   static Object found(Optional<?> segment) throws Throwable {
     Symbol symbol = FOUND.get();
     FOUND.remove();
-    if (symbol != null && segment.isPresent()) {
+    // An earlier look-up may have thrown before it got here, and this one have found a symbol of the JVM's.
+    if (symbol != null && segment.isPresent() && Agent.symbolAt(Segments.addressOf(segment.get())) == null) {
       symbol.sandbox.confine(segment.get(), symbol.pointer, true, symbol.name);
     }
     return segment;
@@ -154,12 +155,17 @@ final class Linking {
         diverted = diverted != null
             ? diverted
             : Foreign.spread(MethodHandles.insertArguments(DIVERT, 0, this, plain, function), own);
-        MethodHandle test = IS_SANDBOXES.asType(MethodType.methodType(boolean.class, Foreign.SEGMENT));
+        MethodHandle test = IS_UNFIT.asType(MethodType.methodType(boolean.class, Foreign.SEGMENT));
         guarded = MethodHandles.guardWithTest(
             MethodHandles.dropArguments(test, 0, own.parameterList().subList(0, index)), diverted, guarded);
       }
     }
     return guarded;
+  }
+
+  // The JVM's code would follow or call a sandbox's pointer that it found there.
+  private static boolean isUnfitForJvm(Object segment) throws Throwable {
+    return isSandboxes(segment) || Marks.WITH_POINTERS.find(segment) != null;
   }
 
   static boolean isSandboxes(Object segment) {
@@ -177,8 +183,14 @@ final class Linking {
     values[0] = function;
     System.arraycopy(given, 0, values, values.length - given.length, given.length);
     ForeignSandbox sandbox = null;
-    for (int index = 1; index < values.length && sandbox == null; index++) {
-      if (isSandboxes(values[index])) {
+    for (int index = 1; index < values.length; index++) {
+      ForeignSandbox owner = Marks.WITH_POINTERS.find(values[index]);
+      if (owner != null && !isSandboxes(values[index])) {
+        owner.refuse(Reason.INVALID_POINTER,
+            "Java stored a pointer for this sandbox, and then passed that memory to a function that is not "
+                + "sandboxed. If it was not meant for the sandbox, do both in a jar that is no Java half");
+      }
+      if (sandbox == null && isSandboxes(values[index])) {
         Origin origin = Origin.of(values[index]);
         sandbox = origin != null ? origin.sandbox : Regions.at(Segments.addressOf(values[index]));
       }

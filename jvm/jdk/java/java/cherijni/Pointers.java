@@ -78,15 +78,16 @@ final class Pointers {
         : source.sandbox.confine(segment, Segments.addressOf(segment) + source.displacement, isOnlyRead);
   }
 
-  // Whose the pointers are that this memory holds. Null if nothing is known of it.
-  private static Origin writerOf(int half, Object memory) throws Throwable {
+  // Whose the pointers are that this memory holds at `offset`, or anywhere if that is negative. Null if nothing is
+  // known of it.
+  private static Origin writerOf(int half, Object memory, long offset) throws Throwable {
     Origin origin = Origin.of(memory);
     if (origin != null && origin.sandbox != null) {
       return origin.sandbox.origin;
     }
     long address = Segments.addressOf(memory);
     ForeignSandbox own = Regions.ofHalf(half);
-    ForeignSandbox sandbox = Loans.borrowerOf(address);
+    ForeignSandbox sandbox = offset < 0 ? Marks.WRITTEN.find(memory) : Marks.WRITTEN.find(memory, offset, Long.BYTES);
     if (sandbox == null) {
       sandbox = own != null && own.isCapability && Regions.isInPool(address) ? own : sandboxAt(half, address);
     }
@@ -96,9 +97,9 @@ final class Pointers {
     return sandbox != null ? sandbox.origin : origin;
   }
 
-  /** {@code value} has just been read from {@code memory}. */
-  static Object loaded(int half, Object value, Object memory) throws Throwable {
-    return Segments.isNative(value) ? confine(half, writerOf(half, memory), value, true) : value;
+  /** {@code value} has just been read from {@code memory}. {@code offset} is negative if it is not known. */
+  static Object loaded(int half, Object value, Object memory, long offset) throws Throwable {
+    return Segments.isNative(value) ? confine(half, writerOf(half, memory, offset), value, true) : value;
   }
 
   /** Gives what to store in its place. {@code memory} is null if it is about to be allocated. */
@@ -106,13 +107,32 @@ final class Pointers {
     if (Segments.addressOf(value) == 0) {
       return value;
     }
-    Origin reader = memory != null ? writerOf(half, memory) : null;
+    Origin reader = memory != null ? writerOf(half, memory, -1) : null;
     ForeignSandbox sandbox = reader != null ? reader.sandbox : Regions.ofHalf(half);
-    if (reader == null && sandbox == null) {
-      Origin origin = Origin.of(value);
-      sandbox = origin == null ? null : origin.sandbox;
+    Origin origin = Origin.of(value);
+    sandbox = sandbox != null || origin == null ? sandbox : origin.sandbox;
+    long pointer = sandbox == null ? 0 : sandbox.pointerTo(value);
+    if (sandbox == null || pointer == Segments.addressOf(value) && !Linking.isSandboxes(value)) {
+      return value;
     }
-    return sandbox == null ? value : Foreign.segment(sandbox.pointerTo(value), 0);
+    Object translated = Foreign.segment(pointer, 0);
+    Segments.setScope(translated, sandbox.origin.scope);
+    if (memory != null) {
+      noteStored(memory, translated);
+    }
+    return translated;
+  }
+
+  /** {@code value} is what {@link #stored} gave. Gives {@code memory} back. */
+  static Object noteStored(Object memory, Object value) throws Throwable {
+    Origin origin = Origin.of(value);
+    if (origin != null && origin.sandbox != null && !Linking.isSandboxes(memory)) {
+      Marks.WITH_POINTERS.add(memory, origin.sandbox);
+      if (!Regions.isInPool(Segments.addressOf(memory))) {
+        Marks.WRITTEN.add(memory, origin.sandbox);
+      }
+    }
+    return memory;
   }
 
   /** The address that a half is to have for a segment whose own is {@code address}. */
@@ -122,8 +142,15 @@ final class Pointers {
       return address + origin.displacement;
     }
     ForeignSandbox sandbox = Regions.ofHalf(half);
-    if (sandbox == null || !Segments.isNative(segment) || Segments.sizeOf(segment) > Segments.LARGEST_LOAN) {
+    if (sandbox == null) {
       return Bounds.share(half, address) ? address : Segments.lend(half, segment, address);
+    }
+    // Java may want it only for a message or a key. It names nothing in the sandbox.
+    if (!Segments.isNative(segment)
+        || sandbox.mustBorrow(segment)
+            && (Segments.sizeOf(segment) > Segments.LARGEST_LOAN || !Foreign.isAlive(Segments.scopeOf(segment))
+                || !ForeignSandbox.isLendable(segment))) {
+      return address;
     }
     return sandbox.pointerTo(segment);
   }

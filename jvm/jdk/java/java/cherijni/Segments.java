@@ -7,6 +7,7 @@ import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
 import java.nio.ByteBuffer;
 import java.util.Objects;
+import java.util.Set;
 import java.util.function.Consumer;
 
 /** The checks on memory segments. It reaches them through handles, because it is compiled for a JDK that has none. */
@@ -177,10 +178,19 @@ final class Segments {
   static MethodHandle replaceAllocator(int half, MethodHandle downcall, Object function, Object descriptor)
       throws Throwable {
     String name = Agent.allocatorAt(half, addressOf(function));
-    MethodType type = downcall.type();
-    if (name == null) {
-      return downcall;
+    if (name != null) {
+      return allocator(half, name, downcall, descriptor);
     }
+    // A capability sandbox has no pool, but can be lent only what the JDK has allocated.
+    name = Site.HAS_LINKER && Regions.ofHalf(half) != null ? Agent.symbolAt(addressOf(function)) : null;
+    return name != null && Set.of("malloc", "calloc", "realloc", "free").contains(name)
+        ? allocator(Site.NO_HALF, name, downcall, descriptor)
+        : downcall;
+  }
+
+  private static MethodHandle allocator(int half, String name, MethodHandle downcall, Object descriptor)
+      throws Throwable {
+    MethodType type = downcall.type();
     MethodType plain = name.equals("free") ? methodType(void.class, long.class)
         : name.equals("malloc")            ? methodType(long.class, long.class)
                                            : methodType(long.class, long.class, long.class);
@@ -203,7 +213,8 @@ final class Segments {
     if (!Site.HAS_LINKER || type.parameterType(0).isPrimitive()) {
       return handle.asType(type);
     }
-    MethodHandle test = lookup.findStatic(Segments.class, "isInSandboxHeap", methodType(boolean.class, Object.class));
+    MethodHandle test = MethodHandles.insertArguments(
+        lookup.findStatic(Segments.class, "isOthers", methodType(boolean.class, int.class, Object.class)), 0, half);
     return MethodHandles.guardWithTest(
         test.asType(methodType(boolean.class, type.parameterType(0))), downcall, handle.asType(type));
   }
@@ -211,18 +222,23 @@ final class Segments {
   private static Object block(int half, long size, long address) throws Throwable {
     Object segment = OF_ADDRESS.invoke(address);
     setSize(segment, address == 0 ? 0 : size);
-    return confine(half, segment, true);
+    return half == Site.NO_HALF ? Origin.trust(segment) : confine(half, segment, true);
   }
 
-  // The downcall passes such a pointer on to the sandbox's own allocator.
-  private static boolean isInSandboxHeap(Object segment) {
-    return Linking.isSandboxes(segment) && !Regions.isInPool(addressOf(segment));
+  // The downcall passes such a pointer on to the allocator that it came from.
+  private static boolean isOthers(int half, Object segment) {
+    long address = addressOf(segment);
+    return Linking.isSandboxes(segment) && !Regions.isInPool(address)
+        || half == Site.NO_HALF && address != 0 && !Agent.isTracked(address, 1);
   }
 
-  // The agent finds the half on the stack, as for any other allocation.
+  // The handle may be called from outside the half.
   private static long realloc(int half, long address, long size) {
     try {
-      return Checks.UNSAFE.reallocateMemory(Checks.freed(half, address), address == 0 && size == 0 ? 1 : size);
+      if (address == 0) {
+        return size < 0 ? 0 : Agent.allocate(half, Math.max(size, 1));
+      }
+      return Checks.UNSAFE.reallocateMemory(freed(half, address), size);
     } catch (OutOfMemoryError | IllegalArgumentException tooLarge) {
       return 0;
     }
@@ -241,6 +257,10 @@ final class Segments {
   }
 
   private static void free(int half, long address) {
-    Checks.UNSAFE.freeMemory(Checks.freed(half, address));
+    Checks.UNSAFE.freeMemory(freed(half, address));
+  }
+
+  private static long freed(int half, long address) {
+    return half == Site.NO_HALF ? address : Checks.freed(half, address);
   }
 }

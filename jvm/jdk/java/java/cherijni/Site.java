@@ -102,7 +102,7 @@ final class Site {
   /** Whether its steps go by a segment's origin. */
   boolean isForAnyClass() {
     return switch (lastStep().check) {
-      case "segment", "pointer", "storedPointer", "pointerHandle" -> true;
+      case "segment", "pointer", "pointerAtIndex", "storedPointer", "holder", "pointerHandle" -> true;
       default -> false;
     };
   }
@@ -255,11 +255,14 @@ final class Site {
       }
       add("segment", RESULT, 0);
     } else if (name.startsWith("get") && hasPointer) {
-      add("pointer", RESULT, 0);
+      add(name.endsWith("AtIndex") ? "pointerAtIndex" : "pointer", RESULT, 0, last);
     } else if (is("downcallHandle", "LLLL")) {
       add("downcall", RESULT, 1, 2);
     } else if (HAS_LINKER && hasPointer && typeOf(last).equals(SEGMENT)) {
       add("storedPointer", name.startsWith("set") ? new int[] {last, 0} : new int[] {last});
+      if (result.equals(SEGMENT)) {
+        add("holder", RESULT, last);
+      }
     } else if (HAS_LINKER && is("upcallStub", "LLLLL")) {
       add("upcallTarget", 1);
     }
