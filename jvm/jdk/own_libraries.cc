@@ -5,6 +5,7 @@
 #include <atomic>
 #include <string>
 
+#include "jvm/jdk/classes.h"
 #include "jvm/jdk/introspection.h"
 #include "jvm/jdk/jni_support.h"
 
@@ -25,21 +26,28 @@ constexpr auto kClassPathReaders = std::to_array<std::string_view>(
      "java/util/ServiceLoader$LazyClassPathLookupIterator.parse", "org/cherijni/LibraryOrigin.",
      "java/cherijni/CodeSources."});
 
-bool reads_class_path(JNIEnv* env, jmethodID method) {
+// Whose work it is that a method on the stack shows.
+enum class Reader { kUnknown, kClassLoader, kApplication };
+
+Reader reader_in(JNIEnv* env, jmethodID method) {
   const LocalFrame frame(env);
   jclass type = declaring_class(method);
   const std::string name = name_of(method).name;
   const std::string full_name = text(class_name(type), '.', name);
   if (std::ranges::any_of(kClassPathReaders, [&](std::string_view start) { return full_name.starts_with(start); })) {
-    return true;
+    return Reader::kClassLoader;
+  }
+  // A loader that uses Class.forName initialises the class, which may then do anything.
+  if (name == "<clinit>" && loader_of(env, type)) {
+    return Reader::kApplication;
   }
   if (std::ranges::count(kLoadersMethods, name) == 0) {
-    return false;
+    return Reader::kUnknown;
   }
   while (type != nullptr && class_name(type) != "java/lang/ClassLoader") {
     type = env->GetSuperclass(type);
   }
-  return type != nullptr;
+  return type != nullptr ? Reader::kClassLoader : Reader::kUnknown;
 }
 
 // Until then only the JDK's code has run, and has read only the module path.
@@ -83,18 +91,18 @@ OwnCallTest own_call_test(std::string_view symbol) {
 }
 
 bool is_reading_class_path(JNIEnv* env) {
-  static std::array<std::atomic<jmethodID>, 4093> known_not_to;  // The JVM gives no ID to a second method.
-  return std::ranges::any_of(callers(kClassPathDepth), [&](jmethodID method) {
-    std::atomic<jmethodID>& slot = known_not_to[reinterpret_cast<std::uintptr_t>(method) % known_not_to.size()];
+  static std::array<std::atomic<jmethodID>, 4093> show_nothing;  // The JVM gives no ID to a second method.
+  for (jmethodID method : callers(kClassPathDepth)) {
+    std::atomic<jmethodID>& slot = show_nothing[reinterpret_cast<std::uintptr_t>(method) % show_nothing.size()];
     if (slot.load(std::memory_order_relaxed) == method) {
-      return false;
+      continue;
     }
-    if (reads_class_path(env, method)) {
-      return true;
+    if (const Reader reader = reader_in(env, method); reader != Reader::kUnknown) {
+      return reader == Reader::kClassLoader;
     }
     slot.store(method, std::memory_order_relaxed);
-    return false;
-  });
+  }
+  return false;
 }
 
 // From JDK 22, text is shaped through the foreign-function API unless this is set.

@@ -54,6 +54,10 @@ final class Faulting {
   /** Is loaded from an archive. */
   static final class Packed {}
 
+  static final class Eager {
+    static final long CALLS = callsToInflate();
+  }
+
   public static void main(String[] arguments) throws Exception {
     jpeg();
     lcms();
@@ -210,6 +214,12 @@ final class Faulting {
     return Sandboxes.statistics("jdk-zip").calls() - before;
   }
 
+  private static long callsToInflate() {
+    Inflater inflater = new Inflater();
+    inflater.setInput(finish(new Deflater(), new byte[9]));
+    return callsOf(() -> assertEquals(9, inflater.inflate(new byte[9])));
+  }
+
   private static byte[] contents(ZipFile archive, String entry) throws IOException {
     try (InputStream stream = archive.getInputStream(archive.getEntry(entry))) {
       return stream.readAllBytes();
@@ -258,6 +268,15 @@ final class Faulting {
     }
     assertEquals(0, callsOf(() -> assertNotNull(new Own().loadClass(name))));
     assertNotEquals(0, callsOf(() -> assertArrayEquals(code, new Own().doOtherWork())));
+
+    ClassLoader initializing = new ClassLoader(null) {
+      @Override
+      protected Class<?> findClass(String wanted) throws ClassNotFoundException {
+        return Class.forName(wanted);
+      }
+    };
+    initializing.loadClass(Eager.class.getName());
+    assertNotEquals(0, Eager.CALLS);
   }
 
   // What is left from ended instances goes to the JDK's Disposer and Cleaner, and each must then serve what comes next.
