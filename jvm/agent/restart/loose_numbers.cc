@@ -154,9 +154,12 @@ std::optional<LooseNumbers::Refusal> LooseNumbers::check_arguments(JNIEnv* env, 
   }
   for (const auto& each : givers_) {
     const auto& [method, giver] = each;
+    // If it has only ever given one number, and Java checks its result, then that is its status for success.
+    const bool is_status = giver.held.is_checked && !giver.old.has_varied();
     for (int parameter = 0; parameter < std::ssize(values); ++parameter) {
       if (is_old(each, values[parameter]) &&
-          can_reach(method, giver, {taker, parameter}, giver.old.has_counted(values[parameter].value_or(-1)))) {
+          can_reach(method, giver, {taker, parameter},
+                    !is_status && giver.old.has_counted(values[parameter].value_or(-1)))) {
         const bool needs_reset = giver.has_given_anew || !giver.held.from_stacks.contains({taker, parameter});
         return Refusal{text(name_for_messages(env, taker), " was passed ", values[parameter].value_or(0),
                             ", which Java may have had from ", giver.name, " since before the sandbox was restarted",

@@ -73,6 +73,9 @@ class PathFinder {
   void follow(const ClassMember& giver, const std::set<Location>& reached) {
     NumberPaths::Held held;
     held.is_maker = names_maker(giver.name, giver.descriptor);
+    held.is_checked = std::ranges::any_of(reached, [&](const Location& each) {
+      return each.member != nullptr && flow_.compared_with_constant.contains(each);
+    });
     held.has_escaped = (reached.contains(kEscaped) || ends_.called_by_jdk.contains(giver.method) ||
                         may_fill_array(giver.name, giver.descriptor)) &&
                        (held.is_maker || !names_reader(giver.name));

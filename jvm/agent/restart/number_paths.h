@@ -28,6 +28,7 @@ struct NumberPaths {
 
     bool has_escaped = false;       // To where it cannot be followed.
     bool is_maker = false;          // By its name.
+    bool is_checked = false;        // Java tests it for being one particular number, as it would a status.
     bool goes_to_unlinked = false;  // From a frame to a class that has yet to run.
     std::set<Taker> takers;         // All that its results are seen to reach.
     std::set<Taker> from_stacks;    // These can get it from a frame that a thread is in.

@@ -46,6 +46,8 @@ class OldNumbers {
 
   [[nodiscard]] bool contains(jlong number) const { return number >= all_from_ || known_.contains(number); }
 
+  [[nodiscard]] bool has_varied() const { return known_.size() > 1; }
+
   // Whether its first results went up by one at most, from 0 or 1 unless the second followed the first.
   [[nodiscard]] bool may_count() const { return may_count_; }
   [[nodiscard]] bool has_counted(jlong number) const {

@@ -7,6 +7,7 @@
 #include "jvm/agent/instance/call_records.h"
 #include "jvm/agent/reporting/listeners.h"
 #include "jvm/agent/restart/kept_object.h"
+#include "jvm/agent/restart/loaded_classes.h"
 #include "jvm/agent/restart/loose_numbers.h"
 #include "jvm/boundary/call_watcher.h"
 #include "libcheri-jni/support/text.h"
@@ -47,12 +48,19 @@ jclass initializing_class(const std::function<bool(jmethodID)>& is_own_native) {
   return nullptr;
 }
 
-bool is_daemon_thread(JNIEnv* env) {
+// A daemon thread that serves a reference queue, be it the JDK's or a library's. A pool's workers are daemons too.
+bool is_cleaning_thread(JNIEnv* env) {
+  constexpr int kDeepest = 64;
   const LocalFrame frame(env);
   jvmtiThreadInfo thread{};
   check_jvmti(jvm.jvmti->GetThreadInfo(nullptr, &thread));
   take_jvmti_string(thread.name);
-  return thread.is_daemon;
+  const auto uses_queue = [](jmethodID caller) {
+    jclass type = jdk::declaring_class(caller);
+    return jdk::class_name(type) != "java/lang/Thread" &&  // JDK 17's has a queue for a cache.
+           std::ranges::count(ConstantPool(type).texts(), "java/lang/ref/ReferenceQueue") != 0;
+  };
+  return thread.is_daemon && std::ranges::any_of(jdk::callers(kDeepest) | std::views::reverse, uses_queue);
 }
 
 std::uint64_t bit_of(const BoundMethod& method, const Parameter& parameter) {
@@ -345,7 +353,7 @@ abi::Result Restarts::call(JNIEnv* env, SandboxInstance& instance, BoundMethod& 
 
 // A cleaner wants the object gone, and it is. An exception would end many a library's only cleaning thread.
 abi::Result Restarts::refuse_pointer(JNIEnv* env, const BoundMethod& method, Word pointer) {
-  if (method.result_type() == boundary::Type::kVoid && names_destroyer(method.name().name) && is_daemon_thread(env)) {
+  if (method.result_type() == boundary::Type::kVoid && names_destroyer(method.name().name) && is_cleaning_thread(env)) {
     system_calls::log_once(sandbox_.name,
                            "has passed over a cleaner's call to free an object from before it was restarted.");
     return {};

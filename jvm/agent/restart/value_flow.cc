@@ -215,6 +215,9 @@ class ValueFlow::Interpreter {
         test == JVM_OPC_ifeq || test == JVM_OPC_ifne || test == JVM_OPC_if_icmpeq || test == JVM_OPC_if_icmpne;
     const bool is_sign = test == JVM_OPC_iflt || test == JVM_OPC_ifge;
     for (const auto& [value, other] : {std::tie(left, right), std::tie(right, left)}) {
+      if (is_equality && (other.empty() || other == Origins{kZero})) {
+        flow_.compared_with_constant.insert(value.begin(), value.end());
+      }
       if (other == Origins{kZero} && is_equality) {
         flow_.compared_with_zero.insert(value.begin(), value.end());
       } else if (other != Origins{kNegative} && (other != Origins{kZero} || !is_sign)) {

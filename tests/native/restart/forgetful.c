@@ -155,6 +155,11 @@ NATIVE(jint, square, jint value) { return value * value; }
 NATIVE(jint, lastError) { return 4; }
 NATIVE(jint, explain, jint status) { return -status; }
 
+#undef CLASS
+#define CLASS restart_LooseNumbers_00024Checked
+NATIVE(jint, prepare) { return 0; }
+NATIVE(jint, negate, jint value) { return -value; }
+
 // A function is a pointer to the first letter of its name.
 #undef CLASS
 #define CLASS restart_com_sun_jna_Native

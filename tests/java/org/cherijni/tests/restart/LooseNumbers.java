@@ -30,9 +30,9 @@ final class LooseNumbers {
 
   static void run() throws Throwable {
     // The last two stay suspect, as their later calls are not seen.
-    List<Executable> cases = List.of(Harmless::run, Local::run, BriefLocal::run, OtherThread::run, OnToField::run,
-        InArray::run, InList::run, Later::run, PassedOn::run, Reflected::run, Narrow::run, Filled::run, SetByC::run,
-        Wrapped::run, Hot::run, Streamed::run);
+    List<Executable> cases = List.of(Harmless::run, Checked::run, Local::run, BriefLocal::run, OtherThread::run,
+        OnToField::run, InArray::run, InList::run, Later::run, PassedOn::run, Reflected::run, Narrow::run, Filled::run,
+        SetByC::run, Wrapped::run, Hot::run, Streamed::run);
     for (Executable each : cases) {
       Sandboxes.resetGlobalSandbox(NAME);
       each.execute();
@@ -386,6 +386,24 @@ final class LooseNumbers {
           assertEquals(1 + call * call, column(statement, List.of(square(call)).get(0)));
         }
         crash();
+      }
+      assertNormal();
+    }
+  }
+
+  /** Its status goes into a box, and has the value of an argument that comes out of an array. */
+  static final class Checked {
+    @Sandbox(SandboxClass = NAME) static native int prepare();
+    @Sandbox(SandboxClass = NAME) static native int negate(int value);
+
+    static void run() {
+      int status = prepare();
+      if (status != 0) {
+        throw new IllegalStateException(String.format("status %d", status));
+      }
+      crash();
+      for (int value : new int[] {0, 1}) {
+        assertEquals(-value, negate(value));
       }
       assertNormal();
     }

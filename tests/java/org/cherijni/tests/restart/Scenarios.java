@@ -251,8 +251,16 @@ final class Scenarios {
     owner[0] = null;
     Await.collectingUntil("the cleaner has run", cleaned::isDone);
     cleaned.join();
-    assertRefused("a pointer from before", () -> Forgetful.free(pointer));
+    Runnable freeing = () -> assertRefused("a pointer from before", () -> Forgetful.free(pointer));
+    freeing.run();
+    CompletableFuture.runAsync(freeing, Scenarios::startDaemon).join();
     assertEquals(2, Forgetful.read(fresh));
+  }
+
+  private static void startDaemon(Runnable work) {
+    Thread worker = new Thread(work);
+    worker.setDaemon(true);
+    worker.start();
   }
 
   private static void cachedPointers() {
