@@ -131,7 +131,7 @@ public final class Main {
     if (one.benchmark().startsWith("RawAccess") && variant != PLAIN) {
       flags.add("-Xsandbox-jni:libs=raw_access");
     }
-    if (one.benchmark().startsWith("Downcalls") && variant != PLAIN) {
+    if (one.benchmark().startsWith("Downcalls") && (variant == TRANSLATED || variant == PROCESS)) {
       flags.add("-Xsandbox-jni:libs=downcalls");
     }
     boolean isServer = one.benchmark().startsWith("Echo");
