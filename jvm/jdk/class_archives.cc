@@ -86,16 +86,19 @@ std::vector<std::string> options_for_writing(JNIEnv* env) {
 }
 
 // Its standard output is the application's, so it gets none. Nor any variable, which could hold the agent's flag.
-void run_quietly(std::vector<std::string> command) {
+// Says whether it succeeded.
+bool run_quietly(std::vector<std::string> command) {
   std::vector<char*> arguments(command.size() + 1);
   std::ranges::transform(command, arguments.begin(), [](std::string& each) { return each.data(); });
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+  int status = -1;
   if (pid_t child = 0; posix_spawn(&child, arguments[0], &actions, nullptr, arguments.data(), &arguments.back()) == 0) {
-    TEMP_FAILURE_RETRY(waitpid(child, nullptr, 0));
+    TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
   }
   posix_spawn_file_actions_destroy(&actions);
+  return status == 0;
 }
 
 }  // namespace
@@ -146,8 +149,8 @@ void write_class_archive(JNIEnv* env) {
   }
   command.insert(command.end(), {"-Xshare:dump", "-XX:SharedClassListFile=" + read_text_flag("DumpLoadedClassList"),
                                  "-XX:SharedArchiveFile=" + draft, "-cp", system_property("java.class.path", "")});
-  run_quietly(std::move(command));
-  if (rename(draft.c_str(), archive.c_str()) != 0) {
+  if (!run_quietly(std::move(command)) || rename(draft.c_str(), archive.c_str()) != 0) {
+    unlink(draft.c_str());
     throw SetupError(
         text("cannot write ", archive, ". Its folder must be writable, and the class path must hold only jars."));
   }
