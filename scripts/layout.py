@@ -81,6 +81,12 @@ def unchecked_uses(files: dict[str, str]) -> Iterator[str]:
             yield f"{name}: a handler may not use {found.group()}. Add a check to jvm/boundary/checks/"
 
 
+def unsafe_onces(files: dict[str, str]) -> Iterator[str]:
+    for name, text in files.items():
+        if name.startswith(("jvm/", "libcheri-jni/")) and "std::once_flag" in text:
+            yield f"{name}: an exception in std::call_once would abort the JVM. Use libcheri-jni/support/once.h"
+
+
 def untrusted_includes(files: dict[str, str]) -> Iterator[str]:
     for name, text in files.items():
         for included in INCLUDE.findall(text) if name.startswith(TRUSTED_COMPILER) else []:
@@ -90,7 +96,7 @@ def untrusted_includes(files: dict[str, str]) -> Iterator[str]:
 
 def main() -> int:
     files = sources()
-    problems = [*cycles(files), *strays(files), *unchecked_uses(files), *untrusted_includes(files)]
+    problems = [*cycles(files), *strays(files), *unchecked_uses(files), *unsafe_onces(files), *untrusted_includes(files)]
     for problem in problems:
         print(problem)
     return 1 if problems else 0

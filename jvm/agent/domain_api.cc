@@ -2,7 +2,6 @@
 #include <jni.h>
 
 #include <array>
-#include <mutex>
 
 #include "jvm/agent/instance/domain.h"
 #include "jvm/agent/lifecycle/sandbox.h"
@@ -10,6 +9,7 @@
 #include "jvm/agent/reporting/java_calls.h"
 #include "jvm/jdk/loader_references.h"
 #include "libcheri-jni/support/fence.h"
+#include "libcheri-jni/support/once.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::agent {
@@ -27,8 +27,8 @@ void run_or_throw(JNIEnv* env, const char* exception, const std::string& prefix,
 }
 
 void let_domains_share_library_files(JNIEnv* env) {
-  static std::once_flag once;
-  std::call_once(once, [&] {
+  static Once once;
+  once.run([&] {
     jclass wrapper = env->FindClass("org/cherijni/LoadedLibraryNames");
     check_exception(env);
     jmethodID constructor = env->GetMethodID(wrapper, "<init>", "(Ljava/util/Set;)V");

@@ -1,6 +1,6 @@
 #include "jvm/jdk/classes.h"
 
-#include <mutex>
+#include "libcheri-jni/support/once.h"
 
 namespace cheri_jni::jdk {
 namespace {
@@ -118,8 +118,8 @@ void prepare_classes(JNIEnv* env) {
 
 // FindClass would go through the application's loader, which a SecurityManager keeps from internal packages.
 jclass find_class(JNIEnv* env, const char* name) {
-  static std::once_flag has_class_members;
-  std::call_once(has_class_members, find_class_members, env);
+  static Once has_class_members;
+  has_class_members.run([&] { find_class_members(env); });
   return keep_class(env, load_class(env, nullptr, name));
 }
 

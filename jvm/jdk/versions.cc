@@ -4,9 +4,9 @@
 #include <array>
 #include <bit>
 #include <cstdint>
-#include <mutex>
 
 #include "jvm/jdk/jni_support.h"
+#include "libcheri-jni/support/once.h"
 
 namespace cheri_jni::jdk {
 
@@ -26,10 +26,10 @@ bool is_virtual_thread(JNIEnv* env, jobject thread) {
 void watch_thread_end(JNIEnv* env, jvmtiEventThreadEnd at_end) {
   constexpr int kVirtualThreadEnd = 88;
   constexpr std::size_t kCanSupportVirtualThreads = 44;
-  static std::once_flag watches_platform_threads;
-  static std::once_flag watches_virtual_threads;
+  static Once watches_platform_threads;
+  static Once watches_virtual_threads;
 
-  std::call_once(watches_platform_threads, [&] {
+  watches_platform_threads.run([&] {
     std::array<jvmtiEventThreadEnd, kVirtualThreadEnd + 1 - JVMTI_MIN_EVENT_TYPE_VAL> callbacks{};
     callbacks[JVMTI_EVENT_THREAD_END - JVMTI_MIN_EVENT_TYPE_VAL] = callbacks.back() = at_end;
     jvm.jvmti->SetEventCallbacks(reinterpret_cast<const jvmtiEventCallbacks*>(callbacks.data()), sizeof(callbacks));
@@ -39,7 +39,7 @@ void watch_thread_end(JNIEnv* env, jvmtiEventThreadEnd at_end) {
   jthread self = nullptr;
   if (jvm.jvmti->GetCurrentThread(&self) == JVMTI_ERROR_NONE &&
       is_virtual_thread(env, LocalReference(env, self).get())) {
-    std::call_once(watches_virtual_threads, [] {
+    watches_virtual_threads.run([] {
       const auto capabilities =
           std::bit_cast<jvmtiCapabilities>(std::array{std::uint64_t{1} << kCanSupportVirtualThreads, std::uint64_t{0}});
       jvm.jvmti->AddCapabilities(&capabilities);

@@ -1,11 +1,11 @@
 #include "jvm/agent/instance/domain.h"
 
-#include <mutex>
 #include <utility>
 
 #include "jvm/jdk/classes.h"
 #include "jvm/jdk/loader_references.h"
 #include "jvm/jdk/object_tags.h"
+#include "libcheri-jni/support/once.h"
 
 namespace cheri_jni::agent {
 namespace {
@@ -15,8 +15,8 @@ jdk::ObjectTags<std::shared_ptr<Domain>> loader_tags;  // Prepared once there is
 }  // namespace
 
 void assign_loader(jobject loader, std::shared_ptr<Domain> domain) {
-  static std::once_flag once;
-  std::call_once(once, [] { loader_tags.prepare(); });
+  static Once once;
+  once.run([] { loader_tags.prepare(); });
   loader_tags.free_collected([](const auto& /*domain*/) {});
   loader_tags.add(loader, std::move(domain));
 }

@@ -1,11 +1,11 @@
 #include "jvm/agent/lifecycle/memory_guard.h"
 
 #include <algorithm>
-#include <mutex>
 #include <thread>
 
 #include "jvm/agent/lifecycle/sandbox.h"
 #include "libcheri-jni/support/control_groups.h"
+#include "libcheri-jni/support/once.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::agent {
@@ -64,9 +64,9 @@ bool end_largest_instance(std::uint64_t limit) {
 }  // namespace
 
 void guard_memory(const Policy& policy) {
-  static std::once_flag once;
+  static Once once;
   if (policy.has_default_memory) {
-    std::call_once(once, [] {
+    once.run([] {
       if (const MemoryBudget budget; budget.limit() != MemoryBudget::kUnlimited) {
         std::thread(run_memory_guard, budget).detach();
       }

@@ -14,6 +14,7 @@
 #include "jvm/agent/reporting/monitoring.h"
 #include "jvm/jdk/features.h"
 #include "jvm/jdk/threads.h"
+#include "libcheri-jni/support/once.h"
 
 namespace cheri_jni::agent {
 namespace {
@@ -37,8 +38,8 @@ std::mutex newly_active_mutex;
 
 // A library's exit handlers may take their time, which the other sandboxes' scans must not wait for.
 void start_finisher() {
-  static std::once_flag once;
-  std::call_once(once, [] {
+  static Once once;
+  once.run([] {
     jdk::start_daemon("cheri-jni finisher", kScanTick, [](JNIEnv* env) {
       retire_list.finish_idle(env);
       retire_list.free_idle(env);
@@ -164,8 +165,8 @@ class Scanner {
 }  // namespace
 
 void start_scanner() {
-  static std::once_flag once;
-  std::call_once(once, [] {
+  static Once once;
+  once.run([] {
     jdk::start_daemon("cheri-jni scanner", kScanTick, [scanner = Scanner()](JNIEnv* env) mutable {
       scanner.tick(env);
       flush_events(env);

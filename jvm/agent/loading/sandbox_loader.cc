@@ -28,6 +28,7 @@
 #include "libcheri-jni/capability/load.h"
 #include "libcheri-jni/setup_failure.h"
 #include "libcheri-jni/support/descriptor.h"
+#include "libcheri-jni/support/once.h"
 #include "libcheri-jni/support/text.h"
 #include "libcheri-jni/system/files/paths.h"
 
@@ -73,8 +74,8 @@ std::optional<std::string> read_resource(JNIEnv* env, jclass user, const std::st
 
 std::unique_ptr<SandboxClass> open_binary(const std::shared_ptr<const binary::LibraryFile>& file,
                                           Authority& authority) {
-  static std::once_flag once;
-  std::call_once(once, [] { binary::TemporaryRoot::set_last_resort(jdk::system_property("java.io.tmpdir", "")); });
+  static Once once;
+  once.run([] { binary::TemporaryRoot::set_last_resort(jdk::system_property("java.io.tmpdir", "")); });
   return authority.policy().isolation == Isolation::kTranslated
              ? binary::translated::load(file, settings.file("cheri-jni-guest"), authority)
              : binary::process::load(file, settings.file("cheri-jni-host"), authority);

@@ -31,6 +31,7 @@
 #include "libcheri-jni/binary/libraries/search_path.h"
 #include "libcheri-jni/fault.h"
 #include "libcheri-jni/support/descriptor.h"
+#include "libcheri-jni/support/once.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::agent {
@@ -220,10 +221,10 @@ void warn_of_unconfined_copies() {
 }  // namespace
 
 void guard_dlopen() {
-  static std::once_flag redirected;
+  static Once redirected;
   if (settings.configuration->has_library_patterns()) {
-    std::call_once(redirected, elf::redirect_export, dlsym(RTLD_DEFAULT, "dlopen"),
-                   reinterpret_cast<void*>(checked_dlopen));
+    redirected.run(
+        [] { elf::redirect_export(dlsym(RTLD_DEFAULT, "dlopen"), reinterpret_cast<void*>(checked_dlopen)); });
   }
 }
 

@@ -7,6 +7,7 @@
 #include "jvm/agent/reporting/java_calls.h"
 #include "jvm/agent/reporting/monitoring.h"
 #include "jvm/jdk/jni_support.h"
+#include "libcheri-jni/support/once.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::agent {
@@ -51,9 +52,8 @@ void deliver_notices(JNIEnv* env) {
       jmethodID offer = env->GetMethodID(env->GetObjectClass(queue), "offer", "(Ljava/lang/Object;)Z");
       jbyteArray bytes = to_bytes(env, notice);
       if (bytes == nullptr || !env->CallBooleanMethod(queue, offer, bytes)) {
-        static std::once_flag once;
-        std::call_once(
-            once, [] { log_line("a SandboxListener has missed an event: it is too slow, or Java is out of memory."); });
+        static Once once;
+        once.run([] { log_line("a SandboxListener has missed an event: it is too slow, or Java is out of memory."); });
       }
       env->ExceptionClear();
     }

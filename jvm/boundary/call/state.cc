@@ -18,7 +18,7 @@ Symbols LibraryState::symbols_of(Instance& instance) {
   if (!code_.has_stable_symbols()) {
     return find_symbols(instance);
   }
-  std::call_once(has_stable_symbols_, [&] { stable_symbols_ = find_symbols(instance); });
+  has_stable_symbols_.run([&] { stable_symbols_ = find_symbols(instance); });
   return stable_symbols_;
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <atomic>
-#include <mutex>
 #include <optional>
 
 #include "jvm/boundary/access/access_control.h"
@@ -11,6 +10,7 @@
 #include "jvm/boundary/call/jni_log.h"
 #include "jvm/boundary/handles/members.h"
 #include "jvm/boundary/resources/resource_table.h"
+#include "libcheri-jni/support/once.h"
 
 namespace cheri_jni::boundary {
 
@@ -43,7 +43,7 @@ class LibraryState {
 
  private:
   const SandboxClass& code_;
-  std::once_flag has_stable_symbols_;
+  Once has_stable_symbols_;
   Symbols stable_symbols_{};
 };
 

@@ -135,7 +135,7 @@ LocalReference Exports::token_for(JNIEnv* env, Word displacement, std::shared_pt
     }
   }
   make_room(env);
-  std::call_once(is_listed_, [this] {
+  is_listed_.run([this] {
     const std::lock_guard lock(all_exports().mutex);
     all_exports().list.push_back(shared_from_this());
   });

@@ -18,6 +18,7 @@
 #include "jvm/jdk/direct_buffer.h"
 #include "jvm/jdk/jni_support.h"
 #include "libcheri-jni/compartment.h"
+#include "libcheri-jni/support/once.h"
 
 namespace cheri_jni::boundary {
 
@@ -86,7 +87,7 @@ class Exports : public std::enable_shared_from_this<Exports> {
   std::atomic<std::uint64_t> size_ = 0;
   std::atomic<std::uint64_t> size_after_collecting_ = 0;
   std::atomic<std::uint64_t> largest_ = 0;  // In bytes, since the last abandonment.
-  std::once_flag is_listed_;
+  Once is_listed_;
 
   std::mutex mutex_;
   std::vector<Export> exports_;

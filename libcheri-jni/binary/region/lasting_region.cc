@@ -93,7 +93,7 @@ void LastingRegion::guard_loan_addresses() {
         std::make_shared<TruncationWatch>(
             "code outside a sandbox's Java half used the address of a buffer that was lent to it", true));
   };
-  std::call_once(is_guarded_, [&] {
+  is_guarded_.run([&] {
     if (origin_ != 0) {
       loan_guard_ = guard();
     } else {

@@ -12,6 +12,7 @@
 #include "libcheri-jni/binary/region/pool.h"
 #include "libcheri-jni/binary/region/reservation.h"
 #include "libcheri-jni/binary/region/running_instance.h"
+#include "libcheri-jni/support/once.h"
 
 namespace cheri_jni::binary {
 
@@ -99,7 +100,7 @@ class LastingRegion : public std::enable_shared_from_this<LastingRegion> {
   std::array<std::atomic<Word>, 2> heap_bounds_{};
   std::atomic<bool> is_wide_ = false;
   std::atomic<Word> pool_reached_ = 0;  // What the running instance has been told of `pool_wanted_`.
-  std::once_flag is_guarded_;
+  Once is_guarded_;
   std::shared_ptr<std::byte> loan_guard_;
 
   std::mutex mutex_;

@@ -7,13 +7,13 @@
 namespace cheri_jni::system_calls {
 
 DescriptorTable& SystemState::table() {
-  std::call_once(has_table_, [&] { table_ = std::make_shared<DescriptorTable>(authority_, std::move(options_)); });
+  has_table_.run([&] { table_ = std::make_shared<DescriptorTable>(authority_, std::move(options_)); });
   return *table_;
 }
 
 FileSystem& SystemState::files() {
   [[clang::no_destroy]] static Baseline least;
-  std::call_once(has_files_, [&] {
+  has_files_.run([&] {
     files_ = std::make_unique<FileSystem>(authority_, baseline_ != nullptr ? *baseline_ : least, cancellation_);
   });
   return *files_;

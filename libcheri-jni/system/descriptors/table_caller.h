@@ -2,9 +2,9 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 
 #include "libcheri-jni/policy/authority.h"
+#include "libcheri-jni/support/once.h"
 #include "libcheri-jni/system/descriptors/descriptor_table.h"
 #include "libcheri-jni/system/files/file_system.h"
 
@@ -30,8 +30,8 @@ class SystemState {
   Baseline* baseline_;
   TableOptions options_;
   Cancellation cancellation_;
-  std::once_flag has_table_;
-  std::once_flag has_files_;
+  Once has_table_;
+  Once has_files_;
   std::shared_ptr<DescriptorTable> table_;
   std::unique_ptr<FileSystem> files_;
 };

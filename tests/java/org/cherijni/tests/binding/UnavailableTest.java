@@ -26,6 +26,7 @@ class UnavailableTest {
   @Sandbox(SandboxClass = "shapes") private static native int absent(String parameter);
   @Sandbox(SandboxClass = "../capability/shapes") private static native int escaping();
   @Sandbox(SandboxClass = "refusing") private static native int refusing();
+  @Sandbox(SandboxClass = "misdeclared") private static native int misdeclared();
 
   @Test
   void missingFunctionCostsTheSandboxNothing() {
@@ -50,6 +51,8 @@ class UnavailableTest {
   @Tag("capability")
   void functionOfAnotherSignature() {
     assertFault(Reason.UNAVAILABLE, "wrongSignature", () -> Shapes.wrongSignature(1));
+    assertFault(Reason.UNAVAILABLE, "JNI_OnLoad", UnavailableTest::misdeclared);
+    assertFault(Reason.UNAVAILABLE, "JNI_OnLoad", UnavailableTest::misdeclared);
   }
 
   @Test
