@@ -2,12 +2,14 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
 #include <ctime>
 
 #include "libcheri-jni/policy/library_name.h"
 #include "libcheri-jni/policy/path.h"
+#include "libcheri-jni/support/kernel_calls.h"
 #include "libcheri-jni/support/placeholders.h"
 #include "libcheri-jni/support/text.h"
 
@@ -29,7 +31,8 @@ bool is_temporary(const std::string& path) {
   if (has_directory && (directory.st_mode & S_ISVTX) != 0) {
     return true;
   }
-  if (statx(AT_FDCWD, path.c_str(), AT_SYMLINK_NOFOLLOW, STATX_BTIME | STATX_CTIME, &status) != 0) {
+  if (is_fatal(SYS_statx) ||
+      statx(AT_FDCWD, path.c_str(), AT_SYMLINK_NOFOLLOW, STATX_BTIME | STATX_CTIME, &status) != 0) {
     return has_directory ? directory.st_mtime >= kProgramStart : is_temporary(parent_path(path));
   }
   return ((status.stx_mask & STATX_BTIME) != 0 ? status.stx_btime : status.stx_ctime).tv_sec >= kProgramStart;

@@ -11,8 +11,11 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <memory>
 
 #include "libcheri-jni/support/descriptor.h"
+#include "libcheri-jni/support/setup_error.h"
+#include "libcheri-jni/support/text.h"
 
 namespace cheri_jni {
 namespace {
@@ -48,29 +51,31 @@ int error_of_trying(long call) { return syscall(call, -1L, -1L, -1L, -1L, -1L, -
 }
 
 // Each child goes on after the call that killed the last. It has memory of its own, since before Linux 5.16 such a
-// death takes all who share it. It sends no SIGCHLD, so nobody else reaps it. What cannot be tried counts as fatal.
+// death takes all who share it. It sends no SIGCHLD, so nobody else reaps it.
 Answers try_in_children() {
-  Answers answers{};
-  void* const page = mmap(nullptr, sizeof answers, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  const auto give_up = [] {
+    return SetupError(text("cannot start a child to try the JVM's seccomp filter: ", error_text(errno)));
+  };
+  void* const page = mmap(nullptr, sizeof(Answers), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (page == MAP_FAILED) {
-    return answers;
+    throw give_up();
   }
+  const std::shared_ptr<void> unmapper(page, [](void* mapped) { munmap(mapped, sizeof(Answers)); });
   Answers& shared = *static_cast<Answers*>(page);
   for (std::size_t next = 0; next < shared.size(); ++next) {
-    const long child = shared[next] == Answer::kFatal ? syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L) : -1;
+    const long child = syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L);
     if (child == 0) {
       try_calls_from(next, shared);
     }
-    if (child > 0) {
-      TEMP_FAILURE_RETRY(waitpid(static_cast<pid_t>(child), nullptr, __WALL));
+    if (child < 0) {
+      throw give_up();
     }
+    TEMP_FAILURE_RETRY(waitpid(static_cast<pid_t>(child), nullptr, __WALL));
     while (next < shared.size() && shared[next] != Answer::kFatal) {
       ++next;
     }
   }
-  answers = shared;
-  munmap(page, sizeof answers);
-  return answers;
+  return shared;
 }
 
 Answers try_calls() {
@@ -102,9 +107,7 @@ ssize_t read_own_memory(std::uintptr_t from, std::span<std::byte> to) {
     return process_vm_readv(getpid(), &target, 1, &source, 1, 0);
   }
   const Descriptor memory(open("/proc/thread-self/mem", O_RDONLY | O_CLOEXEC));
-  const ssize_t size = pread(memory.get(), to.data(), to.size(), static_cast<off_t>(from));
-  errno = errno == EIO ? EFAULT : errno;
-  return size;
+  return pread(memory.get(), to.data(), to.size(), static_cast<off_t>(from));
 }
 
 }  // namespace cheri_jni

@@ -11,11 +11,11 @@
 namespace cheri_jni {
 
 // These know the calls that kernel_calls.cc lists, and take any other to be there. Under a filter, the first use forks,
-// so it should come while the process is small.
+// so it should come while the process is small. It throws SetupError if it cannot.
 bool is_offered(std::uint64_t call);
 bool is_fatal(std::uint64_t call);
 
-// Has the kernel read memory that may be gone. Gives how much it read, or -1 with errno set, to EFAULT if it is gone.
+// Has the kernel read memory that may be gone. Gives how much it read, or -1.
 ssize_t read_own_memory(std::uintptr_t from, std::span<std::byte> to);
 
 }  // namespace cheri_jni

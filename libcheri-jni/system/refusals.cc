@@ -22,7 +22,7 @@ std::string system_call_name(Word number) {
 }
 
 void refuse_if_fatal(Word number) {
-  if (is_fatal(number)) {
+  if (is_fatal(number) || (number == SYS_mlock && is_fatal(SYS_mlock2))) {  // The host makes the one for the other.
     refuse(text("make system call ", system_call_name(number), ", for which the JVM's seccomp filter would kill it"),
            ENOSYS);
   }

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import errno
 import os
 import shutil
 import subprocess
@@ -195,6 +196,11 @@ class FilterTest(HostCase):
                 self.assertEqual("Function not implemented", jvm.ask("translated", "call", filters.number_of(call)))
                 self.assertIn(f"{call}, for which the JVM's seccomp filter would kill it", jvm.log.read_text())
             self.assertEqual("ok", jvm.ask("translated", "network"))
+
+    def test_a_shortage_is_not_blamed_on_the_filter(self) -> None:
+        no_children = filters.imposing([filters.Rule("clone", filters.FAIL | errno.EAGAIN, (0, filters.EQUAL, 0, 0))])
+        outcome = run("java", "-Xsandbox-jni", "-version", status=1, env=environment(), preexec_fn=no_children)
+        self.assertIn("cannot start a child to try the JVM's seccomp filter: Resource temporarily", outcome.stderr)
 
     def test_doctor(self) -> None:
         report = run(COMMAND, "doctor", env=environment(), preexec_fn=filters.imposing(filters.DOCKER)).stdout

@@ -14,13 +14,10 @@ namespace cheri_jni::binary {
 namespace {
 
 // Other native code owns this memory, and may unmap it as soon as the call that used it has returned. So the kernel
-// reads it, where it will. Gives null if the memory is gone.
+// reads it. Gives null if the memory is gone.
 const std::byte* read_untracked(std::span<std::byte> original, std::vector<std::byte>& copy) {
   copy.resize(original.size());
   const ssize_t size = read_own_memory(reinterpret_cast<std::uintptr_t>(original.data()), copy);
-  if (size < 0 && errno != EFAULT) {
-    return original.data();
-  }
   return size == std::ssize(original) ? copy.data() : nullptr;
 }
 

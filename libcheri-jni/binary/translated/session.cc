@@ -35,14 +35,19 @@ constexpr std::uint64_t kBytesForTraces = 32 << 20;
 
 std::atomic<std::uint64_t> sessions_made = 0;
 
-// gVisor says that a file has no holes, and tells only how much all files in memory hold together.
-std::uint64_t bytes_in_memory_file(int file) {
+// gVisor says that a file has no holes, and tells only how much all files in memory hold together. What they have
+// grown by since they held `least` counts then, so that a predecessor's pages do not.
+std::uint64_t bytes_in_memory_file(int file, std::atomic<std::uint64_t>& least) {
   struct stat status{};
   fstat(file, &status);
   const auto bytes = static_cast<std::uint64_t>(status.st_blocks) * 512;
-  return std::cmp_less(bytes, status.st_size)
-             ? bytes
-             : number_after("\nShmem:", read_facts(AT_FDCWD, "/proc/meminfo"), 10).value_or(bytes / 1024) * 1024;
+  if (std::cmp_less(bytes, status.st_size)) {
+    return bytes;
+  }
+  const std::optional<unsigned long> all = number_after("\nShmem:", read_facts(AT_FDCWD, "/proc/meminfo"), 10);
+  const std::uint64_t before = std::min<std::uint64_t>(least, all.value_or(UINT64_MAX));
+  least = before;
+  return all ? (*all - before) * 1024 : bytes;
 }
 
 // The JVM exits with its instances alive, and there is no other process to clean up after it.
@@ -177,8 +182,8 @@ std::int64_t Session::ask_about_file(const cheri_jni_file_request& request, cons
 
 // A figure up to `enough` may be too high.
 std::uint64_t Session::measure(std::uint64_t enough) const {
-  const std::uint64_t known =
-      bytes_in_memory_file(memory_.get()) + window_.machine().memory_used() + threads_.count() * kBytesPerThread;
+  const std::uint64_t known = bytes_in_memory_file(memory_.get(), least_in_all_files_) +
+                              window_.machine().memory_used() + threads_.count() * kBytesPerThread;
   // The guest's runtime puts private mappings nowhere else. Looking through all of the window would take seconds.
   const std::uint64_t most_private = region()->layout().heap_size + CHERI_JNI_RUNTIME_END - CHERI_JNI_RUNTIME_BEGIN;
   return known + window_.private_bytes(enough - std::min(known, enough), most_private);
@@ -279,6 +284,10 @@ void Session::watch_while_alive() {
       }
       const std::uint64_t used = measure(limits().memory);
       if (used > limits().memory) {
+        if (least_in_all_files_ != UINT64_MAX) {
+          system_calls::log_once(name(),
+                                 "was charged for the growth of all files in memory, as this kernel tells no more.");
+        }
         fail(explain_death({Death::kKilledForMemory, 0}, *region(), loans(), limits()));
       }
       const std::chrono::milliseconds margin(std::min<std::uint64_t>((limits().memory - used) / growth, 1000));

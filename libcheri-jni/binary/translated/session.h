@@ -114,6 +114,7 @@ class Session final : public BinarySession, public RuntimeFiles {
   const std::uint64_t identity_;
   const std::shared_ptr<Factory> factory_;
   const Descriptor memory_;
+  mutable std::atomic<std::uint64_t> least_in_all_files_ = UINT64_MAX;  // In KiB. Only under gVisor.
   mutable Window window_;
   mutable GuestThreads threads_;
   TemporaryDirectory temporary_directory_;

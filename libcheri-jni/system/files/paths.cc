@@ -65,6 +65,12 @@ std::string read_link_at(int directory, const std::string& name) {
   return target;
 }
 
+bool is_link_at(const Descriptor& directory, const std::string& name) {
+  struct stat status{};
+  return fstatat(directory.get(), name.c_str(), &status, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) == 0 &&
+         S_ISLNK(status.st_mode);
+}
+
 // What openat2 does, a component at a time. Each step starts from a directory that is open, and follows no link.
 Descriptor open_in_steps(std::string_view rest, int flags, mode_t mode) {
   if (rest.size() >= PATH_MAX) {
@@ -80,11 +86,8 @@ Descriptor open_in_steps(std::string_view rest, int flags, mode_t mode) {
     Descriptor next(openat(place.get(), name.c_str(), step_flags | O_NOFOLLOW | O_CLOEXEC, mode));
     int error = errno;
     // With O_PATH a link is opened as itself, and with O_DIRECTORY it is no directory.
-    if (struct stat status{};
-        (step_flags & O_NOFOLLOW) == 0 && (next.is_open() ? is_last : error == ENOTDIR) &&
-        (next.is_open() ? fstat(next.get(), &status)
-                        : fstatat(place.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW)) == 0 &&
-        S_ISLNK(status.st_mode)) {
+    if ((step_flags & O_NOFOLLOW) == 0 &&
+        (next.is_open() ? is_last && is_link_at(next, "") : error == ENOTDIR && is_link_at(place, name))) {
       next = Descriptor();
       error = ELOOP;
     }
