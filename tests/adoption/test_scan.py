@@ -12,11 +12,12 @@ from typing import Any
 from support import BUILD, COMMAND, SOURCE, ScratchTest, archive, environment, jdk_home, run
 
 JAVA = """package app;
+import java.lang.foreign.*;
 import org.cherijni.Sandbox;
 class Codec { static void register() {} native int pack_é(int a); native int pack_é(long a); native void absentHere(); }
 class Safe { @Sandbox(scope = Sandbox.Scope.Method, SandboxClass = "safe") native void decode(); }
 class Foreign { String use = "java/lang/foreign/Linker"; }
-class Lookup { Object zip = java.lang.foreign.SymbolLookup.libraryLookup("libzip.so.4", java.lang.foreign.Arena.global()); }
+class Lookup { Object zip = SymbolLookup.libraryLookup("libzip.so.4", Arena.global()); }
 class Installed { static { System.loadLibrary("installed"); } native void run(); }
 class Mapped { static { Codec.register(); } native void run(); }
 """

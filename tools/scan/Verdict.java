@@ -144,25 +144,25 @@ final class Verdict {
       return new Method(method, Status.SANDBOXED, null, home);
     }
     String registrar = inventory.registrars.get(method.owner());
-    Optional<Library> found = libraryOf(method).or(()
-                                                       -> inventory.methods.stream()
-                                                           .filter(other -> other.owner().equals(registrar))
-                                                           .findFirst()
-                                                           .flatMap(this::libraryOf));
+    Optional<Library> found = libraryOf(method).or(() -> libraryOfClass(registrar));
     if (found.isPresent()) {
       return new Method(method, libraries.get(found.get()), found.get(), "in " + found.get().place.fileName());
-    }
-    if (registrar != null) {
-      return new Method(method, policy.others(), null,
-          "that " + registrar.replace('/', '.') + " registers, whose library is not here");
     }
     Optional<String> named = absentLibraryOf(method);
     if (named.isPresent()) {
       return new Method(method, judgeAbsent(named.get()), null, "in " + named.get() + ", if that is installed");
     }
+    if (registrar != null) {
+      return new Method(method, policy.others(), null,
+          "that " + registrar.replace('/', '.') + " registers, whose library is not here");
+    }
     return isForOtherPlatforms(method)
         ? new Method(method, Status.UNUSED, null, "whose library is only for other platforms")
         : new Method(method, policy.others(), null, "whose library is not here");
+  }
+
+  private Optional<Library> libraryOfClass(String owner) {
+    return inventory.methods.stream().filter(each -> each.owner().equals(owner)).findFirst().flatMap(this::libraryOf);
   }
 
   // Where several libraries would do, any of them may be the one that loads, so the worst decides.
