@@ -35,17 +35,25 @@ public class KafkaJob {
   private final String address = freeAddress();
   private final Process broker = startBroker();
   private final PrintStream sandboxesToKill = new PrintStream(broker.getOutputStream(), true);
+  private volatile boolean isDone;
 
   private KafkaJob() throws IOException {}
 
   public static void main(String[] args) throws Exception {
     KafkaJob job = new KafkaJob();
+    job.broker.onExit().thenRun(() -> {
+      if (!job.isDone) {
+        System.err.println("the broker has ended");
+        Runtime.getRuntime().halt(1);
+      }
+    });
     try {
       job.createTopics();
       for (Codec codec : CODECS) {
         job.consume(codec, job.produce(codec, Integer.parseInt(args[0]), Boolean.parseBoolean(args[1])));
       }
     } finally {
+      job.isDone = true;
       job.sandboxesToKill.close();
       job.broker.waitFor();
     }
@@ -89,6 +97,7 @@ public class KafkaJob {
   private BitSet produce(Codec codec, int count, boolean kills) throws InterruptedException {
     BitSet acknowledged = new BitSet();
     int refused = 0;
+    String cause = "";
     Map<String, Object> settings = Map.of("bootstrap.servers", address, "compression.type", codec.name, "acks", "all",
         "batch.size", 65_536, "linger.ms", 5);
     try (var producer = new KafkaProducer<>(settings, new IntegerSerializer(), new StringSerializer())) {
@@ -109,14 +118,14 @@ public class KafkaJob {
             acknowledged.set(first + i);
           } catch (ExecutionException e) {
             require(kills, e.toString());
-            refused++;
+            cause = refused++ == 0 ? e.getCause().getClass().getSimpleName() : cause;
           }
         }
       }
     }
     require(!kills || refused > 0, "no batch was refused");
     if (kills) {
-      System.out.println(codec.name + ": the broker refused " + refused + " records when its sandbox was killed");
+      System.out.println(codec.name + ": the broker refused " + refused + " records with " + cause);
     }
     return acknowledged;
   }
