@@ -52,6 +52,13 @@ class CallArguments {
   std::optional<jlong> integer(const Parameter& parameter) {
     return boundary::is_floating(parameter.type) ? std::nullopt : integer_in(parameter.type, (*this)[parameter]);
   }
+  std::vector<std::optional<jlong>> integers(const BoundMethod& method) {
+    std::vector<std::optional<jlong>> values;
+    for (const Parameter& parameter : method.declaration().parameters) {
+      values.push_back(integer(parameter));
+    }
+    return values;
+  }
   jobject object(const Parameter& parameter) { return reinterpret_cast<jobject>((*this)[parameter]); }
   void set_object(const Parameter& parameter, jobject object) { (*this)[parameter] = reinterpret_cast<Word>(object); }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "jvm/agent/instance/call_records.h"
 #include "jvm/agent/restart/generic_calls.h"
 #include "jvm/agent/restart/loaded_classes.h"
 
@@ -21,6 +22,8 @@ void add_if_loaded(JNIEnv* env, const GlobalReference& type, std::vector<jclass>
 
 }  // namespace
 
+ResultPattern::Moment CalledMethods::now() const { return {instances_, calls_made(sandbox_), may_have_released_}; }
+
 void CalledMethods::note_call(JNIEnv* env, const BoundMethod& method) {
   note_callers(env);
   const std::lock_guard lock(mutex_);
@@ -34,15 +37,21 @@ void CalledMethods::note_call(JNIEnv* env, const BoundMethod& method) {
   added.type = weak_class_of(env, method.id());
   added.is_generic = is_generic(method);
   added.is_nameless = method.role().runtime_function != nullptr;
+  if (added.is_generic || added.is_nameless || names_release(method.name().name)) {
+    may_have_released_ = true;
+  }
   ++changes_;
 }
 
-void CalledMethods::note_result(const BoundMethod& method, std::optional<Result> result, bool gives_numbers,
-                                bool is_last) {
+void CalledMethods::note_result(const BoundMethod& method, std::span<const std::optional<jlong>> arguments,
+                                std::optional<Result> result, bool gives_numbers, bool is_last) {
   const std::lock_guard lock(mutex_);
   Called& called = called_[method.id()];
   changes_ += std::exchange(called.gives_numbers, gives_numbers) != gives_numbers ? 1 : 0;
   called.gives_more |= is_last;
+  if (result && result->number >= 0) {
+    called.pattern.note(result->number, arguments, [&] { return now(); });
+  }
   if (result) {
     called.results.push_back(*std::move(result));
   }

@@ -11,10 +11,12 @@
 #include <mutex>
 #include <optional>
 #include <set>
+#include <span>
 #include <vector>
 
 #include "jvm/agent/restart/call_arguments.h"
 #include "jvm/agent/restart/number_paths.h"
+#include "jvm/agent/restart/result_pattern.h"
 #include "jvm/agent/restart/stale_numbers.h"
 
 namespace cheri_jni::agent {
@@ -40,11 +42,18 @@ class CalledMethods {
     bool gives_numbers = false;  // Its results are integers, and are not pointers or descriptors.
     bool gives_more = false;     // Than `results` has.
     std::vector<Result> results;
+    ResultPattern pattern;
   };
+
+  explicit CalledMethods(const SandboxBase& sandbox) : sandbox_(sandbox) {}
+
+  void note_new_instance() { ++instances_; }
+  [[nodiscard]] ResultPattern::Moment now() const;
 
   // Before and after each of a method's first calls.
   void note_call(JNIEnv* env, const BoundMethod& method);
-  void note_result(const BoundMethod& method, std::optional<Result> result, bool gives_numbers, bool is_last);
+  void note_result(const BoundMethod& method, std::span<const std::optional<jlong>> arguments,
+                   std::optional<Result> result, bool gives_numbers, bool is_last);
 
   // For a method through which Java makes a generic call.
   void note_wrapper(JNIEnv* env, jmethodID wrapper);
@@ -75,7 +84,10 @@ class CalledMethods {
  private:
   std::vector<jclass> native_types(JNIEnv* env) const;
 
+  const SandboxBase& sandbox_;
   std::atomic<std::uint64_t> changes_ = 0;
+  std::atomic<std::uint64_t> instances_ = 0;
+  std::atomic<bool> may_have_released_ = false;
 
   std::mutex mutex_;
   std::map<jmethodID, Called> called_;

@@ -61,9 +61,7 @@ jmethodID find_wrapper(JNIEnv* env, const BoundMethod& method) {
 std::vector<std::optional<jlong>> integer_arguments(JNIEnv* env, const BoundMethod& method, CallArguments& arguments) {
   std::vector<std::optional<jlong>> values;
   if (!visit_boxed_arguments(env, method, arguments, [&](jobject each) { values.push_back(unbox(env, each)); })) {
-    for (const Parameter& parameter : method.declaration().parameters) {
-      values.push_back(arguments.integer(parameter));
-    }
+    return arguments.integers(method);
   }
   return values;
 }

@@ -43,7 +43,7 @@ LooseNumbers::LooseNumbers(JNIEnv* env, SandboxInstance& instance, CalledMethods
     if (seen.is_generic) {
       generic_results_.emplace(method, OldNumbers(first, seen.gives_more || !seen.gives_numbers));
     } else if (seen.gives_numbers && (seen.gives_more || std::ranges::any_of(first, is_old))) {
-      givers_.emplace(method, Giver{"", OldNumbers(first, seen.gives_more), is_relative, {}});
+      givers_.emplace(method, Giver{"", OldNumbers(first, seen.gives_more), is_relative, {}, seen.pattern});
     }
   });
   find_held(env, nullptr);
@@ -87,7 +87,7 @@ void LooseNumbers::note_takers() {
   for (const auto& [method, giver] : givers_) {
     concerned |= bit_of_method(method);
     const auto note = [&](const NumberPaths::Taker& taker) {
-      if (can_reach(method, giver, taker, giver.old.may_count())) {
+      if (can_reach(method, giver, taker, giver.held.is_maker || giver.old.may_count())) {
         concerned |= bit_of_method(taker.method);
         refuses = true;
       }
@@ -103,12 +103,22 @@ void LooseNumbers::note_takers() {
 }
 
 // Any number that is taken out of a box could be any that was put in one. That alone is too little to go by, so the
-// giver has to be named as a maker, or to have counted up to the number.
-bool LooseNumbers::can_reach(jmethodID id, const Giver& giver, NumberPaths::Taker taker, bool has_counted) const {
+// giver has to be named as a maker, or to have counted up to the number, and must not have behaved as no maker does.
+bool LooseNumbers::Giver::may_name_object(jlong number) const {
+  const bool is_status = !pattern.has_varied() && (held.is_checked || (held.is_tested_for_zero && number == 0) ||
+                                                   (pattern.repeats() && !held.is_lookup));
+  if (is_status || held.is_maker) {
+    return !is_status;
+  }
+  return old.has_counted(number) && (pattern.has_varied() || has_given_anew) && !pattern.repeats_at_once() &&
+         !pattern.follows_argument();
+}
+
+bool LooseNumbers::can_reach(jmethodID id, const Giver& giver, NumberPaths::Taker taker, bool may_be_index) const {
   const NumberPaths::Held& held = giver.held;
   const auto taking = held.has_escaped && taker.method != id ? take_escaped_.find(taker) : take_escaped_.end();
   return held.from_stacks.contains(taker) || held.for_good.contains(taker) ||
-         (taking != take_escaped_.end() && (held.is_maker || (has_counted && !taking->second)));
+         (taking != take_escaped_.end() && may_be_index && (held.is_maker || !taking->second));
 }
 
 bool LooseNumbers::concerns(const Call& call) const {
@@ -154,12 +164,9 @@ std::optional<LooseNumbers::Refusal> LooseNumbers::check_arguments(JNIEnv* env, 
   }
   for (const auto& each : givers_) {
     const auto& [method, giver] = each;
-    // If it has only ever given one number, and Java checks its result, then that is its status for success.
-    const bool is_status = giver.held.is_checked && !giver.old.has_varied();
     for (int parameter = 0; parameter < std::ssize(values); ++parameter) {
       if (is_old(each, values[parameter]) &&
-          can_reach(method, giver, {taker, parameter},
-                    !is_status && giver.old.has_counted(values[parameter].value_or(-1)))) {
+          can_reach(method, giver, {taker, parameter}, giver.may_name_object(values[parameter].value_or(-1)))) {
         const bool needs_reset = giver.has_given_anew || !giver.held.from_stacks.contains({taker, parameter});
         return Refusal{text(name_for_messages(env, taker), " was passed ", values[parameter].value_or(0),
                             ", which Java may have had from ", giver.name, " since before the sandbox was restarted",
@@ -193,7 +200,7 @@ jmethodID LooseNumbers::giving_wrapper(JNIEnv* env, const Call& call, jlong resu
     return nullptr;
   }
   jmethodID wrapper = known->second = find_wrapper(env, call.method);
-  if (wrapper != nullptr && givers_.emplace(wrapper, Giver{"", OldNumbers({}, true), false, {}}).second) {
+  if (wrapper != nullptr && givers_.emplace(wrapper, Giver{"", OldNumbers({}, true), false, {}, {}}).second) {
     called_.note_wrapper(env, wrapper);
     find_held(env, wrapper);
   }
@@ -213,6 +220,7 @@ void LooseNumbers::note_result(JNIEnv* env, const Call& call, jlong result) {
   }
   Giver& giver = found->second;
   giver.old.note_new(result);
+  giver.pattern.note(result, integer_arguments(env, call.method, call.arguments), [&] { return called_.now(); });
   if (!std::exchange(giver.has_given_anew, true) && !is_wrapped && !giver.held.from_stacks.empty()) {
     find_held(env, found->first);
   }

@@ -55,12 +55,15 @@ class LooseNumbers {
     OldNumbers old;
     bool is_relative;  // Its numbers belong to an object, whose old pointer is refused.
     NumberPaths::Held held;
+    ResultPattern pattern;
     bool has_given_anew = false;
+
+    [[nodiscard]] bool may_name_object(jlong number) const;
   };
 
   // All with the mutex held.
   void find_held(JNIEnv* env, jmethodID newly_giving);
-  [[nodiscard]] bool can_reach(jmethodID id, const Giver& giver, NumberPaths::Taker taker, bool has_counted) const;
+  [[nodiscard]] bool can_reach(jmethodID id, const Giver& giver, NumberPaths::Taker taker, bool may_be_index) const;
   jmethodID giving_wrapper(JNIEnv* env, const Call& call, jlong result);
   void note_takers();
 

@@ -1,5 +1,7 @@
 #include "jvm/agent/restart/number_names.h"
 
+#include <classfile_constants.h>
+
 #include <algorithm>
 #include <cctype>
 #include <string>
@@ -12,11 +14,16 @@ namespace {
 
 constexpr std::string_view kIdentifiers = " cookie descriptor fd handle id ident idx index key peer ref slot token ";
 constexpr std::string_view kMeasures =
-    " adler bound bytes capacity checksum code count crc err errno error flags hash height len length level limit max "
+    " adler bound bytes capacity checksum code count counter crc err errno error flags hash height increment "
+    "len length level limit max "
     "millis min nanos offset pos position rc result seed size status sum time total version width "
     "getegid geteuid getgid getpid getppid gettid getuid gid pid sizeof strlen sysconf uid ";
 constexpr std::string_view kMakers = " add alloc allocate create intern make new register ";
 constexpr std::string_view kDestroyers = " dealloc deallocate destroy dispose finalize free ";
+constexpr std::string_view kReleases =
+    " clean cleanup clear close del delete deregister discard done drop empty end erase evict finish pop put recycle "
+    "release remove reset shutdown stop unref unregister ";
+constexpr std::string_view kOpeners = " acquire begin claim obtain open reserve start take ";
 constexpr std::string_view kReaders = " get has is peek read ";
 constexpr std::string_view kFailures = " err errno error strerror ";
 
@@ -58,6 +65,14 @@ bool may_fill_array(std::string_view name, std::string_view descriptor) {
 
 // Not "delete" or "release", which may also remove a record or let go of a lock.
 bool names_destroyer(std::string_view name) { return has_word(name, kDestroyers); }
+
+bool names_release(std::string_view name) { return names_destroyer(name) || has_word(name, kReleases); }
+
+bool names_lookup(std::string_view name) { return names_identifier(name) || has_word(name, " intern "); }
+
+bool has_nothing_to_keep(const ClassMember& method) {
+  return method.is(JVM_ACC_STATIC) && method.descriptor.starts_with("()") && !has_word(method.name, kOpeners);
+}
 
 bool names_reader(std::string_view name) { return has_word(name, kReaders); }
 

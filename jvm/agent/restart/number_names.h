@@ -12,6 +12,11 @@ bool names_identifier(std::string_view name);  // Such as "nextId".
 bool names_measure(std::string_view name);     // Such as "maxLength", "status" or "getpid".
 bool names_destroyer(std::string_view name);   // Such as "freeState".
 bool names_reader(std::string_view name);      // Such as "getOption".
+bool names_release(std::string_view name);     // Such as "remove", or any destroyer.
+bool names_lookup(std::string_view name);      // Such as "intern", which may give an object's number again.
+
+// It is passed nothing to make an object of, and is not named as "open" is.
+bool has_nothing_to_keep(const ClassMember& method);
 
 // Such as "addEntry", or any identifier.
 bool names_maker(std::string_view name, std::string_view descriptor);

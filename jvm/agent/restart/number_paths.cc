@@ -73,12 +73,17 @@ class PathFinder {
   void follow(const ClassMember& giver, const std::set<Location>& reached) {
     NumberPaths::Held held;
     held.is_maker = names_maker(giver.name, giver.descriptor);
-    held.is_checked = std::ranges::any_of(reached, [&](const Location& each) {
-      return each.member != nullptr && flow_.compared_with_constant.contains(each);
-    });
+    held.is_lookup = names_lookup(giver.name);
+    const auto reaches = [&](const std::set<Location>& uses) {
+      return std::ranges::any_of(reached,
+                                 [&](const Location& at) { return at.member != nullptr && uses.contains(at); });
+    };
+    held.is_tested_for_zero = reaches(flow_.compared_with_zero);
+    // A maker's index is compared too, with the constant that stands for failure.
+    held.is_checked = reaches(flow_.switched_on) || (!held.is_maker && reaches(flow_.compared_with_constant));
     held.has_escaped = (reached.contains(kEscaped) || ends_.called_by_jdk.contains(giver.method) ||
                         may_fill_array(giver.name, giver.descriptor)) &&
-                       (held.is_maker || !names_reader(giver.name));
+                       (held.is_maker || !(names_reader(giver.name) || has_nothing_to_keep(giver)));
     // StaleNumbers sees to the fields that hold what a native method gave.
     if (!giver.is(JVM_ACC_NATIVE)) {
       held.for_good = takers_from_fields(reached, giver);

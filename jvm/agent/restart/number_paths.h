@@ -26,8 +26,10 @@ struct NumberPaths {
       return has_escaped || goes_to_unlinked || !from_stacks.empty() || !for_good.empty();
     }
 
-    bool has_escaped = false;       // To where it cannot be followed.
-    bool is_maker = false;          // By its name.
+    bool has_escaped = false;  // To where it cannot be followed.
+    bool is_maker = false;     // By its name.
+    bool is_lookup = false;    // Likewise.
+    bool is_tested_for_zero = false;
     bool is_checked = false;        // Java tests it for being one particular number, as it would a status.
     bool goes_to_unlinked = false;  // From a frame to a class that has yet to run.
     std::set<Taker> takers;         // All that its results are seen to reach.

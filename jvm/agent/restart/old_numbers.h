@@ -8,6 +8,7 @@
 #include <limits>
 #include <span>
 #include <unordered_set>
+#include <utility>
 
 namespace cheri_jni::agent {
 
@@ -29,6 +30,10 @@ class OldNumbers {
 
   // For each that the new instance gives, which is not negative.
   void note_new(jlong number) {
+    // A count starts again where it did before.
+    if (!std::exchange(has_new_, true) && !has_counted(number) && number > std::max<jlong>(end_, 1)) {
+      may_count_ = false;
+    }
     if (gave_more_) {
       count(number);
     }
@@ -45,8 +50,6 @@ class OldNumbers {
   }
 
   [[nodiscard]] bool contains(jlong number) const { return number >= all_from_ || known_.contains(number); }
-
-  [[nodiscard]] bool has_varied() const { return known_.size() > 1; }
 
   // Whether its first results went up by one at most, from 0 or 1 unless the second followed the first.
   [[nodiscard]] bool may_count() const { return may_count_; }
@@ -66,6 +69,7 @@ class OldNumbers {
   std::unordered_set<jlong> known_;
   bool gave_more_;
   bool may_count_ = false;
+  bool has_new_ = false;
   jlong start_ = 0;            // It has counted from here,
   jlong end_ = 0;              // to just below here.
   jlong all_from_ = kLargest;  // All from here up are old.

@@ -42,6 +42,16 @@ TEST(OldNumbersTest, CountingGoesUpByOneAtMost) {
   EXPECT_FALSE(old.has_counted(100));
 }
 
+TEST(OldNumbersTest, ACountDoesNotStartAgainFurtherOn) {
+  OldNumbers strayed(std::vector<jlong>{0, 0, 0, 0}, true);
+  strayed.note_new(3);
+  strayed.note_new(0);
+  EXPECT_FALSE(strayed.has_counted(0));
+  OldNumbers set_up_again(std::vector<jlong>{0, 1, 2, 3}, true);
+  set_up_again.note_new(20);
+  EXPECT_TRUE(set_up_again.has_counted(20));
+}
+
 TEST(OldNumbersTest, BeyondWhatIsKeptOnlyRisingNumbersCount) {
   OldNumbers indices({}, true);
   OldNumbers hashes({}, true);

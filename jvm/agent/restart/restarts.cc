@@ -191,6 +191,7 @@ void Restarts::start(JNIEnv* env, CurrentCall& call, SandboxInstance& instance, 
                      const std::function<void()>& start) {
   instance.pointers = std::make_shared<PointerMap>();
   caches.hand_over_to(env, instance);
+  called_.note_new_instance();
   if (!has_started_.exchange(true)) {
     set_up.replay(env, call, instance, start);
     return;
@@ -227,7 +228,7 @@ void Restarts::start(JNIEnv* env, CurrentCall& call, SandboxInstance& instance, 
 
 // A pointer or a descriptor tells what the method gives. A number does not tell whether it counts, so a few are seen.
 void Restarts::learn_from_result(SandboxInstance& instance, BoundMethod& method, std::optional<jlong> number,
-                                 std::vector<Word> objects) {
+                                 std::span<const std::optional<jlong>> arguments, std::vector<Word> objects) {
   Habits& habits = method.habits;
   const bool is_pointer = number && may_be_pointer(instance, *number);
   const bool gives_numbers = number && !is_pointer && (!is_descriptor(*number) || called_.has_results(method.id()));
@@ -236,7 +237,7 @@ void Restarts::learn_from_result(SandboxInstance& instance, BoundMethod& method,
   if (gives_numbers) {
     seen = {*number, std::move(objects)};
   }
-  called_.note_result(method, std::move(seen), gives_numbers, is_last);
+  called_.note_result(method, arguments, std::move(seen), gives_numbers, is_last);
   if (is_pointer) {
     has_given_pointers_ = true;
   }
@@ -283,7 +284,7 @@ abi::Result Restarts::call_and_learn(JNIEnv* env, SandboxInstance& instance, Bou
   }
   if (is_watched) {
     const std::optional<jlong> number = env->ExceptionCheck() ? -1 : number_given(env, method, arguments, result);
-    learn_from_result(instance, method, number, std::move(watcher.objects));
+    learn_from_result(instance, method, number, arguments.integers(method), std::move(watcher.objects));
   }
   return result;
 }

@@ -9,6 +9,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 
 #include "jvm/agent/restart/back_off.h"
 #include "jvm/agent/restart/caches.h"
@@ -26,7 +27,7 @@ void note_class_prepared();
 // Thread-safe. Whatever runs the library's code throws Fault or SetupError.
 class Restarts {
  public:
-  explicit Restarts(SandboxBase& sandbox) : set_up(sandbox), sandbox_(sandbox) {}
+  explicit Restarts(SandboxBase& sandbox) : set_up(sandbox), sandbox_(sandbox), called_(sandbox) {}
 
   // For a call that found no instance running. Throws Fault if it may not start one yet.
   void admit(const BoundMethod& method) const;
@@ -65,7 +66,7 @@ class Restarts {
   class Watcher;
 
   void learn_from_result(SandboxInstance& instance, BoundMethod& method, std::optional<jlong> number,
-                         std::vector<Word> objects);
+                         std::span<const std::optional<jlong>> arguments, std::vector<Word> objects);
   abi::Result call_and_learn(JNIEnv* env, SandboxInstance& instance, BoundMethod& method, CallArguments& arguments);
   void throw_what_is_owed();
   abi::Result refuse_pointer(JNIEnv* env, const BoundMethod& method, Word pointer);

@@ -376,6 +376,10 @@ class ValueFlow::Interpreter {
       const Origins right = pop(taken / 2);
       compare(pop(taken / 2), right, opcode == JVM_OPC_lcmp ? code_.at(at + 1) : opcode);
       push({}, left);
+    } else if (opcode == JVM_OPC_tableswitch || opcode == JVM_OPC_lookupswitch) {
+      const Origins value = pop(taken);
+      observe(value);
+      flow_.switched_on.insert(value.begin(), value.end());
     } else if (opcode == JVM_OPC_ireturn || opcode == JVM_OPC_lreturn) {
       give_back(pop(taken));
     } else if (is_within(opcode, JVM_OPC_getstatic, JVM_OPC_putfield)) {

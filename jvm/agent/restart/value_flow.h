@@ -48,8 +48,9 @@ class ValueFlow {
   std::set<Location> observed;            // Java does more than to copy the value, and to test its sign or for zero.
   std::set<Location> compared_with_zero;  // For equality.
   std::set<Location> compared_with_constant;  // For equality, with zero or what has no origin that is followed.
-  std::set<Location> stored;                  // A field that Java sets to anything but zero or a negative constant.
-  std::set<Location> read;                    // A field that Java reads.
+  std::set<Location> switched_on;
+  std::set<Location> stored;  // A field that Java sets to anything but zero or a negative constant.
+  std::set<Location> read;    // A field that Java reads.
 
  private:
   class Interpreter;

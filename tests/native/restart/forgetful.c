@@ -127,6 +127,7 @@ TABLE(LooseNumbers_00024PassedOn)
 TABLE(LooseNumbers_00024Reflected)
 TABLE(LooseNumbers_00024Streamed)
 TABLE(LooseNumbers_00024Narrow)
+TABLE(LooseNumbers_00024Reused)
 
 #undef CLASS
 #define CLASS restart_LooseNumbers_00024Filled
@@ -159,6 +160,39 @@ NATIVE(jint, explain, jint status) { return -status; }
 #define CLASS restart_LooseNumbers_00024Checked
 NATIVE(jint, prepare) { return 0; }
 NATIVE(jint, negate, jint value) { return -value; }
+
+#undef CLASS
+#define CLASS restart_LooseNumbers_00024Statuses
+NATIVE(jint, createTested, jint value) { return 0; }
+NATIVE(jint, createSwitched, jint value) { return 0; }
+NATIVE(jint, register, jint value) { return 0; }
+NATIVE(jint, configure, jint value) { return 0; }
+NATIVE(jint, configureOnce, jint value) { return 0; }
+
+#undef CLASS
+#define CLASS restart_LooseNumbers_00024Computed
+static jint counter;
+NATIVE(jint, abs, jint value) { return abs(value); }
+NATIVE(jint, successor, jint value) { return value + 1; }
+NATIVE(jint, next) { return counter++; }
+NATIVE(jint, evaluate, jintArray program) {
+  jint first = 0;
+  (*env)->GetIntArrayRegion(env, program, 0, 1, &first);
+  return first;
+}
+
+#undef CLASS
+#define CLASS restart_LooseNumbers_00024Unnamed
+NATIVE(jint, store, jint value) { return add(value); }
+NATIVE(jint, open) { return add(0); }
+NATIVE(jint, get, jint index) { return table[index]; }
+
+#undef CLASS
+#define CLASS restart_LooseNumbers_00024Interned
+NATIVE(jint, intern, jint value) {
+  return table_size != 0 && table[table_size - 1] == value ? table_size - 1 : add(value);
+}
+NATIVE(jint, get, jint index) { return table[index]; }
 
 // A function is a pointer to the first letter of its name.
 #undef CLASS

@@ -29,10 +29,11 @@ final class LooseNumbers {
   private LooseNumbers() {}
 
   static void run() throws Throwable {
-    // The last two stay suspect, as their later calls are not seen.
-    List<Executable> cases = List.of(Harmless::run, Checked::run, Local::run, BriefLocal::run, OtherThread::run,
-        OnToField::run, InArray::run, InList::run, Later::run, PassedOn::run, Reflected::run, Narrow::run, Filled::run,
-        SetByC::run, Wrapped::run, Hot::run, Streamed::run);
+    // The first needs nothing to have been released. The last two stay suspect, as their later calls are not seen.
+    List<Executable> cases = List.of(Statuses::run, Harmless::run, Checked::run, Computed::run, Unnamed::run,
+        Reused::run, Interned::run, Local::run, BriefLocal::run, OtherThread::run, OnToField::run, InArray::run,
+        InList::run, Later::run, PassedOn::run, Reflected::run, Narrow::run, Filled::run, SetByC::run, Wrapped::run,
+        Hot::run, Streamed::run);
     for (Executable each : cases) {
       Sandboxes.resetGlobalSandbox(NAME);
       each.execute();
@@ -388,6 +389,118 @@ final class LooseNumbers {
         crash();
       }
       assertNormal();
+    }
+  }
+
+  /** Passes C small numbers that come out of an array. */
+  private static void assertSmallNumbersPass() {
+    for (int value : new int[] {0, 1, 2, 3}) {
+      assertEquals(-value, Checked.negate(value));
+    }
+    assertNormal();
+  }
+
+  /** Each of these gives 0 for success, which goes into a box. */
+  static final class Statuses {
+    @Sandbox(SandboxClass = NAME) static native int createTested(int value);
+    @Sandbox(SandboxClass = NAME) static native int createSwitched(int value);
+    @Sandbox(SandboxClass = NAME) static native int register(int value);
+    @Sandbox(SandboxClass = NAME) static native int configure(int value);
+    @Sandbox(SandboxClass = NAME) static native int configureOnce(int value);
+
+    static void work(List<Integer> log) {
+      int tested = createTested(7);
+      log.add(tested != 0 ? -1 : tested);
+      int switched = createSwitched(7);
+      switch (switched) {
+        case 0 -> log.add(switched);
+        default -> fail();
+      }
+      for (int value = 7; value < 9; value++) {
+        log.add(register(value));
+        log.add(configure(value));
+      }
+    }
+
+    static void run() {
+      List<Integer> log = new ArrayList<>(List.of(configureOnce(7)));
+      work(log);
+      assertSmallNumbersPass();
+      crash();
+      assertSmallNumbersPass();
+      work(log);
+      assertSmallNumbersPass();
+    }
+  }
+
+  /** The results of these start at 0 and go up by one at most, as indices do. */
+  static final class Computed {
+    @Sandbox(SandboxClass = NAME) static native int abs(int value);
+    @Sandbox(SandboxClass = NAME) static native int successor(int value);
+    @Sandbox(SandboxClass = NAME) static native int next();
+    @Sandbox(SandboxClass = NAME) static native int evaluate(int[] program);
+
+    static void run() {
+      List<Integer> log = new ArrayList<>();
+      for (int round = 0; round < 2; round++) {
+        for (int value = 0; value < 3; value++) {
+          log.addAll(List.of(abs(-value), successor(value), next()));
+        }
+        for (int value : new int[] {0, 0, 1}) {
+          log.add(evaluate(new int[] {value}));
+        }
+        assertSmallNumbersPass();
+        crash();
+        assertSmallNumbersPass();
+      }
+      assertEquals(24, log.size());
+    }
+  }
+
+  /** No name says that these make anything, and the first results of one are its arguments. */
+  static final class Unnamed {
+    @Sandbox(SandboxClass = NAME) static native int store(int value);
+    @Sandbox(SandboxClass = NAME) static native int open();
+    @Sandbox(SandboxClass = NAME) static native int get(int index);
+
+    static void run() {
+      List<Integer> opened = List.of(open());
+      crash();
+      open();
+      assertRefused("Unnamed.open " + OLD, () -> get(opened.get(0)));
+      Sandboxes.resetGlobalSandbox(NAME);
+      List<Integer> stored = List.of(store(0), store(1));
+      crash();
+      store(7);
+      assertRefused("Unnamed.store " + OLD, () -> get(stored.get(0)));
+    }
+  }
+
+  /** It gives one index twice, as that was released in between. */
+  static final class Reused {
+    @Sandbox(SandboxClass = NAME) static native int add(int value);
+    @Sandbox(SandboxClass = NAME) static native int get(int index);
+
+    static void run() {
+      add(1);
+      Forgetful.empty();
+      List<Integer> old = List.of(add(2));
+      crash();
+      add(3);
+      assertAmbiguous(() -> get(old.get(0)));
+    }
+  }
+
+  /** It gives one index twice, for the same value. */
+  static final class Interned {
+    @Sandbox(SandboxClass = NAME) static native int intern(int value);
+    @Sandbox(SandboxClass = NAME) static native int get(int index);
+
+    static void run() {
+      List<Integer> old = List.of(intern(5), intern(5));
+      crash();
+      intern(6);
+      assertAmbiguous(() -> get(old.get(0)));
     }
   }
 
