@@ -4,6 +4,8 @@
 #include <jni.h>
 
 #include <cstdlib>
+#include <map>
+#include <mutex>
 
 #include "jvm/agent/foreign/foreign_sandboxes.h"
 #include "jvm/agent/foreign/jvm_symbols.h"
@@ -76,6 +78,20 @@ auto or_throw(JNIEnv* env, const Action& action) noexcept -> decltype(action()) 
   }
 }
 
+// An address does not tell an allocation from a later one in its place.
+jlong number_of_allocation(const std::shared_ptr<jdk::DirectMemory>& memory) {
+  static std::mutex mutex;
+  [[clang::no_destroy]] static std::map<std::weak_ptr<jdk::DirectMemory>, jlong, std::owner_less<>> numbers;
+  static jlong last = 0;
+  static std::size_t sweep_at = 0;
+  const std::lock_guard lock(mutex);
+  if (numbers.size() >= sweep_at) {
+    std::erase_if(numbers, [](const auto& each) { return each.first.expired(); });
+    sweep_at = 2 * numbers.size() + 64;
+  }
+  return numbers.try_emplace(memory, ++last).first->second;
+}
+
 }  // namespace
 
 extern "C" {
@@ -125,6 +141,13 @@ JNIEXPORT jboolean JNICALL Java_java_cherijni_Agent_hold(JNIEnv* env, jclass /*t
 JNIEXPORT jboolean JNICALL Java_java_cherijni_Agent_isTracked(JNIEnv* /*env*/, jclass /*type*/, jlong address,
                                                               jlong size) {
   return jdk::DirectMemory::containing(address, size) != nullptr;
+}
+
+JNIEXPORT jlong JNICALL Java_java_cherijni_Agent_allocationAt(JNIEnv* env, jclass /*type*/, jlong address) {
+  return or_throw(env, [&] {
+    const std::shared_ptr<jdk::DirectMemory> memory = jdk::DirectMemory::containing(address, 1);
+    return memory != nullptr ? number_of_allocation(memory) : 0;
+  });
 }
 
 JNIEXPORT void JNICALL Java_java_cherijni_Agent_refuseOverrun(JNIEnv* env, jclass /*type*/, jint number, jlong start,

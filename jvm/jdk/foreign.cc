@@ -19,8 +19,9 @@ struct HookedClass {
   jint methods;
   std::atomic<bool> is_hooked = false;
 };
-std::array<HookedClass, 3> hooked_classes{{{"java/lang/foreign/SymbolLookup", 2},
+std::array<HookedClass, 4> hooked_classes{{{"java/lang/foreign/SymbolLookup", 2},
                                            {"jdk/internal/foreign/abi/AbstractLinker", 3},
+                                           {"jdk/internal/foreign/AbstractMemorySegmentImpl", 2},
                                            {"jdk/internal/foreign/LayoutPath", 1}}};
 
 std::atomic<jmethodID> upcall_method;

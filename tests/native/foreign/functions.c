@@ -118,6 +118,7 @@ static int twice(int value) { return 2 * value; }
 int (*give_function(void))(int) { return twice; }
 
 int call_int(int (*function)(int), int value) { return function(value); }
+long length_of_result(const char* (*function)(void)) { return (long)strlen(function()); }
 int call_stored(int (*const* function)(int), int value) { return (*function)(value); }
 void sort(int* values, size_t count, int (*compare)(const void*, const void*)) {
   qsort(values, count, sizeof *values, compare);

@@ -25,6 +25,11 @@ final class Agent {
   /** Whether the JDK has allocated or mapped all of that memory, and not freed it. */
   static native boolean isTracked(long address, long size);
 
+  /**
+   * A number for the JDK's allocation or mapping that has this address, which no other ever gets. 0 if there is none.
+   */
+  static native long allocationAt(long address);
+
   /** These two throw, unless the half has no sandbox. */
   static native void refuseOverrun(int half, long start, long size, long length);
 

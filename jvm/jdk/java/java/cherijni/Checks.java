@@ -10,6 +10,7 @@ import java.nio.CharBuffer;
 import java.nio.DoubleBuffer;
 import java.nio.LongBuffer;
 import java.nio.ShortBuffer;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.function.Consumer;
 import jdk.internal.misc.Unsafe;
@@ -299,7 +300,11 @@ public final class Checks {
   }
 
   public static Object upcallTarget(int half, Object target) {
-    return target == null ? null : Linking.trustingArguments((MethodHandle) target);
+    if (target == null) {
+      return null;
+    }
+    MethodHandle handle = (MethodHandle) target;
+    return Upcalls.guard(half == Site.NO_HALF ? handle : Linking.trustingArguments(handle));
   }
 
   // The rest are hooks in the JDK's own classes.
@@ -320,6 +325,18 @@ public final class Checks {
   public static Object resized(Object segment, Object original) {
     Origin origin = Origin.of(original);
     return origin != null && origin.sandbox != null ? original : segment;
+  }
+
+  // A segment with a size may show a sandbox's memory at another address than the empty one for the same pointer has.
+  public static boolean compared(boolean isEqual, Object segment, Object other) {
+    return Segments.isNative(segment) && Segments.isNative(other)
+        ? Origin.identityOf(segment) == Origin.identityOf(other)
+        : isEqual;
+  }
+
+  public static int hashed(int hash, Object segment) {
+    long identity = Origin.identityOf(segment);
+    return identity == Segments.addressOf(segment) ? hash : Objects.hash(identity, null); // As the JDK does.
   }
 
   public static Object madeStub(Object stub, Object target, Object descriptor) throws Throwable {

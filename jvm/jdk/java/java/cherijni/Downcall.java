@@ -5,10 +5,8 @@ import static java.lang.invoke.MethodType.methodType;
 import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
-import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
-import java.util.Comparator;
 import java.util.List;
 import java.util.Objects;
 
@@ -26,24 +24,6 @@ final class Downcall {
           Foreign.ask(set, all, "hasCapturedCallState"), Foreign.ask(set, all, "allowsHeapAccess"));
     }
   }
-
-  private record Pointer(Object segment, int place) {
-    long size() {
-      return Segments.sizeOf(segment);
-    }
-
-    long offsetIn(Pointer outer) {
-      return Segments.addressOf(segment) - Segments.addressOf(outer.segment);
-    }
-
-    // A sandbox's own pointer stays as it is.
-    boolean isWithin(Pointer outer) {
-      return offsetIn(outer) >= 0 && offsetIn(outer) <= outer.size() - size() && !Linking.isSandboxes(segment)
-          && (size() == 0 || Segments.isReadOnly(segment) == Segments.isReadOnly(outer.segment));
-    }
-  }
-
-  private static final Comparator<Pointer> LARGEST_FIRST = Comparator.comparingLong(Pointer::size).reversed();
 
   // As in sandbox-classes/jni/foreign.h. The results are the registers, errno, and then a structure.
   private static final int ERRNO = Convention.RESULT_REGISTERS;
@@ -202,7 +182,7 @@ final class Downcall {
   private long[] exchange(Object[] values) throws Throwable {
     long[] words = new long[Convention.REGISTERS + convention.stackWords()];
     HeapCopies copies = null;
-    List<Pointer> pointers = new ArrayList<>(0);
+    Slices pointers = new Slices(sandbox);
     int next = values.length - convention.parameters.size();
     for (Convention.Value parameter : convention.parameters) {
       Object value = values[next++];
@@ -210,12 +190,12 @@ final class Downcall {
         copies = copies != null ? copies : new HeapCopies(sandbox);
         copies.add(value, parameter.places[0]);
       } else if (parameter.isPointer() && Segments.isNative(value)) {
-        pointers.add(new Pointer(value, parameter.places[0]));
+        pointers.add(value, parameter.places[0]);
       } else {
         parameter.store(sandbox, value, words);
       }
     }
-    store(pointers, words);
+    pointers.store(words);
     if (copies == null) {
       return cross(sandbox.pointerTo(values[0]), words);
     }
@@ -226,22 +206,6 @@ final class Downcall {
       return results;
     } finally {
       copies.free();
-    }
-  }
-
-  // C may compare or subtract two pointers into one segment. So the largest is lent first, and one within it shares
-  // that.
-  private void store(List<Pointer> pointers, long[] words) throws Throwable {
-    pointers.sort(LARGEST_FIRST);
-    for (int index = 0; index < pointers.size(); index++) {
-      Pointer pointer = pointers.get(index);
-      int outer = 0;
-      while (outer < index
-          && !(pointer.isWithin(pointers.get(outer)) && sandbox.mustBorrow(pointers.get(outer).segment))) {
-        outer++;
-      }
-      words[pointer.place] = outer == index ? sandbox.pointerTo(pointer.segment)
-                                            : words[pointers.get(outer).place] + pointer.offsetIn(pointers.get(outer));
     }
   }
 

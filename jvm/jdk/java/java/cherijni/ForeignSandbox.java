@@ -15,7 +15,8 @@ import org.cherijni.SandboxException.Reason;
  * a pointer becomes a segment. See docs/foreign-functions.md.
  */
 final class ForeignSandbox {
-  private record Recent(WeakReference<Object> segment, WeakReference<ByteBuffer> buffer, long pointer) {}
+  private record Recent(WeakReference<Object> segment, WeakReference<ByteBuffer> buffer, long pointer, long handovers) {
+  }
 
   /** Below this, a number is no address of anyone's. */
   private static final long LEAST_ADDRESS = 64 << 10;
@@ -82,12 +83,16 @@ final class ForeignSandbox {
     if (pointer != 0) {
       return pointer;
     }
-    Loans.Loan loan = loans.atAddress(address);
+    Loans.Loan loan = loans.near(address);
     if (loan != null) {
-      return loan.pointer() + (address - loan.address());
+      return loan.pointerFor(address);
     }
     pointer = runtime.counterpartOf(address);
-    return pointer != 0 ? pointer : address;
+    if (pointer != 0) {
+      return pointer;
+    }
+    loans.noteBare(address);
+    return address;
   }
 
   // The boundary knows a buffer that it has seen before, and then asks Java nothing.
@@ -96,13 +101,60 @@ final class ForeignSandbox {
     Recent last = recent[place];
     ByteBuffer known = last != null && last.segment.get() == segment ? last.buffer.get() : null;
     ByteBuffer buffer = known != null ? known : bufferOf(segment);
-    long pointer = lend(buffer);
-    if (known == null || pointer != last.pointer) {
-      loans.add(segment, pointer);
+    long handovers = Marks.WRITTEN.handovers();
+    if (known == null || handovers != last.handovers) {
       Marks.WRITTEN.add(segment, this);
-      recent[place] = new Recent(new WeakReference<>(segment), new WeakReference<>(buffer), pointer);
+    }
+    long pointer = lend(buffer);
+    if (known == null || handovers != last.handovers || pointer != last.pointer) {
+      loans.add(segment, pointer);
+      recent[place] = new Recent(new WeakReference<>(segment), new WeakReference<>(buffer), pointer, handovers);
+      if (loans.takeBare(Segments.addressOf(segment) + Segments.sizeOf(segment))) {
+        refuse(Reason.INVALID_POINTER,
+            "was given a pointer to the end of a segment before it was lent any of that memory, so the two do not "
+                + "match. Pass or store the segment first, and then its end");
+      }
     }
     return pointer;
+  }
+
+  /**
+   * What {@code address()} gives the half. Each loan to a capability sandbox is an object of its own. So all numbers
+   * for one allocation count from one loan, and can be subtracted. C faults if it follows one that lies outside that.
+   */
+  long numberFor(Object segment) throws Throwable {
+    long pointer = pointerTo(segment);
+    if (!isCapability) {
+      return pointer;
+    }
+    Loans.Loan loan = loans.atPointer(pointer);
+    long address = loan != null ? loan.address() + (pointer - loan.pointer()) : Segments.addressOf(segment);
+    if (loan == null && (Linking.isSandboxes(segment) || (loan = loans.near(address)) == null)) {
+      return pointer;
+    }
+    Loans.Loan base = loans.baseFor(loan);
+    return base == loan || !Agent.isTracked(base.address(), base.size()) ? pointer : pointerFrom(base, address);
+  }
+
+  /**
+   * As {@link #pointerTo}. A structure often has several pointers into one buffer, so a slice shares that one's loan.
+   */
+  long pointerToStore(Object segment) throws Throwable {
+    Loans.Loan outer = isCapability && mustBorrow(segment) ? loans.around(segment) : null;
+    return outer == null || !Agent.isTracked(outer.address(), outer.size())
+        ? pointerTo(segment)
+        : pointerFrom(outer, Segments.addressOf(segment));
+  }
+
+  // After a restart, the loan has a new pointer.
+  private long pointerFrom(Loans.Loan loan, long address) throws Throwable {
+    Object view = Foreign.segment(0, 0);
+    Segments.show(view, loan.address(), loan.size(), loan.isReadOnly());
+    long pointer = lend(bufferOf(view));
+    if (loans.atPointer(pointer) == null) {
+      loans.add(new Loans.Loan(loan.address(), pointer, loan.size(), loan.isReadOnly(), loan.owner()));
+    }
+    return pointer + (address - loan.address());
   }
 
   /** The loan has the buffer's bounds and its read-only flag, and ends when the memory is freed. */
@@ -172,8 +224,9 @@ final class ForeignSandbox {
     if (loan != null && (size == 0 || Segments.isUnknown(size))) {
       Segments.setSize(segment, Math.min(size, loan.pointer() + loan.size() - pointer));
     }
+    long identity = loan == null ? pointer : loan.address() + (pointer - loan.pointer());
     if (Segments.sizeOf(segment) == 0) {
-      Segments.setAddress(segment, loan == null ? pointer : loan.address() + (pointer - loan.pointer()));
+      Segments.setAddress(segment, identity);
     } else if (!isCapability) {
       Segments.confine(half, segment, isOnlyRead);
     } else if (loan == null) {
@@ -185,6 +238,7 @@ final class ForeignSandbox {
       noteEmptied(pointer);
     }
     own.displacement = pointer - Segments.addressOf(segment);
+    own.identityOffset = identity - Segments.addressOf(segment);
     if (life != null) {
       tie(segment, own);
     }
@@ -250,19 +304,21 @@ final class ForeignSandbox {
       Set<Object> scopes = tied.get(own.life);
       if (scopes == null) {
         Set<Object> all = Collections.newSetFromMap(new WeakHashMap<>());
-        Foreign.onClose(own.life, () -> { // Until then, this also keeps the region mapped.
-          synchronized (tied) {
-            all.forEach(Foreign::markClosed);
+        Foreign.onClose(own.life, () -> closeAll(all)); // Until then, this also keeps the region mapped.
+        tied.put(own.life, all);
+        scopes = all;
       }
-    });
-    tied.put(own.life, all);
-    scopes = all;
+      if (isEvident) {
+        Segments.setScope(segment, own.life);
+      } else {
+        scopes.add(own.scope);
+      }
+    }
   }
-  if (isEvident) {
-    Segments.setScope(segment, own.life);
-  } else {
-    scopes.add(own.scope);
+
+  private void closeAll(Set<Object> scopes) {
+    synchronized (tied) {
+      scopes.forEach(Foreign::markClosed);
+    }
   }
-}
-}
 }

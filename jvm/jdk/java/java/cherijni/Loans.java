@@ -1,6 +1,7 @@
 package java.cherijni;
 
 import java.lang.ref.WeakReference;
+import java.util.HashMap;
 import java.util.Iterator;
 import java.util.Map;
 import java.util.concurrent.ConcurrentSkipListMap;
@@ -25,7 +26,11 @@ final class Loans {
     }
   }
 
-  record Loan(long address, long pointer, long size, boolean isReadOnly, Owner owner) {}
+  record Loan(long address, long pointer, long size, boolean isReadOnly, Owner owner) {
+    long pointerFor(long place) {
+      return pointer + (place - address);
+    }
+  }
 
   /** By where each starts. None lies within another, so the last that starts before a place also ends last. */
   private static final class Table {
@@ -42,6 +47,22 @@ final class Loans {
         loans.remove(entry.getKey(), loan);
       }
       return null;
+    }
+
+    // For a table by address. The closest loan from the same allocation, and by choice one that starts no later.
+    Loan near(long address) throws Throwable {
+      Loan loan = find(address, 0); // This also drops the dead ones before it.
+      if (loan != null || loans.isEmpty()) {
+        return loan;
+      }
+      Map.Entry<Long, Loan> entry = loans.floorEntry(address);
+      if (entry != null && Agent.isTracked(entry.getKey(), address - entry.getKey())) {
+        return entry.getValue();
+      }
+      while ((entry = loans.higherEntry(address)) != null && !entry.getValue().owner.isAlive()) {
+        loans.remove(entry.getKey(), entry.getValue());
+      }
+      return entry != null && Agent.isTracked(address, entry.getKey() - address + 1) ? entry.getValue() : null;
     }
 
     synchronized void add(long start, Loan loan) throws Throwable {
@@ -65,19 +86,67 @@ final class Loans {
 
   private final Table byAddress = new Table();
   private final Table byPointer = new Table();
+  private final Table bases = new Table(); // By address. An allocation has at most one.
+  private final Map<Long, Long> bare = new HashMap<>(); // From an address to the allocation that has the byte before.
+  private int untilBareSweep = 64;
 
   void add(Object segment, long pointer) throws Throwable {
-    Loan loan = new Loan(Segments.addressOf(segment), pointer, Segments.sizeOf(segment), Segments.isReadOnly(segment),
-        Owner.of(segment));
+    add(new Loan(Segments.addressOf(segment), pointer, Segments.sizeOf(segment), Segments.isReadOnly(segment),
+        Owner.of(segment)));
+  }
+
+  void add(Loan loan) throws Throwable {
     byAddress.add(loan.address, loan);
-    byPointer.add(pointer, loan);
+    byPointer.add(loan.pointer, loan);
   }
 
-  /** For these two, the place may be just past its end. */
-  Loan atAddress(long address) throws Throwable {
-    return byAddress.find(address, 0);
+  /** A larger loan that has all of the segment, with the same read-only flag. Null if there is none. */
+  Loan around(Object segment) throws Throwable {
+    long size = Segments.sizeOf(segment);
+    Loan loan = byAddress.find(Segments.addressOf(segment), size);
+    return loan != null && loan.size > size && loan.isReadOnly == Segments.isReadOnly(segment) ? loan : null;
   }
 
+  /** A loan that has this address or ends there, or else one from the same allocation. Null if there is none. */
+  Loan near(long address) throws Throwable {
+    return byAddress.near(address);
+  }
+
+  /** The first loan from the same allocation that this was asked about, if that is still there. */
+  synchronized Loan baseFor(Loan loan) throws Throwable {
+    Loan base = bases.near(loan.address);
+    if (base != null && Agent.allocationAt(base.address) == Agent.allocationAt(loan.address)) {
+      boolean isSame = base.address == loan.address && base.size == loan.size && base.isReadOnly == loan.isReadOnly;
+      return isSame ? loan : base;
+    }
+    bases.add(loan.address, loan);
+    return loan;
+  }
+
+  /** The sandbox gets this address as it is, since no loan is near. */
+  void noteBare(long address) {
+    long allocation = Agent.allocationAt(address - 1);
+    if (allocation == 0) {
+      return;
+    }
+    synchronized (bare) {
+      if (--untilBareSweep == 0) {
+        bare.entrySet().removeIf(each -> Agent.allocationAt(each.getKey() - 1) != each.getValue());
+        untilBareSweep = 64 + bare.size();
+      }
+      bare.put(address, allocation);
+    }
+  }
+
+  /** Whether it was noted. It then no longer is. */
+  boolean takeBare(long address) {
+    synchronized (bare) {
+      Long allocation = bare.remove(address);
+      return allocation != null && allocation == Agent.allocationAt(address - 1);
+    }
+  }
+
+  /** The pointer may be just past its end. */
   Loan atPointer(long pointer) throws Throwable {
     return byPointer.find(pointer, 0);
   }

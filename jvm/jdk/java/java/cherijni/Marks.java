@@ -9,16 +9,23 @@ import java.util.Map;
 import java.util.TreeMap;
 import java.util.WeakHashMap;
 
-/** Says which of Java's memory has to do with a sandbox. A mark lasts as long as any segment that was marked there. */
+/** Says which of Java's memory has to do with a sandbox. */
 final class Marks {
-  /** The sandbox has been lent it, or has filled it. So a pointer that is read from it is the sandbox's. */
+  /**
+   * The sandbox has been lent it, or has filled it. So a pointer that is read from it is the sandbox's. That holds
+   * until the memory is freed, as other segments may outlive the one that was lent.
+   */
   static final Marks WRITTEN = new Marks();
 
-  /** Java has stored one of the sandbox's pointers in it. */
+  /** Java has stored one of the sandbox's pointers in it. That holds as long as the segment lives. */
   static final Marks WITH_POINTERS = new Marks();
 
-  private record Mark(long end, WeakReference<ForeignSandbox> sandbox, List<Loans.Owner> owners) {
+  /** It lasts as long as the allocation, or if that is 0, as any of the owners. */
+  private record Mark(long end, WeakReference<ForeignSandbox> sandbox, long allocation, List<Loans.Owner> owners) {
     boolean isAlive() throws Throwable {
+      if (allocation != 0) {
+        return Agent.allocationAt(end - 1) == allocation && sandbox.get() != null;
+      }
       for (Loans.Owner owner : owners) {
         if (owner.isAlive()) {
           return sandbox.get() != null;
@@ -31,9 +38,15 @@ final class Marks {
   private final TreeMap<Long, Mark> marks = new TreeMap<>(); // By where each starts. They do not overlap.
   private final Map<Object, ForeignSandbox> arrays = Collections.synchronizedMap(new WeakHashMap<>());
   private volatile boolean hasAny;
+  private volatile long handovers;
   private int untilSweep = 64;
 
   private Marks() {}
+
+  /** How often one sandbox's mark has replaced another's. */
+  long handovers() {
+    return handovers;
+  }
 
   void addArray(Object array, ForeignSandbox sandbox) {
     arrays.put(array, sandbox);
@@ -58,7 +71,8 @@ final class Marks {
       }
       untilSweep = 64 + marks.size();
     }
-    List<Loans.Owner> owners = new ArrayList<>(List.of(owner));
+    boolean goesByAllocation = this == WRITTEN && Agent.isTracked(start, end - start);
+    List<Loans.Owner> owners = new ArrayList<>(goesByAllocation ? List.of() : List.of(owner));
     long first = start;
     long last = end;
     for (var old = marks.lowerEntry(end); old != null && old.getValue().end > start;
@@ -69,13 +83,18 @@ final class Marks {
       }
       first = Math.min(first, old.getKey());
       last = Math.max(last, old.getValue().end);
+      handovers += old.getValue().sandbox.get() == sandbox ? 0 : 1;
       for (Loans.Owner each : old.getValue().owners) {
         if (each.isAlive() && each.get() != owner.get()) {
           owners.add(each);
         }
       }
     }
-    marks.put(first, new Mark(last, new WeakReference<>(sandbox), owners));
+    long allocation = goesByAllocation ? Agent.allocationAt(last - 1) : 0;
+    if (allocation == 0 && goesByAllocation) {
+      owners.add(owner);
+    }
+    marks.put(first, new Mark(last, new WeakReference<>(sandbox), allocation, owners));
     marks.subMap(first, false, last, false).clear();
     hasAny = true;
   }
@@ -86,7 +105,23 @@ final class Marks {
 
   /** The sandbox that last marked any part of the segment, or null. */
   ForeignSandbox find(Object segment) throws Throwable {
-    return hasAny && Foreign.SEGMENT.isInstance(segment) ? find(segment, 0, knownSizeOf(segment)) : null;
+    if (!hasAny || !Foreign.SEGMENT.isInstance(segment)) {
+      return null;
+    }
+    ForeignSandbox sandbox = find(segment, 0, knownSizeOf(segment));
+    return sandbox == null && Segments.isUnknown(Segments.sizeOf(segment)) ? searchOnwards(Segments.addressOf(segment))
+                                                                           : sandbox;
+  }
+
+  // To the end of the allocation.
+  private synchronized ForeignSandbox searchOnwards(long start) throws Throwable {
+    for (var each = marks.higherEntry(start); each != null && Agent.isTracked(start, each.getKey() - start + 1);
+        each = marks.higherEntry(each.getKey())) {
+      if (each.getValue().isAlive()) {
+        return each.getValue().sandbox.get();
+      }
+    }
+    return null;
   }
 
   ForeignSandbox find(Object segment, long offset, long size) throws Throwable {

@@ -19,10 +19,13 @@ final class Origin {
 
   final Object scope;
 
-  // These two are set before the program has the segment.
+  // These three are set before the program has the segment.
 
   /** The sandbox's pointer, less the segment's address. */
   long displacement;
+
+  /** What it is compared by, less its address. That is the sandbox's pointer, or Java's own address for a loan. */
+  long identityOffset;
 
   /** Whatever keeps the memory mapped. */
   Object keeper;
@@ -41,6 +44,11 @@ final class Origin {
   /** Null if the segment has none. */
   static Origin of(Object segment) {
     return Foreign.heldBy(Segments.scopeOf(segment)) instanceof Origin origin ? origin : null;
+  }
+
+  static long identityOf(Object segment) {
+    Origin origin = of(segment);
+    return Segments.addressOf(segment) + (origin == null ? 0 : origin.identityOffset);
   }
 
   /** The scope that says whether the program may still use the segment. */

@@ -111,7 +111,7 @@ final class Pointers {
     ForeignSandbox sandbox = reader != null ? reader.sandbox : Regions.ofHalf(half);
     Origin origin = Origin.of(value);
     sandbox = sandbox != null || origin == null ? sandbox : origin.sandbox;
-    long pointer = sandbox == null ? 0 : sandbox.pointerTo(value);
+    long pointer = sandbox == null ? 0 : sandbox.pointerToStore(value);
     if (sandbox == null || pointer == Segments.addressOf(value) && !Linking.isSandboxes(value)) {
       return value;
     }
@@ -139,7 +139,7 @@ final class Pointers {
   static long address(int half, long address, Object segment) throws Throwable {
     Origin origin = Origin.of(segment);
     if (origin != null && origin.sandbox != null) {
-      return address + origin.displacement;
+      return origin.sandbox.numberFor(segment);
     }
     ForeignSandbox sandbox = Regions.ofHalf(half);
     if (sandbox == null) {
@@ -152,6 +152,6 @@ final class Pointers {
                 || !ForeignSandbox.isLendable(segment))) {
       return address;
     }
-    return sandbox.pointerTo(segment);
+    return sandbox.numberFor(segment);
   }
 }

@@ -37,7 +37,6 @@ final class Rewriter {
   private static final int TABLESWITCH = 170;
   private static final int LOOKUPSWITCH = 171;
   private static final int IRETURN = 172;
-  private static final int ARETURN = 176;
   private static final int RETURN = 177;
   private static final int INVOKEVIRTUAL = 182;
   private static final int INVOKESTATIC = 184;
@@ -134,6 +133,7 @@ final class Rewriter {
       methods = endOfMember(methods);
     }
     Output oldMethods = new Output();
+    String owner = text(u2(constants[u2(constantsEnd + 2)] + 1));
     int hooks = 0;
     int end = methods + 2;
     for (int count = u2(methods); count > 0; count--, end = endOfMember(end)) {
@@ -141,7 +141,7 @@ final class Rewriter {
       if (code != 0) {
         redirectCode(code + 14, u4(code + 10));
       }
-      Site.Hook hook = expectedHooks == 0 ? null : Site.hookOf(text(u2(end + 2)), text(u2(end + 4)));
+      Site.Hook hook = expectedHooks == 0 ? null : Site.hookOf(owner, text(u2(end + 2)), text(u2(end + 4)));
       if (hook == null) {
         oldMethods.copy(file, end, endOfMember(end));
       } else {
@@ -169,21 +169,27 @@ final class Rewriter {
     int code = codeOf(method);
     int start = code + 14;
     int last = start + u4(code + 10) - 1;
+    String descriptor = text(u2(method + 4));
+    String result = descriptor.substring(descriptor.indexOf(')') + 1);
+    boolean isReference = result.length() > 1;
+    int leave = IRETURN + opcodeOffset(result);
     int at = start;
-    while (at < last && (hook.arguments() == 0 || (file[at] & 0xff) != ARETURN)) {
+    while (at < last && (hook.arguments() == 0 || (file[at] & 0xff) != leave)) {
       at += sizeOfInstruction(start, at);
     }
-    if (at != last || (file[at] & 0xff) != ARETURN) {
+    if (at != last || (file[at] & 0xff) != leave) {
       throw new IllegalArgumentException("a method does not return only at its end");
     }
     Output call = new Output().u1(NOP); // The tables of variables need an instruction to end where the code did.
     for (int argument = 0; argument < hook.arguments(); argument++) {
-      call.u1(ALOAD).u1(argument + ((u2(method) & ACC_STATIC) != 0 ? 0 : 1));
+      call.u1(ALOAD).u1(argument + ((u2(method) & ACC_STATIC) == 0 && isReference ? 1 : 0));
     }
-    String type = "(" + Site.OBJECT.repeat(hook.arguments() + 1) + ")" + Site.OBJECT;
+    String erased = isReference ? Site.OBJECT : result;
+    String type = "(" + erased + Site.OBJECT.repeat(hook.arguments()) + ")" + erased;
     call.u1(INVOKESTATIC).u2(addMethod(METHOD, addClass(CHECKS), hook.check(), type));
-    String descriptor = text(u2(method + 4));
-    call.u1(CHECKCAST).u2(addClass(descriptor.substring(descriptor.indexOf(')') + 2, descriptor.length() - 1)));
+    if (isReference) {
+      call.u1(CHECKCAST).u2(addClass(result.substring(1, result.length() - 1)));
+    }
     out.copy(file, method, code + 2).u4(u4(code + 2) + call.size()).u2(u2(code + 6) + hook.arguments());
     out.u2(u2(code + 8)).u4(u4(code + 10) + call.size()).copy(file, start, last).add(call);
     out.copy(file, last, endOfMember(method));

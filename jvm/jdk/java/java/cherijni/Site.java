@@ -32,6 +32,7 @@ final class Site {
 
   /**
    * The method {@code check} of {@link Checks} gets the result and this many of the arguments, and gives the result.
+   * If that is an int or a boolean, the receiver counts as the first argument.
    */
   record Hook(String check, int arguments) {}
 
@@ -86,8 +87,11 @@ final class Site {
         || owner.startsWith("jdk/internal/foreign/");
   }
 
-  /** For a method of the JDK's SymbolLookup, AbstractLinker or LayoutPath. Null if it needs none. */
-  static Hook hookOf(String name, String descriptor) {
+  /** For a method of one of the JDK's classes that jvm/jdk/foreign.cc lists. Null if it needs none. */
+  static Hook hookOf(String owner, String name, String descriptor) {
+    if (owner.endsWith("SegmentImpl")) {
+      return name.equals("equals") ? new Hook("compared", 2) : name.equals("hashCode") ? new Hook("hashed", 1) : null;
+    }
     if (name.startsWith("lambda$loaderLookup$") || name.startsWith("lambda$libraryLookup$")) {
       return descriptor.endsWith(")Ljava/util/Optional;") ? new Hook("found", 0) : null;
     }
@@ -102,7 +106,7 @@ final class Site {
   /** Whether its steps go by a segment's origin. */
   boolean isForAnyClass() {
     return switch (lastStep().check) {
-      case "segment", "pointer", "pointerAtIndex", "storedPointer", "holder", "pointerHandle" -> true;
+      case "segment", "pointer", "pointerAtIndex", "storedPointer", "holder", "pointerHandle", "upcallTarget" -> true;
       default -> false;
     };
   }

@@ -3,7 +3,9 @@ package java.cherijni;
 import static java.lang.invoke.MethodType.methodType;
 
 import java.lang.invoke.MethodHandle;
+import java.lang.invoke.MethodHandles;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.Map;
 import java.util.Objects;
 import java.util.WeakHashMap;
@@ -42,6 +44,8 @@ final class Upcalls {
   private record Given(MethodHandle target, Convention convention) {}
 
   private static final Map<Long, Stub> STUBS = new ConcurrentHashMap<>();
+  private static final Map<MethodHandle, MethodHandle> UNGUARDED = Collections.synchronizedMap(new WeakHashMap<>());
+  private static final MethodHandle FOR_JVM = Foreign.own(MethodHandles.lookup(), "forJvm");
 
   private final ForeignSandbox sandbox;
   private volatile AtomicReferenceArray<Given> given;
@@ -52,10 +56,36 @@ final class Upcalls {
     this.sandbox = sandbox;
   }
 
+  /** Gives the target for the JDK's stub, which only code in the JVM calls. */
+  static MethodHandle guard(MethodHandle target) {
+    if (target.type().returnType() != Foreign.SEGMENT) {
+      return target;
+    }
+    MethodHandle guarded =
+        MethodHandles.filterReturnValue(target, FOR_JVM.asType(methodType(Foreign.SEGMENT, Foreign.SEGMENT)));
+    UNGUARDED.put(guarded, target);
+    return guarded;
+  }
+
+  // A segment with a size has been checked. An exception here would end the JVM.
+  private static Object forJvm(Object result) throws Throwable {
+    if (Segments.sizeOf(result) != 0 || !Linking.isSandboxes(result)) {
+      return result;
+    }
+    Origin origin = Origin.of(result);
+    ForeignSandbox sandbox = origin != null ? origin.sandbox : Regions.at(Segments.addressOf(result));
+    if (sandbox == null) {
+      return result;
+    }
+    Agent.log(sandbox.half,
+        "gave a pointer that an upcall returned to code that is not sandboxed, which gets NULL instead. Copy the data");
+    return Foreign.segment(0, 0);
+  }
+
   /** The JDK has made {@code segment}. */
   static void note(Object segment, MethodHandle target, Object descriptor) throws Throwable {
     long address = Segments.addressOf(segment);
-    Stub stub = new Stub(target, descriptor);
+    Stub stub = new Stub(Objects.requireNonNullElse(UNGUARDED.remove(target), target), descriptor);
     STUBS.put(address, stub);
     Foreign.onClose(Segments.scopeOf(segment), () -> {
       STUBS.remove(address, stub);

@@ -100,6 +100,7 @@ class ForeignTest {
                   .flags("-Dfunctions=" + functions, "-Dother=" + other, "-Dboth=" + library(kind, "both_ways"));
     String log = run(jvm, SCENARIOS, "correctPrograms", "mistakes").err();
     assertTrue(log.contains("to a function that is not sandboxed") && log.contains("So its segment is empty"), log);
+    assertTrue(log.contains("which gets NULL instead") && log.contains("to the end of a segment before"), log);
   }
 
   @Test
