@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <vector>
 
 #include "jvm/jdk/classes.h"
 #include "jvm/jdk/introspection.h"
@@ -17,14 +18,32 @@ constexpr int kLookupDepth = 64;
 struct HookedClass {
   std::string_view name;
   jint methods;
+  bool may_be_late = false;  // Its hooks matter only once a sandbox has given a pointer.
   std::atomic<bool> is_hooked = false;
 };
 std::array<HookedClass, 4> hooked_classes{{{"java/lang/foreign/SymbolLookup", 2},
                                            {"jdk/internal/foreign/abi/AbstractLinker", 3},
-                                           {"jdk/internal/foreign/AbstractMemorySegmentImpl", 2},
+                                           {"jdk/internal/foreign/AbstractMemorySegmentImpl", 2, true},
                                            {"jdk/internal/foreign/LayoutPath", 1}}};
 
 std::atomic<jmethodID> upcall_method;
+
+// Has the agent see a class again. With -Xverify:all, the JVM loads some before the agent can run Java code.
+void redefine_unchanged(JNIEnv* env, jclass type) {
+  const LocalFrame frame(env);
+  jclass rewriter = check_class(env, "Rewriter");
+  jmethodID file_of = check_method(env, rewriter, "fileOf", "(Ljava/lang/Class;)[B");
+  auto* file = static_cast<jbyteArray>(env->CallStaticObjectMethod(rewriter, file_of, type));
+  check_exception(env);
+  const jsize size = env->GetArrayLength(file);
+  std::vector<unsigned char> bytes(size);
+  env->GetByteArrayRegion(file, 0, size, reinterpret_cast<jbyte*>(bytes.data()));
+  jvmtiCapabilities capabilities{};
+  capabilities.can_redefine_classes = 1;
+  check_jvmti(jvm.jvmti->AddCapabilities(&capabilities));
+  const jvmtiClassDefinition definition{type, size, bytes.data()};
+  check_jvmti(jvm.jvmti->RedefineClasses(1, &definition));
+}
 
 }  // namespace
 
@@ -78,7 +97,10 @@ bool has_linker_hooks(JNIEnv* env) {
            if (!hooked.is_hooked) {
              std::string name(hooked.name);
              std::ranges::replace(name, '/', '.');
-             load_class(env, nullptr, name);
+             const LocalReference type = load_class(env, nullptr, name);
+             if (!hooked.is_hooked && hooked.may_be_late) {
+               redefine_unchanged(env, type.as_class());
+             }
            }
            return hooked.is_hooked.load();
          });

@@ -1,6 +1,8 @@
 package java.cherijni;
 
 import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.io.InputStream;
 import java.nio.charset.StandardCharsets;
 import java.util.HashMap;
 import java.util.Map;
@@ -120,25 +122,35 @@ final class Rewriter {
     return new Rewriter(original, Site.NO_HALF).rewrite(count);
   }
 
+  /** Called by the agent, for one of the JDK's classes. */
+  static byte[] fileOf(Class<?> type) throws IOException {
+    try (InputStream in = type.getResourceAsStream(type.getSimpleName().concat(".class"))) {
+      return in.readAllBytes();
+    }
+  }
+
   private byte[] rewrite(int expectedHooks) {
     for (int at : constants) {
       if (at != 0 && file[at] == CLASS && text(u2(at + 1)).equals(CHECKS)) {
         return null; // Another agent redefines the class with what it has read back.
       }
     }
-    redirectHandles();
+    String owner = text(u2(constants[u2(constantsEnd + 2)] + 1));
+    boolean mayRedirect = expectedHooks == 0 || !Site.isSegmentClass(owner); // Its callers have the checks.
+    if (mayRedirect) {
+      redirectHandles();
+    }
     int fields = constantsEnd + 8 + 2 * u2(constantsEnd + 6);
     int methods = fields + 2;
     for (int count = u2(fields); count > 0; count--) {
       methods = endOfMember(methods);
     }
     Output oldMethods = new Output();
-    String owner = text(u2(constants[u2(constantsEnd + 2)] + 1));
     int hooks = 0;
     int end = methods + 2;
     for (int count = u2(methods); count > 0; count--, end = endOfMember(end)) {
       int code = codeOf(end);
-      if (code != 0) {
+      if (code != 0 && mayRedirect) {
         redirectCode(code + 14, u4(code + 10));
       }
       Site.Hook hook = expectedHooks == 0 ? null : Site.hookOf(owner, text(u2(end + 2)), text(u2(end + 4)));

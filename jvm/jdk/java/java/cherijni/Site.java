@@ -87,9 +87,13 @@ final class Site {
         || owner.startsWith("jdk/internal/foreign/");
   }
 
+  static boolean isSegmentClass(String owner) {
+    return owner.equals("jdk/internal/foreign/AbstractMemorySegmentImpl");
+  }
+
   /** For a method of one of the JDK's classes that jvm/jdk/foreign.cc lists. Null if it needs none. */
   static Hook hookOf(String owner, String name, String descriptor) {
-    if (owner.endsWith("SegmentImpl")) {
+    if (isSegmentClass(owner)) {
       return name.equals("equals") ? new Hook("compared", 2) : name.equals("hashCode") ? new Hook("hashed", 1) : null;
     }
     if (name.startsWith("lambda$loaderLookup$") || name.startsWith("lambda$libraryLookup$")) {

@@ -110,6 +110,13 @@ class ForeignTest {
   }
 
   @Test
+  void segmentsCompareRightIfTheVerifierLoadsTheirClassEarly() {
+    run(sandboxed(Kind.CAPABILITY, "path=" + Kind.CAPABILITY.classes())
+            .flags("-Xverify:all", "-Dfunctions=functions.sandbox"),
+        SCENARIOS, "equality");
+  }
+
+  @Test
   void refuseUnsandboxedCoversLibrariesAndTheCLibrary() throws IOException {
     String refusing = "version = 1\nrefuse_unsandboxed = true\n";
     Path policy = Files.writeString(scratch.resolve("refusing.toml"), refusing);
