@@ -232,8 +232,8 @@ bool Activation::on_stop_flags(const arch::ExitFrame* frame) noexcept {
 bool Activation::on_interrupt() noexcept {
   arch::clear_vector_state();
   try {
-    if (interruption.is_bus_error) {
-      throw bus_error_fault();
+    if (interruption.signal.number != 0) {
+      throw signal_fault(interruption.signal);
     }
     instance().throw_cause();
   } catch (...) {

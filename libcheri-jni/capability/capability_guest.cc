@@ -36,7 +36,7 @@ Word run_guarded(Routine* routine, const void* first, Word second, std::size_t s
   const arch::CopyResult result =
       arch::cheri_jni_guarded_copy(reinterpret_cast<Word>(first), second, size, reinterpret_cast<Word>(routine));
   if (!result.completed) {
-    throw bus_error_fault();
+    throw signal_fault(Thread::current().copy_signal);
   }
   return result.value;
 }

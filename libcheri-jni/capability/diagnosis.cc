@@ -1,5 +1,8 @@
 #include "libcheri-jni/capability/diagnosis.h"
 
+#include <csignal>
+#include <cstring>
+
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::capability {
@@ -104,7 +107,14 @@ std::string name_of(const Object& object) {
                                                         : text(kind_text(object), ' ', size_text(object.size));
 }
 
-Fault bus_error_fault() { return {Reason::kBusError, "access to a mapped file beyond its end: it has been truncated"}; }
+Fault signal_fault(FaultSignal signal) {
+  if (signal.number == SIGBUS && signal.code == BUS_ADRERR) {
+    return {Reason::kBusError, "access to a mapped file beyond its end: it has been truncated"};
+  }
+  return {Reason::kCrash, text("it raised SIG", sigabbrev_np(signal.number),
+                               ", which its checks should have prevented. This is a bug in cheri-jni: please report it, "
+                               "with the .sandbox file. A process sandbox can run this code meanwhile.")};
+}
 
 Fault no_stack_fault() {
   return {Reason::kStackOverflow,

@@ -18,7 +18,7 @@ Fault trap_fault(const AddressSpace& space, abi::Trap trap, const HostArguments&
 // `function` is "free" or "realloc".
 [[noreturn]] Word refuse_free(const AddressSpace& space, const char* function, Word pointer);
 
-Fault bus_error_fault();
+Fault signal_fault(FaultSignal signal);
 Fault no_stack_fault();
 
 }  // namespace cheri_jni::capability

@@ -220,7 +220,7 @@ function cheri_jni_guarded_copy
   ret
 end cheri_jni_guarded_copy
 
-// The SIGBUS handler stopped that routine, and resumes the thread here. Every register is arbitrary.
+// A signal handler stopped that routine, and resumes the thread here. Every register is arbitrary.
 function cheri_jni_failed_copy_gate
   .cfi_undefined %rip
   mov %gs:THREAD_COPY_STACK, %rsp

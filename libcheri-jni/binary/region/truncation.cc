@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "libcheri-jni/binary/region/reservation.h"
-#include "libcheri-jni/support/bus_error.h"
+#include "libcheri-jni/support/fault_signals.h"
 #include "libcheri-jni/support/descriptor.h"
 #include "libcheri-jni/support/text.h"
 
@@ -59,7 +59,7 @@ bool survive_truncation(siginfo_t& details, ucontext_t& context) {
 bool change_watched_mapping(Range range, const std::shared_ptr<TruncationWatch>& watch,
                             const std::function<bool()>& change) {
   if (watch != nullptr) {
-    set_mapping_recovery(survive_truncation);
+    set_recovery(SIGBUS, Recoverer::kWatchedMapping, survive_truncation);
   }
   WatchedMappings& mappings = watched_mappings();
   const std::lock_guard lock(mappings.mutex);

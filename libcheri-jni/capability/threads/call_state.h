@@ -16,10 +16,16 @@ using StopFlags = std::atomic<std::uint32_t>;
 inline constexpr std::uint32_t kEnded = 1;
 inline constexpr std::uint32_t kScanning = 2;
 
+// A signal that an instruction raised, as siginfo_t has it. All zero for none.
+struct FaultSignal {
+  int number;
+  int code;
+};
+
 // Where and why a signal stopped a call for good.
 struct Interruption {
   arch::Registers registers;
-  bool is_bus_error;
+  FaultSignal signal;
 };
 
 struct CallState : arch::Gate {

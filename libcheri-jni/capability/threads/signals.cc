@@ -13,8 +13,8 @@
 
 #include "libcheri-jni/capability/image/image.h"
 #include "libcheri-jni/capability/threads/thread.h"
-#include "libcheri-jni/support/bus_error.h"
 #include "libcheri-jni/support/c_library.h"
+#include "libcheri-jni/support/fault_signals.h"
 #include "libcheri-jni/support/fence.h"
 #include "libcheri-jni/support/text.h"
 
@@ -103,7 +103,7 @@ void abandon_on_return(Thread& thread, ucontext_t& context, const Interruption& 
   if (const std::optional<arch::Registers> registers = locate(thread, context)) {
     pause_for_scan(thread);
     if ((*thread.call->stop_flags & kEnded) != 0) {
-      abandon_on_return(thread, context, {*registers, false});
+      abandon_on_return(thread, context, {*registers, {}});
     }
   } else {
     interrupt_later(thread);
@@ -117,18 +117,36 @@ void abandon_on_return(Thread& thread, ucontext_t& context, const Interruption& 
   }
 }
 
-bool recover_from_bus_error(ucontext_t& context) {
-  Thread* thread = Thread::current_if_any();
-  if (thread != nullptr && thread->copy_stack != 0 &&
-      is_near_routine(thread->block, arch::registers_of(context).instruction)) {
-    arch::resume_at(context, arch::cheri_jni_failed_copy_gate);
-    return true;
+[[gnu::noinline]] bool abandon_copy(Thread& thread, const siginfo_t& details, ucontext_t& context) {
+  if (!is_near_routine(thread.block, arch::registers_of(context).instruction)) {
+    return false;
   }
-  const auto registers = thread_in_sandbox() != nullptr ? locate(*thread, context) : std::nullopt;
+  thread.copy_signal = {details.si_signo, details.si_code};
+  arch::resume_at(context, arch::cheri_jni_failed_copy_gate);
+  return true;
+}
+
+[[gnu::noinline]] bool abandon_call(Thread& thread, const siginfo_t& details, ucontext_t& context) {
+  std::optional<arch::Registers> registers = locate(thread, context);
+  // Someone else's handler may fault on purpose, but never by going to where there is no code.
+  if (const arch::Registers place = arch::registers_of(context);
+      !registers && details.si_signo == SIGSEGV &&
+      place.instruction == reinterpret_cast<std::uintptr_t>(details.si_addr)) {
+    registers = arch::caller_of_leaf(place);
+  }
   if (registers) {
-    abandon_on_return(*thread, context, {*registers, true});
+    abandon_on_return(thread, context, {*registers, {details.si_signo, details.si_code}});
   }
   return registers.has_value();
+}
+
+// Checked code raises no signal, except on a mapped file that has shrunk. For the rest, this is the backstop.
+[[clang::disable_sanitizer_instrumentation]] bool recover_from_fault(siginfo_t& details, ucontext_t& context) {
+  if (Thread* thread = thread_in_sandbox()) {
+    return abandon_call(*thread, details, context);
+  }
+  Thread* thread = Thread::current_if_any();
+  return thread != nullptr && thread->copy_stack != 0 && abandon_copy(*thread, details, context);
 }
 
 }  // namespace
@@ -141,7 +159,9 @@ void install_signal_handlers() {
     if (CLibrary::get().set_signal_action(Thread::interrupt_signal, &action, nullptr) != 0) {
       throw SetupError(text("cannot handle signal ", Thread::interrupt_signal, ": ", error_text(errno)));
     }
-    set_bus_error_recovery(recover_from_bus_error);
+    for (const int signal : kFaultSignals) {
+      set_recovery(signal, Recoverer::kCapabilityCode, recover_from_fault);
+    }
     return true;
   }();
 }

@@ -1,4 +1,4 @@
-// Stopping sandbox code from outside, and surviving a truncated mapped file.
+// Stopping sandbox code from outside, and surviving the signals that its instructions raise.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,5 @@
 #include <pthread.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include <csignal>
@@ -165,6 +166,26 @@ TEST_F(TerminationTest, EndsASystemCallThatSleeps) {
   std::future<Word> sleeping = start_waiting(CHERI_JNI_SYSTEM_CALL, SYS_nanosleep, probe.global("scratch"), 0);
   stop();
   expect_stopped(sleeping);
+}
+
+using BackstopTest = ProbeTest;
+
+// A slot that names memory which is not there stands for a bug in the runtime.
+TEST_F(BackstopTest, EndsTheInstanceWhenItsMemoryIsMissing) {
+  void* page = mmap(nullptr, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  const std::function<void(Word)> accesses[] = {
+      [&](Word loan) { probe.call("load", {loan}); },
+      [&](Word loan) { probe.call("copy", {loan, probe.allocate(4096), 4096}); },
+      [&](Word loan) { probe.inside([&](Guest& guest) { guest.read_string(GuestPointer(loan), 100); }); },
+  };
+  for (const auto& access : accesses) {
+    const Word loan = probe.lend(static_cast<std::byte*>(page), integers(1024));
+    expect_end(Reason::kCrash,
+               "it raised SIGSEGV, which its checks should have prevented. This is a bug in cheri-jni: please report "
+               "it, with the .sandbox file. A process sandbox can run this code meanwhile.",
+               [&] { access(loan); });
+  }
+  munmap(page, 4096);
 }
 
 }  // namespace

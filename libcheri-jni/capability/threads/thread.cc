@@ -8,6 +8,7 @@
 
 #include "libcheri-jni/fault.h"
 #include "libcheri-jni/support/c_library.h"
+#include "libcheri-jni/support/fault_signals.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::capability {
@@ -77,7 +78,9 @@ void Thread::unblock_signals() {
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, interrupt_signal);
-  sigaddset(&signals, SIGBUS);
+  for (const int signal : kFaultSignals) {
+    sigaddset(&signals, signal);
+  }
   pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
 }
 

@@ -11,16 +11,15 @@
 #include "libcheri-jni/arch/x86_64/translated/code_cache.h"
 #include "libcheri-jni/arch/x86_64/translated/gates.h"
 #include "libcheri-jni/support/c_library.h"
+#include "libcheri-jni/support/fault_signals.h"
 
 namespace cheri_jni::translator {
 namespace {
 
-constexpr std::array kFaultSignals = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
 constexpr std::array kPlaceInContext = {REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP, REG_RSI, REG_RDI,
                                         REG_R8,  REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15};
 
 int attention_signal = 0;
-struct sigaction previous_actions[NSIG];
 
 // A signal can land inside a sanitizer's own library, so nothing is instrumented until we know that it did not.
 #define CHERI_JNI_ANYWHERE [[clang::disable_sanitizer_instrumentation]]
@@ -74,30 +73,14 @@ bool take_fault(ThreadState& thread, const siginfo_t& details, greg_t* saved) {
   return true;
 }
 
-CHERI_JNI_ANYWHERE void on_fault(int signal, siginfo_t* details, void* context) {
-  greg_t* saved = static_cast<ucontext_t*>(context)->uc_mcontext.gregs;
-  const bool is_from_an_instruction = details->si_code > 0;
-  if (is_from_an_instruction) {
-    if (saved[REG_RIP] == reinterpret_cast<greg_t>(cheri_jni_translated_copying)) {
-      return go_to(saved, cheri_jni_translated_copy_failed);
-    }
-    if (ThreadState* thread = cheri_jni_translated_slots.thread;
-        thread != nullptr && take_fault(*thread, *details, saved)) {
-      return;
-    }
+CHERI_JNI_ANYWHERE bool on_fault(siginfo_t& details, ucontext_t& context) {
+  greg_t* saved = context.uc_mcontext.gregs;
+  if (saved[REG_RIP] == reinterpret_cast<greg_t>(cheri_jni_translated_copying)) {
+    go_to(saved, cheri_jni_translated_copy_failed);
+    return true;
   }
-  const struct sigaction& previous = previous_actions[signal];
-  if (previous.sa_handler == SIG_DFL || previous.sa_handler == SIG_IGN) {
-    // The kernel does not let an instruction's signal be ignored.
-    if (is_from_an_instruction || previous.sa_handler == SIG_DFL) {
-      static_cast<void>(std::signal(signal, SIG_DFL));
-      static_cast<void>(std::raise(signal));
-    }
-  } else if ((previous.sa_flags & SA_SIGINFO) != 0) {
-    previous.sa_sigaction(signal, details, context);
-  } else {
-    previous.sa_handler(signal);
-  }
+  ThreadState* thread = cheri_jni_translated_slots.thread;
+  return thread != nullptr && take_fault(*thread, details, saved);
 }
 
 void attend(ThreadState& thread, ucontext_t& context) {
@@ -139,13 +122,9 @@ int free_signal() {
 }
 
 void handle(int signal, void (*handler)(int, siginfo_t*, void*)) {
-  struct sigaction& previous = previous_actions[signal];
-  CLibrary::get().set_signal_action(signal, nullptr, &previous);
   struct sigaction action{};
   action.sa_sigaction = handler;
-  action.sa_flags = SA_SIGINFO | SA_RESTART | (previous.sa_flags & SA_ONSTACK);
-  action.sa_mask = previous.sa_mask;
-  sigaddset(&action.sa_mask, attention_signal);
+  action.sa_flags = SA_SIGINFO | SA_RESTART;
   if (CLibrary::get().set_signal_action(signal, &action, nullptr) != 0) {
     throw SetupError(text("cannot handle signal ", signal, ": ", error_text(errno)));
   }
@@ -158,7 +137,7 @@ void install_signal_handlers() {
     attention_signal = free_signal();
     handle(attention_signal, on_attention);
     for (const int signal : kFaultSignals) {
-      handle(signal, on_fault);
+      set_recovery(signal, Recoverer::kTranslatedCode, on_fault);
     }
     return true;
   }();

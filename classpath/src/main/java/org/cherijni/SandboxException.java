@@ -56,7 +56,7 @@ public class SandboxException extends RuntimeException {
     TIMEOUT,
     /** Java ended the call, or another call in the same sandbox faulted. */
     TERMINATED,
-    /** A process sandbox died of a signal, or broke the protocol. */
+    /** The sandbox died of a signal, or broke the protocol. In a capability sandbox, that is a bug in cheri-jni. */
     CRASH,
     /** The sandbox class or the method's function could not be loaded, or restarts are backing off. */
     UNAVAILABLE
