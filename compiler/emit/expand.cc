@@ -11,7 +11,7 @@ Value* locate_slot(Value* sandbox_pointer, Instruction* point) {
   ThreadBuilder builder(point);
   Value* pointer = builder.CreatePtrToInt(sandbox_pointer, builder.getInt64Ty());
   // The shift sets the flag that chooses the table.
-  Value* shifted = builder.CreateAShr(pointer, abi::kSlotShift - Log2_64(sizeof(abi::Slot)));
+  Value* shifted = builder.CreateAShr(pointer, abi::kPointers.slot_shift - Log2_64(sizeof(abi::Slot)));
   Value* is_threads = builder.CreateIsNeg(shifted);
   Value* threads = builder.constant_field(builder.address_type(), offsetof(abi::ThreadBlock, thread_table));
   Value* instances = builder.constant_field(builder.address_type(), offsetof(abi::ThreadBlock, instance_table));
@@ -19,7 +19,8 @@ Value* locate_slot(Value* sandbox_pointer, Instruction* point) {
   if (auto* choice = dyn_cast<SelectInst>(table)) {
     choice->setMetadata(LLVMContext::MD_unpredictable, MDBuilder(builder.getContext()).createUnpredictable());
   }
-  return builder.CreatePtrAdd(table, builder.CreateAnd(shifted, (abi::kSlotsPerTable - 1) * sizeof(abi::Slot)));
+  Value* mask = builder.constant_field(builder.getInt64Ty(), offsetof(abi::ThreadBlock, slot_offset_mask));
+  return builder.CreatePtrAdd(table, builder.CreateAnd(shifted, mask));
 }
 
 void read_slot(CallInst& decode, Value* slot) {

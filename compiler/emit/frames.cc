@@ -14,8 +14,11 @@ namespace {
 constexpr std::uint64_t kLocalAlignment = 16;
 constexpr std::size_t kDataTop = offsetof(abi::ThreadBlock, data_stack_top);
 constexpr std::size_t kLocalTop = offsetof(abi::ThreadBlock, local_top);
-constexpr std::uint64_t kGenerationMask = 0x7FF;
-static_assert(abi::kFirstGeneration + kGenerationMask <= abi::kLastGeneration);
+
+// A local's generation is any lap of the first 64 steps. From one to the next, that moves on by two steps and a lap.
+constexpr std::uint64_t kGenerationMask = 64 * abi::kLaps - 1;
+constexpr std::uint64_t kGenerationStride = 2 * abi::kLaps + 1;
+static_assert(std::uint64_t{abi::kLaps} << abi::kPointers.lap_shift == std::uint64_t{1} << abi::kStepShift);
 
 class Frame {
  public:
@@ -92,10 +95,11 @@ class Frame {
   }
 
   static Value* publish(ThreadBuilder& builder, Value* index, Value* address, Value* size) {
-    Value* generation = builder.CreateShl(builder.CreateAnd(call(builder, Primitive::kFreshNumber), kGenerationMask),
-                                          abi::kGenerationShift);
-    Value* pointer = builder.CreateAdd(builder.CreateOr(builder.CreateShl(index, abi::kSlotShift), generation),
-                                       builder.getInt64(abi::make_pointer(abi::kSlotsPerTable, abi::kFirstGeneration)));
+    constexpr abi::PointerFormat kFormat = abi::kPointers;
+    Value* number = builder.CreateMul(call(builder, Primitive::kFreshNumber), builder.getInt64(kGenerationStride));
+    Value* generation = builder.CreateShl(builder.CreateAnd(number, kGenerationMask), kFormat.lap_shift);
+    Value* pointer = builder.CreateAdd(builder.CreateOr(builder.CreateShl(index, kFormat.slot_shift), generation),
+                                       builder.getInt64(kFormat.make_pointer(kFormat.slots_per_table(), 0)));
     Value* slot = slot_at(builder, index);
     builder.CreateStore(pointer, builder.offset(slot, offsetof(abi::Slot, start)), /*isVolatile=*/true);
     builder.CreateStore(address, builder.offset(slot, offsetof(abi::Slot, base)), /*isVolatile=*/true);

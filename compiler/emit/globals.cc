@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::uint64_t kSectionAlignment = 64;
 constexpr std::uint64_t kLargestSection = std::uint64_t{1} << 31;
-constexpr std::uint32_t kMostGlobalSlots = abi::kSlotsPerTable / 2;
+constexpr std::uint32_t kMostGlobalSlots = abi::kFewestSlots / 2;
 
 bool is_blank(const Constant* constant) { return constant->isNullValue() || isa<UndefValue>(constant); }
 
@@ -100,7 +100,8 @@ void lay_out_globals(Program& program, std::vector<GlobalVariable*> globals, Ima
                                         (is_exported ? abi::Global::kExported : 0),
                                .offset = static_cast<std::uint32_t>(offset),
                                .size = static_cast<std::uint32_t>(size)});
-      Constant* pointer = ConstantInt::get(layout.getIntPtrType(global->getType()), abi::global_pointer(slots++));
+      Constant* pointer =
+          ConstantInt::get(layout.getIntPtrType(global->getType()), abi::kPointers.global_pointer(slots++));
       global->replaceAllUsesWith(ConstantExpr::getIntToPtr(pointer, global->getType()));
     }
   }

@@ -5,7 +5,7 @@
 
 enum cheri_jni_operation {
   // Served by the capability runtime.
-  CHERI_JNI_ALLOCATE = 1,         // (size) -> pointer. Aligned to 1 GiB, as every object is.
+  CHERI_JNI_ALLOCATE = 1,         // (size) -> pointer. Aligned to 64 MiB, as every object is.
   CHERI_JNI_ALLOCATE_ZEROED = 2,  // (size) -> pointer
   CHERI_JNI_REALLOCATE = 3,       // (pointer, size) -> pointer
   CHERI_JNI_FREE = 4,             // (pointer)

@@ -9,7 +9,7 @@
 namespace cheri_jni::abi {
 
 inline constexpr char kMagic[8] = {'C', 'H', 'E', 'R', 'I', 'J', 'N', 'I'};
-inline constexpr std::uint32_t kFormatVersion = 1;
+inline constexpr std::uint32_t kFormatVersion = 2;  // Version 1 differs only in its PointerFormat.
 
 // Instruction sets beyond x86-64's baseline that the code uses. Each is one of the psABI's levels, 2 to 4.
 inline constexpr std::uint32_t kBaselineLevel = 1;
@@ -47,7 +47,7 @@ struct Section {
   std::uint64_t memory_size;  // Equals `size`, except for kData.
 };
 
-// A global whose address escapes. Its pointer is global_pointer(its index).
+// A global whose address escapes. Its pointer is PointerFormat::global_pointer(its index).
 struct Global {
   static constexpr std::uint32_t kWritable = 1;  // In kData; otherwise in kConstants.
   static constexpr std::uint32_t kExported = 2;

@@ -60,6 +60,9 @@ struct ThreadBlock {
   void* (*set_memory)(void*, int, std::size_t);
   int (*compare_memory)(const void*, const void*, std::size_t);
   const void* (*find_byte)(const void*, int, std::size_t);
+
+  // Constant during a call. Both tables can be read at any slot's offset that has only these bits.
+  std::uint64_t slot_offset_mask;
 };
 
 }  // namespace cheri_jni::abi

@@ -17,9 +17,10 @@ constexpr unsigned kCachedContexts = 4;
 }  // namespace
 
 void Activation::claim(Context& context, std::uintptr_t stack) {
-  context.prepare(instance().stack_size());
+  context.prepare(instance().pointers(), instance().table().size(), instance().stack_size());
   abi::ThreadBlock& block = thread().block;
-  block.instance_table = instance().table();
+  block.instance_table = instance().table().data();
+  block.slot_offset_mask = instance().table().size_bytes() - sizeof(abi::Slot);
   block.thread_table = context.table();
   block.data = instance().globals().data().data();
   block.data_stack_top = reinterpret_cast<std::uintptr_t>(context.stack().data() + context.stack().size());

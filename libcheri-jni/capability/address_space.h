@@ -8,7 +8,7 @@ namespace cheri_jni::capability {
 
 struct AddressSpace {
   [[nodiscard]] Capability capability_of(Word pointer) const {
-    return read_slot((is_thread_pointer(pointer) ? context->table() : instance.table())[index_of(pointer)]);
+    return is_thread_pointer(pointer) ? context->capability_of(pointer) : instance.capability_of(pointer);
   }
 
   [[nodiscard]] Object describe(Word pointer) const {

@@ -56,10 +56,6 @@ void check_loan_size(const LoanTerms& terms) {
   throw Fault(Reason::kInvalidPointer, text(hexadecimal(pointer), " is not an array that was lent in place"));
 }
 
-constexpr bool is_in_place_pointer(Word pointer) {
-  return is_thread_pointer(pointer) && index_of(pointer) >= abi::kFirstLoanSlot;
-}
-
 }  // namespace
 
 // The address is good only within a HostAccess.
@@ -125,21 +121,21 @@ Word CapabilityGuest::lend_fixed(std::byte* address, const LoanTerms& terms, con
 }
 
 std::optional<Word> CapabilityGuest::reserve_in_place() {
-  const std::optional<Word> pointer = thread.loan_slots.take();
+  const std::optional<Word> pointer = thread.loan_slots.take(space.instance.pointers());
   in_flight_.store(pointer.value_or(0), std::memory_order_release);
   return pointer;
 }
 
 void CapabilityGuest::place(Word pointer, std::byte* address, const LoanTerms& terms) {
   check_loan_size(terms);
-  if (!is_in_place_pointer(pointer)) [[unlikely]] {
+  if (!space.context->is_loan(pointer)) [[unlikely]] {
     refuse_to_place(pointer);
   }
   space.context->place(pointer, address, terms);
 }
 
 void CapabilityGuest::withdraw(Word pointer) noexcept {
-  if (is_in_place_pointer(pointer)) {
+  if (space.context->is_loan(pointer)) {
     space.context->withdraw(pointer);
   }
 }

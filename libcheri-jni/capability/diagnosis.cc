@@ -50,12 +50,12 @@ const char* ending_text(Kind kind) {
 }
 
 // Its slot has had another object since, or none in this life of the instance.
-const char* stale_text(Word pointer) {
+const char* stale_text(const AddressSpace& space, Word pointer) {
   if (!is_thread_pointer(pointer)) {
     return "memory that was freed or released, or that a reset took away";
   }
-  return index_of(pointer) < abi::kFirstLoanSlot ? "a local variable whose scope has ended"
-                                                 : "a borrowed array that was released";
+  return space.context->is_loan(pointer) ? "a borrowed array that was released"
+                                         : "a local variable whose scope has ended";
 }
 
 bool is_near_null(Word pointer) { return pointer + abi::kMaximumObjectSize <= 2 * abi::kMaximumObjectSize; }
@@ -92,7 +92,7 @@ bool is_another_threads(const AddressSpace& space, Word pointer) {
   Thread::for_each_context(space.instance.stop_flags(), [&](const Context& context) {
     // A table stays mapped for good, so at worst this reads one that has just changed hands.
     if (const abi::Slot* table = context.table(); &context != space.context && table != nullptr) {
-      const Capability capability = read_slot(table[index_of(pointer)]);
+      const Capability capability = read_slot({table, abi::kFewestSlots}, space.instance.pointers().index_of(pointer));
       is_found |= capability.permissions != 0 && is_derived(pointer, capability.start);
     }
   });
@@ -111,9 +111,10 @@ Fault signal_fault(FaultSignal signal) {
   if (signal.number == SIGBUS && signal.code == BUS_ADRERR) {
     return {Reason::kBusError, "access to a mapped file beyond its end: it has been truncated"};
   }
-  return {Reason::kCrash, text("it raised SIG", sigabbrev_np(signal.number),
-                               ", which its checks should have prevented. This is a bug in cheri-jni: please report it, "
-                               "with the .sandbox file. A process sandbox can run this code meanwhile.")};
+  return {Reason::kCrash,
+          text("it raised SIG", sigabbrev_np(signal.number),
+               ", which its checks should have prevented. This is a bug in cheri-jni: please report it, "
+               "with the .sandbox file. A process sandbox can run this code meanwhile.")};
 }
 
 Fault no_stack_fault() {
@@ -137,12 +138,11 @@ Fault access_fault(const AddressSpace& space, Word pointer, Word size, abi::Perm
     return {Reason::kInvalidPointer, text(access, " of another thread's local variable or borrowed array")};
   }
   if (!is_its_object) {
-    const std::uint32_t generation = abi::generation_of(pointer);
-    if (object.start == 0 || object.kind == Kind::kGlobal || generation < abi::kFirstGeneration ||
-        generation > abi::kLastGeneration) {
+    const std::uint32_t step = abi::step_of(pointer);
+    if (object.start == 0 || object.kind == Kind::kGlobal || step == 0 || step > abi::kSteps) {
       return {Reason::kInvalidPointer, text(access, " through ", hexadecimal(pointer), ", which points to no object")};
     }
-    return {Reason::kUseAfterFree, text(access, " of ", stale_text(pointer))};
+    return {Reason::kUseAfterFree, text(access, " of ", stale_text(space, pointer))};
   }
 
   const Word offset = pointer - object.start;
@@ -174,7 +174,7 @@ Word refuse_free(const AddressSpace& space, const char* function, Word pointer) 
   } else if (object.start == 0) {
     what = text(hexadecimal(pointer), ", which points to no object");
   } else if (object.kind == Kind::kNothing || !is_derived(pointer, object.start)) {
-    what = stale_text(pointer);
+    what = stale_text(space, pointer);
   } else if (object.kind != Kind::kAllocation) {
     what = name_of(object) + ", which malloc did not return";
   } else if (pointer != object.start) {

@@ -59,7 +59,7 @@ TEST_F(FaultTest, UseAfterFree) {
              [&] {
                const Word block = probe.allocate(24);
                probe.free(block);
-               ASSERT_EQ(abi::slot_of(probe.allocate(24)), abi::slot_of(block));
+               ASSERT_EQ(abi::kPointers.slot_of(probe.allocate(24)), abi::kPointers.slot_of(block));
                probe.call("store", {block});
              });
   expect_end(Reason::kUseAfterFree, "4-byte read at offset 0 of a local variable, whose scope has ended", [&] {

@@ -63,9 +63,10 @@ CapabilityInstance::CapabilityInstance(const Image& image, Authority& authority,
       image_(image),
       authority_(authority),
       stack_size_(authority.policy().limits.stack),
-      heap_(stop_flags_, abi::kFirstGlobalSlot + static_cast<std::uint32_t>(image.file().globals.size()),
+      pointers_(image.file().pointers),
+      heap_(stop_flags_, pointers_, abi::kFirstGlobalSlot + static_cast<std::uint32_t>(image.file().globals.size()),
             authority.policy().limits.memory),
-      globals_(image, heap_.slots()),
+      globals_(image, heap_.slots().data()),
       settings_(settings),
       owner_(owner) {
   table_ = heap_.slots();
@@ -107,7 +108,7 @@ EntryPoint CapabilityInstance::check_function(GuestPointer function, std::string
 }
 
 Address CapabilityInstance::classify(Word value) const {
-  const Capability object = is_thread_pointer(value) ? Capability() : read_slot(table_[index_of(value)]);
+  const Capability object = capability_of(value);
   if (object.length != 0 && value - object.start <= object.length) {
     return Address::kOwn;
   }
@@ -158,7 +159,8 @@ bool CapabilityInstance::recycle() {
     return false;
   }
   const std::scoped_lock scans_excluded(scan_mutex_);
-  if (has_ended() || !globals_.reset()) {
+  // A table never shrinks, so a large one is not worth keeping.
+  if (has_ended() || heap_.end_index() > abi::kFewestSlots || !globals_.reset()) {
     return false;
   }
   heap_.recycle();
@@ -176,9 +178,9 @@ void CapabilityInstance::end_loan(Word pointer) {
   if (!is_thread_pointer(pointer)) {
     heap_.end_loan(pointer);
   } else if (Thread* thread = Thread::current_if_any()) {
-    thread->loan_slots.give_back(pointer);
+    thread->loan_slots.give_back(pointers_, pointer);
   } else {
-    LoanSlots::abandon(pointer);
+    LoanSlots::abandon(pointers_, pointer);
   }
 }
 
@@ -196,7 +198,7 @@ bool CapabilityInstance::make_room(unsigned failures) {
 }
 
 std::vector<bool> CapabilityInstance::scan(std::span<const Word> candidates, bool is_desperate) {
-  Mentions mentions(candidates);
+  Mentions mentions(candidates, pointers_, heap_.end_index());
   heap_.reclaim();
   {
     const std::scoped_lock lock(scan_mutex_);

@@ -55,7 +55,9 @@ class CapabilityInstance final : public Instance {
   [[nodiscard]] const std::string& environment() const { return settings_.environment; }
   [[nodiscard]] Locales& locales() { return settings_.locales; }
   [[nodiscard]] std::uint64_t stack_size() const { return stack_size_; }
-  [[nodiscard]] abi::Slot* table() const { return table_; }
+  [[nodiscard]] const abi::PointerFormat& pointers() const { return pointers_; }
+  [[nodiscard]] std::span<abi::Slot> table() const { return table_; }
+  [[nodiscard]] Capability capability_of(Word pointer) const { return read_slot(table_, pointers_.slot_of(pointer)); }
   [[nodiscard]] const Globals& globals() const { return globals_; }
   [[nodiscard]] Heap& heap() { return heap_; }
   [[nodiscard]] ThreadLocals& thread_locals() { return thread_locals_; }
@@ -100,7 +102,8 @@ class CapabilityInstance final : public Instance {
   const Image& image_;
   Authority& authority_;
   const std::uint64_t stack_size_;
-  abi::Slot* table_ = nullptr;
+  const abi::PointerFormat pointers_;
+  std::span<abi::Slot> table_;
   std::atomic<Broker*> published_broker_ = nullptr;
   std::atomic<Word> at_finish_ = 0;  // An EntryPoint, or zero.
   ThreadLocals thread_locals_;

@@ -84,7 +84,7 @@ TEST_F(InstanceTest, RecyclingForgetsEverything) {
 
 TEST_F(InstanceTest, APointerStaysDeadThroughMoreRecyclingsThanGenerations) {
   const Word first = probe.allocate(40);
-  for (unsigned round = 0; round < 3 * abi::kLastGeneration; ++round) {
+  for (unsigned round = 0; round < 3 * abi::kGenerations; ++round) {
     ASSERT_TRUE(probe->recycle());
     ASSERT_NE(probe.allocate(40), first);
   }
@@ -111,7 +111,7 @@ TEST_F(InstanceTest, ABlockThatAPredecessorLeftIsKnownAndItsSlotIsNotUsedAgain) 
   probe.free(freed);
   replace();
   replace();
-  for (std::uint32_t count = 0; count < 2 * abi::kLastGeneration; ++count) {
+  for (std::uint32_t count = 0; count < 2 * abi::kGenerations; ++count) {
     const Word pointer = probe.allocate(8);
     ASSERT_NE(pointer, left);
     probe.free(pointer);
@@ -120,6 +120,13 @@ TEST_F(InstanceTest, ABlockThatAPredecessorLeftIsKnownAndItsSlotIsNotUsedAgain) 
   EXPECT_EQ(probe->classify(left + 4), Address::kStale);
   EXPECT_EQ(probe->classify(freed), Address::kNone);
   EXPECT_EQ(probe->classify(probe.allocate(8)), Address::kOwn);
+}
+
+TEST_F(InstanceTest, APredecessorsPointerIsStaleBeforeItsSlotIsNeeded) {
+  const Word old = probe.allocate(8);
+  replace();
+  expect_end(Reason::kUseAfterFree, "4-byte read of memory that was freed or released, or that a reset took away",
+             [&] { probe.call("load", {old}); });
 }
 
 TEST_F(InstanceTest, ThreadLocalsBelongToOneThreadAndDoNotPileUp) {

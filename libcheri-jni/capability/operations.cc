@@ -102,7 +102,8 @@ Word narrow(const AddressSpace& space, Word pointer, Word length, Word permissio
 
 Word property(const AddressSpace& space, Word pointer, Word which) {
   const Object object = space.describe(pointer);
-  const bool is_valid = object.is_live && is_derived(pointer, object.start);
+  const bool is_valid =
+      object.is_live && pointer - object.start + kLargestWithinLap < object.size + 2 * kLargestWithinLap;
   switch (which) {
     case CHERI_JNI_IS_VALID:
       return is_valid || is_sealed(pointer) ? 1 : 0;  // Only the embedder knows more of a handle.

@@ -29,8 +29,8 @@ TEST_F(ScanTest, PointersMatchOnSlotAndGeneration) {
   };
   EXPECT_TRUE(is_found_from(loan + 16));
   EXPECT_TRUE(is_found_from(loan - 4));
-  EXPECT_FALSE(is_found_from(loan - (Word{1} << abi::kGenerationShift)));
-  EXPECT_FALSE(is_found_from(loan + (Word{100} << abi::kSlotShift)));
+  EXPECT_FALSE(is_found_from(loan - (Word{1} << abi::kStepShift)));
+  EXPECT_FALSE(is_found_from(loan + (Word{100} << abi::kPointers.slot_shift)));
   EXPECT_TRUE(is_found_from(probe.operate(CHERI_JNI_NARROW, loan + 4, 4, 15)));
   EXPECT_FALSE(is_found_from(0));
 }

@@ -44,9 +44,13 @@ size_t malloc_usable_size(void* block) { return __cheri_jni_readable(block); }
 
 int malloc_trim(size_t padding) { return 0; }  // The host decides when to give memory back.
 
-// Every block's pointer is aligned to 1 GiB. For more, this gives a size that is too large to allocate.
+// Every block's pointer is aligned to 64 MiB. For more, this gives a size that is too large to allocate.
 static size_t size_if_aligned(size_t alignment, size_t size) {
-  return alignment <= (size_t)1 << 30 ? size : (size_t)-1;
+  if (alignment > (size_t)1 << 26) {
+    unsupported("align a block to more than 64 MiB");
+    return (size_t)-1;
+  }
+  return size;
 }
 
 int posix_memalign(void** result, size_t alignment, size_t size) {

@@ -1,9 +1,12 @@
-"""A file of format version 1 stays runnable. It is spelled out here, so that no change to abi/ can move it."""
+"""A file of format version 1 stays runnable. It is spelled out here, so that no change to abi/ can move it.
+
+Version 2 has larger tables, which must not stop it from running where address space is limited.
+"""
 
 import struct
 import unittest
 
-from toolchain import ToolchainTest
+from toolchain import CHERI_JNI, ToolchainTest
 
 CODE = bytes.fromhex(
     "50"  # 0: push %rax
@@ -53,6 +56,16 @@ class FormatTest(ToolchainTest):
         self.assertEqual((result.returncode, result.stderr), (4 + 30 + 8, ""))
         report = self.command("run", "old.sandbox", "fault").stderr
         self.assertRegex(report, r"division by zero\s+at cheri_jni_start\(old.c:7\)")
+
+    def test_tables_fit_a_limited_address_space(self) -> None:
+        (self.directory / "fill.c").write_text(
+            "#include <stdlib.h>\nvoid* volatile last;\nint main(void) { while ((last = malloc(1))) {} }\n"
+        )
+        self.cc("-O2", "fill.c", "-o", "fill.sandbox")
+        for gibibytes, objects in ((1, "524"), (16, "1048")):
+            limited = f'ulimit -v {gibibytes << 20} && exec "$0" run fill.sandbox'
+            report = self.execute("sh", "-c", limited, CHERI_JNI).stderr
+            self.assertRegex(report, rf"it has {objects}\d{{3}} objects, the most .* had more address space")
 
 
 if __name__ == "__main__":

@@ -11,10 +11,9 @@ import gdb  # type: ignore[import-not-found,import-untyped,unused-ignore]
 SIGNALS = ["SIGSEGV", "SIGBUS", "SIGFPE", "SIGILL", "SIGPIPE", "SIGSYS", "SIGUSR2", *(f"SIG{n}" for n in range(56, 63))]
 
 # As in libcheri-jni/abi/pointer.h and thread_block.h.
-SLOT_SHIFT = 44
-SLOTS_PER_TABLE = 1 << 19
+SLOT_SHIFTS = (39, 44)  # Of each version of the file format.
 SLOT = struct.Struct("<QQ4I")
-TABLES = struct.Struct("<QQ")
+TABLES = struct.Struct("<QQ128xQ")  # The two tables, and the mask for an offset in them.
 
 # As in libcheri-jni/capability/image/debugger.h.
 ENTRY = struct.Struct("<QQQQ")
@@ -67,12 +66,13 @@ class RealAddress(gdb.Function):  # type: ignore[misc,unused-ignore]
 
     def invoke(self, value: Any) -> Any:
         pointer = int(value) % (1 << 64)
-        table, index = divmod(pointer >> SLOT_SHIFT, SLOTS_PER_TABLE)
-        tables = read(TABLES, int(gdb.parse_and_eval("$gs_base")))
-        start, base, length, *_ = read(SLOT, tables[table] + index * SLOT.size)
-        if not 0 <= pointer - start < length:
-            raise gdb.GdbError(f"{pointer:#x} points into no live object of this sandbox")
-        return gdb.Value(base + pointer - start).cast(value.type)
+        *tables, mask = read(TABLES, int(gdb.parse_and_eval("$gs_base")))
+        for shift in SLOT_SHIFTS:
+            offset = (pointer % (1 << 63) >> shift) * SLOT.size & mask
+            start, base, length, *_ = read(SLOT, tables[pointer >> 63] + offset)
+            if 0 <= pointer - start < length:
+                return gdb.Value(base + pointer - start).cast(value.type)
+        raise gdb.GdbError(f"{pointer:#x} points into no live object of this sandbox")
 
 
 symbols = Symbols()

@@ -5,8 +5,8 @@
 #include <mutex>
 
 #include "libcheri-jni/binary/region/reservation.h"
-#include "libcheri-jni/support/fault_signals.h"
 #include "libcheri-jni/support/descriptor.h"
+#include "libcheri-jni/support/fault_signals.h"
 #include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::binary {

@@ -22,8 +22,9 @@ Globals::Globals(const Image& image, abi::Slot* table)
   for (std::uint32_t index = 0; index < file.globals.size(); ++index) {
     const abi::Global& global = file.globals[index];
     std::byte* section = is_writable(global) ? data_.data() : image.constants().data();
-    write_slot(table[abi::kFirstGlobalSlot + index], {abi::global_pointer(index), section + global.offset, global.size,
-                                                      is_writable(global) ? kAllPermissions : kConstantPermissions});
+    write_slot(table[abi::kFirstGlobalSlot + index],
+               {file.pointers.global_pointer(index), section + global.offset, global.size,
+                is_writable(global) ? kAllPermissions : kConstantPermissions});
   }
 }
 
@@ -42,13 +43,18 @@ bool Globals::reset() {
 }
 
 Object Globals::describe(Word pointer) const {
-  const std::uint32_t index = abi::slot_of(pointer) - abi::kFirstGlobalSlot;
+  const std::uint32_t index = index_of(pointer);
   const abi::Global& global = image_.file().globals[index];
-  return {Kind::kGlobal, true, 0, global.size, abi::global_pointer(index), image_.file().string_at(global.name)};
+  return {Kind::kGlobal,
+          true,
+          0,
+          global.size,
+          image_.file().pointers.global_pointer(index),
+          image_.file().string_at(global.name)};
 }
 
 std::shared_ptr<void> Globals::pin(Word pointer) const {
-  return is_writable(image_.file().globals[abi::slot_of(pointer) - abi::kFirstGlobalSlot]) ? region_ : image_.mapping();
+  return is_writable(image_.file().globals[index_of(pointer)]) ? region_ : image_.mapping();
 }
 
 }  // namespace cheri_jni::capability

@@ -21,15 +21,17 @@ class Globals {
   // Restores their initial values, unless someone else could still change them.
   bool reset();
 
-  [[nodiscard]] bool contains(Word pointer) const {
-    return abi::slot_of(pointer) - abi::kFirstGlobalSlot < image_.file().globals.size();
-  }
+  [[nodiscard]] bool contains(Word pointer) const { return index_of(pointer) < image_.file().globals.size(); }
 
   // For a pointer that it contains.
   [[nodiscard]] Object describe(Word pointer) const;
   [[nodiscard]] std::shared_ptr<void> pin(Word pointer) const;
 
  private:
+  [[nodiscard]] std::uint32_t index_of(Word pointer) const {
+    return image_.file().pointers.slot_of(pointer) - abi::kFirstGlobalSlot;
+  }
+
   const Image& image_;
   std::shared_ptr<Region> region_;
   std::span<std::byte> data_;

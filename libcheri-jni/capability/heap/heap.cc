@@ -8,8 +8,8 @@
 
 namespace cheri_jni::capability {
 
-Heap::Heap(const StopFlags& instance, std::uint32_t first_index, std::uint64_t limit)
-    : instance_(instance), limit_(limit), table_(first_index) {}
+Heap::Heap(const StopFlags& instance, const abi::PointerFormat& format, std::uint32_t first_index, std::uint64_t limit)
+    : instance_(instance), limit_(limit), table_(format, first_index) {}
 
 void Heap::charge_globals(std::uint64_t size) {
   check_room(size);
@@ -32,9 +32,16 @@ void Heap::check_room(std::uint64_t size) const {
   }
 }
 
-std::uint32_t Heap::take_slot() {
-  const std::uint32_t index = table_.take();
-  charged_ += kSlotCost;
+std::uint32_t Heap::end_index() {
+  const Lock lock(mutex_);
+  return table_.end_index();
+}
+
+std::uint32_t Heap::take_slot(std::size_t size) {
+  check_room(kSlotCost);
+  const std::uint32_t end = table_.end_index();
+  const std::uint32_t index = table_.take(size);
+  charged_ += index < abi::kFewestSlots || index >= end ? kSlotCost : 0;
   return index;
 }
 
@@ -42,7 +49,7 @@ std::uint32_t Heap::take_new_block(std::uint8_t size_class) {
   check_room(capacity_of(size_class) + kSlotCost);
   const std::span<std::byte> block = acquire_memory(capacity_of(size_class));
   try {
-    const std::uint32_t index = take_slot();
+    const std::uint32_t index = take_slot(block.size());
     charged_ += block.size();
     table_[index].size_class = size_class;
     table_[index].is_zero = true;
@@ -65,7 +72,7 @@ std::uint32_t Heap::take_new_block(std::uint8_t size_class) {
     cache(take_new_block(size_class));
   } else if (table_[first].is_used_up()) {
     // The block moves on at once. Stale bounds from the old slot still land in it, and it is still this instance's.
-    const std::uint32_t index = take_slot();
+    const std::uint32_t index = take_slot(capacity_of(size_class));
     const std::uint32_t old = std::exchange(first, table_[first].next);
     write_slot(slots()[index], {.base = block_of(old).data()});
     table_[index].size_class = std::exchange(table_[old].size_class, kNoBlock);
@@ -106,6 +113,11 @@ Word Heap::issue(std::uint32_t index, Kind kind, const Capability& capability) {
   mark_dirty(index);
   table_[index].is_zero = false;
   first = table_[index].next;
+  if (first != 0) {
+    // Once a large structure has been freed, its slots come back in no useful order.
+    __builtin_prefetch(&table_[first]);
+    __builtin_prefetch(&slots()[first]);
+  }
   cached_ -= capacity_of(size_class);
   return table_.issue(index, kind, {0, block, static_cast<std::uint32_t>(size), permissions});
 }
@@ -113,8 +125,8 @@ Word Heap::issue(std::uint32_t index, Kind kind, const Capability& capability) {
 void Heap::revoke_narrowed(Entry& entry) {
   for (const Word part : std::exchange(entry.detail->narrowed, {})) {
     if (table_.find_live(part) != nullptr) {
-      revoke_slot(slots()[abi::slot_of(part)]);
-      retire(abi::slot_of(part));
+      revoke_slot(slots()[slot_of(part)]);
+      retire(slot_of(part));
     }
   }
 }
@@ -130,7 +142,7 @@ bool Heap::free(Word pointer, Kind kind) {
   if (entry == nullptr || entry->kind != kind) {
     return false;
   }
-  revoke(abi::slot_of(pointer));
+  revoke(slot_of(pointer));
   reclaim_if_due(lock);
   return true;
 }
@@ -141,7 +153,7 @@ std::optional<Word> Heap::reallocate(Word pointer, std::size_t size) {
   if (entry == nullptr || entry->kind != Kind::kAllocation) {
     return std::nullopt;
   }
-  const std::uint32_t index = abi::slot_of(pointer);
+  const std::uint32_t index = slot_of(pointer);
   if (entry->size_class == size_class_of(size) && (!entry->detail || entry->detail->narrowed.empty())) {
     entry->size = static_cast<std::uint32_t>(size);
     set_lengths(slots()[index], entry->size, kAllPermissions);
@@ -150,7 +162,7 @@ std::optional<Word> Heap::reallocate(Word pointer, std::size_t size) {
   const std::size_t kept = std::min<std::size_t>(entry->size, size);
   const Word moved = issue_block(size, Kind::kAllocation, kAllPermissions, false);
   // Both blocks hold `kept` bytes, and the lock keeps them ours.
-  CLibrary::get().move_memory(block_of(abi::slot_of(moved)).data(), block_of(index).data(), kept);
+  CLibrary::get().move_memory(block_of(slot_of(moved)).data(), block_of(index).data(), kept);
   revoke(index);
   reclaim_if_due(lock);
   return moved;
@@ -167,7 +179,7 @@ const std::shared_ptr<void>& Heap::owner_of_block(std::uint32_t index) {
 SharedMemory Heap::lend_copy(const LoanTerms& terms) {
   const Lock lock(mutex_);
   const Word pointer = issue_block(terms.size, Kind::kCopiedLoan, loan_permissions(terms.writable), true);
-  const std::uint32_t index = abi::slot_of(pointer);
+  const std::uint32_t index = slot_of(pointer);
   table_[index].more().element_name = terms.element_name;
   table_[index].more().element_size = terms.element_size;
   return {pointer, block_of(index).first(terms.size), terms.writable, owner_of_block(index)};
@@ -175,7 +187,7 @@ SharedMemory Heap::lend_copy(const LoanTerms& terms) {
 
 Word Heap::lend_fixed(std::byte* address, const LoanTerms& terms, const std::shared_ptr<void>& keep_alive) {
   const Lock lock(mutex_);
-  const std::uint32_t index = take_slot();
+  const std::uint32_t index = take_slot(terms.size);
   table_[index].more() = {keep_alive, terms.element_name, terms.element_size, 0, {}};
   return issue(index, Kind::kFixedLoan,
                {0, address, static_cast<std::uint32_t>(terms.size), loan_permissions(terms.writable)});
@@ -185,10 +197,10 @@ void Heap::end_loan(Word pointer) {
   Lock lock(mutex_);
   const Entry* entry = table_.find_live(pointer);
   if (entry != nullptr && entry->kind == Kind::kCopiedLoan) {
-    revoke(abi::slot_of(pointer));
+    revoke(slot_of(pointer));
     reclaim_if_due(lock);
   } else if (entry != nullptr && entry->kind == Kind::kFixedLoan) {
-    revoke(abi::slot_of(pointer));
+    revoke(slot_of(pointer));
     lock.unlock();
     reclaim();  // At once: someone may be waiting to free the memory.
   }
@@ -197,7 +209,7 @@ void Heap::end_loan(Word pointer) {
 void Heap::let_hold_pointers(Word pointer) {
   const Lock lock(mutex_);
   if (const Entry* entry = table_.find_live(pointer); entry != nullptr && entry->kind == Kind::kFixedLoan) {
-    abi::Slot& slot = slots()[abi::slot_of(pointer)];
+    abi::Slot& slot = slots()[slot_of(pointer)];
     const Capability loan = read_slot(slot);
     const bool is_writable = (loan.permissions & only(abi::Permission::kStore)) != 0;
     set_lengths(slot, loan.length,
@@ -209,7 +221,7 @@ void Heap::let_hold_pointers(Word pointer) {
 std::optional<Word> Heap::narrow(Word pointer, std::size_t length, Permissions permissions) {
   const Lock lock(mutex_);
   // Slots change only under the lock, so the parent is live until the part is on its list.
-  const Capability parent = read_slot(slots()[abi::slot_of(pointer)]);
+  const Capability parent = read_slot(slots(), slot_of(pointer));
   std::byte* base = parent.find(pointer, length, 0);
   if (base == nullptr || parent.permissions == 0) {
     return std::nullopt;
@@ -217,8 +229,7 @@ std::optional<Word> Heap::narrow(Word pointer, std::size_t length, Permissions p
   const Entry* parent_entry = table_.find_live(parent.start);
   const Word root =
       parent_entry != nullptr && parent_entry->kind == Kind::kNarrowed ? parent_entry->detail->root : parent.start;
-  check_room(kSlotCost);
-  const std::uint32_t index = take_slot();
+  const std::uint32_t index = take_slot(length);
   table_[index].more().root = root;
   Entry* root_entry = table_.find_live(root);  // A global has none.
   Word* listed = root_entry != nullptr ? &root_entry->more().narrowed.emplace_back() : nullptr;
@@ -232,7 +243,7 @@ std::optional<Word> Heap::narrow(Word pointer, std::size_t length, Permissions p
 
 Word Heap::root_of(Word pointer) {
   const Lock lock(mutex_);
-  const Word start = read_slot(slots()[abi::slot_of(pointer)]).start;
+  const Word start = read_slot(slots(), slot_of(pointer)).start;
   const Entry* entry = table_.find_live(start);
   return entry != nullptr && entry->kind == Kind::kNarrowed ? entry->detail->root : start;
 }
@@ -241,14 +252,14 @@ std::shared_ptr<void> Heap::pin(Word start) {
   const Lock lock(mutex_);
   const Entry* entry = table_.find_live(start);
   const bool is_own = entry != nullptr && (entry->kind == Kind::kAllocation || entry->kind == Kind::kThreadLocal);
-  return is_own ? owner_of_block(abi::slot_of(start)) : nullptr;
+  return is_own ? owner_of_block(slot_of(start)) : nullptr;
 }
 
 Object Heap::describe(Word pointer) {
   const Lock lock(mutex_);
-  const std::uint32_t index = abi::slot_of(pointer);
+  const std::uint32_t index = slot_of(pointer);
   if (!table_.has_entry(index)) {
-    return {};
+    return {.start = table_.inherited_pointer(index)};
   }
   const Entry& entry = table_[index];
   Object object{entry.kind, entry.state == State::kLive, 0, entry.size, table_.pointer_to(index), nullptr};
@@ -291,7 +302,7 @@ void Heap::vacate(std::uint32_t index, Garbage& garbage) {
   Entry& entry = table_[index];
   const bool is_still_held = is_pinned(entry);
   std::shared_ptr<void> keep_alive = entry.detail ? std::move(entry.detail->keep_alive) : nullptr;
-  charged_ -= kSlotCost;
+  charged_ -= index < abi::kFewestSlots ? kSlotCost : 0;
   if (entry.size_class != kNoBlock) {
     const std::span<std::byte> block = block_of(index);
     charged_ -= block.size();
@@ -372,38 +383,39 @@ bool Heap::trim() {
 
 void Heap::scan(Mentions& mentions, bool is_desperate) {
   const Lock lock(mutex_);
-  const auto for_each_entry = [this](State state, const auto& visit) {
-    for (std::uint32_t index = table_.first_index(); index < table_.end_index(); ++index) {
-      if (table_[index].state == state) {
-        visit(index, table_[index]);
-      }
+  // One pass, as there may be millions of entries, and few of them have a detail or are quarantined.
+  std::vector<std::uint32_t> detailed;
+  std::vector<std::uint32_t> quarantined;
+  for (std::uint32_t index = table_.first_index(); index < table_.end_index(); ++index) {
+    const Entry& entry = table_[index];
+    if (entry.state == State::kQuarantined) {
+      quarantined.push_back(index);
+    } else if (entry.state == State::kLive && entry.detail) {
+      detailed.push_back(index);
     }
-  };
-  // Loans cannot hold pointers, and narrowed objects are parts of others.
-  for_each_entry(State::kLive, [&](std::uint32_t index, const Entry& entry) {
-    if (entry.kind == Kind::kAllocation || entry.kind == Kind::kThreadLocal) {
-      mentions.add_memory(block_of(index).first(entry.size));
+    // Loans cannot hold pointers, and narrowed objects are parts of others.
+    if (entry.state == State::kLive && (entry.kind == Kind::kAllocation || entry.kind == Kind::kThreadLocal)) {
+      mentions.add_memory({reinterpret_cast<std::byte*>(slots()[index].base), entry.size});
     }
-  });
-  for_each_entry(State::kLive, [&](std::uint32_t index, const Entry& entry) {
-    if (entry.kind == Kind::kNarrowed && mentions.has_slot(index)) {
-      mentions.add(entry.detail->root);
-    } else if (entry.kind == Kind::kNarrowed && is_desperate) {
+  }
+  for (const std::uint32_t index : detailed) {
+    if (table_[index].kind == Kind::kNarrowed && mentions.has_slot(index)) {
+      mentions.add(table_[index].detail->root);
+    } else if (table_[index].kind == Kind::kNarrowed && is_desperate) {
       revoke(index);
     }
-  });
-  for_each_entry(State::kLive, [&](std::uint32_t /*index*/, Entry& entry) {
-    if (entry.detail) {
-      std::erase_if(entry.detail->narrowed, [this](Word part) { return table_.find_live(part) == nullptr; });
-    }
-  });
-  for_each_entry(State::kQuarantined, [&](std::uint32_t index, const Entry& /*entry*/) {
+  }
+  for (const std::uint32_t index : detailed) {
+    std::erase_if(table_[index].detail->narrowed, [this](Word part) { return table_.find_live(part) == nullptr; });
+  }
+  for (const std::uint32_t index : quarantined) {
     if (!mentions.has_slot(index)) {
       table_.release(index);
     }
-  });
+  }
   forget_released();
-  next_scan_at_ = 2 * table_.quarantined() + kQuarantinedPerScan;
+  // A scan takes time for every entry, so a larger table waits for more.
+  next_scan_at_ = 2 * table_.quarantined() + kQuarantinedPerScan + table_.end_index() / kEntriesPerQuarantined;
   wants_scan_ = false;
 }
 

@@ -21,7 +21,7 @@ class Mentions;
 // Thread-safe. Whatever takes a slot or memory throws Shortage, having changed nothing that matters.
 class Heap {
  public:
-  Heap(const StopFlags& instance, std::uint32_t first_index, std::uint64_t limit);
+  Heap(const StopFlags& instance, const abi::PointerFormat& format, std::uint32_t first_index, std::uint64_t limit);
   ~Heap();
 
   // Before any other use. Throws Shortage if the globals alone pass the limit.
@@ -29,7 +29,10 @@ class Heap {
   void inherit(Heap& predecessor, bool is_running);
   [[nodiscard]] bool is_lost(Word pointer) const { return table_.is_lost(pointer); }
 
-  [[nodiscard]] abi::Slot* slots() const { return table_.slots(); }
+  [[nodiscard]] std::span<abi::Slot> slots() const { return table_.slots(); }
+
+  // How many slots have been used so far.
+  [[nodiscard]] std::uint32_t end_index();
 
   // Sizes are at most abi::kMaximumObjectSize. A block that is not zeroed may hold what this instance left in it.
   Word allocate(std::size_t size, Kind kind, bool zeroed);
@@ -87,17 +90,20 @@ class Heap {
     std::uint64_t size;
   };
 
-  // What a slot costs beyond its block: itself, its entry and the allocator's header.
+  // What a slot costs beyond its block: itself, its entry and the allocator's header. A table never shrinks, so slots
+  // beyond the smallest table's go on costing when they are vacant.
   static constexpr std::uint64_t kSlotCost = 64;
   static constexpr std::uint64_t kMostCached = std::uint64_t{64} << 20;
   static constexpr std::size_t kRetiredPerGracePeriod = 64;
   static constexpr std::uint32_t kQuarantinedPerScan = 4096;
+  static constexpr std::uint32_t kEntriesPerQuarantined = 256;
 
   static bool is_pinned(const Entry& entry) { return entry.detail && entry.detail->keep_alive.use_count() > 1; }
+  [[nodiscard]] std::uint32_t slot_of(Word pointer) const { return table_.format().slot_of(pointer); }
   [[nodiscard]] std::span<std::byte> block_of(std::uint32_t index);
 
   void check_room(std::uint64_t size) const;
-  std::uint32_t take_slot();
+  std::uint32_t take_slot(std::size_t size);
   std::uint32_t take_new_block(std::uint8_t size_class);
   void refill(std::uint8_t size_class);
   void mark_dirty(std::uint32_t index);

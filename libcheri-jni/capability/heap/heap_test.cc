@@ -1,9 +1,11 @@
 #include <map>
 #include <random>
+#include <set>
 
 #include "libcheri-jni/abi/pointer.h"
 #include "libcheri-jni/capability/heap/instance_table.h"
 #include "libcheri-jni/capability/testing/sandbox.h"
+#include "libcheri-jni/support/text.h"
 
 namespace cheri_jni::capability::testing {
 namespace {
@@ -95,19 +97,74 @@ TEST_F(HeapTest, GlobalsCountAgainstTheLimit) {
   EXPECT_EQ(fault_of([&] { replace(); }).reason(), Reason::kLimitExceeded);
 }
 
-TEST_F(HeapTest, RunningOutOfSlotsIsAClearFault) {
+TEST_F(HeapTest, HoldsSixteenMillionObjectsAndThenFaultsClearly) {
+  if (kIsSanitized) {
+    GTEST_SKIP() << "it would take several gigabytes";
+  }
+  constexpr Word kCount = 16'000'000;
+  EXPECT_EQ(probe.call("build_list", {kCount}), kCount * (kCount + 1) / 2);
+  const Word last = probe.allocate(8);
+  EXPECT_GT(abi::kPointers.slot_of(last), kCount);
+  probe.call("store_word", {last, kHandle});
+  EXPECT_TRUE(probe.mentions(kHandle));
+  probe.free(last);
+  EXPECT_FALSE(is_valid(probe, last));
+
   const Fault fault = fault_of([&] { probe.call("allocate_until_refused", {1}); });
   EXPECT_EQ(fault.reason(), Reason::kLimitExceeded);
-  EXPECT_NE(std::string_view(fault.what()).find("objects, the most that a capability sandbox can have at once"),
-            std::string_view::npos);
+  EXPECT_TRUE(std::string_view(fault.what())
+                  .ends_with(" objects, the most that it can have at once. A process sandbox has no such limit."));
   replace();
   EXPECT_TRUE(is_valid(probe, probe.allocate(1)));
+  EXPECT_LT(probe->usage().memory, 100'000);
+}
+
+TEST_F(HeapTest, SlotsBeyondTheSmallestTableCountForGood) {
+  constexpr Word kBeyond = 100'000;
+  const auto build_and_free = [&] {
+    probe.call("build_list", {abi::kFewestSlots + kBeyond});
+    const Word used = probe->usage().memory;
+    probe.call("free_list");
+    probe.free(probe.allocate(128 << 20));  // Too big to be cached, so the cache is given back.
+    return used;
+  };
+  const Word first = build_and_free();
+  EXPECT_GT(probe->usage().memory, kBeyond * 64);
+  EXPECT_LT(probe->usage().memory, kBeyond * 65);
+  EXPECT_LT(build_and_free(), first + 1000);
+  EXPECT_FALSE(probe->recycle());
+}
+
+TEST_F(HeapTest, NoOffsetInALargeBlockThatWasFreedNamesALaterOne) {
+  constexpr Word kSize = Word{3} << 30;
+  for (const Word earlier_uses : {0, 100, 200}) {
+    replace();
+    probe.call("churn", {earlier_uses, 24});
+    probe.free(probe.allocate(128 << 20));  // Its slot and the small block's are now vacant.
+    std::set<Word> starts;
+    for (unsigned round = 0; round < 3 * abi::kSteps; ++round) {
+      const Word block = probe.allocate(kSize);
+      const auto above = starts.lower_bound(block - kSize + 1);
+      ASSERT_TRUE(above == starts.end() || *above >= block + kSize);
+      starts.insert(block);
+      probe.free(block);
+    }
+  }
+}
+
+TEST_F(HeapTest, APointerToASlotBeyondItsTableNamesNothing) {
+  for (const Word pointer : {Word{0x7DFF'FFFF'FFFF'0000}, Word{0xC000'0001'0400'0000}}) {
+    EXPECT_FALSE(is_valid(probe, pointer));
+    expect_end(Reason::kInvalidPointer,
+               text("4-byte read through ", hexadecimal(pointer), ", which points to no object"),
+               [&] { probe.call("load", {pointer}); });
+  }
 }
 
 TEST_F(HeapTest, AHundredMillionPairsInOneCallUseFewSlots) {
   const Word pairs = kIsSanitized ? 1'000'000 : 100'000'000;
   EXPECT_EQ(probe.call("churn", {pairs, 24}), pairs);
-  EXPECT_LT(abi::slot_of(probe.allocate(1000)), 5000);
+  EXPECT_LT(abi::kPointers.slot_of(probe.allocate(1000)), 5000);
   EXPECT_LT(probe->usage().memory, 100'000);
 }
 
@@ -115,12 +172,12 @@ TEST_F(HeapTest, ASlotThatIsMentionedIsNeverIssuedAgain) {
   const Word stale = probe.allocate(24);
   probe.call("store_word", {probe.global("scratch"), stale});
   probe.free(stale);
-  probe.call("churn", {Word{10} * abi::kLastGeneration, 24});
+  probe.call("churn", {Word{10} * abi::kGenerations, 24});
   probe->scan({});
   EXPECT_EQ(probe->usage().quarantined_slots, 1);
-  for (unsigned round = 0; round < 12 * abi::kLastGeneration; ++round) {
+  for (unsigned round = 0; round < 12 * abi::kGenerations; ++round) {
     const Word block = probe.allocate(24);
-    ASSERT_NE(abi::slot_of(block), abi::slot_of(stale));
+    ASSERT_NE(abi::kPointers.slot_of(block), abi::kPointers.slot_of(stale));
     probe.free(block);
   }
   probe.call("store_word", {probe.global("scratch"), 0});

@@ -10,56 +10,97 @@ namespace {
 // Not half a cycle, or two resets in a row would come back to the start.
 constexpr std::uint32_t kGenerationLeap = 1500;
 
-// A quarter of the table may be lost with one instance. What earlier ones lost is kept only while the total is small.
-constexpr std::ptrdiff_t kMostLost = abi::kSlotsPerTable / 4;
+constexpr std::size_t kMostEntriesToMove = 1 << 16;
+
+// A quarter of the smallest table may be lost with one instance. What earlier ones lost is kept only while the total is
+// small.
+constexpr std::ptrdiff_t kMostLost = abi::kFewestSlots / 4;
 constexpr std::ptrdiff_t kMostLostInAll = 1 << 15;
 
 std::uint16_t advance_generation(std::uint32_t generation, std::uint32_t steps) {
-  return static_cast<std::uint16_t>((generation + steps - 1) % abi::kLastGeneration + abi::kFirstGeneration);
+  return static_cast<std::uint16_t>((generation + steps) % abi::kGenerations);
+}
+
+bool is_live_block(const InstanceTable::Entry& entry) {
+  return entry.state == InstanceTable::State::kLive && entry.kind == Kind::kAllocation;
 }
 
 }  // namespace
 
-InstanceTable::InstanceTable(std::uint32_t first_index)
-    : region_(kTableSize),
+InstanceTable::InstanceTable(const abi::PointerFormat& format, std::uint32_t first_index)
+    : format_(format),
+      region_(affordable_size(format.slots_per_table() * sizeof(abi::Slot), abi::kFewestSlots * sizeof(abi::Slot))),
       first_index_(first_index),
-      first_generation_(advance_generation(abi::kFirstGeneration, random_number() % abi::kLastGeneration)) {}
+      first_generation_(advance_generation(0, random_number() % abi::kGenerations)) {}
 
 void InstanceTable::inherit(const InstanceTable& predecessor, bool is_running) {
   const std::uint32_t leap = is_running ? kGenerationLeap : 0;
   first_generation_ = advance_generation(predecessor.first_generation_, leap);
-  entries_.resize(predecessor.entries_.size());
-  const auto is_block = [](const Entry& entry) {
-    return entry.state == State::kLive && entry.kind == Kind::kAllocation;
-  };
-  const std::ptrdiff_t earlier = std::ssize(predecessor.lost_) - std::ranges::count(predecessor.lost_, 0);
-  if (earlier + std::ranges::count_if(predecessor.entries_, is_block) <= kMostLostInAll) {
-    lost_ = predecessor.lost_;
-  }
-  lost_.resize(entries_.size());
+  inherited_ = predecessor.inherited_;
+  const bool keeps_lost = std::ranges::count_if(inherited_, [](Inherited slot) { return slot.is_lost; }) +
+                              std::ranges::count_if(predecessor.entries_, is_live_block) <=
+                          kMostLostInAll;
+  inherited_.resize(std::max(inherited_.size(), predecessor.entries_.size()));
   std::ptrdiff_t newly_lost = 0;
-  for (std::uint32_t index = end_index(); index-- > first_index_;) {
-    const Entry& old = predecessor.entries_[index - first_index_];
-    (*this)[index].generation = advance_generation(old.generation, leap);
-    (*this)[index].uses = old.uses;
-    if (is_block(old) && newly_lost++ < kMostLost) {
-      lost_[index - first_index_] = old.generation;
-    } else if (lost_[index - first_index_] == 0) {
-      vacate(index);
+  for (std::size_t position = inherited_.size(); position-- > 0;) {
+    Inherited& slot = inherited_[position];
+    slot.is_lost = slot.is_lost && keeps_lost;
+    if (position < predecessor.entries_.size()) {
+      const Entry& old = predecessor.entries_[position];
+      slot.generation = old.generation;
+      slot.uses = old.was_large ? abi::kGenerations : old.uses;
+      slot.is_lost = slot.is_lost || (is_live_block(old) && newly_lost++ < kMostLost);
     }
+    slot.generation = advance_generation(slot.generation, slot.is_lost ? 0 : leap);
   }
 }
 
-std::uint32_t InstanceTable::take() {
-  if (first_vacant_ != 0) {
-    return std::exchange(first_vacant_, (*this)[first_vacant_].next);
+Word InstanceTable::inherited_pointer(std::uint32_t index) const {
+  const std::uint32_t position = index - first_index_;
+  return position < inherited_.size() ? format_.make_pointer(index, inherited_[position].generation) : 0;
+}
+
+bool InstanceTable::is_lost(Word pointer) const {
+  const std::uint32_t index = format_.slot_of(pointer);
+  const Word start = inherited_pointer(index);
+  return start != 0 && inherited_[index - first_index_].is_lost && pointer - start <= kLargestWithinLap;
+}
+
+void InstanceTable::add_entry() {
+  if (end_index() == std::min<std::size_t>(slots().size(), format_.first_sealed_slot())) {
+    const char* remedy = format_ != abi::kPointers ? "Rebuild it with this release's cheri-jni cc, to allow 16 million."
+                         : slots().size() < format_.slots_per_table()
+                             ? "It could have 16 million if the process had more address space: see ulimit -v and -d, "
+                               "and vm.overcommit_memory."
+                             : "A process sandbox has no such limit.";
+    throw Shortage(text("it has ", entries_.size(), " objects, the most that it can have at once. ", remedy));
   }
-  if (end_index() == abi::kFirstSealedSlot) {
-    throw Shortage(text("it has ", entries_.size(), " objects, the most that a capability sandbox can have at once. ",
-                        "A process sandbox has no such limit."));
+  if (entries_.size() == kMostEntriesToMove) {
+    entries_.reserve(slots().size());  // Its pages cost nothing until they are used.
   }
-  entries_.emplace_back().generation = first_generation_;
-  return end_index() - 1;
+  const Inherited slot =
+      entries_.size() < inherited_.size() ? inherited_[entries_.size()] : Inherited{first_generation_, 0, false};
+  Entry& entry = entries_.emplace_back();
+  entry.generation = slot.generation;
+  entry.uses = slot.uses;
+  if (!slot.is_lost) {
+    vacate(end_index() - 1);
+  }
+}
+
+std::uint32_t InstanceTable::take(std::size_t size) {
+  while (true) {
+    while (first_vacant_ == 0) {
+      add_entry();
+    }
+    const std::uint32_t index = std::exchange(first_vacant_, (*this)[first_vacant_].next);
+    Entry& entry = (*this)[index];
+    entry.was_large = entry.was_large || size > kLargestWithinLap;
+    if (!entry.is_used_up()) {
+      return index;
+    }
+    vacate(index);
+  }
 }
 
 void InstanceTable::vacate(std::uint32_t index) {
@@ -77,6 +118,7 @@ void InstanceTable::vacate(std::uint32_t index) {
 void InstanceTable::release(std::uint32_t index) {
   --quarantined_;
   (*this)[index].uses = 0;
+  (*this)[index].was_large = false;
   vacate(index);
 }
 

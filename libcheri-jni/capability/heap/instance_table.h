@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "libcheri-jni/capability/memory/memory.h"
@@ -34,7 +35,7 @@ class Shortage : public Fault {
   explicit Shortage(const std::string& message) : Fault(Reason::kLimitExceeded, message) {}
 };
 
-// Not thread-safe, except for `slots` and `is_lost`.
+// Not thread-safe, except for `slots`, `format` and `is_lost`.
 //
 //   kVacant -> kLive <-> kCached      A slot keeps its block while it goes round here, so a thread that has stale or
 //                |          |         torn bounds still lands in that block.
@@ -63,28 +64,33 @@ class InstanceTable {
     State state = State::kVacant;
     Kind kind = Kind::kNothing;
     std::uint8_t size_class = kNoBlock;
-    bool is_dirty = false;  // Listed for the next recycling.
-    bool is_zero = false;   // Its block has not been issued since it was zeroed.
+    bool is_dirty : 1 = false;   // Listed for the next recycling.
+    bool is_zero : 1 = false;    // Its block has not been issued since it was zeroed.
+    bool was_large : 1 = false;  // One of those uses was larger than kLargestWithinLap.
     std::unique_ptr<Detail> detail;
 
-    [[nodiscard]] bool is_used_up() const { return uses >= abi::kLastGeneration; }
+    // A large object covers other laps' generations, so a slot that has one stays within a lap.
+    [[nodiscard]] bool is_used_up() const { return uses >= (was_large ? abi::kSteps - 1 : abi::kGenerations); }
     Detail& more() { return detail ? *detail : *(detail = std::make_unique<Detail>()); }
   };
 
   // Slots below `first_index` are the caller's.
-  explicit InstanceTable(std::uint32_t first_index);
+  InstanceTable(const abi::PointerFormat& format, std::uint32_t first_index);
 
   // Goes on from a predecessor's generations: from well beyond them, if it may still issue more. The slots of its live
   // heap blocks are never issued, up to a limit, as the embedder may still hold pointers to those.
   void inherit(const InstanceTable& predecessor, bool is_running);
 
-  // Whether it points to such a block, of any predecessor.
-  [[nodiscard]] bool is_lost(Word pointer) const {
-    const std::uint32_t entry = abi::slot_of(pointer) - first_index_;
-    return entry < lost_.size() && lost_[entry] != 0 && lost_[entry] == abi::generation_of(pointer);
-  }
+  // The latest pointer that a predecessor had to a slot, or zero.
+  [[nodiscard]] Word inherited_pointer(std::uint32_t index) const;
 
-  [[nodiscard]] abi::Slot* slots() const { return reinterpret_cast<abi::Slot*>(region_.bytes().data()); }
+  // Whether it points to a block whose slot is never issued.
+  [[nodiscard]] bool is_lost(Word pointer) const;
+
+  [[nodiscard]] const abi::PointerFormat& format() const { return format_; }
+  [[nodiscard]] std::span<abi::Slot> slots() const {
+    return {reinterpret_cast<abi::Slot*>(region_.bytes().data()), region_.bytes().size() / sizeof(abi::Slot)};
+  }
   [[nodiscard]] std::uint32_t first_index() const { return first_index_; }
   [[nodiscard]] std::uint32_t end_index() const { return first_index_ + static_cast<std::uint32_t>(entries_.size()); }
   [[nodiscard]] bool has_entry(std::uint32_t index) const { return index - first_index_ < entries_.size(); }
@@ -92,23 +98,23 @@ class InstanceTable {
   // References last until the next `take`.
   Entry& operator[](std::uint32_t index) { return entries_[index - first_index_]; }
   [[nodiscard]] Word pointer_to(std::uint32_t index) const {
-    return abi::make_pointer(index, entries_[index - first_index_].generation);
+    return format_.make_pointer(index, entries_[index - first_index_].generation);
   }
 
   // The entry of the live object that starts at `pointer`, if any.
   Entry* find_live(Word pointer) {
-    const std::uint32_t index = abi::slot_of(pointer);
-    return has_entry(index) && (*this)[index].state == State::kLive && pointer_to(index) == pointer ? &(*this)[index]
-                                                                                                    : nullptr;
+    const std::uint32_t index = format_.slot_of(pointer);
+    const bool is_live = has_entry(index) && (*this)[index].state == State::kLive && slots()[index].start == pointer;
+    return is_live ? &(*this)[index] : nullptr;
   }
 
-  // A slot that no thread has bounds from, to issue or vacate. Throws Shortage.
-  std::uint32_t take();
+  // A slot that no thread has bounds from, to vacate or to issue for up to `size` bytes. Throws Shortage.
+  std::uint32_t take(std::size_t size);
 
   // Makes a taken or cached slot live, with its next generation.
   Word issue(std::uint32_t index, Kind kind, Capability capability) {
     Entry& entry = (*this)[index];
-    entry.generation = entry.generation == abi::kLastGeneration ? abi::kFirstGeneration : entry.generation + 1;
+    entry.generation = entry.generation + 1 == abi::kGenerations ? 0 : entry.generation + 1;
     ++entry.uses;
     entry.state = State::kLive;
     entry.kind = kind;
@@ -126,13 +132,23 @@ class InstanceTable {
   [[nodiscard]] std::uint32_t quarantined() const { return quarantined_; }
 
  private:
+  // What an entry starts from, once it is needed.
+  struct Inherited {
+    std::uint16_t generation;
+    std::uint16_t uses : 15;
+    bool is_lost : 1;
+  };
+
+  void add_entry();
+
+  abi::PointerFormat format_;
   Region region_;
   std::uint32_t first_index_;
   std::uint32_t first_vacant_ = 0;
   std::uint32_t quarantined_ = 0;
   std::uint16_t first_generation_;
   std::vector<Entry> entries_;
-  std::vector<std::uint16_t> lost_;  // For each inherited entry: that block's generation, or 0.
+  std::vector<Inherited> inherited_;
 };
 
 }  // namespace cheri_jni::capability

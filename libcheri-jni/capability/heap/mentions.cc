@@ -11,25 +11,23 @@
 
 namespace cheri_jni::capability {
 
-Mentions::Mentions(std::span<const Word> candidates) : found_(candidates.size()) {
+Mentions::Mentions(std::span<const Word> candidates, const abi::PointerFormat& format, std::uint32_t slot_count)
+    : format_(format), found_(candidates.size()), slots_(slot_count) {
   candidates_.reserve(candidates.size());
   for (const Word word : candidates) {
     candidates_.push_back({word, candidates_.size()});
-    filter_.set(abi::slot_of(word) % kFilterSize);
+    filter_.set(format_.slot_of(word) % kFilterSize);
   }
   std::sort(candidates_.begin(), candidates_.end(),
             [](const Candidate& left, const Candidate& right) { return left.word < right.word; });
 }
 
 void Mentions::add(Word word) {
-  const std::uint32_t slot = abi::slot_of(word);
+  const std::uint32_t slot = format_.slot_of(word);
   if (slot == 0) {
     return;
   }
-  if (slot < abi::kFirstSealedSlot) {
-    if (slot >= slots_.size()) {
-      slots_.resize(std::size_t{slot} + 1);
-    }
+  if (slot < slots_.size()) {
     slots_[slot] = true;
   }
   if (filter_[slot % kFilterSize]) {
@@ -38,8 +36,8 @@ void Mentions::add(Word word) {
 }
 
 void Mentions::match(Word word) {
-  // Optimised code keeps pointers that are just outside their objects, where the generation's bits differ by one.
-  constexpr Word kWidestReach = Word{2} << abi::kGenerationShift;
+  // Optimised code keeps pointers that are just outside their objects, where the step differs by one.
+  constexpr Word kWidestReach = Word{2} << abi::kStepShift;
   const bool is_exact = is_sealed(word);
   auto candidate = std::lower_bound(candidates_.begin(), candidates_.end(), is_exact ? word : word - kWidestReach,
                                     [](const Candidate& each, Word wanted) { return each.word < wanted; });

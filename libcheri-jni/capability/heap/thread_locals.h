@@ -40,7 +40,9 @@ class ThreadLocals {
   static constexpr std::uint64_t kUnused = ~std::uint64_t{0};
 
   static Thread::CachedThreadLocal& cache_for(Thread& thread, Word initial_value) {
-    return thread.thread_locals[abi::slot_of(initial_value) % thread.thread_locals.size()];
+    // In either format, neighbouring slots differ in this.
+    const Word mixed = abi::kPointers.slot_of(initial_value) + abi::kVersion1Pointers.slot_of(initial_value);
+    return thread.thread_locals[mixed % thread.thread_locals.size()];
   }
 
   Word find_slowly(Thread& thread, Word initial_value, Heap& heap);

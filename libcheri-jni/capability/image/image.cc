@@ -61,7 +61,7 @@ Image::Image(SandboxFile file) : file_(std::move(file)) {
   }
   for (std::uint32_t index = 0; index < file_.globals.size(); ++index) {
     if ((file_.globals[index].flags & abi::Global::kExported) != 0) {
-      exported_data_.emplace(file_.string_at(file_.globals[index].name), abi::global_pointer(index));
+      exported_data_.emplace(file_.string_at(file_.globals[index].name), file_.pointers.global_pointer(index));
     }
   }
   early_library_ = find_early_library();
@@ -84,7 +84,7 @@ EarlyLibrary Image::find_early_library() const {
   const auto close_all = named(file_.functions, "_cleanup_r");
   const auto state = named(file_.globals, "impure_data");
   if (close_all != file_.functions.end() && state != file_.globals.end() && !mismatch(*close_all, "vl")) {
-    library.streams = {entry_point(*close_all), abi::global_pointer(state - file_.globals.begin())};
+    library.streams = {entry_point(*close_all), file_.pointers.global_pointer(state - file_.globals.begin())};
   }
   library.loses_exit_handlers = has_code_of({"atexit"});
   library.loses_key_destructors =

@@ -9,7 +9,6 @@
 #include <set>
 #include <string_view>
 
-#include "libcheri-jni/abi/pointer.h"
 #include "libcheri-jni/fault.h"
 #include "libcheri-jni/support/descriptor.h"
 #include "libcheri-jni/support/text.h"
@@ -44,8 +43,8 @@ abi::Header parse_header(Bytes bytes) {
     throw SetupError("it is truncated within its header");
   }
   const abi::Header header = rows_of<abi::Header>(bytes.first(sizeof(abi::Header))).front();
-  if (header.version != abi::kFormatVersion) {
-    throw SetupError(text("it has format version ", header.version, ", and this runtime reads version ",
+  if (header.version == 0 || header.version > abi::kFormatVersion) {
+    throw SetupError(text("it has format version ", header.version, ", and this runtime reads versions 1 to ",
                           abi::kFormatVersion, ". Rebuild it with this release's cheri-jni cc."));
   }
   if (bytes.size() < header.file_size) {
@@ -107,7 +106,8 @@ void check_name(const SandboxFile& file, std::uint32_t offset) {
 }
 
 void check_globals(const SandboxFile& file) {
-  require(file.globals.size() < abi::kFirstSealedSlot - abi::kFirstGlobalSlot, "it has too many globals");
+  require(file.globals.size() < abi::kVersion1Pointers.first_sealed_slot() - abi::kFirstGlobalSlot,
+          "it has too many globals");
   for (const abi::Global& global : file.globals) {
     check_name(file, global.name);
     const std::uint64_t room = (global.flags & abi::Global::kWritable) != 0 ? file.data_size : file.constants.size();
@@ -158,6 +158,7 @@ SandboxFile SandboxFile::parse(Bytes bytes) {
   require(header.section_count <= body.size() / sizeof(abi::Section), "the section table lies outside the file");
 
   SandboxFile file;
+  file.pointers = header.version == 1 ? abi::kVersion1Pointers : abi::kPointers;
   file.processor_level = header.processor_level;
   std::set<abi::SectionKind> seen;
   for (const abi::Section& section : rows_of<abi::Section>(body.first(header.section_count * sizeof(abi::Section)))) {

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "libcheri-jni/abi/pointer.h"
 #include "libcheri-jni/abi/sandbox_file.h"
 
 namespace cheri_jni::capability {
@@ -18,6 +19,7 @@ struct SandboxFile {
 
   [[nodiscard]] const char* string_at(std::uint32_t offset) const { return &strings[offset]; }
 
+  abi::PointerFormat pointers = abi::kPointers;
   std::uint32_t processor_level = abi::kBaselineLevel;
   std::vector<std::byte> code;
   std::vector<std::byte> constants;

@@ -110,7 +110,7 @@ TEST(SandboxFileTest, NamesEachMalformation) {
 
 TEST(SandboxFileTest, RefusesMoreGlobalsThanSlots) {
   SmallFile file;
-  const std::size_t size = std::size_t{abi::kFirstSealedSlot} * sizeof(abi::Global);
+  const std::size_t size = std::size_t{abi::kVersion1Pointers.first_sealed_slot()} * sizeof(abi::Global);
   file.sections[3] = {SectionKind::kGlobals, 0, sizeof(file), size, size};
   std::vector<std::byte> bytes = file.sealed();
   bytes.resize(bytes.size() + size);
@@ -120,9 +120,10 @@ TEST(SandboxFileTest, RefusesMoreGlobalsThanSlots) {
 
 TEST(SandboxFileTest, RefusesAnotherVersionOrKindOfFile) {
   SmallFile file;
-  file.header.version = 2;
+  file.header.version = 3;
   EXPECT_EQ(parse_refusal(file.sealed()),
-            "it has format version 2, and this runtime reads version 1. Rebuild it with this release's cheri-jni cc.");
+            "it has format version 3, and this runtime reads versions 1 to 2. "
+            "Rebuild it with this release's cheri-jni cc.");
   file.header.magic[0] = '\x7F';
   EXPECT_EQ(parse_refusal(file.sealed()), "it is not a .sandbox file. Build one with cheri-jni cc.");
 }

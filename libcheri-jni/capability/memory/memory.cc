@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 #include <sys/random.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <array>
@@ -9,6 +10,7 @@
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
+#include <fstream>
 #include <mutex>
 #include <vector>
 
@@ -46,6 +48,12 @@ class Arena {
     orders_[std::bit_width(memory.size() - 1)].free.push_back(memory.data());
   }
 
+  std::size_t total_in_use(std::size_t size) {
+    const std::scoped_lock lock(mutex_);
+    const Order& order = orders_[std::bit_width(size - 1)];
+    return (order.total - order.free.size()) * size;
+  }
+
  private:
   struct Order {
     std::vector<std::byte*> free;  // Has room for all, so that giving back cannot fail.
@@ -75,7 +83,28 @@ class Arena {
   std::array<Order, 65> orders_;
 };
 
+// Untouched pages count in full against these limits, and under strict overcommit.
+std::size_t address_space_limit() {
+  constexpr char kStrict = '2';
+  std::size_t limit = std::ifstream("/proc/sys/vm/overcommit_memory").get() == kStrict ? 0 : RLIM_INFINITY;
+  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
+    if (rlimit found{}; getrlimit(resource, &found) == 0) {
+      limit = std::min<std::size_t>(limit, found.rlim_cur);
+    }
+  }
+  return limit;
+}
+
 }  // namespace
+
+std::size_t affordable_size(std::size_t wanted, std::size_t least) {
+  // Every thread that enters the instance needs as much again.
+  constexpr std::size_t kTablesWithinLimit = 512;
+  constexpr std::size_t kHalfOfAddressSpace = std::size_t{64} << 40;
+  static const std::size_t share = std::bit_floor(address_space_limit() / kTablesWithinLimit);
+  const std::size_t size = std::clamp(share, least, wanted);
+  return Arena::get().total_in_use(size) < kHalfOfAddressSpace ? size : least;
+}
 
 std::span<std::byte> acquire_memory(std::size_t size) {
   if (size >= kPagedSize) {

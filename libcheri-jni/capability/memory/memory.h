@@ -21,6 +21,10 @@ constexpr std::size_t round_up(std::size_t size, std::size_t unit) { return (siz
 // Aligned to 16 bytes at least. Throws Fault if the machine has no more.
 std::span<std::byte> acquire_memory(std::size_t size);
 
+// How much to acquire for a table that could use `wanted` and needs `least`, which are powers of two. It is less than
+// `wanted` only where address space is short.
+std::size_t affordable_size(std::size_t wanted, std::size_t least);
+
 // `memory` is exactly what was acquired, or empty.
 void release_memory(std::span<std::byte> memory) noexcept;
 

@@ -5,13 +5,12 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "libcheri-jni/abi/pointer.h"
 #include "libcheri-jni/untrusted.h"
 
 namespace cheri_jni::capability {
-
-inline constexpr std::size_t kTableSize = abi::kSlotsPerTable * sizeof(abi::Slot);
 
 // A set of abi::Permission, each as 1 << its value.
 using Permissions = unsigned;
@@ -22,17 +21,20 @@ constexpr Permissions loan_permissions(bool writable) {
   return only(abi::Permission::kLoad) | (writable ? only(abi::Permission::kStore) : 0);
 }
 
-constexpr bool is_thread_pointer(Word pointer) { return abi::slot_of(pointer) >= abi::kSlotsPerTable; }
-constexpr std::uint32_t index_of(Word pointer) { return abi::slot_of(pointer) % abi::kSlotsPerTable; }
+constexpr bool is_thread_pointer(Word pointer) { return pointer >> 63 != 0; }
 constexpr bool is_sealed(Word pointer) {
   return pointer >> abi::kTagShift == abi::kFunctionTag || pointer >> abi::kTagShift == abi::kHandleTag;
 }
 
-// Whether `pointer` is plausibly `start` plus or minus an index, rather than a pointer of another generation.
+// Whether `pointer` is plausibly `start` plus or minus an index, rather than a pointer of another generation. It
+// takes in some generations that are over a hundred objects away, so it only decides what to say or to keep.
 constexpr bool is_derived(Word pointer, Word start) {
   constexpr Word kMargin = Word{1} << 31;
   return start != 0 && pointer - start + kMargin <= abi::kMaximumObjectSize + 2 * kMargin;
 }
+
+// An object of up to this size, and as much again below it, stays clear of every other generation of its slot.
+inline constexpr Word kLargestWithinLap = abi::kPointers.first_offset;
 
 // A copy of a slot. Every length that it has lies within the one object at `base`.
 struct Capability {
@@ -61,6 +63,11 @@ inline Capability read_slot(const abi::Slot& slot) {
   capability.start = __atomic_load_n(&slot.start, __ATOMIC_RELAXED);
   capability.base = reinterpret_cast<std::byte*>(__atomic_load_n(&slot.base, __ATOMIC_RELAXED));
   return capability;
+}
+
+// Allows nothing if the table has no such slot.
+inline Capability read_slot(std::span<const abi::Slot> table, std::uint32_t index) {
+  return index < table.size() ? read_slot(table[index]) : Capability();
 }
 
 inline void set_lengths(abi::Slot& slot, std::uint32_t length, Permissions permissions) {

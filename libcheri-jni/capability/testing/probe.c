@@ -176,6 +176,34 @@ word Java_churn(word pairs, word size) {
   return sum;
 }
 
+// Builds a list in which each node has its own number, and gives their sum from a walk.
+struct node {
+  struct node* next;
+  word number;
+};
+static struct node* list;
+
+word Java_build_list(word length) {
+  for (word number = 1; number <= length; ++number) {
+    struct node* node = malloc(sizeof *node);
+    *node = (struct node){list, number};
+    list = node;
+  }
+  word sum = 0;
+  for (const struct node* node = list; node != NULL; node = node->next) {
+    sum += node->number;
+  }
+  return sum;
+}
+
+void Java_free_list(void) {
+  while (list != NULL) {
+    struct node* node = list;
+    list = node->next;
+    free(node);
+  }
+}
+
 void Java_allocate_until_refused(word size) {
   while (host(CHERI_JNI_ALLOCATE, size, 0, 0) != 0) {
   }

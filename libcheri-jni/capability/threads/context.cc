@@ -8,11 +8,11 @@
 namespace cheri_jni::capability {
 namespace {
 
-constexpr std::size_t kNotesSize = (abi::kSlotsPerTable - abi::kFirstLoanSlot) * sizeof(Object);
+constexpr std::size_t kNotesSize = (abi::kFewestSlots - abi::kFirstLoanSlot) * sizeof(Object);
 constexpr std::size_t kMostNarrowed = 1 << 15;
 
 // Loans move slowly through the table. After this many slots, the pages behind them go back to the kernel.
-constexpr std::uint32_t kLoanSlotsBetweenWipes = 64;
+constexpr std::uint32_t kLoanSlotsBetweenWipes = 64 * LoanSlots::kRun;
 
 }  // namespace
 
@@ -23,13 +23,15 @@ Context& Context::deeper() {
   return *deeper_or_null();
 }
 
-void Context::prepare(std::size_t stack_size) {
+void Context::prepare(const abi::PointerFormat& format, std::size_t slot_count, std::size_t stack_size) {
+  format_ = format;
+  if (slots_.bytes().size() < slot_count * sizeof(abi::Slot)) {
+    notes_ = Region(kNotesSize);
+    slots_ = Region(slot_count * sizeof(abi::Slot));
+    table_ = reinterpret_cast<abi::Slot*>(slots_.bytes().data());
+  }
   if (stack_size < stack_.size()) {
     return;
-  }
-  if (table() == nullptr) {
-    region_ = Region(kTableSize + kNotesSize);
-    table_ = reinterpret_cast<abi::Slot*>(region_.bytes().data());
   }
   const auto region = std::make_shared<Region>(round_up(std::max(stack_size + 1, kPagedSize), kPageSize));
   stack_ = region->bytes();
@@ -55,7 +57,8 @@ void Context::tidy() noexcept {
 
 void Context::release() noexcept {
   table_ = nullptr;
-  region_ = Region();
+  slots_ = Region();
+  notes_ = Region();
   stack_ = {};
   stack_owner_.reset();
   narrowed_.shrink_to_fit();
@@ -63,7 +66,8 @@ void Context::release() noexcept {
 }
 
 void Context::wipe() noexcept {
-  wipe_memory(region_.bytes());
+  wipe_memory(slots_.bytes());
+  wipe_memory(notes_.bytes());
   placed_ = 0;
   loan_slots_touched_ = 0;
 }
@@ -74,7 +78,7 @@ std::shared_ptr<void> Context::share_stack() {
 }
 
 Object& Context::note_for(Word pointer) const {
-  return reinterpret_cast<Object*>(table() + abi::kSlotsPerTable)[index_of(pointer) - abi::kFirstLoanSlot];
+  return reinterpret_cast<Object*>(notes_.bytes().data())[index_of(pointer) - abi::kFirstLoanSlot];
 }
 
 [[gnu::always_inline]] void Context::open_loan_slot(const Capability& capability, const Object& note) {
@@ -132,7 +136,7 @@ void Context::follow_root(const Narrowed& narrowed) noexcept {
 }
 
 Word Context::narrow(Word parent, Capability part) {
-  const std::optional<Word> pointer = narrowed_.size() < kMostNarrowed ? loan_slots_.take() : std::nullopt;
+  const std::optional<Word> pointer = narrowed_.size() < kMostNarrowed ? loan_slots_.take(format_) : std::nullopt;
   if (!pointer) {
     throw Fault(Reason::kLimitExceeded, "too many narrowed pointers to local variables and borrowed arrays");
   }
@@ -152,7 +156,7 @@ Word Context::narrow(Word parent, Capability part) {
 
 void Context::end_narrowed(const Narrowed& narrowed) noexcept {
   revoke_slot(table()[index_of(narrowed.capability.start)]);
-  loan_slots_.give_back(narrowed.capability.start);
+  loan_slots_.give_back(format_, narrowed.capability.start);
 }
 
 void Context::end_narrowed_locals() {
@@ -181,8 +185,8 @@ std::vector<Word> Context::narrowed_roots() {
 }
 
 Object Context::describe(Word pointer) const {
-  const Capability capability = read_slot(table()[index_of(pointer)]);
-  if (index_of(pointer) < abi::kFirstLoanSlot) {
+  const Capability capability = capability_of(pointer);
+  if (!is_loan(pointer)) {
     const Kind kind = capability.start == 0 ? Kind::kNothing : Kind::kLocal;
     return {kind, capability.permissions != 0, 0, capability.length, capability.start, nullptr};
   }

@@ -30,8 +30,8 @@ class Context {
 
   Context& deeper();
 
-  // Before it gets an owner. Throws Fault.
-  void prepare(std::size_t stack_size);
+  // Before it gets an owner, whose code can read `slot_count` slots of the table. Throws Fault.
+  void prepare(const abi::PointerFormat& format, std::size_t slot_count, std::size_t stack_size);
 
   // After it has lost its owner.
   [[nodiscard]] bool is_untidy() const { return placed_ != 0 || needs_tidying_; }
@@ -45,6 +45,17 @@ class Context {
 
   // From any thread. Null before `prepare`.
   [[nodiscard]] abi::Slot* table() const { return table_.load(std::memory_order_relaxed); }
+
+  // For a pointer into a thread's table.
+  [[nodiscard]] Capability capability_of(Word pointer) const {
+    return read_slot({table(), abi::kFewestSlots}, index_of(pointer));
+  }
+
+  // Whether it names a slot for loans, of any thread's table.
+  [[nodiscard]] bool is_loan(Word pointer) const {
+    return format_.slot_of(pointer) - format_.slots_per_table() - abi::kFirstLoanSlot <
+           abi::kFewestSlots - abi::kFirstLoanSlot;
+  }
 
   // Also from a thread that scans the owner.
   [[nodiscard]] std::span<std::byte> stack() const { return stack_; }
@@ -80,9 +91,12 @@ class Context {
   void follow_root(Word root) noexcept;
   void end_narrowed(const Narrowed& narrowed) noexcept;
   void open_loan_slot(const Capability& capability, const Object& note);
+  [[nodiscard]] std::uint32_t index_of(Word pointer) const { return format_.index_of(pointer); }
   [[nodiscard]] Object& note_for(Word pointer) const;
 
-  Region region_;  // The slots, then an Object for each loan slot.
+  abi::PointerFormat format_ = abi::kPointers;  // The latest owner's.
+  Region slots_;
+  Region notes_;  // An Object for each loan slot.
   std::atomic<abi::Slot*> table_ = nullptr;
   std::span<std::byte> stack_;
   std::shared_ptr<void> stack_owner_;

@@ -3,13 +3,11 @@
 #include <atomic>
 #include <cstdint>
 
-#include "libcheri-jni/capability/memory/slots.h"
-
 namespace cheri_jni::capability {
 namespace {
 
-// Without the last slot, whose pointers look like small negative numbers.
-constexpr std::uint32_t kLoanSlotCount = abi::kSlotsPerTable - abi::kFirstLoanSlot - 1;
+// Without the last slot, whose pointers in version 1 look like small negative numbers.
+constexpr std::uint32_t kLoanSlotCount = abi::kFewestSlots - abi::kFirstLoanSlot - 1;
 
 std::array<std::atomic<bool>, kLoanSlotCount> loan_slot_is_taken;
 std::atomic<std::uint32_t> loan_slots_taken;
@@ -17,22 +15,30 @@ std::atomic<std::uint64_t> loan_slot_cursor;
 
 }  // namespace
 
-[[gnu::noinline]] std::optional<Word> LoanSlots::take_new() {
+[[gnu::noinline]] std::optional<Word> LoanSlots::take_new(const abi::PointerFormat& format) {
+  for (; count_ > 0; --count_) {
+    abandon(format_, spare_[count_ - 1]);
+  }
+  format_ = format;
   // Half stay free, so that the search is short.
   if (loan_slots_taken++ >= kLoanSlotCount / 2) {
     --loan_slots_taken;
     return std::nullopt;
   }
   while (true) {
-    const auto index = static_cast<std::uint32_t>(loan_slot_cursor++ % kLoanSlotCount);
+    if (cursor_ % kRun == 0) {
+      cursor_ = loan_slot_cursor.fetch_add(kRun);
+    }
+    const auto index = static_cast<std::uint32_t>(cursor_ % kLoanSlotCount);
+    const auto lap = static_cast<std::uint32_t>(cursor_++ / kLoanSlotCount % abi::kLaps);
     if (!loan_slot_is_taken[index].exchange(true)) {
-      return abi::make_pointer(abi::kSlotsPerTable + abi::kFirstLoanSlot + index, abi::kFirstGeneration);
+      return format.make_pointer(format.slots_per_table() + abi::kFirstLoanSlot + index, lap * abi::kSteps);
     }
   }
 }
 
-[[gnu::noinline]] void LoanSlots::abandon(Word pointer) noexcept {
-  const std::uint32_t index = index_of(pointer) - abi::kFirstLoanSlot;
+[[gnu::noinline]] void LoanSlots::abandon(const abi::PointerFormat& format, Word pointer) noexcept {
+  const std::uint32_t index = format.index_of(pointer) - abi::kFirstLoanSlot;
   if (index < kLoanSlotCount && loan_slot_is_taken[index].exchange(false)) {
     --loan_slots_taken;
   }

@@ -116,7 +116,9 @@ void Thread::detach(void* value) {
   unblock_signals();
   try {
     measure_stack(thread);
-    check_attach(arch::set_thread_register(&thread) ? 0 : errno, "set the thread register");
+    check_attach(arch::set_thread_register(&thread) ? 0 : errno,
+                 "set the gs register, which gVisor does not allow. There, build a shared library and use "
+                 "isolation=translated. The kernel said");
     check_attach(pthread_setspecific(key, &thread), "set a thread key");
   } catch (...) {
     detach(&thread);

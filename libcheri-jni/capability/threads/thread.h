@@ -97,7 +97,7 @@ struct alignas(64) Thread {
   std::uint64_t identity;  // Differs for each thread that has this Thread.
   std::atomic<pid_t> kernel_id;
   FaultSignal copy_signal;  // What last stopped cheri_jni_guarded_copy.
-  int retry_timer;  // The kernel's number for it, or -1. See signals.cc.
+  int retry_timer;          // The kernel's number for it, or -1. See signals.cc.
   std::array<CachedThreadLocal, 8> thread_locals;
   LoanSlots loan_slots;
 

@@ -30,7 +30,7 @@ CASE(bounds_are_read_again_after_a_call) {
   }
 }
 
-// A slot has only 4,094 generations.
+// A slot has only 4,032 generations.
 CASE(stale_pointer_outlasts_every_generation) {
   char* stale = malloc(8);
   free(stale);
@@ -132,6 +132,6 @@ CASE(huge_local) {
 
 CASE(alignment_is_met_or_refused) {
   void* block = NULL;
-  EXPECT(posix_memalign(&block, HIDE(1UL << 30), 8) == 0 && (unsigned long)HIDE(block) % (1UL << 30) == 0);
-  EXPECT(posix_memalign(&block, HIDE(1UL << 31), 8) != 0 && HIDE(aligned_alloc(HIDE(1UL << 31), 8)) == NULL);
+  EXPECT(posix_memalign(&block, HIDE(1UL << 26), 8) == 0 && (unsigned long)HIDE(block) % (1UL << 26) == 0);
+  EXPECT(posix_memalign(&block, HIDE(1UL << 27), 8) != 0 && HIDE(aligned_alloc(HIDE(1UL << 27), 8)) == NULL);
 }

@@ -12,13 +12,18 @@ import org.cherijni.tests.support.Jvm;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
-/** A file that the first release's compiler wrote still runs, and the log says what it lacks. */
+/** Files that the first release's compiler wrote still run, and the log says what they lack. */
 @Tag("capability")
 class ReleasedFileTest {
   private static final int JNI_ABORT = 2;
 
   @Sandbox(SandboxClass = "released") private static native int count();
   @Sandbox(SandboxClass = "released") private static native int accumulate(int[] values, int length, int mode);
+
+  @Sandbox(SandboxClass = "heap") private static native long grow(int count, int churn);
+  @Sandbox(SandboxClass = "heap") private static native long freed();
+  @Sandbox(SandboxClass = "heap") private static native long read(long pointer);
+  @Sandbox(SandboxClass = "heap") private static native void exhaust();
 
   static final class Program {
     public static void main(String[] arguments) {
@@ -33,6 +38,16 @@ class ReleasedFileTest {
         System.out.println(e.getMessage() + " in " + e.getStackTrace()[0].getFileName());
       }
       System.out.println(count());
+
+      System.out.println(grow(1000, 0) + " " + grow(3, 5000));
+      for (Runnable mistake : List.<Runnable>of(() -> read(freed()), ReleasedFileTest::exhaust)) {
+        try {
+          mistake.run();
+        } catch (SandboxException e) {
+          System.out.println(e.getMessage().replaceAll("516\\d{3}", "516,000"));
+        }
+      }
+      System.out.println(grow(1, 0));
     }
   }
 
@@ -40,8 +55,13 @@ class ReleasedFileTest {
   void runsFaultsAndRestarts() {
     Jvm.Outcome outcome =
         Jvm.plain().flags("-Xsandbox-jni:path=" + Environment.SOURCE.resolve("tests/released")).run(Program.class);
-    assertEquals(List.of("1 2", "6 [1, 2, 3]", "6 [1, 3, 6]",
-                     "sandbox \"released\": 4-byte read at offset 12 of int[3] (12 bytes) in released.c", "1"),
+    assertEquals(
+        List.of("1 2", "6 [1, 2, 3]", "6 [1, 3, 6]",
+            "sandbox \"released\": 4-byte read at offset 12 of int[3] (12 bytes) in released.c", "1", "1000162 1003163",
+            "sandbox \"heap\": 8-byte read at offset 0 of a heap block (8 bytes), which was freed",
+            "sandbox \"heap\": it has 516,000 objects, the most that it can have at once. "
+                + "Rebuild it with this release's cheri-jni cc, to allow 16 million.",
+            "1162"),
         outcome.success().lines().toList());
     assertTrue(outcome.err().contains("its atexit handlers and destructors will not run"), outcome.err());
     assertTrue(outcome.err().contains("the destructors of its pthread keys will not run"), outcome.err());
