@@ -103,7 +103,7 @@ bench: packages-check packages-bench all
 	bench/report.py $(PARTS)
 
 bench-load: all
-	$(MAKE) -f bench/Makefile build/bench/class-path
+	$(MAKE) -f bench/Makefile build/bench/class-path build/bench/sqlite-jdbc/policy.toml
 	bench/report.py load
 
 clean:

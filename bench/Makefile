@@ -15,7 +15,7 @@ LIBRARIES := $(shell scripts/maven-class-path org.openjdk.jmh:jmh-generator-annp
 FLAGS := -O2 -DNDEBUG -I. -w
 SHARED := clang-19 -shared -fPIC -fvisibility=hidden -I$(JDK)/include -I$(JDK)/include/linux
 
-WORKLOADS := zlib lz4 image sqlite
+WORKLOADS := zlib lz4 image sqlite tree
 zlib_sources := $(addprefix $(ZLIB)/,adler32.c crc32.c deflate.c inffast.c inflate.c inftrees.c trees.c zutil.c)
 zlib_flags := -I$(ZLIB)
 lz4_sources := $(LZ4)/lz4.c
@@ -58,6 +58,8 @@ $(OUT)/wasm2c/libcompute_%.so: bench/native/%_workload.c bench/native/wasm2c_hos
 	wasm2c --module-name=module $(@D)/$*.wasm -o $(@D)/$*.c
 	$(SHARED) $(FLAGS) -DWASM_RT_SKIP_SIGNAL_RECOVERY=1 -I$(WASM_RUNTIME) $(@D)/$*.c $(WASM_RUNTIME)/wasm-rt-impl.c \
 	  bench/native/wasm2c_host.c $(GLUE) -lm -o $@
+
+include bench/sqlite-jdbc.mk
 
 $(OUT)/class-path: $(wildcard bench/java/org/cherijni/bench/*.java)
 	rm -rf $(OUT)/classes

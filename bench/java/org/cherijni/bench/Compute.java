@@ -16,6 +16,7 @@ public class Compute {
   @Sandbox(SandboxClass = "compute_lz4") private static native long lz4(ByteBuffer input);
   @Sandbox(SandboxClass = "compute_image") private static native long image(ByteBuffer input);
   @Sandbox(SandboxClass = "compute_sqlite") private static native long sqlite(ByteBuffer input);
+  @Sandbox(SandboxClass = "compute_tree") private static native long tree(ByteBuffer input);
 
   /** Every benchmark has one parameter, of this name. Here it is the library. */
   @Param("zlib") public String size;
@@ -34,6 +35,7 @@ public class Compute {
       case "zlib" -> zlib(input);
       case "lz4" -> lz4(input);
       case "image" -> image(input);
+      case "tree" -> tree(input);
       default -> sqlite(input);
     };
   }

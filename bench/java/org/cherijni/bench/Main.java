@@ -62,7 +62,8 @@ public final class Main {
       add("Gzip." + direction, PAPER, 32, 1024, 8192, 65_536, 655_360);
     }
     add("Gzip.expandInGlobalScope", List.of(PLAIN, CAPABILITY), 65_536);
-    add("Compute.run", List.of(PLAIN, CAPABILITY, TRANSLATED, PROCESS, WASM2C, ASAN), "zlib", "lz4", "image", "sqlite");
+    add("Compute.run", List.of(PLAIN, CAPABILITY, TRANSLATED, PROCESS, WASM2C, ASAN), "zlib", "lz4", "image", "sqlite",
+        "tree");
     add("Libraries.zstdBlock", BINARY, 65_536);
     add("Libraries.zstdStream", BINARY, 8192);
     add("Libraries.sqlite", BINARY, 1000);
