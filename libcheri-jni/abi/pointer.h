@@ -19,9 +19,8 @@ inline constexpr std::uint32_t kSteps = 126;
 inline constexpr std::uint32_t kLaps = 32;
 inline constexpr std::uint32_t kGenerations = kSteps * kLaps;
 
-// Instance table: slot 0 is null, globals follow in the file's order, then the host allocates. Slots whose pointers
+// Instance table: slot 0 is null, globals are in the file's order, then the host allocates. Slots whose pointers
 // would have one of these tags stay zero, so function pointers and sealed handles cannot be dereferenced.
-inline constexpr std::uint32_t kFirstGlobalSlot = 1;
 inline constexpr unsigned kTagShift = 56;
 inline constexpr std::uint64_t kFunctionTag = 0x7E;
 inline constexpr std::uint64_t kHandleTag = 0x7F;  // Not a canonical address either, for process sandboxes.
@@ -39,6 +38,9 @@ struct PointerFormat {
   // An object starts here, so that its pointer is well aligned and yet is not zero when old C cuts it to an int.
   std::uint64_t first_offset;
 
+  // In version 2, the slots below it are left out so that no pointer equals a real address.
+  std::uint32_t first_global_slot;
+
   // Slots are numbered through the instance's table, and then through the thread's.
   [[nodiscard]] constexpr std::uint32_t slots_per_table() const { return 1U << (63 - slot_shift); }
   [[nodiscard]] constexpr std::uint32_t first_sealed_slot() const { return slot_of(kFunctionTag << kTagShift); }
@@ -55,16 +57,18 @@ struct PointerFormat {
 
   // Globals have the same pointer in every instance, so initial data needs no relocation.
   [[nodiscard]] constexpr std::uint64_t global_pointer(std::uint32_t index) const {
-    return make_pointer(kFirstGlobalSlot + index, 0);
+    return make_pointer(first_global_slot + index, 0);
   }
 
   constexpr bool operator==(const PointerFormat&) const = default;
 };
 
-inline constexpr PointerFormat kPointers = {.slot_shift = 39, .lap_shift = 27, .first_offset = 1U << 26};
+inline constexpr PointerFormat kPointers = {
+    .slot_shift = 39, .lap_shift = 27, .first_offset = 1U << 26, .first_global_slot = 256};
 
 // In files of version 1, a pointer is [thread:1][index:19][lap:5][step:7][offset:32].
-inline constexpr PointerFormat kVersion1Pointers = {.slot_shift = 44, .lap_shift = 39, .first_offset = 1U << 30};
+inline constexpr PointerFormat kVersion1Pointers = {
+    .slot_shift = 44, .lap_shift = 39, .first_offset = 1U << 30, .first_global_slot = 1};
 
 constexpr std::uint32_t step_of(std::uint64_t pointer) { return (pointer >> kStepShift) & 0x7F; }
 

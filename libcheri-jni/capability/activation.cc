@@ -82,6 +82,7 @@ void Activation::unnest() noexcept {
       nest(stack);
       return;
     }
+    thread().block_is_for = 0;  // A claim that fails may have replaced the table that the block names.
     claim(*thread().outermost_context, stack);
     thread().block_is_for = instance().identity();
   } catch (const Fault& fault) {

@@ -138,8 +138,8 @@ Fault access_fault(const AddressSpace& space, Word pointer, Word size, abi::Perm
     return {Reason::kInvalidPointer, text(access, " of another thread's local variable or borrowed array")};
   }
   if (!is_its_object) {
-    const std::uint32_t step = abi::step_of(pointer);
-    if (object.start == 0 || object.kind == Kind::kGlobal || step == 0 || step > abi::kSteps) {
+    const bool has_step = is_thread_pointer(pointer) || abi::step_of(pointer) - 1 < abi::kSteps;
+    if (object.start == 0 || object.kind == Kind::kGlobal || !has_step) {
       return {Reason::kInvalidPointer, text(access, " through ", hexadecimal(pointer), ", which points to no object")};
     }
     return {Reason::kUseAfterFree, text(access, " of ", stale_text(space, pointer))};

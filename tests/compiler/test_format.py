@@ -62,10 +62,10 @@ class FormatTest(ToolchainTest):
             "#include <stdlib.h>\nvoid* volatile last;\nint main(void) { while ((last = malloc(1))) {} }\n"
         )
         self.cc("-O2", "fill.c", "-o", "fill.sandbox")
-        for gibibytes, objects in ((1, "524"), (16, "1048")):
+        for gibibytes, objects in ((1, "52"), (64, "104")):
             limited = f'ulimit -v {gibibytes << 20} && exec "$0" run fill.sandbox'
             report = self.execute("sh", "-c", limited, CHERI_JNI).stderr
-            self.assertRegex(report, rf"it has {objects}\d{{3}} objects, the most .* had more address space")
+            self.assertRegex(report, rf"it has {objects}\d{{4}} objects, the most .* had more address space")
 
 
 if __name__ == "__main__":

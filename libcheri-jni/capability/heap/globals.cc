@@ -22,7 +22,7 @@ Globals::Globals(const Image& image, abi::Slot* table)
   for (std::uint32_t index = 0; index < file.globals.size(); ++index) {
     const abi::Global& global = file.globals[index];
     std::byte* section = is_writable(global) ? data_.data() : image.constants().data();
-    write_slot(table[abi::kFirstGlobalSlot + index],
+    write_slot(table[file.pointers.first_global_slot + index],
                {file.pointers.global_pointer(index), section + global.offset, global.size,
                 is_writable(global) ? kAllPermissions : kConstantPermissions});
   }

@@ -29,7 +29,7 @@ class Globals {
 
  private:
   [[nodiscard]] std::uint32_t index_of(Word pointer) const {
-    return image_.file().pointers.slot_of(pointer) - abi::kFirstGlobalSlot;
+    return image_.file().pointers.slot_of(pointer) - image_.file().pointers.first_global_slot;
   }
 
   const Image& image_;

@@ -39,9 +39,10 @@ std::uint32_t Heap::end_index() {
 
 std::uint32_t Heap::take_slot(std::size_t size) {
   check_room(kSlotCost);
-  const std::uint32_t end = table_.end_index();
+  const auto lasting = [this] { return std::max(table_.end_index(), abi::kFewestSlots); };
+  const std::uint32_t before = lasting();
   const std::uint32_t index = table_.take(size);
-  charged_ += index < abi::kFewestSlots || index >= end ? kSlotCost : 0;
+  charged_ += kSlotCost * (lasting() - before + (index < abi::kFewestSlots ? 1 : 0));
   return index;
 }
 
@@ -229,8 +230,10 @@ std::optional<Word> Heap::narrow(Word pointer, std::size_t length, Permissions p
   const Entry* parent_entry = table_.find_live(parent.start);
   const Word root =
       parent_entry != nullptr && parent_entry->kind == Kind::kNarrowed ? parent_entry->detail->root : parent.start;
+  check_room(kSlotCost + kNarrowingCost);
   const std::uint32_t index = take_slot(length);
   table_[index].more().root = root;
+  charged_ += kNarrowingCost;
   Entry* root_entry = table_.find_live(root);  // A global has none.
   Word* listed = root_entry != nullptr ? &root_entry->more().narrowed.emplace_back() : nullptr;
   const Word part =
@@ -263,6 +266,13 @@ Object Heap::describe(Word pointer) {
   }
   const Entry& entry = table_[index];
   Object object{entry.kind, entry.state == State::kLive, 0, entry.size, table_.pointer_to(index), nullptr};
+  // Once a slot has been round a lap, a pointer near another lap's start is more likely stale than far out of bounds.
+  constexpr Word kLap = 2 * kLargestWithinLap;
+  constexpr Word kNear = 1 << 16;
+  if (const Word offset = pointer - object.start;
+      entry.uses >= abi::kSteps && !entry.was_large && offset >= kLap && offset % kLap < kNear) {
+    return {.start = object.start};
+  }
   if (entry.detail && (entry.kind == Kind::kCopiedLoan || entry.kind == Kind::kFixedLoan)) {
     object.name = entry.detail->element_name;
     object.element_size = entry.detail->element_size;
@@ -303,6 +313,10 @@ void Heap::vacate(std::uint32_t index, Garbage& garbage) {
   const bool is_still_held = is_pinned(entry);
   std::shared_ptr<void> keep_alive = entry.detail ? std::move(entry.detail->keep_alive) : nullptr;
   charged_ -= index < abi::kFewestSlots ? kSlotCost : 0;
+  if (entry.detail && entry.detail->root != 0) {
+    entry.detail.reset();
+    charged_ -= kNarrowingCost;
+  }
   if (entry.size_class != kNoBlock) {
     const std::span<std::byte> block = block_of(index);
     charged_ -= block.size();

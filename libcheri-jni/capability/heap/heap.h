@@ -92,7 +92,8 @@ class Heap {
 
   // What a slot costs beyond its block: itself, its entry and the allocator's header. A table never shrinks, so slots
   // beyond the smallest table's go on costing when they are vacant.
-  static constexpr std::uint64_t kSlotCost = 64;
+  static constexpr std::uint64_t kSlotCost = 80;
+  static constexpr std::uint64_t kNarrowingCost = 96;  // Its Detail, and its place in its root's list.
   static constexpr std::uint64_t kMostCached = std::uint64_t{64} << 20;
   static constexpr std::size_t kRetiredPerGracePeriod = 64;
   static constexpr std::uint32_t kQuarantinedPerScan = 4096;

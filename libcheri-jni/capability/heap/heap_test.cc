@@ -129,8 +129,8 @@ TEST_F(HeapTest, SlotsBeyondTheSmallestTableCountForGood) {
     return used;
   };
   const Word first = build_and_free();
-  EXPECT_GT(probe->usage().memory, kBeyond * 64);
-  EXPECT_LT(probe->usage().memory, kBeyond * 65);
+  EXPECT_GT(probe->usage().memory, kBeyond * 80);
+  EXPECT_LT(probe->usage().memory, kBeyond * 81);
   EXPECT_LT(build_and_free(), first + 1000);
   EXPECT_FALSE(probe->recycle());
 }
@@ -150,6 +150,26 @@ TEST_F(HeapTest, NoOffsetInALargeBlockThatWasFreedNamesALaterOne) {
       probe.free(block);
     }
   }
+}
+
+TEST_F(HeapTest, APointerFromALapAgoIsReportedAsStale) {
+  const Word stale = probe.allocate(24);
+  EXPECT_GE(stale, Word{1} << 47);  // So it equals no real address.
+  probe.free(stale);
+  probe.call("churn", {abi::kSteps - 1, 24});
+  ASSERT_EQ(abi::step_of(probe.allocate(24)), abi::step_of(stale));
+  expect_end(Reason::kUseAfterFree, "4-byte read of memory that was freed or released, or that a reset took away",
+             [&] { probe.call("load", {stale}); });
+}
+
+TEST_F(HeapTest, NarrowedPointersCountInFull) {
+  const Word block = probe.allocate(32);
+  const Word before = probe->usage().memory;
+  probe.operate(CHERI_JNI_NARROW, block, 8, 15);
+  EXPECT_EQ(probe->usage().memory, before + 176);
+  probe.free(block);
+  probe->scan({});
+  EXPECT_EQ(probe->usage().memory, before - 32);
 }
 
 TEST_F(HeapTest, APointerToASlotBeyondItsTableNamesNothing) {

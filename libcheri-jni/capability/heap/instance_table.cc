@@ -42,7 +42,7 @@ void InstanceTable::inherit(const InstanceTable& predecessor, bool is_running) {
                           kMostLostInAll;
   inherited_.resize(std::max(inherited_.size(), predecessor.entries_.size()));
   std::ptrdiff_t newly_lost = 0;
-  for (std::size_t position = inherited_.size(); position-- > 0;) {
+  for (std::size_t position = 0; position < inherited_.size(); ++position) {
     Inherited& slot = inherited_[position];
     slot.is_lost = slot.is_lost && keeps_lost;
     if (position < predecessor.entries_.size()) {
@@ -63,7 +63,12 @@ Word InstanceTable::inherited_pointer(std::uint32_t index) const {
 bool InstanceTable::is_lost(Word pointer) const {
   const std::uint32_t index = format_.slot_of(pointer);
   const Word start = inherited_pointer(index);
-  return start != 0 && inherited_[index - first_index_].is_lost && pointer - start <= kLargestWithinLap;
+  if (start == 0) {
+    return false;
+  }
+  const Inherited slot = inherited_[index - first_index_];
+  const bool may_be_large = slot.uses >= abi::kGenerations;
+  return slot.is_lost && pointer - start <= (may_be_large ? abi::kMaximumObjectSize : kLargestWithinLap);
 }
 
 void InstanceTable::add_entry() {

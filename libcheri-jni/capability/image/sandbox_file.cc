@@ -106,7 +106,7 @@ void check_name(const SandboxFile& file, std::uint32_t offset) {
 }
 
 void check_globals(const SandboxFile& file) {
-  require(file.globals.size() < abi::kVersion1Pointers.first_sealed_slot() - abi::kFirstGlobalSlot,
+  require(file.globals.size() < abi::kVersion1Pointers.first_sealed_slot() - file.pointers.first_global_slot,
           "it has too many globals");
   for (const abi::Global& global : file.globals) {
     check_name(file, global.name);

@@ -12,11 +12,11 @@ namespace cheri_jni::capability {
 namespace {
 
 void exercise_globals(const Image& image) {
-  std::vector<abi::Slot> table(abi::kFirstGlobalSlot + image.file().globals.size());
+  std::vector<abi::Slot> table(image.file().pointers.first_global_slot + image.file().globals.size());
   Globals globals(image, table.data());
   for (std::uint32_t index = 0; index < image.file().globals.size(); ++index) {
     static_cast<void>(image.find_data(globals.describe(image.file().pointers.global_pointer(index)).name));
-    const Capability global = read_slot(table[abi::kFirstGlobalSlot + index]);
+    const Capability global = read_slot(table[image.file().pointers.first_global_slot + index]);
     if (global.length != 0) {
       static_cast<void>(*static_cast<volatile std::byte*>(global.base + global.length - 1));
     }

@@ -99,11 +99,12 @@ std::size_t address_space_limit() {
 
 std::size_t affordable_size(std::size_t wanted, std::size_t least) {
   // Every thread that enters the instance needs as much again.
-  constexpr std::size_t kTablesWithinLimit = 512;
-  constexpr std::size_t kHalfOfAddressSpace = std::size_t{64} << 40;
-  static const std::size_t share = std::bit_floor(address_space_limit() / kTablesWithinLimit);
-  const std::size_t size = std::clamp(share, least, wanted);
-  return Arena::get().total_in_use(size) < kHalfOfAddressSpace ? size : least;
+  constexpr std::size_t kTablesWithinLimit = 2048;
+  // Together they stay well above the addresses of abi/region_layout.h, and leave most of a limit to the JVM.
+  constexpr std::size_t kMostInAll = std::size_t{16} << 40;
+  static const std::size_t limit = address_space_limit();
+  const std::size_t size = std::clamp(std::bit_floor(limit / kTablesWithinLimit), least, wanted);
+  return Arena::get().total_in_use(size) < std::min(kMostInAll, limit / 16) ? size : least;
 }
 
 std::span<std::byte> acquire_memory(std::size_t size) {

@@ -66,7 +66,7 @@ void Context::release() noexcept {
 }
 
 void Context::wipe() noexcept {
-  wipe_memory(slots_.bytes());
+  wipe_memory(slots_.bytes().first(abi::kFewestSlots * sizeof(abi::Slot)));  // The rest is never written.
   wipe_memory(notes_.bytes());
   placed_ = 0;
   loan_slots_touched_ = 0;
