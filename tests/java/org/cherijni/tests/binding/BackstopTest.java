@@ -72,9 +72,15 @@ class BackstopTest {
 
   /** The format is in docs/compiler.md. */
   private static byte[] sandboxFile() {
-    byte[] strings = "\0illi\0Java_org_cherijni_tests_binding_BackstopTest_fail\0".getBytes(StandardCharsets.US_ASCII);
+    String names = "\0illi\0Java_org_cherijni_tests_binding_BackstopTest_fail\0"
+        + "cheri_jni_environment\0cheri_jni_virtual_machine\0";
     byte[] function = buffer(24).putLong(0x7EL << 56 | 16).putInt(6).putInt(1).putInt(0).putInt(1).array();
-    Map<Integer, byte[]> sections = Map.of(1, HexFormat.of().parseHex(CODE), 5, function, 6, strings);
+    ByteBuffer globals = buffer(32); // Exported and empty, as the code makes no JNI call.
+    for (String name : List.of("cheri_jni_environment", "cheri_jni_virtual_machine")) {
+      globals.putInt(names.indexOf(name)).putInt(2).putLong(0);
+    }
+    Map<Integer, byte[]> sections = Map.of(1, HexFormat.of().parseHex(CODE), 4, globals.array(), 5, function, 6,
+        names.getBytes(StandardCharsets.US_ASCII));
 
     int offset = HEADER_SIZE + sections.size() * SECTION_ROW_SIZE;
     ByteBuffer file = buffer(offset + sections.values().stream().mapToInt(bytes -> bytes.length).sum());
