@@ -96,7 +96,8 @@ def untrusted_includes(files: dict[str, str]) -> Iterator[str]:
 
 def main() -> int:
     files = sources()
-    problems = [*cycles(files), *strays(files), *unchecked_uses(files), *unsafe_onces(files), *untrusted_includes(files)]
+    checks = (cycles, strays, unchecked_uses, unsafe_onces, untrusted_includes)
+    problems = [problem for check in checks for problem in check(files)]
     for problem in problems:
         print(problem)
     return 1 if problems else 0

@@ -67,7 +67,7 @@ uint64_t workload(const unsigned char* input, uint32_t length) {
     for (size_t record = 0; record < kRecords; ++record) {
       memcpy(document + 1 + record * kRecordLength, kRecord, kRecordLength);
     }
-    document[kRecords * kRecordLength] = ']';
+    document[(size_t)kRecords * kRecordLength] = ']';
   }
   const char* cursor = document;
   struct node* root = parse(&cursor);

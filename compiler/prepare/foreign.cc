@@ -11,7 +11,6 @@
 namespace cheri_jni::compiler {
 namespace {
 
-using Frame = cheri_jni_call_frame;
 static_assert(CHERI_JNI_FIRST_CAPABILITY_STUB >> abi::kTagShift == abi::kFunctionTag);
 
 constexpr std::uint64_t kFrameWord = sizeof(std::uint64_t);
@@ -35,8 +34,8 @@ struct Shape {
   // Nothing if Java has no layout for one of its types.
   static std::optional<Shape> of(FunctionType* type, const AttributeList& given, const DataLayout& layout) {
     Shape shape{type, {}, {}, {}, 0};
-    std::uint64_t integer = offsetof(Frame, integers);
-    std::uint64_t floating = offsetof(Frame, floats);
+    std::uint64_t integer = offsetof(cheri_jni_call_frame, integers);
+    std::uint64_t floating = offsetof(cheri_jni_call_frame, floats);
     for (const auto [index, parameter] : enumerate(type->params())) {
       for (const Attribute::AttrKind kind : {Attribute::ByVal, Attribute::SExt, Attribute::ZExt}) {
         if (given.hasParamAttr(index, kind)) {
@@ -50,14 +49,15 @@ struct Shape {
       Type* copied = given.getParamByValType(index);
       const std::uint64_t size = copied != nullptr ? layout.getTypeAllocSize(copied).getFixedValue() : 0;
       std::uint64_t& next = goes_in_integer(parameter) ? integer : floating;
-      if (copied == nullptr && next < (goes_in_integer(parameter) ? offsetof(Frame, floats) : offsetof(Frame, stack))) {
+      if (copied == nullptr && next < (goes_in_integer(parameter) ? offsetof(cheri_jni_call_frame, floats)
+                                                                  : offsetof(cheri_jni_call_frame, stack))) {
         shape.parameters.push_back({false, std::exchange(next, next + kFrameWord), 0});
       } else {
         shape.parameters.push_back({true, shape.stack_size, size});
         shape.stack_size += alignTo(std::max(size, kFrameWord), kFrameWord);
       }
     }
-    integer = offsetof(Frame, results);
+    integer = offsetof(cheri_jni_call_frame, results);
     floating = integer + kFrameWord;
     for (Type* part : shape.result_parts()) {
       std::uint64_t& next = goes_in_integer(part) ? integer : floating;
@@ -95,7 +95,7 @@ class Thunks {
     }
     thunk = begin(FunctionType::get(builder_.getVoidTy(), {builder_.getPtrTy(), builder_.getPtrTy()}, false));
     Value* frame = thunk->getArg(1);
-    Value* stack = builder_.CreateLoad(builder_.getPtrTy(), at(frame, offsetof(Frame, stack)));
+    Value* stack = builder_.CreateLoad(builder_.getPtrTy(), at(frame, offsetof(cheri_jni_call_frame, stack)));
     SmallVector<Type*> types(shape.type->params());
     SmallVector<Value*> arguments;
     for (const auto [place, type] : zip(shape.parameters, types)) {
@@ -130,9 +130,9 @@ class Thunks {
     append_range(types, shape.type->params());
     thunk = begin(FunctionType::get(shape.type->getReturnType(), types, false));
     thunk->addFnAttr(Attribute::NoInline);
-    Value* frame = new_words(sizeof(Frame));
+    Value* frame = new_words(sizeof(cheri_jni_call_frame));
     Value* stack = new_words(std::max(shape.stack_size, kFrameWord));
-    builder_.CreateStore(stack, at(frame, offsetof(Frame, stack)));
+    builder_.CreateStore(stack, at(frame, offsetof(cheri_jni_call_frame, stack)));
     for (const auto [place, argument] : zip(shape.parameters, drop_begin(thunk->args()))) {
       Value* address = at(place.is_on_stack ? stack : frame, place.offset);
       if (place.copied_size != 0) {
