@@ -8,15 +8,12 @@
 // writes that array in any other way.
 #include "compiler/arrays/array_uses.h"
 
-#include <llvm/Analysis/ConstantFolding.h>
-
 #include <set>
 
 #include "compiler/arrays/points_to.h"
 #include "compiler/ir/editing.h"
 #include "compiler/ir/primitives.h"
 #include "compiler/verifier/accesses.h"
-#include "libcheri-jni/abi/array_use.h"
 #include "libcheri-jni/abi/operations.h"
 
 namespace cheri_jni::compiler {
@@ -24,79 +21,6 @@ namespace {
 
 constexpr std::uint64_t kCommit = 1;
 constexpr std::uint64_t kAbort = 2;
-
-// A call of the form (*env)->name(env, ...).
-struct JniCall {
-  Function* function = nullptr;  // In the sandbox's table.
-  std::uint64_t index = 0;
-
-  [[nodiscard]] StringRef name() const { return function->getName().split('.').first; }
-  [[nodiscard]] bool is(StringRef start, StringRef end) const {
-    return function != nullptr && name().starts_with(start) && name().ends_with(end);
-  }
-  [[nodiscard]] bool gets_elements() const { return is("Get", "ArrayElements"); }
-  [[nodiscard]] bool releases_elements() const { return is("Release", "ArrayElements"); }
-  [[nodiscard]] bool reads_array() const {
-    return gets_elements() || is("Get", "ArrayRegion") || is("Get", "ArrayCritical");
-  }
-  [[nodiscard]] bool only_reads_memory() const { return is("Set", "ArrayRegion") || is("NewString", ""); }
-
-  // Whether it runs none of the application's code, and tells no other thread anything.
-  [[nodiscard]] bool is_quiet() const {
-    static constexpr StringLiteral kOthers[] = {
-        "DeleteLocalRef", "EnsureLocalCapacity", "ExceptionCheck", "ExceptionOccurred", "GetArrayLength",
-        "GetObjectClass", "IsInstanceOf",        "IsSameObject",   "NewLocalRef",       "GetObjectArrayElement"};
-    return function != nullptr && (reads_array() || only_reads_memory() || is("Release", "") || is("GetString", "") ||
-                                   is("GetDirectBuffer", "") || is("Get", "Field") ||
-                                   (is("New", "Array") && name() != "NewObjectArray") || is_contained(kOthers, name()));
-  }
-};
-
-// The values that phis choose between.
-SmallVector<const Value*> sources_of(const Value* value) {
-  SmallSetVector<const Value*, 4> seen;
-  seen.insert(value);
-  SmallVector<const Value*> sources;
-  for (std::size_t index = 0; index < seen.size(); ++index) {
-    if (const auto* choice = dyn_cast<PHINode>(seen[index])) {
-      seen.insert(choice->value_op_begin(), choice->value_op_end());
-    } else {
-      sources.push_back(seen[index]);
-    }
-  }
-  return sources;
-}
-
-JniCall recognize(const CallInst& site, GlobalVariable& table) {
-  if (!site.isIndirectCall() || site.arg_empty()) {
-    return {};
-  }
-  const auto is_table = [&](const Value* each) { return match(each, m_Load(m_Specific(site.getArgOperand(0)))); };
-  std::optional<APInt> slot;
-  for (const Value* callee : sources_of(site.getCalledOperand())) {
-    const auto* entry = dyn_cast<LoadInst>(callee);
-    APInt offset(64, 0);
-    if (entry == nullptr ||
-        !all_of(sources_of(
-                    entry->getPointerOperand()->stripAndAccumulateConstantOffsets(site.getDataLayout(), offset, true)),
-                is_table) ||
-        (slot && *slot != offset)) {
-      return {};
-    }
-    slot = offset;
-  }
-  if (!slot) {
-    return {};
-  }
-  Constant* found = ConstantFoldLoadFromConst(table.getInitializer(), table.getType(), *slot, site.getDataLayout());
-  auto* function = dyn_cast_or_null<Function>(found);
-  if (function == nullptr || function->getFunctionType() != site.getFunctionType()) {
-    return {};
-  }
-  return {function, slot->getZExtValue() / sizeof(void*)};
-}
-
-using JniCalls = MapVector<const CallInst*, JniCall>;
 
 // What an instruction may do that matters to one loan.
 enum ArrayEffect : std::uint8_t { kReads = 1, kWrites = 2, kGivesTurn = 4, kReadsAnArray = 8 };
@@ -285,25 +209,6 @@ class LoanAnalysis {
   bool is_ever_written_ = false;
 };
 
-// The call only looks like one of JNI's, so its callee is compared first.
-void declare_use(CallInst& site, const JniCall& call, abi::ArrayUse use) {
-  IRBuilder<> builder(&site);
-  Instruction* if_jni = nullptr;
-  Instruction* otherwise = nullptr;
-  SplitBlockAndInsertIfThenElse(builder.CreateICmpEQ(site.getCalledOperand(), call.function), &site, &if_jni,
-                                &otherwise, MDBuilder(site.getContext()).createLikelyBranchWeights());
-  builder.SetInsertPoint(&site);
-  PHINode* result = builder.CreatePHI(site.getType(), 2);
-  site.replaceAllUsesWith(result);
-  site.moveBefore(otherwise);
-  result->addIncoming(&site, site.getParent());
-
-  builder.SetInsertPoint(if_jni);
-  Value* word = call_host(builder, CHERI_JNI_ENV_FUNCTION + call.index,
-                          {site.getArgOperand(1), site.getArgOperand(2), builder.getInt64(static_cast<unsigned>(use))});
-  result->addIncoming(builder.CreateIntToPtr(word, site.getType()), if_jni->getParent());
-}
-
 // An address passes to and from Java in an array too: as a rule, in a long[].
 PointsTo::KnownCalls describe_quiet_calls(const JniCalls& calls) {
   PointsTo::KnownCalls described;
@@ -324,47 +229,26 @@ PointsTo::KnownCalls describe_quiet_calls(const JniCalls& calls) {
   return described;
 }
 
-void declare_uses_in(Function& function, GlobalVariable& table) {
-  JniCalls calls;
-  std::vector<CallInst*> gets;
-  for (CallInst* site : all_of_kind<CallInst>(function)) {
-    if (const JniCall call = recognize(*site, table); call.function != nullptr) {
-      calls[site] = call;
-      if (call.gets_elements()) {
-        gets.push_back(site);
-      }
-    }
-  }
-  if (gets.empty()) {
-    return;
-  }
-  // Other objects have tables of functions too.
-  const Value* environment = gets.front()->getArgOperand(0);
-  calls.remove_if([&](const auto& entry) { return entry.first->getArgOperand(0) != environment; });
-  erase_if(gets, [&](const CallInst* site) { return !calls.contains(site); });
-
-  const PointsTo pointers(function, describe_quiet_calls(calls));
-  const auto uses =
-      to_vector(map_range(gets, [&](CallInst* get) { return LoanAnalysis(*get, calls, pointers).run(); }));
-  for (const auto& [get, use] : zip(gets, uses)) {
-    if (use != abi::ArrayUse::kUnknown) {
-      declare_use(*get, calls.lookup(get), use);
-    }
-  }
-}
-
 }  // namespace
 
-void declare_array_uses(Module& module) {
-  GlobalVariable* environment = module.getGlobalVariable("cheri_jni_environment");
-  auto* table = environment != nullptr && environment->hasInitializer()
-                    ? dyn_cast<GlobalVariable>(environment->getInitializer())
-                    : nullptr;
-  if (table != nullptr && table->hasInitializer()) {
-    for (Function* function : definitions(module)) {
-      declare_uses_in(*function, *table);
+ArrayUses find_array_uses(Function& function, JniCalls calls) {
+  const auto gets_elements = [](const auto& entry) { return entry.second.gets_elements(); };
+  ArrayUses uses;
+  const auto* first = find_if(calls, gets_elements);
+  if (first == calls.end()) {
+    return uses;
+  }
+  // Other objects have tables of functions too.
+  const Value* environment = first->first->getArgOperand(0);
+  calls.remove_if([&](const auto& entry) { return entry.first->getArgOperand(0) != environment; });
+
+  const PointsTo pointers(function, describe_quiet_calls(calls));
+  for (CallInst* site : all_of_kind<CallInst>(function)) {
+    if (calls.lookup(site).gets_elements()) {
+      uses[site] = LoanAnalysis(*site, calls, pointers).run();
     }
   }
+  return uses;
 }
 
 }  // namespace cheri_jni::compiler

@@ -5,7 +5,7 @@
 #include <llvm/Transforms/IPO/Internalize.h>
 #include <llvm/Transforms/Utils/PromoteMemToReg.h>
 
-#include "compiler/arrays/array_uses.h"
+#include "compiler/arrays/direct_calls.h"
 #include "compiler/checks/checks.h"
 #include "compiler/emit/emit.h"
 #include "compiler/ir/analyses.h"
@@ -126,7 +126,7 @@ void optimize(Program& program) {
   run_passes(module, "globaldce,default<O2>", make_target_machine().get(),
              [](StringRef name) { return is_contained({"memcpy", "memmove", "memset"}, name); });
   run_passes(module, "function(scalarize-masked-mem-intrin)", nullptr, [](StringRef) { return false; });
-  declare_array_uses(module);
+  call_jni_directly(module);
 }
 
 void add_checks(Program& program) {

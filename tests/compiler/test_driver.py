@@ -189,6 +189,21 @@ class DriverTest(ToolchainTest):
     def test_an_array_is_copied_wherever_c_could_tell(self) -> None:
         self.assertEqual(self.array_uses(HERE / "array_uses.c"), {"Java_write_and_release": ["writes"]})
 
+    def test_a_jni_call_is_direct_but_a_table_like_jnis_keeps_its_own_functions(self) -> None:
+        source = """#include <jni.h>
+            __attribute__((noinline)) jint Java_length(JNIEnv* env, jclass type, jarray array) {
+                return (*env)->GetArrayLength(env, array) + 1;
+            }
+            static jsize answer(JNIEnv* env, jarray array) { return 41; }
+            int main(void) {
+                const struct JNINativeInterface_ table = {.GetArrayLength = answer};
+                JNIEnv env = &table;
+                return Java_length(&env, 0, 0);
+            }"""
+        self.cc("-O2", "-save-temps", self.write("length.c", source), "-o", "length")
+        self.assertIn("call i32 @GetArrayLength(", (self.directory / "length.ll").read_text())
+        self.assertEqual(self.command("run", "length").returncode, 42)
+
     def test_following_an_array_stops_where_it_would_take_too_long(self) -> None:
         for count, expected in {3: {"Java_link": ["reads"]}, 200: {}}.items():
             # Any of the nodes may point to any other.
