@@ -1,6 +1,7 @@
 #include "jvm/boundary/resources/exports.h"
 
 #include <algorithm>
+#include <span>
 
 #include "jvm/boundary/handles/handle.h"
 #include "jvm/jdk/classes.h"
@@ -62,13 +63,19 @@ void Exports::abandon(const Instance& instance) {
     return;
   }
   const std::uint64_t bytes = std::max<std::uint64_t>(instance.usage().memory, largest_.exchange(0));
-  const std::lock_guard lock(mutex_);
-  // They are in order of age.
-  const auto first = std::ranges::partition_point(exports_, [&](const Export& each) { return each.identity != ended; });
-  for (auto each = first; each != exports_.end(); ++each) {
-    each->abandoned_bytes = bytes / (exports_.end() - first);
-    abandoned_bytes += each->abandoned_bytes;
-  }
+  const auto for_each_ended = [&](const auto& action) {
+    for (Shard& shard : shards_) {
+      const std::lock_guard lock(shard.mutex);
+      const auto is_older = [&](const Export& each) { return each.identity != ended; };
+      std::for_each(std::ranges::partition_point(shard.exports, is_older), shard.exports.end(), action);
+    }
+  };
+  std::uint64_t count = 0;
+  for_each_ended([&](const Export& /*each*/) { ++count; });
+  for_each_ended([&](Export& each) {
+    each.abandoned_bytes = bytes / count;
+    abandoned_bytes += each.abandoned_bytes;
+  });
 }
 
 void Exports::note_export(JNIEnv* env, std::size_t size) {
@@ -120,15 +127,21 @@ LocalReference Exports::wrap(JNIEnv* env, const SharedMemory& memory, bool is_la
   return buffer;
 }
 
-// A library that wraps the same memory again and again gets by with one token.
+Exports::Shard& Exports::shard_for(const void* memory) {
+  constexpr Word kGoldenRatio = 0x9E37'79B9'7F4A'7C15;
+  return shards_[(reinterpret_cast<Word>(memory) * kGoldenRatio >> 32) % shards_.size()];
+}
+
+// A library that wraps the same few blocks again and again gets by with one token for each.
 LocalReference Exports::token_for(JNIEnv* env, Word displacement, std::shared_ptr<void> keep_alive) {
+  constexpr std::size_t kRecent = 16;
+  Shard& shard = shard_for(keep_alive.get());
   {
-    const std::lock_guard lock(mutex_);
-    if (!exports_.empty()) {
-      const Export& last = exports_.back();
-      if (last.identity == identity_ && last.displacement == displacement &&
-          !last.keep_alive.owner_before(keep_alive) && !keep_alive.owner_before(last.keep_alive)) {
-        if (LocalReference token{env, env->NewLocalRef(last.token.get())}) {
+    const std::lock_guard lock(shard.mutex);
+    for (const Export& recent : std::span(shard.exports).last(std::min(kRecent, shard.exports.size()))) {
+      if (recent.identity == identity_ && recent.displacement == displacement &&
+          !recent.keep_alive.owner_before(keep_alive) && !keep_alive.owner_before(recent.keep_alive)) {
+        if (LocalReference token{env, env->NewLocalRef(recent.token.get())}) {
           return token;
         }
       }
@@ -141,9 +154,9 @@ LocalReference Exports::token_for(JNIEnv* env, Word displacement, std::shared_pt
   });
   LocalReference token = make_token(env, identity_, displacement);
   Export made{GlobalReference(env, token.get(), Strength::kWeak), identity_, displacement, std::move(keep_alive)};
-  const std::lock_guard lock(mutex_);
-  exports_.push_back(std::move(made));
-  size_ = exports_.size();
+  const std::lock_guard lock(shard.mutex);
+  shard.exports.push_back(std::move(made));
+  ++size_;
   return token;
 }
 
@@ -178,17 +191,23 @@ std::optional<Exports::Source> Exports::source_of(JNIEnv* env, const jdk::Direct
 }
 
 void Exports::collect(JNIEnv* env) {
+  for (Shard& shard : shards_) {
+    collect(env, shard);
+  }
+  size_after_collecting_ = size();
+}
+
+void Exports::collect(JNIEnv* env, Shard& shard) {
   std::vector<Export> collected;  // Their memory is let go after the lock.
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(shard.mutex);
   std::vector<Export> alive;
-  alive.reserve(exports_.size());  // Nothing may fail once the moving has begun.
-  collected.reserve(exports_.size());
-  for (Export& each : exports_) {
+  alive.reserve(shard.exports.size());  // Nothing may fail once the moving has begun.
+  collected.reserve(shard.exports.size());
+  for (Export& each : shard.exports) {
     (each.token.is_collected(env) ? collected : alive).push_back(std::move(each));
   }
-  exports_.swap(alive);
-  size_ = exports_.size();
-  size_after_collecting_ = exports_.size();
+  shard.exports.swap(alive);
+  size_ -= collected.size();
   for (const Export& each : collected) {
     abandoned_bytes -= each.abandoned_bytes;
   }

@@ -7,6 +7,7 @@
 
 #include <jni.h>
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <memory>
@@ -75,6 +76,14 @@ class Exports : public std::enable_shared_from_this<Exports> {
     std::shared_ptr<void> keep_alive;
   };
 
+  // Threads that export different blocks seldom meet in one.
+  struct alignas(64) Shard {
+    std::mutex mutex;
+    std::vector<Export> exports;  // In order of age.
+  };
+
+  Shard& shard_for(const void* memory);
+  void collect(JNIEnv* env, Shard& shard);
   void note_export(JNIEnv* env, std::size_t size);
   LocalReference token_for(JNIEnv* env, Word displacement, std::shared_ptr<void> keep_alive);
   void make_room(JNIEnv* env);
@@ -89,8 +98,7 @@ class Exports : public std::enable_shared_from_this<Exports> {
   std::atomic<std::uint64_t> largest_ = 0;  // In bytes, since the last abandonment.
   Once is_listed_;
 
-  std::mutex mutex_;
-  std::vector<Export> exports_;
+  std::array<Shard, 8> shards_;
 };
 
 }  // namespace cheri_jni::boundary

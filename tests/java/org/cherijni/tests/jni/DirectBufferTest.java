@@ -29,6 +29,7 @@ import org.cherijni.Sandboxes;
 import org.cherijni.tests.jni.Script.Value;
 import org.cherijni.tests.support.Await;
 import org.cherijni.tests.support.Environment;
+import org.cherijni.tests.support.Jvm;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -210,6 +211,36 @@ class DirectBufferTest {
       assertThrows(InvalidMarkException.class, buffer::reset);
       if (size != 0) {
         assertEquals(4, buffer.putInt(0, 0x01020304).get(3));
+      }
+    }
+  }
+
+  @Test
+  @Tag("capability")
+  void blocksThatAreWrappedInTurnCountOnceEachAgainstTheLimit(@TempDir Path directory) throws IOException {
+    Path policy =
+        Files.writeString(directory.resolve("policy.toml"), "version = 1\n[sandbox.script]\nreferences = 50\n");
+    assertEquals("400 LIMIT_EXCEEDED", Jvm.sandboxed("policy=" + policy).run(Wrapper.class).success());
+  }
+
+  static final class Wrapper {
+    private Wrapper() {}
+
+    public static void main(String[] arguments) {
+      Script script = new Script();
+      List<Value> blocks = Stream.generate(() -> script.call("malloc", 8)).limit(4).toList();
+      script.run();
+      List<Object> held = new ArrayList<>();
+      for (int round = 0; round < 100; round++) {
+        blocks.forEach(block -> held.add(Script.of(s -> s.call("NewDirectByteBuffer", block, 8)).runForObject()));
+      }
+      System.out.print(held.size());
+      try {
+        for (int round = 0; round < 50; round++) {
+          held.add(Script.of(s -> s.call("NewDirectByteBuffer", s.call("malloc", 8), 8)).runForObject());
+        }
+      } catch (SandboxException e) {
+        System.out.println(" " + e.reason());
       }
     }
   }
