@@ -17,7 +17,7 @@ void Heap::charge_globals(std::uint64_t size) {
 }
 
 void Heap::inherit(Heap& predecessor, bool is_running) {
-  const Lock lock(predecessor.mutex_);
+  const WholeLock lock(predecessor);
   table_.inherit(predecessor.table_, is_running);
 }
 
@@ -32,28 +32,60 @@ void Heap::check_room(std::uint64_t size) const {
   }
 }
 
-std::uint32_t Heap::end_index() {
-  const Lock lock(mutex_);
-  return table_.end_index();
+[[gnu::always_inline]] inline Heap::SlotLock Heap::lock_own_shard() {
+  Shard* shard = &shards_.own();
+  if (!shard->mutex.try_lock()) [[unlikely]] {
+    shard = &lock_another_shard();
+  }
+  return {Lock(shard->mutex, std::adopt_lock), shard};
 }
 
-std::uint32_t Heap::take_slot(std::size_t size) {
+[[gnu::noinline]] Shard& Heap::lock_another_shard() {
+  const bool is_worth_moving = !shards_.is_all_wanted();
+  if (is_worth_moving && shards_.size() == 1) {
+    const Lock first(shards_[0].mutex);
+    const Lock lock(mutex_);
+    if (shards_.size() == 1) {
+      table_.stop_moving();
+      shards_.split();
+    }
+  }
+  Shard& shard = is_worth_moving ? shards_.next() : shards_.own();
+  shard.mutex.lock();
+  return shard;
+}
+
+// While there is one shard, an entry can be read only with a lock.
+[[gnu::always_inline]] inline Heap::SlotLock Heap::lock_slot_of(Word pointer) {
+  std::uint8_t holder = shards_.size() == 1 ? 0 : table_.holder_of(slot_of(pointer));
+  while (true) {
+    Shard* shard = holder == kNoShard ? nullptr : &shards_[holder];
+    Lock lock(shard != nullptr ? shard->mutex : mutex_);
+    const std::uint8_t guess = std::exchange(holder, table_.holder_of(slot_of(pointer)));
+    if (guess == holder) [[likely]] {
+      return {std::move(lock), shard};
+    }
+  }
+}
+
+std::uint32_t Heap::take_slot(std::size_t size, const Shard& shard) {
   check_room(kSlotCost);
   const auto lasting = [this] { return std::max(table_.end_index(), abi::kFewestSlots); };
   const std::uint32_t before = lasting();
-  const std::uint32_t index = table_.take(size);
+  const std::uint32_t index = table_.take(size, shard.number);
   charged_ += kSlotCost * (lasting() - before + (index < abi::kFewestSlots ? 1 : 0));
   return index;
 }
 
-std::uint32_t Heap::take_new_block(std::uint8_t size_class) {
+std::uint32_t Heap::take_new_block(Shard& shard, std::uint8_t size_class) {
   check_room(capacity_of(size_class) + kSlotCost);
   const std::span<std::byte> block = acquire_memory(capacity_of(size_class));
   try {
-    const std::uint32_t index = take_slot(block.size());
+    const std::uint32_t index = take_slot(block.size(), shard);
     charged_ += block.size();
     table_[index].size_class = size_class;
     table_[index].is_zero = true;
+    table_.set_holder(index, shard.number);
     write_slot(slots()[index], {.base = block.data()});
     return index;
   } catch (...) {
@@ -62,32 +94,41 @@ std::uint32_t Heap::take_new_block(std::uint8_t size_class) {
   }
 }
 
+inline void Heap::cache(Shard& shard, std::uint32_t index) {
+  Entry& entry = table_[index];
+  entry.state = State::kCached;
+  entry.next = std::exchange(shard.first_cached[entry.size_class], index);
+  shard.count_cached(capacity_of(entry.size_class));
+}
+
 // Leaves a block that can be issued as it is at the head of the class's cache.
-[[gnu::noinline]] void Heap::refill(std::uint8_t size_class) {
-  std::uint32_t& first = first_cached_[size_class];
+[[gnu::noinline]] void Heap::refill(Shard& shard, std::uint8_t size_class) {
+  const Lock lock(mutex_);
+  std::uint32_t& first = shard.first_cached[size_class];
   while (first != 0 && is_pinned(table_[first])) {
-    cached_ -= capacity_of(size_class);
+    shard.count_cached(-capacity_of(size_class));
     retire(std::exchange(first, table_[first].next));
   }
   if (first == 0) {
-    cache(take_new_block(size_class));
+    cache(shard, take_new_block(shard, size_class));
   } else if (table_[first].is_used_up()) {
     // The block moves on at once. Stale bounds from the old slot still land in it, and it is still this instance's.
-    const std::uint32_t index = take_slot(capacity_of(size_class));
+    const std::uint32_t index = take_slot(capacity_of(size_class), shard);
     const std::uint32_t old = std::exchange(first, table_[first].next);
     write_slot(slots()[index], {.base = block_of(old).data()});
     table_[index].size_class = std::exchange(table_[old].size_class, kNoBlock);
     table_[index].detail = std::move(table_[old].detail);
     table_[index].is_zero = false;
-    mark_dirty(index);
+    table_.set_holder(index, shard.number);
     retire(old);
-    cached_ -= capacity_of(size_class);
-    cache(index);
+    shard.count_cached(-capacity_of(size_class));
+    cache(shard, index);
   }
+  mark_dirty(first);
 }
 
-inline void Heap::mark_dirty(std::uint32_t index) {
-  if (!table_[index].is_dirty) [[unlikely]] {
+void Heap::mark_dirty(std::uint32_t index) {
+  if (!table_[index].is_dirty) {
     dirty_.push_back(index);
     table_[index].is_dirty = true;
   }
@@ -99,58 +140,86 @@ Word Heap::issue(std::uint32_t index, Kind kind, const Capability& capability) {
 }
 
 // A block's capacity is at least the size that chose its class, so every length that its slot ever has lies within it.
-[[gnu::always_inline]] inline Word Heap::issue_block(std::size_t size, Kind kind, Permissions permissions,
+[[gnu::always_inline]] inline Word Heap::issue_block(Shard& shard, std::size_t size, Kind kind, Permissions permissions,
                                                      bool zeroed) {
   const std::uint8_t size_class = size_class_of(size);
-  std::uint32_t& first = first_cached_[size_class];
-  if (first == 0 || table_[first].is_used_up() || is_pinned(table_[first])) [[unlikely]] {
-    refill(size_class);
+  std::uint32_t& first = shard.first_cached[size_class];
+  if (first == 0 || table_[first].is_used_up() || is_pinned(table_[first]) || !table_[first].is_dirty) [[unlikely]] {
+    refill(shard, size_class);
   }
   const std::uint32_t index = first;
+  Entry& entry = table_[index];
   std::byte* block = block_of(index).data();
-  if (zeroed && !table_[index].is_zero) {
+  if (zeroed && !entry.is_zero) {
     CLibrary::get().set_memory(block, 0, size);
   }
-  mark_dirty(index);
-  table_[index].is_zero = false;
-  first = table_[index].next;
+  entry.is_zero = false;
+  first = entry.next;
   if (first != 0) {
     // Once a large structure has been freed, its slots come back in no useful order.
     __builtin_prefetch(&table_[first]);
     __builtin_prefetch(&slots()[first]);
   }
-  cached_ -= capacity_of(size_class);
+  shard.count_cached(-capacity_of(size_class));
   return table_.issue(index, kind, {0, block, static_cast<std::uint32_t>(size), permissions});
 }
 
 void Heap::revoke_narrowed(Entry& entry) {
   for (const Word part : std::exchange(entry.detail->narrowed, {})) {
-    if (table_.find_live(part) != nullptr) {
+    // The part may have ended, and its slot be some shard's by now.
+    if (table_.holder_of(slot_of(part)) == kNoShard && table_.find_live(part) != nullptr) {
       revoke_slot(slots()[slot_of(part)]);
       retire(slot_of(part));
     }
   }
 }
 
-Word Heap::allocate(std::size_t size, Kind kind, bool zeroed) {
-  const Lock lock(mutex_);
-  return issue_block(size, kind, kAllPermissions, zeroed);
+void Heap::revoke(std::uint32_t index) {
+  Entry& entry = table_[index];
+  revoke_slot(slots()[index]);
+  if (entry.detail) {
+    revoke_narrowed(entry);
+  }
+  entry.size_class == kNoBlock ? retire(index) : cache(shards_[table_.holder_of(index)], index);
 }
 
-bool Heap::free(Word pointer, Kind kind) {
-  Lock lock(mutex_);
-  const Entry* entry = table_.find_live(pointer);
+[[gnu::always_inline]] inline void Heap::end_block(SlotLock& locked, std::uint32_t index) {
+  Shard& shard = *locked.shard;
+  const Entry& entry = table_[index];
+  if (entry.detail && !entry.detail->narrowed.empty()) [[unlikely]] {
+    const Lock lock(mutex_);
+    revoke(index);
+  } else {
+    revoke_slot(slots()[index]);
+    cache(shard, index);
+  }
+  shard.freed += capacity_of(entry.size_class);
+  if (shard.freed >= kFreedPerCount || wants_reclaiming_.load(std::memory_order_relaxed)) [[unlikely]] {
+    shard.freed = 0;
+    locked.lock.unlock();
+    reclaim_if_due();
+  }
+}
+
+// Neither of these two has a buffer for a canary to guard.
+[[clang::no_stack_protector]] Word Heap::allocate(std::size_t size, Kind kind, bool zeroed) {
+  const SlotLock locked = lock_own_shard();
+  return issue_block(*locked.shard, size, kind, kAllPermissions, zeroed);
+}
+
+[[clang::no_stack_protector]] bool Heap::free(Word pointer, Kind kind) {
+  SlotLock locked = lock_slot_of(pointer);
+  const Entry* entry = locked.shard != nullptr ? table_.find_live(pointer) : nullptr;
   if (entry == nullptr || entry->kind != kind) {
     return false;
   }
-  revoke(slot_of(pointer));
-  reclaim_if_due(lock);
+  end_block(locked, slot_of(pointer));
   return true;
 }
 
 std::optional<Word> Heap::reallocate(Word pointer, std::size_t size) {
-  Lock lock(mutex_);
-  Entry* entry = table_.find_live(pointer);
+  SlotLock locked = lock_slot_of(pointer);
+  Entry* entry = locked.shard != nullptr ? table_.find_live(pointer) : nullptr;
   if (entry == nullptr || entry->kind != Kind::kAllocation) {
     return std::nullopt;
   }
@@ -161,11 +230,10 @@ std::optional<Word> Heap::reallocate(Word pointer, std::size_t size) {
     return pointer;
   }
   const std::size_t kept = std::min<std::size_t>(entry->size, size);
-  const Word moved = issue_block(size, Kind::kAllocation, kAllPermissions, false);
+  const Word moved = issue_block(*locked.shard, size, Kind::kAllocation, kAllPermissions, false);
   // Both blocks hold `kept` bytes, and the lock keeps them ours.
   CLibrary::get().move_memory(block_of(slot_of(moved)).data(), block_of(index).data(), kept);
-  revoke(index);
-  reclaim_if_due(lock);
+  end_block(locked, index);
   return moved;
 }
 
@@ -178,8 +246,9 @@ const std::shared_ptr<void>& Heap::owner_of_block(std::uint32_t index) {
 }
 
 SharedMemory Heap::lend_copy(const LoanTerms& terms) {
-  const Lock lock(mutex_);
-  const Word pointer = issue_block(terms.size, Kind::kCopiedLoan, loan_permissions(terms.writable), true);
+  const SlotLock locked = lock_own_shard();
+  const Word pointer =
+      issue_block(*locked.shard, terms.size, Kind::kCopiedLoan, loan_permissions(terms.writable), true);
   const std::uint32_t index = slot_of(pointer);
   table_[index].more().element_name = terms.element_name;
   table_[index].more().element_size = terms.element_size;
@@ -187,28 +256,28 @@ SharedMemory Heap::lend_copy(const LoanTerms& terms) {
 }
 
 Word Heap::lend_fixed(std::byte* address, const LoanTerms& terms, const std::shared_ptr<void>& keep_alive) {
+  const SlotLock locked = lock_own_shard();
   const Lock lock(mutex_);
-  const std::uint32_t index = take_slot(terms.size);
+  const std::uint32_t index = take_slot(terms.size, *locked.shard);
   table_[index].more() = {keep_alive, terms.element_name, terms.element_size, 0, {}};
   return issue(index, Kind::kFixedLoan,
                {0, address, static_cast<std::uint32_t>(terms.size), loan_permissions(terms.writable)});
 }
 
 void Heap::end_loan(Word pointer) {
-  Lock lock(mutex_);
+  SlotLock locked = lock_slot_of(pointer);
   const Entry* entry = table_.find_live(pointer);
   if (entry != nullptr && entry->kind == Kind::kCopiedLoan) {
-    revoke(slot_of(pointer));
-    reclaim_if_due(lock);
+    end_block(locked, slot_of(pointer));
   } else if (entry != nullptr && entry->kind == Kind::kFixedLoan) {
     revoke(slot_of(pointer));
-    lock.unlock();
+    locked.lock.unlock();
     reclaim();  // At once: someone may be waiting to free the memory.
   }
 }
 
 void Heap::let_hold_pointers(Word pointer) {
-  const Lock lock(mutex_);
+  const SlotLock locked = lock_slot_of(pointer);
   if (const Entry* entry = table_.find_live(pointer); entry != nullptr && entry->kind == Kind::kFixedLoan) {
     abi::Slot& slot = slots()[slot_of(pointer)];
     const Capability loan = read_slot(slot);
@@ -220,7 +289,7 @@ void Heap::let_hold_pointers(Word pointer) {
 }
 
 std::optional<Word> Heap::narrow(Word pointer, std::size_t length, Permissions permissions) {
-  const Lock lock(mutex_);
+  const WholeLock lock(*this);
   // Slots change only under the lock, so the parent is live until the part is on its list.
   const Capability parent = read_slot(slots(), slot_of(pointer));
   std::byte* base = parent.find(pointer, length, 0);
@@ -231,7 +300,7 @@ std::optional<Word> Heap::narrow(Word pointer, std::size_t length, Permissions p
   const Word root =
       parent_entry != nullptr && parent_entry->kind == Kind::kNarrowed ? parent_entry->detail->root : parent.start;
   check_room(kSlotCost + kNarrowingCost);
-  const std::uint32_t index = take_slot(length);
+  const std::uint32_t index = take_slot(length, shards_.own());
   table_[index].more().root = root;
   charged_ += kNarrowingCost;
   Entry* root_entry = table_.find_live(root);  // A global has none.
@@ -245,21 +314,21 @@ std::optional<Word> Heap::narrow(Word pointer, std::size_t length, Permissions p
 }
 
 Word Heap::root_of(Word pointer) {
-  const Lock lock(mutex_);
+  const SlotLock locked = lock_slot_of(pointer);
   const Word start = read_slot(slots(), slot_of(pointer)).start;
   const Entry* entry = table_.find_live(start);
   return entry != nullptr && entry->kind == Kind::kNarrowed ? entry->detail->root : start;
 }
 
 std::shared_ptr<void> Heap::pin(Word start) {
-  const Lock lock(mutex_);
+  const SlotLock locked = lock_slot_of(start);
   const Entry* entry = table_.find_live(start);
   const bool is_own = entry != nullptr && (entry->kind == Kind::kAllocation || entry->kind == Kind::kThreadLocal);
   return is_own ? owner_of_block(slot_of(start)) : nullptr;
 }
 
 Object Heap::describe(Word pointer) {
-  const Lock lock(mutex_);
+  const SlotLock locked = lock_slot_of(pointer);
   const std::uint32_t index = slot_of(pointer);
   if (!table_.has_entry(index)) {
     return {.start = table_.inherited_pointer(index)};
@@ -282,7 +351,7 @@ Object Heap::describe(Word pointer) {
 
 Usage Heap::usage() {
   const Lock lock(mutex_);
-  return {charged_ - cached_, table_.quarantined()};
+  return {charged_ - shards_.cached(), table_.quarantined()};
 }
 
 Heap::~Heap() {
@@ -296,16 +365,28 @@ Heap::~Heap() {
 
 void Heap::retire(std::uint32_t index) {
   table_[index].state = State::kRetired;
+  table_.set_holder(index, kNoShard);
   retired_.push_back(index);
+  note_retired();
+}
+
+// While some thread holds a grace period up, nothing more can be given back.
+void Heap::note_retired() {
+  const bool is_due = retired_.size() >= kRetiredPerGracePeriod && in_grace_.empty();
+  if (wants_reclaiming_.load(std::memory_order_relaxed) != is_due) {
+    wants_reclaiming_.store(is_due, std::memory_order_relaxed);
+  }
 }
 
 void Heap::retire_cached() {
-  for (std::uint32_t& first : first_cached_) {
-    while (first != 0) {
-      retire(std::exchange(first, table_[first].next));
+  for (std::uint8_t number = 0; number < shards_.size(); ++number) {
+    for (std::uint32_t& first : shards_[number].first_cached) {
+      while (first != 0) {
+        retire(std::exchange(first, table_[first].next));
+      }
     }
+    shards_[number].cached.store(0, std::memory_order_relaxed);
   }
-  cached_ = 0;
 }
 
 void Heap::vacate(std::uint32_t index, Garbage& garbage) {
@@ -369,26 +450,35 @@ bool Heap::reclaim() {
     for (const std::uint32_t index : std::exchange(in_grace_, {})) {
       vacate(index, garbage);
     }
+    note_retired();
     if (retired_.empty()) {
       return true;
     }
     grace_ = Thread::begin_grace_period(instance_);
     in_grace_.swap(retired_);
+    note_retired();
   }
   return false;
 }
 
-[[gnu::noinline]] void Heap::reclaim_now(Lock& lock) {
-  if (cached_ > kMostCached) {
-    retire_cached();
+[[gnu::noinline]] void Heap::reclaim_if_due() {
+  bool is_due = wants_reclaiming_.load(std::memory_order_relaxed);
+  if (shards_.cached() > kMostCached) {
+    const WholeLock lock(*this);
+    // While some thread holds a grace period up, blocks are better off cached, where they can be used again.
+    if (in_grace_.empty()) {
+      retire_cached();
+      is_due = true;
+    }
   }
-  lock.unlock();
-  reclaim();
+  if (is_due) {
+    reclaim();
+  }
 }
 
 bool Heap::trim() {
   {
-    const Lock lock(mutex_);
+    const WholeLock lock(*this);
     retire_cached();
     forget_released();
   }
@@ -396,7 +486,7 @@ bool Heap::trim() {
 }
 
 void Heap::scan(Mentions& mentions, bool is_desperate) {
-  const Lock lock(mutex_);
+  const WholeLock lock(*this);
   // One pass, as there may be millions of entries, and few of them have a detail or are quarantined.
   std::vector<std::uint32_t> detailed;
   std::vector<std::uint32_t> quarantined;
@@ -436,7 +526,7 @@ void Heap::scan(Mentions& mentions, bool is_desperate) {
 // No thread is inside, so nothing needs a grace period.
 void Heap::recycle() {
   Garbage garbage;
-  const Lock lock(mutex_);
+  const WholeLock lock(*this);
   for (const std::uint32_t index : dirty_) {
     Entry& entry = table_[index];
     if (entry.state == State::kLive) {
@@ -453,7 +543,7 @@ void Heap::recycle() {
     }
   }
   dirty_.clear();
-  if (!garbage.empty() || cached_ > kMostCached) {
+  if (!garbage.empty() || shards_.cached() > kMostCached) {
     retire_cached();
   }
   for (std::vector<std::uint32_t>* waiting : {&retired_, &in_grace_}) {
@@ -462,6 +552,7 @@ void Heap::recycle() {
     }
     waiting->clear();
   }
+  note_retired();
   for (const Held& held : held_) {
     charged_ -= held.size;
   }

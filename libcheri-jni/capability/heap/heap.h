@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "libcheri-jni/capability/heap/instance_table.h"
+#include "libcheri-jni/capability/heap/shards.h"
 #include "libcheri-jni/capability/heap/spin_lock.h"
 #include "libcheri-jni/capability/threads/thread.h"
 #include "libcheri-jni/compartment.h"
@@ -19,6 +20,11 @@ namespace cheri_jni::capability {
 class Mentions;
 
 // Thread-safe. Whatever takes a slot or memory throws Shortage, having changed nothing that matters.
+//
+// A block that is live or cached belongs to a shard, whose lock guards its entry and its slot. So threads that allocate
+// and free take only their own shards' locks. `mutex_` guards all else, and is taken after a shard's lock. A slot
+// passes between the two only with both held. A slot is taken only with both too, which keeps the entries from moving
+// under whoever has either; and once there are several shards, they do not move at all.
 class Heap {
  public:
   Heap(const StopFlags& instance, const abi::PointerFormat& format, std::uint32_t first_index, std::uint64_t limit);
@@ -32,7 +38,7 @@ class Heap {
   [[nodiscard]] std::span<abi::Slot> slots() const { return table_.slots(); }
 
   // How many slots have been used so far.
-  [[nodiscard]] std::uint32_t end_index();
+  [[nodiscard]] std::uint32_t end_index() const { return table_.end_index(); }
 
   // Sizes are at most abi::kMaximumObjectSize. A block that is not zeroed may hold what this instance left in it.
   Word allocate(std::size_t size, Kind kind, bool zeroed);
@@ -85,6 +91,19 @@ class Heap {
   using Lock = std::unique_lock<SpinLock>;
   using Garbage = std::vector<std::shared_ptr<void>>;  // To drop once the lock is released.
 
+  // Stops all other use of the heap.
+  struct WholeLock {
+    explicit WholeLock(Heap& heap) : shards(heap.shards_), rest(heap.mutex_) {}
+    const std::lock_guard<Shards> shards;
+    const std::lock_guard<SpinLock> rest;
+  };
+
+  // The lock that guards one slot. `shard` is null if that is `mutex_`.
+  struct SlotLock {
+    Lock lock;
+    Shard* shard;
+  };
+
   struct Held {
     std::weak_ptr<void> memory;
     std::uint64_t size;
@@ -95,6 +114,7 @@ class Heap {
   static constexpr std::uint64_t kSlotCost = 80;
   static constexpr std::uint64_t kNarrowingCost = 96;  // Its Detail, and its place in its root's list.
   static constexpr std::uint64_t kMostCached = std::uint64_t{64} << 20;
+  static constexpr std::uint64_t kFreedPerCount = 256 << 10;
   static constexpr std::size_t kRetiredPerGracePeriod = 64;
   static constexpr std::uint32_t kQuarantinedPerScan = 4096;
   static constexpr std::uint32_t kEntriesPerQuarantined = 256;
@@ -103,60 +123,48 @@ class Heap {
   [[nodiscard]] std::uint32_t slot_of(Word pointer) const { return table_.format().slot_of(pointer); }
   [[nodiscard]] std::span<std::byte> block_of(std::uint32_t index);
 
+  SlotLock lock_own_shard();
+  Shard& lock_another_shard();
+  SlotLock lock_slot_of(Word pointer);
+
+  // With the lock of a shard, or of the slot, and no other.
+  void refill(Shard& shard, std::uint8_t size_class);
+  Word issue_block(Shard& shard, std::size_t size, Kind kind, Permissions permissions, bool zeroed);
+  const std::shared_ptr<void>& owner_of_block(std::uint32_t index);
+  void cache(Shard& shard, std::uint32_t index);
+  void end_block(SlotLock& locked, std::uint32_t index);  // May unlock it.
+
+  // With `mutex_`, and the lock of any shard that is concerned.
   void check_room(std::uint64_t size) const;
-  std::uint32_t take_slot(std::size_t size);
-  std::uint32_t take_new_block(std::uint8_t size_class);
-  void refill(std::uint8_t size_class);
+  std::uint32_t take_slot(std::size_t size, const Shard& shard);
+  std::uint32_t take_new_block(Shard& shard, std::uint8_t size_class);
   void mark_dirty(std::uint32_t index);
   Word issue(std::uint32_t index, Kind kind, const Capability& capability);
-  Word issue_block(std::size_t size, Kind kind, Permissions permissions, bool zeroed);
-  const std::shared_ptr<void>& owner_of_block(std::uint32_t index);
   void revoke_narrowed(Entry& entry);
-
-  void cache(std::uint32_t index) {
-    Entry& entry = table_[index];
-    entry.state = State::kCached;
-    entry.next = std::exchange(first_cached_[entry.size_class], index);
-    cached_ += capacity_of(entry.size_class);
-  }
-
-  void revoke(std::uint32_t index) {
-    Entry& entry = table_[index];
-    revoke_slot(slots()[index]);
-    if (entry.detail && !entry.detail->narrowed.empty()) [[unlikely]] {
-      revoke_narrowed(entry);
-    }
-    entry.size_class == kNoBlock ? retire(index) : cache(index);
-  }
-
-  // Giving back the slots and memory of objects that have ended.
+  void revoke(std::uint32_t index);
   void retire(std::uint32_t index);
   void retire_cached();
   void vacate(std::uint32_t index, Garbage& garbage);
   void hold(const std::shared_ptr<void>& memory, std::uint64_t size);
   void forget_released();
+  void note_retired();
 
-  // While some thread holds a grace period up, blocks are better off cached, where they can be used again.
-  void reclaim_if_due(Lock& lock) {
-    if ((cached_ > kMostCached || retired_.size() >= kRetiredPerGracePeriod) && in_grace_.empty()) [[unlikely]] {
-      reclaim_now(lock);
-    }
-  }
-  void reclaim_now(Lock& lock);
+  // With no lock.
+  void reclaim_if_due();
 
   const StopFlags& instance_;
   const std::uint64_t limit_;
-  SpinLock mutex_;
+  Shards shards_;
   InstanceTable table_;
+  alignas(64) SpinLock mutex_;
   std::uint64_t charged_ = 0;
-  std::uint64_t cached_ = 0;
-  std::array<std::uint32_t, kSizeClassCount> first_cached_{};
   std::vector<std::uint32_t> dirty_;     // Issued since the last recycling.
   std::vector<std::uint32_t> retired_;   // Waiting for a grace period to begin.
   std::vector<std::uint32_t> in_grace_;  // Waiting for `grace_` to end.
   GracePeriod grace_;
   std::vector<Held> held_;
   std::uint32_t next_scan_at_ = kQuarantinedPerScan;
+  alignas(64) std::atomic<bool> wants_reclaiming_ = false;
   std::atomic<bool> wants_scan_ = false;
 };
 

@@ -71,8 +71,12 @@ bool InstanceTable::is_lost(Word pointer) const {
   return slot.is_lost && pointer - start <= (may_be_large ? abi::kMaximumObjectSize : kLargestWithinLap);
 }
 
-void InstanceTable::add_entry() {
-  if (end_index() == std::min<std::size_t>(slots().size(), format_.first_sealed_slot())) {
+bool InstanceTable::is_full() const {
+  return end_index() == std::min<std::size_t>(slots().size(), format_.first_sealed_slot());
+}
+
+void InstanceTable::add_entry(std::uint8_t home) {
+  if (is_full()) {
     const char* remedy = format_ != abi::kPointers ? "Rebuild it with this release's cheri-jni cc, to allow 16 million."
                          : slots().size() < format_.slots_per_table()
                              ? "It could have 16 million if the process had more address space: see ulimit -v and -d, "
@@ -81,25 +85,42 @@ void InstanceTable::add_entry() {
     throw Shortage(text("it has ", entries_.size(), " objects, the most that it can have at once. ", remedy));
   }
   if (entries_.size() == kMostEntriesToMove) {
-    entries_.reserve(slots().size());  // Its pages cost nothing until they are used.
+    stop_moving();
   }
   const Inherited slot =
       entries_.size() < inherited_.size() ? inherited_[entries_.size()] : Inherited{first_generation_, 0, false};
   Entry& entry = entries_.emplace_back();
   entry.generation = slot.generation;
   entry.uses = slot.uses;
+  entry.home = home;
+  count_.store(static_cast<std::uint32_t>(entries_.size()), std::memory_order_release);
   if (!slot.is_lost) {
     vacate(end_index() - 1);
   }
 }
 
-std::uint32_t InstanceTable::take(std::size_t size) {
-  while (true) {
-    while (first_vacant_ == 0) {
-      add_entry();
+// Gives one that is not empty. It is another shard's only if the table would otherwise grow with much of it vacant.
+std::uint32_t& InstanceTable::vacant_list_for(std::uint8_t shard) {
+  constexpr std::uint32_t kManyVacant = 1 << 13;
+  constexpr std::uint32_t kRun = 16;
+  while (first_vacant_[shard] == 0) {
+    if (vacant_ >= kManyVacant || (vacant_ != 0 && is_full())) {
+      return *std::ranges::max_element(first_vacant_);
     }
-    const std::uint32_t index = std::exchange(first_vacant_, (*this)[first_vacant_].next);
+    do {
+      add_entry(shard);
+    } while (shard != 0 && end_index() % kRun != 0 && !is_full());
+  }
+  return first_vacant_[shard];
+}
+
+std::uint32_t InstanceTable::take(std::size_t size, std::uint8_t shard) {
+  while (true) {
+    std::uint32_t& first = vacant_list_for(shard);
+    const std::uint32_t index = std::exchange(first, (*this)[first].next);
+    --vacant_;
     Entry& entry = (*this)[index];
+    entry.home = shard;
     entry.was_large = entry.was_large || size > kLargestWithinLap;
     if (!entry.is_used_up()) {
       return index;
@@ -116,7 +137,8 @@ void InstanceTable::vacate(std::uint32_t index) {
     ++quarantined_;
   } else {
     entry.state = State::kVacant;
-    entry.next = std::exchange(first_vacant_, index);
+    entry.next = std::exchange(first_vacant_[entry.home], index);
+    ++vacant_;
   }
 }
 

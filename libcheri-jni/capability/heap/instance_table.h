@@ -1,6 +1,8 @@
 // An instance's capability table, and the life of each slot in it.
 #pragma once
 
+#include <array>
+#include <atomic>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -29,13 +31,18 @@ constexpr std::size_t capacity_of(std::uint8_t size_class) {
 inline constexpr std::uint8_t kSizeClassCount = size_class_of(abi::kMaximumObjectSize) + 1;
 inline constexpr std::uint8_t kNoBlock = kSizeClassCount;
 
+// See shards.h.
+inline constexpr std::uint8_t kMostShards = 32;
+inline constexpr std::uint8_t kNoShard = kMostShards;
+static_assert(std::has_single_bit(kMostShards));
+
 // A limit was reached, but giving back caches or scanning may yet make room.
 class Shortage : public Fault {
  public:
   explicit Shortage(const std::string& message) : Fault(Reason::kLimitExceeded, message) {}
 };
 
-// Not thread-safe, except for `slots`, `format` and `is_lost`.
+// Not thread-safe, except for `slots`, `format`, `end_index` and `is_lost`. heap.h says which lock guards what.
 //
 //   kVacant -> kLive <-> kCached      A slot keeps its block while it goes round here, so a thread that has stale or
 //                |          |         torn bounds still lands in that block.
@@ -60,10 +67,12 @@ class InstanceTable {
     std::uint32_t next = 0;  // In a list of vacant or cached slots.
     std::uint32_t size = 0;
     std::uint16_t generation = 0;
-    std::uint16_t uses = 0;  // Since nothing was last known to point here.
-    State state = State::kVacant;
-    Kind kind = Kind::kNothing;
+    std::uint16_t uses = 0;          // Since nothing was last known to point here.
+    std::uint8_t holder = kNoShard;  // For `holder_of`.
     std::uint8_t size_class = kNoBlock;
+    State state : 3 = State::kVacant;
+    std::uint8_t home : 5 = 0;  // The shard that last took it.
+    Kind kind : 4 = Kind::kNothing;
     bool is_dirty : 1 = false;   // Listed for the next recycling.
     bool is_zero : 1 = false;    // Its block has not been issued since it was zeroed.
     bool was_large : 1 = false;  // One of those uses was larger than kLargestWithinLap.
@@ -73,6 +82,7 @@ class InstanceTable {
     [[nodiscard]] bool is_used_up() const { return uses >= (was_large ? abi::kSteps - 1 : abi::kGenerations); }
     Detail& more() { return detail ? *detail : *(detail = std::make_unique<Detail>()); }
   };
+  static_assert(sizeof(Entry) == 24);
 
   // Slots below `first_index` are the caller's.
   InstanceTable(const abi::PointerFormat& format, std::uint32_t first_index);
@@ -92,10 +102,21 @@ class InstanceTable {
     return {reinterpret_cast<abi::Slot*>(region_.bytes().data()), region_.bytes().size() / sizeof(abi::Slot)};
   }
   [[nodiscard]] std::uint32_t first_index() const { return first_index_; }
-  [[nodiscard]] std::uint32_t end_index() const { return first_index_ + static_cast<std::uint32_t>(entries_.size()); }
-  [[nodiscard]] bool has_entry(std::uint32_t index) const { return index - first_index_ < entries_.size(); }
+  [[nodiscard]] std::uint32_t end_index() const { return first_index_ + count_.load(std::memory_order_acquire); }
+  [[nodiscard]] bool has_entry(std::uint32_t index) const {
+    return index - first_index_ < count_.load(std::memory_order_acquire);
+  }
 
-  // References last until the next `take`.
+  // The shard that has the slot's block, if that is live or cached. It may be read while another thread sets it.
+  [[nodiscard]] std::uint8_t holder_of(std::uint32_t index) {
+    return has_entry(index) ? std::atomic_ref((*this)[index].holder).load(std::memory_order_relaxed) : kNoShard;
+  }
+  void set_holder(std::uint32_t index, std::uint8_t shard) {
+    std::atomic_ref((*this)[index].holder).store(shard, std::memory_order_relaxed);
+  }
+
+  // References last until the next `take`, or for good once this has been called.
+  void stop_moving() { entries_.reserve(slots().size()); }  // The pages cost nothing until they are used.
   Entry& operator[](std::uint32_t index) { return entries_[index - first_index_]; }
   [[nodiscard]] Word pointer_to(std::uint32_t index) const {
     return format_.make_pointer(index, entries_[index - first_index_].generation);
@@ -109,7 +130,8 @@ class InstanceTable {
   }
 
   // A slot that no thread has bounds from, to vacate or to issue for up to `size` bytes. Throws Shortage.
-  std::uint32_t take(std::size_t size);
+  // Each shard has runs of slots to itself where it can, so that threads do not write to one cache line.
+  std::uint32_t take(std::size_t size, std::uint8_t shard);
 
   // Makes a taken or cached slot live, with its next generation.
   Word issue(std::uint32_t index, Kind kind, Capability capability) {
@@ -139,12 +161,16 @@ class InstanceTable {
     bool is_lost : 1;
   };
 
-  void add_entry();
+  [[nodiscard]] bool is_full() const;
+  void add_entry(std::uint8_t home);
+  std::uint32_t& vacant_list_for(std::uint8_t shard);
 
   abi::PointerFormat format_;
   Region region_;
   std::uint32_t first_index_;
-  std::uint32_t first_vacant_ = 0;
+  std::atomic<std::uint32_t> count_ = 0;  // Of `entries_`.
+  std::array<std::uint32_t, kMostShards> first_vacant_{};
+  std::uint32_t vacant_ = 0;
   std::uint32_t quarantined_ = 0;
   std::uint16_t first_generation_;
   std::vector<Entry> entries_;
