@@ -82,6 +82,10 @@ def translated_over_wasm2c(jdk: str) -> float:
     return mean_of_compute("TRANSLATED", ALL_COMPUTE)(jdk) / mean_of_compute("WASM2C", ALL_COMPUTE)(jdk)
 
 
+def sqlite_over_wasm2c(jdk: str) -> float:
+    return ratio(jdk, "Compute.run sqlite", "CAPABILITY") / ratio(jdk, "Compute.run sqlite", "WASM2C")
+
+
 def method_over_global(jdk: str) -> float:
     method, whole = (results()[jdk, f"Gzip.expandIn{scope}Scope 65536", "CAPABILITY"] for scope in ("Method", "Global"))
     return method.wall / whole.wall
@@ -95,12 +99,15 @@ def added_to_rocksdb_start(jdk: str) -> float:
 CAPABILITY_TARGETS: list[Target] = [
     ("Empty call, Global scope", 2.5, of("Calls.empty 1", "CAPABILITY")),
     ("Empty call, Method scope", 100, of("Calls.emptyInMethodScope 1", "CAPABILITY")),
-    ("Matrix 4x4", 1.25, of("Matrices.multiply 4", "CAPABILITY")),
+    ("Empty call, Object scope", 6, of("Calls.instances 1", "CAPABILITY")),
+    ("One JNI call, `GetArrayLength`", 2.5, of("Calls.oneJniCall 1", "CAPABILITY")),
+    ("Matrix 4x4 (2.5x on JDK 17)", 1.6, of("Matrices.multiply 4", "CAPABILITY")),
     ("Matrix 50x50", 1.10, of("Matrices.multiply 50", "CAPABILITY")),
     ("Get and release a 1 MB `int[]`", 0.01, of("Calls.getAndRelease 262144", "CAPABILITY")),
     ("zlib, lz4 and stb_image, geometric mean", 1.08, mean_of_compute("CAPABILITY")),
     ("The same, over wasm2c", 1, lambda jdk: mean_of_compute("CAPABILITY")(jdk) / mean_of_compute("WASM2C")(jdk)),
     ("SQLite in memory", 1.65, of("Compute.run sqlite", "CAPABILITY")),
+    ("The same, over wasm2c", 1, sqlite_over_wasm2c),
     ("zlib decompression of 64 KB, Method over Global scope", 1.03, method_over_global),
     ("`getpid`", 1.2, of("Calls.systemCall 1", "CAPABILITY")),
     ("64 threads reading one `int[1024]`", 1, of("Calls.read 1024 threads=64", "CAPABILITY")),
@@ -283,7 +290,8 @@ PARTS: dict[str, tuple[str, Callable[[str], str]]] = {
 
 # The older JDK runs only the cases that have a target.
 WITH_TARGET = (
-    r"(Calls.empty|Scope|systemCall) 1$|multiply (4|50)$|262144$|Scope 65536|Compute|threads=64|^Lib.*\d$|start"
+    r"(Calls.empty|Scope|instances|JniCall|systemCall) 1$|multiply (4|50)$|262144$|Scope 65536|Compute|threads=64"
+    r"|^Lib.*\d$|start"
 )
 
 SUMMARIES: list[tuple[Path, str, Callable[[], str]]] = [

@@ -129,7 +129,7 @@ class Host {
   virtual void begin(Guest& guest) = 0;
   virtual void end(Guest& guest) noexcept = 0;
 
-  // While this is set, those two have nothing to do, and the engine may leave them out.
+  // While this is set and no loan is placed, the engine may leave those two out. Either side may clear it.
   bool is_idle = false;
 
   // Serves an operation from CHERI_JNI_FIRST_EMBEDDER_OPERATION up. Throws Fault.

@@ -200,6 +200,7 @@ void Activation::unnest() noexcept {
                             ? host_.serve(guest_, frame.operation, frame.arguments)
                             : serve_operation(guest_, host_, frame.operation, frame.arguments);
     in_flight.store(result, std::memory_order_release);
+    needs_host_to_end = !host_.is_idle || context().is_untidy();
     reclaim_if_awaited();
     return true;
   } catch (...) {

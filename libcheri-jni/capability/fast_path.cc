@@ -24,6 +24,7 @@ class KeptActivation final : public Activation {
         call.settle();
         call.exit_stack.store(0, std::memory_order_relaxed);
         call.data_stack_top.store(0, std::memory_order_relaxed);
+        call.needs_host_to_end = false;
       }
       KeptActivation& call;
     };

@@ -143,6 +143,7 @@ Word environment(CapabilityGuest& guest, GuestPointer buffer, Word size) {
 
 [[gnu::noinline]] Word serve_rare(CapabilityGuest& guest, Host& host, Word operation, const HostArguments& words) {
   const AddressSpace& space = guest.space;
+  host.is_idle = false;  // Any of these may leave something to tidy or to log.
   switch (operation) {
     case CHERI_JNI_REALLOCATE:
       return reallocate(space, words[0], words[1]);

@@ -6,8 +6,9 @@ foreach(property LINK_LIBRARIES LINK_OPTIONS OUTPUT_NAME)
   get_target_property(value agent ${property})
   set_property(TARGET slow_path_agent PROPERTY ${property} ${value})
 endforeach()
-target_link_options(slow_path_agent PRIVATE LINKER:--wrap=cheri_jni_native_entry
-                    LINKER:--defsym=__wrap_cheri_jni_native_entry=cheri_jni_slow_entry)
+foreach(entry cheri_jni_native_entry cheri_jni_object_entry)
+  target_link_options(slow_path_agent PRIVATE LINKER:--wrap=${entry} LINKER:--defsym=__wrap_${entry}=cheri_jni_slow_entry)
+endforeach()
 set_target_properties(slow_path_agent PROPERTIES LINKER_LANGUAGE CXX LIBRARY_OUTPUT_DIRECTORY "${home}/lib/cheri-jni")
 
 # The launcher and the agent find the other files beside their own, so the launcher must be a copy.

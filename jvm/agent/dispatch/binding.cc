@@ -19,6 +19,11 @@
 namespace cheri_jni::agent {
 namespace {
 
+// Opening a fast path costs as much as several calls, so a thread that goes from one instance to another opens none. In
+// Object scope, a few calls on each object is the usual thing.
+constexpr std::size_t kRepeatsForGlobal = 1;
+constexpr std::size_t kRepeatsForObject = 16;
+
 std::mutex bindings_mutex;
 [[clang::no_destroy]] std::unordered_map<jmethodID, Binding*> all_bindings;
 [[clang::no_destroy]] std::vector<std::unique_ptr<Binding>> kept_bindings;  // Also those that another has replaced.
@@ -48,7 +53,7 @@ Binding::Binding(JNIEnv* env, jmethodID method, Sandbox& sandbox, Scope scope, L
       scope_(scope),
       method_(env, method, sandbox, std::move(library), role),
       load_(std::move(load)),
-      stub_(make_stub(this, arch::cheri_jni_native_entry)),
+      stub_(make_stub(this, scope == Scope::kObject ? arch::cheri_jni_object_entry : arch::cheri_jni_native_entry)),
       domain_(sandbox.domain.shared_from_this()),
       class_(env, LocalReference(env, jdk::declaring_class(method)).get(), Strength::kWeak) {
 #pragma clang diagnostic push
@@ -150,26 +155,39 @@ void Binding::install(JNIEnv* env) const {
   return call_in_scope(env, arguments);
 }
 
-[[gnu::noinline]] abi::Result Binding::call_in_own_instance(JNIEnv* env, const abi::Arguments& arguments) {
-  const auto run = [&](SandboxInstance& instance) {
-    note_activity(instance);
-    return method_.call(instance, arguments);
-  };
+[[gnu::noinline]] abi::Result Binding::call_in_method_scope(JNIEnv* env, const abi::Arguments& arguments) {
   CurrentCall call(sandbox_);
   call.count();
-  if (scope_ == Scope::kMethod) {
-    return in_fresh_instance(env, call, sandbox_, run);
-  }
-  auto* object = reinterpret_cast<jobject>(arguments.integers[1]);
-  return in_held_instance(env, call, sandbox_, holder_of_object(env, object, sandbox_), run);
+  call.count_repeats(&sandbox_.pool);
+  return in_fresh_instance(env, call, sandbox_, [&](SandboxInstance& instance) {
+    note_activity(instance);
+    return method_.call(instance, arguments);
+  });
+}
+
+[[gnu::noinline]] abi::Result Binding::call_in_object_scope(JNIEnv* env, const abi::Arguments& arguments) {
+  CurrentCall call(sandbox_);
+  call.count();
+  InstanceHolder& holder = holder_of_object(env, reinterpret_cast<jobject>(arguments.integers[1]), sandbox_);
+  const bool is_habit = call.count_repeats(&holder) >= kRepeatsForObject;
+  return in_held_instance(env, call, sandbox_, holder, [&](SandboxInstance& instance) {
+    note_activity(instance);
+    const abi::Result result = method_.call(instance, arguments);
+    // A nested call may have been to another object.
+    if (is_habit && target_.can_be_carried() && is_last_objects(holder)) {
+      consider_fast_path(env, call, holder, instance);
+    }
+    return result;
+  });
 }
 
 [[gnu::always_inline]] inline abi::Result Binding::call_in_scope(JNIEnv* env, const abi::Arguments& arguments) {
   if (scope_ != Scope::kGlobal) {
-    return call_in_own_instance(env, arguments);
+    return scope_ == Scope::kObject ? call_in_object_scope(env, arguments) : call_in_method_scope(env, arguments);
   }
   CurrentCall call(sandbox_);
   call.count();
+  const bool is_habit = call.count_repeats(&sandbox_.global) >= kRepeatsForGlobal;
   SandboxInstance* const entered = sandbox_.global.try_enter(call);
   const bool is_early = entered == nullptr;
   if (is_early) [[unlikely]] {
@@ -180,8 +198,8 @@ void Binding::install(JNIEnv* env) const {
     const abi::Result result = Restarts::is_needed(instance, method_)
                                    ? sandbox_.restarts.call(env, instance, method_, arguments, is_early)
                                    : method_.call(instance, arguments);
-    if (target_.can_be_carried() && call.is_repeat()) {
-      consider_fast_path(env, call, instance);
+    if (is_habit && target_.can_be_carried() && sandbox_.restarts.allows_fast_path(instance, method_)) {
+      consider_fast_path(env, call, sandbox_.global, instance);
     }
     return result;
   };
@@ -189,14 +207,15 @@ void Binding::install(JNIEnv* env) const {
 }
 
 // A method that a fast path cannot carry opens none, as its next call would only close it again.
-[[gnu::noinline]] void Binding::consider_fast_path(JNIEnv* env, CurrentCall& call, SandboxInstance& instance) {
+[[gnu::noinline]] void Binding::consider_fast_path(JNIEnv* env, CurrentCall& call, InstanceHolder& holder,
+                                                   SandboxInstance& instance) {
   const std::optional<EntryPoint> function = method_.exported_function();
-  if ((function || binary::translated::is_translated(instance.engine())) &&
-      sandbox_.restarts.allows_fast_path(instance, method_)) {
+  if (function || binary::translated::is_translated(instance.engine())) {
+    const auto& version = scope_ == Scope::kObject ? sandbox_.object_fast_path_version : sandbox_.fast_path_version;
     if (!target_.is_published()) {
-      target_.publish(sandbox_.fast_path_version, function);
+      target_.publish(version, function);
     }
-    offer_fast_path(env, call, instance);
+    offer_fast_path(env, call, holder, instance, version);
   }
 }
 

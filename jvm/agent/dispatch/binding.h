@@ -50,8 +50,9 @@ class Binding {
 
   abi::Result call_first_time(JNIEnv* env, const abi::Arguments& arguments);
   abi::Result call_in_scope(JNIEnv* env, const abi::Arguments& arguments);
-  abi::Result call_in_own_instance(JNIEnv* env, const abi::Arguments& arguments);
-  void consider_fast_path(JNIEnv* env, CurrentCall& call, SandboxInstance& instance);
+  abi::Result call_in_method_scope(JNIEnv* env, const abi::Arguments& arguments);
+  abi::Result call_in_object_scope(JNIEnv* env, const abi::Arguments& arguments);
+  void consider_fast_path(JNIEnv* env, CurrentCall& call, InstanceHolder& holder, SandboxInstance& instance);
 
   FastPathTarget target_;  // First, for native_entry.S.
   Sandbox& sandbox_;

@@ -1,6 +1,7 @@
 #include "jvm/agent/dispatch/fast_path.h"
 
 #include "jvm/agent/dispatch/scopes.h"
+#include "jvm/agent/lifecycle/object_scope.h"
 #include "jvm/agent/reporting/exceptions.h"
 #include "libcheri-jni/capability/fast_path.h"
 
@@ -64,15 +65,14 @@ void FastPathTarget::publish(const std::atomic<std::uint64_t>& sandbox_version, 
   version = &sandbox_version;
 }
 
-// Only for the second call in a row, so that a thread that goes from one sandbox to another does not pay for fast
-// paths.
-void offer_fast_path(JNIEnv* env, CurrentCall& call, SandboxInstance& instance) {
+void offer_fast_path(JNIEnv* env, CurrentCall& call, InstanceHolder& holder, SandboxInstance& instance,
+                     const std::atomic<std::uint64_t>& sandbox_version) {
   FastPath& fast_path = this_threads_calls->fast_path;
-  if (!call.is_outermost() || !call.is_repeat() || is_exiting()) {
+  if (is_exiting()) {
     return;
   }
   // Whatever changes after this is read also changes the sandbox's version.
-  const std::uint64_t version = instance.sandbox().fast_path_version;
+  const std::uint64_t version = sandbox_version;
   if (instance.status().is_closed() || instance.activity != SandboxInstance::Activity::kActive) {
     return;
   }
@@ -81,6 +81,7 @@ void offer_fast_path(JNIEnv* env, CurrentCall& call, SandboxInstance& instance) 
       host != nullptr ? open_in_engine(fast_path, instance, *host) : std::nullopt;
   if (floor) {
     fast_path.lead_to(instance);
+    fast_path.holder = &holder;
     fast_path.env = env;
     fast_path.stack_floor = *floor;
     fast_path.count = &call.counter();
@@ -89,6 +90,10 @@ void offer_fast_path(JNIEnv* env, CurrentCall& call, SandboxInstance& instance) 
 }
 
 }  // namespace cheri_jni::agent
+
+extern "C" bool cheri_jni_is_last_object(JNIEnv* env, jobject receiver) noexcept {
+  return cheri_jni::agent::is_last_object(env, receiver);
+}
 
 // For a call that needs more than native_entry.S does by itself. A failure becomes a pending exception.
 extern "C" cheri_jni::abi::Result cheri_jni_finish_fast_call(cheri_jni::agent::ThreadCalls& thread,
@@ -101,7 +106,7 @@ extern "C" cheri_jni::abi::Result cheri_jni_finish_fast_call(cheri_jni::agent::T
   try {
     CurrentCall call(thread);
     result = in_held_instance(
-        env, call, sandbox, sandbox.global,
+        env, call, sandbox, *fast_path.holder,
         [&](SandboxInstance& instance) {
           bool stays_open = false;
           const cheri_jni::abi::Result finished =

@@ -1,8 +1,11 @@
-// The fast path into a Global sandbox that runs on the calling thread: a capability or a translated one.
+// The fast path into a Global or Object sandbox that runs on the calling thread: a capability or a translated one.
 //
 // A call on the slow path leaves its thread a fast path: the results of all its look-ups and checks, and a version. The
 // sandbox changes its version whenever one of those results could change, and any call on the slow path voids the
 // thread's own. So while the two agree, native_entry.S has only to publish the call, seal its references and enter.
+//
+// The two scopes have different versions. In Object scope the fast path leads to the instance of the thread's last
+// object, which only a call on the slow path changes, and each call first compares its receiver with that object.
 #pragma once
 
 #include <jni.h>
@@ -41,7 +44,8 @@ struct FastPathTarget {
   std::array<Word, abi::kFloatRegisters> float_masks{};
 };
 
-// As the last use that a call makes of the Global instance.
-void offer_fast_path(JNIEnv* env, CurrentCall& call, SandboxInstance& instance);
+// As the last use that an outermost call makes of the holder's instance. The version is that of its scope.
+void offer_fast_path(JNIEnv* env, CurrentCall& call, InstanceHolder& holder, SandboxInstance& instance,
+                     const std::atomic<std::uint64_t>& sandbox_version);
 
 }  // namespace cheri_jni::agent

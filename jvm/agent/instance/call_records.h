@@ -19,6 +19,8 @@
 
 namespace cheri_jni::agent {
 
+class InstanceHolder;
+
 // One level of one thread's nested calls. Never freed.
 struct CallRecord {
   // Its place is an instance. It is marked until the thread has made sure that the instance still exists, and until
@@ -39,6 +41,7 @@ struct FastPath {
 
   std::uint64_t version = 0;  // Zero if it is closed.
   SandboxInstance* instance = nullptr;
+  InstanceHolder* holder = nullptr;  // That instance's. Good during a call.
   JNIEnv* env = nullptr;
   std::uintptr_t stack_floor = 0;
   std::atomic<std::uint64_t>* count = nullptr;
@@ -53,7 +56,8 @@ struct FastPath {
 // A thread's records. When it exits, they pass to the next new thread.
 struct ThreadCalls {
   FastPath fast_path;
-  std::size_t last_sandbox = 0;       // Of its last outermost call on the slow path.
+  const void* last_scope = nullptr;   // Of its last outermost call on the slow path. Only to be compared.
+  std::size_t repeats = 0;            // How many such calls in a row before that one had the same.
   std::shared_ptr<void> last_object;  // For Object scope: see lifecycle/object_scope.cc.
   CallRecord* first = nullptr;
   CallRecord* next = nullptr;  // For the thread's next call.
@@ -83,7 +87,6 @@ class CurrentCall {
     thread_->next = record_->inner;
     thread_->fast_path.version = 0;
     resume_at_ = record_;
-    is_repeat_ = is_outermost() && std::exchange(thread_->last_sandbox, sandbox_index_) == sandbox_index_;
   }
 
   // Takes over the call that is on the thread's fast path.
@@ -104,7 +107,15 @@ class CurrentCall {
   [[nodiscard]] bool is_outermost() const {
     return record_ == thread_->first && thread_->fast_path.record.presence.place.load(std::memory_order_relaxed) == 0;
   }
-  [[nodiscard]] bool is_repeat() const { return is_repeat_; }  // In the same sandbox as the last outermost call.
+
+  // Once. `scope` is what gives the call its instance. Says how many outermost calls in a row have had it before, or
+  // zero if this one is nested.
+  std::size_t count_repeats(const void* scope) {
+    if (!is_outermost()) {
+      return 0;
+    }
+    return thread_->repeats = std::exchange(thread_->last_scope, scope) == scope ? thread_->repeats + 1 : 0;
+  }
 
   // For an instance that the caller keeps alive. From here on it is not disposed of, and a timeout or `terminate` can
   // find the call.
@@ -135,7 +146,6 @@ class CurrentCall {
   CallRecord* record_;
   CallRecord* resume_at_;
   std::size_t sandbox_index_ = 0;
-  bool is_repeat_ = false;
 };
 
 // Some thread's call, as another thread saw it.

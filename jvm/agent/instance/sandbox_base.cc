@@ -68,6 +68,7 @@ Word SandboxBase::map_pointer(Word old) {
 void SandboxBase::close_fast_paths() {
   static std::atomic<std::uint64_t> last_version = 0;
   fast_path_version = ++last_version;
+  object_fast_path_version = ++last_version;
 }
 
 }  // namespace cheri_jni::agent

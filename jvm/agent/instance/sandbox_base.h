@@ -96,7 +96,10 @@ struct SandboxBase {
 
   // See dispatch/fast_path.h. Whoever changes what a fast path takes for granted calls this afterwards.
   void close_fast_paths();
-  std::atomic<std::uint64_t> fast_path_version;  // No other sandbox ever has the same.
+
+  // For Global and for Object scope. No number is used twice, by either or by any other sandbox.
+  std::atomic<std::uint64_t> fast_path_version;
+  std::atomic<std::uint64_t> object_fast_path_version;
 
   // The latest Global instance's, for the Java half's raw accesses.
   void set_pointers(std::shared_ptr<const PointerMap> pointers);

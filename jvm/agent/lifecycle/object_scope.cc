@@ -48,16 +48,24 @@ ObjectHolders& add_holders(jobject owner) {
   return raced != nullptr ? *raced : **tagged_objects.insert(&object_tags.add(owner)).first;
 }
 
+const FirstHolder* last_object() { return static_cast<const FirstHolder*>(this_threads_calls->last_object.get()); }
+
 }  // namespace
 
 void prepare_object_scope() { object_tags.prepare(); }
 
+bool is_last_object(JNIEnv* env, jobject owner) {
+  return last_object() != nullptr && env->IsSameObject(last_object()->object.get(), owner);
+}
+
+bool is_last_objects(const InstanceHolder& holder) {
+  return last_object() != nullptr && last_object()->holder == &holder;
+}
+
 // `owner` is the call's receiver, so the object, and with it the holder, lives until the call returns.
 InstanceHolder& holder_of_object(JNIEnv* env, jobject owner, SandboxBase& sandbox) {
-  std::shared_ptr<void>& last_object = this_threads_calls->last_object;
-  if (const auto* last = static_cast<const FirstHolder*>(last_object.get());
-      last != nullptr && env->IsSameObject(last->object.get(), owner) && &last->holder->sandbox() == &sandbox) {
-    return *last->holder;
+  if (is_last_object(env, owner) && &last_object()->holder->sandbox() == &sandbox) {
+    return *last_object()->holder;
   }
   ObjectHolders* found = object_tags.find(owner);
   ObjectHolders& object = found != nullptr ? *found : add_holders(owner);
@@ -66,7 +74,7 @@ InstanceHolder& holder_of_object(JNIEnv* env, jobject owner, SandboxBase& sandbo
     GlobalReference reference(env, owner, Strength::kWeak);
     object.first = std::make_shared<FirstHolder>(std::move(reference), &object.holders.emplace_front(sandbox));
   }
-  last_object = object.first;
+  this_threads_calls->last_object = object.first;
   for (InstanceHolder& holder : object.holders) {
     if (&holder.sandbox() == &sandbox) {
       return holder;

@@ -23,6 +23,21 @@ using Loan = ArraysInPlace::Loan;
   return array.object.local() != nullptr && array.object.local()->frame >= call.references.first_frame();
 }
 
+// The caller says what it is of, and then holds it.
+[[gnu::always_inline]] inline Loan& add_loan(Call& call, Word pointer, Lender lender, Type element, std::size_t size,
+                                             ArrayUse use) {
+  Loan& loan = call.thread().arrays.add();
+  loan.pointer = pointer;
+  loan.terms = terms_for(lender, element, size);
+  loan.lender = lender;
+  loan.element = element;
+  loan.owner = &call.context();
+  loan.epoch = call.references.epoch();
+  loan.call = call.references.first_frame();
+  loan.use = use;
+  return loan;
+}
+
 // Null if the sandbox cannot have it so.
 [[gnu::always_inline]] inline Loan* lend_in_place(Call& call, const PrimitiveArray& array, Lender lender,
                                                   ArrayUse use) {
@@ -32,21 +47,12 @@ using Loan = ArraysInPlace::Loan;
     const bool is_this_calls = is_named_by_call(call, array);
     GlobalReference own =
         is_this_calls ? GlobalReference() : GlobalReference(call.jni(), array.get(), Strength::kStrong);
-    ArraysInPlace& arrays = call.thread().arrays;
-    Loan& loan = arrays.add();
-    loan.pointer = *pointer;
+    Loan& loan = add_loan(call, *pointer, lender, array.element, array.size(), use);
     loan.array = is_this_calls ? array.get() : own.get();
-    loan.terms = terms_for(lender, array.element, array.size());
-    loan.lender = lender;
-    loan.element = array.element;
-    loan.owner = &call.context();
-    loan.epoch = call.references.epoch();
-    loan.call = call.references.first_frame();
-    loan.use = use;
     if (!is_this_calls) {
       loan.own_reference = std::move(own);
     }
-    arrays.hold_one(call.jni(), guest, loan);
+    call.thread().arrays.hold_one(call.jni(), guest, loan);
     return &loan;
   }
   return nullptr;
@@ -56,7 +62,8 @@ using Loan = ArraysInPlace::Loan;
 template <typename Predicate>
 [[gnu::always_inline]] inline Loan* find_in_place(Call& call, const PrimitiveArray& array, const Predicate& is_wanted) {
   return call.thread().arrays.find_if(call.context(), [&](const Loan& loan) {
-    return loan.terms.size == array.size() && !loan.copy && is_wanted(loan) && loan.is_of(call.jni(), array.get());
+    return loan.is_in_java_heap() && loan.terms.size == array.size() && is_wanted(loan) &&
+           loan.is_of(call.jni(), array.get());
   });
 }
 
@@ -91,7 +98,7 @@ CriticalCopies::Found find_critical_copy(Call& call, const PrimitiveArray& array
 class ArrayAccess {
  public:
   ArrayAccess(Call& call, const PrimitiveArray& array, bool writes) : call_(call) {
-    if (!call.thread().arrays.is_empty()) [[unlikely]] {
+    if (call.thread().arrays.has_any_of_size(array.size())) [[unlikely]] {
       prepare(array, writes);
     }
   }
@@ -131,6 +138,19 @@ class ArrayAccess {
          (!arrays.critical_copies().is_empty() && find_critical_copy(call, array).copy);
 }
 
+// Zero if there is no room.
+[[gnu::always_inline]] inline Word lend_small_copy(Call& call, const PrimitiveArray& array, ArrayUse use) {
+  Guest& guest = call.guest();
+  const ArrayAccess access(call, array, false);
+  std::byte* room = call.thread().arrays.room_for_small_copy(array.size());
+  const std::optional<Word> pointer = room != nullptr ? guest.reserve_in_place() : std::nullopt;
+  if (pointer) {
+    read_elements(call.jni(), array.get(), array.element, 0, array.length, room);
+    adopt_small_copy(call, *pointer, array.element, {room, array.size()}, use);
+  }
+  return pointer.value_or(0);
+}
+
 [[gnu::noinline]] Word copy_elements(Call& call, const PrimitiveArray& array) {
   const ArrayAccess access(call, array, false);
   const std::shared_ptr<Copy> copy = lend_copy(call, Lender::kElements, array.element, array.size());
@@ -156,10 +176,10 @@ class WriteBackTarget {
     }
   }
 
-  void write(Call& call, const Copy& copy) const {
+  void write(Call& call, SharedBytes copy) const {
     if (size_ != 0) {
       const ArrayAccess access(call, array_, true);
-      write_bytes(call.jni(), array_.get(), array_.element, copy.memory.bytes.first(size_));
+      write_bytes(call.jni(), array_.get(), array_.element, copy.first(size_));
     }
   }
 
@@ -185,7 +205,7 @@ class WriteBackTarget {
   if (mode == 0) {
     end_copy(call, *copy);
   }
-  target.write(call, *copy);
+  target.write(call, copy->memory.bytes);
 }
 
 // For a loan in place whose writes are not already where the release wants them.
@@ -195,15 +215,19 @@ class WriteBackTarget {
     fail(Reason::kJniMisuse, "the pointer came from another array");
   }
   const WriteBackTarget target(checked, named, loan.terms.size);
+  if (loan.small_copy != nullptr) {
+    target.write(call, loan.copied_bytes());
+    return;
+  }
   const std::shared_ptr<Copy> copy = loan.copy ? loan.copy : make_real_copy(call, loan);
-  target.write(call, *copy);
+  target.write(call, copy->memory.bytes);
 }
 
 [[gnu::always_inline]] inline void release_in_place(Call& call, Guest& guest, const Object& array, Type named,
                                                     LoanFrom<Lender::kElements> checked, GuestInteger<jint> mode) {
   ArraysInPlace& arrays = call.thread().arrays;
   Loan* loan = &checked.loan;
-  if (writes_back(mode) && (loan->copy || !loan->is_of(call.jni(), array.get()))) [[unlikely]] {
+  if (writes_back(mode) && (!loan->is_in_java_heap() || !loan->is_of(call.jni(), array.get()))) {
     const Word pointer = loan->pointer;
     write_back_loan(call, array, named, *loan);
     static_cast<void>(call.guest());
@@ -338,11 +362,24 @@ void release_critical_copy(Call& call, const CriticalCopies::Found& found, Guest
 
 }  // namespace
 
+[[gnu::always_inline]] void adopt_small_copy(Call& call, Word pointer, Type element, SharedBytes copy, ArrayUse use) {
+  Loan& loan = add_loan(call, pointer, Lender::kElements, element, copy.size(), use);
+  loan.array = nullptr;
+  loan.small_copy = copy.unchecked().data();
+  call.thread().arrays.hold_one(call.jni(), call.arrays.guest(), loan);
+}
+
 [[gnu::always_inline]] LentElements lend_elements(Call& call, const PrimitiveArray& array, Type named, ArrayUse use) {
   const bool is_shared = call.policy().arrays == ArrayMode::kShared;
-  const bool can_stand_for_copy = (use == ArrayUse::kReads || use == ArrayUse::kWrites) &&
-                                  jdk::hotspot.collector_pins && array.element == named && array.length != 0;
-  if ((is_shared || can_stand_for_copy) && can_lend_in_place(call, array)) {
+  const bool can_stand_for_copy = use != ArrayUse::kUnknown && array.element == named && array.length != 0;
+  const bool can_lend = (is_shared || can_stand_for_copy) && can_lend_in_place(call, array);
+  const bool can_pin = jdk::hotspot.collector_pins;
+  if (can_lend && !is_shared && (!can_pin || array.size() <= kQuickerCopiedThanPinned)) {
+    if (const Word pointer = lend_small_copy(call, array, use)) {
+      return {pointer, true};
+    }
+  }
+  if (can_lend && (is_shared || can_pin)) {
     if (Loan* loan = lend_in_place(call, array, Lender::kElements, is_shared ? ArrayUse::kUnknown : use)) {
       if (is_shared || !is_in_conflict(call, array, *loan)) [[likely]] {
         return {loan->pointer, !is_shared};

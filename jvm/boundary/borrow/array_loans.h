@@ -27,4 +27,16 @@ void release_critical(Call& call, const Object& array, GuestPointer pointer, Gue
 enum class Direction : bool { kToSandbox, kToJava };
 void copy_range(Call& call, const PrimitiveArray& array, const Range& range, Direction direction, GuestPointer pointer);
 
+// The compiler's claim about a call of Get<Type>ArrayElements. A false one gives the sandbox no more than a critical
+// section would.
+inline abi::ArrayUse claimed_use(GuestInteger<std::uint8_t> use) {
+  return abi::ArrayUse{use.between(0, static_cast<std::uint8_t>(abi::ArrayUse::kWrites)).value_or(0)};
+}
+
+// In bytes. With a claim, an array of up to this size is lent as a small copy even where it could be pinned.
+inline constexpr std::size_t kQuickerCopiedThanPinned = 256;
+
+// Makes a loan of a pointer that has been reserved, and of a whole array's elements in the thread's buffer.
+void adopt_small_copy(Call& call, Word pointer, Type element, SharedBytes copy, abi::ArrayUse use);
+
 }  // namespace cheri_jni::boundary

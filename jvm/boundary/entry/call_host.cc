@@ -13,7 +13,7 @@ void CallHost::begin(Guest& guest) {
   }
 }
 
-Word CallHost::serve(Guest& guest, Word operation, const HostArguments& arguments) {
+[[gnu::noinline]] Word CallHost::serve(Guest& guest, Word operation, const HostArguments& arguments) {
   const Function& function = function_for(operation);
   call.arrays.set_guest(guest);
   prepare_call();

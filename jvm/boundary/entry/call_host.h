@@ -17,7 +17,7 @@ class CallHost : public Host {
   [[gnu::always_inline]] ~CallHost() override = default;
 
   void begin(Guest& guest) final;
-  void end(Guest& /*guest*/) noexcept final { call.arrays.let_go(call.jni()); }
+  void end(Guest& /*guest*/) noexcept override { call.arrays.let_go(call.jni()); }
 
   // Does what `begin` would, if neither the thread nor the instance has an array on loan.
   [[gnu::always_inline]] void begin_if_idle() {
@@ -27,7 +27,7 @@ class CallHost : public Host {
     }
   }
 
-  Word serve(Guest& guest, Word operation, const HostArguments& arguments) final;
+  Word serve(Guest& guest, Word operation, const HostArguments& arguments) override;
   [[nodiscard]] bool is_settled() final {
     settled_epoch_ = call.references.epoch();
     return call.attachment.is_attached() && !call.policy().log_sloppy_jni && !call.attachment.has_exception();

@@ -1,6 +1,7 @@
 // The boundary's side of calls on the fast path.
 #include "jvm/boundary/fast_call.h"
 
+#include "jvm/boundary/entry/argument_arrays.h"
 #include "jvm/boundary/entry/call_host.h"
 #include "jvm/boundary/entry/context.h"
 #include "jvm/boundary/entry/native_method.h"
@@ -20,6 +21,17 @@ class FastPathHost final : public CallHost {
   // Its epoch names its JNI context, which may be gone.
   [[nodiscard]] bool is_for(const ContextState& context, JNIEnv* env, const FastCall& fast_call) const {
     return call.references.epoch() == context.quota.epoch() && call.jni() == env && &fast_call_ == &fast_call;
+  }
+
+  Word serve(Guest& guest, Word operation, const HostArguments& arguments) override {
+    const std::optional<Word> result =
+        has_arguments_to_enter_ ? arrays_.serve(guest, operation, arguments) : std::nullopt;
+    return result ? *result : CallHost::serve(guest, operation, arguments);
+  }
+
+  void end(Guest& guest) noexcept override {
+    arrays_.end();
+    CallHost::end(guest);
   }
 
   [[gnu::always_inline]] abi::Result finish(abi::Result result, bool (*leave)(), bool& stays_open) {
@@ -48,24 +60,26 @@ class FastPathHost final : public CallHost {
     call.arrays.hold_nothing();
     call.attachment.expect_exception(false);
     has_arguments_to_enter_ = true;
+    is_idle = true;
   }
 
   void enter_arguments() override {
     const auto& method = described();
     const JavaClass* owner = &method.owner(call.jni());
     call.references.open_again();
-    HandleBatch handles = fast_call_.handles.before(1 + method.references.size());
-    call.references.seal_register(handles.next(), fast_call_.references[0], facts_of_receiver(owner, method.is_static));
-    for (const DescribedMethod::Parameter& parameter : method.references) {
-      const Word handle = handles.next();
-      if (jobject object = fast_call_.references[parameter.index - FastCall::kReceiverIndex]) {
-        call.references.seal_register(handle, object, {.kind = parameter.kind});
-      }
-    }
+    call.references.seal_register(fast_call_.handles.before(1 + method.references.size()).next(),
+                                  fast_call_.references[0], facts_of_receiver(owner, method.is_static));
+    any_argument(fast_call_, [&](const FastCall::Argument& argument) {
+      call.references.seal_register(argument.handle, argument.object,
+                                    {.kind = argument.kind, .length = arrays_.known_length(argument)});
+      return false;
+    });
     call.native_owner = owner;
+    arrays_.hand_over();
   }
 
   const FastCall& fast_call_;
+  ArgumentArrays arrays_{call, fast_call_};
 };
 
 }  // namespace
@@ -78,7 +92,7 @@ Host* CheckedContext::open_fast_path(JNIEnv* env, FastCall& fast_path) {
     return nullptr;
   }
   if (fast_path.calls_left <= 0) {
-    fast_path.handles = HandleSource::reserve(kCallsPerBatch * std::size(fast_path.references));
+    fast_path.handles = HandleSource::reserve(kCallsPerBatch * FastCall::kMostReferences);
     fast_path.calls_left = kCallsPerBatch;
   }
   fast_path.environment = symbols_.environment;

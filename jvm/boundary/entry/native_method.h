@@ -61,4 +61,18 @@ class DescribedMethod final : public NativeMethod {
   mutable std::atomic<const JavaClass*> owner_ = nullptr;
 };
 
+// Offers `accepts` each of the call's arguments, with the handle that native_entry.S gave it, until that says yes.
+template <typename Predicate>
+[[gnu::always_inline]] inline void any_argument(const FastCall& call, const Predicate& accepts) {
+  const auto& references = static_cast<const DescribedMethod&>(*call.method).references;
+  HandleBatch handles = call.handles.before(references.size());
+  for (const DescribedMethod::Parameter& parameter : references) {
+    const Word handle = handles.next();
+    const std::size_t position = parameter.index - FastCall::kReceiverIndex;
+    if (jobject object = call.references[position]; object && accepts({handle, object, parameter.kind, position})) {
+      return;
+    }
+  }
+}
+
 }  // namespace cheri_jni::boundary

@@ -112,13 +112,11 @@ void copy_region(Call& call, Type named, Untrusted<jobject> handle, GuestInteger
   }
 }
 
-// `use` is the compiler's claim. A false one gives the sandbox no more than a critical section would.
 Word get_array_elements(Call& call, Type named, Untrusted<jobject> handle, GuestPointer is_copy,
                         GuestInteger<std::uint8_t> use) {
   const Object object = call.unseal(handle);
   const PrimitiveArray array(object, named, PrimitiveArray::Elements::kNoSmaller);
-  const std::optional<std::uint8_t> known = use.between(0, static_cast<std::uint8_t>(abi::ArrayUse::kWrites));
-  const LentElements lent = lend_elements(call, array, named, abi::ArrayUse{known.value_or(0)});
+  const LentElements lent = lend_elements(call, array, named, claimed_use(use));
   report_is_copy(call, is_copy, lent.is_copy);
   return lent.pointer;
 }

@@ -5,10 +5,25 @@
 
 namespace cheri_jni::boundary {
 
+[[gnu::always_inline]] std::byte* ArraysInPlace::room_for_small_copy(std::size_t size) {
+  constexpr std::size_t kAlignment = alignof(std::max_align_t);
+  if (!buffer_) [[unlikely]] {
+    buffer_ = std::make_unique_for_overwrite<std::byte[]>(kBufferSize);
+  }
+  std::size_t used = 0;
+  for (const Loan& loan : loans_) {
+    if (loan.small_copy != nullptr) {
+      used = std::max(used, static_cast<std::size_t>(loan.small_copy - buffer_.get()) + loan.terms.size);
+    }
+  }
+  used = (used + kAlignment - 1) / kAlignment * kAlignment;
+  return size <= kBufferSize - used ? buffer_.get() + used : nullptr;
+}
+
 // `terms` has the array's exact size, and the address stays good until `let_go_of` has withdrawn it.
 [[gnu::always_inline]] void ArraysInPlace::hold_one(JNIEnv* env, Guest& guest, Loan& loan) {
-  loan.address = loan.copy ? loan.copy->memory.bytes.unchecked().data()
-                           : env->GetPrimitiveArrayCritical(static_cast<jarray>(loan.array), nullptr);
+  loan.address = loan.is_in_java_heap() ? env->GetPrimitiveArrayCritical(static_cast<jarray>(loan.array), nullptr)
+                                        : loan.copied_bytes().unchecked().data();
   if (loan.address == nullptr) {
     fail(Reason::kLimitExceeded, "the JVM could not hold an array in place");
   }
@@ -28,7 +43,7 @@ namespace cheri_jni::boundary {
 [[gnu::always_inline]] void ArraysInPlace::let_go_of(JNIEnv* env, Guest& guest, Loan& loan) {
   if (loan.address != nullptr) {
     guest.withdraw(loan.pointer);
-    if (void* address = std::exchange(loan.address, nullptr); !loan.copy) {
+    if (void* address = std::exchange(loan.address, nullptr); loan.is_in_java_heap()) {
       env->ReleasePrimitiveArrayCritical(static_cast<jarray>(loan.array), address, 0);
     }
     if (--held_ == 0) {

@@ -3,6 +3,8 @@
 // An array is a JNI critical section while the sandbox's code runs. Before the thread does anything that may allocate,
 // block or run Java, all its arrays are let go and the sandbox's pointers allow nothing. They are taken again
 // afterwards, wherever the collector has moved them. So a placed loan always points at a held array.
+//
+// A loan that stands for a copy can instead point at a small copy in this thread's buffer, which holds up no collector.
 #pragma once
 
 #include <jni.h>
@@ -46,8 +48,13 @@ class ArraysInPlace {
 
     // Unless this is unknown, the loan stands for a copy, and becomes one before anything else writes the array.
     abi::ArrayUse use = abi::ArrayUse::kUnknown;
-    std::shared_ptr<Copy> copy;  // What it points at from then on.
+    std::shared_ptr<Copy> copy;       // What it points at from then on.
+    std::byte* small_copy = nullptr;  // Or what it points at from the start, in which case `array` is null.
 
+    [[nodiscard]] bool is_in_java_heap() const { return small_copy == nullptr && !copy; }
+    [[nodiscard]] SharedBytes copied_bytes() const {
+      return small_copy != nullptr ? SharedBytes(small_copy, terms.size) : copy->memory.bytes;
+    }
     [[nodiscard]] bool stands_for_copy() const { return use != abi::ArrayUse::kUnknown; }
     [[nodiscard]] bool ends_with_call() const { return stands_for_copy() || sections.ends_with_call(); }
     [[nodiscard]] bool is_of(JNIEnv* env, jobject other) const {
@@ -62,9 +69,10 @@ class ArraysInPlace {
 
   [[nodiscard]] bool is_empty() const { return loans_.empty() && critical_copies_.is_empty(); }
 
-  // If not, none can be of an array of this size.
+  // If not, none but a small copy can be of an array of this size.
   [[nodiscard]] bool has_any_of_size(std::size_t size) const {
-    return std::ranges::any_of(loans_, [&](const Loan& loan) { return loan.terms.size == size; }) ||
+    return std::ranges::any_of(loans_,
+                               [&](const Loan& loan) { return loan.array != nullptr && loan.terms.size == size; }) ||
            critical_copies_.has_any_of_size(size);
   }
 
@@ -73,6 +81,9 @@ class ArraysInPlace {
 
   // Each loan costs its thread two JNI calls whenever it enters the sandbox, so the rest are copies.
   [[nodiscard]] bool is_full() const { return loans_.size() >= kMostLoans; }
+
+  // Room in the buffer for the next loan, or null. It may hold what another sandbox had.
+  [[nodiscard]] std::byte* room_for_small_copy(std::size_t size);
 
   // The caller fills the new loan in, and then holds it.
   Loan& add() { return loans_.emplace_back(); }
@@ -108,11 +119,13 @@ class ArraysInPlace {
 
  private:
   static constexpr std::size_t kMostLoans = 16;
+  static constexpr std::size_t kBufferSize = 64 << 10;
 
   void let_go_of(JNIEnv* env, Guest& guest, Loan& loan);
   void erase(Loan& loan) noexcept;
 
   std::vector<Loan> loans_;
+  std::unique_ptr<std::byte[]> buffer_;
   const std::uint64_t thread_;
   CriticalCopies critical_copies_;
   std::uint32_t times_left_ = 0;

@@ -27,6 +27,7 @@ CHERI_JNI_ASSEMBLY_CONSTANTS {
   CHERI_JNI_DEFINE(GATE_EXIT_STACK, offsetof(Gate, exit_stack));
   CHERI_JNI_DEFINE(GATE_DATA_STACK_TOP, offsetof(Gate, data_stack_top));
   CHERI_JNI_DEFINE(GATE_IN_FLIGHT, offsetof(Gate, in_flight));
+  CHERI_JNI_DEFINE(GATE_NEEDS_HOST_TO_END, offsetof(Gate, needs_host_to_end));
   CHERI_JNI_DEFINE(EXIT_FRAME_PRESERVED, offsetof(ExitFrame, preserved));
   CHERI_JNI_DEFINE(EXIT_FRAME_RETURN_ADDRESS, offsetof(ExitFrame, return_address));
   CHERI_JNI_DEFINE(GENERAL_ENTRY_BIT, kGeneralEntryBit);

@@ -124,7 +124,10 @@ function cheri_jni_enter_fast_path
   mov GATE_STOP_FLAGS(%rbx), %rdx
   mov (%rdx), %edx
   or %gs:THREAD_IS_AWAITED, %dl
-  or GATE_EXIT_STACK(%rbx), %rdx          // Zero unless the host was called.
+  or GATE_NEEDS_HOST_TO_END(%rbx), %dl
+  xor %ecx, %ecx                          // The next call starts with no frames.
+  mov %rcx, GATE_EXIT_STACK(%rbx)
+  mov %rcx, GATE_DATA_STACK_TOP(%rbx)
   .cfi_remember_state
   pop %rbx                                // The function preserved the other five.
   add $40, %rsp

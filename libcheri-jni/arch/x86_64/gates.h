@@ -22,6 +22,7 @@ struct Gate {
   std::atomic<std::uintptr_t> exit_stack = 0;      // And above this, with their registers, while they are stopped.
   std::atomic<std::uintptr_t> data_stack_top = 0;  // As of the last stop.
   std::atomic<std::uint64_t> in_flight = 0;        // A result on its way in or out.
+  bool needs_host_to_end = false;                  // A host call has left something for the call's end.
 };
 
 // What the host and trap gates push, and the sandbox's call before them.

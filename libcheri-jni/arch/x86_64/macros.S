@@ -43,5 +43,23 @@
   store_words %rsp, ARGUMENTS_FLOATS, FLOAT_REGISTERS
 .endm
 
+// For a stub's target: gives `handler` the stub's context, from r10, and the abi::Arguments that the JVM set up for a
+// native method's own C function. The handler never throws, and its abi::Result is in rax and xmm0, as the JVM expects.
+.macro dispatch_to handler
+  push %rbp                               // rsp is now aligned for a call.
+  .cfi_def_cfa_offset 16
+  .cfi_offset %rbp, -16
+  mov %rsp, %rbp
+  push_arguments
+  lea 16(%rbp), %rax                      // The JVM's stack arguments, above the saved rbp and the return address.
+  mov %rax, ARGUMENTS_STACK(%rsp)
+  mov %r10, %rdi
+  mov %rsp, %rsi
+  call \handler
+  leave
+  .cfi_def_cfa_offset 8
+  ret
+.endm
+
   .section .note.GNU-stack, "", @progbits
   .text

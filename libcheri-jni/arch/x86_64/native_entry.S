@@ -132,6 +132,29 @@ function cheri_jni_native_entry, 64
   jmp cheri_jni_slow_entry
 end cheri_jni_native_entry
 
+// In place of that, for a method in Object scope. Its fast path leads to one object's instance.
+function cheri_jni_object_entry
+  load_thread_calls %rax
+  test %rax, %rax
+  jz cheri_jni_slow_entry
+  mov TARGET_VERSION(%r10), %r11          // Only this thread can open its fast path, or lead it elsewhere.
+  mov (%r11), %r11
+  cmp %r11, FAST_PATH_VERSION(%rax)
+  jne cheri_jni_slow_entry
+  push %r10                               // rsp is now aligned for a call.
+  .cfi_adjust_cfa_offset 8
+  push_arguments
+  call cheri_jni_is_last_object           // Of the JNIEnv and the receiver. Runs no Java code, and never throws.
+  load_words %rsp, ARGUMENTS_INTEGERS, INTEGER_REGISTERS
+  load_words %rsp, ARGUMENTS_FLOATS, FLOAT_REGISTERS
+  add $(ARGUMENTS_SIZE), %rsp
+  pop %r10
+  .cfi_def_cfa_offset 8
+  test %al, %al
+  jz cheri_jni_slow_entry
+  jmp cheri_jni_native_entry
+end cheri_jni_object_entry
+
 // The rest of the fast path, for a translated sandbox: see binary/translated/fast_path.h. Registers as at .Lturn_back.
 function cheri_jni_translated_entry
   mov TARGET_INDEX(%r10), %r11            // As EntryTable::find.
@@ -211,19 +234,7 @@ end cheri_jni_translated_entry
 
 // Registers as for cheri_jni_native_entry. Leaves everything to C++.
 function cheri_jni_slow_entry
-  push %rbp                               // rsp is now aligned for a call.
-  .cfi_def_cfa_offset 16
-  .cfi_offset %rbp, -16
-  mov %rsp, %rbp
-  push_arguments
-  lea 16(%rbp), %rax                      // The JVM's stack arguments, above the saved rbp and the return address.
-  mov %rax, ARGUMENTS_STACK(%rsp)
-  mov %r10, %rdi
-  mov %rsp, %rsi
-  call cheri_jni_dispatch                 // Never throws. Its abi::Result is in rax and xmm0, as the JVM expects.
-  leave
-  .cfi_def_cfa_offset 8
-  ret
+  dispatch_to cheri_jni_dispatch
 end cheri_jni_slow_entry
 
 // Never run here, only copied. r10 carries no argument in a C call.

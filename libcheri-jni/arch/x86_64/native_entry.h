@@ -18,8 +18,10 @@ extern "C" {
 
 extern const std::byte cheri_jni_stub_template[kStubSize];
 
-// A target for stubs, and not a C function. It calls the agent's cheri_jni_dispatch, unless the fast path is open.
+// Targets for stubs, and not C functions. They call the agent's cheri_jni_dispatch, unless the fast path is open. The
+// second is for Object scope, and asks the agent's cheri_jni_is_last_object whether it is open to the receiver.
 void cheri_jni_native_entry();
+void cheri_jni_object_entry();
 }
 
 }  // namespace cheri_jni::arch

@@ -12,7 +12,7 @@
 #define OPEN(array) ((jint*)(*env)->GetPrimitiveArrayCritical(env, array, NULL))
 #define CLOSE(array, elements, mode) (*env)->ReleasePrimitiveArrayCritical(env, array, elements, mode)
 
-// In a capability sandbox, only the pointer to an array in place has its top bit set.
+// In a capability sandbox, only the pointer to an array in place or in the thread's buffer has its top bit set.
 static jboolean was_in_place;
 #define NOTE(elements) (was_in_place = (intptr_t)(elements) < 0)
 

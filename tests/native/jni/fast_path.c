@@ -44,6 +44,19 @@ NATIVE(void, misbehave, jint how) {
   }
 }
 
+NATIVE(jint, countInObject, jobject task) {
+  if (task != NULL) {
+    run_java(env, task);
+  }
+  return ++calls;
+}
+
+NATIVE(void, misbehaveInObject, jint how) { NATIVE_NAME(CLASS, misbehave)(env, self, how); }
+
+NATIVE(jdouble, mixInObject, jbyte small, jfloat part, jintArray array, jdouble whole, jlong large, jchar letter) {
+  return NATIVE_NAME(CLASS, mix)(env, self, small, part, array, whole, large, letter);
+}
+
 NATIVE(jint, borrow, jbyteArray array) {
   if (array != NULL) {
     borrowed = (*env)->GetPrimitiveArrayCritical(env, array, NULL);

@@ -4,9 +4,9 @@ import static org.cherijni.tests.support.Faults.assertFault;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
-import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import java.lang.invoke.VarHandle;
+import java.util.Collections;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import org.cherijni.SandboxException.Reason;
@@ -37,8 +37,9 @@ class ArrayPatternTest {
 
   @Test
   void elementsAreInPlaceOnlyWhereNobodyCanTell() {
-    boolean canPin = Environment.isCapability() && Environment.JDK >= 22;
-    assertSameAsPlain(Jvm.sandboxed(), canPin ? IN_PLACE : List.of());
+    // The first length is small enough to be copied to the thread's buffer, which needs the same claim.
+    int lengths = !Environment.isCapability() ? 0 : Environment.JDK >= 22 ? 2 : 1;
+    assertSameAsPlain(Jvm.sandboxed(), Collections.nCopies(lengths, IN_PLACE).stream().flatMap(List::stream).toList());
   }
 
   @Test
@@ -50,12 +51,13 @@ class ArrayPatternTest {
   @Test
   @Tag("capability")
   void aFalseClaimKeepsNoArrayBeyondItsCall() {
-    assumeTrue(Environment.JDK >= 22);
-    int[] array = new int[3];
-    ArrayPatterns.keepUnderFalseClaim(array);
-    assertFault(Reason.USE_AFTER_FREE, "", ArrayPatterns::incrementKept);
-    assertArrayEquals(new int[3], array);
-    ArrayPatterns.incrementKept();
+    for (int length : new int[] {3, 1000}) {
+      int[] array = new int[length];
+      ArrayPatterns.keepUnderFalseClaim(array);
+      assertFault(Reason.USE_AFTER_FREE, "", ArrayPatterns::incrementKept);
+      assertArrayEquals(new int[length], array);
+      ArrayPatterns.incrementKept();
+    }
   }
 
   @Test

@@ -9,7 +9,7 @@ import org.cherijni.Sandbox;
 
 /**
  * Prints what C and Java see in each pattern of array_patterns.c, as plain JNI if it is told which library to load.
- * Standard error names the patterns whose first array was lent in place.
+ * Standard error names the patterns whose first array was lent in place, or in its thread's buffer.
  */
 final class ArrayPatterns {
   private static final String NAME = "array_patterns";
@@ -33,7 +33,7 @@ final class ArrayPatterns {
         int[] same = array(length, 1);
         run(pattern, same, same);
         run(pattern, array(length, 1), array(length, 5));
-        if (wasInPlace() && length == LENGTHS[0]) {
+        if (wasInPlace()) {
           System.err.println("in place: " + pattern.getName());
         }
       }

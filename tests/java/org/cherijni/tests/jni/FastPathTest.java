@@ -8,6 +8,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import java.nio.ByteBuffer;
 import java.util.concurrent.CompletableFuture;
 import org.cherijni.Sandbox;
+import org.cherijni.Sandbox.Scope;
 import org.cherijni.SandboxException;
 import org.cherijni.SandboxException.Reason;
 import org.cherijni.Sandboxes;
@@ -47,6 +48,10 @@ class FastPathTest {
   @Sandbox(SandboxClass = SANDBOX) private static native long leftoversOfNothing();
   @Sandbox(SandboxClass = SANDBOX) private static native void keepBuffer(ByteBuffer buffer);
   @Sandbox(SandboxClass = SANDBOX) private static native int addToBuffer(int amount);
+  @Sandbox(scope = Scope.Object, SandboxClass = SANDBOX) private native int countInObject(Runnable task);
+  @Sandbox(scope = Scope.Object, SandboxClass = SANDBOX) private native void misbehaveInObject(int how);
+  @Sandbox(scope = Scope.Object, SandboxClass = SANDBOX)
+  private native double mixInObject(byte small, float part, int[] array, double whole, long large, char letter);
 
   /** The next call of the same method will take the fast path. */
   private static void repeat(Runnable call) {
@@ -73,6 +78,50 @@ class FastPathTest {
     }
     assertEquals(before + 2 * rounds, Sandboxes.statistics(SANDBOX).calls());
     assertFault(Reason.TYPE_MISMATCH, "but got " + getClass().getName(), () -> pick(0, null, null, null));
+  }
+
+  @Test
+  void eachObjectHasItsOwnSandboxAndTheGlobalOneIsApart() {
+    FastPathTest other = new FastPathTest();
+    for (int round = 1; round <= 2; round++) {
+      repeat(() -> countInObject(null));
+      assertEquals(round, other.countInObject(null));
+    }
+    repeat(() -> countInObject(null));
+    assertEquals(1, count());
+    repeat(FastPathTest::count);
+    assertEquals(3 * REPEATS + 1, countInObject(null));
+    repeat(() -> countInObject(null));
+    assertEquals(REPEATS + 2, count());
+    repeat(() -> assertEquals(10.75, mixInObject((byte) 1, 0.5f, new int[2], 0.25, 3, (char) 4)));
+    Sandboxes.close(this);
+    Sandboxes.close(other);
+  }
+
+  @Test
+  void aNestedCallOfAnotherObjectDoesNotLendItTheFastPath() {
+    FastPathTest other = new FastPathTest();
+    repeat(() -> countInObject(() -> other.countInObject(null)));
+    assertEquals(REPEATS + 1, other.countInObject(null));
+    assertEquals(REPEATS + 2, other.countInObject(null));
+    assertEquals(REPEATS + 1, countInObject(null));
+    Sandboxes.close(other);
+    assertEquals(1, other.countInObject(null));
+    Sandboxes.close(this);
+    Sandboxes.close(other);
+  }
+
+  @Test
+  void closingAnObjectOrAFaultInItTakesEffectAtOnce() {
+    count();
+    repeat(() -> countInObject(null));
+    Threads.start(() -> Sandboxes.close(this)).join();
+    assertEquals(1, countInObject(null));
+    repeat(() -> misbehaveInObject(WELL));
+    assertFault(Reason.NULL_POINTER, () -> misbehaveInObject(NULL_WRITE));
+    assertEquals(1, countInObject(null));
+    assertEquals(2, count());
+    Sandboxes.close(this);
   }
 
   @Test
