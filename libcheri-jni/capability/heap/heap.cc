@@ -1,6 +1,7 @@
 #include "libcheri-jni/capability/heap/heap.h"
 
 #include <algorithm>
+#include <new>
 
 #include "libcheri-jni/capability/heap/mentions.h"
 #include "libcheri-jni/support/c_library.h"
@@ -41,18 +42,24 @@ void Heap::check_room(std::uint64_t size) const {
 }
 
 [[gnu::noinline]] Shard& Heap::lock_another_shard() {
-  const bool is_worth_moving = !shards_.is_all_wanted();
-  if (is_worth_moving && shards_.size() == 1) {
-    const Lock first(shards_[0].mutex);
-    const Lock lock(mutex_);
-    if (shards_.size() == 1) {
-      table_.stop_moving();
-      shards_.split();
-    }
+  if (!shards_.is_all_wanted()) {
+    change_shard();
   }
-  Shard& shard = is_worth_moving ? shards_.next() : shards_.own();
+  Shard& shard = shards_.own();
   shard.mutex.lock();
   return shard;
+}
+
+void Heap::change_shard() {
+  if (shards_.size() == 1) {
+    const WholeLock lock(*this);
+    try {
+      table_.stop_moving();
+      shards_.split();
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): address space is short, and one shard will do.
+    }
+  }
+  Shards::move_on();
 }
 
 // While there is one shard, an entry can be read only with a lock.
@@ -101,11 +108,33 @@ inline void Heap::cache(Shard& shard, std::uint32_t index) {
   shard.count_cached(capacity_of(entry.size_class));
 }
 
+// Takes one from another shard's cache. That shard's thread may be waiting for `mutex_`, so this cannot wait for it.
+bool Heap::adopt_block(Shard& shard, std::uint8_t size_class) {
+  for (std::uint8_t number = 0; number < shards_.size(); ++number) {
+    Shard& donor = shards_[number];
+    if (&donor == &shard || donor.cached.load(std::memory_order_relaxed) < capacity_of(size_class)) {
+      continue;
+    }
+    const Lock lock(donor.mutex, std::try_to_lock);
+    if (lock && donor.first_cached[size_class] != 0) {
+      const std::uint32_t index = donor.first_cached[size_class];
+      donor.first_cached[size_class] = table_[index].next;
+      donor.count_cached(-capacity_of(size_class));
+      table_.set_holder(index, shard.number);
+      cache(shard, index);
+      return true;
+    }
+  }
+  return false;
+}
+
 // Leaves a block that can be issued as it is at the head of the class's cache.
 [[gnu::noinline]] void Heap::refill(Shard& shard, std::uint8_t size_class) {
   const Lock lock(mutex_);
   std::uint32_t& first = shard.first_cached[size_class];
-  while (first != 0 && is_pinned(table_[first])) {
+  // While some thread holds a grace period up, other shards' blocks cannot be given back to make room for a new one.
+  const bool should_adopt = !in_grace_.empty() || charged_ + capacity_of(size_class) + kSlotCost > limit_;
+  while ((first != 0 || (should_adopt && adopt_block(shard, size_class))) && is_pinned(table_[first])) {
     shard.count_cached(-capacity_of(size_class));
     retire(std::exchange(first, table_[first].next));
   }
@@ -166,8 +195,7 @@ Word Heap::issue(std::uint32_t index, Kind kind, const Capability& capability) {
 
 void Heap::revoke_narrowed(Entry& entry) {
   for (const Word part : std::exchange(entry.detail->narrowed, {})) {
-    // The part may have ended, and its slot be some shard's by now.
-    if (table_.holder_of(slot_of(part)) == kNoShard && table_.find_live(part) != nullptr) {
+    if (table_.find_live(part) != nullptr) {
       revoke_slot(slots()[slot_of(part)]);
       retire(slot_of(part));
     }
@@ -289,7 +317,15 @@ void Heap::let_hold_pointers(Word pointer) {
 }
 
 std::optional<Word> Heap::narrow(Word pointer, std::size_t length, Permissions permissions) {
-  const WholeLock lock(*this);
+  if (const SlotLock locked = lock_slot_of(pointer); locked.shard != nullptr) {
+    const Lock lock(mutex_);
+    return issue_part(*locked.shard, pointer, length, permissions);
+  }
+  const WholeLock lock(*this);  // The parent may be a part itself, of any shard's block.
+  return issue_part(shards_.own(), pointer, length, permissions);
+}
+
+std::optional<Word> Heap::issue_part(const Shard& shard, Word pointer, std::size_t length, Permissions permissions) {
   // Slots change only under the lock, so the parent is live until the part is on its list.
   const Capability parent = read_slot(slots(), slot_of(pointer));
   std::byte* base = parent.find(pointer, length, 0);
@@ -300,7 +336,7 @@ std::optional<Word> Heap::narrow(Word pointer, std::size_t length, Permissions p
   const Word root =
       parent_entry != nullptr && parent_entry->kind == Kind::kNarrowed ? parent_entry->detail->root : parent.start;
   check_room(kSlotCost + kNarrowingCost);
-  const std::uint32_t index = take_slot(length, shards_.own());
+  const std::uint32_t index = take_slot(length, shard);
   table_[index].more().root = root;
   charged_ += kNarrowingCost;
   Entry* root_entry = table_.find_live(root);  // A global has none.

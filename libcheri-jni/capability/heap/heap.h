@@ -47,6 +47,9 @@ class Heap {
   bool free(Word pointer, Kind kind);
   std::optional<Word> reallocate(Word pointer, std::size_t size);
 
+  // Gives the calling thread another shard, as happens whenever it finds its own busy.
+  void change_shard();
+
   // As in Guest and Instance.
   SharedMemory lend_copy(const LoanTerms& terms);
   Word lend_fixed(std::byte* address, const LoanTerms& terms, const std::shared_ptr<void>& keep_alive);
@@ -131,13 +134,17 @@ class Heap {
   void refill(Shard& shard, std::uint8_t size_class);
   Word issue_block(Shard& shard, std::size_t size, Kind kind, Permissions permissions, bool zeroed);
   const std::shared_ptr<void>& owner_of_block(std::uint32_t index);
-  void cache(Shard& shard, std::uint32_t index);
   void end_block(SlotLock& locked, std::uint32_t index);  // May unlock it.
+
+  // With the shard's lock, and `mutex_` or not.
+  void cache(Shard& shard, std::uint32_t index);
 
   // With `mutex_`, and the lock of any shard that is concerned.
   void check_room(std::uint64_t size) const;
   std::uint32_t take_slot(std::size_t size, const Shard& shard);
   std::uint32_t take_new_block(Shard& shard, std::uint8_t size_class);
+  bool adopt_block(Shard& shard, std::uint8_t size_class);
+  std::optional<Word> issue_part(const Shard& shard, Word pointer, std::size_t length, Permissions permissions);
   void mark_dirty(std::uint32_t index);
   Word issue(std::uint32_t index, Kind kind, const Capability& capability);
   void revoke_narrowed(Entry& entry);

@@ -34,7 +34,7 @@ inline constexpr std::uint8_t kNoBlock = kSizeClassCount;
 // See shards.h.
 inline constexpr std::uint8_t kMostShards = 32;
 inline constexpr std::uint8_t kNoShard = kMostShards;
-static_assert(std::has_single_bit(kMostShards));
+static_assert(std::has_single_bit(kMostShards) && kMostShards <= 1 << 5, "see Entry::home");
 
 // A limit was reached, but giving back caches or scanning may yet make room.
 class Shortage : public Fault {
@@ -107,7 +107,8 @@ class InstanceTable {
     return index - first_index_ < count_.load(std::memory_order_acquire);
   }
 
-  // The shard that has the slot's block, if that is live or cached. It may be read while another thread sets it.
+  // The shard that has the slot's block, if that is live or cached. Once the entries have stopped moving, it
+  // may be read with no lock.
   [[nodiscard]] std::uint8_t holder_of(std::uint32_t index) {
     return has_entry(index) ? std::atomic_ref((*this)[index].holder).load(std::memory_order_relaxed) : kNoShard;
   }

@@ -1,3 +1,4 @@
+#include "libcheri-jni/capability/instance.h"
 #include "libcheri-jni/capability/testing/sandbox.h"
 
 namespace cheri_jni::capability::testing {
@@ -59,7 +60,11 @@ TEST_F(RaceTest, AThreadThatNeverDepartsDoesNotMakeFreedMemoryPileUp) {
   limits.memory = 512 << 20;
   replace();
   std::future<Word> inside = probe.spin("spin_holding");
-  EXPECT_EQ(probe.call("churn", {100, 100 << 20}), 100);
+  for (unsigned shard = 0; shard < 8; ++shard) {
+    EXPECT_EQ(probe.call("churn", {100, 100 << 20}), 100);
+    static_cast<CapabilityInstance*>(probe.get())->heap().change_shard();
+  }
+  EXPECT_LT(probe->usage().memory, 256 << 20);
   probe.release();
   inside.get();
 }

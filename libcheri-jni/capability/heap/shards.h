@@ -29,21 +29,21 @@ class Shards {
   [[nodiscard]] std::uint8_t size() const { return size_.load(std::memory_order_acquire); }
   Shard& operator[](std::uint8_t number) { return number == 0 ? first_ : (*others_)[number - 1]; }
 
-  // Once, with the first one's lock.
+  // With all of them locked. The new ones start locked too.
   void split() {
-    others_ = std::make_unique<std::array<Shard, kMostShards - 1>>();
-    for (std::uint8_t number = 1; number < kMostShards; ++number) {
-      (*this)[number].number = number;
+    if (size() == 1) {
+      others_ = std::make_unique<std::array<Shard, kMostShards - 1>>();
+      for (std::uint8_t number = 1; number < kMostShards; ++number) {
+        (*this)[number].number = number;
+        (*this)[number].mutex.lock();
+      }
+      size_.store(kMostShards, std::memory_order_release);
     }
-    size_.store(kMostShards, std::memory_order_release);
   }
 
-  // The calling thread's, and the same after it has found that one busy.
+  // The calling thread's, until it moves on to the next.
   Shard& own() { return (*this)[turn_ & (size() - 1)]; }
-  Shard& next() {
-    ++turn_;
-    return own();
-  }
+  static void move_on() { ++turn_; }
 
   // All of them, in order.
   void lock() {
@@ -54,10 +54,11 @@ class Shards {
     }
   }
   void unlock() {
-    is_all_wanted_.store(false, std::memory_order_relaxed);
-    for (std::uint8_t number = size(); number-- > 0;) {
+    for (std::uint8_t number = 1; number < size(); ++number) {
       (*this)[number].mutex.unlock();
     }
+    is_all_wanted_.store(false, std::memory_order_relaxed);
+    first_.mutex.unlock();
   }
 
   // If so, a thread gains nothing by trying another.

@@ -65,6 +65,7 @@ TEST_F(ShardsTest, ThreadsFreeEachOthersBlocksAndAllMemoryComesBack) {
       }
       if (step % 4096 == 0) {
         heap.trim();
+        heap.change_shard();
       }
     }
   });
@@ -83,6 +84,7 @@ TEST_F(ShardsTest, OfThreadsThatFreeOneBlockExactlyOneSucceeds) {
   std::barrier together(kThreads);
   on_all_threads([&](unsigned number) {
     for (unsigned round = 0; round < kRounds; ++round) {
+      heap.change_shard();
       for (std::size_t index = number; index < blocks.size(); index += kThreads) {
         blocks[index] = allocate(24);
       }
@@ -94,6 +96,43 @@ TEST_F(ShardsTest, OfThreadsThatFreeOneBlockExactlyOneSucceeds) {
   EXPECT_EQ(freed, kRounds * blocks.size());
   EXPECT_TRUE(heap.trim());
   EXPECT_EQ(heap.usage().memory, 0);
+}
+
+TEST_F(ShardsTest, AThreadKeepsToItsShardsBlocksUntilThereIsNoRoomForAnother) {
+  const auto slot_for = [&](std::size_t size) {
+    const Word block = allocate(size);
+    EXPECT_TRUE(heap.free(block, Kind::kAllocation));
+    return abi::kPointers.slot_of(block);
+  };
+  const std::uint32_t small = slot_for(24);
+  const std::uint32_t large = slot_for(kLimit / 4 * 3);
+  heap.change_shard();
+  heap.change_shard();
+  EXPECT_NE(slot_for(24), small);
+  EXPECT_EQ(slot_for(kLimit / 4 * 3), large);
+}
+
+TEST_F(ShardsTest, RecyclingEndsAndWipesEveryShardsBlocks) {
+  std::vector<Word> blocks;
+  for (unsigned turn = 0; turn < kMostShards; ++turn) {
+    blocks.push_back(allocate(24));
+    heap.change_shard();
+  }
+  heap.recycle();
+  for (const Word old : blocks) {
+    EXPECT_FALSE(heap.free(old, Kind::kAllocation));
+    EXPECT_EQ(first_word_of(heap.allocate(24, Kind::kAllocation, false)), 0);
+    heap.change_shard();
+  }
+}
+
+TEST(VacantSlotsTest, ATableIsFullOnlyWhenNoShardHasAVacantSlot) {
+  const abi::PointerFormat& format = abi::kVersion1Pointers;
+  InstanceTable table(format, format.first_sealed_slot() - 16);
+  for (std::uint8_t shard = 1; shard <= 16; ++shard) {
+    EXPECT_LT(table.take(8, shard), format.first_sealed_slot());
+  }
+  EXPECT_THROW(table.take(8, 1), Shortage);
 }
 
 TEST(VacantSlotsTest, ShardsKeepApartUntilMuchOfTheTableIsVacant) {
