@@ -85,6 +85,7 @@ void offer_fast_path(JNIEnv* env, CurrentCall& call, InstanceHolder& holder, San
     fast_path.env = env;
     fast_path.stack_floor = *floor;
     fast_path.count = &call.counter();
+    fast_path.sandbox_version = &sandbox_version;
     fast_path.version = version;
   }
 }

@@ -31,6 +31,7 @@ CHERI_JNI_ASSEMBLY_CONSTANTS {
   CHERI_JNI_DEFINE(NARROWING_SIGN, offsetof(Narrowing, sign));
 
   CHERI_JNI_DEFINE(FAST_PATH_VERSION, offsetof(ThreadCalls, fast_path.version));
+  CHERI_JNI_DEFINE(FAST_PATH_SANDBOX_VERSION, offsetof(ThreadCalls, fast_path.sandbox_version));
   CHERI_JNI_DEFINE(FAST_PATH_INSTANCE, offsetof(ThreadCalls, fast_path.instance));
   CHERI_JNI_DEFINE(FAST_PATH_ENV, offsetof(ThreadCalls, fast_path.env));
   CHERI_JNI_DEFINE(FAST_PATH_STACK_FLOOR, offsetof(ThreadCalls, fast_path.stack_floor));

@@ -39,7 +39,8 @@ struct CallRecord {
 struct FastPath {
   void lead_to(SandboxInstance& destination);
 
-  std::uint64_t version = 0;  // Zero if it is closed.
+  std::uint64_t version = 0;                                    // Zero if it is closed.
+  const std::atomic<std::uint64_t>* sandbox_version = nullptr;  // What that must equal. Good during a call.
   SandboxInstance* instance = nullptr;
   InstanceHolder* holder = nullptr;  // That instance's. Good during a call.
   JNIEnv* env = nullptr;

@@ -13,7 +13,8 @@ void prepare_object_scope();
 // The holder lives at least until this native method returns.
 InstanceHolder& holder_of_object(JNIEnv* env, jobject owner, SandboxBase& sandbox);
 
-// A thread remembers the last object that it called. These say whether that is `owner`, and whether `holder` is its.
+// A thread remembers the last object that it called. These say whether that is `owner`, and whether `holder` is that of
+// the first sandbox that it called.
 [[nodiscard]] bool is_last_object(JNIEnv* env, jobject owner);
 [[nodiscard]] bool is_last_objects(const InstanceHolder& holder);
 

@@ -25,9 +25,8 @@ std::optional<Type> number_type_of(Word operation, const FunctionSlot& for_bytes
 ArgumentArrays::ArgumentArrays(Call& call, const FastCall& fast_call)
     : call_(call),
       fast_call_(fast_call),
-      buffer_(call.policy().arrays == ArrayMode::kAuto && !jdk::hotspot.checks_jni
-                  ? call.thread().arrays.room_for_small_copy(FastCall::kMostReferences * kQuickerCopiedThanPinned)
-                  : nullptr),
+      may_copy_(call.policy().arrays == ArrayMode::kAuto && !jdk::hotspot.checks_jni),
+      loans_(call.thread().arrays),
       quota_(call.context().quota),
       instance_(call.context().instance),
       env_(call.jni()) {}
@@ -39,7 +38,7 @@ ArgumentArrays::ArgumentArrays(Call& call, const FastCall& fast_call)
 [[gnu::always_inline]] std::optional<Word> ArgumentArrays::serve(Guest& guest, Word operation,
                                                                  const HostArguments& words) {
   // No reference has been deleted, so only a revocation can have ended one.
-  if (quota_.epoch() != call_.references.epoch()) [[unlikely]] {
+  if (is_revoked()) [[unlikely]] {
     return std::nullopt;
   }
   if (const std::optional<Type> named = number_type_of(operation, CHERI_JNI_SLOT(GetByteArrayElements))) {
@@ -83,20 +82,28 @@ jsize ArgumentArrays::known_length(const FastCall::Argument& argument) const {
 [[gnu::always_inline]] inline std::optional<Word> ArgumentArrays::lend(Guest& guest, Type named,
                                                                        const HostArguments& words) {
   const abi::ArrayUse use = claimed_use(GuestInteger<std::uint8_t>(words[2]));
-  Array* array = buffer_ != nullptr && use != abi::ArrayUse::kUnknown && words[1] == 0 ? find(words[0]) : nullptr;
+  Array* array = may_copy_ && use != abi::ArrayUse::kUnknown && words[1] == 0 ? find(words[0]) : nullptr;
   if (array == nullptr || array->kind != array_of(named) || array->pointer != 0) {
     return std::nullopt;
   }
   array->terms = terms_for(Lender::kElements, named, std::size_t{facts_of(named).size} * array->length);
-  const bool fits = array->length != 0 && array->terms.size <= kQuickerCopiedThanPinned;
-  const std::optional<Word> pointer = fits ? guest.reserve_in_place() : std::nullopt;
-  if (pointer) {
-    guest_ = &guest;
-    array->pointer = *pointer;
-    array->use = use;
-    guest.place(*pointer, copy_of(*array), array->terms);
-    read_elements(env_, array->object, named, 0, array->length, copy_of(*array));
+  if (array->length == 0 || array->terms.size > kQuickerCopiedThanPinned) {
+    return std::nullopt;
   }
+  if (buffer_ == nullptr) [[unlikely]] {
+    buffer_ = loans_.room_for_small_copy(arrays_.size() * kQuickerCopiedThanPinned);
+  }
+  loans_.count_held(call_.references.epoch());
+  const std::optional<Word> pointer = is_revoked() ? std::nullopt : guest.reserve_in_place();
+  if (!pointer) [[unlikely]] {
+    loans_.uncount_held();
+    return std::nullopt;
+  }
+  guest_ = &guest;
+  array->pointer = *pointer;
+  array->use = use;
+  guest.place(*pointer, copy_of(*array), array->terms);
+  read_elements(env_, array->object, named, 0, array->length, copy_of(*array));
   return pointer;
 }
 
@@ -118,6 +125,7 @@ jsize ArgumentArrays::known_length(const FastCall::Argument& argument) const {
 
 [[gnu::always_inline]] inline void ArgumentArrays::end_loan(Array& array) noexcept {
   guest_->withdraw(array.pointer);
+  loans_.uncount_held();
   instance_.end_loan(std::exchange(array.pointer, 0));
 }
 
@@ -127,6 +135,7 @@ void ArgumentArrays::hand_over() {
       call_.arrays.set_guest(*guest_);
       adopt_small_copy(call_, std::exchange(array.pointer, 0), element_of(array.kind),
                        {copy_of(array), array.terms.size}, array.use);
+      loans_.uncount_held();
     }
   }
 }

@@ -15,7 +15,7 @@ namespace cheri_jni::boundary {
 
 class ArgumentArrays {
  public:
-  // The thread has no array on loan, now and at the start of each call.
+  // The thread has no array on loan at the start of any call.
   ArgumentArrays(Call& call, const FastCall& fast_call);
 
   // Gives nothing, and has done nothing that the sandbox could notice, if the request must go the usual way.
@@ -43,6 +43,7 @@ class ArgumentArrays {
   };
 
   [[nodiscard]] std::byte* copy_of(const Array& array) const;
+  [[nodiscard]] bool is_revoked() const { return quota_.epoch() != call_.references.epoch(); }
   Array* find(Word handle);
   std::optional<Word> lend(Guest& guest, Type named, const HostArguments& words);
   std::optional<Word> release(Type named, const HostArguments& words);
@@ -50,7 +51,9 @@ class ArgumentArrays {
 
   Call& call_;
   const FastCall& fast_call_;
-  std::byte* const buffer_;  // Null if no array is to be copied here.
+  const bool may_copy_;
+  ArraysInPlace& loans_;
+  std::byte* buffer_ = nullptr;
   Guest* guest_ = nullptr;
   const Quota& quota_;
   Instance& instance_;

@@ -1,7 +1,6 @@
 #include "jvm/boundary/resources/arrays_in_place.h"
 
 #include "jvm/jdk/jni_support.h"
-#include "libcheri-jni/support/fence.h"
 
 namespace cheri_jni::boundary {
 
@@ -27,12 +26,7 @@ namespace cheri_jni::boundary {
   if (loan.address == nullptr) {
     fail(Reason::kLimitExceeded, "the JVM could not hold an array in place");
   }
-  // Either this thread sees a revocation, or the thread that revokes sees the loan.
-  if (held_++ == 0) {
-    presence_.enter(place_of(loan.epoch));
-  } else {
-    light_fence();
-  }
+  count_held(loan.epoch);
   // Placed even if it is revoked, so that the fault can say so. Only this thread can use it, and it has not yet run.
   guest.place(loan.pointer, static_cast<std::byte*>(loan.address), loan.terms);
   if (loan.owner->quota.epoch() != loan.epoch) [[unlikely]] {
@@ -46,9 +40,7 @@ namespace cheri_jni::boundary {
     if (void* address = std::exchange(loan.address, nullptr); loan.is_in_java_heap()) {
       env->ReleasePrimitiveArrayCritical(static_cast<jarray>(loan.array), address, 0);
     }
-    if (--held_ == 0) {
-      presence_.leave();
-    }
+    uncount_held();
   }
 }
 

@@ -89,6 +89,15 @@ class ArraysInPlace {
   Loan& add() { return loans_.emplace_back(); }
   void hold_one(JNIEnv* env, Guest& guest, Loan& loan);
 
+  // Around the time that any loan is placed. Either the thread then sees a revocation, or whoever revokes sees the
+  // loan.
+  void count_held(std::uint64_t epoch) { held_++ == 0 ? presence_.enter(place_of(epoch)) : light_fence(); }
+  void uncount_held() {
+    if (--held_ == 0) {
+      presence_.leave();
+    }
+  }
+
   template <typename Predicate>
   [[nodiscard]] Loan* find_if(const InstanceResources& owner, const Predicate& is_wanted) {
     for (Loan& loan : loans_) {

@@ -85,6 +85,15 @@
   load_thread_calls %rdi
 .endm
 
+// Goes to `label` if the fast path has closed during the call, which may then be the last in a closed instance. rdi: the
+// ThreadCalls. Changes r11.
+.macro test_version label
+  mov FAST_PATH_SANDBOX_VERSION(%rdi), %r11
+  mov (%r11), %r11
+  cmp %r11, FAST_PATH_VERSION(%rdi)
+  jne \label
+.endm
+
 // r10: the Binding, which begins with its FastPathTarget. All else: as the JVM set it up for the method's own C function.
 function cheri_jni_native_entry, 64
   load_thread_calls %rax
@@ -115,6 +124,7 @@ function cheri_jni_native_entry, 64
   enter_sandbox                           // The arguments hold no reference of the JVM's, but for its JNIEnv in rdi.
   test %rdx, %rdx
   jnz .Lfinish
+  test_version .Lfinish
   movq $0, FAST_PATH_PLACE(%rdi)          // As Presence::leave.
   ret
 
@@ -205,6 +215,7 @@ function cheri_jni_translated_entry
   set_guest_thread %rdi, 0, GUEST_OUTSIDE
   test_flag l, TRANSLATED_ATTENTION, %rdi, .Lfinish
   test_flag b, TRANSLATED_HAS_SHADOW_COPIES, %rdi, .Lfinish
+  test_version .Lfinish
   movq $0, FAST_PATH_PLACE(%rdi)          // As Presence::leave.
   ret
 

@@ -101,6 +101,19 @@ NATIVE(jlong, leftoversOfNothing, ALL_REGISTERS) { return a | b | bits_of(f0) | 
 
 NATIVE(void, keepBuffer, jobject given) { buffer = (*env)->GetDirectBufferAddress(env, given); }
 
+static void mark_buffer(void) { buffer[1] = 1; }
+
+NATIVE(void, markAtExit, jobject flags) {
+  buffer = (*env)->GetDirectBufferAddress(env, flags);
+  atexit(mark_buffer);
+}
+
+NATIVE(void, raiseFlagUntilLowered, jbyte flag) {
+  volatile jbyte* shared = buffer;
+  for (*shared = flag; *shared != 0;) {
+  }
+}
+
 // Gives what was there before. Adding nothing does not touch the buffer.
 NATIVE(jint, addToBuffer, jint amount) {
   if (amount == 0) {

@@ -18,6 +18,9 @@ enum { WRITES = 2 };
 
 static volatile jint* kept;
 static jintArray kept_array;
+static volatile jint is_looping;
+
+NATIVE(jint, isLooping) { return is_looping; }
 
 NATIVE(jint, reverse, jintArray from, jintArray to) {
   const jsize length = (*env)->GetArrayLength(env, from);
@@ -58,6 +61,9 @@ enum use {
   TAKE_OBJECT,
   CALL_BACK,
   ASK_FOR_EVER,
+  WRITE_FOR_EVER,
+  RELEASE_AS_LONGS,
+  TAKE_TWICE,
 };
 
 NATIVE(jint, use, jint how, jintArray array, jintArray other, jobject object) {
@@ -103,9 +109,21 @@ NATIVE(jint, use, jint how, jintArray array, jintArray other, jobject object) {
       RELEASE(array, elements, 0);
       return 0;
     case ASK_FOR_EVER:
-      for (;;) {
+      RELEASE(array, elements, JNI_ABORT);
+      for (is_looping = 1;;) {
         (*env)->GetArrayLength(env, array);
       }
+    case WRITE_FOR_EVER:
+      for (is_looping = 1;;) {
+        ++elements[0];
+      }
+    case RELEASE_AS_LONGS:
+      (*env)->ReleaseLongArrayElements(env, array, (jlong*)elements, 0);
+      return 0;
+    case TAKE_TWICE:
+      RELEASE(array, TAKE(Int, array), JNI_ABORT);
+      RELEASE(array, elements, 0);
+      return 0;
   }
   const jint second = elements[1];
   RELEASE(array, elements, JNI_ABORT);

@@ -50,6 +50,8 @@ class FastPathTest {
   @Sandbox(SandboxClass = SANDBOX) private static native int addToBuffer(int amount);
   @Sandbox(scope = Scope.Object, SandboxClass = SANDBOX) private native int countInObject(Runnable task);
   @Sandbox(scope = Scope.Object, SandboxClass = SANDBOX) private native void misbehaveInObject(int how);
+  @Sandbox(scope = Scope.Object, SandboxClass = SANDBOX) private native void markAtExit(ByteBuffer flags);
+  @Sandbox(scope = Scope.Object, SandboxClass = SANDBOX) private native void raiseFlagUntilLowered(byte flag);
   @Sandbox(scope = Scope.Object, SandboxClass = SANDBOX)
   private native double mixInObject(byte small, float part, int[] array, double whole, long large, char letter);
 
@@ -122,6 +124,22 @@ class FastPathTest {
     assertEquals(1, countInObject(null));
     assertEquals(2, count());
     Sandboxes.close(this);
+  }
+
+  @Test
+  @Tag("capability")
+  void theLastCallInAClosedObjectRunsItsExitHandlers() {
+    ByteBuffer flags = ByteBuffer.allocateDirect(2);
+    markAtExit(flags);
+    CompletableFuture<Void> caller = Threads.start(() -> {
+      repeat(() -> raiseFlagUntilLowered((byte) 0));
+      raiseFlagUntilLowered((byte) 1);
+      assertEquals(1, flags.get(1));
+    });
+    Await.until("the last call has begun", () -> flags.get(0) == 1);
+    Sandboxes.close(this);
+    flags.put(0, (byte) 0);
+    caller.join();
   }
 
   @Test

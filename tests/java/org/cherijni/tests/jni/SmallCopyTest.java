@@ -10,6 +10,7 @@ import org.cherijni.Sandbox;
 import org.cherijni.SandboxException.Reason;
 import org.cherijni.Sandboxes;
 import org.cherijni.tests.support.Await;
+import org.cherijni.tests.support.Jvm;
 import org.cherijni.tests.support.Threads;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -39,8 +40,12 @@ class SmallCopyTest {
     TAKE_OBJECT,
     CALL_BACK,
     ASK_FOR_EVER,
+    WRITE_FOR_EVER,
+    RELEASE_AS_LONGS,
+    TAKE_TWICE,
   }
 
+  @Sandbox(SandboxClass = SANDBOX) private static native int isLooping();
   @Sandbox(SandboxClass = SANDBOX) private static native int reverse(int[] from, int[] to);
   @Sandbox(SandboxClass = SANDBOX) private static native void swap(byte[] bytes, double[] doubles);
   @Sandbox(SandboxClass = SANDBOX) private static native int use(int how, int[] array, int[] other, Object object);
@@ -91,12 +96,33 @@ class SmallCopyTest {
     assertArrayEquals(new int[] {9, 2}, array);
   }
 
+  @Test
+  void anArrayThatIsTakenTwiceHasTwoCopies() {
+    int[] array = {1, 2};
+    openFastPath();
+    use(Use.TAKE_TWICE.ordinal(), array, null, null);
+    assertArrayEquals(new int[] {9, 2}, array);
+  }
+
+  @Test
+  void sharedArraysAreNeverCopied() {
+    assertEquals("9", Jvm.sandboxed("arrays=shared").run(SmallCopyTest.class).success());
+  }
+
+  public static void main(String[] arguments) {
+    int[] array = {1, 2};
+    openFastPath();
+    use(Use.WELL.ordinal(), array, null, null);
+    System.out.println(array[0]);
+  }
+
   @ParameterizedTest
   @CsvSource({"WRITE_BEFORE,OUT_OF_BOUNDS,int[2]", "WRITE_AFTER,OUT_OF_BOUNDS,int[2]",
       "READ_AFTER_RELEASE,USE_AFTER_FREE,int[2]", "RELEASE_TWICE,JNI_MISUSE,not on loan",
       "RELEASE_TO_OTHER,JNI_MISUSE,which is shorter", "READ_KEPT,USE_AFTER_FREE,",
       "LENGTH_OF_KEPT,INVALID_HANDLE,local reference has ended", "TAKE_AS_LONGS,TYPE_MISMATCH,expected long[]",
-      "LENGTH_OF_OBJECT,TYPE_MISMATCH,expected an array", "TAKE_OBJECT,TYPE_MISMATCH,expected int[]"})
+      "LENGTH_OF_OBJECT,TYPE_MISMATCH,expected an array", "TAKE_OBJECT,TYPE_MISMATCH,expected int[]",
+      "RELEASE_AS_LONGS,TYPE_MISMATCH,expected long[]"})
   void
   aMistakeIsRefusedAndReachesNothing(Use how, Reason reason, String message) {
     int[] array = {1, 2};
@@ -118,18 +144,16 @@ class SmallCopyTest {
     assertArrayEquals(new int[] {9, 2}, array);
   }
 
-  @Test
-  void aRevocationEndsAnArgumentThatWasNeverInATable() {
-    long before = Sandboxes.statistics(SANDBOX).calls();
+  @ParameterizedTest
+  @CsvSource({"ASK_FOR_EVER,INVALID_HANDLE", "WRITE_FOR_EVER,USE_AFTER_FREE"})
+  void aRevocationEndsWhatWasNeverInATable(Use how, Reason reason) {
+    Sandboxes.resetGlobalSandbox(SANDBOX);
     CompletableFuture<Void> loop = Threads.start(() -> {
       openFastPath();
-      assertFault(Reason.INVALID_HANDLE, () -> use(Use.ASK_FOR_EVER.ordinal(), new int[2], null, null));
+      assertFault(reason, () -> use(how.ordinal(), new int[2], null, null));
     });
-    Await.until("the loop has begun", () -> Sandboxes.statistics(SANDBOX).calls() == before + REPEATS + 1);
-    Await.until("the loop has ended", () -> {
-      Sandboxes.revokeGlobalSandbox(SANDBOX);
-      return loop.isDone();
-    });
+    Await.until("the loop has begun", () -> isLooping() != 0);
+    Sandboxes.revokeGlobalSandbox(SANDBOX);
     loop.join();
   }
 }
