@@ -79,7 +79,7 @@ TEST_F(ShardsTest, ThreadsFreeEachOthersBlocksAndAllMemoryComesBack) {
 
 TEST_F(ShardsTest, OfThreadsThatFreeOneBlockExactlyOneSucceeds) {
   constexpr unsigned kRounds = 20;
-  std::vector<Word> blocks(kThreads * 500);
+  std::vector<Word> blocks(std::size_t{kThreads} * 500);
   std::atomic<std::size_t> freed = 0;
   std::barrier together(kThreads);
   on_all_threads([&](unsigned number) {
