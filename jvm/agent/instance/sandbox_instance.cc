@@ -139,33 +139,24 @@ void SandboxInstance::terminate(const Fault& cause, const Stay* call) {
   }
 }
 
-// The late call may be in Java for a long time yet, or be returning just now. So the next call may have to tell Java.
 void SandboxInstance::time_out(const Stay& call, const Fault& timeout) {
-  const Fault termination(Reason::kTerminated, "was reset because another call in it timed out");
-  std::unique_lock lock(control_);
-  if (engine_ == nullptr || call.has_ended()) {
-    return;
-  }
-  const bool is_first = status_.claim_end(std::make_unique<Fault>(termination));
-  const bool was_open = status_.close();
-  engine_->terminate(termination);
-  lock.unlock();
-  if (is_first) {
-    status_.announce(timeout, FaultLog::Occasion::kInCall, was_open);
-  }
+  end_and_announce(Fault(Reason::kTerminated, "was reset because another call in it timed out"), timeout, &call);
 }
 
-void SandboxInstance::fail(const Fault& fault) {
+void SandboxInstance::fail(const Fault& fault) { end_and_announce(fault, fault, nullptr); }
+
+// A call may be in Java for a long time yet, or be returning just now. So the next call may have to tell Java.
+void SandboxInstance::end_and_announce(const Fault& thrown, const Fault& announced, const Stay* call) {
   std::unique_lock lock(control_);
-  if (engine_ == nullptr) {
+  if (engine_ == nullptr || (call != nullptr && call->has_ended())) {
     return;
   }
-  const bool is_first = status_.claim_end(std::make_unique<Fault>(fault));
+  const bool is_first = status_.claim_end(std::make_unique<Fault>(thrown));
   const bool was_open = status_.close();
-  engine_->terminate(fault);
+  engine_->terminate(thrown);
   lock.unlock();
   if (is_first) {
-    status_.announce(fault, FaultLog::Occasion::kInCall, was_open);
+    status_.announce(announced, FaultLog::Occasion::kInCall, was_open);
   }
 }
 

@@ -111,6 +111,7 @@ class SandboxInstance final : public Owner, public std::enable_shared_from_this<
   enum class Stage : std::uint8_t { kUnstarted, kRunning, kFinishing, kFinished };
 
   [[nodiscard]] bool has_exit_work() const;  // Under `control_`.
+  void end_and_announce(const Fault& thrown, const Fault& announced, const Stay* call);
   void release_admission();
   Usage measure_engine();  // Under `control_`. Charges the domain for the time since the last measurement.
 
