@@ -50,6 +50,7 @@ class SmallCopyTest {
   @Sandbox(SandboxClass = SANDBOX) private static native void swap(byte[] bytes, double[] doubles);
   @Sandbox(SandboxClass = SANDBOX) private static native int use(int how, int[] array, int[] other, Object object);
 
+  /** Loading a class closes it again, as the first use of a lambda does. */
   private static void openFastPath() {
     for (int i = 0; i < REPEATS; i++) {
       assertEquals(2, use(Use.WELL.ordinal(), new int[] {1, 2}, null, null));
@@ -127,9 +128,11 @@ class SmallCopyTest {
   aMistakeIsRefusedAndReachesNothing(Use how, Reason reason, String message) {
     int[] array = {1, 2};
     int[] other = {3, 4, 5};
-    openFastPath();
-    use(Use.KEEP.ordinal(), array, other, null);
-    assertFault(reason, message == null ? "" : message, () -> use(how.ordinal(), array, other, "no array"));
+    assertFault(reason, message == null ? "" : message, () -> {
+      openFastPath();
+      use(Use.KEEP.ordinal(), array, other, null);
+      use(how.ordinal(), array, other, "no array");
+    });
     assertArrayEquals(new int[][] {{1, 2}, {3, 4, 5}}, new int[][] {array, other});
     openFastPath();
   }
@@ -148,10 +151,10 @@ class SmallCopyTest {
   @CsvSource({"ASK_FOR_EVER,INVALID_HANDLE", "WRITE_FOR_EVER,USE_AFTER_FREE"})
   void aRevocationEndsWhatWasNeverInATable(Use how, Reason reason) {
     Sandboxes.resetGlobalSandbox(SANDBOX);
-    CompletableFuture<Void> loop = Threads.start(() -> {
+    CompletableFuture<Void> loop = Threads.start(() -> assertFault(reason, () -> {
       openFastPath();
-      assertFault(reason, () -> use(how.ordinal(), new int[2], null, null));
-    });
+      use(how.ordinal(), new int[2], null, null);
+    }));
     Await.until("the loop has begun", () -> isLooping() != 0);
     Sandboxes.revokeGlobalSandbox(SANDBOX);
     loop.join();
