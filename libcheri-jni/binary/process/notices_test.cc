@@ -3,6 +3,8 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstring>
@@ -18,7 +20,16 @@ class Mappings : public ProcessTest {
 
   void expect_as_on_linux(const char* function, unsigned seed) {
     void* plain = dlsym(dlopen(test_library("mappings").c_str(), RTLD_LAZY), function);
-    reinterpret_cast<void (*)(const char*, unsigned)>(plain)(text(scratch, "/plain").c_str(), seed);
+    const std::string path = text(scratch, "/plain");
+    // In a process with one thread. Here, another could map something into the holes that the calls leave.
+    const pid_t child = fork();
+    if (child == 0) {
+      reinterpret_cast<void (*)(const char*, unsigned)>(plain)(path.c_str(), seed);
+      _exit(0);
+    }
+    int status = -1;
+    ASSERT_EQ(waitpid(child, &status, 0), child);
+    ASSERT_EQ(status, 0);
     call(function, lend_path("sandboxed"), seed);
     std::istringstream wanted(read_file("plain"));
     std::istringstream got(read_file("sandboxed"));
