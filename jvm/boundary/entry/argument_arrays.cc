@@ -86,10 +86,11 @@ jsize ArgumentArrays::known_length(const FastCall::Argument& argument) const {
   if (array == nullptr || array->kind != array_of(named) || array->pointer != 0) {
     return std::nullopt;
   }
-  array->terms = terms_for(Lender::kElements, named, std::size_t{facts_of(named).size} * array->length);
-  if (array->length == 0 || array->terms.size > kQuickerCopiedThanPinned) {
+  const std::size_t size = std::size_t{facts_of(named).size} * array->length;
+  if (size == 0 || size > kQuickerCopiedThanPinned) {
     return std::nullopt;
   }
+  array->terms = terms_for(Lender::kElements, named, size);
   if (buffer_ == nullptr) [[unlikely]] {
     buffer_ = loans_.room_for_small_copy(arrays_.size() * kQuickerCopiedThanPinned);
   }
@@ -100,6 +101,7 @@ jsize ArgumentArrays::known_length(const FastCall::Argument& argument) const {
     return std::nullopt;
   }
   guest_ = &guest;
+  ++on_loan_;
   array->pointer = *pointer;
   array->use = use;
   guest.place(*pointer, copy_of(*array), array->terms);
@@ -125,6 +127,7 @@ jsize ArgumentArrays::known_length(const FastCall::Argument& argument) const {
 
 [[gnu::always_inline]] inline void ArgumentArrays::end_loan(Array& array) noexcept {
   guest_->withdraw(array.pointer);
+  --on_loan_;
   loans_.uncount_held();
   instance_.end_loan(std::exchange(array.pointer, 0));
 }
@@ -132,6 +135,7 @@ jsize ArgumentArrays::known_length(const FastCall::Argument& argument) const {
 void ArgumentArrays::hand_over() {
   for (Array& array : arrays_) {
     if (array.pointer != 0) {
+      --on_loan_;
       call_.arrays.set_guest(*guest_);
       adopt_small_copy(call_, std::exchange(array.pointer, 0), element_of(array.kind),
                        {copy_of(array), array.terms.size}, array.use);

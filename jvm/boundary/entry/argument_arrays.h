@@ -24,6 +24,8 @@ class ArgumentArrays {
   // Negative unless it has been asked for.
   [[nodiscard]] jsize known_length(const FastCall::Argument& argument) const;
 
+  [[nodiscard]] bool has_loans() const { return on_loan_ != 0; }
+
   // Before the first request that goes the usual way: makes ordinary loans of the copies that have not been released.
   void hand_over();
 
@@ -52,6 +54,7 @@ class ArgumentArrays {
   Call& call_;
   const FastCall& fast_call_;
   const bool may_copy_;
+  int on_loan_ = 0;
   ArraysInPlace& loans_;
   std::byte* buffer_ = nullptr;
   Guest* guest_ = nullptr;

@@ -24,13 +24,14 @@ class FastPathHost final : public CallHost {
   }
 
   Word serve(Guest& guest, Word operation, const HostArguments& arguments) override {
-    const std::optional<Word> result =
-        has_arguments_to_enter_ ? arrays_.serve(guest, operation, arguments) : std::nullopt;
-    return result ? *result : CallHost::serve(guest, operation, arguments);
+    return has_arguments_to_enter_ ? serve_without_tables(guest, operation, arguments)
+                                   : CallHost::serve(guest, operation, arguments);
   }
 
   void end(Guest& guest) noexcept override {
-    arrays_.end();
+    if (arrays_.has_loans()) {
+      arrays_.end();
+    }
     CallHost::end(guest);
   }
 
@@ -52,6 +53,11 @@ class FastPathHost final : public CallHost {
   }
 
  private:
+  [[gnu::noinline]] Word serve_without_tables(Guest& guest, Word operation, const HostArguments& arguments) {
+    const std::optional<Word> result = arrays_.serve(guest, operation, arguments);
+    return result ? *result : CallHost::serve(guest, operation, arguments);
+  }
+
   [[nodiscard]] const DescribedMethod& described() const {
     return static_cast<const DescribedMethod&>(*fast_call_.method);
   }
@@ -75,7 +81,9 @@ class FastPathHost final : public CallHost {
       return false;
     });
     call.native_owner = owner;
-    arrays_.hand_over();
+    if (arrays_.has_loans()) {
+      arrays_.hand_over();
+    }
   }
 
   const FastCall& fast_call_;
