@@ -9,11 +9,12 @@
 
 #include "jvm/agent/dispatch/application_policy.h"
 #include "jvm/agent/half/halves.h"
+#include "jvm/agent/instance/domain.h"
 #include "jvm/agent/lifecycle/jvm_exit.h"
 #include "jvm/agent/lifecycle/object_scope.h"
 #include "jvm/agent/loading/annotated_classes.h"
 #include "jvm/agent/loading/libraries.h"
-#include "jvm/agent/loading/settings.h"
+#include "jvm/agent/loading/own_files.h"
 #include "jvm/agent/reporting/exceptions.h"
 #include "jvm/agent/reporting/monitoring.h"
 #include "jvm/agent/restart/restarts.h"
@@ -54,7 +55,7 @@ void or_exit(const Step& step) noexcept {
 void JNICALL on_start(jvmtiEnv* /*jvmti*/, JNIEnv* env) {
   or_exit([&] {
     if (jdk::has_own_class_archive()) {
-      jdk::define_boot_classes(env, settings.file("boot.jar"));
+      jdk::define_boot_classes(env, own_file("boot.jar"));
     }
   });
 }
@@ -81,7 +82,7 @@ void JNICALL on_death(jvmtiEnv* jvmti, JNIEnv* env) {
     attempt(end_thread_early);
   }
   attempt(finish_all_at_exit);  // First, so that what the handlers use is learned too.
-  attempt([] { settings.configuration->finish(); });
+  attempt([] { application->configuration->finish(); });
   attempt([&] { jdk::write_class_archive(env); });
 }
 
@@ -140,7 +141,7 @@ void listen() {
 
 std::string own_directory() {
   Dl_info self{};
-  dladdr(&settings, &self);
+  dladdr(&own_file, &self);
   const std::unique_ptr<char, decltype(&std::free)> path(realpath(self.dli_fname, nullptr), &std::free);
   if (path == nullptr) {
     throw SetupError(text("cannot find the agent's own file, ", self.dli_fname, ": ", error_text(errno)));
@@ -151,7 +152,7 @@ std::string own_directory() {
 
 // On the boot class path, every class loader sees the same API, and a security manager trusts it.
 void add_api_to_class_path() {
-  const std::string jar = settings.file("boot.jar");
+  const std::string jar = own_file("boot.jar");
   if (access(jar.c_str(), R_OK) != 0) {
     throw SetupError(text("the installation is incomplete: ", jar, ": ", error_text(errno)));
   }
@@ -164,9 +165,8 @@ void load(JavaVM* vm, std::string_view options) {
   // The JVM loads the agent once for each flag, as when JAVA_TOOL_OPTIONS has one too. Their options add up.
   static std::string all_options;
   all_options += text(all_options.empty() || options.empty() ? "" : ",", options);
-  settings.configuration = Configuration::parse(all_options);
-  application = std::make_shared<Domain>("", settings.configuration);
-  if (settings.configuration->has_library_patterns()) {
+  application = std::make_shared<Domain>("", Configuration::parse(all_options));
+  if (application->configuration->has_library_patterns()) {
     jdk::share_direct_buffers();
   }
   if (jvm.machine != nullptr) {
@@ -176,9 +176,9 @@ void load(JavaVM* vm, std::string_view options) {
   listen();
   boundary::on_agent_load(vm);
   if (cheri_jni_find_file != nullptr) {
-    settings.file = cheri_jni_find_file;
+    own_file = cheri_jni_find_file;
   } else {
-    settings.file = [directory = own_directory()](const char* name) { return text(directory, '/', name); };
+    own_file = [directory = own_directory()](const char* name) { return text(directory, '/', name); };
   }
   jdk::prepare_threads();
   prepare_fences();

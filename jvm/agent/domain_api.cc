@@ -15,17 +15,6 @@
 namespace cheri_jni::agent {
 namespace {
 
-template <typename Action>
-void run_or_throw(JNIEnv* env, const char* exception, const std::string& prefix, const Action& action) noexcept {
-  try {
-    action();
-  } catch (const JavaThrew&) {
-    return;
-  } catch (...) {
-    throw_to_java(env, exception, prefix + current_fault().what());
-  }
-}
-
 void let_domains_share_library_files(JNIEnv* env) {
   static Once once;
   once.run([&] {

@@ -18,11 +18,7 @@ namespace {
 
 template <typename Action>
 void run_for_java(JNIEnv* env, const Action& action) noexcept {
-  try {
-    action();
-  } catch (...) {
-    throw_to_java(env, "java/lang/IllegalStateException", current_fault().what());
-  }
+  run_or_throw(env, "java/lang/IllegalStateException", "", action);
   flush_events(env);
 }
 

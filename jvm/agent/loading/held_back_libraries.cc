@@ -11,8 +11,8 @@
 #include <set>
 #include <vector>
 
+#include "jvm/agent/instance/domain.h"
 #include "jvm/agent/loading/library_names.h"
-#include "jvm/agent/loading/settings.h"
 #include "jvm/agent/loading/unconfined_libraries.h"
 #include "libcheri-jni/binary/libraries/search_path.h"
 #include "libcheri-jni/support/text.h"
@@ -40,8 +40,9 @@ std::optional<std::string> link_name_if_dependency(const std::string& path) {
 
 // A .sandbox file that stands in for a library has its dependencies built in.
 std::optional<std::string> sandbox_that_loads(const std::string& file_name) {
-  const std::optional<std::string> sandbox = settings.configuration->sandbox_for_library({file_name});
-  return sandbox && settings.configuration->place_for(*sandbox, nullptr).sandbox_file.empty() ? sandbox : std::nullopt;
+  const std::optional<std::string> sandbox = application->configuration->sandbox_for_library({file_name});
+  return sandbox && application->configuration->place_for(*sandbox, nullptr).sandbox_file.empty() ? sandbox
+                                                                                                  : std::nullopt;
 }
 
 std::optional<std::string> sandbox_of_user_in(const std::string& directory, const std::string& name) {
@@ -64,7 +65,7 @@ std::optional<std::string> sandbox_of_user_in(const std::string& directory, cons
 
 std::optional<std::string> sandbox_of_dependent(const std::string& path, const LibraryNames& neighbours_in_jars) {
   const std::optional<std::string> name =
-      settings.configuration->has_library_patterns() ? link_name_if_dependency(path) : std::nullopt;
+      application->configuration->has_library_patterns() ? link_name_if_dependency(path) : std::nullopt;
   if (!name) {
     return std::nullopt;
   }
@@ -96,7 +97,7 @@ void* open_held_back(const std::string& name) {
   const auto found = held_back.find(name);
   const std::shared_ptr<const binary::LibraryFile> file = found == held_back.end() ? nullptr : found->second.lock();
   lock.unlock();
-  if (file == nullptr || !settings.configuration->may_load_unsandboxed(file->path(), {}) ||
+  if (file == nullptr || !application->configuration->may_load_unsandboxed(file->path(), {}) ||
       !names_being_checked.insert(name).second) {
     return nullptr;
   }

@@ -6,8 +6,8 @@
 #include <mutex>
 
 #include "jvm/agent/dispatch/stubs.h"
+#include "jvm/agent/instance/domain.h"
 #include "jvm/agent/loading/jdk_calls.h"
-#include "jvm/agent/loading/settings.h"
 #include "jvm/jdk/own_libraries.h"
 #include "libcheri-jni/policy/jdk_profile.h"
 
@@ -31,7 +31,8 @@ JdkLibrary* jdk_library_of(void* handle) {
 void* load_jdk_library(JNIEnv* env, const char* path, jboolean may_throw, const jdk::LibraryFunctions& jvm_functions) {
   const std::string name = std::filesystem::path(path).filename();
   const auto profile = std::ranges::find(jdk_profiles(), name, &JdkProfile::library);
-  Authority* authority = profile == jdk_profiles().end() ? nullptr : settings.configuration->jdk_authority(*profile);
+  Authority* authority =
+      profile == jdk_profiles().end() ? nullptr : application->configuration->jdk_authority(*profile);
   if (authority == nullptr) {
     return jvm_functions.load(path, may_throw);
   }
@@ -55,7 +56,7 @@ void* find_entry_in_jvm(void* handle, const char* symbol, const jdk::LibraryFunc
     // A class on the boot class path may have loaded the library, or a copy, before the JDK did.
     void* function = jvm_functions.find_entry(handle, symbol);
     const auto profile = function == nullptr ? jdk_profiles().end() : std::ranges::find_if(jdk_profiles(), confines);
-    if (profile != jdk_profiles().end() && settings.configuration->jdk_authority(*profile) != nullptr) {
+    if (profile != jdk_profiles().end() && application->configuration->jdk_authority(*profile) != nullptr) {
       throw SetupError(text("the application has loaded ", profile->library, " itself, so jdk=", profile->name,
                             " cannot confine it, and ", printable(name),
                             " will not run. Leave loading it to the JDK."));

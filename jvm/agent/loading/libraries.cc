@@ -20,7 +20,6 @@
 #include "jvm/agent/loading/library_groups.h"
 #include "jvm/agent/loading/library_names.h"
 #include "jvm/agent/loading/openings.h"
-#include "jvm/agent/loading/settings.h"
 #include "jvm/agent/loading/unconfined_libraries.h"
 #include "jvm/agent/reporting/exceptions.h"
 #include "jvm/jdk/closing.h"

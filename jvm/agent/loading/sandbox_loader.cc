@@ -18,7 +18,7 @@
 #include "jvm/agent/lifecycle/scanner.h"
 #include "jvm/agent/lifecycle/watchdog.h"
 #include "jvm/agent/loading/library_names.h"
-#include "jvm/agent/loading/settings.h"
+#include "jvm/agent/loading/own_files.h"
 #include "jvm/agent/reporting/java_calls.h"
 #include "jvm/jdk/introspection.h"
 #include "jvm/jdk/library_loading.h"
@@ -77,8 +77,8 @@ std::unique_ptr<SandboxClass> open_binary(const std::shared_ptr<const binary::Li
   static Once once;
   once.run([] { binary::TemporaryRoot::set_last_resort(jdk::system_property("java.io.tmpdir", "")); });
   return authority.policy().isolation == Isolation::kTranslated
-             ? binary::translated::load(file, settings.file("cheri-jni-guest"), authority)
-             : binary::process::load(file, settings.file("cheri-jni-host"), authority);
+             ? binary::translated::load(file, own_file("cheri-jni-guest"), authority)
+             : binary::process::load(file, own_file("cheri-jni-host"), authority);
 }
 
 std::unique_ptr<SandboxClass> open_sandbox_class(const std::string& path, Authority& authority) {
@@ -159,9 +159,9 @@ void load_jdk_sandbox(JNIEnv* env, Sandbox& sandbox, const std::string& path) {
     return;
   }
   prepare_to_load(env);
-  const auto stand_in = open_library_file(env, settings.file("libcheri-jni-java.so"));
+  const auto stand_in = open_library_file(env, own_file("libcheri-jni-java.so"));
   const std::shared_ptr<Code> code = load_code(env, sandbox, [&] { return open_binary(stand_in, sandbox.authority); });
-  for (const std::string& each : {settings.file("libcheri-jni-awt.so"), path}) {
+  for (const std::string& each : {own_file("libcheri-jni-awt.so"), path}) {
     const auto file = open_library_file(env, each);
     code->sandbox_class->add_library(file);
     sandbox.restarts.set_up.record_load(file->path());

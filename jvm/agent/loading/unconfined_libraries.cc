@@ -20,9 +20,9 @@
 #include <sstream>
 #include <vector>
 
+#include "jvm/agent/instance/domain.h"
 #include "jvm/agent/loading/held_back_libraries.h"
 #include "jvm/agent/loading/library_names.h"
-#include "jvm/agent/loading/settings.h"
 #include "jvm/jdk/jni_support.h"
 #include "jvm/jdk/library_loading.h"
 #include "libcheri-jni/arch/elf.h"
@@ -100,7 +100,7 @@ void check_dependency(const std::string& needed, const std::string& file) {
   }
   LibraryNames names = names_on_disk(needed);
   std::ranges::copy(names_on_disk(file), std::back_inserter(names));
-  if (const std::optional<std::string> sandbox = settings.configuration->sandbox_for_library(names)) {
+  if (const std::optional<std::string> sandbox = application->configuration->sandbox_for_library(names)) {
     throw SetupError(text("it is not sandboxed, and would bring ", needed, " into the JVM, which belongs in sandbox \"",
                           *sandbox, "\". Add a pattern for this library too, and both will run in its sandbox."));
   }
@@ -179,11 +179,11 @@ const char* name_to_open(link_map* opener, const char* name) noexcept {
     const std::string path = resolve_for(opener, name);
     LibraryNames names = names_on_disk(path);
     JNIEnv* env = current_environment();
-    if (env != nullptr && settings.configuration->needs_other_names(names) && !is_in_constructor()) {
+    if (env != nullptr && application->configuration->needs_other_names(names) && !is_in_constructor()) {
       const ExceptionSetAside set_aside(env);
       std::ranges::copy(names_in_jars(env, path).own, std::back_inserter(names));
     }
-    if (const std::optional<std::string> sandbox = settings.configuration->sandbox_for_library(names)) {
+    if (const std::optional<std::string> sandbox = application->configuration->sandbox_for_library(names)) {
       throw SetupError(text("it belongs in sandbox \"", *sandbox,
                             "\". Add a pattern for the library that opens it, and both will run in its sandbox."));
     }
@@ -222,14 +222,14 @@ void warn_of_unconfined_copies() {
 
 void guard_dlopen() {
   static Once redirected;
-  if (settings.configuration->has_library_patterns()) {
+  if (application->configuration->has_library_patterns()) {
     redirected.run(
         [] { elf::redirect_export(dlsym(RTLD_DEFAULT, "dlopen"), reinterpret_cast<void*>(checked_dlopen)); });
   }
 }
 
 void check_unconfined_load(const std::string& path) {
-  if (settings.configuration->has_library_patterns() && !is_mapped(path)) {
+  if (application->configuration->has_library_patterns() && !is_mapped(path)) {
     for (const elf::Linkage linkage = elf::read_linkage(path).value_or(elf::Linkage());
          const std::string& needed : linkage.needed) {
       open_held_back(needed);
